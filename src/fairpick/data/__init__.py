@@ -1,0 +1,1 @@
+"""Read and write tables; column roles, encoding and the pool."""

@@ -1,0 +1,26 @@
+"""The largest tables that fairpick reads. Each limit lies well above real use."""
+
+from pathlib import Path
+
+from fairpick.errors import FairpickError
+
+MAX_ROWS = 100_000_000
+MAX_COLUMNS = 10_000
+MAX_CELL_CHARACTERS = 100_000
+MAX_LINE_CHARACTERS = 10_000_000
+MAX_UNPACKED_BYTES = 32 * 10**9
+# A workbook cannot be read in parts, so it must fit in memory.
+MAX_WORKBOOK_BYTES = 2 * 10**9
+MAX_WORKBOOK_CELLS = 100_000_000
+
+
+def check_limit(where: Path | str, amount: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse input whose `amount` of `what` is past `limit`."""
+    if amount > limit:
+        raise FairpickError(f"{where} has more than {limit:,} {what}, which is the limit. {remedy}")
+
+
+def check_shape(path: Path, rows: int, columns: int) -> None:
+    """Refuse a table with too many rows or columns."""
+    check_limit(path, rows, MAX_ROWS, "rows", "Use a random sample of them, or split the file.")
+    check_limit(path, columns, MAX_COLUMNS, "columns", "Remove the columns that are not needed.")

@@ -1,0 +1,68 @@
+"""Find columns by the names that people type."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable
+
+from fairpick.errors import FairpickError
+
+_MOST_LISTED = 20
+
+
+def _spaced(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
+def _folded(name: str) -> str:
+    return _spaced(name.replace("_", " ").replace("-", " ")).casefold()
+
+
+def matching_columns(columns: Iterable[str], name: str) -> list[str]:
+    """The columns that `name` fits best: exactly, else but for spacing, else but for case, ``_`` and ``-``."""
+    columns = list(columns)
+    if name in columns:
+        return [name]
+    for simplify in (_spaced, _folded):
+        wanted = simplify(name)
+        if matches := [column for column in columns if simplify(column) == wanted]:
+            return matches
+    return []
+
+
+def find_column(columns: Iterable[str], name: str) -> str:
+    """Find the column that a user means by `name`.
+
+    Parameters
+    ----------
+    columns : iterable of str
+        The table's column names.
+    name : str
+        The name as typed. Stray spaces, case, and ``_`` or ``-`` for a space do not matter.
+
+    Returns
+    -------
+    str
+        The name as it stands in `columns`.
+
+    Raises
+    ------
+    FairpickError
+        If no column fits, or several do. The message lists the near matches.
+
+    Examples
+    --------
+    >>> find_column(["Country", "Life expectancy "], "life expectancy")
+    'Life expectancy '
+    """
+    columns = list(columns)
+    matches = matching_columns(columns, name)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise FairpickError(f"{name!r} could mean {' or '.join(map(repr, matches))}. Type the name exactly.")
+    by_folded = {_folded(column): column for column in columns}
+    near = [repr(by_folded[match]) for match in difflib.get_close_matches(_folded(name), by_folded)]
+    hint = f" Did you mean {' or '.join(near)}?" if near else ""
+    listed = ", ".join(map(repr, columns[:_MOST_LISTED]))
+    more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
+    raise FairpickError(f"There is no column {name!r}.{hint} The columns are {listed}{more}.")

@@ -1,0 +1,123 @@
+"""The one writer of tables: CSV, TSV, Excel and Parquet, safe to open in a spreadsheet."""
+
+import codecs
+import gzip
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from fairpick.data.files.atomic import atomic
+from fairpick.data.files.guard import guard
+from fairpick.data.files.workbook_writer import write_workbook
+from fairpick.errors import FairpickError
+
+__all__ = ["atomic", "table_format", "write_table"]
+
+_FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz")
+
+
+def table_format(path: str | os.PathLike[str]) -> str:
+    """The suffix that decides how `write_table` writes `path`. Call it before long work, to refuse a bad name early."""
+    name = Path(path).name.lower()
+    for suffix in _FORMATS:
+        if name.endswith(suffix):
+            return suffix
+    raise FairpickError(f"Cannot tell in which format to write {path}. End its name in one of {', '.join(_FORMATS)}.")
+
+
+def write_table(
+    table: pl.DataFrame | Iterable[pl.DataFrame],
+    path: str | os.PathLike[str],
+    *,
+    choices: tuple[str, Sequence[object]] | None = None,
+    keep_text: Collection[str] = (),
+) -> int:
+    """Write a table in the format that the suffix of `path` names. A failure leaves the old file as it was.
+
+    Parameters
+    ----------
+    table : polars.DataFrame or iterable of polars.DataFrame
+        One frame, or chunks with the same columns, which are written as they come.
+    path : path
+        Ends in ``.csv``, ``.tsv``, ``.xlsx``, ``.parquet``, ``.csv.gz`` or ``.tsv.gz``.
+    choices : (str, sequence), optional
+        A column, and the values that its drop-down offers. Only workbooks have one.
+    keep_text : collection of str
+        Columns of ids in a CSV file that a spreadsheet will open and save. An id that it would change, such as
+        ``0001234``, gets a leading apostrophe, which `read_table` takes off. Workbooks keep all text anyway.
+
+    Returns
+    -------
+    int
+        The number of rows written.
+    """
+    suffix = table_format(path)
+    chunks = iter([table] if isinstance(table, pl.DataFrame) else table)
+    first = next(chunks, None)
+    if first is None:
+        raise FairpickError(f"There is no table to write to {path}.")
+    heights: list[int] = []
+
+    def frames() -> Iterator[pl.DataFrame]:
+        for frame in itertools.chain([first], chunks):
+            if frame.columns != first.columns:
+                raise FairpickError(f"Cannot write {path}: the columns change after row {sum(heights):,}.")
+            heights.append(frame.height)
+            yield frame if suffix == ".parquet" else _flat(frame)
+
+    with atomic(path) as temporary:
+        if suffix == ".parquet":
+            _write_parquet(frames(), temporary)
+        elif suffix == ".xlsx":
+            write_workbook(frames(), temporary, choices, shown_as=str(path))
+        else:
+            _write_delimited(frames(), temporary, suffix, keep_text)
+    return sum(heights)
+
+
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+
+
+def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, suffix: str, keep_text: Collection[str]) -> None:
+    separator, packed, is_ascii = "\t" if suffix.startswith(".tsv") else ",", suffix.endswith(".gz"), True
+    with gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb") as stream:
+        for index, frame in enumerate(frames):
+            frame = frame.with_columns(pl.col(name).cast(pl.String) for name in keep_text)
+            frame = frame.with_columns(
+                guard(column, is_id=column.name in keep_text) for column in frame if column.dtype == pl.String
+            )
+            frame.columns = guard(pl.Series(frame.columns, dtype=pl.String)).to_list()
+            text = frame.write_csv(separator=separator, include_header=index == 0)
+            is_ascii &= text.isascii()
+            stream.write(text.encode())
+    # Excel needs the mark to read UTF-8, but it trips up many scripts, so plain ASCII goes without.
+    if not is_ascii and not packed:
+        _prepend(codecs.BOM_UTF8, path)
+
+
+def _prepend(mark: bytes, path: Path) -> None:
+    with tempfile.TemporaryFile(dir=path.parent) as copy, path.open("r+b") as stream:
+        shutil.copyfileobj(stream, copy)
+        copy.seek(0)
+        stream.seek(0)
+        stream.write(mark)
+        shutil.copyfileobj(copy, stream)
+
+
+def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
+    """Polars cannot append to a Parquet file, so chunks go to parts that are then streamed into one."""
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".parts") as folder:
+        parts = []
+        for index, frame in enumerate(frames):
+            parts.append(Path(folder) / f"{index}.parquet")
+            frame.write_parquet(parts[-1])
+        if len(parts) == 1:
+            shutil.copyfile(parts[0], path)
+        else:
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
