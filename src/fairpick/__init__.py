@@ -1,0 +1,23 @@
+"""Pick which rows to label, and get a model that meets a fairness target on new rows."""
+
+from typing import TYPE_CHECKING
+
+from fairpick._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fairpick import datasets, metrics, models, strategies
+    from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
+    from fairpick.learner import ActiveLearner
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "datasets": [],
+        "metrics": [],
+        "models": [],
+        "strategies": [],
+        "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
+        "learner": ["ActiveLearner"],
+    },
+)
+__all__ = __dir__()

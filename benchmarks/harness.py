@@ -1,0 +1,51 @@
+"""What every benchmark shares: options, timing, tables, and the page of figures that it writes."""
+
+import argparse
+import os
+import platform
+import statistics
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def arguments(description, **defaults):
+    """Parse --data-dir, and one option for each keyword, typed by its default."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data-dir", type=Path, default=ROOT.parent / "shared" / "data")
+    for name, default in defaults.items():
+        parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def seconds(function, repeats=5):
+    """The median wall-clock time of a call."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def duration(value):
+    return f"{value * 1000:.3g} ms" if value < 0.9995 else f"{value:.3g} s"
+
+
+def verdict(is_met):
+    return "met" if is_met else "**missed**"
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
+
+
+def publish(name, text):
+    """Print the figures, and write them to the page that the manual includes."""
+    machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
+    page = f"{text.rstrip()}\n\nFrom `python benchmarks/{name}.py`, on {machine}.\n"
+    print(page)
+    (ROOT / "docs" / "figures").mkdir(exist_ok=True)
+    (ROOT / "docs" / "figures" / f"{name}.md").write_text(page, encoding="utf-8")

@@ -1,0 +1,4 @@
+from fairpick.cli import main
+
+if __name__ == "__main__":
+    main()

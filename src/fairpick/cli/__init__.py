@@ -1,0 +1,41 @@
+"""The command line. Each command imports its work when it runs, so that starting is quick."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from fairpick.errors import FairpickError, FairpickNotice
+
+app = typer.Typer(
+    help="Pick which rows to label, and get a model that meets a fairness target on new rows.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+# The commands, in the order of --help.
+for command in ():
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input gives one message and status 1, never a traceback."""
+    show_warning = warnings.showwarning
+
+    def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
+        if issubclass(category, FairpickNotice):
+            print(f"Note: {message}", file=sys.stderr)
+        else:
+            show_warning(message, category, *where, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        try:
+            app(arguments, prog_name="fairpick")
+        except FairpickError as error:
+            sys.exit(f"Error: {error}")
+        except OSError as error:
+            sys.exit(f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")

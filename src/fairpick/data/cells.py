@@ -1,0 +1,64 @@
+"""One reading of a cell, whatever type its column arrived in."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+_EPOCH_DAY = 86_400_000_000  # microseconds
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Cells as trimmed text, null where missing. A whole number reads the same as 1, 1.0 or "1.0"."""
+    text = column.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
+    return text.set(text.str.to_lowercase().is_in(MISSING_MARKS).fill_null(True), None)
+
+
+def as_keys(column: pl.Series) -> pl.Series:
+    """What identifies a category: its text, whatever the case and spacing, and "" where missing."""
+    return as_text(column).str.to_lowercase().str.replace_all(r"\s+", " ").str.normalize("NFC").fill_null("")
+
+
+def as_numbers(column: pl.Series) -> pl.Series:
+    """Cells as floats, null where missing, infinite or not a number."""
+    if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+        column = as_text(column)
+    numbers = column.cast(pl.Float64, strict=False)
+    return numbers.set(~numbers.is_finite().fill_null(True), None)
+
+
+def as_days(column: pl.Series) -> pl.Series:
+    """Dates, or their ISO text, as days since 1970; null where missing or not a date."""
+    if column.dtype in (pl.Date, pl.Datetime):
+        return column.cast(pl.Datetime("us")).dt.epoch("us") / _EPOCH_DAY
+    text = as_text(column)
+    day = text.str.extract(r"^(\d{4}-\d\d-\d\d)(?:$|[ T])").str.to_date("%Y-%m-%d", strict=False)
+    time = text.str.extract(r"[ T](\d\d:\d\d:\d\d)").str.to_time("%H:%M:%S", strict=False)
+    return day.cast(pl.Int64) + time.cast(pl.Int64).fill_null(0) / (1000 * _EPOCH_DAY)
+
+
+def first_unread(column: pl.Series, read: pl.Series) -> int | None:
+    """The position of the first cell that holds something, yet is null in ``read``."""
+    if column.dtype.is_numeric() or read.null_count() == column.null_count():
+        return None
+    unread = (read.is_null() & as_text(column).is_not_null()).arg_true()
+    return unread[0] if len(unread) else None
+
+
+def look_up(column: pl.Series, codes: dict[str, int], default: int) -> NDArray[np.int32]:
+    """Each cell's code, by its key. Only the distinct values are cleaned, which makes long columns quick."""
+    if not column.dtype.is_integer():
+        column = column.cast(pl.String)
+    distinct = column.unique().drop_nulls()
+    found = pl.Series([codes.get(key, default) for key in as_keys(distinct)], dtype=pl.Int32)
+    if distinct.is_empty():
+        return np.full(len(column), codes.get("", default), np.int32)
+    return column.replace_strict(distinct, found, default=codes.get("", default), return_dtype=pl.Int32).to_numpy()
+
+
+def spellings(column: pl.Series) -> pl.DataFrame:
+    """A column's distinct ``key``s, commonest first, each with its ``count`` and its usual ``text``."""
+    counted = column.cast(pl.String).rename("text").value_counts(name="count")
+    counted = counted.with_columns(key=as_keys(counted["text"]), text=as_text(counted["text"]))
+    merged = counted.sort(["count", "text"], descending=[True, False]).group_by("key", maintain_order=True)
+    return merged.agg(pl.first("text"), pl.sum("count")).sort(["count", "key"], descending=[True, False])

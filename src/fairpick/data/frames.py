@@ -1,0 +1,112 @@
+"""Users' containers (pandas, Polars, NumPy, lists) as Polars, without ever pairing rows wrongly."""
+
+import datetime
+import sys
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairpick.data.names import find_column
+from fairpick.errors import FairpickError
+
+
+def is_pandas(data: Any, kind: str) -> bool:
+    """Whether ``data`` is a pandas ``kind``. pandas is no dependency: if it is not loaded, nothing is."""
+    return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))
+
+
+def index_of(data: Any) -> Any:
+    """The pandas index of ``data``, or None."""
+    return data.index if is_pandas(data, "DataFrame") or is_pandas(data, "Series") else None
+
+
+def has_names(data: Any) -> bool:
+    """Whether the columns of ``data`` have names, and not just positions."""
+    is_records = isinstance(data, list) and bool(data) and isinstance(data[0], dict)
+    return is_records or isinstance(data, pl.DataFrame | dict) or is_pandas(data, "DataFrame")
+
+
+def as_frame(data: Any) -> pl.DataFrame:
+    """A table as a Polars frame. Columns without names are called "0", "1", and so on."""
+    if isinstance(data, pl.DataFrame):
+        return data
+    if is_pandas(data, "DataFrame"):
+        names = [str(name) for name in data.columns]
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise FairpickError(f"Two columns are called {repeated[0]!r}. Rename or drop one.")
+        return pl.DataFrame([as_column(data.iloc[:, i], name) for i, name in enumerate(names)])
+    if has_names(data):
+        if isinstance(data, list):
+            data = {name: [row.get(name) for row in data] for name in dict.fromkeys(k for row in data for k in row)}
+        columns = [as_column(values, str(name)) for name, values in data.items()]
+        if len({len(column) for column in columns}) > 1:
+            raise FairpickError("The columns differ in length. Give one value a row in each.")
+        return pl.DataFrame(columns)
+    array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.ndim != 2:
+        raise FairpickError(
+            f"Expected a pandas or Polars frame or a 2-D array, got a {type(data).__name__} of shape {array.shape}."
+        )
+    if array.dtype.kind in "iub" or array.dtype in (np.float32, np.float64):
+        return pl.from_numpy(array, schema=[str(i) for i in range(array.shape[1])], orient="row")
+    return pl.DataFrame([as_column(array[:, i], str(i)) for i in range(array.shape[1])])
+
+
+def as_column(values: Any, name: str = "") -> pl.Series:
+    """One value a row as a Polars series. None, NaN and pandas' NA all become missing."""
+    if isinstance(values, pl.Series):
+        return values.rename(name)
+    if is_pandas(values, "Series") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufbM"):
+        values = values.astype(object).to_numpy(dtype=object, na_value=None)
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim != 1:
+        raise FairpickError(f"Expected one value a row{f' for {name!r}' if name else ''}, got shape {array.shape}.")
+    if array.dtype.kind == "M":
+        return pl.Series(name, array.astype("datetime64[us]"))
+    if array.dtype.kind in "iufb":
+        return pl.Series(name, array)
+    cells = array.tolist()
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds != {str}:
+        cells = [None if is_missing(cell) else plain_value(cell) for cell in cells]
+        kinds = set(map(type, cells)) - {type(None)}
+        if kinds == {bool} or (kinds and kinds <= {int, float}) or kinds in ({datetime.date}, {datetime.datetime}):
+            return pl.Series(name, cells, strict=False)
+        cells = [None if cell is None else str(cell) for cell in cells]
+    return pl.Series(name, cells, dtype=pl.String)
+
+
+def plain_value(cell: Any) -> Any:
+    """A NumPy scalar as its Python value."""
+    return cell.item() if isinstance(cell, np.generic) else cell
+
+
+def is_missing(cell: Any) -> bool:
+    """Whether a Python value stands for no value."""
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return True
+    return isinstance(cell, float | np.floating) and bool(np.isnan(cell))
+
+
+def aligned(values: Any, index: Any, what: str, *, partial: bool = False) -> Any:
+    """``values`` in the order of ``index``, where both come from pandas; otherwise as they are.
+
+    With ``partial``, rows that ``values`` leaves out become missing.
+    """
+    own = index_of(values)
+    if own is None or index is None or own.equals(index):
+        return values
+    if own.is_unique and index.is_unique and own.isin(index).all() and (partial or len(own) == len(index)):
+        return values.astype(object).reindex(index) if partial else values.reindex(index)
+    raise FairpickError(
+        f"The index of {what} does not match that of the rows. Give it the same index, "
+        "or pass .to_numpy() to pair them by position."
+    )
+
+
+def column_name(columns: list[str], wanted: Any) -> str:
+    """The column that a user means, by name or by position."""
+    is_position = isinstance(wanted, int | np.integer) and -len(columns) <= wanted < len(columns)
+    return columns[wanted] if is_position and str(wanted) not in columns else find_column(columns, str(wanted))

@@ -1,0 +1,134 @@
+"""Sensitive columns to groups: one for each combination of values that occurs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
+from fairpick.data.columns import Number
+from fairpick.data.frames import column_name
+from fairpick.data.plain import storable
+from fairpick.errors import FairpickError, notify
+
+NO_GROUP = -1
+MAX_GROUPS = 200
+MAX_NUMERIC_VALUES = 20
+
+
+@storable("grouping")
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """Which group a row is in.
+
+    Attributes
+    ----------
+    columns : tuple of str
+    groups : tuple of tuples
+        Each group's value in each column. A group's code is its position here.
+    bands : dict
+        The cut points of each numeric column that is cut into bands.
+    """
+
+    columns: tuple[str, ...]
+    groups: tuple[tuple[str, ...], ...]
+    bands: dict[str, tuple[float, ...]]
+
+    @classmethod
+    def fit(cls, sensitive: pl.DataFrame, bands: Mapping[str, Sequence[float]] | None = None) -> "Grouping":
+        """The groups in ``sensitive``, a frame of the sensitive columns alone."""
+        cuts = {column_name(sensitive.columns, n): _cut_points(n, points) for n, points in (bands or {}).items()}
+        values, codes = [], []
+        for column in sensitive.iter_columns():
+            column = _banded(column, cuts.get(column.name))
+            found = spellings(column).drop_nulls("text")
+            found = found.with_columns(number=as_numbers(found["text"])).sort("number", "key")
+            _check_size(column.name, found)
+            values.append(found["text"].to_list())
+            codes.append(look_up(column, {key: i for i, key in enumerate(found["key"])}, NO_GROUP))
+        seen = pl.DataFrame(codes, orient="col").unique().filter(pl.min_horizontal(pl.all()) >= 0).sort(pl.all())
+        if len(seen) > MAX_GROUPS:
+            raise FairpickError(
+                f"{_listed(sensitive.columns)} make {len(seen):,} groups, and the limit is {MAX_GROUPS}. "
+                "Use fewer sensitive columns, or merge values."
+            )
+        groups = tuple(tuple(names[i] for names, i in zip(values, row, strict=True)) for row in seen.iter_rows())
+        return cls(tuple(sensitive.columns), groups, cuts)
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @property
+    def names(self) -> list[str]:
+        """A distinct name for each group, to show to people."""
+        return [" × ".join(repr(v) if "×" in v and len(g) > 1 else v for v in g) for g in self.groups]
+
+    def codes(self, frame: pl.DataFrame) -> NDArray[np.int16]:
+        """Each row's group, or ``NO_GROUP`` where a value is missing or the combination is new."""
+        # Narrow down a column at a time, so that no table of all combinations is built.
+        rows, groups = np.zeros(frame.height, np.int32), np.zeros(len(self), np.int32)
+        for i, name in enumerate(self.columns):
+            keys = as_keys(pl.Series([group[i] for group in self.groups], dtype=pl.String))
+            level = {key: code for code, key in enumerate(keys)}
+            table = np.full((len(self) + 1, len(self) + 1), NO_GROUP, np.int32)
+            own = np.array([level[key] for key in keys], np.int32)
+            table[groups, own] = np.arange(len(self))
+            column = _banded(frame[column_name(frame.columns, name)], self.bands.get(name))
+            rows, groups = table[rows, look_up(column, level, NO_GROUP)], table[groups, own]
+        return rows.astype(np.int16)
+
+    def require_several(self) -> None:
+        if len(self) < 2:
+            found = f"only one group, {self.names[0]!r}" if self.groups else "no group at all"
+            raise FairpickError(
+                f"The sensitive column {_listed(self.columns)} holds {found}. Fairness compares two or more."
+            )
+
+
+def notify_ungrouped(codes: NDArray[np.int16]) -> None:
+    if count := int((codes == NO_GROUP).sum()):
+        rows = "1 row has" if count == 1 else f"{count:,} rows have"
+        notify(f"{rows} no sensitive value (blank, ? or NA): kept, but left out of group figures.")
+
+
+def _listed(columns: Sequence[str]) -> str:
+    return " and ".join(map(repr, columns))
+
+
+def _check_size(name: str, found: pl.DataFrame) -> None:
+    if len(found) > MAX_NUMERIC_VALUES and found["number"].null_count() == 0:
+        raise FairpickError(
+            f"The sensitive column {name!r} is numeric, with {len(found):,} different values. Cut it into bands, "
+            f"such as bands={{{name!r}: [25, 45, 65]}} in Python or --bands '{name}=25,45,65' on the command line."
+        )
+    if len(found) > MAX_GROUPS:
+        raise FairpickError(
+            f"The sensitive column {name!r} has {len(found):,} different values, and the limit is {MAX_GROUPS}. "
+            "Merge them into fewer groups."
+        )
+
+
+def _cut_points(name: str, points: Sequence[float]) -> tuple[float, ...]:
+    try:
+        cuts = tuple(sorted({float(point) for point in points}))
+    except (TypeError, ValueError):
+        cuts = ()
+    if isinstance(points, str) or not cuts or not np.isfinite(cuts).all():
+        raise FairpickError(f"The bands of {name!r} must be a list of cut points, such as [25, 45, 65].")
+    return cuts
+
+
+def _banded(column: pl.Series, cuts: tuple[float, ...] | None) -> pl.Series:
+    if cuts is None:
+        return column
+    names = [
+        f"under {cuts[0]:.10g}",
+        *(f"{a:.10g} to under {b:.10g}" for a, b in pairwise(cuts)),
+        f"{cuts[-1]:.10g} and over",
+        "",
+    ]
+    values = Number(column.name).read(column)
+    return pl.Series(column.name, names).gather(np.where(np.isnan(values), len(cuts) + 1, np.digitize(values, cuts)))

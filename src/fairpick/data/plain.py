@@ -1,0 +1,68 @@
+"""Records as JSON and back. Only classes marked as storable are ever built from a file."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fairpick.errors import FairpickError
+
+T = TypeVar("T", bound=type)
+_CLASSES: dict[str, type] = {}
+
+
+def storable(name: str) -> Callable[[T], T]:
+    """Mark a dataclass for storage. The name and the fields are part of the file formats: keep them stable."""
+
+    def mark(cls: T) -> T:
+        _CLASSES[name] = cls
+        cls._stored_as = name  # type: ignore[attr-defined]
+        return cls
+
+    return mark
+
+
+def _refuse(value: Any) -> Any:
+    raise FairpickError(f"{value!r} cannot be stored in a file.")
+
+
+def to_plain(value: Any, other: Callable[[Any], Any] = _refuse) -> Any:
+    """``value`` as JSON types. ``other`` turns any object that is not storable into them."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"is": "float", "value": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray):
+        return {"is": "array", "dtype": value.dtype.name, "shape": list(value.shape), "value": value.ravel().tolist()}
+    if isinstance(value, list | tuple):
+        return [to_plain(item, other) for item in value]
+    if isinstance(value, dict):
+        return {"is": "dict", "value": {key: to_plain(item, other) for key, item in value.items()}}
+    if "_stored_as" in vars(type(value)):
+        fields = {f.name: to_plain(getattr(value, f.name), other) for f in dataclasses.fields(value) if f.init}
+        return {"is": value._stored_as, **fields}
+    return {"is": "other", "value": other(value)}
+
+
+def from_plain(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
+    """The inverse of :func:`to_plain`; sequences come back as tuples. The records' modules must be imported."""
+    if isinstance(plain, list):
+        return tuple(from_plain(item, other) for item in plain)
+    if not isinstance(plain, dict):
+        return plain
+    match plain["is"]:
+        case "float":
+            return float(plain["value"])
+        case "array":
+            return np.array(plain["value"], dtype=plain["dtype"]).reshape(plain["shape"])
+        case "dict":
+            return {key: from_plain(item, other) for key, item in plain["value"].items()}
+        case "other":
+            return other(plain["value"])
+        case name if name in _CLASSES:
+            return _CLASSES[name](**{key: from_plain(item, other) for key, item in plain.items() if key != "is"})
+    raise FairpickError(f"The file holds a {plain['is']!r}, which this release does not know. Upgrade fairpick.")

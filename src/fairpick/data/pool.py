@@ -1,0 +1,159 @@
+"""The pool: every row that could be labelled, encoded once and handed out in blocks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.cells import as_keys
+from fairpick.data.encoder import DROPPED, SENSITIVE, Encoder
+from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, index_of, is_pandas
+from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
+from fairpick.errors import FairpickError
+
+Rows = NDArray[np.intp]
+
+_BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
+_ENCODER_ROWS = 200_000
+
+
+@dataclass(eq=False)
+class Pool:
+    """Encoded rows and their groups. Everything reaches the rows through :meth:`take` and :meth:`map`.
+
+    Attributes
+    ----------
+    encoder : Encoder
+    grouping : Grouping or None
+        None if no sensitive column was named.
+    groups : int16 array of shape (rows,)
+        Each row's group, or ``NO_GROUP``.
+    encoded : Block
+    raw : callable
+        Positions to the rows as the user gave them, in a Polars frame.
+    sensitive_at_prediction : bool
+        Whether models may read the sensitive columns.
+    """
+
+    encoder: Encoder
+    grouping: Grouping | None
+    groups: NDArray[np.int16]
+    encoded: Block
+    raw: Callable[[Rows], pl.DataFrame]
+    sensitive_at_prediction: bool = False
+
+    @classmethod
+    def from_table(
+        cls,
+        table: Any,
+        *,
+        sensitive: Any = None,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        drop: Sequence[Any] = (),
+        roles: Mapping[Any, Any] | None = None,
+        sensitive_at_prediction: bool = False,
+    ) -> "Pool":
+        """Encode a table that is in memory. The options are those of ``ActiveLearner``."""
+        frame = as_frame(table)
+        if frame.is_empty():
+            raise FairpickError("The pool has no rows.")
+        unused = {column_name(frame.columns, name): DROPPED for name in _as_list(drop)}
+        given = {column_name(frame.columns, name): role for name, role in (roles or {}).items()}
+        grouping, groups = None, np.full(frame.height, NO_GROUP, np.int16)
+        if sensitive is not None:
+            values = _sensitive_frame(frame, sensitive, index_of(table))
+            grouping = Grouping.fit(values, bands)
+            grouping.require_several()
+            groups = grouping.codes(values)
+            notify_ungrouped(groups)
+            if not sensitive_at_prediction:
+                unused |= {name: SENSITIVE for name in values.columns if name in frame.columns}
+        elif sensitive_at_prediction or bands:
+            raise FairpickError(
+                "bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive."
+            )
+        fitted_on = frame if frame.height <= _ENCODER_ROWS else frame[sample_rows(frame.height, _ENCODER_ROWS)]
+        encoder = Encoder.fit(fitted_on, unused, given, has_names(table))
+        return cls(encoder, grouping, groups, encoder.encode(frame), frame.__getitem__, sensitive_at_prediction)
+
+    def __len__(self) -> int:
+        return len(self.groups)
+
+    @property
+    def width(self) -> int:
+        return len(self.encoder.features)
+
+    @property
+    def n_groups(self) -> int:
+        return len(self.grouping or ())
+
+    def take(self, rows: ArrayLike) -> Block:
+        """The given rows, in the given order."""
+        return self.encoded[np.asarray(rows, np.intp)]
+
+    def map(self, function: Callable[..., Any], *per_row: NDArray[Any]) -> list[Any]:
+        """``function(block, *slices of per_row)`` for each block in order. It may run on another machine."""
+        step = max(256, _BLOCK_CELLS // self.width)
+        parts = (slice(start, start + step) for start in range(0, len(self), step))
+        return [function(self.encoded[part], *(values[part] for values in per_row)) for part in parts]
+
+    def apply(self, function: Callable[..., NDArray[Any]], *per_row: NDArray[Any]) -> NDArray[Any]:
+        """:meth:`map` for a function that returns a value for each row: all the values, joined."""
+        return np.concatenate(self.map(function, *per_row))
+
+    def sample(self, size: int) -> Rows:
+        """At most ``size`` positions that stand for the whole pool, the same on every call."""
+        return sample_rows(len(self), size)
+
+
+def sample_rows(total: int, size: int) -> Rows:
+    """All of ``total`` positions, or a fixed random ``size`` of them, in order."""
+    if total <= size:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(0).choice(total, size, replace=False, shuffle=False))
+
+
+def _as_list(names: Any) -> list[Any]:
+    return [names] if isinstance(names, str | int | np.integer) else list(names)
+
+
+def _sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any) -> pl.DataFrame:
+    """The sensitive columns, whether they were named or given as values."""
+    is_names = isinstance(sensitive, list | tuple) and (
+        len(sensitive) < min(frame.height, frame.width + 1) or all(name in frame.columns for name in sensitive)
+    )
+    if is_names or isinstance(sensitive, str | int | np.integer):
+        names = dict.fromkeys(column_name(frame.columns, name) for name in _as_list(sensitive))
+        if not names:
+            raise FairpickError("sensitive is an empty list. Name a column, or leave it out.")
+        return frame[list(names)]
+    values = sensitive_values(aligned(sensitive, index, "sensitive"))
+    if values.height != frame.height:
+        raise FairpickError(f"sensitive has {values.height:,} values, but the pool has {frame.height:,} rows.")
+    # Values that were copied from a column of the pool make that column sensitive, or it would leak in as a feature.
+    names = [_twin(frame, column) or column.name for column in values.iter_columns()]
+    return pl.DataFrame({name: column for name, column in zip(names, values.iter_columns(), strict=True)})
+
+
+def sensitive_values(sensitive: Any) -> pl.DataFrame:
+    """One sensitive value a row, or several, as a frame."""
+    if has_names(sensitive):
+        return as_frame(sensitive)
+    is_series = isinstance(sensitive, pl.Series) or is_pandas(sensitive, "Series")
+    if is_series or np.asarray(sensitive, dtype=object if isinstance(sensitive, list) else None).ndim < 2:
+        return as_column(sensitive, str(getattr(sensitive, "name", None) or "sensitive")).to_frame()
+    return as_frame(sensitive).rename(lambda name: f"sensitive {name}")
+
+
+def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
+    head = as_keys(values.head(100))
+    for column in frame.iter_columns():
+        if column.dtype.is_nested() or not as_keys(column.head(100)).equals(head):
+            continue
+        if as_keys(column).equals(as_keys(values)):
+            return column.name
+    return None

@@ -1,0 +1,273 @@
+"""The ask/tell loop."""
+
+import dataclasses
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
+from fairpick.data.frames import index_of
+from fairpick.data.history import Event, Ledger, Purpose, Status
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Label, Task
+from fairpick.errors import FairpickError
+from fairpick.models.fitted import Account, Fitted
+from fairpick.models.training import Training
+from fairpick.strategies.base import State
+from fairpick.strategies.names import resolve
+from fairpick.strategies.rounds import pick
+from fairpick.targets.base import Enforced, Target
+
+if TYPE_CHECKING:
+    from fairpick.models.model import Model
+
+_REQUIRED: Any = object()
+_RESERVE_STREAM, _ROUND_STREAM = 0, 1
+
+
+class ActiveLearner:
+    """Picks rows to label, keeps the answers, and gives a model that meets a fairness target.
+
+    Its whole state is its settings and its :attr:`history`.
+
+    Parameters
+    ----------
+    pool : pandas or Polars frame, or 2-D array
+        The raw rows, without the label. It is never changed.
+    sensitive : column, list of columns, or one value a row
+        Several columns make their intersections the groups.
+    classes : list
+        Every possible label. Give this or ``regression=True``.
+    regression : bool
+    good_outcome : class
+        The class that a person would want. Ratios and equal opportunity need it.
+    fairness : target or None
+        Required, since the choice is yours. None gives a plain model.
+    strategy : name or object
+    estimator : scikit-learn estimator
+        By default L2 logistic regression or ridge regression.
+    budget : int
+        The most rows to ask for, audit rows included. By default there is no limit.
+    labels : one value a row
+        Labels that are known already, missing elsewhere. They are free of the budget.
+    reserve : float
+        The share of the other rows that is set aside for the audit.
+    sensitive_at_prediction : bool
+        Whether the model may read the sensitive columns.
+    bands : dict
+        Cut points for a numeric sensitive column, such as ``{"age": [25, 45, 65]}``.
+    drop : list of columns
+        Columns that are no features.
+    roles : dict
+        "number", "date", "category", "text" or "id", for columns that :attr:`columns` shows to be misread.
+    history : list of Event
+        The history of a learner with the same settings, to carry on from.
+    random_state : int
+
+    Examples
+    --------
+    >>> import fairpick as fp
+    >>> adult = fp.datasets.load_adult().frame
+    >>> learner = fp.ActiveLearner(adult.drop("income"), classes=["<=50K", ">50K"], fairness=None, budget=60)
+    >>> while len(rows := learner.ask(20)):
+    ...     learner.tell(rows, adult["income"][rows])
+    >>> learner.model().predict(adult.head(3)).shape
+    (3,)
+    """
+
+    def __init__(
+        self,
+        pool: Any,
+        *,
+        sensitive: Any = None,
+        classes: Iterable[Any] | None = None,
+        regression: bool = False,
+        good_outcome: Any = None,
+        fairness: Target | None = _REQUIRED,
+        strategy: Any = "auto",
+        estimator: Any = None,
+        budget: int | None = None,
+        labels: Any = None,
+        reserve: float = 0.2,
+        sensitive_at_prediction: bool = False,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        drop: Sequence[Any] = (),
+        roles: Mapping[Any, Any] | None = None,
+        history: Iterable[Event] = (),
+        random_state: int | None = 0,
+    ) -> None:
+        self.task = Task.define(classes, regression, good_outcome)
+        if fairness is not None and (isinstance(fairness, type) or not isinstance(fairness, Target)):
+            raise FairpickError(
+                "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), "
+                "or pass fairness=None for a plain model."
+            )
+        self.budget = None if budget is None else whole_number(budget, "budget")
+        self.reserve = number_between(reserve, "reserve", 0, 1, open_ends="high")
+        fresh_seed = int(np.random.default_rng().integers(2**32))
+        self.random_state = fresh_seed if random_state is None else whole_number(random_state, "random_state")
+        self._index = index_of(pool)
+        if not isinstance(pool, Pool):
+            pool = Pool.from_table(
+                pool,
+                sensitive=sensitive,
+                bands=bands,
+                drop=drop,
+                roles=roles,
+                sensitive_at_prediction=sensitive_at_prediction,
+            )
+        self.pool: Pool = pool
+        self.fairness = None if fairness is None else fairness.settle(pool, self.task)
+        self.strategy = resolve(strategy, pool, self.task)
+        if estimator is not None:
+            from fairpick.models.estimators import prepare
+
+            estimator = prepare(estimator, self.task, self.random_state)
+        self.estimator = estimator
+        self.ledger = Ledger(len(pool), known_labels(labels, len(pool), self.task, self._index))
+        self._memo: dict[Hashable, Any] = {}
+        self._latest: tuple[Training | None, Enforced | None] = (None, None)
+        self.replay(history)
+
+    def ask(self, n: int = 1, *, purpose: Purpose = "train") -> Rows:
+        """Positions of up to ``n`` rows to label next; fewer, or none, at the end of the budget or the pool.
+
+        Rows for ``purpose="audit"`` are drawn at random from the reserve, and are never trained on.
+        """
+        events = self.propose(n, purpose=purpose)
+        self.ledger.extend(events)
+        return np.array([event.row for event in events], np.intp)
+
+    def propose(self, n: int = 1, *, purpose: Purpose = "train") -> list[Event]:
+        """The events that :meth:`ask` would add, without adding them."""
+        if purpose not in ("train", "audit"):
+            raise FairpickError(f"purpose must be 'train' or 'audit', got {purpose!r}.")
+        available = (self.ledger.status == Status.FREE.value) & (self.reserved == (purpose == "audit"))
+        n = min(whole_number(n, "n"), self.remaining, int(np.count_nonzero(available)))
+        if n == 0:
+            return []
+        rng = np.random.default_rng([self.random_state, _ROUND_STREAM, self.ledger.rounds])
+        state = State(self.training(), self.ledger, available, self.fairness, self.budget, rng)
+        notes = pick(self.strategy, state, n) if purpose == "train" else dict.fromkeys(state.sample(n).tolist())
+        return [Event("asked", row, None, self.ledger.rounds, purpose, note) for row, note in notes.items()]
+
+    def tell(self, rows: Any, labels: Any) -> None:
+        """Store labels for any rows, asked for or not. Telling a row again corrects it.
+
+        If one label is refused, none of the call is stored.
+        """
+        self.ledger.extend(self.ledger.to_tell(told_labels(self._positions(rows), labels, self.task, self._index)))
+
+    def skip(self, rows: Any) -> None:
+        """Mark rows whose label cannot be determined. They count against the budget, and are not offered again."""
+        self.ledger.extend(self.ledger.to_skip(self._positions(rows)))
+
+    def release(self, rows: Any) -> None:
+        """Return pending rows to the pool and their cost to the budget. Other rows stay as they are."""
+        self.ledger.extend(self.ledger.to_release(self._positions(rows)))
+
+    def retract(self, rows: Any) -> None:
+        """Take labels or skips back: the rows are pending again. Other rows stay as they are."""
+        self.ledger.extend(self.ledger.to_retract(self._positions(rows)))
+
+    def replay(self, events: Iterable[Event]) -> None:
+        """Add events from the history of a learner with the same settings."""
+        events = list(events)
+        self._positions([event.row for event in events])
+        for event in events:
+            if event.kind == "told":
+                self.task.label(event.label, f"Row {event.row}")
+        self.ledger.extend(events)
+
+    def model(self) -> "Model":
+        """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""
+        from fairpick.models.model import as_estimator
+
+        return as_estimator(self.fitted())
+
+    def fitted(self) -> Fitted:
+        """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
+        enforced, training = self.enforced(), self.training()
+        account = enforced.account
+        if unseen := training.unseen_classes(training.labels):
+            note = f"No label so far is {unseen}, so the model never predicts it."
+            account = dataclasses.replace(account, notes=(*account.notes, note))
+        reads_groups = getattr(enforced.predictor, "reads_groups", False)
+        return Fitted(
+            self.task, self.pool.encoder, enforced.predictor, account, self.pool.grouping if reads_groups else None
+        )
+
+    def training(self) -> Training:
+        """The labels to train on. The same object, with its fitted model, is returned until they change."""
+        rows = self.ledger.rows(Status.LABELLED, "train")
+        labels = self.task.encode([self.ledger.labels[row] for row in rows.tolist()])
+        training = Training(self.pool, self.task, self.estimator, rows, labels, None, self.random_state, self._memo)
+        if hasattr(self.strategy, "weights") and (weights := self.strategy.weights(training, self.ledger)) is not None:
+            training = dataclasses.replace(training, weights=np.asarray(weights, np.float64))
+        latest = self._latest[0]
+        if latest is not None and latest.is_same(training):
+            return latest
+        self._latest = (training, None)
+        return training
+
+    def enforced(self) -> Enforced:
+        """The current model on encoded rows."""
+        training = self.training()
+        enforced = self._latest[1]
+        if enforced is None:
+            plain = Enforced(training.model, Account(labels=len(training.rows)))
+            enforced = plain if self.fairness is None else self.fairness.enforce(training)
+            self._latest = (training, enforced)
+        return enforced
+
+    @property
+    def history(self) -> tuple[Event, ...]:
+        """Every event so far, in order."""
+        return tuple(self.ledger.events)
+
+    @property
+    def labels(self) -> dict[int, Label]:
+        """The current label of each labelled row, by position."""
+        return dict(self.ledger.labels)
+
+    @property
+    def pending(self) -> Rows:
+        """Rows that were asked for and not yet answered."""
+        return self.ledger.rows(Status.PENDING)
+
+    @property
+    def skipped(self) -> Rows:
+        return self.ledger.rows(Status.SKIPPED)
+
+    @property
+    def spent(self) -> int:
+        """How many rows count against the budget."""
+        return self.ledger.spent
+
+    @property
+    def remaining(self) -> int:
+        """How many more rows the budget allows."""
+        return max(0, (len(self.pool) - len(self.ledger.known) if self.budget is None else self.budget) - self.spent)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """How each column of the pool is read."""
+        return self.pool.encoder.describe()
+
+    @cached_property
+    def reserved(self) -> np.ndarray:
+        """True for each row that was set aside for the audit at the start."""
+        others = np.delete(np.arange(len(self.pool)), list(self.ledger.known))
+        rng = np.random.default_rng([self.random_state, _RESERVE_STREAM])
+        reserved = np.zeros(len(self.pool), bool)
+        reserved[rng.choice(others, round(self.reserve * len(others)), replace=False, shuffle=False)] = True
+        return reserved
+
+    def _positions(self, rows: Any) -> list[int]:
+        return positions(rows, len(self.pool))
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.ledger.labels):,} labelled, {len(self.pending):,} pending, {self.remaining:,} to go"
+        return f"ActiveLearner({len(self.pool):,} rows: {counts})"

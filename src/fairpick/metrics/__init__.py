@@ -1,0 +1,30 @@
+"""Fairness measures, for any model's predictions."""
+
+from typing import TYPE_CHECKING
+
+from fairpick._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fairpick.metrics.groups import (
+        demographic_parity_gap,
+        demographic_parity_ratio,
+        equal_opportunity_gap,
+        equalized_odds_gap,
+        selection_rates,
+        true_positive_rates,
+    )
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "groups": [
+            "demographic_parity_gap",
+            "demographic_parity_ratio",
+            "equal_opportunity_gap",
+            "equalized_odds_gap",
+            "selection_rates",
+            "true_positive_rates",
+        ],
+    },
+)
+__all__ = __dir__()

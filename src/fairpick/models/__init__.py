@@ -1,0 +1,16 @@
+"""scikit-learn estimators, the look-ahead solver, saving and loading."""
+
+from typing import TYPE_CHECKING
+
+from fairpick._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fairpick.models.model import Classifier, Regressor
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "model": ["Classifier", "Regressor"],
+    },
+)
+__all__ = __dir__()

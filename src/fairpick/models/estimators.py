@@ -1,0 +1,67 @@
+"""Fitting a user's scikit-learn estimator, which is cloned and never changed."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.linear_model import LogisticRegression
+from sklearn.utils.validation import has_fit_parameter
+
+from fairpick.data.block import Block
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError, NotEnoughLabelsError
+from fairpick.models.logistic import Floats
+from fairpick.models.predictors import EstimatorClassifier, EstimatorRegressor, LinearClassifier
+
+_FEW_LABELS = 20  # of one class: past this, a failed fit is not for want of labels
+
+
+def prepare(estimator: Any, task: Task, seed: int) -> Any:
+    """A checked copy of ``estimator`` that gives the same model every time, and that works on class codes."""
+    is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if (
+        not is_instance
+        or (is_classifier if task.regression else is_regressor)(estimator)
+        or not hasattr(estimator, "predict")
+    ):
+        kind = "regressor, such as Ridge()" if task.regression else "classifier, such as LogisticRegression()"
+        raise FairpickError(f"estimator must be a scikit-learn {kind}; got {estimator!r}.")
+    copy = clone(estimator)
+    for name, value in copy.get_params().items():
+        if name.endswith("random_state") and value is None:
+            copy.set_params(**{name: seed % 2**32})
+        elif name.endswith("class_weight") and isinstance(value, dict):
+            codes = task.encode([task.label(label, "class_weight") for label in value])
+            copy.set_params(**{name: dict(zip(codes.tolist(), value.values(), strict=True))})
+    return copy
+
+
+def fit_estimator(
+    estimator: Any, task: Task, block: Block, labels: NDArray[Any], weights: Floats | None, groups: NDArray[np.int16]
+) -> Any:
+    """A predictor from a fresh fit. An estimator whose ``fit`` takes ``sensitive`` is given the groups."""
+    options: dict[str, Any] = {}
+    if weights is not None and has_fit_parameter(estimator, "sample_weight"):
+        options["sample_weight"] = weights
+    elif weights is not None:
+        repeats = np.repeat(np.arange(len(labels)), np.ceil(weights).astype(int))
+        block, labels, groups = block[repeats], labels[repeats], groups[repeats]
+    if has_fit_parameter(estimator, "sensitive"):
+        options["sensitive"] = groups
+    seen, counts = (
+        (np.zeros(0, np.intp), np.array([len(labels)])) if task.regression else np.unique(labels, return_counts=True)
+    )
+    try:
+        fitted = clone(estimator).fit(block.dense(), labels, **options)
+        if type(fitted) is LogisticRegression:
+            return LinearClassifier(
+                seen, len(task.classes), np.vstack([fitted.coef_.T, fitted.intercept_]).astype(float)
+            )
+        fitted.predict(block[:1].dense())  # nearest neighbours find out only now that they have too few
+    except ValueError as error:
+        is_early = counts.min() < _FEW_LABELS and not isinstance(error, TypeError)
+        raise (NotEnoughLabelsError if is_early else FairpickError)(
+            f"{type(estimator).__name__} cannot be fitted on these {len(labels)} labels: {error}"
+        ) from error
+    return EstimatorRegressor(fitted) if task.regression else EstimatorClassifier(seen, len(task.classes), fitted)

@@ -1,0 +1,75 @@
+"""A finished model as a plain record: raw rows in, decisions out, with its own account."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.encoder import Encoder
+from fairpick.data.groups import Grouping
+from fairpick.data.plain import storable
+from fairpick.data.task import Task
+from fairpick.errors import notify
+from fairpick.models.predictors import Predictor
+
+_CHUNK_ROWS = 50_000
+
+
+@storable("account")
+@dataclass(frozen=True, kw_only=True)
+class Account:
+    """What a model can say of itself without an audit. Each kind of target adds its figures.
+
+    Attributes
+    ----------
+    labels : int
+        How many labels it was trained on.
+    target : str
+        The fairness target, in plain words.
+    nearly_constant : bool
+        Whether it gives almost everyone the same answer.
+    notes : tuple of str
+        Whatever else a reader must know, in plain words.
+    """
+
+    labels: int
+    target: str = "none"
+    nearly_constant: bool = False
+    notes: tuple[str, ...] = ()
+
+    def figures(self) -> list[str]:
+        """The target's figures, as sentences."""
+        return []
+
+    def __str__(self) -> str:
+        return "\n".join(
+            [f"Trained on {self.labels:,} labels. Fairness target: {self.target}.", *self.figures(), *self.notes]
+        )
+
+
+@storable("fitted")
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """Everything that a prediction needs. ``grouping`` is set only if the model reads the sensitive columns."""
+
+    task: Task
+    encoder: Encoder
+    predictor: Predictor
+    account: Account
+    grouping: Grouping | None = None
+
+    def decide(self, frame: pl.DataFrame, block: Block) -> NDArray[Any]:
+        """Class names or numbers for the rows of ``frame``, which ``block`` encodes."""
+        groups = None if self.grouping is None else self.grouping.codes(frame)
+        parts = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(block), _CHUNK_ROWS)]
+        chunks = [self.predictor.predict(block[part], None if groups is None else groups[part]) for part in parts]
+        return self.task.decode(np.concatenate(chunks) if chunks else self.task.encode([]))
+
+
+def notify_unseen(count: int, columns: list[str]) -> None:
+    if count:
+        rows = "1 row has" if count == 1 else f"{count:,} rows have"
+        notify(f"{rows} a category that the pool did not, in {', '.join(map(repr, columns))}: scored without it.")

@@ -1,0 +1,149 @@
+"""L2 logistic regression by Newton's method.
+
+It solves the problem of scikit-learn's ``LogisticRegression`` to a tight tolerance, several times faster on a few
+hundred rows, and without the second that importing scikit-learn costs each command.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+_MAX_DIRECT = 400  # unknowns, beyond which conjugate gradients beat a factorisation
+_MAX_STEPS = 100
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def to_probabilities(logits: Floats) -> Floats:
+    """Shape (rows, classes) from logits of that shape, or from the second of two classes' alone, (rows, 1)."""
+    if logits.shape[1] == 1:
+        second = sigmoid(logits[:, 0])
+        return np.stack([1 - second, second]).T
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def with_intercept(features: Floats) -> Floats:
+    return np.column_stack([features, np.ones(len(features), features.dtype)])
+
+
+def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats:
+    """The objective's curvature, class by class.
+
+    Parameters
+    ----------
+    design : array of shape (rows, d)
+    fitted : array of shape (rows, outputs)
+        The probability of each class that has coefficients: of two classes, only the second.
+    weights : array of shape (rows,)
+    penalty : array of shape (d,)
+    """
+    d, outputs = design.shape[1], fitted.shape[1]
+    if outputs == 1:
+        scaled = design * np.sqrt(weights * fitted[:, 0] * (1 - fitted[:, 0])).astype(design.dtype)[:, None]
+        matrix = (scaled.T @ scaled).astype(np.float64)
+    else:
+        scaled = ((np.sqrt(weights)[:, None] * fitted)[:, :, None] * design[:, None, :]).reshape(len(design), -1)
+        matrix = -(scaled.T @ scaled)
+        for k in range(outputs):
+            matrix[k * d : (k + 1) * d, k * d : (k + 1) * d] += (design.T * (weights * fitted[:, k])) @ design
+    # The small extra term pins the one direction that is free: a common shift of all intercepts.
+    matrix[np.diag_indices_from(matrix)] += np.tile(penalty, outputs) + 1e-9
+    return matrix
+
+
+def fit_logistic(features: Floats, codes: NDArray[Any], weights: Floats | None = None, C: float = 1.0) -> Floats:
+    """Coefficients of shape (features + 1, outputs), the unpenalised intercept last.
+
+    ``codes`` are 0, 1, … with every class present. Two classes have one output, and more have one each.
+    """
+    used = np.flatnonzero(features.any(axis=0))
+    reduced, basis = features[:, used], None
+    if len(used) > 1.5 * len(features):  # the solution lies in the span of the rows
+        basis, triangle = np.linalg.qr(reduced.T)
+        reduced = triangle.T
+    count = int(codes.max()) + 1
+    targets = np.eye(count)[codes][:, int(count == 2) :]
+    penalty = np.append(np.full(reduced.shape[1], 1 / C), 0.0)
+    theta = newton(with_intercept(reduced), targets, np.ones(len(codes)) if weights is None else weights, penalty)
+    coefficients = np.zeros((features.shape[1] + 1, theta.shape[1]))
+    coefficients[used] = theta[:-1] if basis is None else basis @ theta[:-1]
+    coefficients[-1] = theta[-1]
+    return coefficients
+
+
+def newton(
+    design: Floats,
+    targets: Floats,
+    weights: Floats,
+    penalty: Floats,
+    start: Floats | None = None,
+    tolerance: float = 1e-8,
+) -> Floats:
+    """Minimise the weighted log loss plus ``penalty · θ² / 2``; ``targets`` has the shape of ``fitted`` above.
+
+    Stops after the first step that promises to gain less than ``tolerance``.
+    """
+    outputs = targets.shape[1]
+
+    def evaluate(theta: Floats) -> tuple[float, Floats]:
+        logits = (design @ theta.astype(design.dtype)).astype(np.float64, copy=False)
+        if outputs == 1:
+            normaliser = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
+        else:
+            top = logits.max(axis=1, keepdims=True)
+            normaliser = top + np.log(np.exp(logits - top).sum(axis=1, keepdims=True))
+        loss = weights @ (normaliser[:, 0] - (targets * logits).sum(axis=1)) + (penalty @ theta**2).sum() / 2
+        return float(loss), np.exp(logits - normaliser)
+
+    theta = np.zeros((design.shape[1], outputs)) if start is None else start
+    loss, fitted = evaluate(theta)
+    for _ in range(_MAX_STEPS):
+        residuals = (weights[:, None] * (fitted - targets)).astype(design.dtype)
+        gradient = design.T @ residuals + penalty[:, None] * theta
+        step = _newton_step(design, fitted, weights, penalty, gradient)
+        gain = float((gradient * step).sum())
+        if gain < tolerance:
+            return theta - step
+        for length in 0.5 ** np.arange(30):
+            trial_loss, fitted = evaluate(theta - length * step)
+            if trial_loss <= loss - 1e-4 * length * gain:
+                break
+        else:
+            break  # rounding hides any further gain
+        theta, loss = theta - length * step, trial_loss
+    return theta
+
+
+def _newton_step(design: Floats, fitted: Floats, weights: Floats, penalty: Floats, gradient: Floats) -> Floats:
+    if gradient.size <= _MAX_DIRECT:
+        step = np.linalg.solve(hessian(design, fitted, weights, penalty), gradient.T.ravel())
+        return step.reshape(gradient.shape[::-1]).T
+
+    def curvature(direction: Floats) -> Floats:
+        change = fitted * (design @ direction.astype(design.dtype))
+        change -= fitted * change.sum(axis=1, keepdims=True)
+        return design.T @ (weights[:, None] * change).astype(design.dtype) + (penalty[:, None] + 1e-9) * direction
+
+    return _conjugate_gradients(curvature, gradient)
+
+
+def _conjugate_gradients(multiply: Callable[[Floats], Floats], right: Floats) -> Floats:
+    solution, residual, direction = np.zeros_like(right), right, right
+    size = float((right**2).sum())
+    enough = max(size * min(0.01, size**0.5), 1e-24)  # solve more exactly as the optimum nears
+    for _ in range(200):
+        if size <= enough:
+            break
+        product = multiply(direction)
+        length = size / float((direction * product).sum())
+        solution, residual = solution + length * direction, residual - length * product
+        previous, size = size, float((residual**2).sum())
+        direction = residual + size / previous * direction
+    return solution

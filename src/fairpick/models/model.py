@@ -1,0 +1,99 @@
+"""The model that users get: a fitted record, dressed as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from fairpick.data.block import Block
+from fairpick.data.frames import aligned, index_of
+from fairpick.data.pool import sensitive_values
+from fairpick.errors import FairpickError
+from fairpick.models.fitted import Account, Fitted, notify_unseen
+
+
+class Model(BaseEstimator):
+    """A finished model. It is frozen: later labels, ``fit`` and ``clone`` leave it as it is.
+
+    Attributes
+    ----------
+    account : Account
+        The target, how it fares on the pool, and what it cost. Print it for plain words.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted = fitted
+
+    @property
+    def account(self) -> Account:
+        return self.fitted.account
+
+    def predict(self, X: Any, *, sensitive: Any = None) -> NDArray[Any]:
+        """One class name or number for each raw row.
+
+        Parameters
+        ----------
+        X : frame or 2-D array
+            Named columns may come in any order, and others are ignored.
+        sensitive : one value a row, optional
+            Only for a model made with ``sensitive_at_prediction=True``, if the values are not a column of ``X``.
+        """
+        frame, grouping = self.fitted.encoder.frame(X), self.fitted.grouping
+        if grouping is not None and sensitive is not None:
+            values = sensitive_values(aligned(sensitive, index_of(X), "sensitive"))
+            if values.shape != (frame.height, len(grouping.columns)):
+                raise FairpickError(
+                    f"sensitive must give {', '.join(grouping.columns)} for each of {frame.height:,} rows."
+                )
+            if set(values.columns) != set(grouping.columns):
+                values.columns = list(grouping.columns)
+            frame = frame.with_columns(values)
+        return self.fitted.decide(frame, self._encode(frame))
+
+    def fit(self, X: Any = None, y: Any = None) -> Self:
+        """Do nothing, as scikit-learn's ``FrozenEstimator`` does, so that the model can stand in a pipeline."""
+        return self
+
+    def _encode(self, frame: pl.DataFrame) -> Block:
+        block = self.fitted.encoder.encode(frame)
+        notify_unseen(*self.fitted.encoder.unseen(block))
+        return block
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        return f"{type(self).__name__}({self.account.labels:,} labels, target: {self.account.target})"
+
+
+class Classifier(ClassifierMixin, Model):
+    """A finished model for classes."""
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The classes, sorted as scikit-learn expects: the columns of ``predict_proba``."""
+        return self.fitted.task.decode(self._class_order())
+
+    @available_if(lambda self: hasattr(self.fitted.predictor, "probabilities"))
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Shape (rows, classes). A model under a target has none: only its decisions meet the target."""
+        predictor: Any = self.fitted.predictor
+        return predictor.probabilities(self._encode(self.fitted.encoder.frame(X)))[:, self._class_order()]
+
+    def _class_order(self) -> NDArray[np.intp]:
+        classes = self.fitted.task.classes
+        return np.array(sorted(range(len(classes)), key=lambda i: (isinstance(classes[i], str), classes[i])))
+
+
+class Regressor(RegressorMixin, Model):
+    """A finished model for numbers."""
+
+
+def as_estimator(fitted: Fitted) -> Model:
+    return Regressor(fitted) if fitted.task.regression else Classifier(fitted)

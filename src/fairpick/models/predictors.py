@@ -1,0 +1,90 @@
+"""Fitted rules from encoded rows to class codes or numbers. They are plain records, so they can be stored."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.plain import storable
+from fairpick.models.logistic import Floats, to_probabilities
+
+
+class Predictor(Protocol):
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[Any]:
+        """Class codes or numbers, one a row. Only a rule that may read the sensitive columns uses ``groups``."""
+
+
+@dataclass(frozen=True, eq=False)
+class PlainClassifier:
+    seen: NDArray[np.intp]  # the classes that occur among the labels; the others have probability 0
+    n_classes: int
+
+    def _of_seen_classes(self, block: Block) -> Floats:
+        raise NotImplementedError
+
+    def probabilities(self, block: Block) -> Floats:
+        """Shape (rows, classes)."""
+        of_seen = self._of_seen_classes(block)
+        if len(self.seen) == self.n_classes:
+            return of_seen
+        of_all = np.zeros((len(block), self.n_classes))
+        of_all[:, self.seen] = of_seen
+        return of_all
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
+        return self.probabilities(block).argmax(axis=1)
+
+
+@storable("linear classifier")
+@dataclass(frozen=True, eq=False)
+class LinearClassifier(PlainClassifier):
+    """Logistic regression. ``coefficients`` has shape (features + 1, outputs), the intercept last."""
+
+    coefficients: Floats
+
+    def logits(self, block: Block, dtype: Any = np.float64) -> Floats:
+        coefficients = self.coefficients.astype(dtype, copy=False)
+        return block @ coefficients[:-1] + coefficients[-1]
+
+    def _of_seen_classes(self, block: Block) -> Floats:
+        return to_probabilities(self.logits(block))
+
+
+@storable("estimator classifier")
+@dataclass(frozen=True, eq=False)
+class EstimatorClassifier(PlainClassifier):
+    """Any fitted scikit-learn classifier. Scores stand in for logits where it gives no probabilities."""
+
+    estimator: Any
+
+    def _of_seen_classes(self, block: Block) -> Floats:
+        features = block.dense()
+        if hasattr(self.estimator, "predict_proba"):
+            return np.asarray(self.estimator.predict_proba(features), np.float64)
+        if hasattr(self.estimator, "decision_function"):
+            return to_probabilities(self.estimator.decision_function(features).reshape(len(block), -1))
+        return (self.estimator.predict(features)[:, None] == self.seen).astype(np.float64)
+
+
+@storable("linear regressor")
+@dataclass(frozen=True, eq=False)
+class LinearRegressor:
+    """``coefficients`` has shape (features + 1,), the intercept last."""
+
+    coefficients: Floats
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
+        return block @ self.coefficients[:-1] + self.coefficients[-1]
+
+
+@storable("estimator regressor")
+@dataclass(frozen=True, eq=False)
+class EstimatorRegressor:
+    """Any fitted scikit-learn regressor."""
+
+    estimator: Any
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
+        return np.asarray(self.estimator.predict(block.dense()), np.float64).ravel()

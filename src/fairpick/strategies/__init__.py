@@ -1,0 +1,20 @@
+"""Strategies: which rows to label next."""
+
+from typing import TYPE_CHECKING
+
+from fairpick._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fairpick.strategies.base import Picks, State, Strategy
+    from fairpick.strategies.random import Random
+    from fairpick.strategies.uncertainty import Uncertainty
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "base": ["Picks", "State", "Strategy"],
+        "random": ["Random"],
+        "uncertainty": ["Uncertainty"],
+    },
+)
+__all__ = __dir__()

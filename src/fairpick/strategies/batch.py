@@ -1,0 +1,58 @@
+"""From one score a row to a batch of rows that differ from each other."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.pool import Pool, Rows
+from fairpick.strategies.base import State
+
+_SHORTLIST_FACTOR = 5
+
+
+def without_copies(pool: Pool, ranked: Rows, n: int) -> Rows:
+    """The first ``n`` of ``ranked``, passing over copies of earlier rows as long as other rows are left."""
+    size = 2 * n
+    while True:
+        head = ranked[:size]
+        firsts = np.sort(np.unique(pool.take(head).fingerprints(), return_index=True)[1])
+        if len(firsts) >= n or size >= len(ranked):
+            return np.concatenate([head[firsts], np.delete(head, firsts)])[:n]
+        size *= 4
+
+
+def best_rows(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
+    """Up to ``n`` of ``rows`` that are no copies of each other, highest score first. Ties fall at random."""
+    size = 4 * n
+    while True:
+        cut = max(len(rows) - size, 0)
+        top = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
+        ranked = rows[top[np.lexsort((state.rng.random(len(top)), -scores[top]))]]
+        best = without_copies(state.pool, ranked, n)
+        distinct = len(np.unique(state.pool.take(best).fingerprints()))
+        if distinct == n or len(top) == len(rows):
+            return best
+        size = 4 * len(top)
+
+
+def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
+    """The row of highest score, then others of high score that are unlike the batch and the pending rows so far."""
+    if n == 1:
+        return best_rows(state, rows, scores, 1)
+    shortlist = best_rows(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
+    points = state.pool.take(np.concatenate([shortlist, state.pending[:1000]])).dense()
+    points *= state.pool.encoder.distance_scale
+    points, pending = points[: len(shortlist)], points[len(shortlist) :]
+    lengths = (points**2).sum(axis=1)
+    nearest = (lengths[:, None] + (pending**2).sum(axis=1) - 2 * points @ pending.T).min(axis=1, initial=np.inf)
+    # Beyond a typical spacing, more distance earns nothing: otherwise the batch would fill with outliers.
+    enough = np.median(((points - np.median(points, axis=0)) ** 2).sum(axis=1)) + 1e-6
+    merit = np.linspace(1, 0.5, len(shortlist))
+    picked = [0]
+    while len(picked) < min(n, len(shortlist)):
+        nearest = np.minimum(nearest, ((points - points[picked[-1]]) ** 2).sum(axis=1))
+        worth = merit * nearest.clip(0, enough)
+        worth[picked] = -1
+        picked.append(int(worth.argmax()))
+    return shortlist[picked]

@@ -1,0 +1,42 @@
+"""The strategies' names."""
+
+from typing import Any
+
+import fairpick.strategies
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.strategies.base import Strategy
+
+# name: (class in fairpick.strategies, its options)
+FOR_CLASSES: dict[str, tuple[str, dict[str, Any]]] = {
+    "auto": ("Uncertainty", {}),
+    "random": ("Random", {}),
+    "uncertainty": ("Uncertainty", {}),
+}
+FOR_REGRESSION: dict[str, tuple[str, dict[str, Any]]] = {
+    "random": ("Random", {}),
+}
+
+
+def strategy_names(regression: bool) -> list[str]:
+    return list(FOR_REGRESSION if regression else FOR_CLASSES)
+
+
+def resolve(strategy: Any, pool: Pool, task: Task) -> Strategy:
+    """The strategy that a name or an object stands for, checked against the pool and the task."""
+    kind = "regression" if task.regression else "classes"
+    shown = strategy if isinstance(strategy, str) else type(strategy).__name__
+    if isinstance(strategy, str):
+        named = FOR_REGRESSION if task.regression else FOR_CLASSES
+        if strategy not in named:
+            raise FairpickError(f"There is no strategy {strategy!r} for {kind}. Choose from {', '.join(named)}.")
+        class_name, options = named[strategy]
+        strategy = getattr(fairpick.strategies, class_name)(**options)
+    if isinstance(strategy, type) or not callable(getattr(strategy, "select", None)):
+        raise FairpickError(f"strategy must be a name, or an object with a method select(state, n); got {strategy!r}.")
+    if getattr(strategy, "task", kind) != kind:
+        raise FairpickError(f"The strategy {shown} is for {strategy.task}, not for {kind}.")
+    if getattr(strategy, "needs_groups", False) and pool.grouping is None:
+        raise FairpickError(f"The strategy {shown} compares groups: name the sensitive column.")
+    return strategy

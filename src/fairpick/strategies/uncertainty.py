@@ -1,0 +1,40 @@
+"""Uncertainty sampling (Lewis and Gale, 1994): Algorithm 1 of "Fair Active Learning"."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fairpick.data.block import Block
+from fairpick.data.pool import Rows
+from fairpick.models.logistic import Floats
+from fairpick.models.predictors import LinearClassifier
+from fairpick.strategies.base import State
+from fairpick.strategies.batch import spread
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The rows whose predicted class has the highest entropy."""
+
+    task: ClassVar[str] = "classes"
+
+    def select(self, state: State, n: int) -> Rows:
+        return spread(state, state.candidates, doubt(state), n)
+
+
+def entropy(probabilities: Floats) -> Floats:
+    """Shannon entropy in nats, along the last axis."""
+    return -(probabilities * np.log(np.maximum(probabilities, 1e-300))).sum(axis=-1)
+
+
+def doubt(state: State) -> Floats:
+    """A score for each candidate that ranks them as entropy does."""
+    return state.pool.apply(partial(_doubt, state.model))[state.available]
+
+
+def _doubt(model: Any, block: Block) -> Floats:
+    if isinstance(model, LinearClassifier) and len(model.seen) == 2:
+        return -np.abs(model.logits(block, np.float32)[:, 0])
+    return entropy(model.probabilities(block))

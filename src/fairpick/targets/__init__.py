@@ -1,0 +1,16 @@
+"""Fairness targets: what each measures, and how it is enforced on the pool."""
+
+from typing import TYPE_CHECKING
+
+from fairpick._lazy import lazy_exports
+
+if TYPE_CHECKING:
+    from fairpick.targets.base import Target
+
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "base": ["Target"],
+    },
+)
+__all__ = __dir__()
