@@ -24,3 +24,8 @@ def check_shape(path: Path, rows: int, columns: int) -> None:
     """Refuse a table with too many rows or columns."""
     check_limit(path, rows, MAX_ROWS, "rows", "Use a random sample of them, or split the file.")
     check_limit(path, columns, MAX_COLUMNS, "columns", "Remove the columns that are not needed.")
+
+
+def check_cell(where: str, characters: int) -> None:
+    """Refuse a cell that is too long."""
+    check_limit(where, characters, MAX_CELL_CHARACTERS, "characters in a cell", "Shorten the cell.")

@@ -3,55 +3,156 @@
 import contextlib
 import os
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from fairpick.data.files import layout, packing
+from fairpick.data.files.conversion import Conversions, as_trimmed_text
 from fairpick.data.files.delimited import DelimitedFile
-from fairpick.data.files.parquet import parquet_blocks
+from fairpick.data.files.parquet import parquet_blocks, stored_as_text
+from fairpick.data.files.survey import Column, survey
 from fairpick.data.files.workbook import Workbook
 from fairpick.data.names import find_column, matching_columns
 from fairpick.errors import FairpickError
 
 __all__ = ["Chunk", "find_column", "read_rows", "read_table", "scan_table"]
 
+# A table that takes no more memory than this is parsed once and held; a larger one is parsed twice.
+_HELD_BYTES = 2**27
+
 
 @dataclass(frozen=True)
 class Chunk:
+    """Consecutive rows of a table.
+
+    Attributes
+    ----------
+    cells : polars.DataFrame
+        The cells as they were typed, with null for an empty one. From Parquet, the columns as they are stored.
+    values : polars.DataFrame
+        The same with a type for each column: whole numbers, floats, dates, or text without stray spaces.
+    rows : polars.Series
+        For messages, the number that a spreadsheet shows beside each row. In Parquet, rows count from 1.
+    """
+
     cells: pl.DataFrame
     values: pl.DataFrame
     rows: pl.Series
 
 
-def _typed(c: pl.Series) -> pl.Series:
-    c = c.str.strip_chars()
-    n = c.replace(["?", "NA", ""], None)
-    for t in (pl.Int64, pl.Float64):
-        if (v := n.cast(t, strict=False)).null_count() == n.null_count():
-            return v
-    return c
+def read_table(path: str | os.PathLike[str], *, text: bool | Collection[str] = False) -> pl.DataFrame:
+    """Read a table, and give each column the type that all its cells bear out.
+
+    Parameters
+    ----------
+    path : path
+        A CSV, TSV, Excel or Parquet file, gzipped or not, or a folder of Parquet parts.
+    text : bool or collection of str, default False
+        Columns to keep as the text that was typed, such as ids and labels; True for all. Names are matched as by
+        `find_column`, and those that the table lacks are ignored.
+
+    Returns
+    -------
+    polars.DataFrame
+        With distinct column names, free of stray spaces.
+
+    Raises
+    ------
+    FairpickError
+        If the file is damaged, ambiguous or past a limit. The message names the place and the remedy.
+    """
+    return pl.concat(chunk.values for chunk in scan_table(path, text=text))
 
 
-def scan_table(path, *, text=False, typed=None):
-    path = Path(path)
-    if path.is_dir() or path.suffix == ".parquet":
-        for f, r in parquet_blocks(path):
-            yield Chunk(f, f, r)
-        return
-    blocks = list((Workbook if path.suffix == ".xlsx" else DelimitedFile)(path).blocks())
-    f = pl.concat([b.frame for b in blocks])
-    keep = f.columns if text is True else [m for n in text or [] for m in matching_columns(f.columns, n)]
-    keep += [c for c in f.columns if typed is not None and c not in typed]
-    yield Chunk(f, pl.DataFrame([c if c.name in keep else _typed(c) for c in f]), pl.concat([b.rows for b in blocks]))
+def read_rows(path: str | os.PathLike[str], *, text: bool | Collection[str] = False) -> Chunk:
+    """Like `read_table`, but with the cells as typed and the row numbers too: the whole table as one `Chunk`."""
+    chunks = list(scan_table(path, text=text))
+    return Chunk(
+        pl.concat(chunk.cells for chunk in chunks),
+        pl.concat(chunk.values for chunk in chunks),
+        pl.concat(chunk.rows for chunk in chunks),
+    )
 
 
-def read_rows(path, *, text=False):
-    cs = list(scan_table(path, text=text))
-    return Chunk(*(pl.concat([getattr(c, n) for c in cs]) for n in ("cells", "values", "rows")))
+def scan_table(
+    path: str | os.PathLike[str], *, text: bool | Collection[str] = False, typed: Collection[str] | None = None
+) -> Iterator[Chunk]:
+    """Read a table in chunks, in bounded memory. A workbook is held whole.
+
+    All of a CSV file is checked before the first chunk comes, so every chunk has the same types.
+
+    Parameters
+    ----------
+    path, text
+        As for `read_table`.
+    typed : collection of str, optional
+        The columns known to hold numbers or dates, such as a fitted model's. Any other value in them is refused, and
+        all other columns stay text, so that even a single row is read as the model's own table was.
+
+    Yields
+    ------
+    Chunk
+        At least one, so that a table without rows still shows its columns.
+    """
+    path = Path(path).expanduser()
+    with _named_faults(path):
+        start = b"" if path.is_dir() else packing.first_bytes(path)
+        if path.is_dir() or start.startswith(b"PAR1"):
+            yield from _stored_chunks(path, text)
+        else:
+            is_workbook = start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+            yield from _typed_chunks(Workbook(path) if is_workbook else DelimitedFile(path), text, typed)
 
 
-def read_table(path, *, text=False):
-    return read_rows(path, text=text).values
+@contextlib.contextmanager
+def _named_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise FairpickError(f"There is no file {path}. Check its name and its folder.") from None
+    except UnicodeError as error:
+        raise FairpickError(f"{path} is cut short or mixes text encodings. Save it again as CSV UTF-8.") from error
+    except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise FairpickError(f"Cannot read {path}: {cause}. Check that it is complete and may be read.") from error
+
+
+def _named(columns: list[str], wanted: bool | Collection[str]) -> set[str]:
+    if isinstance(wanted, bool):
+        return set(columns if wanted else ())
+    names, exact = [wanted] if isinstance(wanted, str) else wanted, set(columns)
+    return {match for name in names for match in ([name] if name in exact else matching_columns(columns, name))}
+
+
+def _stored_chunks(path: Path, text: bool | Collection[str]) -> Iterator[Chunk]:
+    for block in parquet_blocks(path):
+        layout.check_cell_sizes(path, block)
+        as_text = (stored_as_text(block.frame[name]) for name in _named(block.frame.columns, text))
+        yield Chunk(block.frame, block.frame.with_columns(as_text), block.rows)
+
+
+def _typed_chunks(table: layout.Sheet, text: bool | Collection[str], typed: Collection[str] | None) -> Iterator[Chunk]:
+    names = table.header.names
+    verbatim = _named(names, text)
+    required = _named(names, typed or ())
+    surveyed = {name: Column() for name in names if name not in verbatim and (typed is None or name in required)}
+    unused = set(table.header.nameless)
+    held: list[layout.Cells] = []
+    size = 0
+    for block in table.blocks():
+        layout.check_cell_sizes(table.path, block)
+        survey(block, surveyed)
+        unused = {name for name in unused if not block.frame[name].str.contains(r"\S").any()}
+        size += block.bytes_held
+        held = [*held, block] if size <= _HELD_BYTES else []
+
+    conversions = Conversions(table.path, table.separator, surveyed, required)
+    convert = {name: conversions.choose(name) if name in surveyed else as_trimmed_text for name in names}
+    blocks: Iterable[layout.Cells] = held or table.blocks()
+    for frame, rows in blocks:
+        cells = [column for column in frame if column.name not in unused]
+        values = [column if column.name in verbatim else convert[column.name](column) for column in cells]
+        yield Chunk(pl.DataFrame(cells), pl.DataFrame(values), rows)

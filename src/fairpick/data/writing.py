@@ -13,6 +13,7 @@ import polars as pl
 
 from fairpick.data.files.atomic import atomic
 from fairpick.data.files.guard import guard
+from fairpick.data.files.parquet import stored_as_text
 from fairpick.data.files.workbook_writer import write_workbook
 from fairpick.errors import FairpickError
 
@@ -81,14 +82,18 @@ def write_table(
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    return frame.with_columns(pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+    """Columns that a cell of a sheet cannot hold, as text."""
+    odd = (pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Null)
+    return frame.with_columns(
+        stored_as_text(column) for column in frame if column.dtype.is_nested() or column.dtype in odd
+    )
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, suffix: str, keep_text: Collection[str]) -> None:
     separator, packed, is_ascii = "\t" if suffix.startswith(".tsv") else ",", suffix.endswith(".gz"), True
     with gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb") as stream:
         for index, frame in enumerate(frames):
-            frame = frame.with_columns(pl.col(name).cast(pl.String) for name in keep_text)
+            frame = frame.with_columns(frame[name].cast(pl.String) for name in keep_text)
             frame = frame.with_columns(
                 guard(column, is_id=column.name in keep_text) for column in frame if column.dtype == pl.String
             )

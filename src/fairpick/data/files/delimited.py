@@ -10,56 +10,37 @@ from typing import IO
 import polars as pl
 
 from fairpick.data import limits
-from fairpick.data.files import layout, packing
-from fairpick.data.files.layout import Cells
+from fairpick.data.files import packing
+from fairpick.data.files.dialect import find_encoding, find_separator
+from fairpick.data.files.header import HEAD_ROWS, extent, find_header
+from fairpick.data.files.layout import Cells, Sheet, row_numbers
 from fairpick.errors import FairpickError
 
 BLOCK_CHARACTERS = 8 * 2**20
-_SAMPLE_BYTES = 2**16
-_SEPARATORS = ",;\t|"
-# Left to choose among all encodings, the detector mistakes short Western text for rarer code pages.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "gb18030"]
+_SAMPLE_CHARACTERS = 2**15
 
 
-def _encoding(path: Path) -> str:
-    """Judge by the first block that is not ASCII, as the first accent may come late in a file."""
-    blocks = packing.byte_blocks(path, limits.MAX_UNPACKED_BYTES)
-    sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
-    if sample is None:
-        return "utf_8"
-    import charset_normalizer
-
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS).best()
-    if best is None:
-        raise FairpickError(f"{path} is not a table in a known format or text encoding. Save it as CSV UTF-8.")
-    return "utf_8_sig" if best.encoding == "utf_8" else best.encoding
-
-
-def _separator(sample: str) -> str:
-    try:
-        return csv.Sniffer().sniff(sample, _SEPARATORS).delimiter
-    except csv.Error:
-        return ","
-
-
-class DelimitedFile:
+class DelimitedFile(Sheet):
     """A CSV or TSV file.
 
     Polars parses each block that follows the CSV standard and has the same number of cells in every row. Any other
     block goes through the `csv` module, which is slower but takes what people type, and knows the line of a fault.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._encoding = _encoding(path)
-        with self._open() as stream:
-            self.separator = _separator(stream.read(_SAMPLE_BYTES))
-        with self._open() as stream:
-            head = [record for record, _ in itertools.islice(self._records(self._lines(stream), 0), layout.HEAD_ROWS)]
-        self.header = layout.find_header(path, head)
+    separator: str
 
-    def blocks(self) -> Iterator[Cells]:
-        return layout.data_rows(self.path, self.header, self._blocks())
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._encoding = find_encoding(path)
+        with self._open() as stream:
+            self.separator = find_separator(path, stream.read(_SAMPLE_CHARACTERS) + next(self._lines(stream), ""))
+        head = []
+        with self._open() as stream:
+            for record, _ in itertools.islice(self._records(self._lines(stream), 0), HEAD_ROWS):
+                limits.check_shape(path, 0, len(record))
+                head.append(record)
+        self.header = find_header(path, head)
+        self._schema = pl.Schema(dict.fromkeys(self.header.names, pl.String()))
 
     def _open(self) -> IO[str]:
         return io.TextIOWrapper(packing.open_bytes(self.path), self._encoding)
@@ -70,7 +51,7 @@ class DelimitedFile:
             limits.check_limit(self.path, len(line), limits.MAX_LINE_CHARACTERS, what, remedy)
             yield line
 
-    def _blocks(self) -> Iterator[Cells]:
+    def _grid(self) -> Iterator[Cells]:
         with self._open() as stream:
             lines = self._lines(stream)
             row = self.header.row
@@ -81,16 +62,14 @@ class DelimitedFile:
                 frame = self._parse_regular(text)
                 if frame is None:
                     frame, last_line = self._parse_irregular(text, lines, row, line)
-                block = Cells(frame, layout.row_numbers(row + 1, frame.height))
+                block = Cells(frame, row_numbers(row + 1, frame.height))
                 row, line = row + frame.height, last_line
                 yield block
 
-    @property
-    def _schema(self) -> pl.Schema:
-        return pl.Schema(dict.fromkeys(self.header.names, pl.String()))
-
     def _parse_regular(self, text: str) -> pl.DataFrame | None:
         separator, quoted = self.separator, '"' in text
+        if text.startswith(("\n", "\ufeff")):  # Polars would drop these.
+            return None
         if quoted:
             code = f"\\x{ord(separator):02x}"
             standard = rf'\A(?:(?:"(?:[^"]|"")*"|[^"\n{code}]*)[\n{code}])*\z'
@@ -111,21 +90,42 @@ class DelimitedFile:
         """Parse `text`, and as much of `rest` as its last row needs. Returns the last line read, too."""
         last_line, width = line + text.count("\n"), len(self.header.cells)
         records: list[list[str]] = []
+        short: dict[int, int] = {}
         for record, reached in self._records(itertools.chain(io.StringIO(text), rest), line):
-            records.append(record if len(record) == width else self._fit(record, row + len(records) + 1))
+            if len(record) > width:
+                self._refuse_long(record, row + len(records) + 1)
+                del record[width:]
+            elif len(record) < width:
+                if extent(record) > 1:
+                    short[len(records)] = len(record)
+                record += [""] * (width - len(record))
+            records.append(record)
             if reached >= last_line:
                 break
+        if short:
+            self._check_short(records, short, row + 1)
         frame = pl.DataFrame(list(zip(*records, strict=True)), schema=self._schema, orient="col")
         return frame.select(pl.all().replace("", None)), reached
 
-    def _fit(self, record: list[str], row: int) -> list[str]:
-        width = len(self.header.cells)
-        if layout.extent(record) > width:
-            raise FairpickError(
-                f"{self.path}, row {row} has {layout.extent(record)} cells, but the header has {width}. Put quotes "
-                f"around any cell that holds {self.separator!r}, or name the extra column."
-            )
-        return record[:width] + [""] * (width - len(record))
+    def _ragged(self, row: int, count: int) -> str:
+        return f"{self.path}, row {row} has {count} cells, but the header has {len(self.header.cells)}."
+
+    def _refuse_long(self, record: list[str], row: int) -> None:
+        if extent(record) > len(self.header.cells):
+            remedy = f"Put quotes around any cell that holds {self.separator!r}, or name the extra column."
+            raise FairpickError(f"{self._ragged(row, extent(record))} {remedy}")
+
+    def _check_short(self, records: list[list[str]], short: dict[int, int], first_row: int) -> None:
+        """Some programs leave out the empty cells at the end of a row. A cell lost further left shifts the others."""
+        whole = [record for at, record in enumerate(records) if at not in short and extent(record) > 1]
+        shapes = [{_shape(cell) for cell in set(column)} for column in zip(*whole, strict=True)]
+        for at, count in short.items() if shapes else ():
+            last = _shape(records[at][count - 1])
+            if last and last in shapes[-1] and last not in shapes[count - 1]:
+                remedy = f"Add the missing value, or a {self.separator!r} where it should be."
+                raise FairpickError(f"{self._ragged(first_row + at, count)} {remedy}")
+        at, count = next(iter(short.items()))
+        self._notify_once("short", f"{self._ragged(first_row + at, count)} The last cells of such rows count as empty.")
 
     def _records(self, lines: Iterator[str], line: int) -> Iterator[tuple[list[str], int]]:
         """Each row's cells, with the number of the line on which it ends."""
@@ -137,15 +137,38 @@ class DelimitedFile:
                 yield text
 
         reader = csv.reader(remembered(), delimiter=self.separator, strict=True)
+        spaced_quote = f'{self.separator} "'
         while True:
             try:
                 record = next(reader)
             except StopIteration:
                 return
             except csv.Error:
-                raise FairpickError(
-                    f'{self.path}, line {line + 1} opens a quote (") that is not closed. Close it or remove it.'
-                ) from None
+                record = self._lenient(taken, line + 1)
+            if spaced_quote in taken[0] and any(cell.startswith(' "') for cell in record) and len(taken) == 1:
+                record = self._lenient(taken, line + 1)
             line += len(taken)
             taken.clear()
             yield record, line
+
+    def _lenient(self, taken: list[str], line: int) -> list[str]:
+        """One line whose quotes pair up, but have spaces or text around them, or backslashes before them."""
+        text, where = taken[0], f"{self.path}, line {line}"
+        limits.check_cell(where, max(map(len, text.split(self.separator))))
+        if len(taken) > 1 or text.replace('\\"', "").count('"') % 2:
+            raise FairpickError(
+                f'{where} opens a quote (") that is not closed where its cell ends. Close it or remove it. '
+                'A quote inside a quoted cell is written twice ("").'
+            )
+        escape = "\\" if '\\"' in text else None
+        try:
+            return next(csv.reader([text], delimiter=self.separator, skipinitialspace=True, escapechar=escape))
+        except csv.Error:  # Only a cell past the module's own limit, which lies above ours, fails here.
+            limits.check_cell(where, len(text))
+            raise
+
+
+def _shape(cell: str) -> str:
+    """A word as it is, and every number alike."""
+    cell = cell.strip()
+    return "0" if cell.lstrip("+-")[:1].isdigit() else cell

@@ -1,8 +1,8 @@
-"""Find the table on a sheet: its header, and the rows that hold data."""
+"""The rows of a sheet that hold data, whatever else lies among and below them."""
 
 import re
-import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,11 +10,12 @@ import polars as pl
 
 from fairpick.data import limits
 from fairpick.data.files.guard import unguard
-from fairpick.errors import FairpickError
+from fairpick.data.files.header import Header, filled
+from fairpick.errors import notify
 
-HEAD_ROWS = 100
-_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+_FOOTER_ROWS = 10
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计):?", re.IGNORECASE)
+_NOTE = re.compile(r"# |(sources?|notes?):|(generated|exported|printed) (on|by|at) |\(?\d+ rows", re.IGNORECASE)
 
 
 class Cells(NamedTuple):
@@ -23,108 +24,9 @@ class Cells(NamedTuple):
     frame: pl.DataFrame
     rows: pl.Series
 
-
-class Header(NamedTuple):
-    """The header's row number, and its cells as typed."""
-
-    row: int
-    cells: list[str]
-
     @property
-    def names(self) -> list[str]:
-        """Distinct names: a second ``age`` is ``age_2``, and a nameless third column is ``column_3``."""
-        typed = unguard(pl.Series(self.cells, dtype=pl.String))
-        wanted = [" ".join(cell.translate(_INVISIBLE).strip().splitlines()) for cell in typed]
-        taken, names = set(wanted), {}
-        for position, name in enumerate(wanted, 1):
-            if not name or name in names:
-                stem, number = (name, 2) if name else ("column", position)
-                while (name := f"{stem}_{number}") in taken:
-                    number += 1
-                taken.add(name)
-            names[name] = position
-        return list(names)
-
-    @property
-    def nameless(self) -> list[str]:
-        return [name for name, cell in zip(self.names, self.cells, strict=True) if not cell.strip()]
-
-
-def _filled(record: Sequence[str]) -> list[str]:
-    return [cell.strip() for cell in record if cell.strip()]
-
-
-def extent(record: Sequence[str]) -> int:
-    """How far a row reaches: the position of its last cell that is not blank."""
-    return next((position for position in range(len(record), 0, -1) if record[position - 1].strip()), 0)
-
-
-def _holds_number(record: Sequence[str]) -> bool:
-    return any(_NUMBER.fullmatch(cell) for cell in _filled(record))
-
-
-def find_header(path: Path, head: Sequence[Sequence[str]]) -> Header:
-    """Find the header among a file's first rows, below any titles and notes."""
-    used = [index for index, record in enumerate(head) if extent(record)]
-    if not used:
-        raise FairpickError(f"{path} is empty. It needs a row of column names, and the data below it.")
-    limits.check_shape(path, 0, len(head[used[0]]))
-    table = [head[index] for index in used if len(_filled(head[index])) > 1] or [head[index] for index in used]
-    usual_extent = statistics.median_low(map(extent, table))
-    usual_filled = statistics.median_low(len(_filled(record)) for record in table)
-
-    def is_title(index: int, below: int) -> bool:
-        record = head[index]
-        if extent(record) >= usual_extent and (extent(record) == 1 or len(_filled(record)) > 1 or extent(record) == 2):
-            return False
-        # A header is narrow too when its last columns have no name, but then data follows it directly.
-        names_below = extent(head[below]) >= usual_extent and not _holds_number(head[below])
-        return 2 * len(_filled(record)) <= usual_filled or below > index + 1 or (names_below and numbers_follow(below))
-
-    def numbers_follow(index: int) -> bool:
-        return any(map(_holds_number, head[index + 1 :]))
-
-    at = next((index for index, below in zip(used, used[1:], strict=False) if not is_title(index, below)), used[-1])
-    header = Header(at + 1, list(head[at]))
-    limits.check_shape(path, 0, len(header.cells))
-    _refuse_data_as_header(path, header, head[at + 1 :])
-    return header
-
-
-def _refuse_data_as_header(path: Path, header: Header, below: Sequence[Sequence[str]]) -> None:
-    if not _holds_number(header.cells):
-        return
-    data = [record for record in below if list(record) != header.cells]
-    words_recur = any(
-        cell.strip() and not _NUMBER.fullmatch(cell.strip()) and any(cell in record[at : at + 1] for record in data)
-        for at, cell in enumerate(header.cells)
-    )
-    fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in _filled(header.cells))
-    if words_recur or (fractions and all(map(_NUMBER.fullmatch, _filled(header.cells)))):
-        raise FairpickError(
-            f"{path}, row {header.row} holds data ({', '.join(_filled(header.cells)[:4])}) where the column names "
-            "should be. Add a first row that names each column."
-        )
-
-
-def data_rows(path: Path, header: Header, blocks: Iterable[Cells]) -> Iterator[Cells]:
-    """The rows below the header, without empty rows and repeats of the header. Yields at least one block."""
-    names, count = header.names, 0
-    cells = pl.all()
-    repeats = [pl.nth(at).fill_null("") == cell for at, cell in enumerate(header.cells)]
-    for frame, rows in blocks:
-        frame.columns = names
-        keep = frame.select(pl.any_horizontal(cells.str.contains(r"\S")).fill_null(False)).to_series()
-        if len(names) > 1:
-            keep &= ~frame.select(pl.all_horizontal(repeats)).to_series()
-        if not keep.all():
-            frame, rows = frame.filter(keep), rows.filter(keep)
-        if frame.height:
-            count += frame.height
-            limits.check_shape(path, count, frame.width)
-            yield Cells(pl.DataFrame([unguard(column) for column in frame]), rows)
-    if not count:
-        yield Cells(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), row_numbers(0, 0))
+    def bytes_held(self) -> int:
+        return int(self.frame.estimated_size()) + 16 * self.frame.height * self.frame.width
 
 
 def row_numbers(first: int, count: int) -> pl.Series:
@@ -133,10 +35,78 @@ def row_numbers(first: int, count: int) -> pl.Series:
 
 def check_cell_sizes(path: Path, block: Cells) -> None:
     """Refuse a cell past the limit, naming its row and column."""
-    longest = block.frame.select(pl.col(pl.String).str.len_bytes().max())
-    for column in longest:
+    for column in block.frame.select(pl.col(pl.String).str.len_bytes().max()):
         if (column.item() or 0) > limits.MAX_CELL_CHARACTERS:
             lengths = block.frame[column.name].str.len_chars()
             at = lengths.arg_max() or 0
-            where = f"{path}, row {block.rows[at]}, column {column.name!r}"
-            limits.check_limit(where, lengths[at], limits.MAX_CELL_CHARACTERS, "characters", "Shorten the cell.")
+            limits.check_cell(f"{path}, row {block.rows[at]}, column {column.name!r}", lengths[at])
+
+
+class Sheet(ABC):
+    """A grid of text cells with a header: a CSV file, or a sheet of a workbook."""
+
+    header: Header
+    separator: str | None = None
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._noticed: set[str] = set()
+
+    @abstractmethod
+    def _grid(self) -> Iterator[Cells]:
+        """Every row below the header, under the header's names."""
+
+    def blocks(self) -> Iterator[Cells]:
+        """The rows of data, without empty rows, repeats of the header and footers. Yields at least one block."""
+        last, count = None, 0
+        for block in map(self._without_filler, self._grid()):
+            if block.frame.height:
+                count += block.frame.height
+                limits.check_shape(self.path, count, block.frame.width)
+                if last is not None:
+                    yield last
+                last = block
+        if last is None:
+            yield Cells(pl.DataFrame(schema=dict.fromkeys(self.header.names, pl.String)), row_numbers(0, 0))
+        else:
+            yield self._without_footer(last)
+
+    def _notify_once(self, topic: str, message: str) -> None:
+        if topic not in self._noticed:
+            self._noticed.add(topic)
+            notify(message)
+
+    def _without_filler(self, block: Cells) -> Cells:
+        frame, rows = block
+        # The first column rules out nearly every row, so the others are seldom looked at.
+        first = frame.to_series().fill_null("").str.strip_chars()
+        suspect = (first == "") | (first.str.strip_prefix("\ufeff") == self.header.cells[0].strip())
+        if suspect.any():
+            cells = frame.filter(suspect).select(pl.all().fill_null("").str.strip_chars().str.strip_prefix("\ufeff"))
+            empty = pl.all_horizontal(pl.all() == "")
+            repeat = pl.all_horizontal(pl.nth(at) == cell.strip() for at, cell in enumerate(self.header.cells))
+            filler = cells.select(empty | repeat if frame.width > 1 else empty).to_series()
+            keep = ~suspect.clone().scatter(suspect.arg_true(), filler)
+            frame, rows = frame.filter(keep), rows.filter(keep)
+        return Cells(pl.DataFrame([unguard(column) for column in frame]), rows)
+
+    def _without_footer(self, block: Cells) -> Cells:
+        frame, rows = block
+        end = frame.height
+        for at in range(frame.height - 1, max(0, frame.height - 1 - _FOOTER_ROWS), -1):
+            record = [cell or "" for cell in frame.row(at)]
+            first, *others = filled(record) or [""]
+            if others:
+                is_total = _TOTAL.fullmatch(first) and not any(map(str.isalpha, "".join(others)))
+                if not is_total or (frame.to_series([cell.strip() for cell in record].index(first)) == first).sum() > 1:
+                    break
+                end = at
+            elif frame.width == 1 or first != record[0].strip():
+                break
+            elif _NOTE.match(first) or (frame.width > 2 and " " in first and rows[at] > rows[at - 1] + 1):
+                end = at
+        if end < frame.height:
+            self._notify_once(
+                "footer", f"{self.path}: from row {rows[end]} on, the rows are left out as totals or notes."
+            )
+        return Cells(frame.head(end), rows.head(end))

@@ -22,13 +22,21 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path) if is_gzipped(path) else path.open("rb"))
 
 
+def first_bytes(path: Path) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read(8)
+
+
 def byte_blocks(path: Path, limit: int) -> Iterator[bytes]:
-    """The unpacked content in blocks, refused as soon as it passes `limit` bytes."""
+    """The unpacked content in blocks that split no character, refused as soon as it passes `limit` bytes."""
     packed, unpacked = path.stat().st_size, 0
     limits.check_limit(path, packed, limit, "bytes", "Use a sample of its rows, or save it as Parquet.")
     limit = min(limit, max(_RATIO_FROM_BYTES, _MAX_RATIO * packed))
     with open_bytes(path) as stream:
         while block := stream.read(_BLOCK_BYTES):
+            block += stream.readline(_BLOCK_BYTES)
+            if b"\0" in block:  # UTF-16 and UTF-32 have more bytes to a line end.
+                block += stream.read(-len(block) % 4)
             unpacked += len(block)
             limits.check_limit(path, unpacked, limit, "bytes when unpacked", "Unpack it, or use a sample of its rows.")
             yield block

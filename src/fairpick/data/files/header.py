@@ -1,0 +1,105 @@
+"""Find a table's header below any titles, and give its columns distinct names."""
+
+import itertools
+import re
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from fairpick.data.files.guard import unguard
+from fairpick.errors import FairpickError, notify
+
+HEAD_ROWS = 100
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+
+Record = Sequence[str]
+
+
+class Header:
+    """The header's row number, its cells as typed, and the columns' names.
+
+    A second ``age`` is named ``age_2``, and a nameless third column ``column_3``.
+    """
+
+    def __init__(self, row: int, cells: Record) -> None:
+        self.row, self.cells = row, list(cells)
+        typed = unguard(pl.Series(self.cells, dtype=pl.String))
+        wanted = [" ".join(cell.translate(_INVISIBLE).strip().splitlines()) for cell in typed]
+        self.names = _distinct(wanted)
+        self.nameless = [name for name, cell in zip(self.names, wanted, strict=True) if not cell]
+
+
+def _distinct(wanted: list[str]) -> list[str]:
+    taken, uses, names = set(wanted), dict.fromkeys(wanted, 0), []
+    for position, name in enumerate(wanted, 1):
+        uses[name] += 1
+        if not name or uses[name] > 1:
+            stem, first = (name, uses[name]) if name else ("column", position)
+            name = next(free for number in itertools.count(first) if (free := f"{stem}_{number}") not in taken)
+            taken.add(name)
+        names.append(name)
+    return names
+
+
+def filled(record: Record) -> list[str]:
+    return [cell.strip() for cell in record if cell.strip()]
+
+
+def extent(record: Record) -> int:
+    """How far a row reaches: the position of its last cell that is not blank."""
+    return next((position for position in range(len(record), 0, -1) if record[position - 1].strip()), 0)
+
+
+def _holds_number(record: Record) -> bool:
+    return any(map(_NUMBER.fullmatch, filled(record)))
+
+
+def find_header(path: Path, head: Sequence[Record]) -> Header:
+    """Find the header among a file's first rows."""
+    used = [index for index, record in enumerate(head) if extent(record)]
+    if not used:
+        raise FairpickError(f"{path} is empty. It needs a row of column names, and the data below it.")
+    at = _below_titles(head, used)
+    header = Header(at + 1, head[at])
+    _refuse_data_as_header(path, header, head[at + 1 :], titled=at != used[0])
+    if at != used[0]:
+        notify(f"{path}: the column names are taken from row {header.row}, and the rows above are left out as a title.")
+    return header
+
+
+def _below_titles(head: Sequence[Record], used: list[int]) -> int:
+    wide = [index for index in used if len(filled(head[index])) > 1]
+    if not wide or 2 * len(wide) <= len(used) - used.index(wide[0]):
+        return used[0]
+    usual_extent = statistics.median_high(extent(head[index]) for index in wide)
+    usual_filled = statistics.median_high(len(filled(head[index])) for index in wide)
+    for index, below in itertools.pairwise(used):
+        record = head[index]
+        count = len(filled(record))
+        if extent(record) >= usual_extent and (count > 1 or usual_extent == 2):
+            return index
+        # A header is narrow too when its last columns have no names, but then data follow it directly.
+        names_below = not _holds_number(head[below]) and any(map(_holds_number, head[below + 1 :]))
+        if 2 * count > usual_filled and below == index + 1 and not names_below:
+            return index
+    return used[-1]
+
+
+def _refuse_data_as_header(path: Path, header: Header, below: Sequence[Record], *, titled: bool) -> None:
+    cells = filled(header.cells)
+    data = [record for record in below if list(record) != header.cells]
+    words_recur = any(
+        cell.strip() and not _NUMBER.fullmatch(cell.strip()) and any(cell in record[at : at + 1] for record in data)
+        for at, cell in enumerate(header.cells)
+    )
+    # Years and 0, 1, 2 are names; fractions are not. A number can be a name beside words that the data do not repeat.
+    fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in cells)
+    only_numbers = all(map(_NUMBER.fullmatch, cells))
+    if (_holds_number(cells) and words_recur) or (only_numbers and (fractions or titled)):
+        raise FairpickError(
+            f"{path}, row {header.row} holds data ({', '.join(cells[:4])[:80]}) where the column names should be. "
+            "Start the file with a row that names every column."
+        )

@@ -1,0 +1,125 @@
+"""Count the kinds of cell in each column of a file, block by block, in bounded memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from fairpick.data.cells import MISSING_MARKS
+from fairpick.data.files import dates, numbers
+from fairpick.data.files.layout import Cells
+
+WORD = "word"
+# Beside numbers or dates these mean "no value" too: dashes, the dot of statistics packages, spreadsheet errors.
+_NO_VALUE = sorted(
+    {mark.lower() for mark in MISSING_MARKS}
+    | {"", "-", "--", "–", "—", ".", "..", "n.a.", "nat", "<na>", "\\n", "none", "missing", "unknown"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+_LONGEST_VALUE = 60
+
+
+class Example(NamedTuple):
+    row: int
+    text: str
+
+
+@dataclass
+class Column:
+    """What a column's cells look like.
+
+    Attributes
+    ----------
+    counts, examples : dict
+        For each kind of cell, how many there are, and the first.
+    units : dict
+        The first number with each unit; "" stands for none.
+    distinct : int
+        The most distinct numbers or dates in one block.
+    plain : bool
+        Whether a plain cast reads every number.
+    timed : bool
+        Whether some date has a time of day.
+    """
+
+    counts: dict[str, int] = field(default_factory=dict)
+    examples: dict[str, Example] = field(default_factory=dict)
+    units: dict[str, Example] = field(default_factory=dict)
+    distinct: int = 0
+    plain: bool = True
+    timed: bool = False
+
+    def count(self, kinds: set[str]) -> int:
+        return sum(self.counts.get(kind, 0) for kind in kinds)
+
+    def first(self, kinds: set[str]) -> Example:
+        return min(example for kind, example in self.examples.items() if kind in kinds)
+
+
+def survey(block: Cells, columns: dict[str, Column]) -> None:
+    """Add a block's cells to the account of each of `columns`."""
+    if not columns:
+        return
+    names = list(columns)
+    summary = (
+        _classify(_distinct_cells(block, names))
+        .group_by("column", "kind", "unit")
+        .agg(
+            pl.col("count").sum(),
+            pl.col("row").min(),
+            pl.col("text").get(pl.col("row").arg_min()),
+            pl.col("plain").all(),
+            pl.col("timed").any(),
+            distinct=pl.len(),
+        )
+        .with_columns(pl.col("distinct").filter(pl.col("kind") != WORD).sum().over("column"))
+        .sort("row")
+    )
+    for position, kind, unit, count, row, text, plain, timed, distinct in summary.iter_rows():
+        column = columns[names[position]]
+        column.counts[kind] = column.counts.get(kind, 0) + count
+        column.examples.setdefault(kind, Example(row, text))
+        column.distinct = max(column.distinct, distinct)
+        column.timed |= timed
+        if kind in numbers.KINDS:
+            column.plain &= plain
+            column.units.setdefault(unit, Example(row, text))
+
+
+def _distinct_cells(block: Cells, names: Sequence[str]) -> pl.DataFrame:
+    """All columns' distinct cells in one long frame, so that each pattern runs once however wide the table is."""
+    rows = block.rows
+    counted = [
+        pl.DataFrame({"text": block.frame[name], "row": rows})
+        .lazy()
+        .group_by("text")
+        .agg(pl.col("row").min(), count=pl.len().cast(pl.Int64))
+        .with_columns(column=pl.lit(position, pl.Int32))
+        .collect(engine="in-memory")
+        for position, name in enumerate(names)
+    ]
+    return pl.concat(counted, rechunk=True).drop_nulls("text").with_columns(pl.col("text").str.strip_chars())
+
+
+def _classify(cells: pl.DataFrame) -> pl.DataFrame:
+    """Add each cell's kind, and drop the missing ones. Each stage sees only what the cheaper ones left over."""
+    text, kind = pl.col("text"), pl.col("kind")
+    cells = cells.with_columns(kind=numbers.plain_kind(text), unit=pl.lit(""), plain=True, timed=False)
+    done = [cells.filter(kind.is_not_null())]
+    cells = cells.filter(kind.is_null()).with_columns(kind=pl.lit(WORD), plain=False)
+
+    short = text.str.len_bytes() <= _LONGEST_VALUE
+    done.append(cells.filter(~short))
+    cells = cells.filter(short).filter(~text.str.to_lowercase().is_in(_NO_VALUE))
+    maybe_value = text.str.contains("[0-9０-９]|^[+-]?(?i:inf)")
+    done.append(cells.filter(~maybe_value))
+    cells = cells.filter(maybe_value)
+
+    cells = cells.with_columns(kind=numbers.bare(text), unit=numbers.unit(text))
+    cells = cells.with_columns(kind=pl.when(pl.col("unit").is_not_null()).then(numbers.kind(kind)))
+    maybe_date = kind.is_null() & text.str.contains(dates.ROUGH_SHAPE)
+    done.append(cells.filter(~maybe_date))
+    if (cells := cells.filter(maybe_date)).height:
+        done.append(cells.with_columns(dates.kinds(cells["text"])))
+    return pl.concat(done).with_columns(kind.fill_null(WORD))
