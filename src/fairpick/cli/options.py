@@ -1,0 +1,84 @@
+"""Options that several commands share, and their parsing."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from fairpick.errors import FairpickError
+
+Sensitive = Annotated[
+    list[str] | None,
+    Option("--sensitive", metavar="COL", help="A column that defines the groups. Repeat it for their intersections."),
+]
+Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="A column that is no feature. Repeatable.")]
+Bands = Annotated[
+    list[str] | None,
+    Option("--bands", metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
+]
+Roles = Annotated[
+    list[str] | None,
+    Option("--role", metavar="COL=ROLE", help="Read a column as number, date, category, text or id: 'zip=category'."),
+]
+SensitiveAtPrediction = Annotated[
+    bool, Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it.")
+]
+Regression = Annotated[bool, Option("--regression", help="The label is a number, not a class.")]
+GoodOutcome = Annotated[
+    str | None,
+    Option("--good-outcome", metavar="CLASS", help="The class that a person would want, for ratios and opportunity."),
+]
+
+FAIRNESS_HELP = "What the model must satisfy: parity, equal-opportunity, equalized-odds, metric or none."
+Fairness = Annotated[str, Option("--fairness", metavar="NAME", help=FAIRNESS_HELP)]
+MaxGap = Annotated[
+    float | None, Option("--max-gap", metavar="G", help="The widest gap allowed between groups' rates; 0.05 if unset.")
+]
+MinRatio = Annotated[
+    float | None,
+    Option("--min-ratio", metavar="R", help="For parity, in place of a gap: the least ratio of rates, such as 0.8."),
+]
+Radius = Annotated[
+    float | None, Option("--radius", metavar="D", help="For metric: the distance within which two rows are similar.")
+]
+Tolerance = Annotated[
+    float | None, Option("--tolerance", metavar="T", help="For metric: how far similar rows' predictions may differ.")
+]
+MaxShare = Annotated[
+    float | None, Option("--max-share", metavar="S", help="For metric: the share of all pairs that may be unfair.")
+]
+
+Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
+DataDir = Annotated[
+    Path | None,
+    Option("--data-dir", metavar="DIR", help="A folder that holds the data files. Otherwise they are downloaded."),
+]
+
+
+def parse_bands(texts: Sequence[str] | None) -> dict[str, list[float]]:
+    """``["age=25,45,65"]`` as ``{"age": [25.0, 45.0, 65.0]}``."""
+    example = "--bands 'age=25,45,65'"
+    bands = {}
+    for column, cuts in _assignments(texts, example).items():
+        try:
+            bands[column] = [float(cut) for cut in cuts.split(",")]
+        except ValueError:
+            raise FairpickError(f"The cut points of {column!r} must be numbers, as in {example}.") from None
+    return bands
+
+
+def parse_roles(texts: Sequence[str] | None) -> dict[str, str]:
+    """``["zip=category"]`` as ``{"zip": "category"}``."""
+    return {column: role.lower() for column, role in _assignments(texts, "--role 'zip=category'").items()}
+
+
+def _assignments(texts: Sequence[str] | None, example: str) -> dict[str, str]:
+    assigned = {}
+    for text in texts or ():
+        # A column's name may itself hold "=".
+        column, _, value = (part.strip() for part in text.rpartition("="))
+        if not column or not value:
+            raise FairpickError(f"{text!r} should name a column and a value, as in {example}.")
+        assigned[column] = value
+    return assigned
