@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from fairpick import datasets, metrics, models, strategies
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
+    from fairpick.models.saving import load_model
+    from fairpick.project.project import Project
+    from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -18,6 +21,9 @@ __getattr__, __dir__ = lazy_exports(
         "strategies": [],
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
         "learner": ["ActiveLearner"],
+        "models.saving": ["load_model"],
+        "project.project": ["Project"],
+        "targets": ["DemographicParity", "EqualOpportunity", "EqualizedOdds"],
     },
 )
 __all__ = __dir__()

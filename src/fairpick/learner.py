@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 
 from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
 from fairpick.data.frames import index_of
@@ -19,6 +20,7 @@ from fairpick.strategies.base import State
 from fairpick.strategies.names import resolve
 from fairpick.strategies.rounds import pick
 from fairpick.targets.base import Enforced, Target
+from fairpick.targets.tradeoff import tradeoff
 
 if TYPE_CHECKING:
     from fairpick.models.model import Model
@@ -99,11 +101,6 @@ class ActiveLearner:
         random_state: int | None = 0,
     ) -> None:
         self.task = Task.define(classes, regression, good_outcome)
-        if fairness is not None and (isinstance(fairness, type) or not isinstance(fairness, Target)):
-            raise FairpickError(
-                "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), "
-                "or pass fairness=None for a plain model."
-            )
         self.budget = None if budget is None else whole_number(budget, "budget")
         self.reserve = number_between(reserve, "reserve", 0, 1, open_ends="high")
         fresh_seed = int(np.random.default_rng().integers(2**32))
@@ -119,7 +116,7 @@ class ActiveLearner:
                 sensitive_at_prediction=sensitive_at_prediction,
             )
         self.pool: Pool = pool
-        self.fairness = None if fairness is None else fairness.settle(pool, self.task)
+        self.fairness = fairness
         self.strategy = resolve(strategy, pool, self.task)
         if estimator is not None:
             from fairpick.models.estimators import prepare
@@ -128,7 +125,6 @@ class ActiveLearner:
         self.estimator = estimator
         self.ledger = Ledger(len(pool), known_labels(labels, len(pool), self.task, self._index))
         self._memo: dict[Hashable, Any] = {}
-        self._latest: tuple[Training | None, Enforced | None] = (None, None)
         self.replay(history)
 
     def ask(self, n: int = 1, *, purpose: Purpose = "train") -> Rows:
@@ -199,6 +195,14 @@ class ActiveLearner:
             self.task, self.pool.encoder, enforced.predictor, account, self.pool.grouping if reads_groups else None
         )
 
+    def tradeoff(self, limits: Iterable[float] | None = None) -> pl.DataFrame:
+        """Accuracy against the gap, from the labels so far, to choose a target by. Set :attr:`fairness` to the choice.
+
+        There is a row for each of ``limits`` (gaps, or ratios under a ratio target) that the pool can meet, with the
+        figures of the model's account.
+        """
+        return tradeoff(self.training(), self.fairness, limits)
+
     def training(self) -> Training:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""
         rows = self.ledger.rows(Status.LABELLED, "train")
@@ -221,6 +225,21 @@ class ActiveLearner:
             enforced = plain if self.fairness is None else self.fairness.enforce(training)
             self._latest = (training, enforced)
         return enforced
+
+    @property
+    def fairness(self) -> Target | None:
+        """The target. It may be changed at any time: the labels serve any target."""
+        return self._fairness
+
+    @fairness.setter
+    def fairness(self, target: Target | None) -> None:
+        if target is not None and (isinstance(target, type) or not isinstance(target, Target)):
+            raise FairpickError(
+                "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), "
+                "or pass fairness=None for a plain model."
+            )
+        self._fairness = None if target is None else target.settle(self.pool, self.task)
+        self._latest: tuple[Training | None, Enforced | None] = (None, None)
 
     @property
     def history(self) -> tuple[Event, ...]:

@@ -63,6 +63,28 @@ class Block:
             matrix[:, start:] = self.sparse.toarray()
         return matrix
 
+    def liveliest(self, count: int) -> NDArray[np.intp]:
+        """The positions of the ``count`` features that vary most, in order."""
+        if self.width <= count:
+            return np.arange(self.width)
+        shares = [
+            np.bincount(c, minlength=n + 1)[:n] / len(self) for c, n in zip(self.codes.T, self.levels, strict=True)
+        ]
+        variances = [self.numbers.var(axis=0), *(share * (1 - share) for share in shares)]
+        if self.sparse is not None:
+            variances.append(np.ravel(self.sparse.power(2).mean(axis=0)) - np.ravel(self.sparse.mean(axis=0)) ** 2)
+        return np.sort(np.argsort(-np.concatenate(variances), kind="stable")[:count])
+
+    def some(self, features: NDArray[np.intp], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+        """``self.dense()[:, features]`` for ascending ``features``, without making every sparse column dense."""
+        if len(features) == self.width:
+            return self.dense(dtype)
+        if self.sparse is None:
+            return self.dense(dtype)[:, features]
+        start = self.width - self.sparse.shape[1]
+        narrow = Block(self.numbers, self.codes, self.levels, self.sparse[:, features[features >= start] - start])
+        return np.delete(narrow.dense(dtype), np.setdiff1d(np.arange(start), features), axis=1)
+
     def fingerprints(self) -> NDArray[np.float64]:
         """One number a row, equal exactly for rows that are copies of each other."""
         weights = np.random.default_rng(0).uniform(1, 2, self.width)

@@ -18,7 +18,7 @@ from fairpick.errors import FairpickError
 Rows = NDArray[np.intp]
 
 _BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
-_ENCODER_ROWS = 200_000
+ENCODER_ROWS = 200_000
 
 
 @dataclass(eq=False)
@@ -61,23 +61,17 @@ class Pool:
         frame = as_frame(table)
         if frame.is_empty():
             raise FairpickError("The pool has no rows.")
-        unused = {column_name(frame.columns, name): DROPPED for name in _as_list(drop)}
-        given = {column_name(frame.columns, name): role for name, role in (roles or {}).items()}
-        grouping, groups = None, np.full(frame.height, NO_GROUP, np.int16)
-        if sensitive is not None:
-            values = _sensitive_frame(frame, sensitive, index_of(table))
-            grouping = Grouping.fit(values, bands)
-            grouping.require_several()
-            groups = grouping.codes(values)
-            notify_ungrouped(groups)
-            if not sensitive_at_prediction:
-                unused |= {name: SENSITIVE for name in values.columns if name in frame.columns}
-        elif sensitive_at_prediction or bands:
-            raise FairpickError(
-                "bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive."
-            )
-        fitted_on = frame if frame.height <= _ENCODER_ROWS else frame[sample_rows(frame.height, _ENCODER_ROWS)]
-        encoder = Encoder.fit(fitted_on, unused, given, has_names(table))
+        values = None if sensitive is None else _sensitive_frame(frame, sensitive, index_of(table))
+        encoder, grouping, groups = fit_reading(
+            frame if frame.height <= ENCODER_ROWS else frame[sample_rows(frame.height, ENCODER_ROWS)],
+            values,
+            frame.height,
+            bands=bands,
+            drop=drop,
+            roles=roles,
+            sensitive_at_prediction=sensitive_at_prediction,
+            named=has_names(table),
+        )
         return cls(encoder, grouping, groups, encoder.encode(frame), frame.__getitem__, sensitive_at_prediction)
 
     def __len__(self) -> int:
@@ -110,6 +104,33 @@ class Pool:
         return sample_rows(len(self), size)
 
 
+def fit_reading(
+    sample: pl.DataFrame,
+    sensitive: pl.DataFrame | None,
+    n_rows: int,
+    *,
+    bands: Mapping[str, Sequence[float]] | None = None,
+    drop: Sequence[Any] = (),
+    roles: Mapping[Any, Any] | None = None,
+    sensitive_at_prediction: bool = False,
+    named: bool = True,
+) -> tuple[Encoder, Grouping | None, NDArray[np.int16]]:
+    """How a pool is read, and each row's group, from a sample of its rows and the whole of its sensitive columns."""
+    unused = {column_name(sample.columns, name): DROPPED for name in as_list(drop)}
+    given = {column_name(sample.columns, name): role for name, role in (roles or {}).items()}
+    grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
+    if sensitive is not None:
+        grouping = Grouping.fit(sensitive, bands)
+        grouping.require_several()
+        groups = grouping.codes(sensitive)
+        notify_ungrouped(groups)
+        if not sensitive_at_prediction:
+            unused |= {name: SENSITIVE for name in sensitive.columns if name in sample.columns}
+    elif sensitive_at_prediction or bands:
+        raise FairpickError("bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive.")
+    return Encoder.fit(sample, unused, given, named), grouping, groups
+
+
 def sample_rows(total: int, size: int) -> Rows:
     """All of ``total`` positions, or a fixed random ``size`` of them, in order."""
     if total <= size:
@@ -117,7 +138,7 @@ def sample_rows(total: int, size: int) -> Rows:
     return np.sort(np.random.default_rng(0).choice(total, size, replace=False, shuffle=False))
 
 
-def _as_list(names: Any) -> list[Any]:
+def as_list(names: Any) -> list[Any]:
     return [names] if isinstance(names, str | int | np.integer) else list(names)
 
 
@@ -127,7 +148,7 @@ def _sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any) -> pl.Data
         len(sensitive) < min(frame.height, frame.width + 1) or all(name in frame.columns for name in sensitive)
     )
     if is_names or isinstance(sensitive, str | int | np.integer):
-        names = dict.fromkeys(column_name(frame.columns, name) for name in _as_list(sensitive))
+        names = dict.fromkeys(column_name(frame.columns, name) for name in as_list(sensitive))
         if not names:
             raise FairpickError("sensitive is an empty list. Name a column, or leave it out.")
         return frame[list(names)]
@@ -136,7 +157,7 @@ def _sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any) -> pl.Data
         raise FairpickError(f"sensitive has {values.height:,} values, but the pool has {frame.height:,} rows.")
     # Values that were copied from a column of the pool make that column sensitive, or it would leak in as a feature.
     names = [_twin(frame, column) or column.name for column in values.iter_columns()]
-    return pl.DataFrame({name: column for name, column in zip(names, values.iter_columns(), strict=True)})
+    return pl.DataFrame(dict(zip(names, values.iter_columns(), strict=True)))
 
 
 def sensitive_values(sensitive: Any) -> pl.DataFrame:

@@ -76,8 +76,7 @@ class Training:
             return fit_estimator(self.estimator, self.task, block, labels, weights, self.pool.groups[rows])
         if self.task.regression:
             return LinearRegressor(fit_ridge(block.dense(), labels, weights))
-        seen, codes = np.unique(labels, return_inverse=True)
-        return LinearClassifier(seen, len(self.task.classes), fit_logistic(block.dense(), codes, weights))
+        return fit_default_classifier(block, labels, len(self.task.classes), weights)
 
     def is_same(self, other: "Training") -> bool:
         """Whether two moments of one campaign give the same model."""
@@ -99,3 +98,10 @@ class Training:
                 f"A model needs labels of two classes. So far there are {len(labels):,} of "
                 f"{self.task.classes[labels[0]]!r} and none of {self.unseen_classes(labels)}. Label more rows."
             )
+
+
+def fit_default_classifier(
+    block: Block, labels: NDArray[Any], n_classes: int, weights: Floats | None = None
+) -> LinearClassifier:
+    seen, codes = np.unique(labels, return_inverse=True)
+    return LinearClassifier(seen, n_classes, fit_logistic(block.dense(), codes, weights))

@@ -1,0 +1,63 @@
+"""Estimating a row's group from its other columns, for rules that may not read the group itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.plain import storable
+from fairpick.models.logistic import Floats, hessian, newton, sigmoid, with_intercept
+
+MAX_FEATURES = 400
+_FEWEST_ROWS = 10
+_NEVER = -30.0  # the logit of a group too rare to model
+
+
+@storable("membership")
+@dataclass(frozen=True, eq=False)
+class Membership:
+    """A logistic model of each group against the rest. ``coefficients`` has shape (features + 1, groups)."""
+
+    coefficients: Floats
+
+    def chances(self, block: Block, shift: Floats | float = 0.0) -> Floats:
+        """Shape (groups, rows), summing to 1 for each row. ``shift`` is added to the logits."""
+        logits = np.ascontiguousarray((block @ self.coefficients[:-1] + self.coefficients[-1]).T)
+        chances = sigmoid(logits + shift) + 1e-12
+        return chances / chances.sum(axis=0)
+
+
+def fit_membership(
+    block: Block, groups: NDArray[np.int16], n_groups: int, weights: Floats
+) -> tuple[Membership, Floats]:
+    """The model, and how each row's logits, of shape (groups, rows), would shift had it been left out of the fit.
+
+    The shift is one Newton step (Rad and Maleki, 2020). Rows with no group count for nothing.
+    """
+    features = block.liveliest(MAX_FEATURES)
+    design = with_intercept(block.some(features, np.float32))
+    weights = weights * (groups >= 0) / weights.mean()
+    penalty = np.append(np.ones(len(features)), 0.0)
+    coefficients, shifts = np.zeros((block.width + 1, n_groups)), np.zeros((n_groups, len(block)))
+    for group in range(1 if n_groups == 2 else n_groups):
+        member = (groups == group).astype(np.float64)
+        if n_groups > 2 and member.sum() < _FEWEST_ROWS:
+            coefficients[-1, group] = _NEVER
+            continue
+        start = np.zeros((design.shape[1], 1))
+        start[-1] = np.log((weights @ member + 1) / (weights @ (1 - member) + 1))
+        theta = newton(design, member[:, None], weights, penalty, start, tolerance=0.5)
+        coefficients[np.append(features, -1), group] = theta[:, 0]
+        fitted = sigmoid(design @ theta.astype(np.float32)).astype(np.float64)
+        covariance = np.linalg.inv(hessian(design, fitted, weights, penalty)).astype(np.float32)
+        pull = weights * np.einsum("ij,ij->i", design @ covariance, design)
+        shifts[group] = pull * (fitted[:, 0] - member) / np.maximum(1 - pull * (fitted * (1 - fitted))[:, 0], 0.05)
+    if n_groups == 2:
+        coefficients[:, 1], shifts[1] = -coefficients[:, 0], -shifts[0]
+    return Membership(coefficients), shifts
+
+
+def known_membership(groups: NDArray[np.int16], n_groups: int) -> Floats:
+    """True groups in the shape of :meth:`Membership.chances`; all zeros for a row with none."""
+    return (groups == np.arange(n_groups)[:, None]).astype(np.float64)

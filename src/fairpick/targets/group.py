@@ -1,0 +1,161 @@
+"""What the group targets share: they differ only in the rates that they compare."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.arguments import number_between
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
+from fairpick.metrics import counts
+from fairpick.models.group_rule import GroupRule, best_class, class_beliefs
+from fairpick.models.predictors import LinearClassifier
+from fairpick.models.training import Training, fit_default_classifier
+from fairpick.targets.base import Enforced
+from fairpick.targets.group_account import NEARLY_CONSTANT, GroupAccount
+from fairpick.targets.outcomes import beliefs_as_new, true_class_chances
+from fairpick.targets.search import Rates, Search, Trial
+from fairpick.targets.view import View, view_of
+
+DEFAULT_GAP = 0.05
+ENOUGH_ROWS = 200
+_MARGIN_ERRORS = 1.64  # one-sided 95%
+_SAMPLED_MARGIN_ERRORS = 3.0  # a sample of a huge pool is precise, and the whole pool must meet the target too
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroupTarget:
+    """Some rates must be alike in every group."""
+
+    name: ClassVar[str]
+    needs_labels: ClassVar[bool]
+
+    max_gap: float | None = DEFAULT_GAP
+
+    def __post_init__(self) -> None:
+        if self.ratio is None:
+            number_between(self.max_gap, "max_gap", 0, 1)
+
+    @property
+    def ratio(self) -> float | None:
+        """The least ratio allowed, if the target is one on ratios."""
+        return getattr(self, "min_ratio", None)
+
+    def compared(self, task: Task) -> dict[int | None, list[int]]:
+        """The predicted classes whose rates are compared, for each true class or for None: among all rows."""
+        raise NotImplementedError
+
+    def describe(self) -> str:
+        raise NotImplementedError
+
+    def settle(self, pool: Pool, task: Task) -> Self:
+        if task.regression:
+            raise FairpickError(f"{type(self).__name__} is for classes. For regression, use MetricFairness.")
+        if pool.grouping is None:
+            raise FairpickError(f"{type(self).__name__} compares groups: name the sensitive column.")
+        self.compared(task)
+        return self
+
+    @staticmethod
+    def judged(pool: Pool) -> NDArray[np.bool_]:
+        """For each group, whether it has rows enough to be held to the target."""
+        sizes = np.bincount(pool.groups + 1, minlength=pool.n_groups + 1)[1:]
+        is_main = (sizes >= np.sort(sizes)[-2]) & (sizes >= min(30, sizes.sum() / 10))
+        return (sizes >= min(ENOUGH_ROWS, sizes.sum() / 5)) | is_main
+
+    def search(self, training: Training, view: View, tie_breaker: LinearClassifier | None = None) -> Search:
+        """The problem of meeting the target on ``view``."""
+        pool, rates = training.pool, []
+        beliefs = class_beliefs(training.model, tie_breaker, view.block)
+        stakes = true_class_chances(training, view) if self.needs_labels else beliefs
+        for true_class, classes in self.compared(training.task).items():
+            seen = view.groups if true_class is None else pool.groups[training.rows[training.labels == true_class]]
+            evidence = np.bincount(seen + 1, minlength=pool.n_groups + 1)[1:].astype(float)
+            if true_class is None:
+                rates.append(Rates(classes, None, None, evidence))
+            elif true_class in training.labels:
+                rates.append(Rates(classes, true_class, stakes[true_class], evidence))
+        if not rates:
+            raise NotEnoughLabelsError(f"The target needs labels of {training.task.good_outcome!r}, and has none yet.")
+        as_new = beliefs_as_new(training, view, beliefs, tie_breaker)
+        errors = _MARGIN_ERRORS if len(view.rows) == len(pool) else _SAMPLED_MARGIN_ERRORS
+        judged = training.remember("judged", lambda: self.judged(pool))
+        return Search(view, beliefs, as_new, rates, self.max_gap or 0.0, self.ratio or 1.0, judged, errors)
+
+    def enforce(self, training: Training) -> Enforced:
+        plain, tie_breaker = training.model, None
+        if not isinstance(plain, LinearClassifier):
+            tie_breaker = fit_default_classifier(training.block, training.labels, len(training.task.classes))
+        view = view_of(training)
+        search = self.search(training, view, tie_breaker)
+        best = search.solve()
+        if best.excess > 0:
+            likeliest = int((search.beliefs @ view.weights).argmax())
+            best = search.retreat(best, training.task.good or 0 if self.ratio else likeliest)
+            if best.excess > 0 or (best.decisions == best.decisions[0]).all():
+                raise TargetUnreachableError(
+                    f"The target ({self.describe()}) cannot be met even on the pool, except by giving everyone the "
+                    "same answer. Allow a wider gap, merge groups, or let the model read the sensitive column."
+                )
+        rule = GroupRule(plain, tie_breaker, view.membership, best.offsets, best.bias)
+        return Enforced(rule, self._account(training, search, best, rule), (view.rows, best.decisions_as_new))
+
+    def _account(self, training: Training, search: Search, best: Trial, rule: GroupRule) -> GroupAccount:
+        pool, task, view, judged = training.pool, training.task, search.view, search.judged
+        plain_decisions = best_class(search.beliefs)
+        decisions = best.decisions if len(view.rows) == len(pool) else pool.apply(rule.predict, pool.groups)
+        table = counts.decision_table(decisions, pool.groups, pool.n_groups, len(task.classes))
+        accuracy, plain_accuracy = (
+            float(view.weights @ np.take_along_axis(search.beliefs, chosen[None], 0)[0])
+            for chosen in (best.decisions, plain_decisions)
+        )
+        among_judged = np.where(judged[:, None], table, 0)
+        names = np.array(pool.grouping.names if pool.grouping else [], object)
+        shares = np.bincount(decisions) / len(decisions)
+        notes = []
+        if shares.max() >= NEARLY_CONSTANT:
+            notes.append(
+                f"The model is nearly a constant: {shares.max():.1%} of the pool get {task.classes[shares.argmax()]!r}."
+            )
+        if not judged.all():
+            small = zip(names[~judged], table.sum(axis=1)[~judged], strict=True)
+            listed = ", ".join(f"{name} ({size:,} rows)" for name, size in small)
+            notes.append(f"Too small to judge, so helped where that is cheap but not held to the target: {listed}.")
+        if self.needs_labels:
+            notes.append("This target depends on true labels, which the pool lacks: it is unverified until audited.")
+        elif (doubt := search.doubt(best)) > 0:
+            notes.append(f"The pool is too small to assure the target: new rows may miss it by up to {doubt:.3f}.")
+        if rule.reads_groups:
+            notes.append("The model reads the sensitive column, which the law restricts in many uses.")
+        elif rule.offsets.any():
+            notes.append(
+                "The model never reads the sensitive column, but it estimates the group from other columns, "
+                "which the law restricts in some uses."
+            )
+        return GroupAccount(
+            labels=len(training.rows),
+            target=self.describe(),
+            nearly_constant=bool(shares.max() >= NEARLY_CONSTANT),
+            notes=tuple(notes),
+            pool_gap=search.gap(best.decisions) if self.needs_labels else float(counts.parity_gap(among_judged)),
+            plain_gap=search.gap(plain_decisions),
+            pool_ratio=None if task.good is None else float(counts.parity_ratio(among_judged, task.good)),
+            expected_accuracy=accuracy,
+            accuracy_cost=plain_accuracy - accuracy,
+            small_groups=tuple(names[~judged]),
+            needs_audit=self.needs_labels,
+        )
+
+
+def good_class(target: Any, task: Task) -> int:
+    if task.good is None:
+        raise FairpickError(f"{target!r} concerns the good outcome. Name it: the class that a person would want.")
+    return task.good
+
+
+def informative_classes(task: Task) -> list[int]:
+    """Every class, but of two only the second: the first one's gap is the same."""
+    return [1] if len(task.classes) == 2 else list(range(len(task.classes)))

@@ -1,0 +1,56 @@
+"""Standing in for the labels that the pool lacks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.group_rule import class_beliefs
+from fairpick.models.logistic import Floats
+from fairpick.models.predictors import LinearClassifier
+from fairpick.models.training import Training, fit_default_classifier
+from fairpick.targets.view import View
+
+_FOLDS = 5
+_NEGLIGIBLE_SHARE = 0.02
+
+
+def with_groups(block: Block, groups: NDArray[np.int16], n_groups: int) -> Block:
+    """``block`` with the group as one more category."""
+    codes = np.column_stack([block.codes, np.where(groups < 0, n_groups, groups).astype(np.uint8)])
+    return Block(block.numbers, codes, (*block.levels, n_groups), block.sparse)
+
+
+def true_class_chances(training: Training, view: View) -> Floats:
+    """Each row's chance of each true class, given its features and its group; shape (classes, rows)."""
+    n_groups = training.pool.n_groups
+    labelled = with_groups(training.block, training.pool.groups[training.rows], n_groups)
+    model = fit_default_classifier(labelled, training.labels, len(training.task.classes))
+    chances = np.ascontiguousarray(model.probabilities(with_groups(view.block, view.groups, n_groups)).T)
+    in_view, in_training = labelled_places(training, view)
+    chances[:, in_view] = np.eye(len(chances))[:, training.labels[in_training]]
+    return chances
+
+
+def beliefs_as_new(training: Training, view: View, beliefs: Floats, tie_breaker: LinearClassifier | None) -> Floats:
+    """``beliefs``, with those of labelled rows cross-validated: a forest knows its own rows by heart."""
+    in_view, in_training = labelled_places(training, view)
+    if tie_breaker is None or len(in_view) < _NEGLIGIBLE_SHARE * len(view.rows):
+        return beliefs
+    beliefs, folds = beliefs.copy(), np.argsort(np.argsort(training.labels, kind="stable")) % _FOLDS
+    weights = np.ones(len(folds)) if training.weights is None else training.weights
+    for fold in np.unique(folds[in_training]):
+        try:
+            model = training.fit(training.rows[folds != fold], training.labels[folds != fold], weights[folds != fold])
+        except NotEnoughLabelsError:
+            continue
+        left_out = in_view[folds[in_training] == fold]
+        beliefs[:, left_out] = class_beliefs(model, tie_breaker, view.block[left_out])
+    return beliefs
+
+
+def labelled_places(training: Training, view: View) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Where the rows that are both labelled and in the view stand in each."""
+    places = np.searchsorted(view.rows, training.rows).clip(max=len(view.rows) - 1)
+    found = np.flatnonzero(view.rows[places] == training.rows)
+    return places[found], found
