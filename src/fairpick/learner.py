@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from fairpick.audit.draw import draw, guesses, worth_of
 from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
 from fairpick.data.frames import index_of
 from fairpick.data.history import Event, Ledger, Purpose, Status
@@ -23,6 +24,8 @@ from fairpick.targets.base import Enforced, Target
 from fairpick.targets.tradeoff import tradeoff
 
 if TYPE_CHECKING:
+    from fairpick.audit.evidence import Evidence
+    from fairpick.audit.result import Audit
     from fairpick.models.model import Model
 
 _REQUIRED: Any = object()
@@ -145,8 +148,11 @@ class ActiveLearner:
         if n == 0:
             return []
         rng = np.random.default_rng([self.random_state, _ROUND_STREAM, self.ledger.rounds])
-        state = State(self.training(), self.ledger, available, self.fairness, self.budget, rng)
-        notes = pick(self.strategy, state, n) if purpose == "train" else dict.fromkeys(state.sample(n).tolist())
+        if purpose == "audit":
+            notes = draw(self.ledger, available, n, rng, self._audit_worth)
+        else:
+            state = State(self.training(), self.ledger, available, self.fairness, self.budget, rng)
+            notes = pick(self.strategy, state, n)
         return [Event("asked", row, None, self.ledger.rounds, purpose, note) for row, note in notes.items()]
 
     def tell(self, rows: Any, labels: Any) -> None:
@@ -202,6 +208,24 @@ class ActiveLearner:
         figures of the model's account.
         """
         return tradeoff(self.training(), self.fairness, limits)
+
+    def audit(self) -> "Audit":
+        """How the current model does on new rows, with 95% intervals, and whether it meets the target.
+
+        Figures that need labels come from the rows of ``ask(n, purpose="audit")``. Print the result for plain words.
+        """
+        from fairpick.audit.assess import assess
+
+        return assess(self.evidence(), provisional=self.remaining > 0 or len(self.pending) > 0)
+
+    def evidence(self) -> "Evidence":
+        """The predictions and labels that :meth:`audit` is made from."""
+        from fairpick.audit.trained import gather
+
+        return gather(self.training(), self.enforced(), self.fairness, self.ledger, self.reserved)
+
+    def _audit_worth(self, rows: Rows) -> np.ndarray:
+        return worth_of(self.pool, self.task, self.fairness, rows, guesses(self.training(), rows))
 
     def training(self) -> Training:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""

@@ -1,0 +1,158 @@
+"""The figures for classes."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.estimators import Share, softened
+from fairpick.audit.evidence import Evidence, Members, Scored, each_group
+from fairpick.audit.intervals import (
+    UNKNOWN_SHARE,
+    Interval,
+    Z,
+    impact_ratios,
+    lowest_ratio,
+    share_of,
+    widest_gap,
+    wilson,
+)
+from fairpick.metrics import counts
+from fairpick.models.logistic import Floats
+
+
+class ClassFigures:
+    """Rates for any union of groups, and the gaps between such unions."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.n_classes, self.good = len(evidence.task.classes), evidence.task.good
+        self._decisions = self._table(evidence.as_new.predicted, evidence.as_new.groups)
+        sample, guess = evidence.sample, evidence.sampled.guess
+        self._power = 0.0 if guess is None else softened(guess[sample.answered], sample.labels[sample.answered])
+        self._chances = cache(self._chances_of)
+        self._share = cache(self._share_of)
+
+    def overall(self) -> dict[str, Interval]:
+        return self.rates(())
+
+    def rates(self, members: Members) -> dict[str, Interval]:
+        """The figures of one group."""
+        figures = {"accuracy": self.accuracy(members)}
+        if self.good is not None:
+            figures["selection_rate"] = self.selection(self.good, members)
+            figures["true_positive_rate"] = self.error_rate(self.good, True, self.good, members)
+            figures["false_positive_rate"] = self.error_rate(self.good, False, self.good, members)
+            figures["precision"] = self.precision(self.good, members)
+        return figures
+
+    def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
+        figures = [self.rates(members) for members in groups]
+        if self.good is not None:
+            for own, ratio in zip(figures, impact_ratios(each_group(groups, self.selection, self.good)), strict=True):
+                own["impact_ratio"] = ratio
+        for own, members in zip(figures, groups, strict=True):
+            if self.good is None or self.n_classes > 2:
+                for code, name in enumerate(self.evidence.task.classes):
+                    own[f"predicted {name}"] = self.selection(code, members)
+        return figures
+
+    def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
+        """Every fairness measure between the groups, each worked out when it is called."""
+        # Of two classes, the rates of one say it all.
+        predicted = range(int(self.n_classes == 2), self.n_classes)
+        odds = [each_group(groups, self.error_rate, true, True, k) for true in range(self.n_classes) for k in predicted]
+        gaps = {
+            "demographic_parity_gap": partial(widest_gap, [each_group(groups, self.selection, k) for k in predicted])
+        }
+        if self.good is not None:
+            gaps["demographic_parity_ratio"] = partial(lowest_ratio, each_group(groups, self.selection, self.good))
+            opportunity = each_group(groups, self.error_rate, self.good, True, self.good)
+            gaps["equal_opportunity_gap"] = partial(widest_gap, [opportunity])
+        gaps["equalized_odds_gap"] = partial(widest_gap, odds)
+        if self.good is not None:
+            gaps["predictive_parity_gap"] = partial(widest_gap, [each_group(groups, self.precision, self.good)])
+        return {**gaps, "accuracy_gap": partial(widest_gap, [each_group(groups, self.accuracy)])}
+
+    def on_pool(self) -> dict[str, float]:
+        """The measures that need no labels, on the pool itself."""
+        if not self.evidence.pool.n_groups:
+            return {}
+        table = self._table(self.evidence.on_pool, self.evidence.pool.groups)[:-1]
+        facts = {"demographic_parity_gap": float(counts.parity_gap(table))}
+        if self.good is not None:
+            facts["demographic_parity_ratio"] = float(counts.parity_ratio(table, self.good))
+        return facts
+
+    def selection(self, predicted: int, members: Members, z: float = Z) -> Interval:
+        """The share that is given a class. It needs no labels."""
+        row = (self._decisions[list(members)] if members else self._decisions).sum(axis=0)
+        return wilson(int(row[predicted]), int(row.sum()), z)
+
+    def accuracy(self, members: Members, z: float = Z) -> Interval:
+        return self._interval(members, None, True, None, True, z)[0]
+
+    def precision(self, predicted: int, members: Members, z: float = Z) -> Interval:
+        return self._interval(members, predicted, True, predicted, True, z)[0]
+
+    def error_rate(self, true: int, is_true: bool, predicted: int, members: Members, z: float = Z) -> Interval:
+        """Among the rows whose label is ``true`` (or is not), the share that is given the class ``predicted``.
+
+        How many rows get each decision is known without labels; these only have to say how many of each qualify.
+        """
+        sample = self.evidence.sample
+        qualifying = sample.answered & ((sample.labels == true) == is_true)
+        if not (qualifying & self.evidence.sampled.within(members)).any():
+            return UNKNOWN_SHARE
+        sides = [self._interval(members, predicted, given, true, is_true, z) for given in (True, False)]
+        return share_of(*(_amount(share, rows, z) for share, rows in sides))
+
+    def _interval(self, *which: Any) -> tuple[Interval, int]:
+        share, rows = self._share(*which[:-1])
+        return (UNKNOWN_SHARE if share is None else share.interval(which[-1])), rows
+
+    def _share_of(
+        self, members: Members, predicted: int | None, given: bool, true: int | None, is_true: bool
+    ) -> tuple[Share | None, int]:
+        """Among the members that are ``given`` a class or not, those whose label ``is_true`` or not; and their number.
+
+        ``predicted=None`` takes all the members, and ``true=None`` stands for each row's own prediction.
+        """
+        evidence, sample = self.evidence, self.evidence.sample
+
+        def select(scored: Scored) -> tuple[NDArray[np.bool_], Floats]:
+            chosen = scored.within(members)
+            if predicted is not None:
+                chosen &= (scored.predicted == predicted) == given
+            chances = self._chances(scored)[chosen, scored.predicted[chosen] if true is None else true]
+            return chosen, chances if is_true else 1 - chances
+
+        (chosen, guess), (_, everyone) = select(evidence.sampled), select(evidence.reserve)
+        if not evidence.stands_for(chosen):
+            return None, len(everyone)
+        events = (sample.labels == (evidence.sampled.predicted if true is None else true)) == is_true
+        events = np.where(sample.answered, events, np.nan)[chosen]
+        return Share(events, sample.weights[chosen], guess, everyone), len(everyone)
+
+    def _chances_of(self, scored: Scored) -> Floats:
+        if scored.guess is None:
+            return np.full((len(scored.rows), self.n_classes), 1 / self.n_classes)
+        raised = scored.guess.clip(1e-3) ** self._power
+        return raised / raised.sum(axis=1, keepdims=True)
+
+    def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16]) -> counts.Table:
+        """Decisions by group; the last row holds those of no group."""
+        table = counts.decision_table(predicted, groups, self.evidence.pool.n_groups, self.n_classes)
+        return np.vstack([table, np.bincount(predicted[groups < 0], minlength=self.n_classes)])
+
+
+def _amount(share: Interval, rows: int, z: float) -> Interval:
+    """A share of so many rows. Their number is a matter of chance too, by Poisson's score interval."""
+    fewer, more = (z * math.sqrt(rows + z**2 / 4) + side * z**2 / 2 for side in (-1, 1))
+    least, most = share.least * rows, share.most * rows
+    low = least - math.hypot((share.least - share.low) * rows, share.least * fewer)
+    high = most + math.hypot((share.high - share.most) * rows, (share.most if rows else 1) * more)
+    return Interval(share.value * rows if rows else 0, max(low, 0), high, least, most)

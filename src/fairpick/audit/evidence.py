@@ -1,0 +1,89 @@
+"""What an audit is made from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.intervals import ByGroup, Interval
+from fairpick.audit.sample import Sample
+from fairpick.data.pool import Pool, Rows, sample_rows
+from fairpick.data.task import Task
+from fairpick.models.logistic import Floats
+
+Members = tuple[int, ...]  # the codes of the groups that are taken together; () is everyone, ungrouped rows too
+
+_RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Some rows as the audited model sees them.
+
+    Attributes
+    ----------
+    rows : int array
+    groups : int array
+    predicted : array
+        Class codes or numbers.
+    guess : array or None
+        A model's probabilities or numbers for the true label, which no audit label went into.
+    """
+
+    rows: Rows
+    groups: NDArray[np.int16]
+    predicted: NDArray[Any]
+    guess: Floats | None = None
+
+    def within(self, members: Members) -> NDArray[np.bool_]:
+        if len(members) == 1:
+            return self.groups == members[0]
+        return np.isin(self.groups, members) if members else np.ones(len(self.rows), bool)
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A model's predictions, and the labels to judge them by.
+
+    Attributes
+    ----------
+    pool : Pool
+    task : Task
+    target : Target or None
+    on_pool : array of shape (pool rows,)
+        The model's actual predictions.
+    as_new : Scored
+        The rows whose predictions are like those of new rows. They give the figures that need no labels.
+    reserve : Scored
+        The reserve, or of a large one a uniform sample.
+    sampled : Scored
+        The rows of ``sample``.
+    sample : Sample
+    """
+
+    pool: Pool
+    task: Task
+    target: Any
+    on_pool: NDArray[Any]
+    as_new: Scored
+    reserve: Scored
+    sampled: Scored
+    sample: Sample
+
+    def stands_for(self, chosen: NDArray[np.bool_]) -> bool:
+        """Whether the chosen rows of the sample speak for their like. Rows that nobody drew at random do not."""
+        return self.sample.is_census or bool((chosen & self.sample.drawn & self.sample.answered).any())
+
+
+def reserve_rows(reserved: NDArray[np.bool_]) -> Rows:
+    """The rows for :attr:`Evidence.reserve`."""
+    rows = np.flatnonzero(reserved)
+    return rows[sample_rows(len(rows), _RESERVE_ROWS)]
+
+
+def each_group(groups: Sequence[Members], figure: Callable[..., Interval], *options: Any) -> ByGroup:
+    """``figure(*options, members, z)`` for each of the groups."""
+    return cache(lambda z: [figure(*options, members, z) for members in groups])

@@ -1,0 +1,147 @@
+"""Intervals, and how those of independent parts combine (Zou and Donner's recovery of variances)."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
+from statistics import NormalDist
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate for new rows, with its 95% interval.
+
+    Attributes
+    ----------
+    value : float
+        NaN if nothing is known yet, or if the figure is undefined.
+    low, high : float
+    least, most : float
+        The estimate if every unanswered audit row went one way, or the other. Chance adds the rest of the interval.
+    """
+
+    value: float
+    low: float
+    high: float
+    least: float = field(default=math.nan, repr=False, compare=False)
+    most: float = field(default=math.nan, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        is_known = not math.isnan(self.value)
+        for name, bound in (("least", self.low), ("most", self.high)):
+            if math.isnan(getattr(self, name)):
+                object.__setattr__(self, name, self.value if is_known else bound)
+        for name, number in vars(self).items():
+            object.__setattr__(self, name, float(number))
+
+    @property
+    def known(self) -> bool:
+        return not math.isnan(self.value)
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    def __contains__(self, number: float) -> bool:
+        return self.low <= number <= self.high
+
+    def through(self, rising: Callable[[float], float]) -> "Interval":
+        """The interval of an increasing function of the figure."""
+        return Interval(*(rising(number) for number in vars(self).values()))
+
+    def to_dict(self) -> dict[str, float | None]:
+        """As JSON values: what is unknown or unbounded is None."""
+        numbers = {"value": self.value, "low": self.low, "high": self.high}
+        return {name: number if math.isfinite(number) else None for name, number in numbers.items()}
+
+
+UNKNOWN_SHARE = Interval(math.nan, 0, 1)
+
+# Each group's figure, with intervals that reach the given number of standard errors.
+ByGroup = Callable[[float], Sequence[Interval]]
+
+
+def wilson(hits: float, total: float, z: float = Z) -> Interval:
+    """Wilson's score interval for a share."""
+    if total <= 0:
+        return UNKNOWN_SHARE
+    reach = z * math.sqrt(hits * (total - hits) / total + z**2 / 4)
+    low, high = ((hits + z**2 / 2 + side * reach) / (total + z**2) for side in (-1, 1))
+    return Interval(hits / total, low if hits > 0 else 0, high if hits < total else 1)
+
+
+def student(z: float, freedom: float) -> float:
+    """The quantile of Student's t that matches the normal quantile ``z``, by Fisher's expansion."""
+    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
+    return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+
+
+def difference(a: Interval, b: Interval) -> Interval:
+    """``a − b``. On Wilson intervals this is Newcombe's."""
+    least, most = a.least - b.most, a.most - b.least
+    down, up = math.hypot(a.least - a.low, b.high - b.most), math.hypot(a.high - a.most, b.least - b.low)
+    low, high = (-math.inf if math.isnan(down) else least - down), (math.inf if math.isnan(up) else most + up)
+    return Interval(a.value - b.value, low, high, least, most)
+
+
+def share_of(part: Interval, rest: Interval) -> Interval:
+    """``part / (part + rest)`` for two amounts that cannot be negative."""
+
+    def lowest(a: Interval, b: Interval) -> float:
+        spread, product = a.low * (2 * a.least - a.low), a.least * b.most
+        below = product + math.sqrt(max(product**2 - spread * b.high * (2 * b.most - b.high), 0))
+        return _share(spread, below, 0)
+
+    least, most = _share(part.least, rest.most, 0), _share(part.most, rest.least, 1)
+    return Interval(_share(part.value, rest.value, math.nan), lowest(part, rest), 1 - lowest(rest, part), least, most)
+
+
+def _share(part: float, rest: float, if_empty: float) -> float:
+    return if_empty if part + rest == 0 else part / (part + rest)
+
+
+def _simultaneous(comparisons: int) -> float:
+    return NormalDist().inv_cdf(1 - 0.05 / max(comparisons, 2))
+
+
+def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1) -> Interval:
+    """The greatest difference between two groups in any of the figures.
+
+    The greatest of many noisy differences overstates the true one, so the lower end holds for all of them at once.
+    The upper end needs no such allowance: it has only to hold for the pair that truly differs most.
+    """
+    each = [difference(a, b) for figure in figures for a, b in permutations(figure(Z), 2)]
+    values = [gap.value for gap in each if gap.known]
+    z = _simultaneous(len(values))
+    lows = (difference(a, b).low for figure in figures for a, b in permutations(figure(z), 2))
+    return Interval(max(values, default=math.nan), max([0, *lows]), max((gap.high for gap in each), default=ceiling))
+
+
+def impact_ratios(rates: ByGroup) -> list[Interval]:
+    """Each group's rate over the highest group's."""
+    each = rates(Z)
+    jointly = rates(_simultaneous(2 * (len(each) - 1)))
+    others = [[(g, h) for h in range(len(each)) if h != g] for g in range(len(each))]
+    return [_least_ratio(each, jointly, pairs) for pairs in others]
+
+
+def lowest_ratio(rates: ByGroup) -> Interval:
+    """The lowest group's rate over the highest's."""
+    each = rates(Z)
+    pairs = list(permutations(range(len(each)), 2))
+    return _least_ratio(each, rates(_simultaneous(len(pairs))), pairs)
+
+
+def _least_ratio(each: Sequence[Interval], jointly: Sequence[Interval], pairs: list[tuple[int, int]]) -> Interval:
+    def ratio(a: Interval, b: Interval) -> Interval:
+        shares = share_of(a, b)
+        if a.value == b.value == 0:
+            shares = Interval(0.5, shares.low, shares.high)
+        return shares.through(lambda share: 1 if share >= 0.5 else share / (1 - share))
+
+    ratios = [ratio(each[g], each[h]) for g, h in pairs]
+    value = min((r.value for r in ratios if r.known), default=math.nan)
+    high = min((ratio(jointly[g], jointly[h]).high for g, h in pairs), default=1)
+    return Interval(value, min((r.low for r in ratios), default=0), high)

@@ -1,0 +1,64 @@
+"""The figures for regression."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from fairpick.audit.estimators import UNKNOWN_NUMBER, mean, plain_mean
+from fairpick.audit.evidence import Evidence, Members, Scored, each_group
+from fairpick.audit.intervals import Interval, Z, widest_gap
+from fairpick.models.logistic import Floats
+
+
+class NumberFigures:
+    """Errors and mean predictions for any union of groups, and the gaps between such unions."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+
+    def overall(self) -> dict[str, Interval]:
+        return self.rates(())
+
+    def rates(self, members: Members) -> dict[str, Interval]:
+        return {
+            "rmse": self.rmse(members),
+            "mean_error": self.mean_error(members),
+            "mean_prediction": self.mean_prediction(members),
+        }
+
+    def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
+        return [self.rates(members) for members in groups]
+
+    def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
+        return {"mean_prediction_gap": partial(widest_gap, [each_group(groups, self.mean_prediction)], math.inf)}
+
+    def on_pool(self) -> dict[str, float]:
+        return {}
+
+    def mean_prediction(self, members: Members, z: float = Z) -> Interval:
+        as_new = self.evidence.as_new
+        return plain_mean(as_new.predicted[as_new.within(members)], z)
+
+    def mean_error(self, members: Members) -> Interval:
+        """The prediction less the true value: above 0 where the model says too much."""
+        return self._mean(members, lambda errors: errors)
+
+    def rmse(self, members: Members) -> Interval:
+        return self._mean(members, np.square).through(
+            lambda square: math.sqrt(max(square, 0)) if square == square else square
+        )
+
+    def _mean(self, members: Members, loss: Callable[[Floats], Floats]) -> Interval:
+        evidence, sample = self.evidence, self.evidence.sample
+        chosen = evidence.sampled.within(members)
+        if not evidence.stands_for(chosen):
+            return UNKNOWN_NUMBER
+
+        def guess(scored: Scored) -> Floats:
+            errors = np.zeros(len(scored.rows)) if scored.guess is None else scored.predicted - scored.guess
+            return loss(errors[scored.within(members)])
+
+        losses = np.where(sample.answered, loss(evidence.sampled.predicted - sample.labels), np.nan)
+        return mean(losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve))
