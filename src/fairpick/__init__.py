@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from fairpick.learner import ActiveLearner
     from fairpick.models.saving import load_model
     from fairpick.project.project import Project
-    from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity
+    from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MetricFairness
+    from fairpick.workflows.simulate import simulate
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -23,7 +24,8 @@ __getattr__, __dir__ = lazy_exports(
         "learner": ["ActiveLearner"],
         "models.saving": ["load_model"],
         "project.project": ["Project"],
-        "targets": ["DemographicParity", "EqualOpportunity", "EqualizedOdds"],
+        "targets": ["DemographicParity", "EqualOpportunity", "EqualizedOdds", "MetricFairness"],
+        "workflows.simulate": ["simulate"],
     },
 )
 __all__ = __dir__()

@@ -13,6 +13,13 @@ if TYPE_CHECKING:
         selection_rates,
         true_positive_rates,
     )
+    from fairpick.metrics.pairs import (
+        lipschitz_unfair_share,
+        unfair_share,
+        unfair_share_bound,
+        unfair_share_of_close,
+        worst_pairs,
+    )
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -24,6 +31,13 @@ __getattr__, __dir__ = lazy_exports(
             "equalized_odds_gap",
             "selection_rates",
             "true_positive_rates",
+        ],
+        "pairs": [
+            "lipschitz_unfair_share",
+            "unfair_share",
+            "unfair_share_bound",
+            "unfair_share_of_close",
+            "worst_pairs",
         ],
     },
 )

@@ -6,6 +6,7 @@ from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from fairpick.strategies.base import Picks, State, Strategy
+    from fairpick.strategies.design import RobustDesign
     from fairpick.strategies.random import Random
     from fairpick.strategies.uncertainty import Uncertainty
 
@@ -15,6 +16,7 @@ __getattr__, __dir__ = lazy_exports(
         "base": ["Picks", "State", "Strategy"],
         "random": ["Random"],
         "uncertainty": ["Uncertainty"],
+        "design": ["RobustDesign"],
     },
 )
 __all__ = __dir__()

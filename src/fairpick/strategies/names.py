@@ -15,6 +15,7 @@ FOR_CLASSES: dict[str, tuple[str, dict[str, Any]]] = {
     "uncertainty": ("Uncertainty", {}),
 }
 FOR_REGRESSION: dict[str, tuple[str, dict[str, Any]]] = {
+    "auto": ("RobustDesign", {}),
     "random": ("Random", {}),
 }
 

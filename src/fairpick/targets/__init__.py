@@ -6,6 +6,7 @@ from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from fairpick.targets.base import Target
+    from fairpick.targets.metric import MetricFairness
     from fairpick.targets.odds import EqualizedOdds
     from fairpick.targets.opportunity import EqualOpportunity
     from fairpick.targets.parity import DemographicParity
@@ -17,6 +18,7 @@ __getattr__, __dir__ = lazy_exports(
         "odds": ["EqualizedOdds"],
         "opportunity": ["EqualOpportunity"],
         "parity": ["DemographicParity"],
+        "metric": ["MetricFairness"],
     },
 )
 __all__ = __dir__()

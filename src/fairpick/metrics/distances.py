@@ -1,0 +1,157 @@
+"""How far apart two rows are."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from fairpick.data.arguments import number_between
+from fairpick.data.block import Block
+from fairpick.data.encoder import Encoder
+from fairpick.data.frames import column_name
+from fairpick.data.pool import Pool, Rows
+from fairpick.errors import FairpickError
+
+Floats = NDArray[np.float64]
+Distance = str | Mapping[Any, float] | Callable[[Any, Any], ArrayLike]
+
+NAMED_DISTANCES = ("euclidean", "mahalanobis", "unscaled")
+_COVARIANCE_ROWS = 10_000
+
+
+class Space(Protocol):
+    """Rows between which distances can be taken."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any) -> "Space": ...
+
+    def squared_distances(self, other: Any) -> Floats:
+        """Shape (own rows, the other's rows). Rounding may leave an entry a hair below 0."""
+
+
+@dataclass(frozen=True, eq=False)
+class Points:
+    """Rows as points, with the Euclidean distance."""
+
+    coordinates: Floats
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    def __getitem__(self, rows: Any) -> "Points":
+        return Points(self.coordinates[rows])
+
+    @cached_property
+    def _lifted(self) -> Floats:
+        """Each point, its squared length and 1: so that one matrix product gives squared distances."""
+        lengths = np.einsum("ij,ij->i", self.coordinates, self.coordinates)
+        return np.column_stack([self.coordinates, lengths, np.ones(len(self))])
+
+    def squared_distances(self, other: "Points") -> Floats:
+        return np.column_stack([-2 * self.coordinates, self._lifted[:, :-3:-1]]) @ other._lifted.T
+
+
+@dataclass(frozen=True, eq=False)
+class Compared:
+    """Rows, as a frame or an array, and a user's function that gives a distance for each pair."""
+
+    rows: Any
+    function: Callable[[Any, Any], ArrayLike]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, rows: Any) -> "Compared":
+        return Compared(self.rows[rows], self.function)
+
+    def squared_distances(self, other: "Compared") -> Floats:
+        first, second = np.indices((len(self), len(other))).reshape(2, -1)
+        distances = np.asarray(self.function(self.rows[first], other.rows[second]), np.float64)
+        if distances.shape != first.shape or not (distances >= 0).all():
+            raise FairpickError(
+                "A distance function gets two tables of equal length, and must return one distance of 0 or more for "
+                f"each pair of rows. For {len(first):,} pairs it gave shape {distances.shape}: {distances.ravel()[:3]}."
+            )
+        return distances.reshape(len(self), len(other)) ** 2
+
+
+@dataclass(frozen=True, eq=False)
+class Ruler:
+    """A distance, fitted to a pool, that measures the pool's rows and new ones alike.
+
+    ``stretch`` is a factor for each feature, or a matrix that the features are multiplied by.
+    """
+
+    pool: Pool
+    stretch: Floats
+    function: Callable[[Any, Any], ArrayLike] | None = None
+
+    @classmethod
+    def fit(cls, pool: Pool, distance: Distance = "euclidean") -> "Ruler":
+        scale = pool.encoder.distance_scale
+        distance = checked_distance(distance)
+        if callable(distance):
+            return cls(pool, scale, distance)
+        if isinstance(distance, Mapping):
+            return cls(pool, scale * _column_weights(pool.encoder, distance))
+        if distance == "mahalanobis":
+            return cls(pool, whitening(pool.take(pool.sample(_COVARIANCE_ROWS)).dense()))
+        if distance == "unscaled":
+            scale = scale * [getattr(e, "scale", 1.0) for e in pool.encoder.encodings for _ in e.features]
+        return cls(pool, scale)
+
+    def space(self, rows: Rows) -> Space:
+        """Rows of the pool, by position."""
+        if self.function is not None:
+            return Compared(self.pool.raw(rows), self.function)
+        return self._points(self.pool.take(rows))
+
+    def place(self, table: Any) -> Space:
+        """New raw rows, in any container."""
+        frame: pl.DataFrame = self.pool.encoder.frame(table)
+        if self.function is not None:
+            return Compared(frame, self.function)
+        return self._points(self.pool.encoder.encode(frame))
+
+    def _points(self, block: Block) -> Points:
+        return Points(block.dense() * self.stretch if self.stretch.ndim == 1 else block @ self.stretch)
+
+
+def checked_distance(distance: Any) -> Distance:
+    if isinstance(distance, Mapping):
+        return {
+            name: number_between(weight, f"The weight of {name!r}", 0, np.inf, open_ends="high")
+            for name, weight in distance.items()
+        }
+    if callable(distance) or (isinstance(distance, str) and distance in NAMED_DISTANCES):
+        return distance
+    raise FairpickError(
+        f"distance must be {', '.join(map(repr, NAMED_DISTANCES))}, a dict of column weights or a function; "
+        f"got {distance!r}."
+    )
+
+
+def whitening(features: Floats) -> Floats:
+    """The matrix that turns Mahalanobis distances into Euclidean ones. Directions that never vary are left out."""
+    centred = features - features.mean(axis=0)
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(features))
+    varies = variances > 1e-9 * variances.max()
+    return directions[:, varies] / np.sqrt(variances[varies])
+
+
+def within(squared_distances: Floats, radius: float) -> NDArray[np.bool_]:
+    """Which pairs are close. The slack keeps pairs at exactly the radius from falling either side by rounding."""
+    return squared_distances <= radius * radius * (1 + 1e-6) + 1e-10
+
+
+def _column_weights(encoder: Encoder, weights: Mapping[Any, float]) -> Floats:
+    named = {column_name(list(encoder.columns), name): weight for name, weight in weights.items()}
+    for name, weight in named.items():
+        if weight and name in encoder.unused:
+            raise FairpickError(f"Column {name!r} cannot weigh in the distance: it is {encoder.unused[name]}.")
+    return np.array([named.get(source, 1.0) for source in encoder.sources])

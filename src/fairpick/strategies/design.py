@@ -1,0 +1,163 @@
+"""``auto`` for regression: an optimal design that does not trust the model to be right.
+
+A classical optimal design labels extreme rows, which is best if the truth is linear and worse than random if it is
+not. Here the truth is a linear part, plus a random curved part, plus noise, and each row is the one that most lowers
+the ridge model's expected error over the pool (the all-bias idea of Box and Draper, 1959). With few labels noise
+dominates and the rows spread out; with many, curvature does and they come to mirror the pool.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from fairpick.data.arguments import number_between
+from fairpick.data.block import Block
+from fairpick.data.plain import storable
+from fairpick.data.pool import Pool, Rows
+from fairpick.models.logistic import Floats
+from fairpick.strategies.base import State
+from fairpick.strategies.batch import without_copies
+
+_REFERENCE_ROWS = 4000
+_CANDIDATES = 600
+_PICKS_A_DRAW = 20
+_MAX_DIRECTIONS = 48
+_BENDS = 192
+_SIGNAL = 4.0  # the variance of the linear part, where that of the noise is 1
+_ROUGH = 0.3
+
+
+@storable("robust design")
+@dataclass(frozen=True)
+class RobustDesign:
+    """The rows that most lower the expected error over the pool, allowing for a curved response.
+
+    It reads no label, so one large batch is as good as many small ones. Each pick is the best of some hundreds of
+    random candidates, so its cost does not grow with the pool.
+
+    Parameters
+    ----------
+    curvature : float
+        The variance of the curved part of the response, as a multiple of the noise's. 0 is V-optimal design.
+    """
+
+    task: ClassVar[str] = "regression"
+    curvature: float = 2.0
+
+    def __post_init__(self) -> None:
+        number_between(self.curvature, "curvature", 0, np.inf, open_ends="high")
+
+    def select(self, state: State, n: int) -> Rows:
+        pool, training = state.pool, state.training
+        basis = training.remember(self, lambda: _Basis.fit(pool, self.curvature, training.seed))
+        errors = _Errors(basis, pool, np.concatenate([training.rows, state.pending]))
+        draws = -(-n // _PICKS_A_DRAW)
+        shuffled = without_copies(pool, state.sample(draws * _CANDIDATES), draws * _CANDIDATES)
+        distinct = len(np.unique(pool.take(shuffled).fingerprints()))
+        if distinct <= n:
+            return without_copies(pool, state.rng.permutation(state.candidates), n)
+        picked = []
+        for draw in range(draws):
+            candidates = shuffled[draw:distinct:draws]
+            picked.append(candidates[errors.pick(pool.take(candidates), len(range(draw, n, draws)))])
+        return np.concatenate(picked)
+
+
+@dataclass(frozen=True, eq=False)
+class _Basis:
+    """The linear features and the curved ones, of which no linear model of the pool explains any part."""
+
+    centre: Floats
+    directions: Floats  # the principal ones, each scaled to variance 1
+    prior: Floats  # the ridge penalty along each, and next to none for the intercept
+    bends: Floats
+    offsets: Floats
+    explained: Floats
+    sizes: Floats
+
+    @classmethod
+    def fit(cls, pool: Pool, curvature: float, seed: int) -> "_Basis":
+        rng = np.random.default_rng(seed)
+        features = pool.take(pool.sample(_REFERENCE_ROWS)).dense()
+        centre = features.mean(axis=0)
+        features -= centre
+        variances, directions = np.linalg.eigh(features.T @ features / len(features))
+        kept = np.flatnonzero(variances > 1e-6 * variances.max())[-_MAX_DIRECTIONS:]
+        directions = directions[:, kept] / np.sqrt(variances[kept])
+        prior = np.append(variances.sum() / _SIGNAL / variances[kept], 1e-2)
+
+        # Real responses bend along one column or a few, so most bends involve only those.
+        chances = features.var(axis=0) + 1e-12
+        columns = rng.choice(pool.width, (3, _BENDS), p=chances / chances.sum())
+        bends = np.zeros((pool.width, _BENDS))
+        bends[columns, np.arange(_BENDS)] = rng.normal(size=columns.shape) * (
+            rng.random(columns.shape) < [[1], [0.6], [0.3]]
+        )
+        bends /= (features @ bends).std(axis=0) + 1e-9
+        offsets = rng.normal(size=_BENDS) * 0.7
+        linear, curved = _with_ones(features @ directions), _bent(features @ bends + offsets)
+        explained = linear.T @ curved / len(features)
+        variances = (curved - linear @ explained).var(axis=0)
+        sizes = 1 / np.sqrt(variances + 0.05)
+        sizes *= np.sqrt(curvature / (variances @ sizes**2 + 1e-3))
+        return cls(centre, directions, prior, bends, offsets, explained, sizes)
+
+    def __call__(self, block: Block) -> tuple[Floats, Floats, Floats]:
+        """Each row's linear features, its curved ones, and the variance of its noise."""
+        linear = _with_ones(block @ self.directions - self.centre @ self.directions)
+        curved = _bent(block @ self.bends - self.centre @ self.bends + self.offsets)
+        curved = (curved - linear @ self.explained) * self.sizes
+        # Where the response may bend most, it is also least predictable.
+        return linear, curved, 1 + _ROUGH * np.einsum("ij,ij->i", curved, curved)
+
+
+class _Errors:
+    """The error of the ridge coefficients, as it changes with each labelled row."""
+
+    def __init__(self, basis: _Basis, pool: Pool, rows: Rows) -> None:
+        gram, scatter, bias = np.diag(basis.prior), np.diag(basis.prior), np.zeros_like(basis.explained)
+        for start in range(0, len(rows), _REFERENCE_ROWS):
+            linear, curved, noise = basis(pool.take(rows[start : start + _REFERENCE_ROWS]))
+            gram += linear.T @ linear
+            scatter += linear.T * noise @ linear
+            bias += linear.T @ curved
+        self.basis = basis
+        self.inverse = np.linalg.inv(gram)
+        self.bias = self.inverse @ bias  # the error that each curved feature causes
+        self.covariance = self.inverse @ scatter @ self.inverse + self.bias @ self.bias.T
+
+    def pick(self, block: Block, n: int) -> list[int]:
+        """The best ``n`` rows of ``block``, one after another, each taken into the design."""
+        linear, curved, noise = self.basis(block)
+        own = noise + np.einsum("ij,ij->i", curved, curved)
+        picked: list[int] = []
+        for _ in range(n):
+            # A new label moves the coefficients by gain × surprise.
+            pull = linear @ self.inverse
+            gain = pull / (1 + _dots(pull, linear))[:, None]
+            foreseen = curved @ self.bias.T
+            with_error = foreseen - linear @ self.covariance
+            surprise = own - _dots(linear, foreseen + with_error)
+            change = 2 * _dots(gain, with_error) + surprise * _dots(gain, gain)
+            change[picked] = np.inf
+            picked.append(best := int(change.argmin()))
+            cross = np.outer(gain[best], with_error[best] + surprise[best] / 2 * gain[best])
+            self.covariance += cross + cross.T
+            self.bias += np.outer(gain[best], curved[best] - linear[best] @ self.bias)
+            self.inverse -= np.outer(gain[best], pull[best])
+        return picked
+
+
+def _bent(values: Floats) -> Floats:
+    """A third each of the columns saturated, kinked and squared."""
+    saturated, kinked, squared = np.array_split(values, 3, axis=1)
+    return np.column_stack([np.tanh(2 * saturated), np.abs(kinked), squared**2 / np.sqrt(1 + squared**2 / 25)])
+
+
+def _with_ones(features: Floats) -> Floats:
+    return np.column_stack([features, np.ones(len(features))])
+
+
+def _dots(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ij,ij->i", first, second)

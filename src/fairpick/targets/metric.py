@@ -1,0 +1,190 @@
+"""Metric fairness (Cao and Lan, 2022), enforced on the unlabelled pool: similar rows get similar predictions."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fairpick.data.arguments import number_between
+from fairpick.data.plain import storable
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError, notify
+from fairpick.metrics import scan
+from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, whitening
+from fairpick.models.student import Student
+from fairpick.models.training import Training
+from fairpick.targets.base import Enforced
+from fairpick.targets.flattening import Flattening
+from fairpick.targets.metric_account import MetricAccount, number, percent
+
+_SURVEY_ROWS = 1000
+_FIT_ROWS = 4000
+_FIT_ROWS_IF_STRICT = 20_000
+_FEW_PAIRS = 200
+_CLOSE_SHARE = 0.02
+
+
+@storable("metric fairness")
+@dataclass(frozen=True)
+class MetricFairness:
+    """Similar rows must get similar predictions. For regression.
+
+    A pair of rows is unfair if they lie within ``radius`` of each other and their predictions differ by more than
+    ``tolerance``. At most ``max_share`` of all pairs of new rows may be unfair.
+
+    Parameters
+    ----------
+    radius : float, optional
+        The paper's α. By default, the distance within which the most similar 2% of the pool's pairs lie.
+    tolerance : float, optional
+        The paper's β, in the label's unit. By default it follows from the radius and the spread of the labels. It is
+        then unknown until there are labels, and moves as more arrive: each model's ``account`` holds its own.
+    max_share : float
+        The paper's ε.
+    distance : {"euclidean", "mahalanobis", "unscaled"}, dict or function
+        "euclidean" counts numbers in standard deviations, and a changed category as 2. A dict multiplies the named
+        columns' differences by weights. "unscaled" counts numbers in their own units. A function gets two Polars
+        frames of raw rows, of equal length, and returns a distance for each pair.
+
+    Examples
+    --------
+    >>> MetricFairness(radius=1, tolerance=500).describe()
+    'at most 0.1% of all pairs lie within a distance of 1 and get predictions more than 500 apart'
+    """
+
+    name: ClassVar[str] = "metric"
+    needs_labels: ClassVar[bool] = False
+
+    radius: float | None = None
+    tolerance: float | None = None
+    max_share: float = 0.001
+    distance: Distance = "euclidean"
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {
+            name: number_between(value, name, 0, np.inf, open_ends="low high")
+            for name, value in (("radius", self.radius), ("tolerance", self.tolerance))
+            if value is not None
+        }
+        checked["max_share"] = number_between(self.max_share, "max_share", 0, 1, open_ends="high")
+        for name, value in (checked | {"distance": checked_distance(self.distance)}).items():
+            object.__setattr__(self, name, value)
+
+    def describe(self) -> str:
+        near = "are among the most similar" if self.radius is None else f"lie within a distance of {self.radius:g}"
+        far = (
+            "a tolerance apart that the labels will set"
+            if self.tolerance is None
+            else f"{number(self.tolerance)} apart"
+        )
+        return f"at most {percent(self.max_share)} of all pairs {near} and get predictions more than {far}"
+
+    def ruler(self, pool: Pool) -> Ruler:
+        """The target's distance: ``.space(positions)`` places rows of the pool, and ``.place(table)`` new rows."""
+        return Ruler.fit(pool, self.distance)
+
+    def settle(self, pool: Pool, task: Task) -> "MetricFairness":
+        """The target with its radius filled in. A missing tolerance must wait for labels: see :meth:`in_force`."""
+        if not task.regression:
+            raise FairpickError("MetricFairness is for regression. For classes, choose a target such as parity.")
+        if len(pool) < 2:
+            raise FairpickError("MetricFairness compares pairs of rows, and the pool has only one.")
+        distances = self._distances(pool)
+        if self.radius is None:
+            # The close pairs must far outnumber the unfair ones allowed, or the target would ask nothing.
+            share = min(max(_CLOSE_SHARE, 20 * self.max_share), (1 + self.max_share) / 2)
+            return replace(self, radius=_rounded(np.quantile(distances, share, method="lower"), math.ceil))
+        if self.max_share and np.mean(distances <= self.radius) <= self.max_share / 2:
+            notify(
+                f"Hardly any rows lie within the radius {self.radius:g} of each other, so any model would meet the "
+                f"target. The most similar 2% of pairs lie within {np.quantile(distances, _CLOSE_SHARE):.2g}."
+            )
+        return self
+
+    def in_force(self, training: Training) -> tuple[float, float]:
+        """The radius and the tolerance. A derived tolerance needs labels, and is that of these labels."""
+        pool = training.pool
+        radius = self.radius or self.settle(pool, training.task).radius or 0.0
+        if self.tolerance is not None:
+            return radius, self.tolerance
+        typical = training.remember(("typical distance", repr(self.distance)), lambda: np.median(self._distances(pool)))
+        # If all labels are equal so are the predictions, and any tolerance is met.
+        spread = _label_spread(training) or 1.0
+        return radius, _rounded(spread * min(2 * radius / typical, 1), round)
+
+    def enforce(self, training: Training) -> Enforced:
+        """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
+        pool, plain = training.pool, training.model
+        radius, tolerance = self.in_force(training)
+        shuffled = training.remember("shuffled sample", lambda: _shuffled_sample(pool, 2 * _FIT_ROWS_IF_STRICT))
+        stages = self._stages(len(pool))
+        rows, unused = shuffled[: stages[-1]], shuffled[stages[-1] :][: 2 * _FIT_ROWS]
+        block, space = pool.take(rows), self.ruler(pool).space(rows)
+
+        student = Student.of(plain, block, pool.encoder.distance_scale, training.seed)
+        features, wanted = student.features(block), plain.predict(block)
+        centre = features.mean(axis=0)
+        whiten = whitening(features)
+        white = (features - centre) @ whiten
+        start = white.T @ (wanted - wanted.mean()) / (len(rows) * tolerance)
+        flat = Flattening(white, space, start, radius, self.max_share).solve(stages)
+        slopes = whiten @ flat * tolerance
+        predictor = plain if flat is start else student.predictor(slopes, wanted.mean() - centre @ slopes)
+
+        predictions = predictor.predict(block)
+        few = slice(_FIT_ROWS)
+        account = MetricAccount(
+            labels=len(training.rows),
+            target=replace(self, radius=radius, tolerance=tolerance).describe(),
+            radius=radius,
+            tolerance=tolerance,
+            max_share=self.max_share,
+            tolerance_is_derived=self.tolerance is None,
+            rows_checked=len(rows),
+            pool_rows=len(pool),
+            close_share=training.remember(
+                ("close share", radius, repr(self.distance), len(space[few])),
+                lambda: scan.pair_share(scan.close_partners(space[few], radius)),
+            ),
+            pool_share=scan.pair_share(scan.unfair_partners(space, predictions, radius, tolerance)),
+            plain_share=scan.pair_share(scan.unfair_partners(space[few], wanted[few], radius, tolerance)),
+            spread=float(predictions.std()),
+            plain_spread=float(wanted.std()),
+            label_spread=_label_spread(training),
+            shift=float(np.sqrt(np.mean((predictions - wanted) ** 2))),
+        ).with_notes()
+        as_new = None
+        if len(unused) >= _FIT_ROWS // 2:
+            as_new = (np.sort(unused), predictor.predict(pool.take(np.sort(unused))))
+        return Enforced(predictor, account, as_new)
+
+    def _stages(self, pool_rows: int) -> list[int]:
+        """How many rows to enforce on. A share so small that a sample shows too few such pairs takes more."""
+        if callable(self.distance):
+            return [min(pool_rows, _FIT_ROWS // 2)]
+        is_strict = self.max_share * _FIT_ROWS**2 / 2 < _FEW_PAIRS
+        return sorted({min(pool_rows, _FIT_ROWS), min(pool_rows, _FIT_ROWS_IF_STRICT if is_strict else _FIT_ROWS)})
+
+    def _distances(self, pool: Pool) -> Floats:
+        """Those of a sample's pairs. Copies are left out: no model can tell them apart."""
+        space = self.ruler(pool).space(pool.sample(_SURVEY_ROWS))
+        found = [t.squared_distances[t.among_apart(t.squared_distances > 1e-10)] for t in scan.all_tiles(space)]
+        distances = np.sqrt(np.concatenate(found))
+        return distances if len(distances) else np.ones(1)
+
+
+def _shuffled_sample(pool: Pool, size: int) -> Rows:
+    return np.random.default_rng(0).permutation(pool.sample(size))
+
+
+def _label_spread(training: Training) -> float:
+    """The standard deviation of the labels."""
+    return float(training.labels.std(ddof=1)) if len(training.labels) > 1 else training.model and 0.0
+
+
+def _rounded(value: float, to_whole: Any) -> float:
+    """To two significant digits, so that the number shown is the number used."""
+    digits = 1 - math.floor(math.log10(value))
+    return float(f"{to_whole(round(value * 10.0**digits, 4))}e{-digits}")
