@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from fairpick.data.files import layout, packing
-from fairpick.data.files.conversion import Conversions, as_trimmed_text
+from fairpick.data.files.conversion import Conversion, Conversions, as_trimmed_text
 from fairpick.data.files.delimited import DelimitedFile
 from fairpick.data.files.parquet import parquet_blocks, stored_as_text
 from fairpick.data.files.survey import Column, survey
@@ -150,9 +150,10 @@ def _typed_chunks(table: layout.Sheet, text: bool | Collection[str], typed: Coll
         held = [*held, block] if size <= _HELD_BYTES else []
 
     conversions = Conversions(table.path, table.separator, surveyed, required)
-    convert = {name: conversions.choose(name) if name in surveyed else as_trimmed_text for name in names}
+    convert: dict[str, Conversion] = {name: pl.lit if name in verbatim else as_trimmed_text for name in names}
+    convert |= {name: conversions.choose(name) for name in surveyed}
     blocks: Iterable[layout.Cells] = held or table.blocks()
     for frame, rows in blocks:
         cells = [column for column in frame if column.name not in unused]
-        values = [column if column.name in verbatim else convert[column.name](column) for column in cells]
-        yield Chunk(pl.DataFrame(cells), pl.DataFrame(values), rows)
+        values = pl.select(convert[column.name](column).alias(column.name) for column in cells)
+        yield Chunk(pl.DataFrame(cells), values, rows)

@@ -1,6 +1,7 @@
 """The one writer of tables: CSV, TSV, Excel and Parquet, safe to open in a spreadsheet."""
 
 import codecs
+import contextlib
 import gzip
 import itertools
 import os
@@ -69,7 +70,10 @@ def write_table(
             if frame.columns != first.columns:
                 raise FairpickError(f"Cannot write {path}: the columns change after row {sum(heights):,}.")
             heights.append(frame.height)
-            yield frame if suffix == ".parquet" else _flat(frame)
+            if suffix == ".parquet":
+                yield frame
+            else:
+                yield _for_sheet(frame, keep_text, is_workbook=suffix == ".xlsx")
 
     with atomic(path) as temporary:
         if suffix == ".parquet":
@@ -77,27 +81,26 @@ def write_table(
         elif suffix == ".xlsx":
             write_workbook(frames(), temporary, choices, shown_as=str(path))
         else:
-            _write_delimited(frames(), temporary, suffix, keep_text)
+            _write_delimited(frames(), temporary, suffix)
     return sum(heights)
 
 
-def _flat(frame: pl.DataFrame) -> pl.DataFrame:
-    """Columns that a cell of a sheet cannot hold, as text."""
-    odd = (pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Null)
-    return frame.with_columns(
-        stored_as_text(column) for column in frame if column.dtype.is_nested() or column.dtype in odd
+def _for_sheet(frame: pl.DataFrame, keep_text: Collection[str], *, is_workbook: bool) -> pl.DataFrame:
+    """What a sheet's cells cannot hold becomes text, and text is guarded. A workbook's cells have a type for that."""
+    texts = (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Null)
+    frame = frame.with_columns(
+        guard(stored_as_text(column), formulas=not is_workbook, ids=column.name in keep_text and not is_workbook)
+        for column in frame
+        if column.dtype in texts or column.dtype.is_nested() or column.name in keep_text
     )
+    frame.columns = guard(pl.Series(frame.columns, dtype=pl.String), formulas=not is_workbook).to_list()
+    return frame
 
 
-def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, suffix: str, keep_text: Collection[str]) -> None:
+def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, suffix: str) -> None:
     separator, packed, is_ascii = "\t" if suffix.startswith(".tsv") else ",", suffix.endswith(".gz"), True
     with gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb") as stream:
         for index, frame in enumerate(frames):
-            frame = frame.with_columns(frame[name].cast(pl.String) for name in keep_text)
-            frame = frame.with_columns(
-                guard(column, is_id=column.name in keep_text) for column in frame if column.dtype == pl.String
-            )
-            frame.columns = guard(pl.Series(frame.columns, dtype=pl.String)).to_list()
             text = frame.write_csv(separator=separator, include_header=index == 0)
             is_ascii &= text.isascii()
             stream.write(text.encode())
@@ -121,8 +124,19 @@ def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
         parts = []
         for index, frame in enumerate(frames):
             parts.append(Path(folder) / f"{index}.parquet")
-            frame.write_parquet(parts[-1])
+            with _as_os_error():
+                frame.write_parquet(parts[-1])
         if len(parts) == 1:
             shutil.copyfile(parts[0], path)
         else:
-            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+            with _as_os_error():
+                pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+
+
+@contextlib.contextmanager
+def _as_os_error() -> Iterator[None]:
+    """Polars reports a full disk as an error of its own."""
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise OSError(str(error).partition("\n")[0]) from error

@@ -10,7 +10,7 @@ from fairpick.data.files import dates, numbers
 from fairpick.data.files.survey import WORD, Column, Example
 from fairpick.errors import FairpickError, notify
 
-Conversion = Callable[[pl.Series], pl.Series]
+Conversion = Callable[[pl.Series], pl.Expr]
 
 # A column is meant as numbers or dates if nine cells in ten are, and could not serve as categories if they are many.
 _MOST_STRAYS = 0.1
@@ -18,22 +18,25 @@ _MOST_CATEGORIES = 20
 _UNSURE_NUMBERS = {numbers.POINT_UNSURE, numbers.COMMA_UNSURE}
 
 
-def as_trimmed_text(cells: pl.Series) -> pl.Series:
-    cells = cells.str.strip_chars()
-    return cells.replace("", None) if (cells == "").any() else cells
+def as_trimmed_text(cells: pl.Series) -> pl.Expr:
+    return pl.lit(cells).str.strip_chars().replace("", None)
 
 
-def _plain_numbers(cells: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
-    values = cells.cast(dtype, strict=False)
-    if values.null_count() > cells.null_count():
-        values = cells.str.strip_chars().cast(dtype, strict=False)
-    return values.fill_nan(None) if dtype is pl.Float64 else values
+def _trimmed(cells: pl.Series, column: Column) -> pl.Expr:
+    return as_trimmed_text(cells) if column.padded else pl.lit(cells)
 
 
-def _each_distinct(cells: pl.Series, parse: Conversion, dtype: pl.DataType | type[pl.DataType]) -> pl.Series:
+def _plain_numbers(cells: pl.Series, column: Column, dtype: pl.DataType) -> pl.Expr:
+    values = _trimmed(cells, column).cast(dtype, strict=False)
+    return values.fill_nan(None) if dtype.is_float() else values
+
+
+def _each_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.Series], dtype: pl.DataType) -> pl.Expr:
     distinct = cells.drop_nulls().unique()
+    if distinct.is_empty():
+        return pl.lit(cells.cast(pl.Null).cast(dtype))
     values = parse(distinct.str.strip_chars()).cast(dtype)
-    return cells.replace_strict(distinct, values, default=None, return_dtype=dtype).cast(dtype)
+    return pl.lit(cells).replace_strict(distinct, values, default=None, return_dtype=dtype)
 
 
 class Conversions:
@@ -63,10 +66,10 @@ class Conversions:
         others = set(column.counts) - kinds
         holds_ids = numbers.CODE in column.counts and not column.count(numbers.FRACTIONS | _UNSURE_NUMBERS)
         if not column.counts or (holds_ids and name not in self._required):
-            return as_trimmed_text
+            return partial(_trimmed, column=column)
         if others:
             self._report_strays(name, kinds, others)
-            return as_trimmed_text
+            return partial(_trimmed, column=column)
         return self._for_numbers(name) if kinds is numbers.KINDS else self._for_dates(name)
 
     def _at(self, name: str, example: Example) -> str:
@@ -75,16 +78,15 @@ class Conversions:
     def _report_strays(self, name: str, kinds: set[str], others: set[str]) -> None:
         column, what = self._columns[name], "number" if kinds is numbers.KINDS else "date"
         strays, values = column.count(others), column.count(kinds)
-        few = strays <= _MOST_STRAYS * (strays + values)
         fault = f"{self._at(name, column.first(others))} is not a {what}"
         if name in self._required:
             raise FairpickError(f"{fault}, which this column needs. Correct the cell, or empty it.")
-        if few and column.distinct > _MOST_CATEGORIES:
+        if strays <= _MOST_STRAYS * (strays + values) and column.distinct > _MOST_CATEGORIES:
             raise FairpickError(
                 f"{fault}, as {values:,} of the column's {values + strays:,} values are. Correct the cell or empty "
                 "it, or leave the column out."
             )
-        if few:
+        if strays < values:
             notify(f"{fault}, so the column is read as categories. If it holds {what}s, correct the cell or empty it.")
 
     def _for_numbers(self, name: str) -> Conversion:
@@ -98,9 +100,9 @@ class Conversions:
             )
         mark = self._decimal_mark(name) if column.count(_UNSURE_NUMBERS) else "."
         fractions = numbers.FRACTIONS | {numbers.CODE, numbers.POINT_UNSURE if mark == "." else numbers.COMMA_UNSURE}
-        dtype = pl.Float64 if column.count(fractions) or "%" in units else pl.Int64
+        dtype = pl.Float64() if column.count(fractions) or "%" in units else pl.Int64()
         if column.plain and mark == ".":
-            return partial(_plain_numbers, dtype=dtype)
+            return partial(_plain_numbers, column=column, dtype=dtype)
         return partial(_each_distinct, parse=partial(numbers.parse, unsure_mark=mark), dtype=dtype)
 
     def _decimal_mark(self, name: str) -> str:
@@ -130,6 +132,9 @@ class Conversions:
 
     def _for_dates(self, name: str) -> Conversion:
         column, orders = self._columns[name], {dates.DAY_FIRST, dates.MONTH_FIRST}
+        dtype = pl.Datetime("us") if column.timed else pl.Date()
+        if column.plain:
+            return lambda cells: dates.plain(_trimmed(cells, column)).cast(dtype)
         found = orders & set(column.counts) or orders & self._kinds_in_file
         if dates.UNSURE in column.counts and len(found) != 1:
             raise FairpickError(
@@ -141,7 +146,7 @@ class Conversions:
         def parse(cells: pl.Series) -> pl.Series:
             return dates.readings(cells).select(pl.coalesce(order)).to_series()
 
-        return partial(_each_distinct, parse=parse, dtype=pl.Datetime("us") if column.timed else pl.Date)
+        return partial(_each_distinct, parse=parse, dtype=dtype)
 
 
 def _marks(kinds: Collection[str]) -> set[str]:

@@ -5,12 +5,11 @@ import polars as pl
 # The kinds of date, by what they reveal about the order of day and month.
 DATE, DAY_FIRST, MONTH_FIRST, UNSURE = "date", "day first", "month first", "date unsure"
 KINDS = {DATE, DAY_FIRST, MONTH_FIRST, UNSURE}
-ROUGH_SHAPE = (
-    r"^([0-9]{1,4}[-/.年] ?[0-9]{1,2}[-/.月] ?[0-9]|[0-9]{1,2}[^0-9]{4,16}[0-9]{2}|[A-Za-z., ]{4,21}[0-9].+[0-9]{4})"
-)
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {"sept": 9} | {name[:n]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 9)}
+# A quick test that spares most other text the full reading.
+ROUGH_SHAPE = f"^[0-9]{{1,4}}[-/.年] ?[0-9]{{1,2}}[-/.月] ?[0-9]|(?i-u:{'|'.join(_MONTHS)}).*[0-9]{{2}}"
 _TIME = (
     r"(?:(?:t|,? +)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9]{2}(?:\.[0-9]+)?))? ?(?<half>[ap]m)?"
     r" ?(?:z|utc|gmt|(?<zone>[+-][0-9]{2})(?::?(?<zone_minute>[0-9]{2}))?)?)?"
@@ -34,6 +33,16 @@ def _month(part: str) -> pl.Expr:
 
 def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     return pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+
+
+def plain(cell: pl.Expr) -> pl.Expr:
+    """The moment in each cell of the commonest form, 2024-01-31 with or without 14:05:00; null for all other cells."""
+    padded = cell.str.extract("^([0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2})?)$") + " 00:00:00"
+    return padded.str.head(19).str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+
+
+def is_timed(moment: pl.Expr) -> pl.Expr:
+    return (moment != moment.dt.truncate("1d")).fill_null(False)
 
 
 def readings(cells: pl.Series) -> pl.DataFrame:
@@ -78,4 +87,4 @@ def kinds(cells: pl.Series) -> pl.DataFrame:
         .when(month_first.is_not_null())
         .then(pl.lit(MONTH_FIRST))
     )
-    return readings(cells).select(kind=kind, timed=(moment != moment.dt.truncate("1d")).fill_null(False))
+    return readings(cells).select(kind=kind, timed=is_timed(moment))

@@ -3,7 +3,7 @@
 import csv
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +17,7 @@ from fairpick.data.files.layout import Cells, Sheet, row_numbers
 from fairpick.errors import FairpickError
 
 BLOCK_CHARACTERS = 8 * 2**20
+_IRREGULAR_CELLS = 1_000_000
 _SAMPLE_CHARACTERS = 2**15
 
 
@@ -58,17 +59,17 @@ class DelimitedFile(Sheet):
             _, line = next(itertools.islice(self._records(lines, 0), row - 1, None))
             while text := stream.read(BLOCK_CHARACTERS) + next(lines, ""):
                 text += "" if text.endswith("\n") else "\n"
-                last_line = line + text.count("\n")
-                frame = self._parse_regular(text)
-                if frame is None:
-                    frame, last_line = self._parse_irregular(text, lines, row, line)
-                block = Cells(frame, row_numbers(row + 1, frame.height))
-                row, line = row + frame.height, last_line
-                yield block
+                if (frame := self._parse_regular(text)) is None:
+                    row, line = yield from self._parse_irregular(text, lines, row, line)
+                else:
+                    yield Cells(frame, row_numbers(row + 1, frame.height))
+                    row, line = row + frame.height, line + text.count("\n")
 
     def _parse_regular(self, text: str) -> pl.DataFrame | None:
         separator, quoted = self.separator, '"' in text
         if text.startswith(("\n", "\ufeff")):  # Polars would drop these.
+            return None
+        if text.count("\n") * len(self._schema) > len(text):  # Too few cells, and padding them could fill the memory.
             return None
         if quoted:
             code = f"\\x{ord(separator):02x}"
@@ -86,26 +87,38 @@ class DelimitedFile(Sheet):
             frame = frame.select(pl.all().replace("", None))
         return frame if between == frame.height * (frame.width - 1) else None
 
-    def _parse_irregular(self, text: str, rest: Iterator[str], row: int, line: int) -> tuple[pl.DataFrame, int]:
-        """Parse `text`, and as much of `rest` as its last row needs. Returns the last line read, too."""
-        last_line, width = line + text.count("\n"), len(self.header.cells)
-        records: list[list[str]] = []
-        short: dict[int, int] = {}
+    def _parse_irregular(
+        self, text: str, rest: Iterator[str], row: int, line: int
+    ) -> Generator[Cells, None, tuple[int, int]]:
+        """Parse `text`, and as much of `rest` as its last row needs. Returns the last row and the last line read."""
+        last_line, most = line + text.count("\n"), _IRREGULAR_CELLS // len(self._schema)
+        records: dict[int, list[str]] = {}
         for record, reached in self._records(itertools.chain(io.StringIO(text), rest), line):
-            if len(record) > width:
-                self._refuse_long(record, row + len(records) + 1)
-                del record[width:]
-            elif len(record) < width:
-                if extent(record) > 1:
-                    short[len(records)] = len(record)
-                record += [""] * (width - len(record))
-            records.append(record)
+            row += 1
+            if any(record):
+                records[row] = record
+            if records and (reached >= last_line or len(records) >= most):
+                yield self._squared(records)
+                records = {}
             if reached >= last_line:
                 break
+        return row, reached
+
+    def _squared(self, records: dict[int, list[str]]) -> Cells:
+        """The records, by row number, cut or padded to the header's width."""
+        width, short = len(self._schema), {}
+        for row, record in records.items():
+            if len(record) > width:
+                self._refuse_long(record, row)
+                del record[width:]
+            elif len(record) < width:
+                if extent(record):
+                    short[row] = len(record)
+                record += [""] * (width - len(record))
         if short:
-            self._check_short(records, short, row + 1)
-        frame = pl.DataFrame(list(zip(*records, strict=True)), schema=self._schema, orient="col")
-        return frame.select(pl.all().replace("", None)), reached
+            self._check_short(records, short)
+        frame = pl.DataFrame(list(zip(*records.values(), strict=True)), schema=self._schema, orient="col")
+        return Cells(frame.select(pl.all().replace("", None)), pl.Series("row", list(records), pl.Int64))
 
     def _ragged(self, row: int, count: int) -> str:
         return f"{self.path}, row {row} has {count} cells, but the header has {len(self.header.cells)}."
@@ -115,17 +128,17 @@ class DelimitedFile(Sheet):
             remedy = f"Put quotes around any cell that holds {self.separator!r}, or name the extra column."
             raise FairpickError(f"{self._ragged(row, extent(record))} {remedy}")
 
-    def _check_short(self, records: list[list[str]], short: dict[int, int], first_row: int) -> None:
+    def _check_short(self, records: dict[int, list[str]], short: dict[int, int]) -> None:
         """Some programs leave out the empty cells at the end of a row. A cell lost further left shifts the others."""
-        whole = [record for at, record in enumerate(records) if at not in short and extent(record) > 1]
+        whole = [record for row, record in records.items() if row not in short and extent(record) > 1]
         shapes = [{_shape(cell) for cell in set(column)} for column in zip(*whole, strict=True)]
-        for at, count in short.items() if shapes else ():
-            last = _shape(records[at][count - 1])
-            if last and last in shapes[-1] and last not in shapes[count - 1]:
+        for row, count in short.items() if shapes else ():
+            last = _shape(records[row][count - 1])
+            if count > 1 and last and last in shapes[-1] and last not in shapes[count - 1]:
                 remedy = f"Add the missing value, or a {self.separator!r} where it should be."
-                raise FairpickError(f"{self._ragged(first_row + at, count)} {remedy}")
-        at, count = next(iter(short.items()))
-        self._notify_once("short", f"{self._ragged(first_row + at, count)} The last cells of such rows count as empty.")
+                raise FairpickError(f"{self._ragged(row, count)} {remedy}")
+        row, count = next(iter(short.items()))
+        self._notify_once("short", f"{self._ragged(row, count)} The last cells of such rows count as empty.")
 
     def _records(self, lines: Iterator[str], line: int) -> Iterator[tuple[list[str], int]]:
         """Each row's cells, with the number of the line on which it ends."""

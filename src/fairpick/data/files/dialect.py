@@ -47,7 +47,13 @@ def find_encoding(path: Path) -> str:
 
 def find_separator(path: Path, start: str) -> str:
     """The separator of a file whose text begins with `start`."""
-    if "\0" in start or _OTHER_FORMAT.match(start):
+    if "\0" in start:
+        line = start.count("\n", 0, start.index("\0")) + 1
+        raise FairpickError(
+            f"{path}, line {line} holds a NUL character, so the file is damaged or is not text. Save the table "
+            "again as CSV UTF-8, as an Excel workbook or as Parquet."
+        )
+    if _OTHER_FORMAT.match(start):
         raise _not_a_table(path)
     # Quoted text says nothing of the separator, and a sample cut in the middle of it would mislead.
     unquoted = re.sub(r'"[^"]*"', "x", start).replace('"', "")

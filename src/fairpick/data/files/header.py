@@ -26,7 +26,7 @@ class Header:
 
     def __init__(self, row: int, cells: Record) -> None:
         self.row, self.cells = row, list(cells)
-        typed = unguard(pl.Series(self.cells, dtype=pl.String))
+        typed = unguard(pl.DataFrame({"name": self.cells})).to_series()
         wanted = [" ".join(cell.translate(_INVISIBLE).strip().splitlines()) for cell in typed]
         self.names = _distinct(wanted)
         self.nameless = [name for name, cell in zip(self.names, wanted, strict=True) if not cell]
@@ -45,7 +45,7 @@ def _distinct(wanted: list[str]) -> list[str]:
 
 
 def filled(record: Record) -> list[str]:
-    return [cell.strip() for cell in record if cell.strip()]
+    return list(filter(None, map(str.strip, record)))
 
 
 def extent(record: Record) -> int:
@@ -71,14 +71,14 @@ def find_header(path: Path, head: Sequence[Record]) -> Header:
 
 
 def _below_titles(head: Sequence[Record], used: list[int]) -> int:
-    wide = [index for index in used if len(filled(head[index])) > 1]
+    counts = {index: len(filled(head[index])) for index in used}
+    wide = [index for index in used if counts[index] > 1]
     if not wide or 2 * len(wide) <= len(used) - used.index(wide[0]):
         return used[0]
     usual_extent = statistics.median_high(extent(head[index]) for index in wide)
-    usual_filled = statistics.median_high(len(filled(head[index])) for index in wide)
+    usual_filled = statistics.median_high(counts[index] for index in wide)
     for index, below in itertools.pairwise(used):
-        record = head[index]
-        count = len(filled(record))
+        record, count = head[index], counts[index]
         if extent(record) >= usual_extent and (count > 1 or usual_extent == 2):
             return index
         # A header is narrow too when its last columns have no names, but then data follow it directly.
@@ -90,6 +90,8 @@ def _below_titles(head: Sequence[Record], used: list[int]) -> int:
 
 def _refuse_data_as_header(path: Path, header: Header, below: Sequence[Record], *, titled: bool) -> None:
     cells = filled(header.cells)
+    if not _holds_number(cells):
+        return
     data = [record for record in below if list(record) != header.cells]
     words_recur = any(
         cell.strip() and not _NUMBER.fullmatch(cell.strip()) and any(cell in record[at : at + 1] for record in data)
@@ -98,7 +100,7 @@ def _refuse_data_as_header(path: Path, header: Header, below: Sequence[Record], 
     # Years and 0, 1, 2 are names; fractions are not. A number can be a name beside words that the data do not repeat.
     fractions = any(re.fullmatch(r"-?\d+[.,]\d+", cell) for cell in cells)
     only_numbers = all(map(_NUMBER.fullmatch, cells))
-    if (_holds_number(cells) and words_recur) or (only_numbers and (fractions or titled)):
+    if words_recur or (only_numbers and (fractions or titled)):
         raise FairpickError(
             f"{path}, row {header.row} holds data ({', '.join(cells[:4])[:80]}) where the column names should be. "
             "Start the file with a row that names every column."

@@ -15,7 +15,7 @@ from fairpick.errors import notify
 
 _FOOTER_ROWS = 10
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计):?", re.IGNORECASE)
-_NOTE = re.compile(r"# |(sources?|notes?):|(generated|exported|printed) (on|by|at) |\(?\d+ rows", re.IGNORECASE)
+_NOTE = re.compile(r"# |```|(sources?|notes?):|(generated|exported|printed) (on|by|at) |\(?\d+ rows", re.IGNORECASE)
 
 
 class Cells(NamedTuple):
@@ -88,7 +88,7 @@ class Sheet(ABC):
             filler = cells.select(empty | repeat if frame.width > 1 else empty).to_series()
             keep = ~suspect.clone().scatter(suspect.arg_true(), filler)
             frame, rows = frame.filter(keep), rows.filter(keep)
-        return Cells(pl.DataFrame([unguard(column) for column in frame]), rows)
+        return Cells(unguard(frame), rows)
 
     def _without_footer(self, block: Cells) -> Cells:
         frame, rows = block

@@ -18,6 +18,8 @@ _NO_VALUE = sorted(
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
 )
 _LONGEST_VALUE = 60
+# From this many rows on, counting column by column beats counting all cells at once.
+_TALL = 5_000
 
 
 class Example(NamedTuple):
@@ -38,7 +40,9 @@ class Column:
     distinct : int
         The most distinct numbers or dates in one block.
     plain : bool
-        Whether a plain cast reads every number.
+        Whether a plain cast reads every number or date.
+    padded : bool
+        Whether some cell starts or ends with white space.
     timed : bool
         Whether some date has a time of day.
     """
@@ -48,6 +52,7 @@ class Column:
     units: dict[str, Example] = field(default_factory=dict)
     distinct: int = 0
     plain: bool = True
+    padded: bool = False
     timed: bool = False
 
     def count(self, kinds: set[str]) -> int:
@@ -62,8 +67,11 @@ def survey(block: Cells, columns: dict[str, Column]) -> None:
     if not columns:
         return
     names = list(columns)
+    cells = _distinct_cells(block, names)
+    for position in cells.filter("padded")["column"].unique():
+        columns[names[position]].padded = True
     summary = (
-        _classify(_distinct_cells(block, names))
+        _classify(cells)
         .group_by("column", "kind", "unit")
         .agg(
             pl.col("count").sum(),
@@ -82,30 +90,36 @@ def survey(block: Cells, columns: dict[str, Column]) -> None:
         column.examples.setdefault(kind, Example(row, text))
         column.distinct = max(column.distinct, distinct)
         column.timed |= timed
+        column.plain &= plain
         if kind in numbers.KINDS:
-            column.plain &= plain
             column.units.setdefault(unit, Example(row, text))
 
 
 def _distinct_cells(block: Cells, names: Sequence[str]) -> pl.DataFrame:
     """All columns' distinct cells in one long frame, so that each pattern runs once however wide the table is."""
-    rows = block.rows
-    counted = [
-        pl.DataFrame({"text": block.frame[name], "row": rows})
-        .lazy()
-        .group_by("text")
-        .agg(pl.col("row").min(), count=pl.len().cast(pl.Int64))
-        .with_columns(column=pl.lit(position, pl.Int32))
-        .collect(engine="in-memory")
-        for position, name in enumerate(names)
-    ]
-    return pl.concat(counted, rechunk=True).drop_nulls("text").with_columns(pl.col("text").str.strip_chars())
+    frame, rows = block
+    if frame.height < _TALL:
+        cell, height = pl.int_range(frame.height * len(names), eager=True), max(1, frame.height)
+        stacked = {"text": pl.concat(frame[name] for name in names), "column": cell // height}
+        cells = pl.DataFrame(stacked | {"row": rows.gather(cell % height)})
+        distinct = cells.group_by("text", "column").agg(pl.col("row").min(), count=pl.len())
+    else:
+        parts = []
+        for position, name in enumerate(names):
+            first = frame[name].arg_unique()
+            part = {"text": frame[name].gather(first), "row": rows.gather(first), "count": frame[name].unique_counts()}
+            parts.append(pl.DataFrame(part | {"column": position}))
+        distinct = pl.concat(parts)
+    text = pl.col("text").str.strip_chars()
+    return distinct.drop_nulls("text").rechunk().with_columns(text, padded=text != pl.col("text"))
 
 
 def _classify(cells: pl.DataFrame) -> pl.DataFrame:
     """Add each cell's kind, and drop the missing ones. Each stage sees only what the cheaper ones left over."""
     text, kind = pl.col("text"), pl.col("kind")
-    cells = cells.with_columns(kind=numbers.plain_kind(text), unit=pl.lit(""), plain=True, timed=False)
+    moment = dates.plain(text)
+    plain_kind = pl.coalesce(numbers.plain_kind(text), pl.when(moment.is_not_null()).then(pl.lit(dates.DATE)))
+    cells = cells.with_columns(kind=plain_kind, unit=pl.lit(""), plain=True, timed=dates.is_timed(moment))
     done = [cells.filter(kind.is_not_null())]
     cells = cells.filter(kind.is_null()).with_columns(kind=pl.lit(WORD), plain=False)
 
@@ -114,10 +128,9 @@ def _classify(cells: pl.DataFrame) -> pl.DataFrame:
     cells = cells.filter(short).filter(~text.str.to_lowercase().is_in(_NO_VALUE))
     maybe_value = text.str.contains("[0-9０-９]|^[+-]?(?i:inf)")
     done.append(cells.filter(~maybe_value))
-    cells = cells.filter(maybe_value)
-
-    cells = cells.with_columns(kind=numbers.bare(text), unit=numbers.unit(text))
-    cells = cells.with_columns(kind=pl.when(pl.col("unit").is_not_null()).then(numbers.kind(kind)))
+    if (cells := cells.filter(maybe_value)).height:
+        cells = cells.with_columns(kind=numbers.bare(text), unit=numbers.unit(text))
+        cells = cells.with_columns(kind=pl.when(pl.col("unit").is_not_null()).then(numbers.kind(kind)))
     maybe_date = kind.is_null() & text.str.contains(dates.ROUGH_SHAPE)
     done.append(cells.filter(~maybe_date))
     if (cells := cells.filter(maybe_date)).height:

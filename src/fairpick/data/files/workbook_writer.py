@@ -1,6 +1,8 @@
 """Write an Excel workbook in which text stays text."""
 
+import contextlib
 import datetime
+import decimal
 import io
 import itertools
 import math
@@ -32,13 +34,29 @@ def write_workbook(
     content = io.BytesIO()
     with tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
-        with xlsxwriter.Workbook(content, options) as book:
+        book = xlsxwriter.Workbook(content, options)
+        try:
             sheet = _Sheet(book, first, shown_as)
             for frame in itertools.chain([first], frames):
                 sheet.append(frame)
             if choices is not None:
                 sheet.add_drop_down(first.columns.index(find_column(first.columns, choices[0])), choices[1])
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(str(error)) from error
+        finally:
+            # Only a finished workbook closes its sheets' scratch files.
+            for worksheet in book.worksheets():
+                with contextlib.suppress(OSError):
+                    worksheet.row_data_fh.close()
     path.write_bytes(content.getbuffer())
+
+
+class _EveryDigit(float):
+    """XlsxWriter formats numbers to 16 digits, and a float can need 17."""
+
+    def __format__(self, spec: str) -> str:
+        return repr(self)
 
 
 class _Sheet:
@@ -67,10 +85,10 @@ class _Sheet:
         sheet, row = self._sheet, self._rows
         if isinstance(value, bool):
             sheet.write_boolean(row, position, value)
-        elif (isinstance(value, int) and abs(value) < _EXCEL_DIGITS) or (
-            isinstance(value, float) and math.isfinite(value)
-        ):
+        elif isinstance(value, int | decimal.Decimal) and abs(value) < _EXCEL_DIGITS:
             sheet.write_number(row, position, value)
+        elif isinstance(value, float) and math.isfinite(value):
+            sheet.write_number(row, position, _EveryDigit(value))
         elif isinstance(value, datetime.date) and value.year > 1900:
             style = self._moment if isinstance(value, datetime.datetime) else self._date
             sheet.write_datetime(row, position, value, style)
