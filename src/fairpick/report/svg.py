@@ -8,6 +8,7 @@ from typing import Any
 
 import matplotlib
 from markupsafe import Markup
+from matplotlib import rcsetup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -22,7 +23,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a class name is a dollar sign
     "font.size": 9,
     "text.color": INK,
-    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": MUTED,

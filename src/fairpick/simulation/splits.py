@@ -1,0 +1,84 @@
+"""One trial's division of the table, which every strategy shares."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.arguments import positions, whole_number
+from fairpick.data.groups import NO_GROUP
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.metrics import scan
+from fairpick.metrics.distances import Space
+from fairpick.simulation.design import Design
+from fairpick.simulation.table import LabelledTable
+from fairpick.targets.base import Target
+
+MAX_PAIRED_ROWS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """A pool to pick from, and test rows that play no part in training or in the encoding.
+
+    Attributes
+    ----------
+    trial, seed : int
+    task : Task
+    pool, test : Pool
+    pool_labels, test_labels : array
+        Class codes or numbers.
+    start : int array
+        The pool rows whose labels every strategy starts with.
+    fairness : target or None
+    """
+
+    trial: int
+    seed: int
+    task: Task
+    pool: Pool
+    test: Pool
+    pool_labels: NDArray[Any]
+    test_labels: NDArray[Any]
+    start: Rows
+    fairness: Target | None
+
+    @classmethod
+    def draw(cls, table: LabelledTable, design: Design, trial: int) -> "Split":
+        """A random split, but for one thing: the pool gets at least one row of every class and every group."""
+        rng = np.random.default_rng([design.seed, trial])
+        order = rng.permutation(len(table))
+        kinds = [table.whole.groups] if table.task.regression else [table.whole.groups, table.labels]
+        firsts = np.unique(np.concatenate([np.unique(kind[order], return_index=True)[1] for kind in kinds]))
+        order = np.concatenate([order[firsts], np.delete(order, firsts)])
+        pool_size, test_size = design.sizes(len(table))
+        # Shuffled again, since some strategies break ties by position.
+        pool_rows, test_rows = rng.permutation(order[:pool_size]), order[-test_size:]
+
+        pool, new = table.pool_of(pool_rows), table.whole.raw(test_rows)
+        groups = np.full(test_size, NO_GROUP, np.int16) if pool.grouping is None else pool.grouping.codes(new)
+        test = Pool(pool.encoder, pool.grouping, groups, pool.encoder.encode(new), new.__getitem__)
+        labels, seed = table.labels[pool_rows], int(rng.integers(2**32))
+        start = _starting_rows(design, labels, rng)
+        return cls(trial, seed, table.task, pool, test, labels, table.labels[test_rows], start, design.fairness)
+
+    @cached_property
+    def pairs(self) -> tuple[Space, float]:
+        """Under metric fairness: the first test rows, placed by its distance, and their share of close pairs."""
+        target: Any = self.fairness
+        space = target.ruler(self.pool).place(self.test.raw(np.arange(min(len(self.test), MAX_PAIRED_ROWS))))
+        return space, scan.pair_share(scan.close_partners(space, target.radius))
+
+
+def _starting_rows(design: Design, labels: NDArray[Any], rng: np.random.Generator) -> Rows:
+    if callable(design.start):
+        rows = np.unique(np.array(positions(design.start(labels, rng), len(labels)), np.intp))
+    else:
+        rows = rng.permutation(len(labels))[: whole_number(design.start, "start")]
+    if len(rows) > design.budget:
+        raise FairpickError(f"There are {len(rows):,} starting labels, but the budget is only {design.budget:,}.")
+    return rows

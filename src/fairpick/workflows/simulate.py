@@ -1,0 +1,122 @@
+"""Compare strategies on a labelled table, and write what was found."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fairpick.simulation.design import Design
+from fairpick.simulation.engine import Progress, replay
+from fairpick.simulation.results import Simulation
+from fairpick.simulation.table import LabelledTable
+from fairpick.targets.names import make_target
+from fairpick.workflows.output import check_folder, write_output
+
+
+def simulate(
+    data: Any,
+    *,
+    target: Any = None,
+    sensitive: Any = None,
+    good_outcome: Any = None,
+    regression: bool = False,
+    fairness: Any = "auto",
+    strategies: Any = None,
+    estimator: Any = None,
+    budget: int = Design.budget,
+    batch_size: int = Design.batch_size,
+    checkpoints: Sequence[int] | None = None,
+    trials: int = Design.trials,
+    test_share: float = Design.test_share,
+    max_pool_rows: int | None = Design.max_pool_rows,
+    drop: Sequence[Any] = (),
+    bands: Mapping[str, Sequence[float]] | None = None,
+    roles: Mapping[Any, Any] | None = None,
+    sensitive_at_prediction: bool = False,
+    random_state: int = 0,
+    n_jobs: int = -1,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Simulation:
+    """Hide a table's labels, let each strategy buy some back, and measure the models on rows that were held out.
+
+    Parameters
+    ----------
+    data : path, pandas or Polars frame, 2-D array, or Dataset
+        Rows without a label are left out. A ``Dataset`` brings its own target, sensitive column and good outcome.
+    target : column
+        The labels.
+    sensitive : column or list of columns
+    good_outcome, regression, estimator, drop, bands, roles, sensitive_at_prediction
+        As for :class:`ActiveLearner`.
+    fairness : target, name or None
+        "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.
+    strategies : list or dict
+        Names or objects; a dict gives each the name to show. By default, all that suit the table.
+    budget, batch_size : int
+        Labels a campaign, and a round.
+    checkpoints : list of int
+        The numbers of labels at which models are measured, besides the budget. By default a few, evenly spaced.
+    trials : int
+        Random splits. Every strategy gets the same ones.
+    test_share : float
+    max_pool_rows : int or None
+        A larger pool is sampled down to this.
+    random_state : int
+    n_jobs : int
+        Campaigns at a time, on joblib's active backend; -1 for one a core.
+    out : path, optional
+        A folder for ``results.csv`` and ``report.html``. Without it nothing is written.
+    progress : callable, optional
+        Called with the jobs done and their total.
+
+    Returns
+    -------
+    Simulation
+        With every trial in ``results``, and means and intervals in ``summary()``.
+
+    Examples
+    --------
+    >>> import fairpick as fp
+    >>> found = fp.simulate(fp.datasets.load_german_credit(), strategies=["random"], budget=40, trials=2, n_jobs=1)
+    >>> found.estimate("accuracy", "random").trials
+    2
+    """
+    table = LabelledTable.of(
+        data,
+        target=target,
+        sensitive=sensitive,
+        regression=regression,
+        good_outcome=good_outcome,
+        drop=drop,
+        bands=bands,
+        roles=roles,
+        sensitive_at_prediction=sensitive_at_prediction,
+    )
+    if isinstance(fairness, str):
+        usual = usual_target(table.task.regression, table.whole.grouping is not None)
+        fairness = make_target(usual if fairness == "auto" else fairness)
+    design = Design(
+        strategies=strategies,
+        fairness=fairness,
+        estimator=estimator,
+        budget=budget,
+        batch_size=batch_size,
+        checkpoints=checkpoints,
+        trials=trials,
+        test_share=test_share,
+        max_pool_rows=max_pool_rows,
+        seed=random_state,
+    )
+    if out is not None:
+        check_folder(out, keep=data if isinstance(data, str | os.PathLike) else None)
+    simulation = replay(table, design, n_jobs=n_jobs, progress=progress)
+    if out is not None:
+        from fairpick.report.simulation import simulation_page
+
+        write_output(out, simulation.results, simulation_page(simulation))
+    return simulation
+
+
+def usual_target(regression: bool, has_groups: bool) -> str:
+    """The name of the target that is simulated if the user names none."""
+    return "metric" if regression else "parity" if has_groups else "none"
