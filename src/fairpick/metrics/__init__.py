@@ -20,6 +20,13 @@ if TYPE_CHECKING:
         unfair_share_of_close,
         worst_pairs,
     )
+    from fairpick.metrics.theory import (
+        active_label_bound,
+        active_round_labels,
+        counter_coefficient,
+        passive_pair_bound,
+        uniform_unfair_share,
+    )
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -38,6 +45,13 @@ __getattr__, __dir__ = lazy_exports(
             "unfair_share_bound",
             "unfair_share_of_close",
             "worst_pairs",
+        ],
+        "theory": [
+            "active_label_bound",
+            "active_round_labels",
+            "counter_coefficient",
+            "passive_pair_bound",
+            "uniform_unfair_share",
         ],
     },
 )

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from fairpick.models.metric_fair import MetricFairRegressor
     from fairpick.models.model import Classifier, Regressor
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "model": ["Classifier", "Regressor"],
+        "metric_fair": ["MetricFairRegressor"],
     },
 )
 __all__ = __dir__()

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from fairpick.strategies.amf import AMF
     from fairpick.strategies.base import Picks, State, Strategy
+    from fairpick.strategies.cluster import Cluster
+    from fairpick.strategies.committee import Committee
     from fairpick.strategies.design import RobustDesign
+    from fairpick.strategies.greedy import Greedy
     from fairpick.strategies.random import Random
     from fairpick.strategies.uncertainty import Uncertainty
 
@@ -17,6 +21,10 @@ __getattr__, __dir__ = lazy_exports(
         "random": ["Random"],
         "uncertainty": ["Uncertainty"],
         "design": ["RobustDesign"],
+        "amf": ["AMF"],
+        "committee": ["Committee"],
+        "greedy": ["Greedy"],
+        "cluster": ["Cluster"],
     },
 )
 __all__ = __dir__()

@@ -17,6 +17,10 @@ FOR_CLASSES: dict[str, tuple[str, dict[str, Any]]] = {
 FOR_REGRESSION: dict[str, tuple[str, dict[str, Any]]] = {
     "auto": ("RobustDesign", {}),
     "random": ("Random", {}),
+    "amf": ("AMF", {}),
+    "committee": ("Committee", {}),
+    "greedy": ("Greedy", {}),
+    "cluster": ("Cluster", {}),
 }
 
 

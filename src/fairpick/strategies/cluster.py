@@ -1,0 +1,51 @@
+"""The clustering baseline of "Active Approximately Metric-Fair Learning" (Cao and Lan, 2022)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from fairpick.data.arguments import number_between
+from fairpick.data.plain import storable
+from fairpick.data.pool import Rows
+from fairpick.metrics.distances import Points
+from fairpick.strategies.base import State
+from fairpick.strategies.batch import best_rows
+from fairpick.strategies.greedy import novelty
+
+_LEAST_SHORTLIST = 10
+
+
+@storable("cluster")
+@dataclass(frozen=True)
+class Cluster:
+    """Of the rows that :class:`Greedy` scores highest, the one nearest each k-means centre.
+
+    Parameters
+    ----------
+    breadth : float
+        How many rows are clustered for each one picked, and never fewer than 10. The paper picks 3 of 10.
+    """
+
+    task: ClassVar[str] = "regression"
+    breadth: float = 10 / 3
+
+    def __post_init__(self) -> None:
+        number_between(self.breadth, "breadth", 1, np.inf, open_ends="high")
+
+    def select(self, state: State, n: int) -> Rows:
+        from sklearn.cluster import KMeans
+
+        size = min(max(round(self.breadth * n), _LEAST_SHORTLIST), len(state.candidates))
+        shortlist = best_rows(state, state.candidates, novelty(state), size)
+        block = state.pool.take(shortlist)
+        distinct = len(np.unique(block.fingerprints()))
+        if distinct <= n:
+            return shortlist[:n]
+        points = block[:distinct].dense() * state.pool.encoder.distance_scale
+        clusters = KMeans(n, n_init=1, random_state=int(state.rng.integers(2**31))).fit(points)
+        picked: list[int] = []
+        for distances in Points(clusters.cluster_centers_).squared_distances(Points(points)):
+            distances[picked] = np.inf
+            picked.append(int(distances.argmin()))
+        return shortlist[picked]
