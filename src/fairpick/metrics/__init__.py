@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         selection_rates,
         true_positive_rates,
     )
+    from fairpick.metrics.independence import unfairness
     from fairpick.metrics.pairs import (
         lipschitz_unfair_share,
         unfair_share,
@@ -39,6 +40,7 @@ __getattr__, __dir__ = lazy_exports(
             "selection_rates",
             "true_positive_rates",
         ],
+        "independence": ["unfairness"],
         "pairs": [
             "lipschitz_unfair_share",
             "unfair_share",

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
+    from fairpick.models.fair_logistic import FairLogisticRegression
     from fairpick.models.metric_fair import MetricFairRegressor
     from fairpick.models.model import Classifier, Regressor
 
@@ -12,6 +13,7 @@ __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "model": ["Classifier", "Regressor"],
+        "fair_logistic": ["FairLogisticRegression"],
         "metric_fair": ["MetricFairRegressor"],
     },
 )

@@ -9,8 +9,14 @@ if TYPE_CHECKING:
     from fairpick.strategies.base import Picks, State, Strategy
     from fairpick.strategies.cluster import Cluster
     from fairpick.strategies.committee import Committee
+    from fairpick.strategies.decoupled import Decoupled
     from fairpick.strategies.design import RobustDesign
+    from fairpick.strategies.fal import FAL
+    from fairpick.strategies.falcon import Falcon
+    from fairpick.strategies.fbc import FBC
     from fairpick.strategies.greedy import Greedy
+    from fairpick.strategies.minmax import MinMax
+    from fairpick.strategies.nested import Nested
     from fairpick.strategies.random import Random
     from fairpick.strategies.uncertainty import Uncertainty
 
@@ -20,6 +26,12 @@ __getattr__, __dir__ = lazy_exports(
         "base": ["Picks", "State", "Strategy"],
         "random": ["Random"],
         "uncertainty": ["Uncertainty"],
+        "fal": ["FAL"],
+        "fbc": ["FBC"],
+        "nested": ["Nested"],
+        "falcon": ["Falcon"],
+        "minmax": ["MinMax"],
+        "decoupled": ["Decoupled"],
         "design": ["RobustDesign"],
         "amf": ["AMF"],
         "committee": ["Committee"],

@@ -13,6 +13,13 @@ FOR_CLASSES: dict[str, tuple[str, dict[str, Any]]] = {
     "auto": ("Uncertainty", {}),
     "random": ("Random", {}),
     "uncertainty": ("Uncertainty", {}),
+    "fal": ("FAL", {}),
+    "fbc": ("FBC", {}),
+    "fal-nested": ("Nested", {}),
+    "fal-nested-append": ("Nested", {"append": True}),
+    "falcon": ("Falcon", {}),
+    "minmax": ("MinMax", {}),
+    "decoupled": ("Decoupled", {}),
 }
 FOR_REGRESSION: dict[str, tuple[str, dict[str, Any]]] = {
     "auto": ("RobustDesign", {}),

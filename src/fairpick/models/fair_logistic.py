@@ -1,0 +1,167 @@
+"""Logistic regression under a bound on its covariance with the groups (Zafar et al., AISTATS 2017)."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import nnls
+from scipy.special import logsumexp
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+
+from fairpick.data.arguments import number_between
+from fairpick.data.frames import aligned, index_of
+from fairpick.data.groups import Grouping, notify_ungrouped
+from fairpick.data.pool import sensitive_values
+from fairpick.errors import FairpickError, notify
+from fairpick.models.logistic import Floats, fit_logistic, hessian, to_probabilities, with_intercept
+
+_MAX_STEPS = 100
+
+
+class FairLogisticRegression(ClassifierMixin, BaseEstimator):
+    """L2 logistic regression under |cov(S, θᵀx)| ≤ ``max_covariance`` on the training rows.
+
+    The bound holds for each group's indicator S and each class's logit. It concerns the training rows alone: for a
+    gap that holds on new rows, give the learner a fairness target.
+
+    Parameters
+    ----------
+    max_covariance : float
+        0 is the strictest. A large value gives plain logistic regression.
+    C : float
+        The inverse strength of the penalty, which spares the intercept.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    coef_ : array of shape (1, features), or (classes, features) for more than two classes
+    intercept_ : array of shape (1,) or (classes,)
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1]
+    >>> model = FairLogisticRegression().fit(X, y, sensitive=["a", "a", "b", "b"])
+    >>> bool(abs(model.coef_[0, 0]) < 1e-6)  # the first feature gives the group away
+    True
+    """
+
+    def __init__(self, max_covariance: float = 0.0, C: float = 1.0) -> None:
+        self.max_covariance = max_covariance
+        self.C = C
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array of shape (rows, features)
+        y : array of shape (rows,)
+        sample_weight : array of shape (rows,), optional
+        sensitive : one value a row, or a table of several
+            A missing value, or the code -1, is no group. Without it there is no bound, and a notice says so.
+        """
+        bound = number_between(self.max_covariance, "max_covariance", 0, np.inf)
+        strength = number_between(self.C, "C", 0, np.inf, open_ends="low high")
+        index = index_of(X)
+        X, y = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(y)
+        weights = _check_sample_weight(sample_weight, X, dtype=np.float64, ensure_non_negative=True)
+        kept = weights > 0
+        X, weights, groups = X[kept], weights[kept], _group_codes(sensitive, index, len(kept))[kept]
+        self.classes_, codes = np.unique(y[kept], return_inverse=True)
+        if len(self.classes_) < 2:
+            raise FairpickError("A model needs labels of two classes, of weight above zero; got one class or none.")
+        theta = fit_logistic(X, codes, weights, strength)
+        covariances = _covariances(X, groups, weights)
+        if np.abs(covariances @ theta[:-1]).max(initial=0) > bound:
+            basis = np.linalg.qr(X.T)[0]  # the solution lies in the span of the rows
+            theta = _fit_bounded(X @ basis, codes, weights, strength, covariances @ basis, bound)
+            theta = np.vstack([basis @ theta[:-1], theta[-1]])
+        self.coef_, self.intercept_ = theta[:-1].T, theta[-1]
+        return self
+
+    def decision_function(self, X: Any) -> Floats:
+        """The logits: of shape (rows,) for two classes, and otherwise (rows, classes)."""
+        check_is_fitted(self)
+        logits = validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_.T + self.intercept_
+        return logits[:, 0] if logits.shape[1] == 1 else logits
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Shape (rows, classes)."""
+        logits = self.decision_function(X)
+        return to_probabilities(logits.reshape(len(logits), -1))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class of each row. It needs no sensitive values."""
+        logits = self.decision_function(X)
+        return self.classes_[(logits > 0).astype(int) if logits.ndim == 1 else logits.argmax(axis=1)]
+
+
+def _group_codes(sensitive: Any, index: Any, n_rows: int) -> NDArray[Any]:
+    if sensitive is None:
+        notify("FairLogisticRegression was fitted without sensitive=, so it is plain logistic regression.")
+        return np.full(n_rows, -1)
+    values = sensitive_values(aligned(sensitive, index, "sensitive"))
+    if values.height != n_rows:
+        raise FairpickError(f"sensitive has {values.height:,} values for {n_rows:,} rows.")
+    if values.width == 1 and values.dtypes[0].is_integer():
+        return values.to_series().cast(int).fill_null(-1).to_numpy()
+    codes = Grouping.fit(values).codes(values)
+    notify_ungrouped(codes)
+    return codes
+
+
+def _covariances(features: Floats, groups: NDArray[Any], weights: Floats) -> Floats:
+    """cov(S, X) among the rows that have a group, of shape (groups, features). Of two groups, one says it all."""
+    grouped = groups != -1
+    present = np.unique(groups[grouped])
+    members = groups[grouped] == present[int(len(present) <= 2) :, None]
+    shares = weights[grouped] / weights[grouped].sum()
+    return (members - (members @ shares)[:, None]) * shares @ features[grouped]
+
+
+def _fit_bounded(
+    features: Floats, codes: NDArray[Any], weights: Floats, C: float, covariances: Floats, bound: float
+) -> Floats:
+    """Newton's method from 0, with each step kept within the bounds."""
+    design, indicators = with_intercept(features), np.eye(codes.max() + 1)[codes]
+    first = int(indicators.shape[1] == 2)  # of two classes, only the second has coefficients
+    penalty = np.append(np.full(features.shape[1], 1 / C), 0)
+    theta = np.zeros((design.shape[1], indicators.shape[1] - first))
+    limits = np.kron(np.eye(theta.shape[1]), np.pad(np.vstack([covariances, -covariances]), ((0, 0), (0, 1))))
+
+    def loss(theta: Floats) -> float:
+        logits = np.pad(design @ theta, ((0, 0), (first, 0)))
+        return weights @ (logsumexp(logits, axis=1) - (indicators * logits).sum(1)) + (penalty @ theta**2).sum() / 2
+
+    for _ in range(_MAX_STEPS):
+        fitted = to_probabilities(design @ theta)[:, first:]
+        gradient = design.T @ (weights[:, None] * (fitted - indicators[:, first:])) + penalty[:, None] * theta
+        slack = np.maximum(bound - limits @ theta.T.ravel(), 0)
+        step = _bounded_step(hessian(design, fitted, weights, penalty), gradient.T.ravel(), limits, slack)
+        step = step.reshape(theta.shape[::-1]).T
+        if (gain := -(gradient * step).sum()) < 1e-8:
+            return theta + step
+        current, length = loss(theta), 1.0
+        while length > 1e-9 and loss(theta + length * step) > current - 1e-4 * length * gain:
+            length /= 2
+        theta = theta + length * step
+    return theta
+
+
+def _bounded_step(curvature: Floats, gradient: Floats, limits: Floats, slack: Floats) -> Floats:
+    """The least of the quadratic model subject to ``limits @ step <= slack``, as a least-distance problem.
+
+    That is solved exactly by non-negative least squares (Lawson and Hanson, chapter 23).
+    """
+    root = cholesky(curvature, lower=True)
+    free, normals = -solve_triangular(root, gradient, lower=True), solve_triangular(root, limits.T, lower=True)
+    lengths = np.linalg.norm(normals, axis=0) + 1e-12
+    # A sliver of room keeps the problem feasible under rounding when the bound is 0.
+    excess = (free @ normals - slack) / lengths - 1e-10
+    system, unit = np.vstack([-normals / lengths, excess]), np.append(np.zeros(len(free)), 1)
+    residual = system @ nnls(system, unit)[0] - unit
+    return solve_triangular(root.T, free - residual[:-1] / residual[-1])

@@ -1,0 +1,126 @@
+"""The pool's unfairness under the model that each possible label of each candidate would give."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.pool import Rows
+from fairpick.errors import notify
+from fairpick.models.logistic import Floats
+from fairpick.models.lookahead.counting import count_all, count_nearby, decisions
+from fairpick.models.lookahead.measure import PoolMeasure
+from fairpick.models.lookahead.objective import Objective
+from fairpick.models.lookahead.solver import Solver
+from fairpick.models.training import Training
+
+_MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
+_FEW_ROWS = 64  # which are solved exactly at once
+_PASS_CELLS = 16_000_000  # of the coefficients, counts or decisions that one pass over the pool holds
+_SOLVE_CELLS = 200_000
+_MANY_REFITS = 2000
+_REFITS_A_JOB = 16
+
+
+@dataclass(frozen=True, eq=False)
+class LookAhead:
+    """Looks one label ahead of ``training``: by algebra for L2 logistic regression, and otherwise by refits."""
+
+    training: Training
+    measure: PoolMeasure
+    n_jobs: int | None = -1
+
+    @cached_property
+    def solver(self) -> Solver | None:
+        training, n_classes = self.training, len(self.training.model.seen)
+        objective = Objective.of(training.estimator, n_classes)
+        unknowns = min(len(training.rows), training.pool.width) * (1 if n_classes == 2 else n_classes)
+        return None if objective is None or unknowns > _MAX_UNKNOWNS else Solver.of(training, objective)
+
+    def now(self) -> float:
+        """The current model's unfairness, with the model solved as exactly as those to come."""
+        if self.solver is None:
+            return self.measure.of_model(self.training.model)
+        return float(self._measured(self.solver.coefficients[:, :, None])[0])
+
+    def is_exact(self, rows: Rows) -> bool:
+        """Whether :meth:`after` is exact for so many rows even if not told to be."""
+        return self.solver is None or len(rows) <= _FEW_ROWS
+
+    def after(self, rows: Rows, *, exact: bool = False) -> Floats:
+        """Shape (rows, classes that the model has seen): the unfairness if the row got that label.
+
+        Unless ``exact``, many rows are solved in single precision, and a pool row that lies on a model's boundary may
+        be counted on the wrong side.
+        """
+        if self.solver is None:
+            return self.by_refits(rows, self.training.model.seen)
+        pool, n_classes = self.training.pool, len(self.training.model.seen)
+        dtype = np.float64 if exact or self.is_exact(rows) else np.float32
+        _, firsts, copies = np.unique(pool.take(rows).fingerprints(), return_index=True, return_inverse=True)
+        tallies = pool.n_groups * len(self.training.task.classes) * 8
+        cells = n_classes * (self.solver.outputs * pool.width + tallies)
+        passes = [self._solved(self.solver, part, dtype) for part in _parts(rows[firsts], _PASS_CELLS // cells)]
+        return np.concatenate(passes)[copies]
+
+    def by_refits(self, rows: Rows, classes: NDArray[np.intp]) -> Floats:
+        """Shape (rows, classes), by fitting the estimator for each pair."""
+        from joblib import Parallel, delayed, effective_n_jobs
+
+        if (fits := len(rows) * len(classes)) > _MANY_REFITS:
+            notify(
+                "Only L2 logistic regression has a fast look-ahead: this estimator is refitted for every candidate and "
+                "class, thousands of times a round. To save time, set max_candidates, or use the strategy fal-nested."
+            )
+        training = replace(self.training, memo={})  # without caches, which workers would have to be sent
+        jobs = min(effective_n_jobs(self.n_jobs), -(-fits // _REFITS_A_JOB), len(rows))
+        work = (delayed(_refits)(training, self.measure, part, classes) for part in np.array_split(rows, jobs))
+        return np.concatenate(Parallel(n_jobs=jobs)(work))
+
+    def _solved(self, solver: Solver, rows: Rows, dtype: Any) -> Floats:
+        pool, n_classes = self.training.pool, max(2, solver.outputs)
+        size = _SOLVE_CELLS // (n_classes * solver.outputs * max(solver.optimum.size, pool.width // 4))
+        parts = _parts(rows, max(size, 16))
+        fits = [solver.refit(pool.take(part), dtype) for part in parts]
+        coefficients, distances = (np.concatenate(values, axis=-1) for values in zip(*fits, strict=True))
+        del fits
+        values = self._measured(coefficients, distances if dtype == np.float32 else None)
+        by_part = np.split(values, np.cumsum([n_classes * len(part) for part in parts[:-1]], dtype=np.intp))
+        return np.concatenate([part.reshape(n_classes, -1).T for part in by_part])
+
+    def _measured(self, coefficients: Floats, distances: Floats | None = None) -> Floats:
+        """The unfairness of each model along the last axis. Given their distances, most rows need no look."""
+        pool, seen, models = self.training.pool, self.training.model.seen, np.arange(coefficients.shape[2])
+        if not self.measure.takes_counts:
+            parts = _parts(models, _PASS_CELLS // len(pool))
+            decided = (np.hstack(pool.map(partial(decisions, coefficients[:, :, part]))) for part in parts)
+            return np.array([self.measure.of_decisions(seen[codes]) for part in decided for codes in part])
+        if distances is None or self.solver is None:
+            count = partial(count_all, coefficients, pool.n_groups)
+        else:
+            models = np.argsort(distances)
+            count = partial(count_nearby, self.solver, coefficients.take(models, -1), distances[models], pool.n_groups)
+        tables = np.zeros((pool.n_groups, len(self.training.task.classes), len(models)))
+        tables[:, seen] = sum(pool.map(count, pool.groups))
+        values = np.empty(len(models))
+        values[models] = self.measure.of_counts(tables.transpose(2, 0, 1))
+        return values
+
+
+def one_more(training: Training, row: int, label: int) -> Training:
+    """``training`` as it would be with one more label."""
+    place = np.searchsorted(training.rows, row)  # some estimators depend on the order of their rows
+    weights = None if training.weights is None else np.insert(training.weights, place, 1)
+    rows, labels = np.insert(training.rows, place, row), np.insert(training.labels, place, label)
+    return replace(training, rows=rows, labels=labels, weights=weights)
+
+
+def _refits(training: Training, measure: PoolMeasure, rows: Rows, classes: NDArray[np.intp]) -> Floats:
+    return np.array([[measure.of_model(one_more(training, row, label).model) for label in classes] for row in rows])
+
+
+def _parts(values: NDArray[np.intp], size: int) -> list[NDArray[np.intp]]:
+    """Equal runs of at most ``size``."""
+    return np.array_split(values, -(-len(values) // max(size, 1)))

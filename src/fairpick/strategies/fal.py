@@ -1,0 +1,115 @@
+"""Fair Active Learning (Anahideh, Asudeh and Thirumuruganathan): Algorithms 2 and 3."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.arguments import whole_number
+from fairpick.data.plain import storable
+from fairpick.data.pool import Rows
+from fairpick.errors import FairpickError, notify
+from fairpick.metrics.independence import measure_named
+from fairpick.models.logistic import Floats
+from fairpick.models.lookahead.measure import Measure, PoolMeasure
+from fairpick.models.lookahead.outcomes import LookAhead
+from fairpick.strategies.base import State
+from fairpick.strategies.batch import spread
+from fairpick.strategies.tradeoff import Alpha, alpha_now, checked_alpha, scaled
+from fairpick.strategies.uncertainty import Uncertainty, entropy
+
+# Candidates × pool rows × features, in one round: all of 50,000 rows with up to 128 features.
+_WORK, _NARROW = 50_000**2 * 128, 128
+_LEAST_SHORTLIST = 500
+_BEST_CHECKED, _EXTREMES_CHECKED = 12, 4
+
+
+@storable("fal")
+@dataclass(frozen=True)
+class FAL:
+    """The row that best combines high entropy with a low expected unfairness once it is labelled.
+
+    Parameters
+    ----------
+    alpha : float, "adaptive", list of floats, or function
+        The weight of entropy; fairness has the rest. "adaptive" falls from 1 to 0 in tenths over the budget, and a
+        list is spread over it likewise. A function is given the budget spent so far, and the budget.
+    measure : str or function
+        A name that :func:`fairpick.metrics.unfairness` takes, or ``measure(predictions, groups) -> float``.
+    max_candidates : int, optional
+        Look ahead for this many rows only: half of highest entropy, half at random. By default for every row, unless
+        the pool has over 50,000 rows or is very wide; then a notice says how many.
+    n_jobs : int
+        Processes for an estimator that must be refitted; -1 is all cores.
+
+    Examples
+    --------
+    >>> FAL(alpha="adaptive", measure="rate_difference").alpha
+    'adaptive'
+    """
+
+    alpha: Alpha = 0.6
+    measure: Measure = "mutual_information"
+    max_candidates: int | None = None
+    n_jobs: int = -1
+    task: ClassVar[str] = "classes"
+    needs_groups: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "alpha", checked_alpha(self.alpha))
+        check_lookahead_options(self.measure, self.n_jobs)
+        if self.max_candidates is not None:
+            whole_number(self.max_candidates, "max_candidates", 1)
+
+    def select(self, state: State, n: int) -> Rows:
+        alpha, measure = alpha_now(self.alpha, state), PoolMeasure(self.measure, state.pool, state.task)
+        if alpha == 1:
+            return Uncertainty().select(state, n)
+        probabilities = state.pool.apply(state.model.probabilities)[state.available][:, state.model.seen]
+        merit = alpha * scaled(entropy(probabilities))
+        listed = self._shortlist(state, entropy(probabilities), n)
+        rows, probabilities, merit = state.candidates[listed], probabilities[listed], merit[listed]
+        lookahead = LookAhead(state.training, measure, self.n_jobs)
+        expected = (probabilities * lookahead.after(rows)).sum(axis=1)
+        is_exact = np.full(len(rows), lookahead.is_exact(rows))
+        while True:
+            scores = merit + (1 - alpha) * scaled(-expected)
+            # The pick rests on three rows: the best, and the two that set the scale. They must be exact.
+            if is_exact[[scores.argmax(), expected.argmin(), expected.argmax()]].all():
+                return spread(state, rows, scores, n)
+            contenders = np.union1d(
+                _top(scores, _BEST_CHECKED), [_top(sign * expected, _EXTREMES_CHECKED) for sign in (1, -1)]
+            )
+            expected[contenders] = (probabilities[contenders] * lookahead.after(rows[contenders], exact=True)).sum(1)
+            is_exact[contenders] = True
+
+    def _shortlist(self, state: State, entropies: Floats, n: int) -> Any:
+        """An index into the candidates."""
+        affordable = max(_LEAST_SHORTLIST, _WORK // (len(state.pool) * max(state.pool.width, _NARROW)))
+        size = max(self.max_candidates or affordable, n)
+        if size >= len(entropies):
+            return slice(None)
+        if self.max_candidates is None:
+            notify(
+                f"The pool is large, so FAL looks ahead for {size:,} rows a round: half of highest entropy, half at "
+                "random. FAL(max_candidates=...) sets that number."
+            )
+        priority = state.rng.random(len(entropies))
+        priority[_top(entropies, -(-size // 2))] = 2
+        return np.sort(_top(priority, size))
+
+
+def check_lookahead_options(measure: Any, n_jobs: Any) -> None:
+    if not callable(measure):
+        measure_named(measure)
+    if not isinstance(n_jobs, int) or n_jobs == 0:
+        raise FairpickError(f"n_jobs must be a number of processes, or -1 for all cores; got {n_jobs!r}.")
+
+
+def _top(values: Floats, size: int) -> NDArray[np.intp]:
+    """Where the ``size`` greatest values are, ``argmax`` among them."""
+    top = np.argpartition(values, -size)[-size:]
+    if (best := values.argmax()) not in top:
+        top[0] = best
+    return top

@@ -1,0 +1,107 @@
+"""Nested and Nested-Append, from the journal version of "Fair Active Learning"."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.arguments import whole_number
+from fairpick.data.history import Ledger
+from fairpick.data.plain import storable
+from fairpick.data.pool import Rows
+from fairpick.errors import FairpickError
+from fairpick.models.logistic import Floats
+from fairpick.models.lookahead.measure import Measure, PoolMeasure
+from fairpick.models.lookahead.outcomes import LookAhead, one_more
+from fairpick.models.training import Training
+from fairpick.strategies.base import Picks, State
+from fairpick.strategies.batch import best_rows, spread
+from fairpick.strategies.fal import check_lookahead_options
+from fairpick.strategies.fbc import CovarianceGain, group_covariances, linear_slopes
+from fairpick.strategies.notes import notes_on
+from fairpick.strategies.tradeoff import scaled
+from fairpick.strategies.uncertainty import doubt
+
+_NOTE = "fairer_if"
+_ROUNDING = 1e-12
+
+
+@storable("nested")
+@dataclass(frozen=True)
+class Nested:
+    """Of the rows of highest entropy, the one that is expected to leave the model fairest.
+
+    Parameters
+    ----------
+    shortlist : int
+        How many rows of highest entropy compete. For a batch it is at least three times the batch.
+    term : {"lookahead", "covariance"}
+        The fairness term of :class:`FAL`, or that of :class:`FBC`.
+    append : bool
+        Whether a row counts twice in training if its true label made the model fairer.
+    measure, n_jobs
+        As in :class:`FAL`; for the look-ahead only.
+    """
+
+    shortlist: int = 64
+    term: str = "lookahead"
+    append: bool = False
+    measure: Measure = "mutual_information"
+    n_jobs: int = -1
+    task: ClassVar[str] = "classes"
+    needs_groups: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        whole_number(self.shortlist, "shortlist", 1)
+        check_lookahead_options(self.measure, self.n_jobs)
+        if self.term not in ("lookahead", "covariance"):
+            raise FairpickError(f"term must be 'lookahead' or 'covariance', got {self.term!r}.")
+
+    def select(self, state: State, n: int) -> Rows | Picks:
+        lookahead = LookAhead(state.training, PoolMeasure(self.measure, state.pool, state.task), self.n_jobs)
+        size = min(self.shortlist if n == 1 else max(self.shortlist, 3 * n), len(state.candidates))
+        rows = best_rows(state, state.candidates, doubt(state), size)
+        block, seen = state.pool.take(rows), state.model.seen
+        probabilities = state.model.probabilities(block)[:, seen]
+        if self.term == "lookahead":
+            after = lookahead.after(rows, exact=True)
+            gains = -(probabilities * after).sum(axis=1)
+        else:
+            gains = CovarianceGain.of(state.training).expected(block, probabilities.T)
+        picked = spread(state, rows, scaled(gains) - _ROUNDING * np.arange(len(rows)), n)  # ties go to entropy
+        if not self.append:
+            return picked
+        if self.term == "lookahead":
+            is_fairer = _lowers_unfairness(lookahead, picked, after[(picked[:, None] == rows).argmax(axis=1)])
+        else:
+            is_fairer = _lowers_covariance(state.training, picked)
+        # The verdict on every possible label is kept, so that a correction needs no fit to take effect.
+        return Picks(picked, [{_NOTE: np.flatnonzero(classes).tolist()} for classes in is_fairer])
+
+    def weights(self, training: Training, ledger: Ledger) -> Floats | None:
+        if not self.append:
+            return None
+        pairs = zip(training.labels.tolist(), notes_on(ledger, training.rows), strict=True)
+        return np.array([2.0 if label in note.get(_NOTE, ()) else 1.0 for label, note in pairs])
+
+
+def _lowers_unfairness(lookahead: LookAhead, rows: Rows, after_seen: Floats) -> NDArray[np.bool_]:
+    """Shape (rows, classes)."""
+    model = lookahead.training.model
+    after = np.empty((len(rows), model.n_classes))
+    after[:, model.seen] = after_seen
+    if len(unseen := np.delete(np.arange(model.n_classes), model.seen)):
+        after[:, unseen] = lookahead.by_refits(rows, unseen)
+    return after < lookahead.now() - _ROUNDING
+
+
+def _lowers_covariance(training: Training, rows: Rows) -> NDArray[np.bool_]:
+    """Shape (rows, classes): whether the label lowers |cov(S, θᵀx)|, which Lemma 1 gives without a pass."""
+
+    def covariance(labelled: Training) -> Any:
+        return np.abs(group_covariances(training) @ linear_slopes(labelled)).max()
+
+    classes = range(len(training.task.classes))
+    after = np.array([[covariance(one_more(training, row, label)) for label in classes] for row in rows])
+    return after < covariance(training) - _ROUNDING
