@@ -67,9 +67,15 @@ def read_table(path: str | os.PathLike[str], *, text: bool | Collection[str] = F
     return pl.concat(chunk.values for chunk in scan_table(path, text=text))
 
 
-def read_rows(path: str | os.PathLike[str], *, text: bool | Collection[str] = False) -> Chunk:
-    """Like `read_table`, but with the cells as typed and the row numbers too: the whole table as one `Chunk`."""
-    chunks = list(scan_table(path, text=text))
+def read_rows(
+    path: str | os.PathLike[str],
+    *,
+    text: bool | Collection[str] = False,
+    typed: Collection[str] | None = None,
+    blank: Collection[str] = (),
+) -> Chunk:
+    """The whole table as one `Chunk`, with the cells as typed and the row numbers. Options as for `scan_table`."""
+    chunks = list(scan_table(path, text=text, typed=typed, blank=blank))
     return Chunk(
         pl.concat(chunk.cells for chunk in chunks),
         pl.concat(chunk.values for chunk in chunks),
@@ -78,7 +84,11 @@ def read_rows(path: str | os.PathLike[str], *, text: bool | Collection[str] = Fa
 
 
 def scan_table(
-    path: str | os.PathLike[str], *, text: bool | Collection[str] = False, typed: Collection[str] | None = None
+    path: str | os.PathLike[str],
+    *,
+    text: bool | Collection[str] = False,
+    typed: Collection[str] | None = None,
+    blank: Collection[str] = (),
 ) -> Iterator[Chunk]:
     """Read a table in chunks, in bounded memory. A workbook is held whole.
 
@@ -91,6 +101,8 @@ def scan_table(
     typed : collection of str, optional
         The columns known to hold numbers or dates, such as a fitted model's. Any other value in them is refused, and
         all other columns stay text, so that even a single row is read as the model's own table was.
+    blank : collection of str
+        Further words that count as missing among numbers or dates, in any case.
 
     Yields
     ------
@@ -104,7 +116,7 @@ def scan_table(
             yield from _stored_chunks(path, text)
         else:
             is_workbook = start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-            yield from _typed_chunks(Workbook(path) if is_workbook else DelimitedFile(path), text, typed)
+            yield from _typed_chunks(Workbook(path) if is_workbook else DelimitedFile(path), text, typed, blank)
 
 
 @contextlib.contextmanager

@@ -65,7 +65,7 @@ class Conversions:
         kinds = max(numbers.KINDS, dates.KINDS, key=column.count)
         others = set(column.counts) - kinds
         holds_ids = numbers.CODE in column.counts and not column.count(numbers.FRACTIONS | _UNSURE_NUMBERS)
-        if not column.counts or (holds_ids and name not in self._required):
+        if (holds_ids or not column.counts) and name not in self._required:
             return partial(_trimmed, column=column)
         if others:
             self._report_strays(name, kinds, others)
@@ -100,7 +100,7 @@ class Conversions:
             )
         mark = self._decimal_mark(name) if column.count(_UNSURE_NUMBERS) else "."
         fractions = numbers.FRACTIONS | {numbers.CODE, numbers.POINT_UNSURE if mark == "." else numbers.COMMA_UNSURE}
-        dtype = pl.Float64() if column.count(fractions) or "%" in units else pl.Int64()
+        dtype = pl.Float64() if column.count(fractions) or "%" in units or not column.counts else pl.Int64()
         if column.plain and mark == ".":
             return partial(_plain_numbers, column=column, dtype=dtype)
         return partial(_each_distinct, parse=partial(numbers.parse, unsure_mark=mark), dtype=dtype)

@@ -13,7 +13,8 @@ from fairpick.errors import FairpickError, notify
 
 HEAD_ROWS = 100
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+# The last is a byte-order mark that a spreadsheet took for Windows-1252 text, and saved.
+_DEBRIS = re.compile("[\ufeff\u200b]|^ï»¿")
 
 Record = Sequence[str]
 
@@ -27,7 +28,7 @@ class Header:
     def __init__(self, row: int, cells: Record) -> None:
         self.row, self.cells = row, list(cells)
         typed = unguard(pl.DataFrame({"name": self.cells})).to_series()
-        wanted = [" ".join(cell.translate(_INVISIBLE).strip().splitlines()) for cell in typed]
+        wanted = [" ".join(_DEBRIS.sub("", cell).strip().splitlines()) for cell in typed]
         self.names = _distinct(wanted)
         self.nameless = [name for name, cell in zip(self.names, wanted, strict=True) if not cell]
 
@@ -73,7 +74,8 @@ def find_header(path: Path, head: Sequence[Record]) -> Header:
 def _below_titles(head: Sequence[Record], used: list[int]) -> int:
     counts = {index: len(filled(head[index])) for index in used}
     wide = [index for index in used if counts[index] > 1]
-    if not wide or 2 * len(wide) <= len(used) - used.index(wide[0]):
+    # In a table of one column, a few cells that hold the separator make no header.
+    if not wide or statistics.median_low(len(head[index]) for index in used if index >= wide[0]) == 1:
         return used[0]
     usual_extent = statistics.median_high(extent(head[index]) for index in wide)
     usual_filled = statistics.median_high(counts[index] for index in wide)

@@ -1,6 +1,6 @@
 """Count the kinds of cell in each column of a file, block by block, in bounded memory."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -62,8 +62,8 @@ class Column:
         return min(example for kind, example in self.examples.items() if kind in kinds)
 
 
-def survey(block: Cells, columns: dict[str, Column]) -> None:
-    """Add a block's cells to the account of each of `columns`."""
+def survey(block: Cells, columns: dict[str, Column], blank: Collection[str]) -> None:
+    """Add a block's cells to the account of each of `columns`. The words in `blank` count as missing."""
     if not columns:
         return
     names = list(columns)
@@ -71,7 +71,7 @@ def survey(block: Cells, columns: dict[str, Column]) -> None:
     for position in cells.filter("padded")["column"].unique():
         columns[names[position]].padded = True
     summary = (
-        _classify(cells)
+        _classify(cells, [*_NO_VALUE, *(word.strip().lower() for word in blank)])
         .group_by("column", "kind", "unit")
         .agg(
             pl.col("count").sum(),
@@ -114,7 +114,7 @@ def _distinct_cells(block: Cells, names: Sequence[str]) -> pl.DataFrame:
     return distinct.drop_nulls("text").rechunk().with_columns(text, padded=text != pl.col("text"))
 
 
-def _classify(cells: pl.DataFrame) -> pl.DataFrame:
+def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     """Add each cell's kind, and drop the missing ones. Each stage sees only what the cheaper ones left over."""
     text, kind = pl.col("text"), pl.col("kind")
     moment = dates.plain(text)
@@ -125,7 +125,7 @@ def _classify(cells: pl.DataFrame) -> pl.DataFrame:
 
     short = text.str.len_bytes() <= _LONGEST_VALUE
     done.append(cells.filter(~short))
-    cells = cells.filter(short).filter(~text.str.to_lowercase().is_in(_NO_VALUE))
+    cells = cells.filter(short).filter(~text.str.to_lowercase().is_in(no_value))
     maybe_value = text.str.contains("[0-9０-９]|^[+-]?(?i:inf)")
     done.append(cells.filter(~maybe_value))
     if (cells := cells.filter(maybe_value)).height:
