@@ -6,6 +6,7 @@ from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
     from fairpick import datasets, metrics, models, strategies
+    from fairpick.auditor import Auditor
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
     from fairpick.models.saving import load_model
@@ -20,6 +21,7 @@ __getattr__, __dir__ = lazy_exports(
         "metrics": [],
         "models": [],
         "strategies": [],
+        "auditor": ["Auditor"],
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
         "learner": ["ActiveLearner"],
         "models.saving": ["load_model"],

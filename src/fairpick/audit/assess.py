@@ -1,7 +1,6 @@
 """From the evidence to the audit: every figure, the verdict, and the notes."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fairpick.audit.classes import ClassFigures
 from fairpick.audit.evidence import Evidence, Members
@@ -11,15 +10,18 @@ from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, NO_TARGET, Limit, decide
 from fairpick.audit.wording import count
 from fairpick.data.groups import Grouping
+from fairpick.targets.group import GroupTarget
 
 
 def assess(evidence: Evidence, *, provisional: bool) -> Audit:
     """The audit that the evidence supports."""
     pool, target, sample = evidence.pool, evidence.target, evidence.sample
     measures = NumberFigures(evidence) if evidence.task.regression else ClassFigures(evidence)
-    sizes = _by_group(pool.groups, pool.n_groups)
-    labels = _by_group(evidence.sampled.groups[sample.answered], pool.n_groups)
-    is_judged = target.judged(pool) if hasattr(target, "judged") else np.ones(pool.n_groups, bool)
+    sizes, labels = (
+        evidence.sizes,
+        np.bincount(evidence.sampled.groups[sample.answered] + 1, minlength=pool.n_groups + 1)[1:],
+    )
+    is_judged = GroupTarget.judged(pool) if pool.n_groups else np.ones(0, bool)
 
     def table(groups: dict[str, Members]) -> dict[str, GroupFigures]:
         found = zip(groups, map(list, groups.values()), measures.by_group(list(groups.values())), strict=True)
@@ -38,7 +40,7 @@ def assess(evidence: Evidence, *, provisional: bool) -> Audit:
     verdict = NO_TARGET if target is None else CANNOT_TELL
     if limit is not None:
         of_larger = None
-        if not is_judged.all():
+        if isinstance(target, GroupTarget) and not is_judged.all():
             larger: list[Members] = [(code,) for code in np.flatnonzero(is_judged).tolist()]
             of_larger = measures.gaps(larger)[limit.measure]() if len(larger) > 1 else UNKNOWN_SHARE
         verdict, decisive = decide(limit, figures[limit.measure], of_larger)
@@ -55,10 +57,6 @@ def assess(evidence: Evidence, *, provisional: bool) -> Audit:
         counts=sample.counts,
         notes=tuple(_notes(evidence, groups)),
     )
-
-
-def _by_group(groups: NDArray[np.int16], n_groups: int) -> NDArray[np.intp]:
-    return np.bincount(groups + 1, minlength=n_groups + 1)[1:]
 
 
 def _by_column(grouping: Grouping) -> dict[str, dict[str, Members]]:
@@ -96,7 +94,7 @@ def _notes(evidence: Evidence, groups: dict[str, GroupFigures]) -> list[str]:
         )
     if small := [f"{name} ({count(group.rows, 'row')})" for name, group in groups.items() if group.too_small]:
         notes.append(f"Too small to judge: {', '.join(small)}.")
-    if groups and (ungrouped := int(np.count_nonzero(evidence.pool.groups < 0))):
+    if groups and (ungrouped := int(evidence.sizes[-1])):
         notes.append(f"Left out of the group figures, for want of a sensitive value: {count(ungrouped, 'row')}.")
     if evidence.target is not None and Limit.of(evidence.target) is None:
         notes.append("The audit does not know how to measure this kind of target.")

@@ -23,6 +23,8 @@ from fairpick.audit.intervals import (
 from fairpick.metrics import counts
 from fairpick.models.logistic import Floats
 
+Mask = NDArray[np.bool_]
+
 
 class ClassFigures:
     """Rates for any union of groups, and the gaps between such unions."""
@@ -37,7 +39,10 @@ class ClassFigures:
         self._share = cache(self._share_of)
 
     def overall(self) -> dict[str, Interval]:
-        return self.rates(())
+        figures = self.rates(())
+        if (plain := self.evidence.without_target()) is not None:
+            figures["accuracy_cost"] = self._cost(ClassFigures(plain))
+        return figures
 
     def rates(self, members: Members) -> dict[str, Interval]:
         """The figures of one group."""
@@ -89,8 +94,13 @@ class ClassFigures:
 
     def selection(self, predicted: int, members: Members, z: float = Z) -> Interval:
         """The share that is given a class. It needs no labels."""
-        row = (self._decisions[list(members)] if members else self._decisions).sum(axis=0)
-        return wilson(int(row[predicted]), int(row.sum()), z)
+        chosen = list(members) or slice(None)
+        table, weights = self._decisions[chosen], self.evidence.group_weights[chosen]
+        rows = table.sum(axis=1)
+        if not rows.any():
+            return UNKNOWN_SHARE
+        effective = (weights @ rows) ** 2 / (weights**2 @ rows)
+        return wilson(min(weights @ table[:, predicted] / (weights @ rows), 1) * effective, effective, z)
 
     def accuracy(self, members: Members, z: float = Z) -> Interval:
         return self._interval(members, None, True, None, True, z)[0]
@@ -110,6 +120,22 @@ class ClassFigures:
         sides = [self._interval(members, predicted, given, true, is_true, z) for given in (True, False)]
         return share_of(*(_amount(share, rows, z) for share, rows in sides))
 
+    def _cost(self, plain: "ClassFigures") -> Interval:
+        """The plain model's accuracy less this one's. Only the rows on which they differ count."""
+        in_sample, in_reserve = (s.plain != s.predicted for s in (self.evidence.sampled, self.evidence.reserve))
+        shares = (figures._share_among(in_sample, in_reserve, None, True) for figures in (plain, self))
+        theirs, ours = (UNKNOWN_SHARE if share is None else share.interval() for share in shares)
+        # One model is right only where the other is wrong, so their errors add up in full.
+        value, low, high = theirs.value - ours.value, theirs.low - ours.high, theirs.high - ours.low
+        differ = wilson(int(in_reserve.sum()), len(in_reserve))
+        if not differ.value > 0:
+            return Interval(differ.value, -differ.high, differ.high)
+        if math.isnan(value):
+            return Interval(value, -differ.high, differ.high)
+        chance = value * differ.width / 2
+        down, up = (math.hypot(side * differ.value, chance) for side in (value - low, high - value))
+        return Interval(value * differ.value, value * differ.value - down, value * differ.value + up)
+
     def _interval(self, *which: Any) -> tuple[Interval, int]:
         share, rows = self._share(*which[:-1])
         return (UNKNOWN_SHARE if share is None else share.interval(which[-1])), rows
@@ -121,21 +147,26 @@ class ClassFigures:
 
         ``predicted=None`` takes all the members, and ``true=None`` stands for each row's own prediction.
         """
+        in_sample, in_reserve = (
+            scored.within(members) & (predicted is None or (scored.predicted == predicted) == given)
+            for scored in (self.evidence.sampled, self.evidence.reserve)
+        )
+        return self._share_among(in_sample, in_reserve, true, is_true), int(np.count_nonzero(in_reserve))
+
+    def _share_among(self, in_sample: Mask, in_reserve: Mask, true: int | None, is_true: bool) -> Share | None:
         evidence, sample = self.evidence, self.evidence.sample
+        if not evidence.stands_for(in_sample):
+            return None
 
-        def select(scored: Scored) -> tuple[NDArray[np.bool_], Floats]:
-            chosen = scored.within(members)
-            if predicted is not None:
-                chosen &= (scored.predicted == predicted) == given
+        def guess(scored: Scored, chosen: Mask) -> Floats:
             chances = self._chances(scored)[chosen, scored.predicted[chosen] if true is None else true]
-            return chosen, chances if is_true else 1 - chances
+            return chances if is_true else 1 - chances
 
-        (chosen, guess), (_, everyone) = select(evidence.sampled), select(evidence.reserve)
-        if not evidence.stands_for(chosen):
-            return None, len(everyone)
         events = (sample.labels == (evidence.sampled.predicted if true is None else true)) == is_true
-        events = np.where(sample.answered, events, np.nan)[chosen]
-        return Share(events, sample.weights[chosen], guess, everyone), len(everyone)
+        events = np.where(sample.answered, events, np.nan)[in_sample]
+        return Share(
+            events, sample.weights[in_sample], guess(evidence.sampled, in_sample), guess(evidence.reserve, in_reserve)
+        )
 
     def _chances_of(self, scored: Scored) -> Floats:
         if scored.guess is None:

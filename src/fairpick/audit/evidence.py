@@ -1,8 +1,8 @@
 """What an audit is made from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from fairpick.audit.sample import Sample
 from fairpick.data.pool import Pool, Rows, sample_rows
 from fairpick.data.task import Task
 from fairpick.models.logistic import Floats
+from fairpick.targets.metric import MetricFairness
 
 Members = tuple[int, ...]  # the codes of the groups that are taken together; () is everyone, ungrouped rows too
 
@@ -31,12 +32,15 @@ class Scored:
         Class codes or numbers.
     guess : array or None
         A model's probabilities or numbers for the true label, which no audit label went into.
+    plain : array or None
+        The predictions of the model without the target, if there is one.
     """
 
     rows: Rows
     groups: NDArray[np.int16]
     predicted: NDArray[Any]
     guess: Floats | None = None
+    plain: NDArray[Any] | None = None
 
     def within(self, members: Members) -> NDArray[np.bool_]:
         if len(members) == 1:
@@ -53,6 +57,8 @@ class Evidence:
     pool : Pool
     task : Task
     target : Target or None
+    closeness : MetricFairness or None
+        For regression, the radius and the tolerance by which pairs are judged, even if they are no target.
     on_pool : array of shape (pool rows,)
         The model's actual predictions.
     as_new : Scored
@@ -67,11 +73,30 @@ class Evidence:
     pool: Pool
     task: Task
     target: Any
+    closeness: MetricFairness | None
     on_pool: NDArray[Any]
     as_new: Scored
     reserve: Scored
     sampled: Scored
     sample: Sample
+
+    @cached_property
+    def sizes(self) -> NDArray[np.intp]:
+        """The pool's rows in each group, and last those in none."""
+        return np.roll(np.bincount(self.pool.groups + 1, minlength=self.pool.n_groups + 1), -1)
+
+    @cached_property
+    def group_weights(self) -> Floats:
+        """How many pool rows a row of ``as_new`` stands for, in the order of :attr:`sizes`."""
+        taken = np.roll(np.bincount(self.as_new.groups + 1, minlength=self.pool.n_groups + 1), -1)
+        return self.sizes / np.maximum(taken, 1)
+
+    def without_target(self) -> "Evidence | None":
+        """The same labels as evidence on the plain model. Only its figures that need labels are meaningful."""
+        if self.reserve.plain is None or self.sampled.plain is None:
+            return None
+        reserve = replace(self.reserve, predicted=self.reserve.plain)
+        return replace(self, reserve=reserve, sampled=replace(self.sampled, predicted=self.sampled.plain))
 
     def stands_for(self, chosen: NDArray[np.bool_]) -> bool:
         """Whether the chosen rows of the sample speak for their like. Rows that nobody drew at random do not."""

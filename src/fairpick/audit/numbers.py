@@ -9,6 +9,7 @@ import numpy as np
 from fairpick.audit.estimators import UNKNOWN_NUMBER, mean, plain_mean
 from fairpick.audit.evidence import Evidence, Members, Scored, each_group
 from fairpick.audit.intervals import Interval, Z, widest_gap
+from fairpick.audit.pairs import pair_figures, pool_share
 from fairpick.models.logistic import Floats
 
 
@@ -19,7 +20,10 @@ class NumberFigures:
         self.evidence = evidence
 
     def overall(self) -> dict[str, Interval]:
-        return self.rates(())
+        figures = self.rates(())
+        if (plain := self.evidence.without_target()) is not None:
+            figures["plain_rmse"] = NumberFigures(plain).rmse(())
+        return figures if self.evidence.closeness is None else figures | pair_figures(self.evidence)
 
     def rates(self, members: Members) -> dict[str, Interval]:
         return {
@@ -35,7 +39,7 @@ class NumberFigures:
         return {"mean_prediction_gap": partial(widest_gap, [each_group(groups, self.mean_prediction)], math.inf)}
 
     def on_pool(self) -> dict[str, float]:
-        return {}
+        return {} if self.evidence.closeness is None else pool_share(self.evidence)
 
     def mean_prediction(self, members: Members, z: float = Z) -> Interval:
         as_new = self.evidence.as_new

@@ -14,14 +14,15 @@ from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.models.training import Training
 from fairpick.targets.base import Enforced
+from fairpick.targets.metric import MetricFairness
 
 
 def gather(
     training: Training, enforced: Enforced, target: Any, ledger: Ledger, reserved: NDArray[np.bool_]
 ) -> Evidence:
     """The evidence on the learner's current model."""
-    pool = training.pool
-    sample = Sample.of(ledger, reserved, training.task)
+    pool, task = training.pool, training.task
+    sample = Sample.of(ledger, reserved, task)
     on_pool = pool.apply(enforced.predictor.predict, pool.groups)
     rows, predicted = enforced.as_new or (np.arange(len(pool)), on_pool)
     seen = sample.rows[sample.answered & ~sample.drawn]
@@ -33,11 +34,25 @@ def gather(
             again = rows[is_seen]
             predicted[is_seen] = blind[1].predict(pool.take(again), pool.groups[again])
             guess[is_seen] = guesses(blind[0], again)
-        return Scored(rows, pool.groups[rows], predicted, guess)
+        plain = None if target is None or guess is None else guess if task.regression else guess.argmax(axis=1)
+        return Scored(rows, pool.groups[rows], predicted, guess, plain)
 
-    as_new = Scored(rows, pool.groups[rows], predicted)
-    reserve = scored(reserve_rows(reserved))
-    return Evidence(pool, training.task, target, on_pool, as_new, reserve, scored(sample.rows), sample)
+    closeness = None
+    if task.regression and len(pool) > 1:
+        closeness = target if isinstance(target, MetricFairness) else MetricFairness()
+        radius, tolerance = closeness.in_force(training)
+        closeness = dataclasses.replace(closeness, radius=radius, tolerance=tolerance)
+    return Evidence(
+        pool=pool,
+        task=task,
+        target=closeness if isinstance(target, MetricFairness) else target,
+        closeness=closeness,
+        on_pool=on_pool,
+        as_new=Scored(rows, pool.groups[rows], predicted),
+        reserve=scored(reserve_rows(reserved)),
+        sampled=scored(sample.rows),
+        sample=sample,
+    )
 
 
 def _blind(training: Training, target: Any, seen: Rows) -> tuple[Training, Any] | None:

@@ -7,7 +7,6 @@ from fairpick.audit.intervals import Interval
 TITLES = {
     "rmse": "RMSE",
     "plain_rmse": "RMSE without the target",
-    "plain_accuracy": "Accuracy without the target",
     "accuracy_cost": "Accuracy given up for the target",
     "true_positive_rate": "True-positive rate",
     "false_positive_rate": "False-positive rate",

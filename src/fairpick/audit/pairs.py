@@ -1,0 +1,55 @@
+"""The share of pairs that are close yet predicted far apart, for new rows. It needs no labels."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fairpick.audit.evidence import Evidence
+from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, student
+from fairpick.data.pool import sample_rows
+from fairpick.metrics import scan
+
+PAIR_ROWS = 4000  # the work grows with the square
+_UNSEEN_ROWS = 3.69  # a kind of row that is expected this often can still be absent, one time in 40
+
+
+def pair_figures(evidence: Evidence) -> dict[str, Interval]:
+    """The unfair share of all pairs, and of the close pairs."""
+    closeness: Any = evidence.closeness
+    chosen = sample_rows(len(evidence.as_new.rows), PAIR_ROWS)
+    space, n = closeness.ruler(evidence.pool).space(evidence.as_new.rows[chosen]), len(chosen)
+    unfair = scan.unfair_partners(space, evidence.as_new.predicted[chosen], closeness.radius, closeness.tolerance)
+    close = scan.close_partners(space, closeness.radius)
+    share, close_share = scan.pair_share(unfair), scan.pair_share(close)
+    if n < 4 or close_share == 0:
+        unseen = min(2 * _UNSEEN_ROWS / n * 2 / n, 1)
+        return {"unfair_share": Interval(share, 0, 1 if n < 4 else unseen), "unfair_share_of_close": UNKNOWN_SHARE}
+    # An unseen kind of row could be treated unlike all its neighbours.
+    unseen = 2 * _UNSEEN_ROWS / n
+    of_close = share / close_share
+    return {
+        "unfair_share": _skewed(share, scan.pair_share_error(unfair), unseen * close_share, unfair),
+        "unfair_share_of_close": _skewed(
+            of_close, scan.pair_share_error(unfair - of_close * close) / close_share, unseen, unfair
+        ),
+    }
+
+
+def pool_share(evidence: Evidence) -> dict[str, float]:
+    """The exact share on the pool, if that is small enough to check every pair quickly."""
+    closeness: Any = evidence.closeness
+    if len(evidence.pool) > PAIR_ROWS:
+        return {}
+    space = closeness.ruler(evidence.pool).space(np.arange(len(evidence.pool)))
+    partners = scan.unfair_partners(space, evidence.on_pool, closeness.radius, closeness.tolerance)
+    return {"unfair_share": scan.pair_share(partners)}
+
+
+def _skewed(share: float, error: float, unseen: float, partners: Any) -> Interval:
+    """An interval on the log scale: a few rows make most of the unfair pairs, so more are likelier than fewer."""
+    if share == 0:
+        return Interval(0, 0, min(unseen, 1))
+    involved = partners.sum() ** 2 / (partners**2).sum()
+    factor = math.exp(min(student(Z, involved) * error / share, 5))
+    return Interval(share, share / factor, min(share + math.hypot(share * (factor - 1), unseen), 1))
