@@ -1,8 +1,10 @@
 """Records as JSON and back. Only classes marked as storable are ever built from a file."""
 
 import dataclasses
+import importlib
 import math
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,7 +51,7 @@ def to_plain(value: Any, other: Callable[[Any], Any] = _refuse) -> Any:
 
 
 def from_plain(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
-    """The inverse of :func:`to_plain`; sequences come back as tuples. The records' modules must be imported."""
+    """The inverse of :func:`to_plain`; sequences come back as tuples."""
     if isinstance(plain, list):
         return tuple(from_plain(item, other) for item in plain)
     if not isinstance(plain, dict):
@@ -63,6 +65,17 @@ def from_plain(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
             return {key: from_plain(item, other) for key, item in plain["value"].items()}
         case "other":
             return other(plain["value"])
-        case name if name in _CLASSES:
+        case name if _is_storable(name):
             return _CLASSES[name](**{key: from_plain(item, other) for key, item in plain.items() if key != "is"})
     raise FairpickError(f"The file holds a {plain['is']!r}, which this release does not know. Upgrade fairpick.")
+
+
+def _is_storable(name: str) -> bool:
+    """Whether a class has this name. Only its own module is imported: others would bring in scikit-learn."""
+    if name not in _CLASSES:
+        package = Path(__file__).parents[1]
+        for source in package.rglob("*.py"):
+            if f'@storable("{name}")' in source.read_text(encoding="utf-8"):
+                importlib.import_module(".".join([package.name, *source.relative_to(package).with_suffix("").parts]))
+                break
+    return name in _CLASSES

@@ -1,5 +1,6 @@
 """The model that users get: a fitted record, dressed as a scikit-learn estimator."""
 
+import os
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from fairpick.data.frames import aligned, index_of
 from fairpick.data.pool import sensitive_values
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Account, Fitted, notify_unseen
+from fairpick.models.saving import save_fitted
 
 
 class Model(BaseEstimator):
@@ -52,6 +54,10 @@ class Model(BaseEstimator):
                 values.columns = list(grouping.columns)
             frame = frame.with_columns(values)
         return self.fitted.decide(frame, self._encode(frame))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model file, which ``fp.load_model`` and ``fairpick predict`` read."""
+        save_fitted(self.fitted, path)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Do nothing, as scikit-learn's ``FrozenEstimator`` does, so that the model can stand in a pipeline."""

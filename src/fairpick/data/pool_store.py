@@ -1,0 +1,89 @@
+"""A pool on disk: encoded part by part, and mapped into memory, so that opening it is instant at any size."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike, NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.encoder import Encoder
+from fairpick.data.groups import Grouping
+from fairpick.data.pool import ENCODER_ROWS, Pool, fit_reading, sample_rows
+from fairpick.data.snapshot import Snapshot
+
+_SPARSE = {"values": np.float32, "columns": np.int32, "counts": np.int32}
+
+
+def write_pool(
+    snapshot: Snapshot, folder: Path, sensitive: Sequence[str], **options: Any
+) -> tuple[Encoder, Grouping | None]:
+    """Encode a snapshot into ``folder``, exactly as ``Pool.from_table`` would with the same options."""
+    n_rows = len(snapshot)
+    encoder, grouping, groups = fit_reading(
+        snapshot.take(sample_rows(n_rows, ENCODER_ROWS)),
+        pl.concat(snapshot.frames(sensitive)) if sensitive else None,
+        n_rows,
+        **options,
+    )
+    folder.mkdir(parents=True)
+    np.save(folder / "groups.npy", groups)
+    _write_blocks(map(encoder.encode, snapshot.frames()), n_rows, folder)
+    return encoder, grouping
+
+
+def open_pool(
+    snapshot: Snapshot, folder: Path, encoder: Encoder, grouping: Grouping | None, sensitive_at_prediction: bool
+) -> Pool:
+    """The pool that :func:`write_pool` stored."""
+    numbers, codes, groups = (_mapped(folder / f"{name}.npy") for name in ("numbers", "codes", "groups"))
+    levels = tuple(len(encoding.features) for encoding in encoder.encodings if encoding.part == "codes")
+    sparse_width = len(encoder.features) - numbers.shape[1] - sum(levels)
+    block = Block(numbers, codes, levels, _open_sparse(folder, sparse_width) if sparse_width else None)
+    return Pool(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction)
+
+
+def _write_blocks(blocks: Iterable[Block], n_rows: int, folder: Path) -> None:
+    """Plain writes, not a writable map: that would count as memory, and crash on a full disk."""
+    start = 0
+    for block in blocks:
+        _write_rows(folder / "numbers.npy", block.numbers, start, n_rows)
+        _write_rows(folder / "codes.npy", block.codes, start, n_rows)
+        if (sparse := block.sparse) is not None:
+            for (name, dtype), array in zip(
+                _SPARSE.items(), (sparse.data, sparse.indices, np.diff(sparse.indptr)), strict=True
+            ):
+                with (folder / f"sparse-{name}.bin").open("ab") as file:
+                    file.write(array.astype(dtype).tobytes())
+        start += len(block)
+
+
+def _write_rows(path: Path, rows: NDArray[Any], start: int, n_rows: int) -> None:
+    """Put ``rows`` into a column-major array of ``n_rows`` rows."""
+    with path.open("r+b" if start else "wb") as file:
+        header = {"descr": rows.dtype.str, "fortran_order": True, "shape": (n_rows, rows.shape[1])}
+        np.lib.format.write_array_header_1_0(file, header)
+        origin = file.tell()
+        for position, column in enumerate(rows.T):
+            file.seek(origin + (position * n_rows + start) * rows.itemsize)
+            file.write(column.tobytes())
+
+
+def _mapped(path: Path) -> NDArray[Any]:
+    return np.asarray(np.load(path, mmap_mode="r"))
+
+
+def _mapped_raw(path: Path, dtype: DTypeLike) -> NDArray[Any]:
+    return np.asarray(np.memmap(path, dtype, "r")) if path.stat().st_size else np.zeros(0, dtype)
+
+
+def _open_sparse(folder: Path, width: int) -> Any:
+    from scipy.sparse import csr_array
+
+    values, columns, counts = (_mapped_raw(folder / f"sparse-{name}.bin", dtype) for name, dtype in _SPARSE.items())
+    # Offsets of the columns' own type, or SciPy would copy the columns to match them.
+    offsets = np.zeros(len(counts) + 1, np.int32 if len(values) < 2**31 else np.int64)
+    np.cumsum(counts, out=offsets[1:])
+    return csr_array((values, columns, offsets), shape=(len(counts), width))

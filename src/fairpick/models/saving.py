@@ -1,0 +1,87 @@
+"""The model file: versioned JSON, with scikit-learn estimators inside it in the skops format. Never a pickle."""
+
+import json
+import os
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairpick.data.files.atomic import atomic
+from fairpick.data.limits import check_limit
+from fairpick.data.plain import from_plain, to_plain
+from fairpick.errors import FairpickError
+from fairpick.models.fitted import Fitted
+from fairpick.models.packing import pack_estimator, unpack_estimator
+
+if TYPE_CHECKING:
+    from fairpick.models.model import Model
+
+FORMAT, VERSION = "fairpick model", 1
+MAX_MODEL_BYTES = 2 * 10**9
+_MAKE_ONE = "Write one with `fairpick export PROJECT --model FILE`, or with model.save(path)."
+
+
+def model_text(fitted: Fitted) -> str:
+    """The content of the model file."""
+    return json.dumps({"format": FORMAT, "version": VERSION, "model": to_plain(fitted, pack_estimator)}) + "\n"
+
+
+def save_fitted(fitted: Fitted, path: str | os.PathLike[str]) -> None:
+    """Write the model file, whole or not at all."""
+    text = model_text(fitted)
+    with atomic(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Fitted:
+    """:func:`load_model` as a plain record, which spares a command the import of scikit-learn."""
+    content = _read(Path(path))
+    if content.get("version") != VERSION:
+        raise FairpickError(
+            f"{path} is a model file of format {content.get('version')}, and this release reads format {VERSION}. "
+            "Upgrade fairpick."
+        )
+    try:
+        fitted = from_plain(content["model"], partial(unpack_estimator, trusted=trusted))
+        if not isinstance(fitted, Fitted):
+            raise TypeError("it holds no model")
+    except FairpickError as error:
+        raise FairpickError(f"{path}: {error}") from error
+    except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+        raise FairpickError(f"{path} is damaged ({error!r}). {_MAKE_ONE}") from error
+    return fitted
+
+
+def load_model(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> "Model":
+    """Read a model file. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path
+        Written by ``model.save`` or by ``fairpick export --model``.
+    trusted : collection of str
+        Full names of types from outside scikit-learn that the file may hold. The error for a file that needs some
+        lists them.
+
+    Returns
+    -------
+    Model
+        It gives the decisions of the model that was saved.
+    """
+    from fairpick.models.model import as_estimator
+
+    return as_estimator(load_fitted(path, trusted))
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise FairpickError(f"There is no model file {path}. {_MAKE_ONE}")
+    check_limit(path, path.stat().st_size, MAX_MODEL_BYTES, "bytes", "Is it a model file?")
+    try:
+        content = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        content = None
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise FairpickError(f"{path} is not a fairpick model file, or is cut short. {_MAKE_ONE}")
+    return content

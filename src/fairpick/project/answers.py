@@ -1,0 +1,66 @@
+"""Labellers' answers, and what came of handing them in."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from fairpick.data.task import Label, Task
+
+SKIP = None
+"""As a label: it cannot be determined."""
+
+
+class Answer(NamedTuple):
+    """A checked label, or ``SKIP``, for one row."""
+
+    row: int
+    label: Label | None
+    who: str | None = None
+
+
+class Conflict(NamedTuple):
+    """An answer that was not stored, because the row has another."""
+
+    row: int
+    offered: Label | None
+    standing: Label | None
+
+
+@dataclass
+class Receipt:
+    """What a write did.
+
+    Attributes
+    ----------
+    labelled, skipped : int
+        Rows that had no answer before.
+    corrected : int
+        Rows whose answer changed.
+    unchanged : int
+        Rows that had this answer already.
+    conflicts : list of Conflict
+    blank : int
+        Of an import: rows that the file leaves unanswered.
+    disputed : list of int
+        Of an import: rows on which the file's labellers disagree. They are left as they were.
+    """
+
+    labelled: int = 0
+    skipped: int = 0
+    corrected: int = 0
+    unchanged: int = 0
+    conflicts: list[Conflict] = field(default_factory=list)
+    blank: int = 0
+    disputed: list[int] = field(default_factory=list)
+
+
+def skip_word(task: Task) -> str:
+    """What a labeller types to skip a row: "skip", in brackets if that is a class."""
+    word, classes = "skip", {str(name).strip().casefold() for name in task.classes}
+    while word in classes:
+        word = f"({word})"
+    return word
+
+
+def typed_label(value: Any, task: Task, where: str) -> Label | None:
+    """The label, or ``SKIP``, that a person means by ``value``."""
+    return SKIP if str(value).strip().casefold() == skip_word(task) else task.label(value, where)

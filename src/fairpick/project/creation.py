@@ -1,0 +1,133 @@
+"""Making a project from a table."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from fairpick.auditor import Auditor
+from fairpick.data.arguments import number_between, whole_number
+from fairpick.data.frames import has_names
+from fairpick.data.names import matching_columns
+from fairpick.data.plain import to_plain
+from fairpick.data.pool import Pool, as_list
+from fairpick.data.pool_store import open_pool, write_pool
+from fairpick.data.snapshot import Snapshot
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.learner import ActiveLearner
+from fairpick.models.packing import pack_estimator
+from fairpick.project.folder import ENCODED, ROWS, new_folder
+from fairpick.project.ids import new_tag
+from fairpick.project.logbook import now
+from fairpick.project.record import Record
+from fairpick.project.settings import Settings
+from fairpick.project.source import Source, check_ids
+
+
+def create(
+    path: str | os.PathLike[str],
+    data: Any,
+    *,
+    fairness: Any,
+    budget: int,
+    sensitive: str | Sequence[str] | None = None,
+    classes: Iterable[Any] | None = None,
+    regression: bool = False,
+    good_outcome: Any = None,
+    target: str | None = None,
+    id_column: str | None = None,
+    predictions: str | None = None,
+    drop: Sequence[str] = (),
+    show: Sequence[str] = (),
+    hide: Sequence[str] = (),
+    roles: Mapping[str, Any] | None = None,
+    bands: Mapping[str, Sequence[float]] | None = None,
+    sensitive_at_prediction: bool = False,
+    strategy: Any = "auto",
+    estimator: Any = None,
+    audit_share: float = 0.2,
+    reserve: float = 0.2,
+    random_state: int = 0,
+) -> None:
+    """Build the folder that ``Project.create`` documents."""
+    task = Task.define(classes, regression, good_outcome)
+    budget = whole_number(budget, "The budget", 1)
+    audit_share = number_between(audit_share, "The audit share", 0, 1)
+    reserve = number_between(reserve, "The reserve", 0, 1, open_ends="high")
+    seed = whole_number(random_state, "The seed")
+    # An id is often dropped for good measure, and so is the column of labels.
+    drop = [name for name in as_list(drop) if not matching_columns([target or "", id_column or ""], str(name))]
+    wordy = [name for name, role in (roles or {}).items() if role in ("category", "text", "id")]
+    source = Source(data, task, target, id_column, [*drop, *wordy])
+
+    with new_folder(Path(path).expanduser()) as folder:
+        snapshot = Snapshot.write(source.frames(), folder / ROWS)
+        columns = snapshot.columns
+
+        def found(names: Any) -> list[str]:
+            return list(dict.fromkeys(source.feature(columns, name) for name in as_list(names)))
+
+        groups, drop, ids = found(() if sensitive is None else sensitive), found(drop), found(id_column or ())
+        guesses = found(predictions or ())
+        hidden = ({*groups, *drop} - set(found(show))) | {*found(hide), *guesses}
+        if not (shown := tuple(name for name in columns if name not in hidden)):
+            raise FairpickError("Labellers would see no column at all. Show them at least one.")
+        for name in ids:
+            check_ids(snapshot, name)
+        encoder, grouping = write_pool(
+            snapshot,
+            folder / ENCODED,
+            groups,
+            bands=bands,
+            # Another model's predictions are no part of a distance. For classes they may be all that the table has.
+            drop=drop + guesses if task.regression else drop,
+            roles={**(roles or {}), **dict.fromkeys(ids, "id")},
+            sensitive_at_prediction=sensitive_at_prediction,
+            named=source.is_file or has_names(data),
+        )
+        settings = Settings(
+            tag=new_tag(),
+            source=Path(data).name if source.is_file else "a table in memory",
+            created=now(),
+            n_rows=len(snapshot),
+            task=task,
+            budget=budget,
+            audit_share=1.0 if guesses else audit_share,
+            reserve=reserve,
+            seed=seed,
+            strategy_name=strategy if isinstance(strategy, str) else type(strategy).__name__,
+            id_column=ids[0] if ids else None,
+            target_column=source.target,
+            predictions_column=guesses[0] if guesses else None,
+            shown=shown,
+            encoder=encoder,
+            grouping=grouping,
+            sensitive_at_prediction=sensitive_at_prediction,
+        )
+        # The learner checks the choices, and fills in the numbers of the target once and for all.
+        choices = {"fairness": fairness, "strategy": strategy, "estimator": estimator}
+        choices["fairness"] = learner_for(stored_pool(folder, settings), settings, **choices).fairness
+        stored = {name: to_plain(value, pack_estimator) for name, value in {"settings": settings, **choices}.items()}
+        Record(folder).create(stored, source.known)
+
+
+def stored_pool(folder: Path, settings: Settings) -> Pool:
+    snapshot = Snapshot(folder / ROWS)
+    return open_pool(snapshot, folder / ENCODED, settings.encoder, settings.grouping, settings.sensitive_at_prediction)
+
+
+def learner_for(pool: Pool, settings: Settings, **choices: Any) -> ActiveLearner:
+    """A learner with a project's settings, and no history yet."""
+    if settings.predictions_column is not None:
+        choices["predictions"] = settings.predictions_column
+    return (Auditor if "predictions" in choices else ActiveLearner)(
+        pool,
+        classes=settings.task.classes or None,
+        regression=settings.task.regression,
+        good_outcome=settings.task.good_outcome,
+        budget=settings.budget,
+        reserve=settings.reserve,
+        random_state=settings.seed,
+        **choices,
+    )

@@ -1,0 +1,49 @@
+"""What is fixed when a project is made."""
+
+from dataclasses import dataclass
+
+from fairpick.data.encoder import Encoder
+from fairpick.data.groups import Grouping
+from fairpick.data.plain import storable
+from fairpick.data.task import Task
+
+
+@storable("project settings")
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """A project's settings, but for its target, strategy and estimator, which are loaded only to pick or to fit.
+
+    Attributes
+    ----------
+    tag : str
+        Starts each row id.
+    source : str
+        The name of the file that the pool came from.
+    budget : int
+        At the start; ``Project.budget`` is the current one.
+    strategy_name : str
+    id_column, target_column : str or None
+        The owner's own ids, and the column that held the known labels. The snapshot lacks the latter.
+    predictions_column : str or None
+        Another model's predictions, in a project that only audits them.
+    shown : tuple of str
+        The columns that labellers see.
+    """
+
+    tag: str
+    source: str
+    created: str
+    n_rows: int
+    task: Task
+    budget: int
+    audit_share: float
+    reserve: float
+    seed: int
+    strategy_name: str
+    id_column: str | None
+    target_column: str | None
+    predictions_column: str | None
+    shown: tuple[str, ...]
+    encoder: Encoder
+    grouping: Grouping | None
+    sensitive_at_prediction: bool
