@@ -93,6 +93,11 @@ def test_notes_in_a_nameless_column_do_not_hide_the_header(saved):
     assert table.columns == ["row_id", "age", "label", "column_4"]
 
 
+def test_title_above_a_sheet_with_few_labels(saved):
+    with pytest.warns(FairpickNotice, match="from row 2"):
+        assert read_table(saved("Batch,\nrow_id,label\n1,\n2,\n3,\n4,no\n")).columns == ["row_id", "label"]
+
+
 def test_one_column_and_no_rows(saved):
     assert read_table(saved("age\n3\n\n4\n"))["age"].to_list() == [3, 4]
     assert read_table(saved("a,b\n")).shape == (0, 2)

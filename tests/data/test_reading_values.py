@@ -5,7 +5,7 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from fairpick.data.reading import read_table, scan_table
+from fairpick.data.reading import read_rows, read_table, scan_table
 from fairpick.errors import FairpickError, FairpickNotice
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -121,3 +121,9 @@ def test_one_new_row_is_read_with_known_types(column_file):
     assert chunk.values.row(0) == (7, "1.50")
     with pytest.raises(FairpickError, match="row 2, column 'v': 'old' is not a number"):
         next(scan_table(column_file(["old"]), typed=["v"]))
+
+
+def test_further_words_for_no_value(column_file):
+    chunk = read_rows(column_file(["1,5", " Skip"]), typed=["V"], blank=["skip"])
+    assert (chunk.values["v"].to_list(), chunk.cells["v"].to_list()) == ([1.5, None], ["1,5", " Skip"])
+    assert read_rows(column_file(["skip"]), typed=["v"], blank=["skip"]).values["v"].to_list() == [None]

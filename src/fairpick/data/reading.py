@@ -146,7 +146,9 @@ def _stored_chunks(path: Path, text: bool | Collection[str]) -> Iterator[Chunk]:
         yield Chunk(block.frame, block.frame.with_columns(as_text), block.rows)
 
 
-def _typed_chunks(table: layout.Sheet, text: bool | Collection[str], typed: Collection[str] | None) -> Iterator[Chunk]:
+def _typed_chunks(
+    table: layout.Sheet, text: bool | Collection[str], typed: Collection[str] | None, blank: Collection[str]
+) -> Iterator[Chunk]:
     names = table.header.names
     verbatim = _named(names, text)
     required = _named(names, typed or ())
@@ -156,7 +158,7 @@ def _typed_chunks(table: layout.Sheet, text: bool | Collection[str], typed: Coll
     size = 0
     for block in table.blocks():
         layout.check_cell_sizes(table.path, block)
-        survey(block, surveyed)
+        survey(block, surveyed, blank)
         unused = {name for name in unused if not block.frame[name].str.contains(r"\S").any()}
         size += block.bytes_held
         held = [*held, block] if size <= _HELD_BYTES else []

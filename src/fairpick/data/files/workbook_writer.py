@@ -85,7 +85,7 @@ class _Sheet:
         sheet, row = self._sheet, self._rows
         if isinstance(value, bool):
             sheet.write_boolean(row, position, value)
-        elif isinstance(value, int | decimal.Decimal) and abs(value) < _EXCEL_DIGITS:
+        elif isinstance(value, int | decimal.Decimal) and abs(int(value)) < _EXCEL_DIGITS:
             sheet.write_number(row, position, value)
         elif isinstance(value, float) and math.isfinite(value):
             sheet.write_number(row, position, _EveryDigit(value))
