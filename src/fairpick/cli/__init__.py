@@ -6,6 +6,8 @@ from typing import Any
 
 import typer
 
+from fairpick.cli.reproduce import reproduce
+from fairpick.cli.simulate import demo, simulate
 from fairpick.errors import FairpickError, FairpickNotice
 
 app = typer.Typer(
@@ -17,7 +19,7 @@ app = typer.Typer(
 )
 
 # The commands, in the order of --help.
-for command in ():
+for command in (demo, simulate, reproduce):
     app.command()(command)
 
 

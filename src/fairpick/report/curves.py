@@ -55,9 +55,13 @@ def curve_panel(
     levels: dict[str, float] | None = None,
     x_label: str = "Labels",
     caption: str = "",
+    percent: str = "",
     **axes: Any,
 ) -> Panel:
-    """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``."""
+    """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``.
+
+    Here and in the other panels, ``percent`` names the axes that show shares as percentages: "x", "y" or "xy".
+    """
 
     def draw(ax: Axes) -> None:
         for curve in curves:
@@ -72,14 +76,21 @@ def curve_panel(
                 ax.fill_between(curve.x, lows, highs, color=curve.colour, alpha=0.13, linewidth=0)
         if all(float(x).is_integer() for curve in curves for x in curve.x):
             ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        ax.set(xlabel=x_label, **axes)
-        _draw_levels(ax, levels or {})
+        _draw_levels(ax, levels or {}, xlabel=x_label, **axes)
+        _as_percent(ax, percent)
 
     return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}"), caption)
 
 
 def scatter_panel(
-    title: str, points: Sequence[Point], x_label: str, y_label: str, *, limit: float | None = None, caption: str = ""
+    title: str,
+    points: Sequence[Point],
+    x_label: str,
+    y_label: str,
+    *,
+    limit: float | None = None,
+    caption: str = "",
+    percent: str = "",
 ) -> Panel:
     """Points with an interval each way. ``limit`` marks a target on the horizontal axis."""
 
@@ -94,12 +105,19 @@ def scatter_panel(
             ax.text(limit, 1.01, "target", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size=8)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.set(xlabel=x_label, ylabel=y_label)
+        _as_percent(ax, percent)
 
     return Panel(title, inline_svg(draw, f"{y_label} against {x_label.lower()}"), caption)
 
 
 def interval_panel(
-    title: str, estimates: dict[str, Estimate], legend: dict[str, str], x_label: str, *, caption: str = ""
+    title: str,
+    estimates: dict[str, Estimate],
+    legend: dict[str, str],
+    x_label: str,
+    *,
+    caption: str = "",
+    percent: str = "",
 ) -> Panel:
     """A row for each named estimate, beside a line at zero."""
 
@@ -112,16 +130,26 @@ def interval_panel(
         ax.set_yticks(range(len(names)), names)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.set(xlabel=x_label, ylim=(len(names) - 0.4, -0.6))
+        _as_percent(ax, percent)
 
     return Panel(title, inline_svg(draw, f"{title}: {x_label}"), caption)
 
 
-def _draw_levels(ax: Axes, levels: dict[str, float]) -> None:
+def _as_percent(ax: Axes, which: str) -> None:
+    for name in which:
+        axis = getattr(ax, f"{name}axis")
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: f"{round(100 * value, 10):zg}%".replace("-", "−"))
+
+
+def _draw_levels(ax: Axes, levels: dict[str, float], **axes: Any) -> None:
     """Dotted lines, named in the right margin, where the names are moved up until they do not touch."""
     shown = sorted((value, name) for name, value in levels.items() if math.isfinite(value))
     for value, _ in shown:
         ax.axhline(value, color=INK, linewidth=0.9, linestyle=":")
     ax.autoscale_view()
+    ax.set(**axes)
+    ax.get_ylim()  # settles the limits, which the names' places depend on
     height = -1.0
     for value, name in shown:
         height = max((ax.transScale + ax.transLimits).transform((1, value))[1], height + 0.07)

@@ -69,6 +69,11 @@ class Simulation:
         return list(self.design.strategies)
 
     @property
+    def checkpoints(self) -> list[int]:
+        """The numbers of labels at which the strategies were measured."""
+        return sorted({labels for strategy, _, labels in self._cells if strategy in self.design.strategies})
+
+    @property
     def measures(self) -> list[str]:
         return [name for name in self.results.columns if name not in ("trial", *KEYS, "problem")]
 

@@ -1,0 +1,50 @@
+"""``reproduce``."""
+
+import textwrap
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from fairpick.cli import options
+from fairpick.cli.progress import progress_bar
+from fairpick.cli.simulate import WIDTH, Jobs, print_paths
+
+
+class Paper(StrEnum):
+    FAL = "fal"
+    AMF = "amf"
+
+
+def reproduce(
+    paper: Annotated[
+        Paper, Argument(help='fal: "Fair Active Learning". amf: "Active Approximately Metric-Fair Learning".')
+    ],
+    data_dir: options.DataDir = None,
+    trials: Annotated[
+        int | None, Option("--trials", metavar="N", help="Random splits. If unset, as many as in the paper.")
+    ] = None,
+    seed: options.Seed = 0,
+    jobs: Jobs = -1,
+    out: Annotated[
+        Path | None, Option("--out", metavar="DIR", help="The folder to write to; fairpick-PAPER if unset.")
+    ] = None,
+) -> None:
+    """Rerun a paper's experiments, and set each of its claims beside what is measured."""
+    from fairpick.workflows.reproduce_amf import reproduce_amf
+    from fairpick.workflows.reproduce_fal import reproduce_fal
+
+    out = out or Path(f"fairpick-{paper}")
+    run = reproduce_fal if paper is Paper.FAL else reproduce_amf
+    fewer: dict[str, Any] = {} if trials is None else {"trials": trials}
+    with progress_bar("Reproducing") as progress:
+        claims = run(out, data_dir=data_dir, seed=seed, n_jobs=jobs, progress=progress, **fewer)
+    for claim in claims:
+        print(
+            textwrap.fill(
+                f"{claim.verdict.upper():14} {claim.source}: {claim.claim}", WIDTH, subsequent_indent=" " * 15
+            )
+        )
+        print(textwrap.fill(claim.measured, WIDTH, initial_indent=" " * 15, subsequent_indent=" " * 15))
+    print_paths(out)

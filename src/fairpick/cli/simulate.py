@@ -1,0 +1,128 @@
+"""``simulate`` and ``demo``."""
+
+import textwrap
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fairpick.cli import options
+from fairpick.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from fairpick.simulation.results import Simulation
+
+Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report.html and results.csv.")]
+Trials = Annotated[int, Option("--trials", metavar="N", help="Random splits; more give narrower intervals.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", help="Campaigns to run at a time; -1 for one a core.")]
+
+WIDTH = 100
+
+
+def demo(out: Out = Path("fairpick-demo"), trials: Trials = 10, jobs: Jobs = -1) -> None:
+    """See every strategy at work on census data that comes with fairpick."""
+    from fairpick.workflows.demo import demo as run
+
+    print("Predicting income from the Adult census, with men and women to be accepted at nearly the same rate.\n")
+    with progress_bar("Simulating") as progress:
+        simulation = run(out, trials=trials, n_jobs=jobs, progress=progress)
+    _print_findings(simulation, out)
+
+
+def simulate(
+    file: Annotated[Path, Argument(metavar="FILE", help="A labelled table: CSV, TSV, Excel or Parquet.")],
+    target: Annotated[str, Option("--target", metavar="COL", help="The column of labels.")],
+    sensitive: options.Sensitive = None,
+    good_outcome: options.GoodOutcome = None,
+    regression: options.Regression = False,
+    drop: options.Drop = None,
+    fairness: Annotated[
+        str | None,
+        Option(
+            "--fairness",
+            metavar="NAME",
+            help=f"{options.FAIRNESS_HELP} If unset: metric for regression, parity with --sensitive, else none.",
+        ),
+    ] = None,
+    max_gap: options.MaxGap = None,
+    min_ratio: options.MinRatio = None,
+    radius: options.Radius = None,
+    tolerance: options.Tolerance = None,
+    max_share: options.MaxShare = None,
+    strategy: Annotated[
+        list[str] | None,
+        Option("--strategy", metavar="NAME", help="Such as auto or random. Repeatable; if unset, all that suit."),
+    ] = None,
+    budget: Annotated[int, Option("--budget", metavar="N", help="Labels a campaign.")] = 200,
+    batch_size: Annotated[int, Option("--batch-size", metavar="N", help="Labels a round.")] = 10,
+    checkpoint: Annotated[
+        list[int] | None, Option("--checkpoint", metavar="N", help="Measure at this many labels too. Repeatable.")
+    ] = None,
+    trials: Trials = 10,
+    test_share: Annotated[float, Option("--test-share", metavar="S", help="The share of rows held out.")] = 0.4,
+    max_pool_rows: Annotated[
+        int, Option("--max-pool-rows", metavar="N", help="A larger pool is sampled down to this.")
+    ] = 10_000,
+    bands: options.Bands = None,
+    role: options.Roles = None,
+    sensitive_at_prediction: options.SensitiveAtPrediction = False,
+    seed: options.Seed = 0,
+    jobs: Jobs = -1,
+    out: Out = Path("fairpick-simulation"),
+) -> None:
+    """Compare strategies on a table whose labels you have, before you pay for any."""
+    from fairpick.targets.names import make_target
+    from fairpick.workflows.simulate import simulate as run
+    from fairpick.workflows.simulate import usual_target
+
+    # A gap or a ratio without groups should be told that it needs them.
+    name = fairness or usual_target(regression, bool(sensitive) or (max_gap, min_ratio) != (None, None))
+    goal = make_target(
+        name, max_gap=max_gap, min_ratio=min_ratio, radius=radius, tolerance=tolerance, max_share=max_share
+    )
+    with progress_bar("Simulating") as progress:
+        simulation = run(
+            file,
+            target=target,
+            sensitive=sensitive,
+            good_outcome=good_outcome,
+            regression=regression,
+            fairness=goal,
+            strategies=strategy or None,
+            budget=budget,
+            batch_size=batch_size,
+            checkpoints=checkpoint or None,
+            trials=trials,
+            test_share=test_share,
+            max_pool_rows=max_pool_rows,
+            drop=drop or (),
+            bands=options.parse_bands(bands),
+            roles=options.parse_roles(role),
+            sensitive_at_prediction=sensitive_at_prediction,
+            random_state=seed,
+            n_jobs=jobs,
+            out=out,
+            progress=progress,
+        )
+    _print_findings(simulation, out)
+
+
+def print_paths(out: Path) -> None:
+    from fairpick.workflows.output import REPORT, RESULTS
+
+    print(f"\nResults: {out / RESULTS}\nReport:  {out / REPORT}")
+
+
+def _print_findings(simulation: "Simulation", out: Path) -> None:
+    from fairpick.report.simulation_words import Findings
+
+    findings = Findings(simulation)
+    print(textwrap.fill(findings.headline(), WIDTH))
+    for sentence in findings.sentences():
+        print(textwrap.fill(sentence, WIDTH, initial_indent="- ", subsequent_indent="  "))
+    print()
+    rows = findings.table()
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for name, *figures in rows:
+        print("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip())
+    print_paths(out)

@@ -1,0 +1,147 @@
+"""The report of a simulation."""
+
+import math
+from typing import Any
+
+from fairpick.report.curves import Curve, Panel, Point, colours, curve_panel, interval_panel, scatter_panel
+from fairpick.report.page import render
+from fairpick.report.simulation_words import Findings, in_text, is_percent, shown
+from fairpick.report.svg import INK, MUTED
+from fairpick.simulation.design import CONSTANT, EVERY_LABEL
+from fairpick.simulation.measures import MEASURES, RATE, rated_class
+from fairpick.simulation.results import Estimate, Simulation
+from fairpick.simulation.splits import MAX_PAIRED_ROWS
+from fairpick.targets.metric import MetricFairness
+
+_MOST_COLUMNS = 60
+
+
+def simulation_page(simulation: Simulation) -> str:
+    """One self-contained HTML page."""
+    findings = Findings(simulation)
+    legend = colours(simulation.strategies)
+    task, grouping = simulation.table.task, simulation.table.whole.grouping
+
+    def cell(measure: str, strategy: str, model: str | None = None) -> dict[str, str]:
+        estimate = simulation.estimate(measure, strategy, model)
+        interval = f"{shown(measure, estimate.low)} to {shown(measure, estimate.high)}".replace("% to", " to")
+        return {"mean": shown(measure, estimate.mean), "interval": "" if math.isnan(estimate.low) else interval}
+
+    return render(
+        "simulation.html",
+        simulation=simulation,
+        findings=findings,
+        cell=cell,
+        legend=legend,
+        measures={name: measure for name, measure in MEASURES.items() if name in simulation.measures},
+        learning=[
+            _learning(findings, legend, m, model) for model in findings.models[::-1] for m in findings.key_measures
+        ],
+        comparisons=[*_trade_off(findings, legend), *_against_random(findings, legend)],
+        groups={
+            name: RATE + name for name in (grouping.names if grouping else ()) if RATE + name in simulation.measures
+        },
+        rated_class=None if task.regression else task.classes[rated_class(task)],
+        protocol=_protocol(simulation),
+        columns=_columns(simulation),
+    )
+
+
+def _learning(findings: Findings, legend: dict[str, str], measure: str, model: str) -> Panel:
+    simulation, bound = findings.simulation, findings.bound
+    curves = [
+        Curve(
+            colour,
+            simulation.checkpoints,
+            [simulation.estimate(measure, name, model, labels) for labels in simulation.checkpoints],
+            in_front=name in (findings.featured, "random"),
+        )
+        for name, colour in legend.items()
+    ]
+    yardsticks = [
+        name for name in findings.rows if name not in legend and (name != CONSTANT or measure == findings.quality)
+    ]
+    levels = {findings.name(name): simulation.estimate(measure, name, model).mean for name in yardsticks}
+    if bound and measure == bound[0]:
+        levels["target"] = bound[1]
+    title = MEASURES[measure].title + f", {model} model" * (len(findings.models) > 1)
+    caption = f"{'Higher' if MEASURES[measure].higher_is_better else 'Lower'} is better."
+    lowest = None if measure == findings.quality else 0
+    return curve_panel(
+        title, curves, levels=levels, caption=caption, percent="y" * is_percent(measure), ylim=(lowest, None)
+    )
+
+
+def _trade_off(findings: Findings, legend: dict[str, str]) -> list[Panel]:
+    simulation, quality, unfairness = findings.simulation, findings.quality, findings.unfairness
+    if unfairness is None:
+        return []
+    looks = {CONSTANT: (MUTED, "s"), EVERY_LABEL: (INK, "D")} | {name: (c, "o") for name, c in legend.items()}
+    points = [
+        Point(
+            looks[name][0],
+            simulation.estimate(unfairness, name, model),
+            simulation.estimate(quality, name, model),
+            hollow=model != simulation.final_model and name != CONSTANT,
+            marker=looks[name][1],
+        )
+        for name in findings.rows
+        for model in findings.models
+    ]
+    caption = "Filled: constrained. Hollow: plain. " * (len(findings.models) > 1)
+    caption += "Diamond: every label. " * simulation.design.every_label + f"Square: {findings.name(CONSTANT)}."
+    return [
+        scatter_panel(
+            f"{MEASURES[quality].title} against unfairness",
+            points,
+            MEASURES[unfairness].title,
+            MEASURES[quality].title,
+            limit=findings.bound[1] if findings.bound else None,
+            caption=caption,
+            percent="x" * is_percent(unfairness) + "y" * is_percent(quality),
+        )
+    ]
+
+
+def _against_random(findings: Findings, legend: dict[str, str]) -> list[Panel]:
+    if "random" not in legend or len(legend) < 2:
+        return []
+    gains: dict[str, Estimate] = {name: findings.gain(name, "random") for name in legend if name != "random"}
+    axis = "Accuracy gained" if findings.quality == "accuracy" else "RMSE saved"
+    caption = f"The {findings.simulation.final_model} model. Where a bar crosses zero, the difference could be chance."
+    title, percent = "Gain over random labelling, split by split", "x" * is_percent(findings.quality)
+    return [interval_panel(title, gains, legend, axis, caption=caption, percent=percent)]
+
+
+def _protocol(simulation: Simulation) -> dict[str, str]:
+    table, design, task = simulation.table, simulation.design, simulation.table.task
+    pool_rows, test_rows = design.sizes(len(table))
+    label = "a number" if task.regression else f"one of {', '.join(map(str, task.classes))}"
+    facts: dict[str, Any] = {"Label": f"{table.target}: {label}."}
+    if task.good is not None:
+        facts["Good outcome"] = task.good_outcome
+    elif not task.regression and table.whole.grouping:
+        facts["Good outcome"] = f"Not named, so the {in_text('parity_ratio')} and equal opportunity are not measured."
+    if table.whole.grouping:
+        facts["Groups"] = f"{len(table.whole.grouping)}, by {' and '.join(table.whole.grouping.columns)}."
+    if design.fairness is not None:
+        facts["Target"] = f"{design.fairness.describe()[:1].upper()}{design.fairness.describe()[1:]}."
+    if isinstance(design.fairness, MetricFairness):
+        facts["Target"] += " A radius or tolerance that was not given is derived once, from the whole table."
+        if test_rows > MAX_PAIRED_ROWS:
+            facts["Target"] += f" Pairs are counted among {MAX_PAIRED_ROWS:,} of the test rows."
+    default = "Ridge regression" if task.regression else "Logistic regression with an L2 penalty"
+    return facts | {
+        "Estimator": f"{default}." if design.estimator is None else repr(design.estimator),
+        "Splits": f"{design.trials:,} at random, from seed {design.seed}, and the same for every strategy: "
+        f"{pool_rows:,} rows to pick from and {test_rows:,} to test on, of {len(table):,}.",
+        "Campaign": f"{design.budget:,} labels in batches of {design.batch_size:,}. None is spent on an audit, "
+        "which a real campaign needs in place of test rows.",
+        "Intervals": "95%, for the mean over splits of this table. They do not say how another table would differ.",
+    }
+
+
+def _columns(simulation: Simulation) -> dict[str, str]:
+    columns = list(simulation.table.whole.encoder.describe().items())
+    more = {"…": f"and {len(columns) - _MOST_COLUMNS:,} more"} if len(columns) > _MOST_COLUMNS else {}
+    return dict(columns[:_MOST_COLUMNS]) | more

@@ -1,0 +1,114 @@
+"""The experiments of "Fair Active Learning" (Anahideh, Asudeh and Thirumuruganathan), under its protocol."""
+
+import dataclasses
+import time
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.linear_model import LogisticRegression
+
+from fairpick.data.pool import Rows
+from fairpick.learner import ActiveLearner
+from fairpick.metrics.counts import decision_table
+from fairpick.metrics.independence import mutual_information
+from fairpick.models import FairLogisticRegression
+from fairpick.models.predictors import Predictor
+from fairpick.simulation import Design, Method, Outcome, Simulation, Split
+from fairpick.strategies import FAL, FBC
+
+RANDOM, AL = "RandL", "AL"
+FIXED, MILD, ADAPTIVE = "FAL α=0.6", "FAL α=0.8", "FAL adaptive"
+BY_DIFFERENCE = {name: f"{name} (difference)" for name in (FIXED, MILD, ADAPTIVE)}
+FBC_FIXED, FBC_ADAPTIVE = "FBC α=0.6", "FBC adaptive"
+PLAIN_ROUNDS, FAIR_ROUNDS = "Plain LR in the rounds", "Fair LR in the rounds"
+FAIR_LR = "fair LR"
+INFORMATION = "mutual_information"
+
+STARTING_LABELS = 6
+COMPAS_QUERIES, ADULT_QUERIES = 200, 300
+# A fair model has no fast look-ahead, so footnote 8 is tested on a shortlist, with both models alike.
+FOOTNOTE_CANDIDATES = 16
+_ALPHAS: dict[str, Any] = {FIXED: 0.6, MILD: 0.8, ADAPTIVE: "adaptive"}
+_TIMED_REFITS = 10
+
+
+def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Design:
+    """Figures 3, 5, 6 and 7, and footnote 8."""
+    shortlisted = FAL(alpha=0.6, max_candidates=FOOTNOTE_CANDIDATES, n_jobs=1)
+    strategies = {
+        RANDOM: "random",
+        AL: "uncertainty",
+        **{name: FAL(alpha=alpha) for name, alpha in _ALPHAS.items()},
+        **{BY_DIFFERENCE[name]: FAL(alpha=alpha, measure="rate_difference") for name, alpha in _ALPHAS.items()},
+        FBC_FIXED: FBC(alpha=0.6),
+        FBC_ADAPTIVE: FBC(alpha="adaptive"),
+        PLAIN_ROUNDS: shortlisted,
+        FAIR_ROUNDS: Method(shortlisted, FairLogisticRegression()),
+    }
+    return dataclasses.replace(_design(strategies, queries, trials, seed), models={FAIR_LR: _fair_model})
+
+
+def adult_design(trials: int, seed: int, queries: int = ADULT_QUERIES) -> Design:
+    """Figure 4."""
+    strategies = {RANDOM: "random", AL: "uncertainty", FIXED: FAL(alpha=0.6), ADAPTIVE: FAL(alpha="adaptive")}
+    return _design(strategies, queries, trials, seed)
+
+
+def literal_seconds(simulation: Simulation) -> NDArray[np.float64]:
+    """The CPU time of a query by Algorithm 3 as printed, by trial and checkpoint: a few refits, scaled to them all."""
+    design = simulation.design
+    seconds = np.empty((design.trials, len(simulation.checkpoints)))
+    for trial in range(design.trials):
+        split = Split.draw(simulation.table, design, trial)
+        pool, classes = split.pool, len(split.task.classes)
+        features, others = pool.encoded.dense(), np.delete(np.arange(len(pool)), split.start)
+        for place, labels in enumerate(simulation.checkpoints):
+            began = time.process_time()
+            for candidate in others[-_TIMED_REFITS:]:
+                rows = np.concatenate([split.start, others[: labels - len(split.start)], [candidate]])
+                decisions = _classifier().fit(features[rows], split.pool_labels[rows]).predict(features)
+                mutual_information(decision_table(decisions, pool.groups, pool.n_groups, classes))
+            seconds[trial, place] = (time.process_time() - began) / _TIMED_REFITS * classes * (len(pool) - labels)
+    return seconds
+
+
+def _classifier() -> LogisticRegression:
+    return LogisticRegression(solver="liblinear", max_iter=100)
+
+
+def _design(strategies: dict[str, Any], queries: int, trials: int, seed: int) -> Design:
+    return Design(
+        strategies=strategies,
+        estimator=_classifier(),
+        budget=STARTING_LABELS + queries,
+        batch_size=1,
+        checkpoints=range(STARTING_LABELS, STARTING_LABELS + queries, max(queries // 20, 1)),
+        trials=trials,
+        test_share=0.4,
+        max_pool_rows=None,
+        start=_some_of_each_class,
+        measures={INFORMATION: _on_test_rows, f"pool_{INFORMATION}": _on_pool, "seconds": _seconds},
+        seed=seed,
+    )
+
+
+def _some_of_each_class(labels: NDArray[Any], rng: np.random.Generator) -> Rows:
+    """As the authors start. It takes knowing the labels, which no real campaign does."""
+    return np.concatenate([rng.choice(np.flatnonzero(labels == k), STARTING_LABELS // 2, False) for k in (0, 1)])
+
+
+def _fair_model(learner: ActiveLearner) -> Predictor:
+    return dataclasses.replace(learner.training(), estimator=FairLogisticRegression()).model
+
+
+def _on_test_rows(outcome: Outcome) -> float:
+    return float(mutual_information(decision_table(outcome.predictions, outcome.split.test.groups, 2, 2)))
+
+
+def _on_pool(outcome: Outcome) -> float:
+    return float(mutual_information(decision_table(outcome.pool_predictions, outcome.split.pool.groups, 2, 2)))
+
+
+def _seconds(outcome: Outcome) -> float:
+    return outcome.seconds
