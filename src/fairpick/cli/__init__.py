@@ -6,6 +6,7 @@ from typing import Any
 
 import typer
 
+from fairpick.cli import labelling, results, starting
 from fairpick.cli.reproduce import reproduce
 from fairpick.cli.simulate import demo, simulate
 from fairpick.errors import FairpickError, FairpickNotice
@@ -21,6 +22,18 @@ app = typer.Typer(
 # The commands, in the order of --help.
 for command in (demo, simulate, reproduce):
     app.command()(command)
+app.command()(starting.example)
+app.command()(starting.init)
+app.command("next")(labelling.next_rows)
+app.command("import")(labelling.import_sheet)
+# A label may be a negative number, which looks like an option.
+app.command(context_settings={"ignore_unknown_options": True})(labelling.correct)
+app.command()(labelling.pending)
+app.command()(labelling.release)
+app.command()(results.status)
+app.command()(starting.change)
+app.command()(results.export)
+app.command()(results.predict)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -66,3 +66,16 @@ def find_column(columns: Iterable[str], name: str) -> str:
     listed = ", ".join(map(repr, columns[:_MOST_LISTED]))
     more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
     raise FairpickError(f"There is no column {name!r}.{hint} The columns are {listed}{more}.")
+
+
+def make_room(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:
+    """New names, such as "label (data)", for those of `columns` that could be taken for one of `wanted`."""
+    columns, reserved = list(columns), set(map(_folded, wanted))
+    renamed: dict[str, str] = {}
+    for column in columns:
+        if _folded(column) in reserved:
+            name = f"{column} (data)"
+            while name in columns or name in renamed.values():
+                name += " (data)"
+            renamed[column] = name
+    return renamed

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import MISSING_MARKS
@@ -95,6 +96,12 @@ class Task:
             return predictions
         is_uniform = len(set(map(type, self.classes))) == 1 and not isinstance(self.classes[0], str)
         return np.array(self.classes, dtype=None if is_uniform else object)[predictions]
+
+    def column(self, labels: Sequence[Label | None], name: str) -> pl.Series:
+        """Labels as a column for a file. Its type is the same whichever labels occur."""
+        if len(set(map(type, self.classes))) > 1:
+            return pl.Series(name, [None if label is None else str(label) for label in labels], pl.String)
+        return pl.Series(name, labels, pl.Float64 if self.regression else pl.Series(self.classes).dtype)
 
 
 def _key(value: Any) -> str:

@@ -68,7 +68,7 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
     seen.add(id(value))
     yield value
     if isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.dtype == object):
-        inner = value.flat if isinstance(value, np.ndarray) else value
+        inner: Any = value.flat if isinstance(value, np.ndarray) else value
     else:
         inner = (value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()
     for item in inner:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from fairpick.data.task import Label, Task
 
+ROW_ID, LABEL = "row_id", "label"
 SKIP = None
 """As a label: it cannot be determined."""
 
@@ -14,6 +15,15 @@ class Answer(NamedTuple):
 
     row: int
     label: Label | None
+    who: str | None = None
+
+
+class Line(NamedTuple):
+    """An answer as a file has it, unchecked. ``place`` says where, for messages."""
+
+    place: str
+    row_id: str
+    value: Any
     who: str | None = None
 
 
@@ -52,6 +62,16 @@ class Receipt:
     blank: int = 0
     disputed: list[int] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        counts = {
+            "skipped": self.skipped,
+            "corrected": self.corrected,
+            "stored already": self.unchanged,
+            "left blank": self.blank,
+            "in conflict": len(self.conflicts) + len(self.disputed),
+        }
+        return ", ".join([f"{self.labelled:,} labelled", *(f"{n:,} {what}" for what, n in counts.items() if n)])
+
 
 def skip_word(task: Task) -> str:
     """What a labeller types to skip a row: "skip", in brackets if that is a class."""
@@ -63,4 +83,8 @@ def skip_word(task: Task) -> str:
 
 def typed_label(value: Any, task: Task, where: str) -> Label | None:
     """The label, or ``SKIP``, that a person means by ``value``."""
-    return SKIP if str(value).strip().casefold() == skip_word(task) else task.label(value, where)
+    return SKIP if means_skip(value, task) else task.label(value, where)
+
+
+def means_skip(value: Any, task: Task) -> bool:
+    return str(value).strip().casefold() == skip_word(task)

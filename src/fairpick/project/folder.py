@@ -37,3 +37,9 @@ def new_folder(path: Path) -> Iterator[Path]:
         with contextlib.suppress(OSError):
             for folder in made:
                 folder.rmdir()
+
+
+def check_outside(folder: Path, path: Path) -> None:
+    """Refuse to write over the project's own files."""
+    if any(path.resolve().is_relative_to((folder / name).resolve()) for name in (ROWS, ENCODED, FILE_NAME)):
+        raise FairpickError(f"{path} would overwrite a part of the project. Choose another name.")

@@ -31,10 +31,13 @@ class RowIds:
         """Whether ``text`` has the shape of a row id, of any project."""
         return _SHAPE.fullmatch(text.strip().lower()) is not None
 
+    def is_foreign(self, text: str) -> bool:
+        return self.fits(text) and not text.strip().lower().startswith(self.tag)
+
     def row(self, text: str) -> int:
         """The position that an id stands for."""
         found = _SHAPE.fullmatch(text.strip().lower())
-        if found and found[1] != self.tag:
+        if self.is_foreign(text):
             raise FairpickError(
                 f"The row id {text!r} is from another project: the ids of this one start with {self.tag!r}."
             )

@@ -28,6 +28,7 @@ ANYONE: Any = object()
 """In place of a labeller's name: whoever it is. None means that no name was given."""
 
 MAX_NAME_CHARACTERS = 100
+CORRECTION, _UNDO = "correction", "undo"  # sources
 _ANSWERS = ("told", "skipped")
 
 
@@ -39,6 +40,7 @@ class Logbook:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.name = os.fspath(path)
         self.path = Path(path).expanduser().absolute()
         self._record = Record(self.path)
         if not self._record.path.is_file():
@@ -120,7 +122,7 @@ class Logbook:
         """Store labels and skips in one write. An answer with no name is credited to the row's holder.
 
         Without ``replace``, an answer that differs from the standing one is only listed. A label still takes the
-        place of a skip, unless the skip itself replaced that label.
+        place of a skip, unless the skip came on second thoughts.
         """
         checked, receipt = self._checked(answers), Receipt()
         with self._writing(request) as new:
@@ -131,7 +133,7 @@ class Logbook:
                 is_answered = self._ledger.status[row] in (Status.LABELLED, Status.SKIPPED)
                 if is_answered and standing == label:
                     receipt.unchanged += 1
-                elif is_answered and not replace and (standing is not SKIP or label in self._earlier_labels(row)):
+                elif is_answered and not replace and (standing is not SKIP or self._was_overruled(row, label)):
                     receipt.conflicts.append(Conflict(row, label, standing))
                 else:
                     receipt.corrected += is_answered
@@ -160,11 +162,11 @@ class Logbook:
                 return None
             row = given[-1].row
             if len(given) > 1:
-                new.append(Entry(given[-2].kind, row, given[-2].label, who=given[-2].who, source="undo"))
+                new.append(Entry(given[-2].kind, row, given[-2].label, who=given[-2].who, source=_UNDO))
             elif row in self._ledger.known and row not in self._ledger.asks:
-                new.append(Entry("told", row, self._ledger.known[row], source="undo"))
+                new.append(Entry("told", row, self._ledger.known[row], source=_UNDO))
             else:
-                new.append(Entry("retracted", row, who=given[-1].who, source="undo"))
+                new.append(Entry("retracted", row, who=given[-1].who, source=_UNDO))
         return row
 
     def assign(self, rows: Any, who: str | None, *, held_by: str | None = ANYONE) -> Rows:
@@ -194,8 +196,10 @@ class Logbook:
                 raise FairpickError(f"Row {self.ids.of(row)} is given two different answers.")
         return list(by_row.values())
 
-    def _earlier_labels(self, row: int) -> list[Any]:
-        return [self._ledger.known.get(row), *(entry.label for entry in self._answers.get(row, ()))]
+    def _was_overruled(self, row: int, label: Label | None) -> bool:
+        """Whether a skipped row was skipped on second thoughts: by a correction, or after it had this label."""
+        given = self._answers[row]
+        return given[-1].source == CORRECTION or label in (self._ledger.known.get(row), *(e.label for e in given))
 
     def _positions(self, rows: Any) -> list[int]:
         return positions(rows, self.settings.n_rows)
@@ -237,7 +241,7 @@ class Logbook:
                 self._holders[entry.row] = entry
             given = self._answers.pop(entry.row, [])
             if entry.kind in _ANSWERS:
-                self._answers[entry.row] = given[:-1] if entry.source == "undo" else [*given, entry]
+                self._answers[entry.row] = given[:-1] if entry.source == _UNDO else [*given, entry]
 
 
 def labeller(name: str | None) -> str | None:

@@ -1,10 +1,12 @@
 """A campaign on disk."""
 
 import contextlib
+import dataclasses
 import os
 import threading
 from collections.abc import Collection, Iterator
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -15,21 +17,29 @@ from fairpick.data.history import Status
 from fairpick.data.plain import from_plain, to_plain
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.snapshot import Snapshot
+from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.models.fitted import Fitted
 from fairpick.models.packing import unpack_estimator
+from fairpick.models.saving import save_fitted
+from fairpick.project.answers import Answer, Receipt, typed_label
 from fairpick.project.batches import draw_batch
 from fairpick.project.creation import create, learner_for, stored_pool
-from fairpick.project.folder import ROWS
-from fairpick.project.logbook import Logbook, labeller
+from fairpick.project.exports import history_frame, label_frames
+from fairpick.project.folder import ROWS, check_outside
+from fairpick.project.logbook import ANYONE, CORRECTION, Logbook, labeller
 from fairpick.project.record import Entry
+from fairpick.project.returns import read_returned, row_finder
+from fairpick.project.sheets import check_sheet_path, write_sheet
+from fairpick.project.summary import Summary, summarise
 from fairpick.targets.base import Target
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
     from fairpick.models.model import Model
 
+StrPath = str | os.PathLike[str]
 _SAME: Any = object()
 
 
@@ -48,7 +58,30 @@ class Project(Logbook):
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], data: Any, **options: Any) -> Self:
-        """Make a project in the new or empty folder ``path``."""
+        """Make a project in the new or empty folder ``path``.
+
+        Parameters
+        ----------
+        path : path
+        data : path or table
+            A CSV, TSV, Excel or Parquet file, or a frame. The project keeps a copy of its own.
+        fairness, budget
+            Both are required. As for :class:`ActiveLearner`.
+        sensitive, classes, regression, good_outcome, drop, roles, bands, sensitive_at_prediction
+            As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
+        strategy, estimator, reserve, random_state
+            The same. They are stored, so they cannot hold code of your own.
+        target : column
+            Labels that are known already, blank elsewhere. They are free of the budget.
+        id_column : column
+            Your own ids, all different. Imports and corrections may use them in place of row ids.
+        predictions : column
+            Another model's predictions. The project then trains nothing, and audits that model.
+        show, hide : list of columns
+            Labellers see every column but the sensitive and the dropped ones. These change that.
+        audit_share : float, default 0.2
+            The share of the rows asked for that are drawn for the audit.
+        """
         create(path, data, **options)
         return cls(path)
 
@@ -59,6 +92,11 @@ class Project(Logbook):
     @cached_property
     def pool(self) -> Pool:
         return stored_pool(self.path, self.settings)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """How each column is read."""
+        return self.settings.describe_columns()
 
     def rows(self, rows: Any, *, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows. ``pool.raw`` has every column."""
@@ -88,6 +126,76 @@ class Project(Logbook):
                         new.append(Entry.of(event, who=who, strategy=strategy))
             if new:
                 return np.array(sorted((entry.row for entry in new), key=self._lot), np.intp)
+
+    def next_sheet(self, n: int, path: StrPath, *, who: str | None = None, show_sensitive: bool = False) -> Rows:
+        """:meth:`ask`, and write the rows to a ``.csv`` or ``.xlsx`` sheet, or as Label Studio tasks to ``.json``.
+
+        A file at ``path`` is replaced only if it is a sheet whose answers are all stored.
+        """
+        check_sheet_path(self, path := Path(path).expanduser())
+        rows = self.ask(whole_number(n, "n", 1), who=who)
+        if not len(rows):
+            cause = (
+                "No row is left to ask for." if self.remaining else "The budget is spent: `fairpick change` raises it."
+            )
+            raise FairpickError(f"{cause} No sheet was written, and {len(self.held()):,} rows are pending.")
+        try:
+            write_sheet(self, rows, path, show_sensitive)
+        except FairpickError:
+            self.release(rows)
+            raise
+        return rows
+
+    def pending_sheet(self, path: StrPath, *, who: str | None = ANYONE, show_sensitive: bool = False) -> Rows:
+        """Write the rows that ``who`` still holds to a sheet, as when the first was lost."""
+        check_sheet_path(self, path := Path(path).expanduser())
+        if not len(rows := np.array([entry.row for entry in self.held(who)], np.intp)):
+            raise FairpickError(
+                f"No rows are pending{'' if who is ANYONE else f' for {who}'}, so no sheet was written."
+            )
+        write_sheet(self, rows, path, show_sensitive)
+        return rows
+
+    def import_sheet(self, path: StrPath, *, who: str | None = None, replace: bool = False) -> Receipt:
+        """Store the answers in a sheet or a Label Studio export: all of them, or none if one is refused.
+
+        An answer that differs from the standing one is only listed, unless ``replace`` is set.
+        """
+        returned = read_returned(self, path := Path(path).expanduser(), who)
+        receipt = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
+        return dataclasses.replace(receipt, blank=returned.blank, disputed=returned.disputed)
+
+    def find(self, row_id: str) -> int:
+        """The position of the row with this row id, or with this value in the owner's id column."""
+        return row_finder(self, [str(row_id)])(str(row_id))
+
+    def correct(self, row: int, label: Any, *, who: str | None = None) -> Receipt:
+        """Set one row's answer from what a person typed: a label, or "skip"."""
+        return self.answer([Answer(row, typed_label(label, self.task, "The label"), who)], source=CORRECTION)
+
+    def status(self, *, with_model: bool = True) -> Summary:
+        """What was spent, how each group fares, and what to do next. Without the model it never waits for a fit."""
+        return summarise(self, with_model)
+
+    def export(
+        self,
+        *,
+        labels: StrPath | None = None,
+        model: StrPath | None = None,
+        history: StrPath | None = None,
+        every_row: bool = False,
+    ) -> None:
+        """Write the labelled rows (or ``every_row``) and the record as tables, and the model file."""
+        for path in filter(None, (labels, model, history)):
+            check_outside(self.path, Path(path).expanduser())
+        for path in filter(None, (labels, history)):
+            table_format(path)
+        if model:
+            save_fitted(self.fitted(), model)
+        if labels:
+            write_table(label_frames(self, every_row), labels)
+        if history:
+            write_table(history_frame(self), history)
 
     @contextlib.contextmanager
     def learner(self) -> Iterator[ActiveLearner]:

@@ -47,3 +47,12 @@ class Settings:
     encoder: Encoder
     grouping: Grouping | None
     sensitive_at_prediction: bool
+
+    def describe_columns(self) -> dict[str, str]:
+        """How each column of the owner's table is read, and whether labellers see it."""
+        readings, shown = self.encoder.describe(), set(self.shown)
+        if self.predictions_column is not None:
+            readings[self.predictions_column] = "the predictions to audit"
+        if self.target_column is not None:
+            readings[self.target_column] = "the known labels"
+        return {name: text + ("" if name in shown else "; hidden from labellers") for name, text in readings.items()}

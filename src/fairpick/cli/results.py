@@ -1,0 +1,62 @@
+"""``status``, ``export`` and ``predict``."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from fairpick.cli.progress import progress_bar
+from fairpick.cli.project_options import ProjectPath, Trust
+from fairpick.errors import FairpickError
+
+
+def status(
+    project: ProjectPath,
+    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
+    trust: Trust = None,
+) -> None:
+    """Say what was spent, how each group fares, and what to do next."""
+    from fairpick.project.project import Project
+
+    summary = Project(project, trusted=trust or ()).status()
+    print(json.dumps(summary.to_dict(), indent=2) if as_json else summary)
+
+
+def export(
+    project: ProjectPath,
+    labels: Annotated[Path | None, Option("--labels", metavar="FILE", help="The labelled rows, as a table.")] = None,
+    every_row: Annotated[bool, Option("--all", help="With --labels: every row of the pool, labelled or not.")] = False,
+    model: Annotated[Path | None, Option("--model", metavar="FILE", help="The model, such as model.json.")] = None,
+    history: Annotated[
+        Path | None, Option("--history", metavar="FILE", help="Every ask, answer and correction, as a table.")
+    ] = None,
+    trust: Trust = None,
+) -> None:
+    """Write out the labels, the model or the history."""
+    from fairpick.project.project import Project
+
+    if not (labels or model or history) or (every_row and not labels):
+        raise FairpickError("Say what to write: --labels FILE, --model FILE or --history FILE.")
+    opened = Project(project, trusted=trust or ())
+    with progress_bar("Writing"):
+        opened.export(labels=labels, model=model, history=history, every_row=every_row)
+    for name, path in {"labels": labels, "history": history, "model": model}.items():
+        if path:
+            print(f"Wrote the {name} to {path}.")
+    if model:
+        print(opened.fitted().account)
+
+
+def predict(
+    model: Annotated[Path, Argument(metavar="PROJECT|MODEL", help="A project's folder, or a model file.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="New rows: CSV, TSV, Excel or Parquet.")],
+    out: Annotated[Path, Option("--out", metavar="FILE", help="The same rows, with a column 'prediction'.")],
+    trust: Trust = None,
+) -> None:
+    """Predict for the rows of a file."""
+    from fairpick.workflows.predict import fitted_from, predict_file
+
+    with progress_bar("Predicting") as progress:
+        count = predict_file(fitted_from(model, trust or ()), file, out, progress)
+    print(f"Wrote {count:,} {'prediction' if count == 1 else 'predictions'} to {out}.")

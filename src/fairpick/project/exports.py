@@ -1,0 +1,77 @@
+"""A project's labels and record as tables."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fairpick.data.history import Ledger, Status
+from fairpick.data.names import make_room
+from fairpick.project.answers import LABEL, ROW_ID
+from fairpick.project.record import Entry
+
+if TYPE_CHECKING:
+    from fairpick.project.project import Project
+
+_STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
+_STATES = {Status.FREE: "not asked", Status.PENDING: "pending", Status.LABELLED: "labelled", Status.SKIPPED: "skipped"}
+_CHUNK_ROWS = 100_000
+
+
+def label_frames(project: "Project", every_row: bool = False) -> Iterator[pl.DataFrame]:
+    """The labelled rows, or every row once, in the pool's order: the id, the data, the label and its story."""
+    ledger, latest = project.ledger(), {entry.row: entry for entry in project.entries()}
+    if every_row:
+        start = 0
+        for data in project.snapshot.frames():
+            yield _beside(project, range(start, start + data.height), data, ledger, latest)
+            start += data.height
+        return
+    labelled = ledger.rows(Status.LABELLED).tolist()
+    for start in range(0, len(labelled) or 1, _CHUNK_ROWS):
+        rows = labelled[start : start + _CHUNK_ROWS]
+        yield _beside(project, rows, project.snapshot.take(rows), ledger, latest)
+
+
+def history_frame(project: "Project") -> pl.DataFrame:
+    """The whole record, a line an entry."""
+    entries = project.entries()
+
+    def text(name: str) -> pl.Series:
+        return pl.Series(name, [getattr(entry, name) for entry in entries], pl.String)
+
+    return pl.DataFrame(
+        [
+            *map(text, ("at", "kind")),
+            pl.Series(ROW_ID, [project.ids.of(e.row) if e.row >= 0 else None for e in entries], pl.String),
+            project.task.column([entry.label for entry in entries], "answer"),
+            *map(text, ("who", "account", "source", "strategy", "purpose")),
+            pl.Series("round", [entry.round for entry in entries], pl.Int64),
+            pl.Series("note", [json.dumps(entry.note) if entry.note else None for entry in entries], pl.String),
+        ]
+    )
+
+
+def _beside(
+    project: "Project", rows: Any, data: pl.DataFrame, ledger: Ledger, latest: dict[int, Entry]
+) -> pl.DataFrame:
+    states = [_state(row, ledger, latest.get(row)) for row in rows]
+    return pl.DataFrame(
+        [
+            pl.Series(ROW_ID, [project.ids.of(row) for row in rows], pl.String),
+            *data.rename(make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2", *_STATE_COLUMNS])),
+            project.task.column([ledger.labels.get(row) for row in rows], LABEL),
+            *pl.DataFrame(states, dict.fromkeys(_STATE_COLUMNS, pl.String), orient="row"),
+        ]
+    )
+
+
+def _state(row: int, ledger: Ledger, entry: Entry | None) -> tuple[str | None, ...]:
+    if entry is None and row not in ledger.known:
+        return _STATES[Status.FREE], None, None, None
+    status = Status(ledger.status[row])
+    if status == Status.FREE:
+        return _STATES[status], None, None, None
+    use = "audit" if ledger.is_audit(row) else "training"
+    return (_STATES[status], use, entry.who, entry.at) if entry else (_STATES[status], use, None, None)

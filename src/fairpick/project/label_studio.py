@@ -1,0 +1,104 @@
+"""Label Studio's files: tasks and their configuration going out, and its exports coming back."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import polars as pl
+
+from fairpick.data.files import packing
+from fairpick.data.files.atomic import atomic
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.project.answers import LABEL, ROW_ID, Line, skip_word
+
+MAX_EXPORT_BYTES = 500 * 10**6
+
+
+def is_json(path: Path) -> bool:
+    return path.name.lower().endswith((".json", ".json.gz"))
+
+
+def configuration_path(tasks: Path) -> Path:
+    return tasks.with_suffix(".xml")
+
+
+def write_tasks(row_ids: list[str], rows: pl.DataFrame, task: Task, path: Path) -> None:
+    """Write the tasks, and their configuration beside them. Cells go as text, since numbers are not displayed."""
+    items = ({name: "" if cell is None else str(cell) for name, cell in row.items()} for row in rows.to_dicts())
+    tasks = [{"data": {ROW_ID: row_id, "item": item}} for row_id, item in zip(row_ids, items, strict=True)]
+    with atomic(path) as tasks_file, atomic(configuration_path(path)) as configuration_file:
+        tasks_file.write_text(json.dumps(tasks, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        configuration_file.write_text(_configuration(task), encoding="utf-8")
+
+
+def _configuration(task: Task) -> str:
+    view = ElementTree.Element("View")
+    ElementTree.SubElement(view, "Table", name="item", value="$item")
+    answer = {"name": LABEL, "toName": "item", "required": "true"}
+    if task.regression:
+        ElementTree.SubElement(view, "Number", answer, step="any")
+    else:
+        choices = ElementTree.SubElement(view, "Choices", answer, choice="single-radio")
+        for name in task.classes:
+            ElementTree.SubElement(choices, "Choice", value=str(name))
+    ElementTree.indent(view)
+    return ElementTree.tostring(view, encoding="unicode") + "\n"
+
+
+def read_export(path: Path, task: Task) -> list[Line]:
+    """The answers in an export of the kind "JSON" or "JSON-MIN": each labeller's latest, for each task."""
+    try:
+        tasks = json.loads(packing.in_memory(path, MAX_EXPORT_BYTES).getvalue())
+    except FairpickError:
+        raise
+    except FileNotFoundError:
+        raise FairpickError(f"There is no file {path}. Check its name and its folder.") from None
+    except (ValueError, RecursionError, EOFError) as error:
+        raise FairpickError(f"{path} is not whole, valid JSON: {error}. Export it from Label Studio again.") from None
+    lines: list[Line] = []
+    for number, exported in enumerate(tasks if isinstance(tasks, list) else [tasks], 1):
+        try:
+            lines += _lines(exported, f"task {number}", skip_word(task))
+        except (LookupError, TypeError, AttributeError):
+            raise FairpickError(
+                f"{path}, task {number}: this is no task with a {ROW_ID} and annotations. "
+                "Export the tasks that `fairpick next` wrote from Label Studio, as JSON."
+            ) from None
+    return lines
+
+
+def _lines(exported: Any, place: str, skip: str) -> Iterator[Line]:
+    if "data" not in exported:
+        value = exported.get(LABEL)
+        value = _value(value[0]) if isinstance(value, list) and value and isinstance(value[0], dict) else value
+        yield Line(place, str(exported[ROW_ID]), value, _name(exported.get("annotator")))
+        return
+    row_id, latest = str(exported["data"][ROW_ID]), {}
+    for annotation in sorted(exported.get("annotations") or [], key=lambda a: a.get("updated_at") or ""):
+        latest[_name(annotation.get("completed_by"))] = skip if annotation.get("was_cancelled") else _answer(annotation)
+    for who, value in (latest or {None: None}).items():
+        yield Line(place, row_id, value, who)
+
+
+def _answer(annotation: dict[str, Any]) -> Any:
+    """The owner may have renamed our control, or added others, such as a box for notes."""
+    results = [result for result in annotation.get("result") or [] if result["type"] in ("choices", "number")]
+    values = [_value(result["value"]) for result in [r for r in results if r.get("from_name") == LABEL] or results]
+    return _only(values)
+
+
+def _value(value: dict[str, Any]) -> Any:
+    return value["number"] if "number" in value else _only(value["choices"])
+
+
+def _only(values: list[Any]) -> Any:
+    """Several values stay a list, which is then refused as no label."""
+    return values[0] if len(values) == 1 else values or None
+
+
+def _name(user: Any) -> str | None:
+    user = user.get("email") or user.get("id") if isinstance(user, dict) else user
+    return f"Label Studio user {user}" if isinstance(user, int) else str(user or "") or None

@@ -1,0 +1,61 @@
+"""Scoring a file of new rows, a chunk at a time."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from fairpick.data.columns import Number
+from fairpick.data.names import make_room
+from fairpick.data.reading import scan_table
+from fairpick.data.writing import table_format, write_table
+from fairpick.errors import FairpickError
+from fairpick.models.fitted import Fitted, notify_unseen
+from fairpick.models.saving import load_fitted
+
+PREDICTION = "prediction"
+
+
+def fitted_from(path: Path, trusted: Collection[str] = ()) -> Fitted:
+    """The model of a project's folder, or of a model file."""
+    if not path.exists():
+        raise FairpickError(f"There is no project or model file {path}. Check its name and its folder.")
+    if not path.is_dir():
+        return load_fitted(path, trusted)
+    from fairpick.project.project import Project
+
+    return Project(path, trusted=trusted).fitted()
+
+
+def predict_file(
+    fitted: Fitted,
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    progress: Callable[[int, int | None], None] | None = None,
+) -> int:
+    """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
+    as_typed = table_format(out) not in (".parquet", ".xlsx")
+    numeric = [encoding.name for encoding in fitted.encoder.encodings if isinstance(encoding, Number)]
+    numeric += fitted.grouping.bands if fitted.grouping else ()
+    done, unseen_rows, unseen_columns = 0, 0, {}
+
+    def scored() -> Iterator[pl.DataFrame]:
+        nonlocal done, unseen_rows
+        for chunk in scan_table(source, typed=numeric):
+            try:
+                block = fitted.encoder.encode(chunk.values)
+                predictions = fitted.task.column(fitted.decide(chunk.values, block).tolist(), PREDICTION)
+            except FairpickError as error:
+                raise FairpickError(f"{source}: {error}") from error
+            count, columns = fitted.encoder.unseen(block)
+            done, unseen_rows = done + len(block), unseen_rows + count
+            unseen_columns.update(dict.fromkeys(columns))
+            rows = chunk.cells if as_typed else chunk.values
+            yield rows.rename(make_room(rows.columns, [PREDICTION])).with_columns(predictions)
+            if progress is not None:
+                progress(done, None)
+
+    write_table(scored(), out)
+    notify_unseen(unseen_rows, list(unseen_columns))
+    return done
