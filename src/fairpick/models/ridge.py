@@ -4,19 +4,28 @@ import numpy as np
 
 from fairpick.models.logistic import Floats
 
-_PENALTIES = np.logspace(-3, 4, 57)
+_PENALTIES = np.logspace(-8, 4, 97)  # as multiples of the features' total variance
 
 
 def fit_ridge(features: Floats, values: Floats, weights: Floats | None = None) -> Floats:
-    """Coefficients of shape (features + 1,), the unpenalised intercept last."""
+    """Coefficients of shape (features + 1,), the unpenalised intercept last.
+
+    They are the mean over all penalties, each weighted by its evidence, with any share of explained variance equally
+    likely beforehand. With few labels, the single likeliest penalty often gives a constant or fits the noise.
+    """
     weights = np.ones(len(values)) if weights is None else weights
     centre, level = np.average(features, axis=0, weights=weights), np.average(values, weights=weights)
-    root = np.sqrt(weights)
+    root, unit = np.sqrt(weights), np.abs(values - level).max()
     left, singular, right = np.linalg.svd((features - centre) * root[:, None], full_matrices=False)
-    centred = (values - level) * root
+    # Rounding leaves a trace of spread in equal rows or labels; it is nothing to fit.
+    if unit <= 1e-14 * abs(level) or singular[0] <= 1e-12 * np.linalg.norm(centre):
+        return np.append(np.zeros_like(centre), level)
+    centred = (values - level) / unit * root
     along = left.T @ centred
-    shrunk = singular**2 / (singular**2 + _PENALTIES[:, None])
-    misfit = np.maximum(centred @ centred - shrunk @ along**2, 1e-300)
-    penalty = _PENALTIES[np.argmin((len(values) - 1) * np.log(misfit) - np.log1p(-shrunk).sum(axis=1))]
-    slopes = right.T @ (singular / (singular**2 + penalty) * along)
+    penalties = _PENALTIES[:, None] * (singular @ singular) / weights.sum()
+    unfitted = penalties / (singular**2 + penalties)
+    misfit = np.sum((centred - left @ along) ** 2) + unfitted @ along**2
+    log_evidence = (np.log(unfitted).sum(axis=1) - (len(values) - 1) * np.log(misfit)) / 2
+    chances = np.exp(log_evidence - log_evidence.max()) * _PENALTIES / (1 + _PENALTIES) ** 2
+    slopes = unit * right.T @ (np.average(singular / (singular**2 + penalties), axis=0, weights=chances) * along)
     return np.append(slopes, level - centre @ slopes)

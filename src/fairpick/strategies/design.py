@@ -24,7 +24,7 @@ _CANDIDATES = 600
 _PICKS_A_DRAW = 20
 _MAX_DIRECTIONS = 48
 _BENDS = 192
-_SIGNAL = 4.0  # the variance of the linear part, where that of the noise is 1
+_SIGNAL = 1.5  # the variance of the linear part that the ridge penalty suits, where that of the noise is 1
 _ROUGH = 0.3
 
 
@@ -43,7 +43,7 @@ class RobustDesign:
     """
 
     task: ClassVar[str] = "regression"
-    curvature: float = 2.0
+    curvature: float = 1.0
 
     def __post_init__(self) -> None:
         number_between(self.curvature, "curvature", 0, np.inf, open_ends="high")
@@ -71,6 +71,7 @@ class _Basis:
     centre: Floats
     directions: Floats  # the principal ones, each scaled to variance 1
     prior: Floats  # the ridge penalty along each, and next to none for the intercept
+    doubt: float  # how much larger than the penalty assumes the true slopes' variance may be
     bends: Floats
     offsets: Floats
     explained: Floats
@@ -101,7 +102,8 @@ class _Basis:
         variances = (curved - linear @ explained).var(axis=0)
         sizes = 1 / np.sqrt(variances + 0.05)
         sizes *= np.sqrt(curvature / (variances @ sizes**2 + 1e-3))
-        return cls(centre, directions, prior, bends, offsets, explained, sizes)
+        # Without enough doubt, a rare kind of row would look too unpredictable ever to be worth its first label.
+        return cls(centre, directions, prior, 1 + 2 * curvature, bends, offsets, explained, sizes)
 
     def __call__(self, block: Block) -> tuple[Floats, Floats, Floats]:
         """Each row's linear features, its curved ones, and the variance of its noise."""
@@ -116,7 +118,7 @@ class _Errors:
     """The error of the ridge coefficients, as it changes with each labelled row."""
 
     def __init__(self, basis: _Basis, pool: Pool, rows: Rows) -> None:
-        gram, scatter, bias = np.diag(basis.prior), np.diag(basis.prior), np.zeros_like(basis.explained)
+        gram, scatter, bias = np.diag(basis.prior), np.diag(basis.doubt * basis.prior), np.zeros_like(basis.explained)
         for start in range(0, len(rows), _REFERENCE_ROWS):
             linear, curved, noise = basis(pool.take(rows[start : start + _REFERENCE_ROWS]))
             gram += linear.T @ linear

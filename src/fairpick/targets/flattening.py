@@ -14,8 +14,8 @@ from fairpick.metrics.distances import Floats, Space
 from fairpick.metrics.scan import pair_share, pair_share_error, widest_pairs
 
 # New rows differ from the population as the pool does. For a batch a third the size of the pool, the two errors add up
-# to twice the pool's, and 1.3 of those is passed one time in ten.
-MARGIN = 2.6
+# to twice the pool's, and 1.65 of those is passed one time in twenty.
+_MARGIN = 3.3
 _KNEE = 0.8
 _COUNTED_PAIRS = 1500  # of the unfair pairs that the target allows; more would add cost and no precision
 _PAIRS_A_ROUND = 15_000
@@ -64,7 +64,7 @@ class Flattening:
         """The unfair share that new rows are unlikely to pass, if all unfair pairs are among ``pairs``."""
         unfair = pairs[:, np.abs(predictions[pairs[0]] - predictions[pairs[1]]) > 1]
         partners = np.bincount(unfair.ravel(), minlength=len(predictions))
-        return every * (pair_share(partners) + MARGIN * pair_share_error(partners))
+        return every * (pair_share(partners) + _MARGIN * pair_share_error(partners))
 
     def _search(self, features: Floats, pairs: Rows, every: int) -> Floats:
         """The least penalised slopes that meet the target on these pairs. A constant always does."""

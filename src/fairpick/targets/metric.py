@@ -8,11 +8,12 @@ import numpy as np
 
 from fairpick.data.arguments import number_between
 from fairpick.data.plain import storable
-from fairpick.data.pool import Pool, Rows
+from fairpick.data.pool import Pool, Rows, sample_rows
 from fairpick.data.task import Task
-from fairpick.errors import FairpickError, notify
+from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
 from fairpick.metrics import scan
 from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, whitening
+from fairpick.models.ridge import fit_ridge
 from fairpick.models.student import Student
 from fairpick.models.training import Training
 from fairpick.targets.base import Enforced
@@ -111,7 +112,7 @@ class MetricFairness:
             return radius, self.tolerance
         typical = training.remember(("typical distance", repr(self.distance)), lambda: np.median(self._distances(pool)))
         # If all labels are equal so are the predictions, and any tolerance is met.
-        spread = _label_spread(training) or 1.0
+        spread = label_spread(training) or 1.0
         return radius, _rounded(spread * min(2 * radius / typical, 1), round)
 
     def enforce(self, training: Training) -> Enforced:
@@ -152,7 +153,7 @@ class MetricFairness:
             plain_share=scan.pair_share(scan.unfair_partners(space[few], wanted[few], radius, tolerance)),
             spread=float(predictions.std()),
             plain_spread=float(wanted.std()),
-            label_spread=_label_spread(training),
+            label_spread=label_spread(training),
             shift=float(np.sqrt(np.mean((predictions - wanted) ** 2))),
         ).with_notes()
         as_new = None
@@ -179,9 +180,18 @@ def _shuffled_sample(pool: Pool, size: int) -> Rows:
     return np.random.default_rng(0).permutation(pool.sample(size))
 
 
-def _label_spread(training: Training) -> float:
-    """The standard deviation of the labels."""
-    return float(training.labels.std(ddof=1)) if len(training.labels) > 1 else training.model and 0.0
+def label_spread(training: Training) -> float:
+    """An estimate of the labels' standard deviation over the whole pool.
+
+    Rows chosen actively are more varied than the pool, so the part that a linear model explains is taken on the pool.
+    """
+    if len(training.rows) < 2:
+        raise NotEnoughLabelsError("The tolerance is derived from the labels, and needs at least 2. Label more rows.")
+    some = sample_rows(len(training.rows), _FIT_ROWS)
+    pool, labelled = training.pool, training.pool.take(training.rows[some])
+    slopes = fit_ridge(labelled.dense(), training.labels[some])[:-1]
+    unexplained = max(training.labels.var(ddof=1) - (labelled @ slopes).var(ddof=1), 0)
+    return math.sqrt(unexplained + (pool.take(pool.sample(_FIT_ROWS)) @ slopes).var(ddof=1))
 
 
 def _rounded(value: float, to_whole: Any) -> float:
