@@ -32,11 +32,12 @@ def reproduce(
     ] = None,
 ) -> None:
     """Rerun a paper's experiments, and set each of its claims beside what is measured."""
-    from fairpick.workflows.reproduce_amf import reproduce_amf
-    from fairpick.workflows.reproduce_fal import reproduce_fal
+    if paper is Paper.FAL:
+        from fairpick.workflows.reproduce_fal import reproduce_fal as run
+    else:
+        from fairpick.workflows.reproduce_amf import reproduce_amf as run  # type: ignore[assignment]
 
     out = out or Path(f"fairpick-{paper}")
-    run = reproduce_fal if paper is Paper.FAL else reproduce_amf
     fewer: dict[str, Any] = {} if trials is None else {"trials": trials}
     with progress_bar("Reproducing") as progress:
         claims = run(out, data_dir=data_dir, seed=seed, n_jobs=jobs, progress=progress, **fewer)

@@ -156,7 +156,7 @@ class Findings:
         is_cost = (change.mean < 0) == MEASURES[self.quality].higher_is_better
         return (
             f"The target moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
-            f"That {'cost' if is_cost else 'gained'} {self._amount(change)}."
+            f"That {'cost' if is_cost else 'even improved the model, by'} {self._amount(change)}."
         )
 
     def _noise(self) -> str:
@@ -204,7 +204,9 @@ class Findings:
         simulation, name = self.simulation, self.featured
         if "random" not in simulation.strategies or name == "random" or not (gain := self.gain(name, "random")).trials:
             return ""
-        text = f"Against labelling at random, {name} {'gained' if gain.mean >= 0 else 'lost'} {self._amount(gain)}"
+        text = (
+            f"Against labelling at random, {name} was {'better' if gain.mean >= 0 else 'worse'} by {self._amount(gain)}"
+        )
         if not (gain.low > 0 or gain.high < 0):
             return f"{text}, which could be chance."
         sign = 1 if MEASURES[self.quality].higher_is_better else -1

@@ -1,0 +1,82 @@
+import dataclasses
+import re
+
+import polars as pl
+import pytest
+from loans import ROLES, loans
+
+import fairpick as fp
+from fairpick.report.page import number, percent
+from fairpick.report.simulation import simulation_page
+from fairpick.report.simulation_words import Findings
+
+QUICK = {"strategies": ["uncertainty", "random"], "budget": 30, "trials": 3, "n_jobs": 1}
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    return fp.simulate(loans(), **ROLES, **QUICK)
+
+
+def words(simulation, **columns):
+    """The summary, after some columns of the results are replaced."""
+    findings = Findings(dataclasses.replace(simulation, results=simulation.results.with_columns(**columns)))
+    return findings.tone, " ".join([findings.headline(), *findings.sentences()])
+
+
+def by_strategy(uncertainty, random, others):
+    named = {"uncertainty": uncertainty, "random": random}
+    return pl.col("strategy").replace_strict(named, default=others, return_dtype=pl.Float64)
+
+
+def test_the_words_follow_the_figures(simulation):
+    tone, text = words(simulation, accuracy=by_strategy(0.8, 0.7, 0.6), target_met=1.0)
+    assert tone == "good"
+    assert "accuracy on new rows was 80.0%, and the target held in 3 of 3 trials" in text
+    assert "better by 10.0 points of accuracy" in text
+    assert "With 10 labels it did as well as random with 30" in text
+
+    tone, text = words(simulation, accuracy=by_strategy(0.55, 0.7, 0.6), target_met=1.0, commonest_share=0.99)
+    assert tone == "unsure"
+    assert "worse by 15.0 points" in text
+    assert "not clearly better than a constant" in text
+    assert "99.0% of rows the same answer" in text
+    assert "did as well" not in text
+
+    noisy = by_strategy(0.1, 0, 0) * (pl.col("trial") - 0.9) + 0.7
+    tone, text = words(simulation, accuracy=noisy, target_met=0.0)
+    assert tone == "bad"
+    assert "could be chance" in text
+
+
+def test_a_column_that_gives_the_label_away_is_pointed_out():
+    found = fp.simulate(loans().with_columns(copy="repaid"), **ROLES, **QUICK)
+    assert "gives the label away" in words(found)[1]
+
+
+def test_a_page_is_written_when_no_trial_gives_a_model():
+    labels = pl.Series(["yes"] + ["no"] * 599)
+    with pytest.warns(fp.FairpickNotice):
+        found = fp.simulate(loans().with_columns(repaid=labels), **ROLES, **QUICK | {"budget": 2})
+    page = simulation_page(found)
+    assert "no trial gave a model" in page
+    assert "too few labels for a model in 6" in page
+    assert not re.search(r"\bnan\b", page)
+
+
+def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
+    nasty = "<script>$\\x$ 收入"
+    frame = loans().with_columns(pl.col("group", "repaid") + nasty).rename({"income": nasty, "repaid": "=1+1"})
+    options = QUICK | {"strategies": {nasty: "uncertainty", "random": "random"}}
+    fp.simulate(frame, target="=1+1", sensitive="group", drop=["amount"], out=tmp_path, **options)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert re.search(r"<text[^>]*>&lt;script&gt;\$\\x\$ 收入</text>", page)
+    assert not re.search(r'src=|href="(?!#)|url\((?!#)|@import', page)
+    assert page.count("<svg") == 6
+
+
+def test_numbers_for_people():
+    values = [number(-0.0001), number(-1234.5, 1), number(6704.2, None), number(0.05634, None), number(float("nan"))]
+    assert values == ["0.000", "−1,234.5", "6,704", "0.05634", "–"]
+    assert percent(0.8216) == "82.2%"

@@ -1,0 +1,79 @@
+import dataclasses
+import functools
+
+import numpy as np
+import polars as pl
+import pytest
+from loans import loans
+from markupsafe import escape
+from sklearn.metrics import mutual_info_score
+
+from fairpick.datasets.dataset import Dataset
+from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, is_below
+from fairpick.simulation import Estimate, LabelledTable, Outcome, Split, replay
+from fairpick.workflows import reproduce_fal as workflow
+from fairpick.workflows import reproduce_fal_studies as paper
+from fairpick.workflows.reproduce_fal_claims import claims
+
+STAND_IN = Dataset("Loans", loans(150).drop("amount"), "repaid", ["group"], ["no", "yes"], "yes")
+
+
+@pytest.fixture(scope="module")
+def simulation():
+    return replay(LabelledTable.of(STAND_IN), paper.compas_design(2, 0, queries=2), n_jobs=1)
+
+
+def test_the_protocol_is_the_papers():
+    table, design = LabelledTable.of(STAND_IN), paper.adult_design(10, 0)
+    split = Split.draw(table, design, 0)
+    assert np.bincount(split.pool_labels[split.start]).tolist() == [3, 3]
+    assert (len(split.pool), len(split.test), design.batch_size, design.estimator.solver) == (90, 60, 1, "liblinear")
+    assert (paper.compas_design(10, 0).budget, design.budget) == (206, 306)
+
+    class Rich:
+        def predict(self, block, groups):
+            return (block.numbers[:, 0] > 0).astype(int)
+
+    outcome = Outcome(split, Rich())
+    assert design.measures[paper.INFORMATION](outcome) == pytest.approx(
+        mutual_info_score(outcome.predictions, split.test.groups)
+    )
+
+
+@pytest.mark.parametrize(("fal", "accuracy", "literal", "verdict"), [(0.01, 0.69, 1000, HOLDS), (0.2, 0.6, 5, FAILS)])
+def test_verdicts_follow_the_measurements(simulation, fal, accuracy, literal, verdict):
+    is_fal = pl.col("strategy").str.starts_with("FAL")
+    unfairness = pl.when(is_fal).then(fal).otherwise(0.1)
+    results = simulation.results.with_columns(
+        mutual_information=unfairness,
+        parity_gap=unfairness,
+        accuracy=pl.when(is_fal).then(accuracy).otherwise(0.7),
+        seconds=2.0,
+    )
+    made_up = dataclasses.replace(simulation, results=results)
+    found = claims(made_up, made_up, np.full((2, 3), literal))
+    against_others = [
+        c for c in found if any(f" {name}" in c.claim for name in ("AL", "FBC")) or c.source == "Figure 7a"
+    ]
+    assert len(against_others) == 11
+    assert {claim.verdict for claim in against_others} == {verdict}
+
+
+def test_an_interval_across_the_bound_or_none_settles_nothing():
+    assert is_below(Estimate.of([-1, 1, -2])) == UNCLEAR
+    assert is_below(Estimate.of([-1])) == UNCLEAR
+
+
+def test_the_whole_job_on_a_stand_in(tmp_path, monkeypatch):
+    monkeypatch.setattr(workflow, "load_compas", lambda folder: STAND_IN)
+    monkeypatch.setattr(workflow, "load_adult", lambda: dataclasses.replace(STAND_IN, name="Other"))
+    for name in ("compas_design", "adult_design"):
+        monkeypatch.setattr(paper, name, functools.partial(getattr(paper, name), queries=2))
+    steps = []
+    found = workflow.reproduce_fal(tmp_path, trials=1, n_jobs=1, progress=lambda done, of: steps.append(done / of))
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert all(escape(claim.measured) in page for claim in found)
+    assert all(f"<h2>{title}" in page for title in [*(f"Figure {n}" for n in range(3, 8)), "Footnote 8"])
+    assert set(pl.read_csv(tmp_path / "results.csv")["data"]) == {"Loans", "Other"}
+    assert steps == sorted(steps)
+    assert steps[-1] == 1
