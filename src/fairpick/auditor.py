@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.audit.draw import worth_of
 from fairpick.audit.evidence import Evidence
 from fairpick.audit.outside import gather, guess_from, read_predictions
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, index_of
@@ -92,8 +91,8 @@ class Auditor(ActiveLearner):
     def reserved(self) -> np.ndarray:
         return np.ones(len(self.pool), bool)
 
-    def _audit_worth(self, rows: Rows) -> np.ndarray:
-        return worth_of(self.pool, self.task, self.fairness, rows, guess_from(self.predictions[rows], self.task))
+    def _guess(self, rows: Rows) -> np.ndarray | None:
+        return guess_from(self.predictions[rows], self.task)
 
     def __repr__(self) -> str:
         return super().__repr__().replace("ActiveLearner", "Auditor", 1)

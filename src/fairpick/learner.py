@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from fairpick.audit.draw import draw, guesses, worth_of
+from fairpick.audit.draw import draw, worth_of
+from fairpick.audit.guess import model_guess
 from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
 from fairpick.data.frames import index_of
 from fairpick.data.history import Event, Ledger, Purpose, Status
@@ -149,7 +150,8 @@ class ActiveLearner:
             return []
         rng = np.random.default_rng([self.random_state, _ROUND_STREAM, self.ledger.rounds])
         if purpose == "audit":
-            notes = draw(self.ledger, available, n, rng, self._audit_worth)
+            aim = partial(worth_of, self.pool, self.task, self.fairness, self.ledger, self._guess)
+            notes = draw(self.ledger, available, n, rng, aim)
         else:
             state = State(self.training(), self.ledger, available, self.fairness, self.budget, rng)
             notes = pick(self.strategy, state, n)
@@ -224,8 +226,8 @@ class ActiveLearner:
 
         return gather(self.training(), self.enforced(), self.fairness, self.ledger, self.reserved)
 
-    def _audit_worth(self, rows: Rows) -> np.ndarray:
-        return worth_of(self.pool, self.task, self.fairness, rows, guesses(self.training(), rows))
+    def _guess(self, rows: Rows) -> np.ndarray | None:
+        return model_guess(self.training(), rows)
 
     def training(self) -> Training:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.estimators import Share, softened
 from fairpick.audit.evidence import Evidence, Members, Scored, each_group
+from fairpick.audit.guess import best_power, tempered
 from fairpick.audit.intervals import (
     UNKNOWN_SHARE,
     Interval,
@@ -20,6 +20,7 @@ from fairpick.audit.intervals import (
     widest_gap,
     wilson,
 )
+from fairpick.audit.shares import Share
 from fairpick.metrics import counts
 from fairpick.models.logistic import Floats
 
@@ -34,7 +35,7 @@ class ClassFigures:
         self.n_classes, self.good = len(evidence.task.classes), evidence.task.good
         self._decisions = self._table(evidence.as_new.predicted, evidence.as_new.groups)
         sample, guess = evidence.sample, evidence.sampled.guess
-        self._power = 0.0 if guess is None else softened(guess[sample.answered], sample.labels[sample.answered])
+        self._power = 0.0 if guess is None else best_power(guess[sample.answered], sample.labels[sample.answered])
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
 
@@ -100,7 +101,9 @@ class ClassFigures:
         if not rows.any():
             return UNKNOWN_SHARE
         effective = (weights @ rows) ** 2 / (weights**2 @ rows)
-        return wilson(min(weights @ table[:, predicted] / (weights @ rows), 1) * effective, effective, z)
+        return wilson(
+            min(weights @ table[:, predicted] / (weights @ rows), 1) * effective, effective, z * self.evidence.caution
+        )
 
     def accuracy(self, members: Members, z: float = Z) -> Interval:
         return self._interval(members, None, True, None, True, z)[0]
@@ -171,8 +174,7 @@ class ClassFigures:
     def _chances_of(self, scored: Scored) -> Floats:
         if scored.guess is None:
             return np.full((len(scored.rows), self.n_classes), 1 / self.n_classes)
-        raised = scored.guess.clip(1e-3) ** self._power
-        return raised / raised.sum(axis=1, keepdims=True)
+        return tempered(scored.guess, self._power)
 
     def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16]) -> counts.Table:
         """Decisions by group; the last row holds those of no group."""

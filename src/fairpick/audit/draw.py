@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.history import Ledger
+from fairpick.audit.guess import best_power, tempered
+from fairpick.data.history import Ledger, Status
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
-from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
-from fairpick.models.training import Training
 
 _CANDIDATES = 2000  # at least; a random subset, so that a draw costs the same on a pool of any size
-_EVEN_SHARE = 0.15  # of the chance, spread evenly: no row can stand for more than 1 / this times its due
-_SOFTENING = 0.8  # models fitted on few labels are too sure of themselves
+_EVEN_SHARE = 0.1  # of the chance, spread evenly: no row can stand for more than 1 / this times its due
 _RARE = 0.02  # a smaller share of the rows earns a group no more attention
-_FOCUS = {False: 0.5, True: 0.8}  # on comparing groups rather than on accuracy, by whether the target needs labels
+_FOCUS = {False: 0.2, True: 0.7}  # on comparing groups rather than on accuracy, by whether the target needs labels
 
 
 def draw(
@@ -46,26 +44,21 @@ def draw(
     return notes
 
 
-def guesses(training: Training, rows: Rows) -> Floats | None:
-    """The plain model's probabilities or numbers for the rows; None while there is no model."""
-    try:
-        model = training.model
-    except NotEnoughLabelsError:
-        return None
-    score = model.predict if training.task.regression else model.probabilities
-    return np.concatenate([score(training.pool.take(part)) for part in np.array_split(rows, len(rows) // 5000 + 1)])
-
-
-def worth_of(pool: Pool, task: Task, target: Any, rows: Rows, guess: Floats | None) -> Floats:
+def worth_of(
+    pool: Pool, task: Task, target: Any, ledger: Ledger, guess: Callable[[Rows], Floats | None], rows: Rows
+) -> Floats:
     """How much each row's label is expected to narrow the intervals, by Neyman's allocation."""
     doubt, deserving = np.ones(len(rows)), np.ones(len(rows))
-    if guess is not None and not task.regression:
-        softened = guess.clip(1e-3) ** _SOFTENING
-        softened /= softened.sum(axis=1, keepdims=True)
-        doubt = np.sqrt(1 - (softened**2).sum(axis=1))
+    if task.regression:
+        return doubt
+    audited = ledger.rows(Status.LABELLED, "audit")
+    if (chances := guess(np.concatenate([rows, audited]))) is not None:
+        labels = task.encode([ledger.labels[row] for row in audited.tolist()])
+        chances = tempered(chances[: len(rows)], best_power(chances[len(rows) :], labels))
+        doubt = np.sqrt(1 - (chances**2).sum(axis=1))
         if task.good is not None:
-            deserving = softened[:, task.good]
-    if pool.n_groups == 0 or task.regression:
+            deserving = chances[:, task.good]
+    if pool.n_groups == 0:
         return doubt
     # A label moves its group's rate in inverse proportion to the rows that the rate is taken over.
     groups = pool.groups[rows] + 1

@@ -1,7 +1,8 @@
 """What an audit is made from."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
 
@@ -68,6 +69,10 @@ class Evidence:
     sampled : Scored
         The rows of ``sample``.
     sample : Sample
+    trained_share : float
+        The share of the pool that the model was trained on.
+    misfits : array
+        For regression, the errors on the training rows. They show how heavy the tails are, and nothing else.
     """
 
     pool: Pool
@@ -79,6 +84,8 @@ class Evidence:
     reserve: Scored
     sampled: Scored
     sample: Sample
+    trained_share: float = 0.0
+    misfits: Floats = field(default_factory=lambda: np.zeros(0))
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
@@ -90,6 +97,15 @@ class Evidence:
         """How many pool rows a row of ``as_new`` stands for, in the order of :attr:`sizes`."""
         taken = np.roll(np.bincount(self.as_new.groups + 1, minlength=self.pool.n_groups + 1), -1)
         return self.sizes / np.maximum(taken, 1)
+
+    @property
+    def caution(self) -> float:
+        """How much wider than the textbook's the intervals from ``as_new`` must be.
+
+        A training row is not quite new even when cross-validated: it was picked for the model's sake, and has moved
+        the model. Counting its variance three times restores the coverage on small pools.
+        """
+        return math.sqrt(1 + 2 * self.trained_share)
 
     def without_target(self) -> "Evidence | None":
         """The same labels as evidence on the plain model. Only its figures that need labels are meaningful."""

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from itertools import permutations
 from statistics import NormalDist
 
+import numpy as np
+from numpy.typing import NDArray
+
 Z = NormalDist().inv_cdf(0.975)
 
 
@@ -78,14 +81,6 @@ def student(z: float, freedom: float) -> float:
     return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
 
 
-def difference(a: Interval, b: Interval) -> Interval:
-    """``a − b``. On Wilson intervals this is Newcombe's."""
-    least, most = a.least - b.most, a.most - b.least
-    down, up = math.hypot(a.least - a.low, b.high - b.most), math.hypot(a.high - a.most, b.least - b.low)
-    low, high = (-math.inf if math.isnan(down) else least - down), (math.inf if math.isnan(up) else most + up)
-    return Interval(a.value - b.value, low, high, least, most)
-
-
 def share_of(part: Interval, rest: Interval) -> Interval:
     """``part / (part + rest)`` for two amounts that cannot be negative."""
 
@@ -112,11 +107,23 @@ def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1) -> Interval:
     The greatest of many noisy differences overstates the true one, so the lower end holds for all of them at once.
     The upper end needs no such allowance: it has only to hold for the pair that truly differs most.
     """
-    each = [difference(a, b) for figure in figures for a, b in permutations(figure(Z), 2)]
-    values = [gap.value for gap in each if gap.known]
+    if len(figures[0](Z)) < 2:
+        return Interval(math.nan, 0, ceiling)
+    values, _, highs = np.hstack([_differences(figure(Z)) for figure in figures])
+    values = values[~np.isnan(values)]
     z = _simultaneous(len(values))
-    lows = (difference(a, b).low for figure in figures for a, b in permutations(figure(z), 2))
-    return Interval(max(values, default=math.nan), max([0, *lows]), max((gap.high for gap in each), default=ceiling))
+    low = max(_differences(figure(z))[1].max() for figure in figures)
+    return Interval(values.max() if len(values) else math.nan, max(low, 0), min(highs.max(), ceiling))
+
+
+def _differences(intervals: Sequence[Interval]) -> NDArray[np.float64]:
+    """The value, low and high of one interval less another, for each ordered pair. For Wilson's, this is Newcombe's."""
+    value, low, high, least, most = np.array([list(vars(interval).values()) for interval in intervals]).T
+    a, b = np.nonzero(~np.eye(len(intervals), dtype=bool))
+    with np.errstate(invalid="ignore"):  # an unbounded end has no reach of its own
+        down, up = np.nan_to_num([least - low, high - most], posinf=np.inf)
+    lows, highs = least[a] - most[b] - np.hypot(down[a], up[b]), most[a] - least[b] + np.hypot(up[a], down[b])
+    return np.array([value[a] - value[b], lows, highs])
 
 
 def impact_ratios(rates: ByGroup) -> list[Interval]:

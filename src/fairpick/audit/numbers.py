@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from fairpick.audit.estimators import UNKNOWN_NUMBER, mean, plain_mean
 from fairpick.audit.evidence import Evidence, Members, Scored, each_group
 from fairpick.audit.intervals import Interval, Z, widest_gap
+from fairpick.audit.means import UNKNOWN_NUMBER, Mean, mean_interval, plain_mean
 from fairpick.audit.pairs import pair_figures, pool_share
 from fairpick.models.logistic import Floats
 
@@ -43,18 +43,19 @@ class NumberFigures:
 
     def mean_prediction(self, members: Members, z: float = Z) -> Interval:
         as_new = self.evidence.as_new
-        return plain_mean(as_new.predicted[as_new.within(members)], z)
+        return plain_mean(as_new.predicted[as_new.within(members)], z * self.evidence.caution)
 
     def mean_error(self, members: Members) -> Interval:
         """The prediction less the true value: above 0 where the model says too much."""
-        return self._mean(members, lambda errors: errors)
+        return self._mean(members, np.positive, lambda mean: mean.interval(Z, self.evidence.misfits))
 
     def rmse(self, members: Members) -> Interval:
-        return self._mean(members, np.square).through(
-            lambda square: math.sqrt(max(square, 0)) if square == square else square
-        )
+        squares = self._mean(members, np.square, lambda mean: mean.interval_of_squares(self.evidence.misfits**2))
+        return squares.through(math.sqrt) if squares.known else Interval(math.nan, 0, math.inf)
 
-    def _mean(self, members: Members, loss: Callable[[Floats], Floats]) -> Interval:
+    def _mean(
+        self, members: Members, loss: Callable[[Floats], Floats], interval: Callable[[Mean], Interval]
+    ) -> Interval:
         evidence, sample = self.evidence, self.evidence.sample
         chosen = evidence.sampled.within(members)
         if not evidence.stands_for(chosen):
@@ -65,4 +66,6 @@ class NumberFigures:
             return loss(errors[scored.within(members)])
 
         losses = np.where(sample.answered, loss(evidence.sampled.predicted - sample.labels), np.nan)
-        return mean(losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve))
+        return mean_interval(
+            losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve), interval
+        )

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.draw import guesses
 from fairpick.audit.evidence import Evidence, Scored, reserve_rows
+from fairpick.audit.guess import model_guess
 from fairpick.audit.sample import Sample
 from fairpick.data.history import Ledger
 from fairpick.data.pool import Rows
@@ -15,6 +15,9 @@ from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.models.training import Training
 from fairpick.targets.base import Enforced
 from fairpick.targets.metric import MetricFairness
+
+_FOLDS = 5
+_NEGLIGIBLE_SHARE = 0.02
 
 
 def gather(
@@ -24,16 +27,16 @@ def gather(
     pool, task = training.pool, training.task
     sample = Sample.of(ledger, reserved, task)
     on_pool = pool.apply(enforced.predictor.predict, pool.groups)
-    rows, predicted = enforced.as_new or (np.arange(len(pool)), on_pool)
+    rows, predicted = enforced.as_new or (np.arange(len(pool)), _cross_validated(training, on_pool, target))
     seen = sample.rows[sample.answered & ~sample.drawn]
     blind = _blind(training, target, seen)
 
     def scored(rows: Rows) -> Scored:
-        predicted, guess = on_pool[rows], guesses(training, rows)
+        predicted, guess = on_pool[rows], model_guess(training, rows)
         if blind is not None and guess is not None and (is_seen := np.isin(rows, seen)).any():
             again = rows[is_seen]
             predicted[is_seen] = blind[1].predict(pool.take(again), pool.groups[again])
-            guess[is_seen] = guesses(blind[0], again)
+            guess[is_seen] = model_guess(blind[0], again)
         plain = None if target is None or guess is None else guess if task.regression else guess.argmax(axis=1)
         return Scored(rows, pool.groups[rows], predicted, guess, plain)
 
@@ -52,6 +55,8 @@ def gather(
         reserve=scored(reserve_rows(reserved)),
         sampled=scored(sample.rows),
         sample=sample,
+        trained_share=len(training.rows) / len(pool),
+        misfits=on_pool[training.rows] - training.labels if task.regression else np.zeros(0),
     )
 
 
@@ -70,3 +75,15 @@ def _blind(training: Training, target: Any, seen: Rows) -> tuple[Training, Any] 
         return without, without.model if target is None else target.enforce(without).predictor
     except (NotEnoughLabelsError, TargetUnreachableError):
         return None
+
+
+def _cross_validated(training: Training, on_pool: NDArray[Any], target: Any) -> NDArray[Any]:
+    """``on_pool``, with each training row predicted by a model that has not seen its label, where that matters."""
+    if target is not None or len(training.rows) < _NEGLIGIBLE_SHARE * len(on_pool):
+        return on_pool
+    predicted, folds = on_pool.copy(), np.argsort(np.argsort(training.labels, kind="stable")) % _FOLDS
+    for fold in np.unique(folds):
+        left_out = training.rows[folds == fold]
+        if (blind := _blind(training, None, left_out)) is not None:
+            predicted[left_out] = blind[1].predict(training.pool.take(left_out))
+    return predicted
