@@ -1,12 +1,13 @@
 """A pool on disk: encoded part by part, and mapped into memory, so that opening it is instant at any size."""
 
-from collections.abc import Iterable, Sequence
+import mmap
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
@@ -15,6 +16,34 @@ from fairpick.data.pool import ENCODER_ROWS, Pool, fit_reading, sample_rows
 from fairpick.data.snapshot import Snapshot
 
 _SPARSE = {"values": np.float32, "columns": np.int32, "counts": np.int32}
+_RESIDENT_BYTES = 2**30  # numbers up to this size may stay in memory once they have been read
+
+
+class LargePool(Pool):
+    """A mapped pool that lets go of the pages it has read, so that a pass over it does not fill the memory."""
+
+    def take(self, rows: ArrayLike) -> Block:
+        rows, stored = np.asarray(rows, np.intp), self.encoded
+        numbers = np.empty((len(rows), stored.numbers.shape[1]), np.float32)
+        for position, column in enumerate(stored.numbers.T):
+            numbers[:, position] = column[rows]
+            self._let_go()
+        return Block(numbers, stored.codes[rows], stored.levels, None if stored.sparse is None else stored.sparse[rows])
+
+    def map(self, function: Callable[..., Any], *per_row: NDArray[Any]) -> list[Any]:
+        def and_let_go(*block: Any) -> Any:
+            result = function(*block)
+            self._let_go()
+            return result
+
+        return super().map(and_let_go, *per_row)
+
+    def _let_go(self) -> None:
+        mapping: Any = self.encoded.numbers
+        while isinstance(mapping, np.ndarray):
+            mapping = mapping.base
+        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def write_pool(
@@ -42,7 +71,8 @@ def open_pool(
     levels = tuple(len(encoding.features) for encoding in encoder.encodings if encoding.part == "codes")
     sparse_width = len(encoder.features) - numbers.shape[1] - sum(levels)
     block = Block(numbers, codes, levels, _open_sparse(folder, sparse_width) if sparse_width else None)
-    return Pool(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction)
+    kind = LargePool if numbers.nbytes > _RESIDENT_BYTES else Pool
+    return kind(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction)
 
 
 def _write_blocks(blocks: Iterable[Block], n_rows: int, folder: Path) -> None:
