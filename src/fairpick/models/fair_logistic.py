@@ -81,6 +81,8 @@ class FairLogisticRegression(ClassifierMixin, BaseEstimator):
             theta = _fit_bounded(X @ basis, codes, weights, strength, covariances @ basis, bound)
             theta = np.vstack([basis @ theta[:-1], theta[-1]])
         self.coef_, self.intercept_ = theta[:-1].T, theta[-1]
+        if len(self.classes_) > 2:  # a common shift changes no probability, and is left to rounding otherwise
+            self.intercept_ = self.intercept_ - self.intercept_.mean()
         return self
 
     def decision_function(self, X: Any) -> Floats:

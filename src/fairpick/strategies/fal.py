@@ -19,7 +19,8 @@ from fairpick.strategies.batch import spread
 from fairpick.strategies.tradeoff import Alpha, alpha_now, checked_alpha, scaled
 from fairpick.strategies.uncertainty import Uncertainty, entropy
 
-# Candidates × pool rows × features, in one round: all of 50,000 rows with up to 128 features.
+# Candidates × pool rows × features, in one round: all of 50,000 rows with up to 128 features. Wider pools get
+# fewer candidates, and fewer still with many classes.
 _WORK, _NARROW = 50_000**2 * 128, 128
 _LEAST_SHORTLIST = 500
 _BEST_CHECKED, _EXTREMES_CHECKED = 12, 4
@@ -67,9 +68,9 @@ class FAL:
         if alpha == 1:
             return Uncertainty().select(state, n)
         probabilities = state.pool.apply(state.model.probabilities)[state.available][:, state.model.seen]
-        merit = alpha * scaled(entropy(probabilities))
-        listed = self._shortlist(state, entropy(probabilities), n)
-        rows, probabilities, merit = state.candidates[listed], probabilities[listed], merit[listed]
+        doubts = scaled(entropy(probabilities))
+        listed = self._shortlist(state, doubts, n)
+        rows, probabilities, merit = state.candidates[listed], probabilities[listed], alpha * doubts[listed]
         lookahead = LookAhead(state.training, measure, self.n_jobs)
         expected = (probabilities * lookahead.after(rows)).sum(axis=1)
         is_exact = np.full(len(rows), lookahead.is_exact(rows))
@@ -86,7 +87,9 @@ class FAL:
 
     def _shortlist(self, state: State, entropies: Floats, n: int) -> Any:
         """An index into the candidates."""
-        affordable = max(_LEAST_SHORTLIST, _WORK // (len(state.pool) * max(state.pool.width, _NARROW)))
+        width = state.pool.width
+        cost = len(state.pool) * (_NARROW if width <= _NARROW else width * len(state.model.seen) ** 2 // 4)
+        affordable = max(_LEAST_SHORTLIST, _WORK // cost)
         size = max(self.max_candidates or affordable, n)
         if size >= len(entropies):
             return slice(None)

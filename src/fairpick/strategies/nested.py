@@ -1,5 +1,6 @@
 """Nested and Nested-Append, from the journal version of "Fair Active Learning"."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,7 +11,7 @@ from fairpick.data.arguments import whole_number
 from fairpick.data.history import Ledger
 from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.models.logistic import Floats
 from fairpick.models.lookahead.measure import Measure, PoolMeasure
 from fairpick.models.lookahead.outcomes import LookAhead, one_more
@@ -89,10 +90,11 @@ class Nested:
 def _lowers_unfairness(lookahead: LookAhead, rows: Rows, after_seen: Floats) -> NDArray[np.bool_]:
     """Shape (rows, classes)."""
     model = lookahead.training.model
-    after = np.empty((len(rows), model.n_classes))
+    after = np.full((len(rows), model.n_classes), np.inf)
     after[:, model.seen] = after_seen
     if len(unseen := np.delete(np.arange(model.n_classes), model.seen)):
-        after[:, unseen] = lookahead.by_refits(rows, unseen)
+        with suppress(NotEnoughLabelsError):  # some estimators refuse a class of one row
+            after[:, unseen] = lookahead.by_refits(rows, unseen)
     return after < lookahead.now() - _ROUNDING
 
 
@@ -100,7 +102,9 @@ def _lowers_covariance(training: Training, rows: Rows) -> NDArray[np.bool_]:
     """Shape (rows, classes): whether the label lowers |cov(S, θᵀx)|, which Lemma 1 gives without a pass."""
 
     def covariance(labelled: Training) -> Any:
-        return np.abs(group_covariances(training) @ linear_slopes(labelled)).max()
+        with suppress(NotEnoughLabelsError):
+            return np.abs(group_covariances(training) @ linear_slopes(labelled)).max()
+        return np.inf
 
     classes = range(len(training.task.classes))
     after = np.array([[covariance(one_more(training, row, label)) for label in classes] for row in rows])

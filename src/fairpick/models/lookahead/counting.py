@@ -5,70 +5,87 @@ norm). With rows sorted by that distance and models by theirs, most pairs are ne
 """
 
 from collections.abc import Iterator
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
+from fairpick.data.pool import Rows
 from fairpick.metrics.counts import Table, decision_table
-from fairpick.models.logistic import Floats
+from fairpick.models.logistic import Floats, with_intercept
 from fairpick.models.lookahead.solver import Solver
 
 _TILE_ROWS = 255  # so that a count fits a byte
-_TILE_MODELS = 768  # so that a tile's logits fit the cache
+_BAND_ROWS = 4 * _TILE_ROWS
+_TILE_CELLS = 400_000  # so that a tile's logits stay in the cache
 _PART_CELLS = 250_000
 
 
 def decisions(coefficients: Floats, block: Block) -> NDArray[np.uint8]:
     """Shape (models, rows), from coefficients of shape (outputs, features + 1, models). Nothing is passed over."""
-    step = max(1, _PART_CELLS // max(block.width, coefficients.shape[2]))
-    slopes, intercepts = coefficients[:, :-1].transpose(0, 2, 1), coefficients[:, -1, :, None]
-    parts = (block[start : start + step].dense(coefficients.dtype).T for start in range(0, len(block), step))
-    return np.concatenate([_winners(slopes @ columns + intercepts) for columns in parts], axis=1)
+    return np.concatenate([decided for _, decided in _decisions(coefficients, block)], axis=1)
 
 
 def count_all(coefficients: Floats, n_groups: int, block: Block, groups: NDArray[np.int16]) -> Table:
-    """Shape (groups, classes, models), for a few models."""
-    order = np.argsort(groups, kind="stable")
-    starts = np.searchsorted(groups[order], np.arange(n_groups + 1))
-    decided = decisions(coefficients, block[order])
-    return np.array(
-        [
-            [(decided[:, starts[g] : starts[g + 1]] == k).sum(axis=1) for k in range(max(2, len(coefficients)))]
-            for g in range(n_groups)
-        ]
-    )
+    """Shape (groups, classes, models). Nothing is passed over."""
+    order = np.argsort(groups, kind="stable")[np.count_nonzero(groups < 0) :]
+    counts = np.zeros((n_groups, max(2, len(coefficients)), coefficients.shape[2]), np.int32)
+    for part, decided in _decisions(coefficients, block[order]):
+        for group, span in _spans(groups[order[part]]):
+            counts[group] += [(decided[:, span] == k).sum(axis=1, dtype=np.int32) for k in range(counts.shape[1])]
+    return counts
+
+
+def _decisions(coefficients: Floats, block: Block) -> Iterator[tuple[slice, NDArray[np.uint8]]]:
+    step = max(32, _PART_CELLS // max(block.width, coefficients.shape[2]))
+    slopes, intercepts = coefficients[:, :-1].transpose(0, 2, 1), coefficients[:, -1, :, None]
+    for start in range(0, len(block), step):
+        part = slice(start, start + step)
+        logits = slopes @ block[part].dense(coefficients.dtype).T
+        yield part, _winners(np.add(logits, intercepts, out=logits))
 
 
 def count_nearby(
-    solver: Solver, coefficients: Floats, distances: Floats, n_groups: int, block: Block, groups: NDArray[np.int16]
+    coefficients: Floats,
+    distances: Floats,
+    n_groups: int,
+    block: Block,
+    groups: NDArray[np.int16],
+    current: NDArray[np.uint8],
+    safety: Floats,
 ) -> Table:
-    """Shape (groups, classes, models), for models in ascending order of their ``distances`` from the current one."""
-    step = max(1, _PART_CELLS // (block.width * solver.outputs**2))
-    parts = [_standing(solver, block[start : start + step]) for start in range(0, len(block), step)]
-    current, safety = (np.concatenate(values) for values in zip(*parts, strict=True))
-    n_classes, n_models = max(2, solver.outputs), len(distances)
+    """Shape (groups, classes, models), for models in ascending order of their ``distances`` from the current one.
+
+    ``current`` and ``safety`` are from :func:`standing`.
+    """
+    n_classes, n_models = max(2, len(coefficients)), len(distances)
     table = decision_table(current, groups, n_groups, n_classes)
     counts = np.repeat(table.astype(np.int32)[:, :, None], n_models, axis=2)
-    for rows in _tiles(np.flatnonzero(safety <= distances[-1]), safety, groups, n_groups):
-        first = int(np.searchsorted(distances, safety[rows].min()))
-        design = np.column_stack([block[rows].dense(np.float32), np.ones(len(rows), np.float32)])
-        used = np.flatnonzero(design.any(axis=0))
-        design, tally = design[:, used], counts[groups[rows[0]], 1:]
-        tally[:, first:] -= np.bincount(current[rows], minlength=n_classes)[1:, None].astype(np.int32)
-        for start in range(first, n_models, _TILE_MODELS):
-            part = slice(start, start + _TILE_MODELS)
+    for rows, design in _tiles(block, np.flatnonzero((safety <= distances[-1]) & (groups >= 0)), safety, groups):
+        first, used = int(np.searchsorted(distances, safety[rows].min())), np.flatnonzero(design.any(axis=0))
+        design, step = design[:, used], _TILE_CELLS // max(len(rows), len(used)) // len(coefficients) + 1
+        spans = _spans(groups[rows])
+        replaced = decision_table(current[rows], groups[rows], n_groups, n_classes).astype(np.int32)
+        counts[:, 1:, first:] -= replaced[:, 1:, None]
+        for start in range(first, n_models, step):
+            part = slice(start, start + step)
             decided = _winners(design @ coefficients[:, used, part])
             for k in range(1, n_classes):
                 is_class = decided if n_classes == 2 else (decided == k).view(np.uint8)
-                tally[k - 1, part] += np.add.reduce(is_class, axis=0, dtype=np.uint8)
+                for group, span in spans:
+                    counts[group, k, part] += np.add.reduce(is_class[span], axis=0, dtype=np.uint8)
     counts[:, 0] = table.sum(axis=1)[:, None] - counts[:, 1:].sum(axis=1)
     return counts
 
 
+def standing(solver: Solver, block: Block) -> list[tuple[NDArray[np.uint8], Floats]]:
+    """Each row's current class, and its safety: how far a model must be to change that. Part by part."""
+    step = max(64, _PART_CELLS // max(block.width, solver.optimum.size * solver.outputs))
+    return [_standing(solver, block[start : start + step]) for start in range(0, len(block), step)]
+
+
 def _standing(solver: Solver, block: Block) -> tuple[NDArray[np.uint8], Floats]:
-    """Each row's current class, and how far a model must be from the current one to change it."""
     placed, _ = solver.place(np.ascontiguousarray(block.dense(np.float32).T))
     logits, slopes = solver.optimum.T @ placed, solver.slopes(placed)
     current = _winners(logits)
@@ -80,13 +97,25 @@ def _standing(solver: Solver, block: Block) -> tuple[NDArray[np.uint8], Floats]:
     return current, (np.abs(logits) / (1.001 * lengths + 1e-20)).min(axis=0)
 
 
-def _tiles(rows: NDArray[np.intp], safety: Floats, groups: NDArray[np.int16], n_groups: int) -> Iterator[Any]:
-    """Runs of rows of one group and of like safety."""
+def _tiles(block: Block, rows: Rows, safety: Floats, groups: NDArray[np.int16]) -> Iterator[tuple[Rows, Floats]]:
+    """Runs of rows of like safety, in order of their groups, and their features with a last column of 1."""
     rows = rows[np.argsort(safety[rows])]
-    for group in range(n_groups):
-        members = rows[groups[rows] == group]
-        for start in range(0, len(members), _TILE_ROWS):
-            yield members[start : start + _TILE_ROWS]
+    for start in range(0, len(rows), _BAND_ROWS):
+        band = rows[start : start + _BAND_ROWS]
+        design = with_intercept(block[band].dense(np.float32))
+        # Rows with rare categories go together, so that the other tiles need fewer columns.
+        is_set = design != 0
+        by_rarity = np.argsort(is_set.sum(axis=0), kind="stable")
+        order = np.argsort(is_set[:, by_rarity].argmax(axis=1), kind="stable")
+        for tile in np.split(order, range(_TILE_ROWS, len(order), _TILE_ROWS)):
+            tile = tile[np.argsort(groups[band[tile]], kind="stable")]
+            yield band[tile], design[tile]
+
+
+def _spans(groups: NDArray[np.int16]) -> list[tuple[int, slice]]:
+    """Where each group lies in ascending ``groups``."""
+    edges = [0, *(np.flatnonzero(groups[1:] != groups[:-1]) + 1).tolist(), len(groups)]
+    return [(int(groups[start]), slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def _winners(logits: Floats) -> NDArray[np.uint8]:

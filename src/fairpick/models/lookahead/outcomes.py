@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Rows
 from fairpick.errors import notify
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.counting import count_all, count_nearby, decisions
+from fairpick.models.lookahead.counting import count_all, count_nearby, decisions, standing
 from fairpick.models.lookahead.measure import PoolMeasure
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.lookahead.solver import Solver
@@ -20,6 +21,7 @@ _MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
 _FEW_ROWS = 64  # which are solved exactly at once
 _PASS_CELLS = 16_000_000  # of the coefficients, counts or decisions that one pass over the pool holds
 _SOLVE_CELLS = 200_000
+_WEAK_PENALTY = 10  # a C beyond which the curvature varies too much for single precision
 _MANY_REFITS = 2000
 _REFITS_A_JOB = 16
 
@@ -43,7 +45,7 @@ class LookAhead:
         """The current model's unfairness, with the model solved as exactly as those to come."""
         if self.solver is None:
             return self.measure.of_model(self.training.model)
-        return float(self._measured(self.solver.coefficients[:, :, None])[0])
+        return float(self._measure_all(self.solver.coefficients[:, :, None])[0])
 
     def is_exact(self, rows: Rows) -> bool:
         """Whether :meth:`after` is exact for so many rows even if not told to be."""
@@ -58,11 +60,11 @@ class LookAhead:
         if self.solver is None:
             return self.by_refits(rows, self.training.model.seen)
         pool, n_classes = self.training.pool, len(self.training.model.seen)
-        dtype = np.float64 if exact or self.is_exact(rows) else np.float32
+        exact = exact or self.is_exact(rows)
         _, firsts, copies = np.unique(pool.take(rows).fingerprints(), return_index=True, return_inverse=True)
         tallies = pool.n_groups * len(self.training.task.classes) * 8
         cells = n_classes * (self.solver.outputs * pool.width + tallies)
-        passes = [self._solved(self.solver, part, dtype) for part in _parts(rows[firsts], _PASS_CELLS // cells)]
+        passes = [self._solved(self.solver, part, exact) for part in _parts(rows[firsts], _PASS_CELLS // cells)]
         return np.concatenate(passes)[copies]
 
     def by_refits(self, rows: Rows, classes: NDArray[np.intp]) -> Floats:
@@ -79,34 +81,47 @@ class LookAhead:
         work = (delayed(_refits)(training, self.measure, part, classes) for part in np.array_split(rows, jobs))
         return np.concatenate(Parallel(n_jobs=jobs)(work))
 
-    def _solved(self, solver: Solver, rows: Rows, dtype: Any) -> Floats:
+    def _solved(self, solver: Solver, rows: Rows, exact: bool) -> Floats:
         pool, n_classes = self.training.pool, max(2, solver.outputs)
+        dtype = np.float64 if exact or solver.objective.C > _WEAK_PENALTY else np.float32
         size = _SOLVE_CELLS // (n_classes * solver.outputs * max(solver.optimum.size, pool.width // 4))
         parts = _parts(rows, max(size, 16))
-        fits = [solver.refit(pool.take(part), dtype) for part in parts]
+        fits = (solver.refit(pool.take(part), dtype) for part in parts)
         coefficients, distances = (np.concatenate(values, axis=-1) for values in zip(*fits, strict=True))
-        del fits
-        values = self._measured(coefficients, distances if dtype == np.float32 else None)
+        is_pruned = self.measure.takes_counts and not exact
+        values = self._measure_nearby(coefficients, distances) if is_pruned else self._measure_all(coefficients)
         by_part = np.split(values, np.cumsum([n_classes * len(part) for part in parts[:-1]], dtype=np.intp))
         return np.concatenate([part.reshape(n_classes, -1).T for part in by_part])
 
-    def _measured(self, coefficients: Floats, distances: Floats | None = None) -> Floats:
-        """The unfairness of each model along the last axis. Given their distances, most rows need no look."""
-        pool, seen, models = self.training.pool, self.training.model.seen, np.arange(coefficients.shape[2])
-        if not self.measure.takes_counts:
-            parts = _parts(models, _PASS_CELLS // len(pool))
-            decided = (np.hstack(pool.map(partial(decisions, coefficients[:, :, part]))) for part in parts)
-            return np.array([self.measure.of_decisions(seen[codes]) for part in decided for codes in part])
-        if distances is None or self.solver is None:
-            count = partial(count_all, coefficients, pool.n_groups)
-        else:
-            models = np.argsort(distances)
-            count = partial(count_nearby, self.solver, coefficients.take(models, -1), distances[models], pool.n_groups)
-        tables = np.zeros((pool.n_groups, len(self.training.task.classes), len(models)))
-        tables[:, seen] = sum(pool.map(count, pool.groups))
-        values = np.empty(len(models))
-        values[models] = self.measure.of_counts(tables.transpose(2, 0, 1))
+    def _measure_all(self, coefficients: Floats) -> Floats:
+        """The unfairness of each model along the last axis, from its decision on every row."""
+        pool, seen = self.training.pool, self.training.model.seen
+        if self.measure.takes_counts:
+            return self._of_counts(sum(pool.map(partial(count_all, coefficients, pool.n_groups), pool.groups)))
+        parts = _parts(np.arange(coefficients.shape[2]), _PASS_CELLS // len(pool))
+        decided = (np.hstack(pool.map(partial(decisions, coefficients[:, :, part]))) for part in parts)
+        return np.array([self.measure.of_decisions(seen[codes]) for part in decided for codes in part])
+
+    def _measure_nearby(self, coefficients: Floats, distances: Floats) -> Floats:
+        """The same, in single precision, from the rows whose decision could change."""
+        pool, order = self.training.pool, np.argsort(distances)
+        ordered = coefficients.take(order, axis=-1).astype(np.float32, copy=False)
+        count = partial(count_nearby, ordered, distances[order], pool.n_groups)
+        values = np.empty(len(order))
+        values[order] = self._of_counts(sum(pool.map(count, pool.groups, *self._standing)))
         return values
+
+    @cached_property
+    def _standing(self) -> list[NDArray[Any]]:
+        assert self.solver is not None
+        parts = chain.from_iterable(self.training.pool.map(partial(standing, self.solver)))
+        return [np.concatenate(values) for values in zip(*parts, strict=True)]
+
+    def _of_counts(self, counts: Any) -> Floats:
+        """From counts of shape (groups, classes seen, models)."""
+        tables = np.zeros((len(counts), len(self.training.task.classes), counts.shape[2]))
+        tables[:, self.training.model.seen] = counts
+        return self.measure.of_counts(tables.transpose(2, 0, 1))
 
 
 def one_more(training: Training, row: int, label: int) -> Training:

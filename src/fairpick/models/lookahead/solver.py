@@ -190,9 +190,9 @@ def _solve(gradient: _Gradient, logits: Floats, slopes: Floats, targets: Floats)
             kept = np.flatnonzero(~is_done)
             if not len(kept):
                 return solved, kept
-            active, shifts, last_step, last_reached, logits, slopes, targets, leverage = (
-                values.take(kept, axis=-1)
-                for values in (active, shifts, step, reached, logits, slopes, targets, leverage)
+            active = active[kept]
+            shifts, last_step, last_reached, logits, slopes, targets, leverage = (
+                values.take(kept, axis=-1) for values in (shifts, step, reached, logits, slopes, targets, leverage)
             )
     return solved, active
 
@@ -215,10 +215,12 @@ def _pull(fitted: Floats, leverage: Floats, residual: Floats, change: Floats) ->
     if len(fitted) == 1:
         curvature = fitted * (1 - fitted)
         return (residual - curvature * change) / (1 + curvature * leverage[0])
-    identity = np.eye(len(fitted), dtype=fitted.dtype)
+    identity = np.eye(len(fitted))  # in double precision, or a great leverage would swallow it
     curvature = fitted[:, None] * (identity[:, :, None] - fitted)
     matrices = np.nan_to_num(np.einsum("abm,bcm->mac", curvature, leverage)) + identity
-    return np.linalg.solve(matrices, (residual - _times(curvature, change)).T[:, :, None])[:, :, 0].T
+    return np.linalg.solve(matrices, (residual - _times(curvature, change)).T[:, :, None])[:, :, 0].T.astype(
+        fitted.dtype
+    )
 
 
 def _indicators(n_classes: int) -> Floats:

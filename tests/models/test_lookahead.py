@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from fal_reference import TIGHT, features_of, mutual_information, people, refit, started
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.tree import DecisionTreeClassifier
+
+import fairpick as fp
+from fairpick.models.lookahead import outcomes, solver
+from fairpick.models.lookahead.counting import count_nearby, standing
+from fairpick.models.lookahead.measure import PoolMeasure
+from fairpick.models.lookahead.objective import Objective
+from fairpick.models.lookahead.outcomes import LookAhead
+
+LIBLINEAR = LogisticRegression(solver="liblinear", tol=1e-12, max_iter=1000)
+
+
+def looking(training, measure="mutual_information", n_jobs=1):
+    return LookAhead(training, PoolMeasure(measure, training.pool, training.task), n_jobs)
+
+
+def check_coefficients(training, features, reference):
+    rows, classes = np.arange(100, 104), training.model.seen
+    fits = [refit(training, features, reference, row, label) for label in classes for row in rows]
+    expected = np.stack([np.column_stack([fit.coef_, fit.intercept_ + 0 * fit.coef_[:, 0]]) for fit in fits], axis=-1)
+    for dtype, tolerance in ((np.float64, 2e-5), (np.float32, 1e-2)):
+        error = looking(training).solver.refit(training.pool.take(rows), dtype)[0] - expected
+        if len(classes) > 2:  # a common shift of the intercepts changes nothing
+            error[:, -1] -= error[:, -1].mean(axis=0)
+        assert np.abs(error).max() < tolerance * max(1, np.abs(expected).max())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "data"),
+    [
+        (None, {}),
+        (None, {"classes": 4}),
+        (None, {"columns": 60}),
+        (None, {"columns": 60, "classes": 3}),
+        (LogisticRegression(), {"heavy": True}),
+        (LogisticRegression(C=0.01), {}),
+        (LogisticRegression(C=1000, max_iter=1000), {"separable": True}),
+        (LogisticRegression(fit_intercept=False), {"classes": 3}),
+        (LogisticRegression(solver="liblinear"), {}),
+        (LogisticRegression(solver="liblinear", C=5, intercept_scaling=0.3), {}),
+        (LogisticRegression(solver="liblinear", fit_intercept=False), {}),
+    ],
+)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_coefficients_are_those_of_a_refit(estimator, data, weighted):
+    learner = started(*people(**data), 30, estimator=estimator)
+    training = replace(learner.training(), weights=np.arange(30) % 3 * 1.0 if weighted else None)
+    reference = clone(TIGHT if estimator is None else estimator).set_params(tol=1e-12, max_iter=1000)
+    if reference.solver == "lbfgs":
+        reference.set_params(solver="newton-cholesky")
+    check_coefficients(training, features_of(learner), reference)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_models_that_do_not_converge_together_are_solved_alone(monkeypatch, classes):
+    monkeypatch.setattr(solver, "_MAX_STEPS", 0)
+    learner = started(*people(classes=classes, heavy=True), 8)
+    check_coefficients(learner.training(), features_of(learner), TIGHT)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(class_weight="balanced"),
+        LogisticRegression(solver="saga", l1_ratio=0.5),
+        LogisticRegression(C=np.inf),
+        LogisticRegressionCV(),
+        DecisionTreeClassifier(),
+        fp.models.FairLogisticRegression(),
+    ],
+)
+def test_other_objectives_are_not_taken_for_l2(estimator):
+    assert Objective.of(estimator, 2) is None
+
+
+@pytest.mark.parametrize(("classes", "groups"), [(2, 2), (3, 7)])
+def test_pruned_counts_equal_brute_force(classes, groups):
+    learner = started(*people(2500, classes, groups, heavy=True), 40)
+    block, codes = learner.pool.take(np.arange(2500)), learner.pool.groups.copy()
+    codes[::50] = -1
+    fast = looking(learner.training()).solver
+    coefficients, distances = fast.refit(block[:1000], np.float32)
+    order = np.argsort(distances)
+    current, safety = map(np.concatenate, zip(*standing(fast, block), strict=True))
+    counts = count_nearby(coefficients[:, :, order], distances[order], groups, block, codes, current, safety)
+    logits = block.dense() @ coefficients[:, :-1, order] + coefficients[:, -1:, order]
+    decided = logits[0] > 0 if classes == 2 else logits.argmax(axis=0)
+    expected = np.array([[(decided[codes == g] == k).sum(axis=0) for k in range(classes)] for g in range(groups)])
+    assert np.ptp(expected, axis=2).max() > 10
+    assert np.abs(counts - expected).sum() <= 6  # of millions of decisions, in single precision
+
+
+def test_passes_and_blocks_change_nothing(monkeypatch):
+    frame, labels = people(600, 3, 3)
+    training, rows = (
+        started(pl.concat([frame, frame[:50]]), np.append(labels, labels[:50]), 20).training(),
+        np.arange(650),
+    )
+    whole = looking(training).after(rows, exact=True)
+    monkeypatch.setattr(outcomes, "_PASS_CELLS", 30_000)
+    monkeypatch.setattr("fairpick.data.pool._BLOCK_CELLS", 1)
+    assert looking(training).after(rows, exact=True) == pytest.approx(whole, abs=1e-14)
+    assert np.mean(np.abs(looking(training).after(rows) - whole) < 1e-14) > 0.95
+
+
+def test_a_weak_penalty_on_separable_labels():
+    training = started(*people(separable=True), 4, estimator=LogisticRegression(C=1e4)).training()
+    rows = np.arange(60, 160)
+    literal = looking(replace(training, estimator=clone(TIGHT).set_params(C=1e4))).by_refits(rows, np.arange(2))
+    assert looking(training).after(rows) == pytest.approx(literal, abs=1e-12)
+
+
+def test_sparse_columns():
+    learner = started(*people(), 20)
+    words = sparse.random(160, 40, density=0.1, format="csr", dtype=np.float32, random_state=0)
+    encoder = type("Wider", (), {"features": range(learner.pool.width + 40)})
+    pool = replace(learner.pool, encoded=replace(learner.pool.encoded, sparse=words), encoder=encoder)
+    training, rows = replace(learner.training(), pool=pool), np.arange(60, 160)
+    assert looking(training).after(rows, exact=True) == pytest.approx(looking(training).by_refits(rows, np.arange(2)))
+
+
+def test_refits_in_parallel_are_the_literal_ones():
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    learner = started(*people(), 20, estimator=tree)
+    training, features, rows = learner.training(), features_of(learner), np.arange(100, 120)
+    expected = [
+        [
+            mutual_information(refit(training, features, tree, row, k).predict(features), learner.pool.groups)
+            for k in (0, 1)
+        ]
+        for row in rows
+    ]
+    assert looking(training, n_jobs=2).after(rows) == pytest.approx(np.array(expected))
