@@ -8,6 +8,7 @@ import typer
 
 from fairpick.cli import labelling, results, starting
 from fairpick.cli.reproduce import reproduce
+from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, simulate
 from fairpick.errors import FairpickError, FairpickNotice
 
@@ -30,6 +31,7 @@ app.command("import")(labelling.import_sheet)
 app.command(context_settings={"ignore_unknown_options": True})(labelling.correct)
 app.command()(labelling.pending)
 app.command()(labelling.release)
+app.command()(serve)
 app.command()(results.status)
 app.command()(starting.change)
 app.command()(results.export)

@@ -1,0 +1,29 @@
+// One row, laid out to be read.
+import { $, element } from "./dom.js";
+
+const LONG = 70; // characters
+// A column that was long once stays wide, so that the eye finds each column in the same place.
+const longColumns = new Set();
+
+export function showCells({ row_id, cells }) {
+  cells.forEach(([name, text]) => (text?.length > LONG || text?.includes("\n")) && longColumns.add(name));
+  const fields = cells.map(([name, text]) =>
+    element(
+      "div",
+      { className: longColumns.has(name) ? "long" : "" },
+      element("dt", { dir: "auto" }, name),
+      element("dd", { dir: "auto", className: text ? "" : "blank" }, text || "blank"),
+    ),
+  );
+  $("cells").replaceChildren(...fields);
+  $("row-id").textContent = row_id;
+  scrollTo(0, 0);
+  // Two rows may look alike: a brief fade shows that this is another.
+  if (!matchMedia("(prefers-reduced-motion)").matches) $("cells").animate({ opacity: [0.45, 1] }, 140);
+}
+
+/** A line by which to know a row again: its long text if it has one, or else its first cells. */
+export function gist({ cells }) {
+  const texts = cells.map(([, text]) => text).filter(Boolean);
+  return (texts.find((text) => text.length > LONG) ?? texts.slice(0, 8).join(" · ")).slice(0, 120);
+}

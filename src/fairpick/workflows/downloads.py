@@ -1,0 +1,29 @@
+"""A project's results as files to download."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from fairpick.project.project import Project
+
+
+def _report(project: Project, path: Path) -> None:
+    from fairpick.workflows.report import write_report
+
+    write_report(project, path)
+
+
+DOWNLOADS: dict[str, Callable[[Project, Path], None]] = {
+    "labels.csv": lambda project, path: project.export(labels=path),
+    "labels.xlsx": lambda project, path: project.export(labels=path),
+    "history.csv": lambda project, path: project.export(history=path),
+    "model.json": lambda project, path: project.export(model=path),
+    "report.html": _report,
+}
+
+
+def download(project: Project, name: str) -> bytes:
+    """The file that the commands would write under ``name``, one of ``DOWNLOADS``."""
+    with tempfile.TemporaryDirectory() as folder:
+        DOWNLOADS[name](project, path := Path(folder) / name)
+        return path.read_bytes()
