@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from fairpick.models.saving import load_model
     from fairpick.project.project import Project
     from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MetricFairness
+    from fairpick.workflows.plan import plan
+    from fairpick.workflows.report import write_report
     from fairpick.workflows.simulate import simulate
 
 __getattr__, __dir__ = lazy_exports(
@@ -27,6 +29,8 @@ __getattr__, __dir__ = lazy_exports(
         "models.saving": ["load_model"],
         "project.project": ["Project"],
         "targets": ["DemographicParity", "EqualOpportunity", "EqualizedOdds", "MetricFairness"],
+        "workflows.plan": ["plan"],
+        "workflows.report": ["write_report"],
         "workflows.simulate": ["simulate"],
     },
 )

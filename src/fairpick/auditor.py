@@ -45,8 +45,6 @@ class Auditor(ActiveLearner):
     'missed'
     """
 
-    trains = False
-
     def __init__(
         self,
         pool: Any,
@@ -56,8 +54,8 @@ class Auditor(ActiveLearner):
         drop: Iterable[Any] = (),
         **settings: Any,
     ) -> None:
-        index = index_of(pool)
-        if isinstance(pool, Pool):
+        index, name = index_of(pool), ""
+        if isinstance(pool, Pool) and isinstance(predictions, str | int):
             name = column_name(list(pool.encoder.columns), predictions)
             parts = np.array_split(np.arange(len(pool)), len(pool) // 200_000 + 1)
             columns = [pool.raw(rows)[name] for rows in parts]
@@ -71,6 +69,7 @@ class Auditor(ActiveLearner):
         else:
             columns = [as_column(aligned(predictions, index, "predictions"), "predictions")]
         super().__init__(pool, bands=bands, drop=drop, **{**settings, "strategy": "random"})  # type: ignore[arg-type]
+        self.predictions_column = name
         self.predictions = read_predictions(columns, len(self.pool), self.task)
         if isinstance(self.fairness, MetricFairness) and self.fairness.tolerance is None:
             raise FairpickError(

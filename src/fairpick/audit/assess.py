@@ -3,13 +3,12 @@
 import numpy as np
 
 from fairpick.audit.classes import ClassFigures
-from fairpick.audit.evidence import Evidence, Members
+from fairpick.audit.evidence import Evidence, Members, by_column
 from fairpick.audit.intervals import UNKNOWN_SHARE
 from fairpick.audit.numbers import NumberFigures
 from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, NO_TARGET, Limit, decide
 from fairpick.audit.wording import count
-from fairpick.data.groups import Grouping
 from fairpick.targets.group import GroupTarget
 
 
@@ -35,7 +34,8 @@ def assess(evidence: Evidence, *, provisional: bool) -> Audit:
         each: dict[str, Members] = {name: (code,) for code, name in enumerate(pool.grouping.names)}
         figures |= {name: gap() for name, gap in measures.gaps(list(each.values())).items()}
         groups = table(each)
-        columns = {column: table(values) for column, values in _by_column(pool.grouping).items()}
+        if len(pool.grouping.columns) > 1:
+            columns = {column: table(values) for column, values in by_column(pool.grouping).items()}
     limit, decisive = Limit.of(target), None
     verdict = NO_TARGET if target is None else CANNOT_TELL
     if limit is not None:
@@ -52,20 +52,13 @@ def assess(evidence: Evidence, *, provisional: bool) -> Audit:
         decisive=decisive,
         figures=figures,
         groups=groups,
+        sensitive=pool.grouping.columns if pool.grouping else (),
         columns=columns,
         on_pool=measures.on_pool(),
+        labels=int(sample.answered.sum()),
         counts=sample.counts,
         notes=tuple(_notes(evidence, groups)),
     )
-
-
-def _by_column(grouping: Grouping) -> dict[str, dict[str, Members]]:
-    """If the groups are intersections: for each column, the groups that share each of its values."""
-    found: dict[str, dict[str, Members]] = {column: {} for column in grouping.columns}
-    for code, group in enumerate(grouping.groups):
-        for values, value in zip(found.values(), group, strict=True):
-            values[value] = (*values.get(value, ()), code)
-    return found if len(found) > 1 else {}
 
 
 def _notes(evidence: Evidence, groups: dict[str, GroupFigures]) -> list[str]:

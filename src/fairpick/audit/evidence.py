@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fairpick.audit.intervals import ByGroup, Interval
 from fairpick.audit.sample import Sample
+from fairpick.data.groups import Grouping
 from fairpick.data.pool import Pool, Rows, sample_rows
 from fairpick.data.task import Task
 from fairpick.models.logistic import Floats
@@ -69,8 +70,8 @@ class Evidence:
     sampled : Scored
         The rows of ``sample``.
     sample : Sample
-    trained_share : float
-        The share of the pool that the model was trained on.
+    caution : float
+        A factor on the width of intervals from ``as_new``; see :func:`caution_for`.
     misfits : array
         For regression, the errors on the training rows. They show how heavy the tails are, and nothing else.
     """
@@ -84,7 +85,7 @@ class Evidence:
     reserve: Scored
     sampled: Scored
     sample: Sample
-    trained_share: float = 0.0
+    caution: float = 1.0
     misfits: Floats = field(default_factory=lambda: np.zeros(0))
 
     @cached_property
@@ -97,15 +98,6 @@ class Evidence:
         """How many pool rows a row of ``as_new`` stands for, in the order of :attr:`sizes`."""
         taken = np.roll(np.bincount(self.as_new.groups + 1, minlength=self.pool.n_groups + 1), -1)
         return self.sizes / np.maximum(taken, 1)
-
-    @property
-    def caution(self) -> float:
-        """How much wider than the textbook's the intervals from ``as_new`` must be.
-
-        A training row is not quite new even when cross-validated: it was picked for the model's sake, and has moved
-        the model. Counting its variance three times restores the coverage on small pools.
-        """
-        return math.sqrt(1 + 2 * self.trained_share)
 
     def without_target(self) -> "Evidence | None":
         """The same labels as evidence on the plain model. Only its figures that need labels are meaningful."""
@@ -128,3 +120,21 @@ def reserve_rows(reserved: NDArray[np.bool_]) -> Rows:
 def each_group(groups: Sequence[Members], figure: Callable[..., Interval], *options: Any) -> ByGroup:
     """``figure(*options, members, z)`` for each of the groups."""
     return cache(lambda z: [figure(*options, members, z) for members in groups])
+
+
+def by_column(grouping: Grouping) -> dict[str, dict[str, Members]]:
+    """For each sensitive column, the groups that share each of its values."""
+    found: dict[str, dict[str, Members]] = {column: {} for column in grouping.columns}
+    for code, group in enumerate(grouping.groups):
+        for values, value in zip(found.values(), group, strict=True):
+            values[value] = (*values.get(value, ()), code)
+    return found
+
+
+def caution_for(trained_share: float) -> float:
+    """How much wider than the textbook's an interval must be, if it needs no labels and uses the whole pool.
+
+    A training row is not quite new even when cross-validated: it was picked for the model's sake, and has moved the
+    model. Counting its variance three times restores the coverage on small pools.
+    """
+    return math.sqrt(1 + 2 * trained_share)

@@ -63,8 +63,13 @@ class Mean:
             worth.append(min(len(earlier), _MOST_WORTH))
         usual = float(np.average(tails, weights=worth))
         # A high mean may be one freak row's doing, which the sample's own tails then show.
-        above = _gamma_quantile(student(Z, max(self.size - 1, 1)), max(usual, tails[0]) / self.size)
-        return Interval(self.value, self.value / max(above, 1), self.value / _gamma_quantile(-Z, usual / self.size))
+        return self.gamma_interval(max(usual, tails[0]), usual)
+
+    def gamma_interval(self, tails_for_low: float, tails_for_high: float) -> Interval:
+        above = _gamma_quantile(student(Z, max(self.size - 1, 1)), tails_for_low / self.size)
+        return Interval(
+            self.value, self.value / max(above, 1), self.value / _gamma_quantile(-Z, tails_for_high / self.size)
+        )
 
 
 def _gamma_quantile(z: float, variance: float) -> float:

@@ -4,11 +4,13 @@ import math
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fairpick.audit.evidence import Evidence
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, student
-from fairpick.data.pool import sample_rows
+from fairpick.data.pool import Rows, sample_rows
 from fairpick.metrics import scan
+from fairpick.metrics.pairs import pairs_table
 
 PAIR_ROWS = 4000  # the work grows with the square
 _UNSEEN_ROWS = 3.69  # a kind of row that is expected this often can still be absent, one time in 40
@@ -53,3 +55,18 @@ def _skewed(share: float, error: float, unseen: float, partners: Any) -> Interva
     involved = partners.sum() ** 2 / (partners**2).sum()
     factor = math.exp(min(student(Z, involved) * error / share, 5))
     return Interval(share, share / factor, min(share + math.hypot(share * (factor - 1), unseen), 1))
+
+
+def worst_pairs(evidence: Evidence, n: int) -> list[tuple[Rows, float]]:
+    """The unfair pairs whose predictions differ most, with their distances. No row is shown twice."""
+    closeness: Any = evidence.closeness
+    rows = evidence.pool.sample(PAIR_ROWS)
+    space, predicted = closeness.ruler(evidence.pool).space(rows), evidence.on_pool[rows]
+    table = pairs_table(
+        space, pl.DataFrame({"position": rows}), predicted, closeness.radius, closeness.tolerance, 50 * n
+    )
+    found: list[tuple[Rows, float]] = []
+    for pair, distance in zip(table["position"].to_numpy().reshape(-1, 2), table["distance"][::2], strict=True):
+        if len(found) < n and not any(np.isin(pair, earlier).any() for earlier, _ in found):
+            found.append((pair, distance))
+    return found

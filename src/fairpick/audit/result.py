@@ -47,12 +47,16 @@ class Audit(Mapping[str, Interval]):
         The figure that the verdict rests on: that measure, without the groups that are too small to judge.
     figures : dict of Interval
         What indexing the audit gives.
+    sensitive : tuple of str
+        The sensitive columns.
     groups : dict of GroupFigures
         By name; with several sensitive columns, their intersections. ``audit.groups["Female"]["selection_rate"]``.
     columns : dict of dict of GroupFigures
         With several sensitive columns, the groups of each column alone.
     on_pool : dict of float
         Measures that need no labels, on the pool itself. They are facts, not estimates.
+    labels : int
+        How many labels the figures rest on.
     counts : Counts
         What became of the audit's rows.
     notes : tuple of str
@@ -65,9 +69,11 @@ class Audit(Mapping[str, Interval]):
     limit: Limit | None
     decisive: Interval | None
     figures: dict[str, Interval]
+    sensitive: tuple[str, ...]
     groups: dict[str, GroupFigures]
     columns: dict[str, dict[str, GroupFigures]]
     on_pool: dict[str, float]
+    labels: int
     counts: Counts
     notes: tuple[str, ...]
 
@@ -87,7 +93,7 @@ class Audit(Mapping[str, Interval]):
         """The verdict, its figure, and the accuracy or RMSE, in one line."""
         main = "accuracy" if "accuracy" in self else "rmse"
         quality = f"{wording.title(main)} {wording.shown(main, self[main])}"
-        quality += f", from {wording.count(self.counts.labelled, 'audit label')}." if self.counts.labelled else "."
+        quality += f", from {wording.count(self.labels, 'audit label')}." if self[main].known else "."
         if self.verdict == NO_TARGET:
             return f"No fairness target. {quality}"
         opening = "Cannot tell if the target is met" if self.verdict == CANNOT_TELL else f"Target {self.verdict}"
@@ -97,6 +103,17 @@ class Audit(Mapping[str, Interval]):
         name, side = self.limit.measure, "minimum" if self.limit.is_floor else "limit"
         figure = f"{wording.title(name).lower()} {wording.shown(name, self.decisive)}"
         return f"{opening}: {figure}, {side} {wording.number(name, self.limit.bound)}. {quality}"
+
+    @property
+    def pool_facts(self) -> str:
+        """:attr:`on_pool` as a sentence."""
+        facts = [f"{wording.title(name).lower()} {wording.number(name, value)}" for name, value in self.on_pool.items()]
+        return f"On the pool itself, as a fact rather than an estimate: {', '.join(facts)}." if facts else ""
+
+    @property
+    def group_tables(self) -> dict[str, dict[str, GroupFigures]]:
+        """The groups of each sensitive column, and then their intersections, by heading."""
+        return {**self.columns, " × ".join(self.sensitive): self.groups} if self.groups else {}
 
     def to_dict(self) -> dict[str, Any]:
         """The audit as JSON values. A figure that is unknown is None."""
@@ -108,9 +125,11 @@ class Audit(Mapping[str, Interval]):
             "limit": None if self.limit is None else asdict(self.limit),
             "decisive": None if self.decisive is None else self.decisive.to_dict(),
             "figures": _plain(self.figures),
+            "sensitive": list(self.sensitive),
             "groups": _plain(self.groups),
             "columns": {column: _plain(groups) for column, groups in self.columns.items()},
             "on_pool": {name: value if math.isfinite(value) else None for name, value in self.on_pool.items()},
+            "labels": self.labels,
             "counts": asdict(self.counts),
             "notes": list(self.notes),
         }
@@ -130,15 +149,10 @@ class Audit(Mapping[str, Interval]):
         return tables
 
     def _remarks(self) -> list[str]:
-        facts = [f"{wording.title(name).lower()} {wording.number(name, value)}" for name, value in self.on_pool.items()]
-        return [*([f"On the pool itself, as a fact: {', '.join(facts)}."] if facts else []), *self.notes]
+        return [*filter(None, [self.pool_facts]), *self.notes]
 
     def __repr__(self) -> str:
-        blocks = [self.headline]
-        for table in self._tables():
-            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-            blocks.append("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in table))
-        return "\n\n".join([*blocks, "\n".join(self._remarks())]).rstrip()
+        return "\n\n".join([self.headline, *map(wording.table, self._tables()), "\n".join(self._remarks())]).rstrip()
 
     def _repr_html_(self) -> str:
         def line(cells: list[str], tag: str) -> str:

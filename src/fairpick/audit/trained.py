@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.evidence import Evidence, Scored, reserve_rows
+from fairpick.audit.evidence import Evidence, Scored, caution_for, reserve_rows
 from fairpick.audit.guess import model_guess
 from fairpick.audit.sample import Sample
 from fairpick.data.history import Ledger
@@ -55,7 +55,7 @@ def gather(
         reserve=scored(reserve_rows(reserved)),
         sampled=scored(sample.rows),
         sample=sample,
-        trained_share=len(training.rows) / len(pool),
+        caution=caution_for(len(training.rows) / len(pool)),
         misfits=on_pool[training.rows] - training.labels if task.regression else np.zeros(0),
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import typer
 
-from fairpick.cli import labelling, results, starting
+from fairpick.cli import evidence, labelling, results, starting
 from fairpick.cli.reproduce import reproduce
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, simulate
@@ -33,6 +33,8 @@ app.command()(labelling.pending)
 app.command()(labelling.release)
 app.command()(serve)
 app.command()(results.status)
+app.command()(evidence.plan)
+app.command()(evidence.report)
 app.command()(starting.change)
 app.command()(results.export)
 app.command()(results.predict)

@@ -1,0 +1,153 @@
+"""Simulated campaigns whose truth is known exactly, for the audit's benchmarks.
+
+A table is the whole population. A campaign's pool is drawn from it with replacement, so the pool's rows are independent
+new rows, and a model's true figures are those on the whole table, with no sampling error.
+"""
+
+import dataclasses
+import warnings
+
+import numpy as np
+
+import fairpick as fp
+from fairpick.data.history import Ledger
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.metrics import counts, scan
+
+ROUNDS = 10
+
+
+class Population:
+    def __init__(self, dataset, pool_rows, training_labels, targets, reserve=0.2):
+        self.name, self.pool_rows, self.training_labels = dataset.name, pool_rows, training_labels
+        self.targets, self.reserve = targets, reserve
+        self.everyone = Pool.from_table(dataset.pool, sensitive=dataset.sensitive)
+        self.settings = {"classes": dataset.classes, "regression": not dataset.classes}
+        self.settings["good_outcome"] = dataset.good_outcome
+        self.task = Task.define(**self.settings)
+        self.labels = dataset.labels.to_numpy()
+        self.codes = self.task.encode(self.labels.tolist())
+
+    def draw_pool(self, seed):
+        """Which of the population's rows a pool holds, and the pool."""
+        members, everyone = (
+            np.random.default_rng([seed, 1]).integers(len(self.codes), size=self.pool_rows),
+            self.everyone,
+        )
+        parts = {"groups": everyone.groups[members], "encoded": everyone.encoded[members]}
+        return members, dataclasses.replace(everyone, **parts, raw=lambda rows: everyone.raw(members[rows]))
+
+    def campaign(self, seed, audit_sizes):
+        """A finished learner for each size of audit, in turn. They share the pool and the training labels.
+
+        Audit rows are drawn in every round, as in a project: the first before any model exists.
+        """
+        members, pool = self.draw_pool(seed)
+        target = self.targets[seed % len(self.targets)]
+        learner = fp.ActiveLearner(pool, **self.settings, fairness=target, reserve=self.reserve, random_state=seed)
+        ledgers = {size: Ledger(len(pool)) for size in audit_sizes}
+
+        def label(n, purpose):
+            start, rows = len(learner.ledger.events), learner.ask(n, purpose=purpose)
+            learner.tell(rows, self.labels[members[rows]])
+            return learner.ledger.events[start:]
+
+        for _ in range(ROUNDS):
+            for size, learner.ledger in ledgers.items():
+                label(size // ROUNDS, "audit")
+            events = label(self.training_labels // ROUNDS, "train")
+            for ledger in list(ledgers.values())[:-1]:
+                ledger.extend(events)
+        for learner.ledger in ledgers.values():
+            learner.budget = learner.spent
+            yield learner
+
+    def predictions(self, predictor):
+        return self.everyone.apply(predictor.predict, self.everyone.groups)
+
+    def truth(self, learner):
+        """Every figure of the learner's audit on the whole population, by name or by (group, name)."""
+        predicted, plain = self.predictions(learner.enforced().predictor), self.predictions(learner.training().model)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            figures = self._of_numbers if self.task.regression else self._of_classes
+            return figures(predicted, plain, learner)
+
+    def _by_group(self, rates):
+        found = {name: rates(self.everyone.groups == code) for code, name in enumerate(self.everyone.grouping.names)}
+        return {(group, name): value for group, figures in found.items() for name, value in figures.items()}
+
+    def _of_classes(self, predicted, plain, learner):
+        good, n_classes = self.task.good, len(self.task.classes)
+        right, given, deserving = predicted == self.codes, predicted == good, self.codes == good
+        table = counts.confusion_table(self.codes, predicted, self.everyone.groups, self.everyone.n_groups, n_classes)
+        decisions = table.sum(axis=0)
+
+        def rates(rows):
+            return {
+                "accuracy": right[rows].mean(),
+                "selection_rate": given[rows].mean(),
+                "true_positive_rate": given[rows & deserving].mean(),
+                "false_positive_rate": given[rows & ~deserving].mean(),
+                "precision": deserving[rows & given].mean(),
+                "impact_ratio": given[rows].mean() / counts.rates(decisions)[:, good].max(),
+                **{f"predicted {name}": (predicted[rows] == k).mean() for k, name in enumerate(self.task.classes)},
+            }
+
+        groups = self._by_group(rates)
+        return {
+            **rates(np.ones(len(right), bool)),
+            **groups,
+            "accuracy_cost": (plain == self.codes).mean() - right.mean(),
+            "demographic_parity_gap": counts.parity_gap(decisions),
+            "demographic_parity_ratio": counts.parity_ratio(decisions, good),
+            "equal_opportunity_gap": counts.opportunity_gap(table, good),
+            "equalized_odds_gap": counts.odds_gap(table),
+            "predictive_parity_gap": _spread(groups, "precision"),
+            "accuracy_gap": _spread(groups, "accuracy"),
+        }
+
+    def _of_numbers(self, predicted, plain, learner):
+        errors, n = predicted - self.codes, len(predicted)
+
+        def rates(rows):
+            return {
+                "rmse": np.sqrt(np.mean(errors[rows] ** 2)),
+                "mean_error": errors[rows].mean(),
+                "mean_prediction": predicted[rows].mean(),
+            }
+
+        radius, tolerance = learner.fairness.in_force(learner.training())
+        space = learner.fairness.ruler(self.everyone).space(np.arange(n))
+        unfair = scan.unfair_partners(space, predicted, radius, tolerance).sum()
+        groups = self._by_group(rates)
+        return {
+            **rates(np.ones(n, bool)),
+            **groups,
+            "plain_rmse": np.sqrt(np.mean((plain - self.codes) ** 2)),
+            "mean_prediction_gap": _spread(groups, "mean_prediction"),
+            # Two independent rows may be the same one, which makes a close pair but no unfair one.
+            "unfair_share": unfair / n**2,
+            "unfair_share_of_close": unfair / (scan.close_partners(space, radius).sum() + n),
+        }
+
+
+def _spread(groups, wanted):
+    return np.ptp([value for (_, name), value in groups.items() if name == wanted])
+
+
+def populations(data_dir):
+    both = [fp.DemographicParity(max_gap=0.05), fp.EqualOpportunity(max_gap=0.05)]
+    return [
+        Population(fp.datasets.load_adult(), 27_133, 300, both),
+        Population(fp.datasets.load_compas(data_dir), 3525, 200, both),
+        # These pools are so small that the usual fifth of them would not hold 200 audit rows.
+        Population(fp.datasets.load_german_credit(), 600, 150, both, reserve=0.4),
+        Population(fp.datasets.load_insurance(data_dir), 1000, 100, [fp.MetricFairness()], reserve=0.3),
+    ]
+
+
+def intervals_of(audit):
+    """Every interval of an audit, keyed as the truth is."""
+    by_group = {(group, name): i for group, found in audit.groups.items() for name, i in found.figures.items()}
+    return {**audit, **by_group}

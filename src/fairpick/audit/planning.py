@@ -1,0 +1,173 @@
+"""What a budget can and cannot prove."""
+
+import math
+import textwrap
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fairpick.audit import wording
+from fairpick.audit.forecast import Forecast, Outlook, enough, forecasts
+from fairpick.audit.verdict import Limit
+from fairpick.audit.wording import count
+from fairpick.data.arguments import number_between
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.targets.group import GroupTarget
+
+_USUAL_ACCURACY, _USUAL_TAILS = 0.75, 4.5
+_HARD_GOOD_SHARE, _HARD_TAILS = 0.2, 8.0
+
+
+@dataclass(frozen=True)
+class Spending:
+    """How the budget divides, and the share of the pool that the audit may draw from."""
+
+    budget: int
+    audit_labels: int
+    training_labels: int
+    audit_share: float
+    reserve: float
+
+
+@dataclass(frozen=True)
+class Promise:
+    """One figure's interval, from its low end to its high end.
+
+    Attributes
+    ----------
+    width, width_if_hard : float
+        As the plan assumes, and if the task turns out hard. Infinite if there will be no interval.
+    is_relative : bool
+        Whether widths are shares of the figure itself.
+    labels_needed, rows_needed : int or None
+        The audit labels and the unlabelled rows that the wanted width needs; None if no number is enough.
+    """
+
+    width: float
+    width_if_hard: float
+    is_relative: bool
+    labels_needed: int | None
+    rows_needed: int | None
+
+
+@dataclass(frozen=True, repr=False)
+class Plan:
+    """The intervals that a budget will give. Print it for plain words; ``plan["accuracy"].width`` is one of them."""
+
+    pool_rows: int
+    spending: Spending
+    wanted_width: float
+    promises: dict[str, Promise]
+    findings: tuple[str, ...]
+    assumptions: str
+
+    def __getitem__(self, name: str) -> Promise:
+        return self.promises[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The plan as JSON values."""
+        return asdict(self, dict_factory=lambda items: {k: None if v == math.inf else v for k, v in items})
+
+    def __repr__(self) -> str:
+        spending = self.spending
+        opening = (
+            f"A budget of {spending.budget:,} gives {count(spending.audit_labels, 'audit label')} and "
+            f"{spending.training_labels:,} for training, on a pool of {count(self.pool_rows, 'row')}."
+        )
+        table = [["Width of the 95% interval", "Expected", "If hard", f"A width of {self.wanted_width:g} needs"]]
+        for name, promise in self.promises.items():
+            widths = [_width(width, promise.is_relative) for width in (promise.width, promise.width_if_hard)]
+            title = wording.title(name) + (", as a share of it" if promise.is_relative else "")
+            table.append([title, *widths, _needs(promise)])
+        words = [textwrap.fill(text, 100, break_on_hyphens=False) for text in (*self.findings, self.assumptions)]
+        return "\n\n".join([opening, wording.table(table), *words])
+
+
+def make_plan(
+    pool: Pool,
+    task: Task,
+    target: Any,
+    spending: Spending,
+    width: float,
+    accuracy: float | None,
+    good_share: float | None,
+) -> Plan:
+    """The plan for a campaign. ``accuracy`` and ``good_share`` are the user's guesses, if any."""
+    width = number_between(width, "The width", 0, 1, open_ends="low")
+    for name, guess in (("The accuracy", accuracy), ("The share of the good outcome", good_share)):
+        if guess is not None and task.regression:
+            raise FairpickError(f"{name} is a guess for classes. Leave it out for regression.")
+        if guess is not None:
+            number_between(guess, name, 0, 1, open_ends="low high")
+    even = 1 / max(len(task.classes), 2)
+    usual = Outlook(accuracy or _USUAL_ACCURACY, good_share or even, _USUAL_TAILS, is_helped=True)
+    hard = Outlook(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
+    sizes = np.bincount(pool.groups + 1, minlength=pool.n_groups + 1)[1:]
+    is_judged = GroupTarget.judged(pool) if pool.n_groups else np.zeros(0, bool)
+    figures = forecasts(task, sizes[is_judged] / len(pool), spending.training_labels)
+
+    def promise(forecast: Forecast, wanted: float) -> Promise:
+        size = spending.audit_labels if forecast.needs_labels else len(pool)
+        needed = enough(partial(forecast.width, usual), wanted)
+        labels, rows = 0, needed
+        if forecast.needs_labels:
+            labels, rows = needed, math.ceil(needed / spending.reserve) if needed and spending.reserve else None
+        widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))
+        return Promise(next(widths), next(widths), forecast.is_relative, labels, rows)
+
+    findings, limit = [], Limit.of(target)
+    if limit is not None and limit.measure in figures:
+        room = 1 - limit.bound if limit.is_floor else limit.bound
+        forecast = figures[limit.measure]
+        findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
+    if spending.audit_labels < round(spending.audit_share * spending.budget):
+        findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
+    if pool.grouping is not None and not is_judged.all():
+        names = ", ".join(np.array(pool.grouping.names)[~is_judged])
+        findings.append(f"Too small to judge on any budget, and left out of these widths: {names}.")
+    assumptions = (
+        "Expected widths assume a few large errors; hard means many."
+        if task.regression
+        else f"Expected widths assume an accuracy of {usual.accuracy:.0%}, and that {usual.good_share:.0%} of rows "
+        f"deserve the good outcome; hard means 50% and {hard.good_share:.0%}. Give your own guesses for a closer plan."
+    )
+    promises = {name: promise(forecast, width) for name, forecast in figures.items()}
+    return Plan(
+        len(pool), spending, width, promises, tuple(findings), assumptions + " Skipped rows widen the intervals."
+    )
+
+
+def _on_target(limit: Limit, room: float, forecast: Forecast, promise: Promise, spending: Spending) -> str:
+    """A target can be shown to be met if the whole interval fits in the ``room`` that it allows."""
+    name, bound = wording.title(limit.measure).lower(), wording.number(limit.measure, limit.bound)
+    if not forecast.is_gap:
+        if room == 0:
+            return "No sample can prove that there is no unfair pair at all. Allow a small share."
+        clear = wording.number(limit.measure, limit.bound / (1 + promise.width / 2))
+        return f"The target needs no labels to check. It will be proved if the {name} comes out below about {clear}."
+    opening = f"The target ({name} {bound})"
+    source = "these audit labels" if forecast.needs_labels else "this pool"
+    if promise.width <= room:
+        return f"{opening} can be proved from {source}, if the model meets it with some room."
+    doubt = "may not" if promise.width <= 2 * room else "cannot"
+    remedy = f"To prove it takes about {_needs(promise)}"
+    if promise.labels_needed and 0 < spending.audit_share < 1:
+        remedy += f": a budget of {math.ceil(promise.labels_needed / spending.audit_share):,} at this audit share"
+    if promise.rows_needed is None and not promise.labels_needed:
+        remedy = "No sample is large enough"
+    return f'{opening} {doubt} be proved from {source}: even a fair model may get "cannot tell". {remedy}.'
+
+
+def _width(width: float, is_relative: bool) -> str:
+    return "none" if width == math.inf else f"{width:.0%}" if is_relative else f"{width:.3f}"
+
+
+def _needs(promise: Promise) -> str:
+    if promise.labels_needed:
+        rows = f" and {promise.rows_needed:,} rows" if promise.rows_needed else ", and a reserve"
+        return f"{promise.labels_needed:,} audit labels{rows}"
+    return f"{promise.rows_needed:,} unlabelled rows" if promise.rows_needed else "out of reach"

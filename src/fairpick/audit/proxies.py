@@ -1,0 +1,94 @@
+"""Which columns stand in for a sensitive one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.evidence import Members, by_column
+from fairpick.data.block import Block
+from fairpick.data.encoder import Encoder
+from fairpick.data.pool import Pool
+from fairpick.targets.view import View
+
+_ROWS = 20_000
+_FEWEST_ROWS = 20  # a rarer value of the sensitive column is not guessed at
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class Proxies:
+    """How often a sensitive column's value can be guessed, with each value counting equally.
+
+    Attributes
+    ----------
+    chance : float
+        By guessing blindly.
+    together : float or None
+        From all the columns at once, if that was fitted.
+    alone : dict
+        From each column alone, most telling first. Free text and embeddings are not listed.
+    """
+
+    chance: float
+    together: float | None
+    alone: dict[str, float]
+
+
+def find_proxies(pool: Pool, view: View | None) -> dict[str, Proxies]:
+    """The proxies of each sensitive column. Every guess is checked on rows that it was not learnt from."""
+    if pool.grouping is None:
+        return {}
+    rows, found = pool.sample(_ROWS), {}
+    columns = dict(_binned(pool.encoder, pool.take(rows)))
+    halves = np.random.default_rng(0).permutation(len(rows)) % 2 == 0
+    for sensitive, values in by_column(pool.grouping).items():
+        common = [members for members in values.values() if np.isin(pool.groups[rows], members).sum() >= _FEWEST_ROWS]
+        if len(common) < 2:
+            continue
+        value_of = np.full(pool.n_groups + 1, -1)
+        for code, members in enumerate(common):
+            value_of[list(members)] = code
+        true = value_of[pool.groups[rows]]
+        alone = {name: _hit_rate(_guess(bins, true, halves), true) for name, bins in columns.items()}
+        together = None
+        if view is not None and view.membership is not None:
+            together = _hit_rate(_likeliest(view, common), value_of[view.groups])
+        found[sensitive] = Proxies(1 / len(common), together, dict(sorted(alone.items(), key=lambda item: -item[1])))
+    return found
+
+
+def _binned(encoder: Encoder, block: Block) -> Iterator[tuple[str, NDArray[Any]]]:
+    codes, start = iter(block.codes.T), 0
+    for encoding in encoder.encodings:
+        if encoding.part == "codes":
+            yield encoding.name, next(codes).astype(np.intp)
+        elif encoding.part == "numbers":
+            if 0 < len(encoding.features) <= 2:  # the number, and whether it is missing
+                values = block.numbers[:, start]
+                cuts = np.unique(np.quantile(values, np.linspace(0, 1, _BINS + 1), method="lower"))
+                # A value at a cut gets a bin of its own, so that a column of mostly zeros keeps its few others apart.
+                yield encoding.name, np.searchsorted(cuts, values) + np.searchsorted(cuts, values, "right")
+            start += len(encoding.features)
+
+
+def _guess(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each row, the value in which its bin is commonest, going by the other half of the rows."""
+    guesses = np.zeros(len(bins), np.intp)
+    for half in (halves, ~halves):
+        table, learnt = np.zeros((bins.max() + 1, true.max() + 1)), half & (true >= 0)
+        np.add.at(table, (bins[learnt], true[learnt]), 1)
+        guesses[~half] = (table / table.sum(axis=0).clip(1)).argmax(axis=1)[bins[~half]]
+    return guesses
+
+
+def _likeliest(view: View, values: list[Members]) -> NDArray[np.intp]:
+    chances = np.array([view.chances_as_new[list(members)].sum(axis=0) for members in values])
+    return (chances / (chances @ view.weights)[:, None]).argmax(axis=0)
+
+
+def _hit_rate(guesses: NDArray[np.intp], true: NDArray[np.intp]) -> float:
+    known = true >= 0
+    return float(np.mean(np.bincount(true[known], guesses[known] == true[known]) / np.bincount(true[known]).clip(1)))

@@ -1,0 +1,159 @@
+"""The report that a compliance officer signs: what it holds, as a page and as JSON."""
+
+import datetime
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass, is_dataclass
+from typing import Any
+
+import numpy as np
+
+from fairpick.audit import wording
+from fairpick.audit.evidence import Evidence
+from fairpick.audit.pairs import worst_pairs
+from fairpick.audit.proxies import Proxies, find_proxies
+from fairpick.audit.result import Audit
+from fairpick.audit.verdict import Limit
+from fairpick.auditor import Auditor
+from fairpick.learner import ActiveLearner
+from fairpick.metrics import counts
+from fairpick.models.saving import model_text
+from fairpick.project.project import Project
+from fairpick.report import compliance_words as words
+from fairpick.report.page import render
+from fairpick.targets.group import GroupTarget
+from fairpick.targets.view import view_of
+
+FORMAT = "fairpick report"
+FOUR_FIFTHS = Limit("impact_ratio", 0.8, is_floor=True)
+_PAIRS = 8
+_OTHER_GAPS, _OTHER_RATIOS = (0.02, 0.05, 0.1, 0.2), (0.5, 0.7, 0.8, 0.9)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Report:
+    """Everything on the page. The manual's page on the audit describes each part."""
+
+    title: str
+    written: str
+    verdict: list[str]
+    subject: dict[str, str]
+    good_outcome: Any
+    audit: Audit
+    four_fifths: dict[str, dict[str, str]]
+    cost: list[str]
+    tradeoff: list[dict[str, Any]]
+    proxies: dict[str, Proxies]
+    pair_rule: str | None
+    worst_pairs: list[dict[str, Any]]
+    labels: list[str]
+    limits: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as JSON values. A figure that is unknown is None."""
+        return {"format": FORMAT, "version": 1, **_plain({**vars(self), "audit": self.audit.to_dict()})}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
+
+    def html(self) -> str:
+        return render("compliance.html", report=self, audit=self.audit, wording=wording, words=words)
+
+    def __repr__(self) -> str:
+        return f"Report({self.audit.headline})"
+
+
+def compile_report(learner: ActiveLearner, project: Project | None = None) -> Report:
+    """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
+    audit, evidence, pool = learner.audit(), learner.evidence(), learner.pool
+    is_ours = not isinstance(learner, Auditor)
+    account = learner.fitted().account if is_ours else None
+    proxies = find_proxies(pool, view_of(learner.training()) if is_ours and pool.n_groups else None)
+    for found in proxies.values():
+        found.alone.pop(getattr(learner, "predictions_column", ""), None)
+    return Report(
+        title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
+        written=datetime.datetime.now(datetime.UTC).date().isoformat(),
+        verdict=words.verdict(audit, learner),
+        subject=_subject(learner, audit, project),
+        good_outcome=learner.task.good_outcome,
+        audit=audit,
+        four_fifths={
+            heading: {name: FOUR_FIFTHS.judge(group["impact_ratio"]) for name, group in groups.items()}
+            for heading, groups in audit.group_tables.items()
+            if learner.task.good is not None
+        },
+        cost=words.cost(audit, account, _yardstick(evidence)),
+        tradeoff=_tradeoff(learner) if is_ours else [],
+        proxies=proxies,
+        pair_rule=words.pair_rule(evidence),
+        worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project),
+        labels=words.labels(learner, audit, project),
+        limits=words.limits(learner, audit, account, project),
+    )
+
+
+def _subject(learner: ActiveLearner, audit: Audit, project: Project | None) -> dict[str, str]:
+    task, pool = learner.task, learner.pool
+    source = f" from {project.settings.source}" if project else ""
+    good = "" if task.good is None else f"; the good outcome is {task.good_outcome}"
+    facts = {
+        "Data": wording.count(len(pool), "row") + source,
+        "Predicts": "a number" if task.regression else ", ".join(map(str, task.classes)) + good,
+        "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
+        "Target": audit.target or "none",
+    }
+    if isinstance(learner, Auditor):
+        column = f" in column {learner.predictions_column}" if learner.predictions_column else ""
+        return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
+    usual = "ridge regression" if task.regression else "logistic regression"
+    kind = usual if learner.estimator is None else type(learner.estimator).__name__
+    facts["Model"] = f"{kind}, trained on {wording.count(len(learner.training().rows), 'label')}"
+    if learner.estimator is None:  # other estimators' files differ from one saving to the next
+        facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner.fitted()).encode()).hexdigest()
+    return facts
+
+
+def _tradeoff(learner: ActiveLearner) -> list[dict[str, Any]]:
+    if not isinstance(target := learner.fairness, GroupTarget):
+        return []
+    own, others = (target.max_gap or 0.0, _OTHER_GAPS) if target.ratio is None else (target.ratio, _OTHER_RATIOS)
+    return learner.tradeoff(sorted({own, *others})).to_dicts()
+
+
+def _yardstick(evidence: Evidence) -> float | None:
+    """The accuracy or RMSE of one answer for everyone, by the audit's labels."""
+    sample = evidence.sample
+    if not evidence.stands_for(sample.answered):
+        return None
+    labels, weights = sample.labels[sample.answered], sample.weights[sample.answered]
+    if evidence.task.regression:
+        return math.sqrt(np.average((labels - np.average(labels, weights=weights)) ** 2, weights=weights))
+    return float(counts.rates(np.bincount(labels, weights)).max())
+
+
+def _pairs(evidence: Evidence, project: Project | None) -> list[dict[str, Any]]:
+    features, found = list(dict.fromkeys(evidence.pool.encoder.sources)), []
+    for rows, distance in worst_pairs(evidence, _PAIRS):
+        cells = evidence.pool.raw(rows)
+        differing = {name: cells[name].to_list() for name in features if cells[name].n_unique() > 1}
+        found.append(
+            {
+                "rows": [project.ids.of(row) if project else row for row in rows.tolist()],
+                "predictions": evidence.on_pool[rows].tolist(),
+                "distance": distance,
+                "differences": differing,
+            }
+        )
+    return found
+
+
+def _plain(value: Any) -> Any:
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

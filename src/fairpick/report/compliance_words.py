@@ -1,0 +1,173 @@
+"""The sentences of the compliance report, for a reader who is no statistician."""
+
+from typing import Any
+
+from fairpick.audit import wording
+from fairpick.audit.evidence import Evidence
+from fairpick.audit.result import Audit
+from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET
+from fairpick.audit.wording import count
+from fairpick.auditor import Auditor
+from fairpick.data.history import Status
+from fairpick.learner import ActiveLearner
+from fairpick.models.fitted import Account
+from fairpick.project.project import Project
+
+TONES = {MET: "good", PARTLY_MET: "unsure", MISSED: "bad", CANNOT_TELL: "unsure", NO_TARGET: ""}
+MEANINGS = {
+    "demographic_parity_gap": "The widest difference between two groups in how often they get a decision.",
+    "demographic_parity_ratio": "The lowest group's rate of the good outcome over the highest's. 1 is even.",
+    "equal_opportunity_gap": "The widest difference in how often people who deserve the good outcome get it.",
+    "equalized_odds_gap": "The widest difference in decisions between people with the same true outcome.",
+    "predictive_parity_gap": "The widest difference in how often people given the good outcome deserved it.",
+    "accuracy_gap": "The widest difference between two groups in how often the model is right.",
+    "unfair_share": "Of all pairs of people, the share who are similar yet get predictions far apart.",
+    "unfair_share_of_close": "The same, as a share of the similar pairs alone.",
+    "mean_prediction_gap": "The widest difference between two groups' average predictions.",
+}
+_LONGEST_CELL, _MOST_DIFFERENCES = 40, 8
+_OPENINGS = {
+    MET: "The model meets its fairness target",
+    PARTLY_MET: "The model meets its fairness target for the larger groups; others are too small to judge",
+    MISSED: "The model misses its fairness target",
+    CANNOT_TELL: "The evidence cannot tell whether the model meets its fairness target",
+    NO_TARGET: "No fairness target was set, so there is no verdict",
+}
+
+
+def verdict(audit: Audit, learner: ActiveLearner) -> list[str]:
+    """The verdict in a sentence, then why."""
+    lines = [_OPENINGS[audit.verdict] + "."]
+    if audit.limit is not None and audit.decisive is not None:
+        name, figure = audit.limit.measure, audit.decisive
+        title, (value, interval) = wording.title(name).lower(), wording.parts(name, figure)
+        found = f"On new rows the {title} is about {value}, and with 95% confidence {interval}."
+        reason = {
+            MISSED: "All of that range is beyond the limit.",
+            CANNOT_TELL: "That range holds values on both sides of the limit.",
+        }.get(audit.verdict, "All of that range is within the limit.")
+        lines.append(f"The target: {audit.target}.")
+        lines.append(f"{found} {reason}" if figure.known else f"There is too little evidence to measure the {title}.")
+        if audit.verdict == CANNOT_TELL:
+            lack = "audit labels" if getattr(learner.fairness, "needs_labels", False) else "unlabelled rows"
+            lines[-1] += f" More {lack} would narrow it down."
+    small = [name for name, group in audit.groups.items() if group.too_small]
+    if small and audit.limit is not None and audit.decisive != audit[audit.limit.measure]:
+        lines.append(f"That leaves out the groups that are too small to judge: {', '.join(small)}.")
+    if audit.provisional:
+        unspent = "No budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget are unspent"
+        lines.append(f"This is provisional. {unspent}, and {count(len(learner.pending), 'row')} await an answer.")
+    return lines
+
+
+def cost(audit: Audit, account: Account | None, yardstick: float | None) -> list[str]:
+    """What the target cost, and what a model that says the same to everyone would score."""
+    lines = []
+    if (lost := audit.get("accuracy_cost")) is not None and lost.known:
+        value, low, high = (f"{100 * end:z.1f}".replace("-", "−") for end in (lost.value, lost.low, lost.high))
+        lines.append(
+            f"By the audit, the target cost {value} points of accuracy ({low} to {high}), against the same model "
+            "without it. A negative cost is a gain."
+        )
+    if "plain_rmse" in audit and audit["rmse"].known:
+        ours, plain = (wording.shown("rmse", audit[name]) for name in ("rmse", "plain_rmse"))
+        lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
+    if account is not None:
+        lines += account.figures()
+    if yardstick is not None:
+        score = (
+            f"an RMSE of about {wording.number('rmse', yardstick)}"
+            if "rmse" in audit
+            else f"about {yardstick:.0%} right"
+        )
+        lines.append(f"For scale: giving everyone the same answer is perfectly even, and would get {score}.")
+    return lines
+
+
+def pair_rule(evidence: Evidence) -> str | None:
+    closeness: Any = evidence.closeness
+    if closeness is None:
+        return None
+    origin = "" if closeness is evidence.target else " No target set these two numbers: they come from the data."
+    return (
+        f"Two people count as similar within a distance of {closeness.radius:g}, and their predictions as far apart "
+        f"beyond {closeness.tolerance:,g}.{origin}"
+    )
+
+
+def labels(learner: ActiveLearner, audit: Audit, project: Project | None) -> list[str]:
+    """How the labels were chosen."""
+    ledger, counts, lines = learner.ledger, audit.counts, []
+    if isinstance(learner, Auditor):
+        lines.append("No label was used for training: the model came from elsewhere.")
+    else:
+        trained = ledger.rows(Status.LABELLED, "train").tolist()
+        picked, known = sum(row in ledger.asks for row in trained), sum(row in ledger.known for row in trained)
+        strategy = project.settings.strategy_name if project else type(learner.strategy).__name__
+        origins = {
+            f'picked by the strategy "{strategy}"': picked,
+            "known at the start": known,
+            "given without being asked for": max(len(trained) - picked - known, 0),
+        }
+        listed = "; ".join(f"{number:,} {origin}" for origin, number in origins.items() if number)
+        lines.append(
+            f"The model was trained on {count(len(trained), 'label')}: {listed}. Rows that are picked to teach a "
+            "model are unlike other rows, so they are no test of it."
+        )
+        lines.append(
+            f"Before that, {count(counts.reserve, 'row')} were set aside at random. Training never asks for them."
+        )
+    if drawn := counts.labelled + counts.skipped + counts.pending + counts.released:
+        lines.append(
+            f"The audit drew {count(drawn, 'row')} at random from {counts.reserve:,}: {counts.labelled:,} labelled, "
+            f"{counts.skipped:,} skipped and {counts.pending + counts.released:,} unanswered. The model never learns "
+            "from them. Rows that tell more had a higher chance, which is on record and allowed for."
+        )
+    if corrected := _corrected(learner):
+        lines.append(f"The answers of {count(corrected, 'audit row')} were changed after they were first given.")
+    return lines
+
+
+def _corrected(learner: ActiveLearner) -> int:
+    first: dict[int, Any] = {}
+    for event in learner.ledger.events:
+        if event.kind in ("told", "skipped") and learner.ledger.is_audit(event.row):
+            first.setdefault(event.row, event.label)
+    return sum(label != learner.ledger.labels.get(row) for row, label in first.items())
+
+
+def limits(learner: ActiveLearner, audit: Audit, account: Account | None, project: Project | None) -> list[str]:
+    """What the evidence does not show."""
+    lines = [*audit.notes, *(() if account is None else account.notes)]
+    if project is not None:
+        changes = [entry for entry in project.entries() if entry.kind == "changed"]
+        for setting, name in (("fairness", "target"), ("budget", "budget")):
+            if days := sorted({entry.at[:10] for entry in changes if setting in (entry.note or {})}):
+                lines.append(
+                    f"The {name} was changed on {', '.join(days)}. If that was done after seeing results, the verdict "
+                    "is less sure than its 95% says."
+                )
+    if isinstance(learner, Auditor):
+        lines.append("If the model was trained on any of these rows, the figures flatter it.")
+    elif learner.ledger.known:
+        lines.append("The audit stands for the rows that had no label at the start. Those that had one may differ.")
+    return [
+        *lines,
+        "The figures hold for new rows that come from the same source as these. If the people or the process change, "
+        "audit again.",
+        "The labels are taken as the truth. If they carry a bias of their own, this audit cannot see it.",
+        "Each 95% interval misses the true value about one time in twenty, so among many, one or two may.",
+        "Only the named groups and measures were examined. This is statistical evidence, not a legal opinion.",
+    ]
+
+
+def differences(cells: dict[str, list[Any]]) -> str:
+    """Where two rows differ, kept to a few lines."""
+
+    def short(cell: Any) -> str:
+        text = "blank" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+        return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
+
+    listed = [f"{name}: {short(a)} / {short(b)}" for name, (a, b) in list(cells.items())[:_MOST_DIFFERENCES]]
+    more = [f"and {len(cells) - len(listed):,} more"] if len(cells) > len(listed) else []
+    return "; ".join(listed + more) or "In no column that the model reads"

@@ -1,0 +1,77 @@
+"""Before money is spent: what a campaign's budget can and cannot prove."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from fairpick.audit.planning import Plan, Spending, make_plan
+from fairpick.auditor import Auditor
+from fairpick.data.arguments import number_between, whole_number
+from fairpick.errors import FairpickError
+from fairpick.learner import ActiveLearner
+from fairpick.project.project import Project
+
+_USUAL_AUDIT_SHARE = 0.2
+
+
+@contextlib.contextmanager
+def learner_of(campaign: Project | ActiveLearner) -> Iterator[ActiveLearner]:
+    """A project's learner as of now, or the learner itself."""
+    if isinstance(campaign, Project):
+        with campaign.learner() as learner:
+            yield learner
+    elif isinstance(campaign, ActiveLearner):
+        yield campaign
+    else:
+        raise FairpickError(f"Expected a learner or a project, got {campaign!r}. Open a folder with fp.Project(path).")
+
+
+def plan(
+    campaign: Project | ActiveLearner,
+    *,
+    budget: int | None = None,
+    audit_share: float | None = None,
+    width: float = 0.1,
+    accuracy: float | None = None,
+    good_share: float | None = None,
+) -> Plan:
+    """The interval widths that a budget will give, and the labels and rows that a wanted width needs.
+
+    Parameters
+    ----------
+    campaign : Project, ActiveLearner or Auditor
+        It needs no labels yet, and is not changed.
+    budget, audit_share : optional
+        To try others than the campaign's. A learner has no share of its own: it is taken to be 0.2.
+    width : float
+        The wanted width, from an interval's low end to its high end. For regression it is a share of the figure.
+    accuracy, good_share : float, optional
+        Your guesses at the model's accuracy, and at the share of rows that deserve the good outcome.
+
+    Examples
+    --------
+    >>> import fairpick as fp
+    >>> adult = fp.datasets.load_adult()
+    >>> learner = fp.ActiveLearner(adult.pool, classes=adult.classes, fairness=None, budget=500)
+    >>> round(fp.plan(learner)["accuracy"].width, 2)
+    0.16
+    """
+    if audit_share is None:
+        audit_share = campaign.settings.audit_share if isinstance(campaign, Project) else _USUAL_AUDIT_SHARE
+    share = number_between(audit_share, "The audit share", 0, 1)
+    with learner_of(campaign) as learner:
+        if budget is None and learner.budget is None:
+            raise FairpickError("There is no budget to plan for. Pass budget=.")
+        budget = whole_number(learner.budget if budget is None else budget, "The budget")
+        pool, known, reserved = learner.pool, len(learner.ledger.known), int(np.count_nonzero(learner.reserved))
+        if isinstance(learner, Auditor):
+            # Known labels count only once every row has one.
+            labels = len(pool) if known + budget >= len(pool) else budget
+            spending = Spending(budget, labels, 0, float(labels == budget), 1.0)
+        else:
+            labels = min(round(share * budget), reserved)
+            spending = Spending(
+                budget, labels, min(budget - labels + known, len(pool) - reserved), share, learner.reserve
+            )
+        return make_plan(pool, learner.task, learner.fairness, spending, width, accuracy, good_share)
