@@ -1,6 +1,7 @@
 """The ask/tell loop."""
 
 import dataclasses
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -13,7 +14,9 @@ from fairpick.audit.guess import model_guess
 from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
 from fairpick.data.frames import index_of
 from fairpick.data.history import Event, Ledger, Purpose, Status
+from fairpick.data.pipelines import split_pipeline
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.sources import make_pool
 from fairpick.data.task import Label, Task
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Account, Fitted
@@ -40,8 +43,8 @@ class ActiveLearner:
 
     Parameters
     ----------
-    pool : pandas or Polars frame, or 2-D array
-        The raw rows, without the label. It is never changed.
+    pool : pandas or Polars frame, 2-D array, sparse matrix, LazyFrame or path
+        The raw rows, without the label. It is never changed. A file or a LazyFrame may be larger than memory.
     sensitive : column, list of columns, or one value a row
         Several columns make their intersections the groups.
     classes : list
@@ -53,7 +56,7 @@ class ActiveLearner:
         Required, since the choice is yours. None gives a plain model.
     strategy : name or object
     estimator : scikit-learn estimator
-        By default L2 logistic regression or ridge regression.
+        By default L2 logistic regression or ridge regression. A pipeline may start with a ``ColumnTransformer``.
     budget : int
         The most rows to ask for, audit rows included. By default there is no limit.
     labels : one value a row
@@ -67,7 +70,11 @@ class ActiveLearner:
     drop : list of columns
         Columns that are no features.
     roles : dict
-        "number", "date", "category", "text" or "id", for columns that :attr:`columns` shows to be misread.
+        "number", "date", "category", "text", "embedding" or "id", for columns that :attr:`columns` shows misread.
+    text_encoder : name on Hugging Face, or folder
+        A sentence encoder for the text columns, such as ``"Xenova/all-MiniLM-L6-v2"``, in place of TF-IDF.
+    transformer : scikit-learn transformer
+        Fitted on the pool, in place of fairpick's own encoding. Sensitive and dropped columns reach it as zeros.
     history : list of Event
         The history of a learner with the same settings, to carry on from.
     random_state : int
@@ -101,6 +108,8 @@ class ActiveLearner:
         bands: Mapping[str, Sequence[float]] | None = None,
         drop: Sequence[Any] = (),
         roles: Mapping[Any, Any] | None = None,
+        text_encoder: str | os.PathLike[str] | None = None,
+        transformer: Any = None,
         history: Iterable[Event] = (),
         random_state: int | None = 0,
     ) -> None:
@@ -111,21 +120,26 @@ class ActiveLearner:
         self.random_state = fresh_seed if random_state is None else whole_number(random_state, "random_state")
         self._index = index_of(pool)
         if not isinstance(pool, Pool):
-            pool = Pool.from_table(
+            transformer, estimator = split_pipeline(transformer, estimator)
+            pool = make_pool(
                 pool,
                 sensitive=sensitive,
                 bands=bands,
                 drop=drop,
                 roles=roles,
                 sensitive_at_prediction=sensitive_at_prediction,
+                text_encoder=text_encoder,
+                transformer=transformer,
             )
+        elif sensitive is not None or bands or drop or roles or text_encoder or transformer is not None:
+            raise FairpickError("This pool is encoded already. Say how to read its columns where you make it.")
         self.pool: Pool = pool
         self.fairness = fairness
         self.strategy = resolve(strategy, pool, self.task)
         if estimator is not None:
             from fairpick.models.estimators import prepare
 
-            estimator = prepare(estimator, self.task, self.random_state)
+            estimator = prepare(estimator, self.task, self.random_state, pool)
         self.estimator = estimator
         self.ledger = Ledger(len(pool), known_labels(labels, len(pool), self.task, self._index))
         self._memo: dict[Hashable, Any] = {}

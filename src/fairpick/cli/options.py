@@ -19,7 +19,15 @@ Bands = Annotated[
 ]
 Roles = Annotated[
     list[str] | None,
-    Option("--role", metavar="COL=ROLE", help="Read a column as number, date, category, text or id: 'zip=category'."),
+    Option("--role", metavar="COL=ROLE", help="Read a column as number, date, category, text, embedding or id."),
+]
+TextEncoder = Annotated[
+    str | None,
+    Option(
+        "--text-encoder",
+        metavar="NAME|DIR",
+        help="Read text with a sentence encoder, such as Xenova/all-MiniLM-L6-v2. It needs the extra 'text'.",
+    ),
 ]
 SensitiveAtPrediction = Annotated[
     bool, Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it.")

@@ -53,10 +53,13 @@ def predict(
     file: Annotated[Path, Argument(metavar="FILE", help="New rows: CSV, TSV, Excel or Parquet.")],
     out: Annotated[Path, Option("--out", metavar="FILE", help="The same rows, with a column 'prediction'.")],
     trust: Trust = None,
+    text_encoder: Annotated[
+        str | None, Option("--text-encoder", metavar="NAME|DIR", help="Where the model's sentence encoder is now.")
+    ] = None,
 ) -> None:
     """Predict for the rows of a file."""
     from fairpick.workflows.predict import fitted_from, predict_file
 
     with progress_bar("Predicting") as progress:
-        count = predict_file(fitted_from(model, trust or ()), file, out, progress)
+        count = predict_file(fitted_from(model, trust or ()).with_text_encoder(text_encoder), file, out, progress)
     print(f"Wrote {count:,} {'prediction' if count == 1 else 'predictions'} to {out}.")

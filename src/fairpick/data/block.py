@@ -1,10 +1,16 @@
 """Encoded rows, kept compact: a category costs one byte, not one number a level."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+from fairpick.errors import FairpickError
+
+MAX_DENSE_WIDTH = 4000  # sparse columns that may still be made dense, a block at a time
+_CACHED_CELLS = 65_536
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +32,17 @@ class Block:
     levels: tuple[int, ...] = ()
     sparse: Any = None
 
+    @classmethod
+    def join(cls, blocks: Sequence["Block"]) -> "Block":
+        """The rows of one or more blocks, one after the other."""
+        sparse = None
+        if blocks[0].sparse is not None:
+            from scipy.sparse import vstack
+
+            sparse = vstack([block.sparse for block in blocks], format="csr")
+        numbers, codes = np.concatenate([b.numbers for b in blocks]), np.concatenate([b.codes for b in blocks])
+        return cls(numbers, codes, blocks[0].levels, sparse)
+
     def __len__(self) -> int:
         return len(self.numbers)
 
@@ -37,10 +54,23 @@ class Block:
     def width(self) -> int:
         return self.numbers.shape[1] + sum(self.levels) + (0 if self.sparse is None else self.sparse.shape[1])
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are too many sparse columns ever to be made dense."""
+        return self.sparse is not None and self.sparse.shape[1] > MAX_DENSE_WIDTH
+
+    def require_dense(self, what: str) -> None:
+        """Refuse a wide block, on behalf of ``what``."""
+        if self.is_wide:
+            raise FairpickError(
+                f"{what} needs dense rows, and the pool has {self.sparse.shape[1]:,} sparse features; the limit is "
+                f"{MAX_DENSE_WIDTH:,}. Choose another, or reduce the features, as with transformer=TruncatedSVD(200)."
+            )
+
     def __matmul__(self, weights: NDArray[Any]) -> NDArray[Any]:
         """``self.dense() @ weights``, without building the matrix, in the precision of ``weights``."""
         start = self.numbers.shape[1]
-        product = self.numbers @ weights[:start]
+        product = _product(self.numbers, weights[:start])
         for codes, count in zip(self.codes.T, self.levels, strict=True):
             table = np.zeros((count + 1, *weights.shape[1:]), weights.dtype)
             table[:count] = weights[start : start + count]
@@ -52,6 +82,7 @@ class Block:
 
     def dense(self, dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """The rows as a new array of shape (rows, width)."""
+        self.require_dense("This strategy, target or estimator")
         matrix = np.zeros((len(self), self.width), dtype)
         start = self.numbers.shape[1]
         matrix[:, :start] = self.numbers
@@ -63,13 +94,28 @@ class Block:
             matrix[:, start:] = self.sparse.toarray()
         return matrix
 
+    def matrix(self) -> Any:
+        """:meth:`dense`, or a CSR matrix if the block is wide."""
+        if not self.is_wide:
+            return self.dense()
+        from scipy.sparse import csr_array, hstack
+
+        others = csr_array(Block(self.numbers, self.codes, self.levels).dense())
+        return hstack([others, self.sparse], format="csr", dtype=np.float64)
+
+    def sums(self) -> NDArray[np.float64]:
+        """``self.dense().sum(axis=0)``, without building the matrix."""
+        sums = [self.numbers.sum(axis=0, dtype=np.float64), *self._level_counts()]
+        return np.concatenate(sums if self.sparse is None else [*sums, self.sparse.T @ np.ones(len(self))])
+
+    def _level_counts(self) -> list[NDArray[np.intp]]:
+        return [np.bincount(codes, minlength=n + 1)[:n] for codes, n in zip(self.codes.T, self.levels, strict=True)]
+
     def liveliest(self, count: int) -> NDArray[np.intp]:
         """The positions of the ``count`` features that vary most, in order."""
         if self.width <= count:
             return np.arange(self.width)
-        shares = [
-            np.bincount(c, minlength=n + 1)[:n] / len(self) for c, n in zip(self.codes.T, self.levels, strict=True)
-        ]
+        shares = [counts / len(self) for counts in self._level_counts()]
         variances = [self.numbers.var(axis=0), *(share * (1 - share) for share in shares)]
         if self.sparse is not None:
             variances.append(np.ravel(self.sparse.power(2).mean(axis=0)) - np.ravel(self.sparse.mean(axis=0)) ** 2)
@@ -94,3 +140,14 @@ class Block:
             numeric
             + Block(self.numbers[:, :0], self.codes, self.levels, self.sparse) @ weights[self.numbers.shape[1] :]
         )
+
+
+def _product(numbers: NDArray[np.float32], weights: NDArray[Any]) -> NDArray[Any]:
+    """``numbers @ weights``. Rows that must be widened to double precision go a few at a time, within the cache."""
+    if weights.dtype == numbers.dtype or numbers.size <= _CACHED_CELLS:
+        return numbers @ weights
+    product = np.empty((len(numbers), *weights.shape[1:]))
+    step = max(256, _CACHED_CELLS // numbers.shape[1])
+    for start in range(0, len(numbers), step):
+        np.matmul(numbers[start : start + step].astype(np.float64), weights, out=product[start : start + step])
+    return product

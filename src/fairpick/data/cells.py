@@ -5,6 +5,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+_CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
 
 
@@ -15,8 +16,9 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def as_keys(column: pl.Series) -> pl.Series:
-    """What identifies a category: its text, whatever the case and spacing, and "" where missing."""
-    return as_text(column).str.to_lowercase().str.replace_all(r"\s+", " ").str.normalize("NFC").fill_null("")
+    """What identifies a category: its text, whatever the case, spacing, width and quotes, and "" where missing."""
+    text = as_text(column).str.normalize("NFKC").str.to_lowercase().str.replace_many(_CURLY_QUOTES)
+    return text.str.replace_all(r"\s+", " ").fill_null("")
 
 
 def as_numbers(column: pl.Series) -> pl.Series:

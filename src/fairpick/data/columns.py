@@ -1,7 +1,7 @@
 """How one column becomes features. Each encoding is fitted on the pool and stored with the model."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,15 @@ from fairpick.errors import FairpickError
 
 MAX_LEVELS = 50
 MAX_TERMS = 500
-_MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
+MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
 
 
 class Encoding(Protocol):
-    """One column's features, and the part of a block in which they lie."""
+    """One column's features. One that reads several columns lists them in ``columns``, and encodes a frame of them."""
 
-    part: ClassVar[Literal["numbers", "codes", "sparse"]]
+    @property
+    def part(self) -> str:
+        """Where in a block the features lie: "numbers", "codes" or "sparse"."""
 
     @property
     def name(self) -> str: ...
@@ -27,9 +29,22 @@ class Encoding(Protocol):
     @property
     def features(self) -> list[str]: ...
 
-    def encode(self, column: pl.Series) -> Any: ...
+    def encode(self, column: Any) -> Any: ...
 
     def describe(self) -> str: ...
+
+
+def read_numbers(column: pl.Series, is_date: bool = False) -> NDArray[np.float64]:
+    """A column as floats, NaN where missing. A cell that holds anything else is refused."""
+    if column.dtype.is_numeric() and not is_date:
+        return column.cast(pl.Float64).to_numpy()
+    values = as_days(column) if is_date else as_numbers(column)
+    if (row := first_unread(column, values)) is not None:
+        wanted = "dates such as 2024-12-31" if is_date else "numbers"
+        raise FairpickError(
+            f"Column {column.name!r} should hold {wanted}, but has {column[row]!r}. Correct or blank it."
+        )
+    return values.to_numpy()
 
 
 @storable("number")
@@ -37,7 +52,7 @@ class Encoding(Protocol):
 class Number:
     """Standardised; a missing value is the mean. A date counts in days."""
 
-    part: ClassVar[Literal["numbers", "codes", "sparse"]] = "numbers"
+    part: ClassVar[str] = "numbers"
     name: str
     mean: float = 0.0
     scale: float = 1.0
@@ -58,21 +73,17 @@ class Number:
     def features(self) -> list[str]:
         return [self.name]
 
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        return (self.name,)
+
     def read(self, column: pl.Series) -> NDArray[np.float64]:
-        if column.dtype.is_numeric() and not self.is_date:
-            return column.cast(pl.Float64).to_numpy()
-        values = as_days(column) if self.is_date else as_numbers(column)
-        if (row := first_unread(column, values)) is not None:
-            wanted = "dates such as 2024-12-31" if self.is_date else "numbers"
-            raise FairpickError(
-                f"Column {self.name!r} should hold {wanted}, but has {column[row]!r}. Correct or blank it."
-            )
-        return values.to_numpy()
+        return read_numbers(column.rename(self.name), self.is_date)
 
     def encode(self, column: pl.Series) -> NDArray[np.float64]:
         standard = (self.read(column) - self.mean) / self.scale
         standard[~np.isfinite(standard)] = 0
-        return standard.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS, out=standard)[:, None]
+        return standard.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=standard)[:, None]
 
     def describe(self) -> str:
         return "date" if self.is_date else "number"
@@ -83,7 +94,7 @@ class Number:
 class Category:
     """One feature a level, "missing" included. Levels past the commonest share one; an unseen level has none."""
 
-    part: ClassVar[Literal["numbers", "codes", "sparse"]] = "codes"
+    part: ClassVar[str] = "codes"
     name: str
     levels: tuple[str, ...]
     rare: tuple[str, ...] = ()
@@ -112,7 +123,7 @@ class Category:
 class Words:
     """TF-IDF over the commonest words, each row of length one."""
 
-    part: ClassVar[Literal["numbers", "codes", "sparse"]] = "sparse"
+    part: ClassVar[str] = "sparse"
     name: str
     terms: tuple[str, ...]
     idf: NDArray[np.float64]

@@ -9,7 +9,10 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.names import find_column
+from fairpick.data.sparse import is_sparse, sparse_frame
 from fairpick.errors import FairpickError
+
+_STRIP_ROWS = 512
 
 
 def is_pandas(data: Any, kind: str) -> bool:
@@ -25,33 +28,71 @@ def index_of(data: Any) -> Any:
 def has_names(data: Any) -> bool:
     """Whether the columns of ``data`` have names, and not just positions."""
     is_records = isinstance(data, list) and bool(data) and isinstance(data[0], dict)
-    return is_records or isinstance(data, pl.DataFrame | dict) or is_pandas(data, "DataFrame")
+    return is_records or isinstance(data, pl.DataFrame | pl.LazyFrame | dict) or is_pandas(data, "DataFrame")
 
 
 def as_frame(data: Any) -> pl.DataFrame:
     """A table as a Polars frame. Columns without names are called "0", "1", and so on."""
     if isinstance(data, pl.DataFrame):
         return data
+    if isinstance(data, pl.LazyFrame):
+        return data.collect()
+    if is_sparse(data):
+        return sparse_frame(data)
     if is_pandas(data, "DataFrame"):
         names = [str(name) for name in data.columns]
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise FairpickError(f"Two columns are called {repeated[0]!r}. Rename or drop one.")
-        return pl.DataFrame([as_column(data.iloc[:, i], name) for i, name in enumerate(names)])
+        return pl.DataFrame([_table_column(data.iloc[:, i], name) for i, name in enumerate(names)])
     if has_names(data):
         if isinstance(data, list):
             data = {name: [row.get(name) for row in data] for name in dict.fromkeys(k for row in data for k in row)}
-        columns = [as_column(values, str(name)) for name, values in data.items()]
+        columns = [_table_column(values, str(name)) for name, values in data.items()]
         if len({len(column) for column in columns}) > 1:
             raise FairpickError("The columns differ in length. Give one value a row in each.")
         return pl.DataFrame(columns)
     array = np.asarray(data, dtype=object if isinstance(data, list | tuple) else None)
+    if array.ndim == 1 and any(isinstance(cell, str) for cell in array[:100]):
+        return as_column(array, "0").to_frame()  # texts
     if array.ndim != 2:
         raise FairpickError(
             f"Expected a pandas or Polars frame or a 2-D array, got a {type(data).__name__} of shape {array.shape}."
         )
-    if array.dtype.kind in "iub" or array.dtype in (np.float32, np.float64):
+    if array.dtype.kind in "iuf" and array.dtype.itemsize <= 8 and array.dtype != np.float16:
+        return pl.DataFrame({str(i): column for i, column in enumerate(_transposed(array))})
+    if array.dtype.kind == "b":
         return pl.from_numpy(array, schema=[str(i) for i in range(array.shape[1])], orient="row")
     return pl.DataFrame([as_column(array[:, i], str(i)) for i in range(array.shape[1])])
+
+
+def _transposed(array: np.ndarray) -> np.ndarray:
+    """A copy with contiguous columns. A strip of rows at a time stays in the cache, which is several times quicker."""
+    columns = np.empty(array.shape[::-1], array.dtype.newbyteorder("="))
+    for start in range(0, len(array), _STRIP_ROWS):
+        columns[:, start : start + _STRIP_ROWS] = array[start : start + _STRIP_ROWS].T
+    return columns
+
+
+def _table_column(values: Any, name: str) -> pl.Series:
+    """:func:`as_column`, where a cell may also be a vector of numbers."""
+    if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "iuf":
+        return pl.Series(name, values.astype(np.float32))
+    if isinstance(values, list | tuple) or (not isinstance(values, pl.Series) and _has_objects(values)):
+        first = next((cell for cell in values if not is_missing(cell)), None)
+        if isinstance(first, list | tuple | np.ndarray) and np.asarray(first).dtype.kind in "iuf" and len(first):
+            try:
+                blank = np.full(len(first), np.nan)
+                return pl.Series(name, np.array([blank if is_missing(c) else c for c in values], np.float32))
+            except (TypeError, ValueError):
+                raise FairpickError(
+                    f"Column {name!r} holds lists, so each must be {len(first)} numbers, as its first is. "
+                    "Correct the others or drop the column."
+                ) from None
+    return as_column(values, name)
+
+
+def _has_objects(values: Any) -> bool:
+    return getattr(getattr(values, "dtype", None), "kind", "") == "O"
 
 
 def as_column(values: Any, name: str = "") -> pl.Series:

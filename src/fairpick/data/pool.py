@@ -1,5 +1,6 @@
 """The pool: every row that could be labelled, encoded once and handed out in blocks."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,12 +14,15 @@ from fairpick.data.cells import as_keys
 from fairpick.data.encoder import DROPPED, SENSITIVE, Encoder
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, index_of, is_pandas
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
+from fairpick.data.sparse import copies_of, is_sparse, sparse_frame
 from fairpick.errors import FairpickError
 
 Rows = NDArray[np.intp]
 
 _BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
-ENCODER_ROWS = 200_000
+_WIDE_BLOCK_ROWS = 16_384
+_ENCODER_ROWS = 200_000
+_ENCODER_CELLS = 20_000_000
 
 
 @dataclass(eq=False)
@@ -56,14 +60,19 @@ class Pool:
         drop: Sequence[Any] = (),
         roles: Mapping[Any, Any] | None = None,
         sensitive_at_prediction: bool = False,
+        text_encoder: str | os.PathLike[str] | None = None,
+        transformer: Any = None,
     ) -> "Pool":
         """Encode a table that is in memory. The options are those of ``ActiveLearner``."""
-        frame = as_frame(table)
+        frame = (
+            _sparse_pool(table, sensitive, [*as_list(drop), *(roles or ())]) if is_sparse(table) else as_frame(table)
+        )
         if frame.is_empty():
             raise FairpickError("The pool has no rows.")
         values = None if sensitive is None else _sensitive_frame(frame, sensitive, index_of(table))
+        sample = encoder_rows(*frame.shape)
         encoder, grouping, groups = fit_reading(
-            frame if frame.height <= ENCODER_ROWS else frame[sample_rows(frame.height, ENCODER_ROWS)],
+            frame if len(sample) == frame.height else frame[sample],
             values,
             frame.height,
             bands=bands,
@@ -71,6 +80,9 @@ class Pool:
             roles=roles,
             sensitive_at_prediction=sensitive_at_prediction,
             named=has_names(table),
+            text_encoder=text_encoder,
+            transformer=transformer,
+            table=table,
         )
         return cls(encoder, grouping, groups, encoder.encode(frame), frame.__getitem__, sensitive_at_prediction)
 
@@ -82,8 +94,17 @@ class Pool:
         return len(self.encoder.features)
 
     @property
+    def block_rows(self) -> int:
+        """How many rows a block of :meth:`map` has. A wide one is never made dense, so its width does not count."""
+        return _WIDE_BLOCK_ROWS if self.encoded.is_wide else max(256, _BLOCK_CELLS // self.width)
+
+    @property
     def n_groups(self) -> int:
         return len(self.grouping or ())
+
+    def require_dense(self, what: str) -> None:
+        """Refuse a pool of very many sparse features, on behalf of ``what``."""
+        self.encoded.require_dense(what)
 
     def take(self, rows: ArrayLike) -> Block:
         """The given rows, in the given order."""
@@ -91,7 +112,7 @@ class Pool:
 
     def map(self, function: Callable[..., Any], *per_row: NDArray[Any]) -> list[Any]:
         """``function(block, *slices of per_row)`` for each block in order. It may run on another machine."""
-        step = max(256, _BLOCK_CELLS // self.width)
+        step = self.block_rows
         parts = (slice(start, start + step) for start in range(0, len(self), step))
         return [function(self.encoded[part], *(values[part] for values in per_row)) for part in parts]
 
@@ -114,8 +135,12 @@ def fit_reading(
     roles: Mapping[Any, Any] | None = None,
     sensitive_at_prediction: bool = False,
     named: bool = True,
+    **encoding: Any,
 ) -> tuple[Encoder, Grouping | None, NDArray[np.int16]]:
-    """How a pool is read, and each row's group, from a sample of its rows and the whole of its sensitive columns."""
+    """How a pool is read, and each row's group, from a sample of its rows and the whole of its sensitive columns.
+
+    ``encoding`` goes to ``Encoder.fit``.
+    """
     unused = {column_name(sample.columns, name): DROPPED for name in as_list(drop)}
     given = {column_name(sample.columns, name): role for name, role in (roles or {}).items()}
     grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
@@ -128,7 +153,12 @@ def fit_reading(
             unused |= {name: SENSITIVE for name in sensitive.columns if name in sample.columns}
     elif sensitive_at_prediction or bands:
         raise FairpickError("bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive.")
-    return Encoder.fit(sample, unused, given, named), grouping, groups
+    return Encoder.fit(sample, unused, given, named, **encoding), grouping, groups
+
+
+def encoder_rows(n_rows: int, n_columns: int) -> Rows:
+    """The rows that the encoding is fitted on."""
+    return sample_rows(n_rows, min(_ENCODER_ROWS, max(10_000, _ENCODER_CELLS // n_columns)))
 
 
 def sample_rows(total: int, size: int) -> Rows:
@@ -140,6 +170,18 @@ def sample_rows(total: int, size: int) -> Rows:
 
 def as_list(names: Any) -> list[Any]:
     return [names] if isinstance(names, str | int | np.integer) else list(names)
+
+
+def _sparse_pool(matrix: Any, sensitive: Any, others: list[Any]) -> pl.DataFrame:
+    """A sparse pool as a frame. Each column that the options name, or that ``sensitive`` copies, stands apart."""
+    is_several = isinstance(sensitive, list | tuple) and len(sensitive) != matrix.shape[0]
+    if is_several or isinstance(sensitive, str | int | np.integer):
+        others = others + as_list(sensitive)
+    elif sensitive is not None:
+        others = others + [position for values in sensitive_values(sensitive) for position in copies_of(matrix, values)]
+    if wrong := [name for name in others if not str(name).isdecimal()]:
+        raise FairpickError(f"The columns of a sparse matrix are named by their positions from 0; got {wrong[0]!r}.")
+    return sparse_frame(matrix, set(map(int, others)))
 
 
 def _sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any) -> pl.DataFrame:

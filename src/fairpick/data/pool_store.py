@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
 from fairpick.data.groups import Grouping
-from fairpick.data.pool import ENCODER_ROWS, Pool, fit_reading, sample_rows
+from fairpick.data.pool import Pool, encoder_rows, fit_reading
 from fairpick.data.snapshot import Snapshot
 
 _SPARSE = {"values": np.float32, "columns": np.int32, "counts": np.int32}
@@ -46,20 +46,23 @@ class LargePool(Pool):
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
+def fit_snapshot(
+    snapshot: Snapshot, sensitive: Sequence[str], **options: Any
+) -> tuple[Encoder, Grouping | None, NDArray[np.int16]]:
+    """``fit_reading`` for a table on disk."""
+    n_rows = len(snapshot)
+    sample = snapshot.take(encoder_rows(n_rows, len(snapshot.columns)))
+    return fit_reading(sample, pl.concat(snapshot.frames(sensitive)) if sensitive else None, n_rows, **options)
+
+
 def write_pool(
     snapshot: Snapshot, folder: Path, sensitive: Sequence[str], **options: Any
 ) -> tuple[Encoder, Grouping | None]:
     """Encode a snapshot into ``folder``, exactly as ``Pool.from_table`` would with the same options."""
-    n_rows = len(snapshot)
-    encoder, grouping, groups = fit_reading(
-        snapshot.take(sample_rows(n_rows, ENCODER_ROWS)),
-        pl.concat(snapshot.frames(sensitive)) if sensitive else None,
-        n_rows,
-        **options,
-    )
+    encoder, grouping, groups = fit_snapshot(snapshot, sensitive, **options)
     folder.mkdir(parents=True)
     np.save(folder / "groups.npy", groups)
-    _write_blocks(map(encoder.encode, snapshot.frames()), n_rows, folder)
+    _write_blocks(map(encoder.encode, snapshot.frames()), len(groups), folder)
     return encoder, grouping
 
 

@@ -110,7 +110,7 @@ def scan_table(
         At least one, so that a table without rows still shows its columns.
     """
     path = Path(path).expanduser()
-    with _named_faults(path):
+    with named_faults(path):
         start = b"" if path.is_dir() else packing.first_bytes(path)
         if path.is_dir() or start.startswith(b"PAR1"):
             yield from _stored_chunks(path, text)
@@ -120,7 +120,7 @@ def scan_table(
 
 
 @contextlib.contextmanager
-def _named_faults(path: Path) -> Iterator[None]:
+def named_faults(path: Path) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""What each column is: a number, a date, a category, text, or nothing to learn from."""
+"""What each column is: a number, a date, a category, text, an embedding, or nothing to learn from."""
 
 import re
 from typing import Literal, get_args
@@ -6,9 +6,10 @@ from typing import Literal, get_args
 import polars as pl
 
 from fairpick.data.cells import as_days, as_numbers, as_text, first_unread, spellings
+from fairpick.data.embeddings import holds_vectors
 from fairpick.errors import FairpickError
 
-Role = Literal["number", "date", "category", "text", "id", "constant"]
+Role = Literal["number", "date", "category", "text", "embedding", "id", "constant"]
 ROLES: tuple[str, ...] = get_args(Role)
 
 _FEW_VALUES = 20
@@ -17,6 +18,8 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)$|^(id[\W_]|index$|unname
 
 def infer_role(column: pl.Series) -> Role:
     """The role that a column's name, type and values suggest."""
+    if holds_vectors(column):
+        return "embedding"
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         raise FairpickError(f"Column {column.name!r} holds {column.dtype}, not single values. Split it or drop it.")
     if column.dtype in (pl.Date, pl.Datetime):

@@ -1,6 +1,7 @@
 """A finished model as a plain record: raw rows in, decisions out, with its own account."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,10 @@ class Fitted:
     predictor: Predictor
     account: Account
     grouping: Grouping | None = None
+
+    def with_text_encoder(self, source: str | os.PathLike[str] | None) -> "Fitted":
+        """This model, its sentence encoder found in another place if one is given."""
+        return self if source is None else replace(self, encoder=self.encoder.with_text_encoder(source))
 
     def decide(self, frame: pl.DataFrame, block: Block) -> NDArray[Any]:
         """Class names or numbers for the rows of ``frame``, which ``block`` encodes."""

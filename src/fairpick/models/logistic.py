@@ -29,7 +29,11 @@ def to_probabilities(logits: Floats) -> Floats:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def with_intercept(features: Floats) -> Floats:
+def with_intercept(features: Any) -> Any:
+    if not isinstance(features, np.ndarray):
+        from scipy.sparse import hstack
+
+        return hstack([features, np.ones((features.shape[0], 1))], format="csr")
     return np.column_stack([features, np.ones(len(features), features.dtype)])
 
 
@@ -58,14 +62,16 @@ def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) ->
     return matrix
 
 
-def fit_logistic(features: Floats, codes: NDArray[Any], weights: Floats | None = None, C: float = 1.0) -> Floats:
+def fit_logistic(features: Any, codes: NDArray[Any], weights: Floats | None = None, C: float = 1.0) -> Floats:
     """Coefficients of shape (features + 1, outputs), the unpenalised intercept last.
 
-    ``codes`` are 0, 1, … with every class present. Two classes have one output, and more have one each.
+    ``features`` is an array or a CSR matrix. ``codes`` are 0, 1, … with every class present. Two classes have one
+    output, and more have one each.
     """
-    used = np.flatnonzero(features.any(axis=0))
+    is_dense = isinstance(features, np.ndarray)
+    used = np.flatnonzero(features.any(axis=0)) if is_dense else np.unique(features.indices)
     reduced, basis = features[:, used], None
-    if len(used) > 1.5 * len(features):  # the solution lies in the span of the rows
+    if is_dense and len(used) > 1.5 * len(features):  # the solution lies in the span of the rows
         basis, triangle = np.linalg.qr(reduced.T)
         reduced = triangle.T
     count = int(codes.max()) + 1
@@ -122,7 +128,7 @@ def newton(
 
 
 def _newton_step(design: Floats, fitted: Floats, weights: Floats, penalty: Floats, gradient: Floats) -> Floats:
-    if gradient.size <= _MAX_DIRECT:
+    if gradient.size <= _MAX_DIRECT and isinstance(design, np.ndarray):
         step = np.linalg.solve(hessian(design, fitted, weights, penalty), gradient.T.ravel())
         return step.reshape(gradient.shape[::-1]).T
 

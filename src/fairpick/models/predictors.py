@@ -60,7 +60,7 @@ class EstimatorClassifier(PlainClassifier):
     estimator: Any
 
     def _of_seen_classes(self, block: Block) -> Floats:
-        features = block.dense()
+        features = block.matrix()
         if hasattr(self.estimator, "predict_proba"):
             return np.asarray(self.estimator.predict_proba(features), np.float64)
         if hasattr(self.estimator, "decision_function"):
@@ -87,4 +87,4 @@ class EstimatorRegressor:
     estimator: Any
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
-        return np.asarray(self.estimator.predict(block.dense()), np.float64).ravel()
+        return np.asarray(self.estimator.predict(block.matrix()), np.float64).ravel()

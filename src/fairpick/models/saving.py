@@ -53,7 +53,9 @@ def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> 
     return fitted
 
 
-def load_model(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> "Model":
+def load_model(
+    path: str | os.PathLike[str], *, trusted: Collection[str] = (), text_encoder: str | os.PathLike[str] | None = None
+) -> "Model":
     """Read a model file. No code in the file is run.
 
     Parameters
@@ -63,6 +65,8 @@ def load_model(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -
     trusted : collection of str
         Full names of types from outside scikit-learn that the file may hold. The error for a file that needs some
         lists them.
+    text_encoder : name on Hugging Face, or folder
+        Where the model's sentence encoder is now, if not where it was.
 
     Returns
     -------
@@ -71,7 +75,7 @@ def load_model(path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -
     """
     from fairpick.models.model import as_estimator
 
-    return as_estimator(load_fitted(path, trusted))
+    return as_estimator(load_fitted(path, trusted).with_text_encoder(text_encoder))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -73,9 +73,10 @@ class Training:
         if self.estimator is not None:
             from fairpick.models.estimators import fit_estimator
 
-            return fit_estimator(self.estimator, self.task, block, labels, weights, self.pool.groups[rows])
+            groups, scale = self.pool.groups[rows], self.pool.encoder.distance_scale
+            return fit_estimator(self.estimator, self.task, block, labels, weights, groups, scale)
         if self.task.regression:
-            return LinearRegressor(fit_ridge(block.dense(), labels, weights))
+            return LinearRegressor(fit_ridge(block.matrix(), labels, weights))
         return fit_default_classifier(block, labels, len(self.task.classes), weights)
 
     def is_same(self, other: "Training") -> bool:
@@ -104,4 +105,4 @@ def fit_default_classifier(
     block: Block, labels: NDArray[Any], n_classes: int, weights: Floats | None = None
 ) -> LinearClassifier:
     seen, codes = np.unique(labels, return_inverse=True)
-    return LinearClassifier(seen, n_classes, fit_logistic(block.dense(), codes, weights))
+    return LinearClassifier(seen, n_classes, fit_logistic(block.matrix(), codes, weights))

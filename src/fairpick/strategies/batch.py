@@ -9,6 +9,7 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.strategies.base import State
 
 _SHORTLIST_FACTOR = 5
+_PLACED_FEATURES = 1000
 
 
 def without_copies(pool: Pool, ranked: Rows, n: int) -> Rows:
@@ -36,13 +37,19 @@ def best_rows(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
         size = 4 * len(top)
 
 
+def placed(pool: Pool, rows: Rows) -> NDArray[np.float64]:
+    """Rows as points, to tell which are alike. Of a wide sparse pool, only the features in which they differ most."""
+    block = pool.take(rows)
+    features = block.liveliest(_PLACED_FEATURES) if block.is_wide else np.arange(block.width)
+    return block.some(features) * pool.encoder.distance_scale[features]
+
+
 def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     """The row of highest score, then others of high score that are unlike the batch and the pending rows so far."""
     if n == 1:
         return best_rows(state, rows, scores, 1)
     shortlist = best_rows(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
-    points = state.pool.take(np.concatenate([shortlist, state.pending[:1000]])).dense()
-    points *= state.pool.encoder.distance_scale
+    points = placed(state.pool, np.concatenate([shortlist, state.pending[:1000]]))
     points, pending = points[: len(shortlist)], points[len(shortlist) :]
     lengths = (points**2).sum(axis=1)
     nearest = (lengths[:, None] + (pending**2).sum(axis=1) - 2 * points @ pending.T).min(axis=1, initial=np.inf)

@@ -51,4 +51,6 @@ def resolve(strategy: Any, pool: Pool, task: Task) -> Strategy:
         raise FairpickError(f"The strategy {shown} is for {strategy.task}, not for {kind}.")
     if getattr(strategy, "needs_groups", False) and pool.grouping is None:
         raise FairpickError(f"The strategy {shown} compares groups: name the sensitive column.")
+    if getattr(strategy, "needs_dense", False):
+        pool.require_dense(f"The strategy {shown}")
     return strategy

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.columns import Number
 from fairpick.data.names import make_room
 from fairpick.data.reading import scan_table
 from fairpick.data.writing import table_format, write_table
@@ -36,7 +35,7 @@ def predict_file(
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
     as_typed = table_format(out) not in (".parquet", ".xlsx")
-    numeric = [encoding.name for encoding in fitted.encoder.encodings if isinstance(encoding, Number)]
+    numeric = fitted.encoder.numeric
     numeric += fitted.grouping.bands if fitted.grouping else ()
     done, unseen_rows, unseen_columns = 0, 0, {}
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from fairpick.data.pipelines import split_pipeline
 from fairpick.simulation.design import Design
 from fairpick.simulation.engine import Progress, replay
 from fairpick.simulation.results import Simulation
@@ -31,6 +32,8 @@ def simulate(
     drop: Sequence[Any] = (),
     bands: Mapping[str, Sequence[float]] | None = None,
     roles: Mapping[Any, Any] | None = None,
+    text_encoder: str | os.PathLike[str] | None = None,
+    transformer: Any = None,
     sensitive_at_prediction: bool = False,
     random_state: int = 0,
     n_jobs: int = -1,
@@ -46,7 +49,7 @@ def simulate(
     target : column
         The labels.
     sensitive : column or list of columns
-    good_outcome, regression, estimator, drop, bands, roles, sensitive_at_prediction
+    good_outcome, regression, estimator, drop, bands, roles, text_encoder, transformer, sensitive_at_prediction
         As for :class:`ActiveLearner`.
     fairness : target, name or None
         "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.
@@ -81,6 +84,7 @@ def simulate(
     >>> found.estimate("accuracy", "random").trials
     2
     """
+    transformer, estimator = split_pipeline(transformer, estimator)
     table = LabelledTable.of(
         data,
         target=target,
@@ -90,6 +94,8 @@ def simulate(
         drop=drop,
         bands=bands,
         roles=roles,
+        text_encoder=text_encoder,
+        transformer=transformer,
         sensitive_at_prediction=sensitive_at_prediction,
     )
     if isinstance(fairness, str):

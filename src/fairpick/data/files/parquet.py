@@ -74,6 +74,16 @@ def stored_as_text(column: pl.Series) -> pl.Series:
     return column.bin.encode("hex") if column.dtype == pl.Binary else column.cast(pl.String)
 
 
+def scan_parts(path: Path, files: list[Path]) -> tuple[list[pl.LazyFrame], list[int]]:
+    """The `files` of the table at `path`, all with the same columns, and the number of rows in each."""
+    parts = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
+    if path.is_dir():
+        parts = _alike(path, files, parts)
+    heights = [part.select(pl.len()).collect().item() for part in parts]
+    limits.check_shape(path, sum(heights), len(parts[0].collect_schema()))
+    return parts, heights
+
+
 def parquet_blocks(path: Path) -> Iterator[Cells]:
     """Blocks of the columns as stored. Rows count from 1. Yields at least one block."""
     with contextlib.ExitStack() as stack:
@@ -82,12 +92,8 @@ def parquet_blocks(path: Path) -> Iterator[Cells]:
             files = [Path(stack.enter_context(tempfile.TemporaryDirectory())) / "table.parquet"]
             with files[0].open("wb") as stream:
                 stream.writelines(packing.byte_blocks(path, limits.MAX_UNPACKED_BYTES))
-        parts = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
-        if path.is_dir():
-            parts = _alike(path, files, parts)
+        parts, heights = scan_parts(path, files)
         schema = parts[0].collect_schema()
-        heights = [part.select(pl.len()).collect().item() for part in parts]
-        limits.check_shape(path, sum(heights), len(schema))
         step, row = max(1, BLOCK_CELLS // max(1, len(schema))), 1
         for part, height in zip(parts, heights, strict=True):
             for start in range(0, height, step):

@@ -1,0 +1,156 @@
+"""Embeddings: vectors that the user brings, or that a sentence encoder makes of text."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.cells import as_text
+from fairpick.data.columns import MAX_DEVIATIONS, read_numbers
+from fairpick.data.plain import storable
+from fairpick.data.sentences import SentenceEncoder
+from fairpick.errors import FairpickError
+
+Vectors = NDArray[np.float32]
+
+_TOTAL_VARIANCE = 8.0
+_FIT_ROWS = 20_000
+_FEWEST_COLUMNS = 32
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_TYPED_VECTOR = rf"^\[\s*(?:{_NUMBER}[\s,]+){{7,}}{_NUMBER}\s*\]$"
+
+
+@storable("embedding")
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Centred, and divided by one number, which keeps the geometry. A missing value is the mean.
+
+    Standardising each dimension would give hundreds of them the weight of a whole column each, and a model of a few
+    hundred labels would fit their noise. ``columns`` is set if each dimension is a column of its own.
+    """
+
+    part: ClassVar[str] = "numbers"
+    name: str
+    centre: Vectors
+    scale: float
+    columns: tuple[str, ...] = ()
+
+    @classmethod
+    def fit(cls, data: pl.Series | pl.DataFrame) -> "Embedding":
+        vectors = _vectors(_thinned(data))
+        if isinstance(data, pl.Series):
+            return cls.of(data.name, vectors)
+        return cls.of(f"{data.columns[0]} to {data.columns[-1]}", vectors, tuple(data.columns))
+
+    @classmethod
+    def of(cls, name: str, vectors: Vectors, columns: tuple[str, ...] = ()) -> "Embedding":
+        known = np.ma.masked_invalid(vectors.astype(np.float64))
+        scale = float(np.sqrt(known.var(axis=0).filled(0).sum() / _TOTAL_VARIANCE))
+        return cls(name, known.mean(axis=0).filled(0).astype(np.float32), scale or 1.0, columns)
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.columns) or [f"{self.name}[{i}]" for i in range(len(self.centre))]
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        return self.columns
+
+    def encode(self, data: pl.Series | pl.DataFrame) -> Vectors:
+        return self.placed(_vectors(data, len(self.centre)))
+
+    def placed(self, vectors: Vectors) -> Vectors:
+        placed = vectors - self.centre
+        placed /= np.float32(self.scale)
+        placed[~np.isfinite(placed)] = 0
+        return placed.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=placed)
+
+    def describe(self) -> str:
+        return f"{'part of an ' if self.columns else ''}embedding ({len(self.centre):,} dimensions)"
+
+
+@storable("sentences")
+@dataclass(frozen=True, eq=False)
+class Sentences:
+    """Text as the embedding that a pretrained encoder gives."""
+
+    part: ClassVar[str] = "numbers"
+    encoder: SentenceEncoder
+    embedding: Embedding
+
+    @classmethod
+    def fit(cls, column: pl.Series, encoder: SentenceEncoder) -> "Sentences":
+        texts = as_text(_thinned(column)).drop_nulls().to_list()
+        return cls(encoder, Embedding.of(column.name, encoder.embed(texts or [""])))
+
+    @property
+    def name(self) -> str:
+        return self.embedding.name
+
+    @property
+    def features(self) -> list[str]:
+        return self.embedding.features
+
+    def encode(self, column: pl.Series) -> Vectors:
+        texts = as_text(column)
+        rows = texts.is_not_null().arg_true().to_numpy()
+        vectors = np.zeros((len(column), len(self.embedding.centre)), np.float32)
+        for start in range(0, len(rows), _FIT_ROWS):
+            some = rows[start : start + _FIT_ROWS]
+            vectors[some] = self.embedding.placed(self.encoder.embed(texts.gather(some).to_list()))
+        return vectors
+
+    def describe(self) -> str:
+        return f"text (encoded by {self.encoder.source})"
+
+
+def holds_vectors(column: pl.Series) -> bool:
+    """Whether each cell is a list of numbers, or the text of a long one, as a CSV file would hold it."""
+    if isinstance(column.dtype, pl.List | pl.Array):
+        return column.dtype.inner.is_numeric()
+    head = column.drop_nulls().head(20)
+    return column.dtype == pl.String and len(head) > 0 and head.str.strip_chars().str.contains(_TYPED_VECTOR).all()
+
+
+def looks_like_one_embedding(frame: pl.DataFrame, names: list[str]) -> list[str]:
+    """Those of the float columns ``names`` that are an embedding: many, alike in name, and every row of one length."""
+    families: dict[str, list[str]] = {}
+    for name in names:
+        families.setdefault(name.rstrip("0123456789"), []).append(name)
+    family = max(families.values(), key=len, default=[])
+    if len(family) < _FEWEST_COLUMNS:
+        return []
+    lengths = np.linalg.norm(frame[family].head(1000).to_numpy(), axis=1)
+    lengths = lengths[lengths > 0]  # nor NaN
+    # Independent columns vary in length by about 1 / sqrt(2 × columns); encoders normalise, which leaves far less.
+    return family if len(lengths) >= 20 and lengths.std() < 0.5 * lengths.mean() / np.sqrt(2 * len(family)) else []
+
+
+def _thinned(data: pl.Series | pl.DataFrame) -> pl.Series | pl.DataFrame:
+    return data.gather_every(-(-len(data) // _FIT_ROWS))
+
+
+def _vectors(data: pl.Series | pl.DataFrame, size: int | None = None) -> Vectors:
+    """Shape (rows, size), NaN where missing."""
+    if isinstance(data, pl.DataFrame):
+        return np.array([read_numbers(column).astype(np.float32) for column in data]).T
+    if isinstance(data.dtype, pl.Array) and size in (None, data.dtype.size) and data.dtype.inner.is_numeric():
+        return data.cast(pl.Array(pl.Float32, data.dtype.size)).to_numpy()
+    if not data.dtype.is_nested():
+        data = as_text(data).str.extract_all(_NUMBER)
+    elif not holds_vectors(data):
+        raise FairpickError(f"Column {data.name!r} should hold lists of numbers, but holds {data.dtype}.")
+    lists = data.cast(pl.List(pl.Float32))
+    sizes = lists.list.len().fill_null(0).to_numpy()
+    size = size or int(sizes.max(initial=0))
+    if len(odd := sizes[(sizes != size) & (sizes > 0)]):
+        raise FairpickError(
+            f"Column {data.name!r} should hold lists of {size:,} numbers, but has one of {odd[0]:,}. "
+            "Make them equally long, or drop the column."
+        )
+    vectors = np.full((len(data), size), np.nan, np.float32)
+    if sizes.any():
+        vectors[sizes > 0] = lists.filter(sizes > 0).explode().to_numpy().reshape(-1, size)
+    return vectors

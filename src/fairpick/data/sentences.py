@@ -1,0 +1,158 @@
+"""A pretrained sentence encoder, run by ONNX Runtime on the CPU. It needs the extra ``fairpick[text]``."""
+
+import hashlib
+import importlib.util
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.plain import storable
+from fairpick.errors import FairpickError
+
+MAX_TOKENS = 256
+_BATCH_TOKENS = 2048
+_REMEMBERED_CELLS = 64_000_000
+_NETWORKS = ("onnx/model.onnx", "model.onnx")
+
+
+@storable("sentence encoder")
+@dataclass(frozen=True)
+class SentenceEncoder:
+    """Where an encoder is and which one it is. Its weights are never stored.
+
+    Attributes
+    ----------
+    source : str
+        A name on Hugging Face, or a folder.
+    revision : str or None
+        The commit on Hugging Face; None for a folder.
+    network : str
+        The ONNX file within the source.
+    digest : str
+        The SHA-256 of that file: other weights would give other predictions in silence.
+    first_token : bool
+        Whether a text is its first token's vector, and not the mean of all.
+    """
+
+    source: str
+    revision: str | None
+    network: str
+    digest: str
+    first_token: bool = False
+
+    @classmethod
+    def find(cls, source: str | os.PathLike[str]) -> "SentenceEncoder":
+        """The encoder in a folder, or else of that name on Hugging Face."""
+        if not isinstance(source, str | os.PathLike):
+            raise FairpickError(f"text_encoder must be a name on Hugging Face or a folder, got {source!r}.")
+        folder = Path(source).expanduser()
+        is_local = folder.is_dir()
+        source, revision = (str(folder.resolve()), None) if is_local else (str(source), "main")
+        tokenizer = _required(source, revision, "tokenizer.json")
+        revision = None if is_local else tokenizer.parent.name
+        network = next((name for name in _NETWORKS if _file(source, revision, name)), _NETWORKS[0])
+        pooling = _file(source, revision, "1_Pooling/config.json")
+        first_token = pooling is not None and bool(json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"))
+        return cls(source, revision, network, _digest(_required(source, revision, network)), first_token)
+
+    def at(self, source: str | os.PathLike[str]) -> "SentenceEncoder":
+        """This very encoder, found in another place."""
+        return replace(SentenceEncoder.find(source), digest=self.digest, first_token=self.first_token)
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A vector of length one for each of at least one text."""
+        return _runner(self).embed(texts)
+
+
+class _Runner:
+    """A loaded encoder. It remembers texts, so that fitting, encoding and a simulation's splits run each only once."""
+
+    def __init__(self, encoder: SentenceEncoder) -> None:
+        tokenizer, network = (
+            _required(encoder.source, encoder.revision, n) for n in ("tokenizer.json", encoder.network)
+        )
+        if _digest(network) != encoder.digest:
+            raise FairpickError(
+                f"The text encoder {encoder.source} is not the one that the pool was encoded with. Restore that one."
+            )
+        import onnxruntime
+        from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidGraph, InvalidProtobuf
+        from tokenizers import Tokenizer, Truncation
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+        try:
+            self.session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
+            self.tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
+        except (Fail, InvalidGraph, InvalidProtobuf, ValueError) as error:
+            raise FairpickError(f"The text encoder {encoder.source} cannot be loaded: {error}") from error
+        self.truncation = Truncation(max_length=MAX_TOKENS)
+        self.first_token = encoder.first_token
+        self.remembered: dict[str, NDArray[np.float32]] = {}
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        new = [text for text in dict.fromkeys(texts) if text not in self.remembered]
+        # Texts of one length go together: no padding to pay for, and no text's vector depends on its neighbours.
+        by_length = defaultdict(list)
+        for text, tokens in zip(
+            new, self.tokenizer.encode_batch(new, padding=None, truncation=self.truncation), strict=True
+        ):
+            by_length[len(tokens)].append((text, tokens.ids))
+        found: dict[str, NDArray[np.float32]] = {}
+        for length, alike in by_length.items():
+            step = max(1, _BATCH_TOKENS // length)
+            for start in range(0, len(alike), step):
+                batch, ids = zip(*alike[start : start + step], strict=True)
+                found.update(zip(batch, self._run(np.array(ids, np.int64)), strict=True))
+        vectors = np.array([found[text] if text in found else self.remembered[text] for text in texts])
+        if (len(self.remembered) + len(found)) * vectors.shape[1] <= _REMEMBERED_CELLS:
+            self.remembered.update(found)
+        return vectors
+
+    def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        outputs = [output.name for output in self.session.get_outputs()]
+        wanted = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        (vectors,) = self.session.run([wanted], {i.name: inputs[i.name] for i in self.session.get_inputs()})
+        if vectors.ndim == 3:
+            vectors = vectors[:, 0] if self.first_token else vectors.mean(axis=1)
+        return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
+
+
+_runner = lru_cache(maxsize=2)(_Runner)
+
+
+def _file(source: str, revision: str | None, name: str) -> Path | None:
+    """A file of the encoder, downloaded if need be; None if it has none or cannot be reached."""
+    if not all(map(importlib.util.find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
+        raise FairpickError("A text encoder needs the extra: pip install 'fairpick[text]'.")
+    if revision is None:
+        return path if (path := Path(source, name)).is_file() else None
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(source, name, revision=revision))
+    except (OSError, ValueError):
+        return None
+
+
+def _required(source: str, revision: str | None, name: str) -> Path:
+    if (path := _file(source, revision, name)) is not None:
+        return path
+    problem = "has no" if revision is None else "is no folder, and Hugging Face did not give its"
+    raise FairpickError(
+        f"The text encoder {source} {problem} {name}. Name a model or a folder with tokenizer.json and "
+        f"{_NETWORKS[0]}, such as Xenova/all-MiniLM-L6-v2; its first use by name needs a connection."
+    )
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

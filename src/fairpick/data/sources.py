@@ -1,0 +1,85 @@
+"""A pool from whatever a user passes: a table in memory, or a file or a query that may be larger than memory."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairpick.data.files.packing import first_bytes
+from fairpick.data.frames import column_name
+from fairpick.data.parquet_table import ParquetTable
+from fairpick.data.pool import Pool, as_list
+from fairpick.data.pool_store import open_pool, write_pool
+from fairpick.data.reading import named_faults, scan_table
+from fairpick.data.snapshot import Snapshot, part_rows
+from fairpick.errors import FairpickError
+
+_HELD_CELLS = 4_000_000  # a table up to this size is simply read into memory
+
+
+def make_pool(data: Any, *, sensitive: Any = None, **options: Any) -> Pool:
+    """The pool of a table, a path or a ``LazyFrame``. The options are those of ``Pool.from_table``.
+
+    A large file or query is encoded part by part into a temporary folder, which goes when the pool does.
+    """
+    if not isinstance(data, str | os.PathLike | pl.LazyFrame):
+        return Pool.from_table(data, sensitive=sensitive, **options)
+    folder = Path(tempfile.mkdtemp(prefix="fairpick-"))
+    pool = None
+    try:
+        snapshot = _snapshot(data, folder / "rows", options)
+        names = sensitive_names(snapshot.columns, sensitive)
+        if len(snapshot) * len(snapshot.columns) <= _HELD_CELLS:
+            return Pool.from_table(pl.concat(snapshot.frames()), sensitive=names or None, **options)
+        reading = write_pool(snapshot, folder / "encoded", names, **options)
+        pool = open_pool(snapshot, folder / "encoded", *reading, options.get("sensitive_at_prediction", False))
+        weakref.finalize(pool, _remove, folder, os.getpid())
+        return pool
+    finally:
+        if pool is None:
+            _remove(folder, os.getpid())
+
+
+def sensitive_names(columns: list[str], sensitive: Any) -> list[str]:
+    """The sensitive columns of a table that is not in memory."""
+    is_several = isinstance(sensitive, list | tuple) and 0 < len(sensitive) <= len(columns)
+    if not (sensitive is None or is_several or isinstance(sensitive, str | int | np.integer)):
+        raise FairpickError("When the pool is a file or a LazyFrame, sensitive must name one or more of its columns.")
+    return [] if sensitive is None else list(dict.fromkeys(column_name(columns, name) for name in as_list(sensitive)))
+
+
+def _snapshot(data: Any, folder: Path, options: dict[str, Any]) -> Snapshot:
+    if isinstance(data, pl.LazyFrame):
+        # A query is run once and kept: a second run may give its rows in another order.
+        try:
+            return _kept(data.collect_batches(chunk_size=part_rows(len(data.collect_schema()))), folder)
+        except pl.exceptions.PolarsError as error:
+            raise FairpickError(f"The pool's query failed: {error}") from error
+    path = Path(data).expanduser()
+    with named_faults(path):
+        is_parquet = path.is_dir() or (first_bytes(path).startswith(b"PAR1") and path.suffix.lower() != ".gz")
+    if is_parquet:
+        return ParquetTable(path)
+    wordy = [name for name, role in (options.get("roles") or {}).items() if role in ("category", "text", "id")]
+    text: Sequence[str] = [str(name) for name in (*as_list(options.get("drop", ())), *wordy)]
+    return _kept((chunk.values for chunk in scan_table(path, text=text)), folder)
+
+
+def _kept(frames: Iterable[pl.DataFrame], folder: Path) -> Snapshot:
+    try:
+        return Snapshot.write(frames, folder)
+    except FileNotFoundError:
+        if folder.is_dir() and not any(folder.iterdir()):
+            raise FairpickError("The pool has no rows.") from None
+        raise
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's files
+        shutil.rmtree(folder, ignore_errors=True)
