@@ -39,7 +39,7 @@ def test_the_words_follow_the_figures(simulation):
     tone, text = words(simulation, accuracy=by_strategy(0.55, 0.7, 0.6), target_met=1.0, commonest_share=0.99)
     assert tone == "unsure"
     assert "worse by 15.0 points" in text
-    assert "not clearly better than a constant" in text
+    assert "worse than a constant" in text
     assert "99.0% of rows the same answer" in text
     assert "did as well" not in text
 
@@ -47,6 +47,20 @@ def test_the_words_follow_the_figures(simulation):
     tone, text = words(simulation, accuracy=noisy, target_met=0.0)
     assert tone == "bad"
     assert "could be chance" in text
+
+
+def test_small_groups_qualify_the_headline_and_noise_is_owned_up_to(simulation):
+    assert "the target held for the larger groups in" in words(dataclasses.replace(simulation, small_groups=("c",)))[1]
+    # Two groups of about 120 test rows, half of them accepted: 1.96 × √(0.25 × 2 / 120).
+    assert "about ±0.13" in words(simulation, target_met=0.0, commonest_share=0.5)[1]
+    assert "±" not in words(simulation, target_met=1.0)[1]
+
+
+def test_a_gap_that_cannot_be_measured_is_neither_met_nor_missed(simulation):
+    tone, text = words(simulation, parity_gap=pl.lit(None, pl.Float64), target_met=pl.lit(None, pl.Float64))
+    assert tone == "unsure"
+    assert "too few to tell" in text
+    assert "parity gap is undefined" in text
 
 
 def test_a_column_that_gives_the_label_away_is_pointed_out():

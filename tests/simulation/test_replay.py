@@ -151,6 +151,14 @@ def test_estimators_for_all_and_for_one(table):
     assert set(found.results["model"]) == {"plain"}
 
 
+def test_strategies_that_would_refit_a_forest_for_hours_are_not_among_the_default(table):
+    with pytest.warns(fp.FairpickNotice, match="Left out unless named"):
+        strategies = Design(estimator=RandomForestClassifier()).settle(table).strategies
+    assert "fal" not in strategies
+    assert "falcon" in strategies
+    assert "fal" in Design().settle(table).strategies
+
+
 def test_an_unreachable_target_is_a_miss_and_not_a_crash(table):
     class Impossible(fp.DemographicParity):
         def enforce(self, training):
@@ -174,7 +182,8 @@ def test_a_rare_class_and_a_rare_group_always_reach_the_pool():
     for trial in range(8):
         split = Split.draw(table, Design(test_share=0.8), trial)
         assert (split.pool_labels.sum(), split.pool.n_groups) == (1, 2)
-    found = run(table, budget=4, strategies=["random"])
+    with pytest.warns(fp.FairpickNotice, match="lacks two groups"):
+        found = run(table, budget=4, strategies=["random"])
     assert "too few labels for a model" in found.results["problem"]
 
 
@@ -185,6 +194,14 @@ def test_groups_too_small_to_judge_are_named_and_measured_apart():
     a, b, c = (found.values(f"rate: {name}", "random", "plain") for name in "abc")
     assert found.values("parity_gap", "random", "plain") == pytest.approx(abs(a - b))
     assert found.values("parity_gap_all_groups", "random", "plain") == pytest.approx(np.ptp([a, b, c], axis=0))
+
+
+def test_if_no_group_can_be_judged_the_gaps_compare_them_all():
+    table = LabelledTable.of(loans(150).with_columns(group=pl.int_range(pl.len()) % 15), **ROLES)
+    with pytest.warns(fp.FairpickNotice, match="lacks two groups") as notices:
+        found = run(table, strategies=["random"])
+    assert len(notices) == 1
+    assert found.values("target_met", "random").tolist() == [0, 0]
 
 
 def test_a_budget_past_the_pool_is_cut_with_a_notice():

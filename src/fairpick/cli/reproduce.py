@@ -10,6 +10,7 @@ from typer import Argument, Option
 from fairpick.cli import options
 from fairpick.cli.progress import progress_bar
 from fairpick.cli.simulate import WIDTH, Jobs, print_paths
+from fairpick.errors import FairpickError
 
 
 class Paper(StrEnum):
@@ -25,6 +26,12 @@ def reproduce(
     trials: Annotated[
         int | None, Option("--trials", metavar="N", help="Random splits. If unset, as many as in the paper.")
     ] = None,
+    adult_pool_rows: Annotated[
+        int | None,
+        Option(
+            "--adult-pool-rows", metavar="N", help="For fal: sample Adult's pool down to this, which is far quicker."
+        ),
+    ] = None,
     seed: options.Seed = 0,
     jobs: Jobs = -1,
     out: Annotated[
@@ -32,13 +39,16 @@ def reproduce(
     ] = None,
 ) -> None:
     """Rerun a paper's experiments, and set each of its claims beside what is measured."""
+    if adult_pool_rows is not None and paper is not Paper.FAL:
+        raise FairpickError("--adult-pool-rows applies only to `reproduce fal`.")
     if paper is Paper.FAL:
         from fairpick.workflows.reproduce_fal import reproduce_fal as run
     else:
-        from fairpick.workflows.reproduce_amf import reproduce_amf as run  # type: ignore[assignment]
+        from fairpick.workflows.reproduce_amf import reproduce_amf as run  # type: ignore[no-redef]
 
     out = out or Path(f"fairpick-{paper}")
-    fewer: dict[str, Any] = {} if trials is None else {"trials": trials}
+    given = {"trials": trials, "adult_pool_rows": adult_pool_rows}
+    fewer: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     with progress_bar("Reproducing") as progress:
         claims = run(out, data_dir=data_dir, seed=seed, n_jobs=jobs, progress=progress, **fewer)
     for claim in claims:

@@ -9,12 +9,14 @@ import polars as pl
 from fairpick.report.page import UNDEFINED, number, percent
 from fairpick.simulation.design import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.measures import MEASURES, RATE, target_bound
+from fairpick.simulation.noise import gap_noise
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.targets.group_account import NEARLY_CONSTANT
 
 _MOSTLY = 0.8
 _SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
-_SIDE_EFFECTS = ("parity_gap", "opportunity_gap", "odds_gap")
+_MOST_NAMED = 8
+_GAPS = ("parity_gap", "opportunity_gap", "odds_gap")
 
 
 def is_percent(measure: str) -> bool:
@@ -82,14 +84,14 @@ class Findings:
 
     def times_met(self, strategy: str, model: str | None = None) -> str:
         met = self.simulation.values("target_met", strategy, model)
-        return UNDEFINED if np.isnan(met).all() else f"{int(np.nansum(met))} of {len(met)}"
+        return UNDEFINED if np.isnan(met).all() else f"{int(np.nansum(met))} of {np.count_nonzero(~np.isnan(met))}"
 
     @property
     def tone(self) -> str:
         """Whether the outcome is good, bad or unsure; empty where there is no target to judge by."""
         if not self.bound:
             return ""
-        share = np.nan_to_num(self.simulation.values("target_met", self.featured)).mean()
+        share = self.simulation.estimate("target_met", self.featured).mean
         return "bad" if share < 0.5 else "good" if share >= _MOSTLY and not self._is_weak() else "unsure"
 
     def headline(self) -> str:
@@ -99,14 +101,17 @@ class Findings:
         quality = f"{in_text(self.quality)} on new rows was {self.mean(self.quality)}"
         if not self.bound:
             return f"{opening}{quality}."
-        return f"{opening}{quality}, and the target held in {self.times_met(self.featured)} trials."
+        if not self.simulation.estimate("target_met", self.featured).trials:
+            return f"{opening}{quality}, but the test rows are too few to tell whether the target held."
+        among = " for the larger groups" * bool(self.simulation.small_groups)
+        return f"{opening}{quality}, and the target held{among} in {self.times_met(self.featured)} trials."
 
     def sentences(self) -> list[str]:
         """What a reader should take away, most important first."""
-        parts = [self._problems, self._scale]
+        parts = [self._problems, self._target, self._scale]
         if self.simulation.estimate(self.quality, self.featured).trials:
-            parts = [self._problems, self._cost, self._noise, self._scale, self._against_random, self._best]
-            parts += [self._side_effects, self._stops]
+            parts = [self._problems, self._target, self._cost, self._noise, self._scale, self._against_random]
+            parts += [self._best, self._side_effects, self._stops]
         return [sentence for part in parts if (sentence := part())]
 
     def table(self) -> list[list[str]]:
@@ -147,37 +152,37 @@ class Findings:
         if not self.unfairness:
             return ""
         title, plain = in_text(self.unfairness), self.mean(self.unfairness, model=PLAIN)
+        if not self.simulation.estimate(self.unfairness, self.featured).trials:
+            return f"The {title} is undefined: no two groups have test rows of the kind that it compares."
         if not self.bound:
             return f"Its {title} was {plain}. No target was set, so nothing held that in check."
         limit = shown(*self.bound)
         change = self._effect_of_target(self.quality)
         if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
-            return f"The target changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
-        is_cost = (change.mean < 0) == MEASURES[self.quality].higher_is_better
+            return f"It changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
+        is_cost = change.mean == 0 or (change.mean < 0) == MEASURES[self.quality].higher_is_better
         return (
-            f"The target moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
+            f"It moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
             f"That {'cost' if is_cost else 'even improved the model, by'} {self._amount(change)}."
         )
 
+    def _target(self) -> str:
+        target, small = self.simulation.design.fairness, self.simulation.small_groups
+        if target is None:
+            return ""
+        more = f"; and {len(small) - _MOST_NAMED} more" if len(small) > _MOST_NAMED else ""
+        left_out = f" Too small to judge, so left out of it and of the gaps: {'; '.join(small[:_MOST_NAMED])}{more}."
+        return f"The target: {target.describe()}.{left_out * bool(small)}"
+
     def _noise(self) -> str:
         """With few test rows even a perfectly fair model shows a gap, which must not be blamed on the model."""
-        simulation, grouping = self.simulation, self.simulation.table.whole.grouping
-        if not self.bound or self.bound[0] != "parity_gap" or grouping is None:
+        if not self.bound or self.bound[0] not in _GAPS:
             return ""
-        table = simulation.table
-        judged = [code for code, name in enumerate(grouping.names) if name not in simulation.small_groups]
-        if len(judged) < 2 or simulation.estimate("target_met", self.featured).mean >= _MOSTLY:
+        is_often_missed = self.simulation.estimate("target_met", self.featured).mean < _MOSTLY
+        margin = gap_noise(self.simulation, self.bound[0], self.featured)
+        if not (is_often_missed and margin >= self.bound[1] / 2):
             return ""
-        shares = np.bincount(table.whole.groups + 1)[1:][judged] / len(table)
-        sizes = np.sort(shares)[:2] * simulation.design.sizes(len(table))[1]
-        rate = simulation.estimate("commonest_share", self.featured).mean
-        margin = 1.96 * math.sqrt(rate * (1 - rate) * (1 / sizes).sum())
-        if margin < self.bound[1] / 2:
-            return ""
-        return (
-            f"The smallest group has only about {sizes[0]:,.0f} test rows, so a trial measures the gap to about "
-            f"±{margin:.3f}. Some misses may be that noise alone."
-        )
+        return f"So few test rows measure the gap only to about ±{margin:.2f}: some misses may be that noise alone."
 
     def _scale(self) -> str:
         simulation, design = self.simulation, self.simulation.design
@@ -188,7 +193,8 @@ class Findings:
             text += f", and all {rows:,} labels{under} give {self.mean(self.quality, EVERY_LABEL)}"
         text += "."
         if self._is_weak():
-            text += " So this model is not clearly better than a constant."
+            verdict = "worse" if self.gain(self.featured, CONSTANT).high < 0 else "not clearly better"
+            text += f" So this model is {verdict} than a constant."
         if self.quality == "accuracy":
             same = simulation.estimate("commonest_share", self.featured).mean
             text += f" It gives {percent(same)} of rows the same answer." if same >= NEARLY_CONSTANT else ""
@@ -204,6 +210,8 @@ class Findings:
         simulation, name = self.simulation, self.featured
         if "random" not in simulation.strategies or name == "random" or not (gain := self.gain(name, "random")).trials:
             return ""
+        if gain.mean == 0:
+            return f"Labelling at random did just as well as {name}."
         text = (
             f"Against labelling at random, {name} was {'better' if gain.mean >= 0 else 'worse'} by {self._amount(gain)}"
         )
@@ -232,7 +240,7 @@ class Findings:
         return f"The strategy {best} beat {self.featured} by {self._amount(gains[best])}.{caution}"
 
     def _side_effects(self) -> str:
-        measures = [name for name in _SIDE_EFFECTS if name in self.simulation.measures and self.bound]
+        measures = [name for name in _GAPS if name in self.simulation.measures and self.bound]
         worse = [
             f"the {in_text(name)} rose from {self.mean(name, model=PLAIN)} to {self.mean(name)}"
             for name in measures

@@ -13,6 +13,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
+from fairpick.models.lookahead.objective import Objective
 from fairpick.models.predictors import Predictor
 from fairpick.models.training import Training
 from fairpick.simulation.table import LabelledTable
@@ -27,6 +28,7 @@ CONSTANT, EVERY_LABEL = "constant", "every label"
 MAX_TRIALS = 10_000
 MAX_TEST_ROWS = 20_000
 _CHECKPOINTS = 6
+_LOOKING_AHEAD = ("fal", "fal-nested", "fal-nested-append")
 
 
 @dataclass(frozen=True)
@@ -122,10 +124,19 @@ class Design:
             return dataclasses.replace(target, tolerance=tolerance)
         return target
 
+    def _without_refits(self, names: list[str], task: Task) -> list[str]:
+        """Refitting any other estimator for each candidate takes hours, so the user must ask for it by name."""
+        refitting = [name for name in names if name in _LOOKING_AHEAD]
+        if not refitting or Objective.of(self.estimator, len(task.classes)) is not None:
+            return names
+        notify(f"Left out unless named, since they refit this estimator for every candidate: {', '.join(refitting)}.")
+        return [name for name in names if name not in refitting]
+
     def _methods(self, table: LabelledTable) -> dict[str, Method]:
         given = self.strategies
         if given is None:
             given = [name for name in strategy_names(table.task.regression) if _suits(name, table)]
+            given = self._without_refits(given, table.task)
         if not isinstance(given, Mapping):
             given = _named(given if isinstance(given, list | tuple) else [given])
         if not given or {CONSTANT, EVERY_LABEL} & set(given):

@@ -1,10 +1,10 @@
 """Run every strategy on every split, in parallel."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import joblib
-import numpy as np
 import polars as pl
 
 from fairpick.errors import FairpickError, notify
@@ -39,31 +39,35 @@ def replay(table: LabelledTable, design: Design, *, n_jobs: int = -1, progress: 
     for note in notes:
         notify(note)
     names = [*design.strategies, None]
-    small_groups: dict[str, None] = {}
 
     def jobs() -> Iterator[Any]:
         # Drawn as they are needed, so that only a few splits are in memory at once.
         for trial in range(design.trials):
-            with collected_notices():
-                split = Split.draw(table, design, trial)
-            if split.pool.grouping is not None:
-                small_groups.update(dict.fromkeys(np.array(split.pool.grouping.names)[~judged_groups(split)].tolist()))
+            split = Split.draw(table, design, trial)
             yield from (joblib.delayed(_job)(split, design, name) for name in names)
 
     records: list[Record] = []
+    small_groups: dict[str, None] = {}
+    later: dict[str, None] = {}
     parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
-    for done, (found, notices) in enumerate(parallel(jobs()), 1):
+    for done, (found, small, notices) in enumerate(parallel(jobs()), 1):
         records += found
-        notes += [notice for notice in notices if notice not in notes]
+        small_groups |= dict.fromkeys(small)
+        later |= dict.fromkeys(notice for notice in notices if notice not in notes)
         if progress is not None:
             progress(done, design.trials * len(names))
+    for note in later:
+        notify(note)
     results = _tidy(records) if small_groups else _tidy(records).drop("parity_gap_all_groups", strict=False)
-    return Simulation(table, design, results, tuple(small_groups), (*table.notes, *dict.fromkeys(notes)))
+    return Simulation(table, design, results, tuple(small_groups), (*table.notes, *notes, *later))
 
 
-def _job(split: Split, design: Design, name: str | None) -> tuple[list[Record], list[str]]:
+def _job(split: Split, design: Design, name: str | None) -> tuple[list[Record], list[str], list[str]]:
+    """A strategy's records or, with no name, the yardsticks'; the groups that they leave out; and any notices."""
     with collected_notices() as notices:
-        return list(yardsticks(split, design) if name is None else campaign(split, design, name)), notices
+        records = list(yardsticks(split, design) if name is None else campaign(split, design, name))
+        groups = split.pool.grouping.names if split.pool.grouping else []
+        return records, list(itertools.compress(groups, ~judged_groups(split))), notices
 
 
 def _tidy(records: list[Record]) -> pl.DataFrame:

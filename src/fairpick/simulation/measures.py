@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.task import Task
+from fairpick.errors import notify
 from fairpick.metrics import counts, scan
 from fairpick.models.predictors import Predictor
 from fairpick.simulation.splits import Split
+from fairpick.targets.group import GroupTarget
 from fairpick.targets.metric import MetricFairness
 
 RATE = "rate: "  # followed by a group's name
@@ -87,12 +89,12 @@ def target_bound(target: Any) -> tuple[str, float] | None:
     """The measure that a target limits, and the limit; None for no target, or for a user's own."""
     if isinstance(target, MetricFairness):
         return "unfair_share", target.max_share
-    if getattr(target, "min_ratio", None) is not None:
-        return "parity_ratio", target.min_ratio
+    if not isinstance(target, GroupTarget):
+        return None
+    if target.ratio is not None:
+        return "parity_ratio", target.ratio
     gaps = {"parity": "parity_gap", "equal-opportunity": "opportunity_gap", "equalized-odds": "odds_gap"}
-    if getattr(target, "name", None) in gaps:
-        return gaps[target.name], target.max_gap
-    return None
+    return (gaps[target.name], target.max_gap or 0.0) if target.name in gaps else None
 
 
 def rated_class(task: Task) -> int:
@@ -101,9 +103,12 @@ def rated_class(task: Task) -> int:
 
 
 def judged_groups(split: Split) -> NDArray[np.bool_]:
-    """The groups that the gaps compare: those that the target finds large enough to judge."""
-    judged = getattr(split.fairness, "judged", None)
-    return np.ones(split.pool.n_groups, bool) if judged is None else np.asarray(judged(split.pool))
+    """The groups that the gaps compare: those that the target finds large enough to judge, if it finds two."""
+    if isinstance(split.fairness, GroupTarget):
+        if (judged := split.fairness.judged(split.pool)).sum() >= 2:
+            return judged
+        notify("The pool lacks two groups large enough to be held to the target, so the gaps compare all groups.")
+    return np.ones(split.pool.n_groups, bool)
 
 
 def _of_classes(outcome: Outcome) -> dict[str, Any]:

@@ -28,12 +28,16 @@ def reproduce_fal(
     *,
     data_dir: DataDir = None,
     trials: int = 10,
+    adult_pool_rows: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
     progress: Progress | None = None,
 ) -> list[Claim]:
-    """Run the paper's experiments on COMPAS and Adult, write the report to ``out``, and return the claims."""
-    designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed)
+    """Run the paper's experiments on COMPAS and Adult, write the report to ``out``, and return the claims.
+
+    Fewer ``trials`` or a cap on ``adult_pool_rows`` save time; the report then says that it departs from the paper.
+    """
+    designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
     check_folder(out)
     tables = LabelledTable.of(load_compas(data_dir)), LabelledTable.of(load_adult())
 
@@ -141,7 +145,9 @@ def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[st
 
 
 def _protocol(compas: Simulation, adult: Simulation) -> dict[str, str]:
-    design = compas.design
+    design, (pool_rows, test_rows) = compas.design, adult.design.sizes(len(adult.table))
+    is_capped = pool_rows + test_rows < len(adult.table)
+    cap = f"Unlike the paper's, the pool is sampled down to {pool_rows:,} rows. " * is_capped
     return {
         "Splits": f"{design.trials} at random (the paper has 10), 60% to pick from and 40% to test on, from seed "
         f"{design.seed}, and the same for every method. Bands and bars are 95% intervals of the mean.",
@@ -157,7 +163,7 @@ def _protocol(compas: Simulation, adult: Simulation) -> dict[str, str]:
         "COMPAS": f"{len(compas.table):,} defendants. As in the authors' code, the label is any new offence within two "
         f"years, though their text says a violent one. {compas.table.credit}",
         "Adult": f"{len(adult.table):,} complete rows without the survey weight. Numbers are standardised, and "
-        f"categories are 0 or 1 indicators. {adult.table.credit}",
+        f"categories are 0 or 1 indicators. {cap}{adult.table.credit}",
         "Footnote 8": f"Fair LR must be refitted for every candidate, so both sides look ahead for "
         f"{paper.FOOTNOTE_CANDIDATES} candidates a round, at α = 0.6, and both are judged by a last fit of fair LR.",
     }

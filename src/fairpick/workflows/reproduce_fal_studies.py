@@ -49,10 +49,10 @@ def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Desi
     return dataclasses.replace(_design(strategies, queries, trials, seed), models={FAIR_LR: _fair_model})
 
 
-def adult_design(trials: int, seed: int, queries: int = ADULT_QUERIES) -> Design:
-    """Figure 4."""
+def adult_design(trials: int, seed: int, pool_rows: int | None = None, queries: int = ADULT_QUERIES) -> Design:
+    """Figure 4. The look-ahead's cost grows with the square of the pool, which ``pool_rows`` caps."""
     strategies = {RANDOM: "random", AL: "uncertainty", FIXED: FAL(alpha=0.6), ADAPTIVE: FAL(alpha="adaptive")}
-    return _design(strategies, queries, trials, seed)
+    return dataclasses.replace(_design(strategies, queries, trials, seed), max_pool_rows=pool_rows)
 
 
 def literal_seconds(simulation: Simulation) -> NDArray[np.float64]:
