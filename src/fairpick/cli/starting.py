@@ -17,12 +17,17 @@ _MOST_COLUMNS = 60
 def example(
     name: Annotated[str, Argument(metavar="NAME", help="adult or german-credit.")] = "adult",
     out: Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")] = Path("fairpick-example"),
+    fill: Annotated[
+        Path | None, Option("--fill", metavar="SHEET", help="Play the labeller: fill in a sheet of the example's rows.")
+    ] = None,
 ) -> None:
     """Write example files to try a project on."""
-    from fairpick.workflows.example import write_example
+    from fairpick.workflows.example import fill_sheet, write_example
 
-    for line in write_example(name, out):
-        print(line)
+    if fill is None:
+        print("\n".join(write_example(name, out)))
+    else:
+        print(f"Filled in {fill_sheet(name, fill):,} true labels in {fill}.")
 
 
 def init(

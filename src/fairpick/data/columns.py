@@ -13,6 +13,7 @@ from fairpick.errors import FairpickError
 
 MAX_LEVELS = 50
 MAX_TERMS = 500
+_TEXT_LENGTH = 2.0  # rows of length one would drown in the model's penalty
 MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
 
 
@@ -50,13 +51,14 @@ def read_numbers(column: pl.Series, is_date: bool = False) -> NDArray[np.float64
 @storable("number")
 @dataclass(frozen=True)
 class Number:
-    """Standardised; a missing value is the mean. A date counts in days."""
+    """Standardised; a missing value is the mean. A date counts in days, and true and false as 1 and 0."""
 
     part: ClassVar[str] = "numbers"
     name: str
     mean: float = 0.0
     scale: float = 1.0
     is_date: bool = False
+    is_flag: bool = False
 
     @classmethod
     def fit(cls, column: pl.Series, is_date: bool = False) -> "Number":
@@ -65,9 +67,8 @@ class Number:
         if len(values) == 0:
             return cls(column.name, is_date=is_date)
         size = float(np.abs(values).max()) or 1.0  # squares of huge values would overflow
-        return cls(
-            column.name, float((values / size).mean()) * size, float((values / size).std()) * size or 1.0, is_date
-        )
+        mean, scale = float((values / size).mean()) * size, float((values / size).std()) * size or 1.0
+        return cls(column.name, mean, scale, is_date, column.dtype == pl.Boolean)
 
     @property
     def features(self) -> list[str]:
@@ -75,9 +76,11 @@ class Number:
 
     @property
     def numeric(self) -> tuple[str, ...]:
-        return (self.name,)
+        return () if self.is_flag else (self.name,)
 
     def read(self, column: pl.Series) -> NDArray[np.float64]:
+        if self.is_flag and column.dtype == pl.String:
+            column = as_text(column).str.to_lowercase().replace({"true": "1", "false": "0"})
         return read_numbers(column.rename(self.name), self.is_date)
 
     def encode(self, column: pl.Series) -> NDArray[np.float64]:
@@ -121,18 +124,20 @@ class Category:
 @storable("tfidf")
 @dataclass(frozen=True, eq=False)
 class Words:
-    """TF-IDF over the commonest words, each row of length one."""
+    """TF-IDF over the commonest words, each row of the same ``length``."""
 
     part: ClassVar[str] = "sparse"
     name: str
     terms: tuple[str, ...]
     idf: NDArray[np.float64]
+    length: float = 1.0
 
     @classmethod
     def fit(cls, column: pl.Series) -> "Words":
         counts = _words(column).unique()["word"].value_counts(name="rows").filter(pl.col("rows") > 1)
         common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
-        return cls(column.name, tuple(common["word"]), np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1)
+        idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1
+        return cls(column.name, tuple(common["word"]), idf, _TEXT_LENGTH)
 
     @property
     def features(self) -> list[str]:
@@ -144,7 +149,7 @@ class Words:
         words = _words(column).with_columns(pl.col("word").cast(pl.Enum(self.terms), strict=False)).drop_nulls()
         rows, terms = words["row"].to_numpy(), words["word"].to_physical().to_numpy().astype(np.int32)
         matrix = csr_array((self.idf[terms], (rows, terms)), shape=(len(column), len(self.terms)))
-        matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)), np.diff(matrix.indptr))
+        matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)) / self.length, np.diff(matrix.indptr))
         return matrix.astype(np.float32)
 
     def describe(self) -> str:

@@ -13,7 +13,7 @@ from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
 from fairpick.data.groups import Grouping
 from fairpick.data.pool import Pool, encoder_rows, fit_reading
-from fairpick.data.snapshot import Snapshot
+from fairpick.data.snapshot import Snapshot, damaged
 
 _SPARSE = {"values": np.float32, "columns": np.int32, "counts": np.int32}
 _RESIDENT_BYTES = 2**30  # numbers up to this size may stay in memory once they have been read
@@ -105,7 +105,10 @@ def _write_rows(path: Path, rows: NDArray[Any], start: int, n_rows: int) -> None
 
 
 def _mapped(path: Path) -> NDArray[Any]:
-    return np.asarray(np.load(path, mmap_mode="r"))
+    try:
+        return np.asarray(np.load(path, mmap_mode="r"))
+    except (ValueError, EOFError) as error:
+        raise damaged(path) from error
 
 
 def _mapped_raw(path: Path, dtype: DTypeLike) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """A table kept as a folder of Parquet parts, from which a few rows can be read without the rest."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
+
+from fairpick.errors import FairpickError
 
 _PART_ROWS = 250_000
 _PART_CELLS = 4_000_000
@@ -30,7 +33,9 @@ class Snapshot:
         start = 0
         for frame in frames:
             for part in frame.iter_slices(part_rows(frame.width)):
-                part.write_parquet(folder / f"{start:010d}.parquet", row_group_size=_GROUP_ROWS, statistics=False)
+                # Packed in memory, so that a full disk is an OSError of our own write.
+                part.write_parquet(content := io.BytesIO(), row_group_size=_GROUP_ROWS, statistics=False)
+                (folder / f"{start:010d}.parquet").write_bytes(content.getbuffer())
                 start += part.height
         return cls(folder)
 
@@ -59,7 +64,12 @@ class Snapshot:
         return (read() for read in reads)
 
     def _open(self, part: int) -> pl.LazyFrame:
-        return pl.scan_parquet(self.parts[part], glob=False, hive_partitioning=False)
+        table = pl.scan_parquet(self.parts[part], glob=False, hive_partitioning=False)
+        try:
+            table.collect_schema()
+        except pl.exceptions.PolarsError as error:
+            raise damaged(self.parts[part]) from error
+        return table
 
     def _scan(self, part: int, columns: Sequence[str] | None = None) -> pl.LazyFrame:
         table = self._open(part)
@@ -68,6 +78,10 @@ class Snapshot:
         # By position, since Polars takes a name such as "^a$" or "*" for a pattern.
         names = {name: position for position, name in enumerate(table.collect_schema().names())}
         return table.select(pl.nth([names[name] for name in columns]))
+
+
+def damaged(path: Path) -> FairpickError:
+    return FairpickError(f"{path} is damaged or cut short. Restore it from a copy of the project.")
 
 
 def part_rows(n_columns: int) -> int:

@@ -7,8 +7,10 @@ from typing import Any
 
 from fairpick.auditor import Auditor
 from fairpick.data.arguments import number_between, whole_number
+from fairpick.data.embeddings import holds_vectors
 from fairpick.data.frames import has_names
 from fairpick.data.names import matching_columns
+from fairpick.data.pipelines import split_pipeline
 from fairpick.data.plain import to_plain
 from fairpick.data.pool import Pool, as_list
 from fairpick.data.pool_store import open_pool, write_pool
@@ -22,7 +24,7 @@ from fairpick.project.ids import new_tag
 from fairpick.project.logbook import now
 from fairpick.project.record import Record
 from fairpick.project.settings import Settings
-from fairpick.project.source import Source, check_ids
+from fairpick.project.source import Source
 
 
 def create(
@@ -42,6 +44,8 @@ def create(
     show: Sequence[str] = (),
     hide: Sequence[str] = (),
     roles: Mapping[str, Any] | None = None,
+    text_encoder: str | os.PathLike[str] | None = None,
+    transformer: Any = None,
     bands: Mapping[str, Sequence[float]] | None = None,
     sensitive_at_prediction: bool = False,
     strategy: Any = "auto",
@@ -56,6 +60,7 @@ def create(
     audit_share = number_between(audit_share, "The audit share", 0, 1)
     reserve = number_between(reserve, "The reserve", 0, 1, open_ends="high")
     seed = whole_number(random_state, "The seed")
+    transformer, estimator = split_pipeline(transformer, estimator)
     # An id is often dropped for good measure, and so is the column of labels.
     drop = [name for name in as_list(drop) if not matching_columns([target or "", id_column or ""], str(name))]
     wordy = [name for name, role in (roles or {}).items() if role in ("category", "text", "id")]
@@ -70,11 +75,12 @@ def create(
 
         groups, drop, ids = found(() if sensitive is None else sensitive), found(drop), found(id_column or ())
         guesses = found(predictions or ())
-        hidden = ({*groups, *drop} - set(found(show))) | {*found(hide), *guesses}
+        vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
+        hidden = ({*groups, *drop, *vectors} - set(found(show))) | {*found(hide), *guesses}
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
         for name in ids:
-            check_ids(snapshot, name)
+            source.check_distinct(snapshot, name)
         encoder, grouping = write_pool(
             snapshot,
             folder / ENCODED,
@@ -85,6 +91,9 @@ def create(
             roles={**(roles or {}), **dict.fromkeys(ids, "id")},
             sensitive_at_prediction=sensitive_at_prediction,
             named=source.is_file or has_names(data),
+            text_encoder=text_encoder,
+            transformer=transformer,
+            table=None if source.is_file else data,
         )
         settings = Settings(
             tag=new_tag(),

@@ -32,6 +32,8 @@ def new_folder(path: Path) -> Iterator[Path]:
         # A folder cannot take the place of a full one, so of two makers at once only the first gets through.
         for name in (ROWS, ENCODED, FILE_NAME):
             (scratch / name).rename(path / name)
+    except OSError as error:
+        raise FairpickError(f"Cannot write {path}: {error.strerror or error}. Check that the disk has room.") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
         with contextlib.suppress(OSError):

@@ -6,7 +6,8 @@ import getpass
 import hashlib
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from fairpick.data.plain import from_plain
 from fairpick.data.pool import Rows
 from fairpick.data.task import Label
 from fairpick.errors import FairpickError
+from fairpick.models.packing import unpack_estimator
 from fairpick.project import record
 from fairpick.project.answers import SKIP, Answer, Conflict, Receipt
 from fairpick.project.ids import RowIds
@@ -39,14 +41,15 @@ class Logbook:
     A write that is given a ``request`` name happens once, however often it is sent.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> None:
         self.name = os.fspath(path)
         self.path = Path(path).expanduser().absolute()
         self._record = Record(self.path)
         if not self._record.path.is_file():
             raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
         self._stored, known = self._record.load()
-        self.settings: Settings = from_plain(self._stored["settings"])
+        self._trusted = trusted
+        self.settings: Settings = self._load("settings")
         self.task = self.settings.task
         self.ids = RowIds(self.settings.tag, self.settings.n_rows)
         self._lock = threading.RLock()
@@ -180,6 +183,9 @@ class Logbook:
     @property
     def _budget(self) -> int:
         return self._changes.get("budget", self.settings.budget)
+
+    def _load(self, name: str) -> Any:
+        return from_plain(self._stored[name], partial(unpack_estimator, trusted=self._trusted))
 
     def _hand_over(self, kind: str, rows: Any, who: str | None, held_by: str | None) -> Rows:
         rows = dict.fromkeys(self._positions(rows))

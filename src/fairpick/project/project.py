@@ -5,7 +5,7 @@ import dataclasses
 import os
 import threading
 from collections.abc import Collection, Iterator
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.arguments import whole_number
-from fairpick.data.history import Status
+from fairpick.data.history import Event, Status
 from fairpick.data.plain import from_plain, to_plain
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.snapshot import Snapshot
@@ -21,13 +21,13 @@ from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.models.fitted import Fitted
-from fairpick.models.packing import unpack_estimator
 from fairpick.models.saving import save_fitted
 from fairpick.project.answers import Answer, Receipt, typed_label
 from fairpick.project.batches import draw_batch
 from fairpick.project.creation import create, learner_for, stored_pool
 from fairpick.project.exports import history_frame, label_frames
 from fairpick.project.folder import ROWS, check_outside
+from fairpick.project.leases import is_from_page, release_orphans
 from fairpick.project.logbook import ANYONE, CORRECTION, Logbook, labeller
 from fairpick.project.record import Entry
 from fairpick.project.returns import read_returned, row_finder
@@ -48,11 +48,17 @@ class Project(Logbook):
 
     Rows are positions in the pool, as for a learner. Sheets and commands name them by ``ids.of(row)``.
     Any number of threads and processes may use a project at once, and there is nothing to close.
+
+    Parameters
+    ----------
+    path : path
+        The project's folder.
+    trusted : collection of str
+        As for :func:`load_model`, if the project's estimator is not scikit-learn's.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> None:
-        super().__init__(path)
-        self._trusted = trusted
+        super().__init__(path, trusted=trusted)
         self._thinking = threading.RLock()
         self._fairness_in_use: Any = None
 
@@ -69,7 +75,7 @@ class Project(Logbook):
             Both are required. As for :class:`ActiveLearner`.
         sensitive, classes, regression, good_outcome, drop, roles, bands, sensitive_at_prediction
             As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
-        strategy, estimator, reserve, random_state
+        strategy, estimator, transformer, text_encoder, reserve, random_state
             The same. They are stored, so they cannot hold code of your own.
         target : column
             Labels that are known already, blank elsewhere. They are free of the budget.
@@ -110,22 +116,16 @@ class Project(Logbook):
         The picking holds no lock that labellers need, so their answers do not wait for it.
         """
         n, who = whole_number(n, "n"), labeller(who)
+        release_orphans(self)
+        rows: list[int] = []
         while True:
+            seen = self.revision
             with self.learner() as learner:
-                rounds = learner.ledger.rounds
-                events = draw_batch(learner, n, self.settings.audit_share)
-                if not events:
-                    return np.zeros(0, np.intp)
-                with self._writing() as new:
-                    # Another process has used this round's random numbers, or the rows: pick again.
-                    if self._ledger.rounds != rounds:
-                        continue
-                    free = [event for event in events if self._ledger.status[event.row] == Status.FREE]
-                    for event in free[: max(0, self._budget - self._ledger.spent)]:
-                        strategy = "audit" if event.purpose == "audit" else self.settings.strategy_name
-                        new.append(Entry.of(event, who=who, strategy=strategy))
-            if new:
-                return np.array(sorted((entry.row for entry in new), key=self._lot), np.intp)
+                events = draw_batch(learner, n - len(rows), self.settings.audit_share)
+                stored = self._store_asks(events, who, seen) if events else []
+            rows += stored
+            if len(stored) == len(events):
+                return np.array(sorted(rows, key=self._lot), np.intp)
 
     def next_sheet(self, n: int, path: StrPath, *, who: str | None = None, show_sensitive: bool = False) -> Rows:
         """:meth:`ask`, and write the rows to a ``.csv`` or ``.xlsx`` sheet, or as Label Studio tasks to ``.json``.
@@ -230,6 +230,18 @@ class Project(Logbook):
         with self.learner() as learner:
             return learner.audit()
 
+    def _store_asks(self, events: list[Event], who: str | None, seen: int) -> list[int]:
+        """Store those of a batch's asks that still stand, after what followed the first ``seen`` entries."""
+        with self._writing() as new:
+            # Another batch has used this round's random numbers. The page asks all the time, and would starve us.
+            if any(entry.kind == "asked" and not is_from_page(entry) for entry in self._entries[seen:]):
+                return []
+            free = [event for event in events if self._ledger.status[event.row] == Status.FREE]
+            for event in free[: max(0, self._budget - self._ledger.spent)]:
+                strategy = "audit" if event.purpose == "audit" else self.settings.strategy_name
+                new.append(Entry.of(event, who=who, strategy=strategy))
+        return [entry.row for entry in new]
+
     def _plain_fairness(self) -> Any:
         with self._current():
             return self._changes.get("fairness", self._stored["fairness"])
@@ -246,8 +258,7 @@ class Project(Logbook):
 
     @cached_property
     def _learner(self) -> ActiveLearner:
-        unpack = partial(unpack_estimator, trusted=self._trusted)
-        choices = {name: from_plain(self._stored[name], unpack) for name in ("strategy", "estimator")}
+        choices = {name: self._load(name) for name in ("strategy", "estimator")}
         return learner_for(self.pool, self.settings, fairness=None, **choices)
 
     def __repr__(self) -> str:

@@ -12,6 +12,7 @@ from fairpick.data.reading import read_rows
 from fairpick.errors import FairpickError
 from fairpick.project import label_studio
 from fairpick.project.answers import LABEL, ROW_ID, SKIP, Answer, Line, means_skip, skip_word, typed_label
+from fairpick.project.source import own_ids
 
 if TYPE_CHECKING:
     from fairpick.project.project import Project
@@ -65,7 +66,7 @@ def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
     own: dict[str, int] = {}
     name = project.settings.id_column
     if name is not None and (wanted := [text.strip() for text in texts if not project.ids.fits(text)]):
-        ids = pl.concat(project.snapshot.frames([name])).to_series().cast(pl.String).str.strip_chars()
+        ids = own_ids(project.snapshot, name)
         rows = ids.is_in(wanted).arg_true()
         own = dict(zip(ids.gather(rows), rows, strict=True))
 

@@ -43,6 +43,8 @@ class Source:
                 self.target = self._column(frame.columns, self.target)
                 self._take_labels(frame[self.target], chunk.rows, start)
                 frame = frame[[name for name in frame.columns if name != self.target]]
+            if self.id_column is not None:
+                self._check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
             if frame.width:
                 yield frame
             start += frame.height
@@ -60,6 +62,23 @@ class Source:
             return column_name(columns, name)
         except FairpickError as error:
             raise FairpickError(f"{self}: {error}") from None
+
+    def check_distinct(self, snapshot: Snapshot, name: str) -> None:
+        """Refuse a column of the owner's ids in which one is repeated."""
+        ids = own_ids(snapshot, name)
+        if ids.n_unique() < len(ids):
+            raise FairpickError(
+                f"{self}: the id column {name!r} has {ids.filter(ids.is_duplicated())[0]!r} more than once. "
+                "Make the ids distinct, or name no id column."
+            )
+
+    def _check_filled(self, ids: pl.Series, rows: pl.Series) -> None:
+        blank = (ids.str.strip_chars() == "").fill_null(True) if ids.dtype == pl.String else ids.is_null()
+        if blank.any():
+            raise FairpickError(
+                f"{self}, row {rows.filter(blank)[0]}: the id column {ids.name!r} is blank. "
+                "Fill it, remove the row, or name no id column."
+            )
 
     def _chunks(self) -> Iterator[Chunk]:
         if self.is_file:
@@ -81,13 +100,6 @@ class Source:
                 self.known[start + position] = label
 
 
-def check_ids(snapshot: Snapshot, name: str) -> None:
-    """Refuse a column of the owner's ids in which one is missing or repeated."""
-    ids = pl.concat(snapshot.frames([name])).to_series()
-    if blanks := ids.null_count():
-        raise FairpickError(f"The id column {name!r} has {blanks:,} blanks. Fill them, or name no id column.")
-    if ids.n_unique() < len(ids):
-        raise FairpickError(
-            f"The id column {name!r} has {ids.filter(ids.is_duplicated())[0]!r} more than once. "
-            "Make the ids distinct, or name no id column."
-        )
+def own_ids(snapshot: Snapshot, name: str) -> pl.Series:
+    """The owner's id of each row, as a person would type it."""
+    return pl.concat(frame.to_series().cast(pl.String).str.strip_chars() for frame in snapshot.frames([name]))

@@ -87,7 +87,7 @@ class Summary:
             blocks.append(self._group_table())
         if set(self.labellers) - {""}:
             people = [[name or "(no name)", *map("{:,}".format, c.values())] for name, c in self.labellers.items()]
-            blocks.append(_table([["Labeller", *map(str.title, _COUNTED)], *people]))
+            blocks.append(wording.table([["Labeller", *map(str.title, _COUNTED)], *people]))
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         blocks.append(_wrapped([*([] if self.audit is None else [self.audit.headline]), *findings]))
@@ -102,7 +102,7 @@ class Summary:
         for name, counts in self.groups.items():
             cells = [wording.shown(n, audited[name][n]) if name in audited else "" for n in shown]
             lines.append([name, f"{counts['rows']:,}", f"{counts['labelled']:,}", *cells])
-        return _table(lines)
+        return wording.table(lines)
 
 
 def summarise(project: "Project", with_model: bool = True) -> Summary:
@@ -166,7 +166,10 @@ def _next_step(summary: Summary, is_unreachable: bool, exports: bool) -> str:
             f"If a sheet is lost, write it again: fairpick pending {name} --out batch.xlsx"
         )
     if size := min(summary.remaining, free, max(20, summary.budget // 10)):
-        return f"get rows to label: fairpick next {name} -n {size} --out batch.xlsx"
+        return (
+            f"get rows to label: fairpick next {name} -n {size} --out batch.xlsx\n"
+            f"Or label them in a browser: fairpick serve {name}"
+        )
     if is_unreachable:
         return f"choose a target that can be met: fairpick change {name} --fairness NAME"
     if summary.problem:
@@ -177,8 +180,3 @@ def _next_step(summary: Summary, is_unreachable: bool, exports: bool) -> str:
 
 def _wrapped(lines: list[str]) -> str:
     return "\n".join(textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in lines)
-
-
-def _table(lines: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join([name.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for name, *rest in lines)

@@ -35,8 +35,7 @@ def predict_file(
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
     as_typed = table_format(out) not in (".parquet", ".xlsx")
-    numeric = fitted.encoder.numeric
-    numeric += fitted.grouping.bands if fitted.grouping else ()
+    numeric = [*fitted.encoder.numeric, *(fitted.grouping.bands if fitted.grouping else ())]
     done, unseen_rows, unseen_columns = 0, 0, {}
 
     def scored() -> Iterator[pl.DataFrame]:
