@@ -120,11 +120,9 @@ def test_a_weak_penalty_on_separable_labels():
 
 
 def test_sparse_columns():
-    learner = started(*people(), 20)
-    words = sparse.random(160, 40, density=0.1, format="csr", dtype=np.float32, random_state=0)
-    encoder = type("Wider", (), {"features": range(learner.pool.width + 40)})
-    pool = replace(learner.pool, encoded=replace(learner.pool.encoded, sparse=words), encoder=encoder)
-    training, rows = replace(learner.training(), pool=pool), np.arange(60, 160)
+    frame, labels = people()
+    words = sparse.random(160, 40, density=0.1, format="csr", random_state=0)
+    training, rows = started(words, labels, 20, sensitive=frame["group"]).training(), np.arange(60, 160)
     assert looking(training).after(rows, exact=True) == pytest.approx(looking(training).by_refits(rows, np.arange(2)))
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from fal_reference import TIGHT, candidates_of, features_of, people, run, shortfall, started
+from scipy import sparse
 from sklearn.base import clone
 
 import fairpick as fp
@@ -110,6 +111,15 @@ def test_a_campaign_resumes_from_its_stored_history_and_ignores_audit_labels(nam
     resumed = started(frame, labels, 10, from_plain(to_plain(learner.strategy)), history=history, **options)
     resumed.tell(audited, 1 - labels[audited])
     assert np.array_equal(run(learner, labels, 3, 4), run(resumed, labels, 3, 4))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_pool_too_wide_to_be_dense(name):
+    frame, labels = people(18)
+    words = sparse.random(18, 9000, density=0.2, format="csr", random_state=0)
+    learner = started(words, labels, 10, name, sensitive=frame["group"])
+    assert learner.training().block.is_wide
+    assert len(set(run(learner, labels, 2, 2))) == 4
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -56,8 +56,8 @@ class CovarianceGain:
 
     @classmethod
     def of(cls, training: Training) -> "CovarianceGain":
-        seen, features = training.model.seen, training.block.dense()
-        weights = np.ones(len(features)) if training.weights is None else training.weights
+        seen, features = training.model.seen, training.block.matrix()
+        weights = np.ones(len(training.rows)) if training.weights is None else training.weights
         total, outputs = weights.sum(), seen[int(len(seen) == 2) :]
         indicators = (training.labels == outputs[:, None]) * weights / total
         centre, shares = weights @ features / total, indicators.sum(axis=1)
@@ -112,7 +112,7 @@ def _group_covariances(pool: Pool) -> Floats:
 
 
 def _group_sums(n_groups: int, block: Block, groups: NDArray[np.int16]) -> Floats:
-    return np.array([block[groups == group].dense().sum(axis=0) for group in range(n_groups)])
+    return np.array([block[groups == group].sums() for group in range(n_groups)])
 
 
 def _terms(model: Any, gain: CovarianceGain, block: Block) -> tuple[Floats, Floats]:

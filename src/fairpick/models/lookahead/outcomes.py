@@ -39,7 +39,9 @@ class LookAhead:
         training, n_classes = self.training, len(self.training.model.seen)
         objective = Objective.of(training.estimator, n_classes)
         unknowns = min(len(training.rows), training.pool.width) * (1 if n_classes == 2 else n_classes)
-        return None if objective is None or unknowns > _MAX_UNKNOWNS else Solver.of(training, objective)
+        if objective is None or unknowns > _MAX_UNKNOWNS or training.block.is_wide:
+            return None
+        return Solver.of(training, objective)
 
     def now(self) -> float:
         """The current model's unfairness, with the model solved as exactly as those to come."""
@@ -73,8 +75,9 @@ class LookAhead:
 
         if (fits := len(rows) * len(classes)) > _MANY_REFITS:
             notify(
-                "Only L2 logistic regression has a fast look-ahead: this estimator is refitted for every candidate and "
-                "class, thousands of times a round. To save time, set max_candidates, or use the strategy fal-nested."
+                "The model is refitted for every candidate and class, thousands of times a round: the fast look-ahead "
+                "needs L2 logistic regression and at most a few thousand features. To save time, set max_candidates, "
+                "or use the strategy fal-nested."
             )
         training = replace(self.training, memo={})  # without caches, which workers would have to be sent
         jobs = min(effective_n_jobs(self.n_jobs), -(-fits // _REFITS_A_JOB), len(rows))

@@ -170,7 +170,8 @@ def _solve(gradient: _Gradient, logits: Floats, slopes: Floats, targets: Floats)
     shifts = _along(slopes, _first_pull(logits, leverage, targets))
     solved, active = np.empty_like(shifts), np.arange(shifts.shape[1])
     tolerance = _TOLERANCE[shifts.dtype.name] ** 2
-    last_step = last_reached = None
+    last_step: Floats | None = None
+    last_reached: Floats | None = None
     for _ in range(_MAX_STEPS):
         step = gradient(shifts)
         fitted = _probabilities(logits + np.einsum("apm,pm->am", slopes, shifts))
