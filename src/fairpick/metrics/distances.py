@@ -15,6 +15,7 @@ from fairpick.data.encoder import Encoder
 from fairpick.data.frames import column_name
 from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
+from fairpick.metrics.sparse_points import SparsePoints
 
 Floats = NDArray[np.float64]
 Distance = str | Mapping[Any, float] | Callable[[Any, Any], ArrayLike]
@@ -118,8 +119,13 @@ class Ruler:
             return Compared(frame, self.function)
         return self._points(self.pool.encoder.encode(frame))
 
-    def _points(self, block: Block) -> Points:
-        return Points(block.dense() * self.stretch if self.stretch.ndim == 1 else block @ self.stretch)
+    def _points(self, block: Block) -> Space:
+        return points(block, self.stretch) if self.stretch.ndim == 1 else Points(block @ self.stretch)
+
+
+def points(block: Block, scale: Floats) -> Space:
+    """Encoded rows, with each feature multiplied by its ``scale``."""
+    return SparsePoints(block.matrix().multiply(scale).tocsr()) if block.is_wide else Points(block.dense() * scale)
 
 
 def checked_distance(distance: Any) -> Distance:
@@ -140,7 +146,7 @@ def whitening(features: Floats) -> Floats:
     """The matrix that turns Mahalanobis distances into Euclidean ones. Directions that never vary are left out."""
     centred = features - features.mean(axis=0)
     variances, directions = np.linalg.eigh(centred.T @ centred / len(features))
-    varies = variances > 1e-9 * variances.max()
+    varies = variances > 1e-9 * variances.max() + 1e-24 * np.abs(features).max() ** 2
     return directions[:, varies] / np.sqrt(variances[varies])
 
 

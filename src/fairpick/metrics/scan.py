@@ -99,6 +99,7 @@ def widest_pairs(
     With ``every``, only one in so many pairs is considered, the same ones on every call.
     """
     lows, highs, held = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
+    lots = np.random.default_rng(0).integers(every, size=len(space))
 
     def widest() -> tuple[Rows, Rows]:
         low, high = np.concatenate(lows), np.concatenate(highs)
@@ -113,7 +114,7 @@ def widest_pairs(
         low, high = tile.close_pairs(radius)
         keep = predictions[high] - predictions[low] > gap
         if every > 1:
-            keep &= (low + high) % every == 0
+            keep &= (lots[low] + lots[high]) % every == 0
         lows.append(low[keep])
         highs.append(high[keep])
         held += len(lows[-1])

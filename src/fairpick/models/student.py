@@ -1,17 +1,18 @@
 """The models among which a target may choose, given the plain regressor: it, a constant, and smoother ones between."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.plain import storable
+from fairpick.models.axes import Axes
 from fairpick.models.fourier import Fourier
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import LinearRegressor, Predictor
 
+_MAX_AXES = 128
 _WAVES = 200
 _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 1e-1])
 
@@ -24,59 +25,60 @@ class SmoothedRegressor:
     teacher: Predictor
     share: float
     linear: LinearRegressor
-    waves: Fourier
+    waves: Fourier | None
     heights: Floats
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
-        smooth = self.linear.predict(block) + self.waves.transform(block) @ self.heights
-        return smooth + self.share * self.teacher.predict(block)
+        values = self.linear.predict(block) + self.share * self.teacher.predict(block)
+        return values if self.waves is None else values + self.waves.transform(block) @ self.heights
 
 
 @dataclass(frozen=True, eq=False)
 class Student:
-    """Features whose linear models include the teacher.
+    """Features of some rows, whose linear models include the teacher.
 
-    For a linear teacher they are the pool's own. Any other adds its prediction, and a few ever smoother copies of its
-    curved part. They are few so that a fit to the pool's close pairs holds on new rows.
+    They are the principal axes, then for a curved teacher a few ever smoother copies of its curved part, then the
+    teacher's own predictions. They are few so that a fit to the pool's close pairs holds on new rows.
     """
 
     teacher: Predictor
-    waves: Fourier | None = None
-    copies: Any = None  # shape (waves, copies): the heights of the waves in each
-    level: float = 0.0
-    unit: float = 1.0
+    taught: Floats
+    features: Floats
+    axes: Axes
+    width: int
+    waves: Fourier | None
+    copies: Floats  # shape (waves, copies): the heights of the waves in each
 
     @classmethod
     def of(cls, teacher: Predictor, block: Block, distance_scale: Floats, seed: int) -> "Student":
-        if isinstance(teacher, LinearRegressor):
-            return cls(teacher)
-        linear, values = block.dense(), teacher.predict(block)
-        level, unit = float(values.mean()), float(values.std()) or 1.0
-        variance = (linear * distance_scale).var(axis=0).sum() or 1.0
-        drawn = Fourier.draw(block.width, _WAVES, np.geomspace(0.1, 2, _WAVES) / variance, np.random.default_rng(seed))
-        waves = Fourier(drawn.frequencies * distance_scale[:, None], drawn.phases)
-        curved = np.column_stack([waves.transform(block), (values - level) / unit])
-        linear = np.column_stack([linear, np.ones(len(block))])
-        curved -= linear @ np.linalg.lstsq(linear.T @ linear, linear.T @ curved, rcond=1e-10)[0]
-        moments = curved.T @ curved / len(block)
-        variances, directions = np.linalg.eigh(moments[:-1, :-1])
-        along = directions.T @ moments[:-1, -1]
-        return cls(teacher, waves, directions @ (along[:, None] / (variances[:, None] + _PENALTIES)), level, unit)
-
-    def features(self, block: Block) -> Floats:
-        if self.waves is None:
-            return block.dense()
-        taught = (self.teacher.predict(block) - self.level) / self.unit
-        return np.column_stack([block.dense(), self.waves.transform(block) @ self.copies, taught])
+        axes, taught = Axes.fit(block, _MAX_AXES), teacher.predict(block)
+        features, standard = axes.centred(block) @ axes.directions, (taught - taught.mean()) / (taught.std() or 1)
+        waves, copies = None, np.zeros((0, 0))
+        # Among very many features, a few hundred waves follow no curve.
+        if not isinstance(teacher, LinearRegressor) and block.width <= _MAX_AXES:
+            gammas = np.geomspace(0.1, 2, _WAVES) / ((block.dense() * distance_scale).var(axis=0).sum() or 1)
+            drawn = Fourier.draw(block.width, _WAVES, gammas, np.random.default_rng(seed))
+            waves = Fourier(drawn.frequencies * distance_scale[:, None], drawn.phases)
+            copies = _smooth_copies(features, heights := waves.transform(block), standard)
+            features = np.column_stack([features, heights @ copies])
+        return cls(teacher, taught, np.column_stack([features, standard]), axes, block.width, waves, copies)
 
     def predictor(self, slopes: Floats, intercept: float) -> Predictor:
-        """The model with these slopes on :meth:`features`."""
-        if self.waves is None:
-            return LinearRegressor(np.append(slopes, intercept))
-        linear, copies, share = (
-            slopes[: -len(_PENALTIES) - 1],
-            slopes[-len(_PENALTIES) - 1 : -1],
-            slopes[-1] / self.unit,
-        )
-        plane = LinearRegressor(np.append(linear, intercept - share * self.level))
-        return SmoothedRegressor(self.teacher, float(share), plane, self.waves, self.copies @ copies)
+        """The model with these slopes on the features."""
+        along, of_copies = np.split(slopes[:-1], [len(self.axes.variances)])
+        share = float(slopes[-1] / (self.taught.std() or 1))
+        coefficients = self.axes.coefficients(along, self.width)
+        coefficients[-1] += intercept - share * self.taught.mean()
+        if isinstance(self.teacher, LinearRegressor):
+            return LinearRegressor(coefficients + share * self.teacher.coefficients)
+        plane = LinearRegressor(coefficients)
+        return SmoothedRegressor(self.teacher, share, plane, self.waves, self.copies @ of_copies)
+
+
+def _smooth_copies(white: Floats, waves: Floats, values: Floats) -> Floats:
+    """Ridge fits, one for each penalty, of the waves to what the uncorrelated features ``white`` leave unexplained."""
+    waves = waves - waves.mean(axis=0)
+    waves -= white @ (white.T @ waves / len(white))
+    variances, directions = np.linalg.eigh(waves.T @ waves / len(white))
+    along = directions.T @ (values @ waves) / len(white)
+    return directions @ (along[:, None] / (variances[:, None] + _PENALTIES))

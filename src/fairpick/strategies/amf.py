@@ -14,9 +14,11 @@ from fairpick.metrics.scan import pair_share, unfair_partners
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import without_copies
 from fairpick.targets.metric import MetricFairness
+from fairpick.targets.metric_account import NEARLY_CONSTANT
 
 _SAMPLE_ROWS = 4000
 _FIRST_TRY = 512
+_SCAN_ROWS = 8192
 _TILE_PAIRS = 2**17
 
 
@@ -34,7 +36,8 @@ class AMF:
         The rows among which a partner is sought. Of the unlabelled, at most 4,000 are drawn each round.
     stop : bool
         Whether to ask for no more rows once the estimator's own unfair share on the pool is at most the target's
-        ``max_share``. A constant meets any target, so this waits for more labels than features.
+        ``max_share``. A constant meets any target, so this waits for a model that is none, and for more labels than
+        features.
     radius, tolerance : float, optional
         By default those of the learner's target, or else of its estimator, or else derived from the data.
     """
@@ -59,8 +62,9 @@ class AMF:
             return ruler.space(rows), model.predict(pool.take(rows))
 
         if self.stop and len(state.training.rows) > pool.width:
-            counts = unfair_partners(*placed(pool.sample(_SAMPLE_ROWS)), radius, tolerance)
-            if pair_share(counts) <= target.max_share:
+            space, values = placed(pool.sample(_SAMPLE_ROWS))
+            is_flat = values.std() <= NEARLY_CONSTANT * state.training.labels.std()
+            if not is_flat and pair_share(unfair_partners(space, values, radius, tolerance)) <= target.max_share:
                 return np.zeros(0, np.intp)
         partners = placed(state.training.rows if self.pair_with == "labelled" else state.sample(_SAMPLE_ROWS))
 
@@ -73,7 +77,7 @@ class AMF:
             if len(found := qualifying(state.sample(size))) >= 2 * n:
                 return without_copies(pool, found, n)
             size *= 8
-        step = max(_FIRST_TRY, _TILE_PAIRS // pool.width)
+        step = min(pool.block_rows, _SCAN_ROWS)
         parts = [qualifying(state.candidates[i : i + step]) for i in range(0, len(state.candidates), step)]
         found, others = state.rng.permutation(np.concatenate(parts)), state.sample(size)
         return without_copies(pool, np.concatenate([found, others[~np.isin(others, found)]]), n)
@@ -90,7 +94,7 @@ class AMF:
 
 
 def _setting(estimator: object, name: str) -> float | None:
-    """The radius or tolerance of a metric-fair estimator. Other estimators' parameters of these names mean otherwise."""
+    """A metric-fair estimator's radius or tolerance. In others, such as nearest neighbours, a radius is no α."""
     return getattr(estimator, name) or None if {"radius", "tolerance"} <= set(dir(estimator)) else None
 
 

@@ -10,7 +10,7 @@ from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Points
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import best_rows
+from fairpick.strategies.batch import best_rows, placed
 from fairpick.strategies.greedy import novelty
 
 _LEAST_SHORTLIST = 10
@@ -38,11 +38,10 @@ class Cluster:
 
         size = min(max(round(self.breadth * n), _LEAST_SHORTLIST), len(state.candidates))
         shortlist = best_rows(state, state.candidates, novelty(state), size)
-        block = state.pool.take(shortlist)
-        distinct = len(np.unique(block.fingerprints()))
+        distinct = len(np.unique(state.pool.take(shortlist).fingerprints()))
         if distinct <= n:
             return shortlist[:n]
-        points = block[:distinct].dense() * state.pool.encoder.distance_scale
+        points = placed(state.pool, shortlist[:distinct])
         clusters = KMeans(n, n_init=1, random_state=int(state.rng.integers(2**31))).fit(points)
         picked: list[int] = []
         for distances in Points(clusters.cluster_centers_).squared_distances(Points(points)):

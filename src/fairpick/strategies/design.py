@@ -15,14 +15,16 @@ from fairpick.data.arguments import number_between
 from fairpick.data.block import Block
 from fairpick.data.plain import storable
 from fairpick.data.pool import Pool, Rows
+from fairpick.models.axes import Axes
 from fairpick.models.logistic import Floats
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import without_copies
+from fairpick.strategies.random import Random
 
 _REFERENCE_ROWS = 4000
 _CANDIDATES = 600
 _PICKS_A_DRAW = 20
-_MAX_DIRECTIONS = 48
+_MAX_AXES = 48
 _BENDS = 192
 _SIGNAL = 1.5  # the variance of the linear part that the ridge penalty suits, where that of the noise is 1
 _ROUGH = 0.3
@@ -56,7 +58,7 @@ class RobustDesign:
         shuffled = without_copies(pool, state.sample(draws * _CANDIDATES), draws * _CANDIDATES)
         distinct = len(np.unique(pool.take(shuffled).fingerprints()))
         if distinct <= n:
-            return without_copies(pool, state.rng.permutation(state.candidates), n)
+            return Random().select(state, n)
         picked = []
         for draw in range(draws):
             candidates = shuffled[draw:distinct:draws]
@@ -68,9 +70,8 @@ class RobustDesign:
 class _Basis:
     """The linear features and the curved ones, of which no linear model of the pool explains any part."""
 
-    centre: Floats
-    directions: Floats  # the principal ones, each scaled to variance 1
-    prior: Floats  # the ridge penalty along each, and next to none for the intercept
+    axes: Axes
+    prior: Floats  # the ridge penalty along each axis, and next to none for the intercept
     doubt: float  # how much larger than the penalty assumes the true slopes' variance may be
     bends: Floats
     offsets: Floats
@@ -80,35 +81,32 @@ class _Basis:
     @classmethod
     def fit(cls, pool: Pool, curvature: float, seed: int) -> "_Basis":
         rng = np.random.default_rng(seed)
-        features = pool.take(pool.sample(_REFERENCE_ROWS)).dense()
-        centre = features.mean(axis=0)
-        features -= centre
-        variances, directions = np.linalg.eigh(features.T @ features / len(features))
-        kept = np.flatnonzero(variances > 1e-6 * variances.max())[-_MAX_DIRECTIONS:]
-        directions = directions[:, kept] / np.sqrt(variances[kept])
-        prior = np.append(variances.sum() / _SIGNAL / variances[kept], 1e-2)
+        block = pool.take(pool.sample(_REFERENCE_ROWS))
+        axes = Axes.fit(block, _MAX_AXES)
+        features = axes.centred(block)
+        prior = np.append(axes.variances.sum() / _SIGNAL / axes.variances, 1e-2)
 
         # Real responses bend along one column or a few, so most bends involve only those.
         chances = features.var(axis=0) + 1e-12
-        columns = rng.choice(pool.width, (3, _BENDS), p=chances / chances.sum())
-        bends = np.zeros((pool.width, _BENDS))
+        columns = rng.choice(len(chances), (3, _BENDS), p=chances / chances.sum())
+        bends = np.zeros((len(chances), _BENDS))
         bends[columns, np.arange(_BENDS)] = rng.normal(size=columns.shape) * (
             rng.random(columns.shape) < [[1], [0.6], [0.3]]
         )
         bends /= (features @ bends).std(axis=0) + 1e-9
         offsets = rng.normal(size=_BENDS) * 0.7
-        linear, curved = _with_ones(features @ directions), _bent(features @ bends + offsets)
+        linear, curved = _with_ones(features @ axes.directions), _bent(features @ bends + offsets)
         explained = linear.T @ curved / len(features)
         variances = (curved - linear @ explained).var(axis=0)
         sizes = 1 / np.sqrt(variances + 0.05)
         sizes *= np.sqrt(curvature / (variances @ sizes**2 + 1e-3))
         # Without enough doubt, a rare kind of row would look too unpredictable ever to be worth its first label.
-        return cls(centre, directions, prior, 1 + 2 * curvature, bends, offsets, explained, sizes)
+        return cls(axes, prior, 1 + 2 * curvature, bends, offsets, explained, sizes)
 
     def __call__(self, block: Block) -> tuple[Floats, Floats, Floats]:
         """Each row's linear features, its curved ones, and the variance of its noise."""
-        linear = _with_ones(block @ self.directions - self.centre @ self.directions)
-        curved = _bent(block @ self.bends - self.centre @ self.bends + self.offsets)
+        features = self.axes.centred(block)
+        linear, curved = _with_ones(features @ self.axes.directions), _bent(features @ self.bends + self.offsets)
         curved = (curved - linear @ self.explained) * self.sizes
         # Where the response may bend most, it is also least predictable.
         return linear, curved, 1 + _ROUGH * np.einsum("ij,ij->i", curved, curved)

@@ -9,7 +9,7 @@ import numpy as np
 from fairpick.data.block import Block
 from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
-from fairpick.metrics.distances import Floats, Points
+from fairpick.metrics.distances import Floats, Space, points
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import best_rows
 
@@ -35,11 +35,11 @@ class Greedy:
             cut = max(len(rows) - _SHORTLIST, 0)
             top = np.argpartition(scores, cut)[cut:]
             bar, start = scores[top].min() if cut else 0, len(picked)
-            points, values = _placed(state.model, state.pool.encoder.distance_scale, state.pool.take(rows[top]))
+            space, values = _placed(state.model, state.pool.encoder.distance_scale, state.pool.take(rows[top]))
             current = scores[top]
             while len(picked) < n and current[best := current.argmax()] >= bar and current[best] > 0:
                 picked = np.append(picked, top[best])
-                current = np.minimum(current, _least_products(points, values, points[[best]], values[[best]]))
+                current = np.minimum(current, _least_products(space, values, space[[best]], values[[best]]))
                 current[best] = 0
             if len(picked) == start:  # the model is constant, or only copies are left
                 rest = np.delete(rows, picked)
@@ -61,23 +61,23 @@ def novelty(state: State) -> Floats:
 
 def _novelty_from(state: State, rows: Rows, values: Floats) -> Floats:
     scale = state.pool.encoder.distance_scale
-    known = Points(state.pool.take(rows).dense() * scale)
+    known = points(state.pool.take(rows), scale)
     return state.pool.apply(partial(_block_novelty, state.model, scale, known, values))[state.available]
 
 
-def _block_novelty(model: Any, scale: Floats, known: Points, known_values: Floats, block: Block) -> Floats:
+def _block_novelty(model: Any, scale: Floats, known: Space, known_values: Floats, block: Block) -> Floats:
     return _least_products(*_placed(model, scale, block), known, known_values)
 
 
-def _placed(model: Any, scale: Floats, block: Block) -> tuple[Points, Floats]:
-    return Points(block.dense() * scale), model.predict(block)
+def _placed(model: Any, scale: Floats, block: Block) -> tuple[Space, Floats]:
+    return points(block, scale), model.predict(block)
 
 
-def _least_products(points: Points, values: Floats, known: Points, known_values: Floats) -> Floats:
-    least, step = np.empty(len(points)), max(64, _TILE_PAIRS // len(known))
-    for start in range(0, len(points), step):
+def _least_products(space: Space, values: Floats, known: Space, known_values: Floats) -> Floats:
+    least, step = np.empty(len(space)), max(64, _TILE_PAIRS // len(known))
+    for start in range(0, len(space), step):
         part = slice(start, start + step)
-        products = known.squared_distances(points[part])
+        products = known.squared_distances(space[part])
         differences = known_values[:, None] - values[part]
         products *= differences
         products *= differences

@@ -12,7 +12,7 @@ from fairpick.data.pool import Pool, Rows, sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
 from fairpick.metrics import scan
-from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, whitening
+from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, whitening, within
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.student import Student
 from fairpick.models.training import Training
@@ -92,15 +92,15 @@ class MetricFairness:
             raise FairpickError("MetricFairness is for regression. For classes, choose a target such as parity.")
         if len(pool) < 2:
             raise FairpickError("MetricFairness compares pairs of rows, and the pool has only one.")
-        distances = self._distances(pool)
+        survey = _Survey.of(self.ruler(pool))
         if self.radius is None:
             # The close pairs must far outnumber the unfair ones allowed, or the target would ask nothing.
             share = min(max(_CLOSE_SHARE, 20 * self.max_share), (1 + self.max_share) / 2)
-            return replace(self, radius=_rounded(np.quantile(distances, share, method="lower"), math.ceil))
-        if self.max_share and np.mean(distances <= self.radius) <= self.max_share / 2:
+            return replace(self, radius=_rounded(survey.quantile(share), math.ceil))
+        if np.count_nonzero(within(survey.squared_distances, self.radius)) < self.max_share * survey.pairs - 1:
             notify(
                 f"Hardly any rows lie within the radius {self.radius:g} of each other, so any model would meet the "
-                f"target. The most similar 2% of pairs lie within {np.quantile(distances, _CLOSE_SHARE):.2g}."
+                f"target. The most similar 2% of pairs lie within {number(survey.quantile(_CLOSE_SHARE), 2)}."
             )
         return self
 
@@ -110,7 +110,9 @@ class MetricFairness:
         radius = self.radius or self.settle(pool, training.task).radius or 0.0
         if self.tolerance is not None:
             return radius, self.tolerance
-        typical = training.remember(("typical distance", repr(self.distance)), lambda: np.median(self._distances(pool)))
+        typical = training.remember(
+            ("typical distance", repr(self.distance)), lambda: _Survey.of(self.ruler(pool)).quantile(0.5)
+        )
         # If all labels are equal so are the predictions, and any tolerance is met.
         spread = label_spread(training) or 1.0
         return radius, _rounded(spread * min(2 * radius / typical, 1), round)
@@ -121,21 +123,26 @@ class MetricFairness:
         radius, tolerance = self.in_force(training)
         shuffled = training.remember("shuffled sample", lambda: _shuffled_sample(pool, 2 * _FIT_ROWS_IF_STRICT))
         stages = self._stages(len(pool))
-        rows, unused = shuffled[: stages[-1]], shuffled[stages[-1] :][: 2 * _FIT_ROWS]
+        rows, unused = shuffled[: stages[-1]], np.sort(shuffled[stages[-1] :][: 2 * _FIT_ROWS])
         block, space = pool.take(rows), self.ruler(pool).space(rows)
 
         student = Student.of(plain, block, pool.encoder.distance_scale, training.seed)
-        features, wanted = student.features(block), plain.predict(block)
-        centre = features.mean(axis=0)
-        whiten = whitening(features)
+        features, wanted = student.features, student.taught
+        centre, level, whiten = features.mean(axis=0), wanted.mean(), whitening(features)
         white = (features - centre) @ whiten
-        start = white.T @ (wanted - wanted.mean()) / (len(rows) * tolerance)
-        flat = Flattening(white, space, start, radius, self.max_share).solve(stages)
-        slopes = whiten @ flat * tolerance
-        predictor = plain if flat is start else student.predictor(slopes, wanted.mean() - centre @ slopes)
+        start = white.T @ (wanted - level) / (len(rows) * tolerance)
+        predictor, as_new = plain, None
+        if (solution := Flattening(white, space, start, radius, self.max_share).solve(stages)) is not None:
+            slopes = whiten @ solution[0] * tolerance
+            predictor = student.predictor(slopes, level - centre @ slopes)
+            as_new = (np.sort(rows), (level + solution[1] * tolerance)[np.argsort(rows)])
+        if len(unused) >= _FIT_ROWS:
+            as_new = (unused, predictor.predict(pool.take(unused)))
+
+        def share(values: Floats, gap: float, n: int = _FIT_ROWS) -> float:
+            return scan.pair_share(scan.unfair_partners(space[:n], values[:n], radius, gap))
 
         predictions = predictor.predict(block)
-        few = slice(_FIT_ROWS)
         account = MetricAccount(
             labels=len(training.rows),
             target=replace(self, radius=radius, tolerance=tolerance).describe(),
@@ -145,21 +152,15 @@ class MetricFairness:
             tolerance_is_derived=self.tolerance is None,
             rows_checked=len(rows),
             pool_rows=len(pool),
-            close_share=training.remember(
-                ("close share", radius, repr(self.distance), len(space[few])),
-                lambda: scan.pair_share(scan.close_partners(space[few], radius)),
-            ),
-            pool_share=scan.pair_share(scan.unfair_partners(space, predictions, radius, tolerance)),
-            plain_share=scan.pair_share(scan.unfair_partners(space[few], wanted[few], radius, tolerance)),
+            close_share=training.remember(("close", radius, repr(self)), lambda: share(block.fingerprints(), 0)),
+            pool_share=(pool_share := share(predictions, tolerance, len(rows))),
+            plain_share=pool_share if predictor is plain else share(wanted, tolerance),
             spread=float(predictions.std()),
             plain_spread=float(wanted.std()),
             label_spread=label_spread(training),
             shift=float(np.sqrt(np.mean((predictions - wanted) ** 2))),
-        ).with_notes()
-        as_new = None
-        if len(unused) >= _FIT_ROWS // 2:
-            as_new = (np.sort(unused), predictor.predict(pool.take(np.sort(unused))))
-        return Enforced(predictor, account, as_new)
+        )
+        return Enforced(predictor, account.with_notes(), as_new)
 
     def _stages(self, pool_rows: int) -> list[int]:
         """How many rows to enforce on. A share so small that a sample shows too few such pairs takes more."""
@@ -168,12 +169,24 @@ class MetricFairness:
         is_strict = self.max_share * _FIT_ROWS**2 / 2 < _FEW_PAIRS
         return sorted({min(pool_rows, _FIT_ROWS), min(pool_rows, _FIT_ROWS_IF_STRICT if is_strict else _FIT_ROWS)})
 
-    def _distances(self, pool: Pool) -> Floats:
-        """Those of a sample's pairs. Copies are left out: no model can tell them apart."""
-        space = self.ruler(pool).space(pool.sample(_SURVEY_ROWS))
-        found = [t.squared_distances[t.among_apart(t.squared_distances > 1e-10)] for t in scan.all_tiles(space)]
-        distances = np.sqrt(np.concatenate(found))
-        return distances if len(distances) else np.ones(1)
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """The distances among a sample's ``pairs``. Those of copies are left out: no model can tell them apart."""
+
+    squared_distances: Floats
+    pairs: int
+
+    @classmethod
+    def of(cls, ruler: Ruler) -> "_Survey":
+        rows = ruler.pool.sample(_SURVEY_ROWS)
+        tiles = scan.tiles(ruler.space(rows), ruler.pool.take(rows).fingerprints(), 0)
+        found = [t.squared_distances.ravel() if t.apart is None else t.squared_distances[t.apart] for t in tiles]
+        return cls(np.concatenate([np.zeros(0), *found]), math.comb(len(rows), 2))
+
+    def quantile(self, share: float) -> float:
+        positive = self.squared_distances[~within(self.squared_distances, 0)]
+        return math.sqrt(np.quantile(positive, share, method="lower")) if len(positive) else 1.0
 
 
 def _shuffled_sample(pool: Pool, size: int) -> Rows:
@@ -189,7 +202,7 @@ def label_spread(training: Training) -> float:
         raise NotEnoughLabelsError("The tolerance is derived from the labels, and needs at least 2. Label more rows.")
     some = sample_rows(len(training.rows), _FIT_ROWS)
     pool, labelled = training.pool, training.pool.take(training.rows[some])
-    slopes = fit_ridge(labelled.dense(), training.labels[some])[:-1]
+    slopes = fit_ridge(labelled.matrix(), training.labels[some])[:-1]
     unexplained = max(training.labels.var(ddof=1) - (labelled @ slopes).var(ddof=1), 0)
     return math.sqrt(unexplained + (pool.take(pool.sample(_FIT_ROWS)) @ slopes).var(ddof=1))
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from fairpick.data.plain import storable
 from fairpick.models.fitted import Account
+from fairpick.targets.flattening import FEWEST_PAIRS
 
-_NEARLY_CONSTANT = 0.1
+NEARLY_CONSTANT = 0.1  # the predictions' standard deviation, as a share of the labels'
 
 
 @storable("metric account")
@@ -24,7 +25,7 @@ class MetricAccount(Account):
     rows_checked, pool_rows : int
         On a large pool, the figures are those of a random sample.
     close_share : float
-        The share of pairs that lie within the radius.
+        The share of pairs that lie within the radius and are not copies of each other.
     pool_share, plain_share : float
         The unfair share of all pairs, for this model and for the one without a target.
     spread, plain_spread, label_spread : float
@@ -69,7 +70,7 @@ class MetricAccount(Account):
     def with_notes(self) -> "MetricAccount":
         """The account with the warnings that its figures call for."""
         notes = []
-        is_flat = self.spread <= _NEARLY_CONSTANT * self.label_spread
+        is_flat = self.spread <= NEARLY_CONSTANT * self.label_spread
         if is_flat and self.spread < self.plain_spread / 2:
             notes.append(
                 "Only a nearly constant model meets this target: it gives everyone almost the same prediction. "
@@ -82,7 +83,7 @@ class MetricAccount(Account):
                 f"The radius is so small that any model would pass: only {percent(self.close_share)} of pairs lie "
                 f"within it, and {percent(self.max_share)} may be unfair. Raise the radius or lower max_share."
             )
-        if self.max_share * self.rows_checked**2 / 2 < 10:
+        if self.max_share * self.rows_checked**2 / 2 < FEWEST_PAIRS:
             notes.append(
                 f"{self.rows_checked:,} rows are too few to vouch for a share as small as {percent(self.max_share)}: "
                 "other rows may hold a few more unfair pairs."
