@@ -155,8 +155,8 @@ class MetricFairness:
             close_share=training.remember(("close", radius, repr(self)), lambda: share(block.fingerprints(), 0)),
             pool_share=(pool_share := share(predictions, tolerance, len(rows))),
             plain_share=pool_share if predictor is plain else share(wanted, tolerance),
-            spread=float(predictions.std()),
-            plain_spread=float(wanted.std()),
+            spread=float(np.std(predictions - predictions[0])),
+            plain_spread=float(np.std(wanted - wanted[0])),
             label_spread=label_spread(training),
             shift=float(np.sqrt(np.mean((predictions - wanted) ** 2))),
         )
@@ -200,6 +200,8 @@ def label_spread(training: Training) -> float:
     """
     if len(training.rows) < 2:
         raise NotEnoughLabelsError("The tolerance is derived from the labels, and needs at least 2. Label more rows.")
+    if np.ptp(training.labels) == 0:
+        return 0.0
     some = sample_rows(len(training.rows), _FIT_ROWS)
     pool, labelled = training.pool, training.pool.take(training.rows[some])
     slopes = fit_ridge(labelled.matrix(), training.labels[some])[:-1]
