@@ -42,7 +42,9 @@ class Worker:
                 result = self._pipe.recv()
             except (EOFError, OSError):
                 self._process.join()
-                raise FairpickError("The process that fits the model stopped. It may have run out of memory.") from None
+                raise FairpickError(
+                    "The process that fits the model stopped. If the server printed no cause, memory may have run out."
+                ) from None
         if isinstance(result, FairpickError):
             raise result
         return result

@@ -53,7 +53,7 @@ class Guard:
             return refusal(403, "Requests from other sites are refused.")
         if path.startswith("/api/"):
             if (role := self.tokens.role(headers.get("authorization", ""))) is None:
-                return refusal(401, "This needs the whole of a current link. Ask the project's owner for one.")
+                return refusal(401, "This link is incomplete or out of date. Open the full one that you were sent.")
             if path.startswith("/api/owner/") and role != OWNER:
                 return refusal(403, "This needs the owner's link.")
             scope["role"] = role

@@ -42,7 +42,9 @@ export function classChoices(classes, answer) {
     });
   }
   search.oninput = draw;
-  search.onkeydown = (event) => event.key === "Enter" && !event.repeat && !event.isComposing && best() && answer(best());
+  search.onkeydown = (event) => {
+    if (event.key === "Enter" && !event.repeat && !event.isComposing && best()) answer(best());
+  };
 
   return {
     question: "Which class is this row?",
@@ -55,14 +57,14 @@ export function classChoices(classes, answer) {
       buttons.forEach((button, i) => button.classList.toggle("chosen", classes[i] === label));
     },
     focus() {
-      const isAnswering = $("task").contains(document.activeElement) && document.activeElement.checkVisibility?.();
-      if (!isAnswering) $("task").focus({ preventScroll: true });
+      // Whoever answers by the buttons or the search stays there.
+      if (!$("answer").contains(document.activeElement)) $("task").focus({ preventScroll: true });
     },
-    /** Whether the key was one of ours. */
-    press(key) {
+    /** Whether the key was one of ours. Before the row `isSeen`, a digit is a slip and must not start a code. */
+    press(key, isSeen) {
       if (key === "/" && isMany) search.focus();
       else if (!/^\d$/.test(key)) return false;
-      else {
+      else if (isSeen) {
         typed += key;
         const chosen = classes[keys.indexOf(typed)];
         if (chosen !== undefined || !keys.some((each) => each.startsWith(typed))) typed = "";

@@ -2,7 +2,7 @@
 import { $ } from "./dom.js";
 
 /** The key by its place where the layout has no digit or Latin letter there, as in French or Russian. */
-function keyOf({ key, code }) {
+function keyOf({ key = "", code = "" }) {
   if (/^[\da-z?/]$/i.test(key) || key.length > 1) return key.toLowerCase();
   const place = code.match(/^Digit(\d)$/) ?? (/\p{L}/u.test(key) && code.match(/^Key([A-Z])$/));
   return place ? place[1].toLowerCase() : key;
@@ -25,10 +25,11 @@ export function listenToKeys({ isActive, actions, press }) {
       if (key === "enter") event.preventDefault(); // it would click the focused button again and again
       return;
     }
-    if (key !== "escape" && (!shortcuts.checked || event.target === $("search"))) return;
+    const isTyping = event.target === $("search") || (event.target === $("number") && $("number").value !== "");
+    if (key !== "escape" && (isTyping || !shortcuts.checked)) return;
     if (Object.hasOwn(actions, key)) {
       event.preventDefault();
       actions[key]();
-    } else if (event.target !== $("number") && press(key)) event.preventDefault();
+    } else if (press(key)) event.preventDefault();
   });
 }

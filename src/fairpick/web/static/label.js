@@ -36,7 +36,7 @@ const input = project.classes.length ? classChoices(project.classes, answer) : n
 const answers = answerList({
   fetchPage: (offset, limit) => insist(`history?${new URLSearchParams({ name, offset, limit })}`),
   shown,
-  open: (line) => busy || correct(line),
+  open: correct,
 });
 
 function shown(label) {
@@ -54,11 +54,11 @@ function draw() {
   write("yours", `${name} · ${count(yours)} answered`);
   write("team", `${count(answered)} of ${count(budget)} in all`);
   Object.assign($("progress"), { max: budget, value: answered });
-  $("task").hidden = $("skip").hidden = !row;
+  $("task").hidden = $("answer").hidden = $("skip").hidden = !row;
   $("rest").hidden = Boolean(row);
   $("correcting").hidden = !correcting;
   answers.mark(correcting?.row_id);
-  if (correcting) write("correcting-text", `Correcting an earlier answer: ${shown(correcting.label)}`);
+  if (correcting) write("correcting-text", `Correcting: ${shown(correcting.label)}`);
   if (row && row.row_id !== shownId) {
     showCells(row);
     shownAt = performance.now();
@@ -70,7 +70,8 @@ function draw() {
     write("rest-title", title);
     write("rest-text", text);
     if (shownId !== null) $("rest").focus();
-    poll = setTimeout(() => busy || inTurn(fetchNext), delay);
+    // A tab that nobody looks at is lent no row.
+    poll = setTimeout(() => busy || (document.hidden ? draw() : inTurn(fetchNext)), delay);
   }
   shownId = row?.row_id ?? null;
 }
@@ -98,19 +99,23 @@ async function fetchNext() {
 
 async function save(path, body) {
   isUnsaved = true;
-  $("task").classList.add("saving");
+  $("answer").classList.add("saving");
   try {
     return await insist(path, { name, request: newRequest(), ...body }, "Not saved yet.");
   } finally {
     isUnsaved = false;
-    $("task").classList.remove("saving");
+    $("answer").classList.remove("saving");
   }
+}
+
+function isSeen() {
+  return !busy && shownId !== null && performance.now() - shownAt >= GLANCE;
 }
 
 /** `label` is null for a skip. */
 function answer(label) {
   const row = correcting ?? view?.row;
-  if (busy || !row || performance.now() - shownAt < GLANCE) return;
+  if (!isSeen()) return;
   input.mark(label);
   inTurn(async () => {
     const body = { row_id: row.row_id, correct: Boolean(correcting) };
@@ -147,9 +152,7 @@ function undo() {
 
 /** `line` is null to go back to the current row. */
 function correct(line) {
-  correcting = line;
-  draw();
-  resetInput();
+  inTurn(() => (correcting = line)).then(() => name !== null && resetInput());
 }
 
 function welcome(greeting) {
@@ -199,11 +202,11 @@ $("pause").onclick = () =>
   });
 $("skip").onclick = (event) => event.detail < 2 && answer(null);
 $("undo").onclick = undo;
-$("keep").onclick = () => busy || correct(null);
+$("keep").onclick = () => correct(null);
 $("help").onclick = () => $("keys").showModal();
 listenToKeys({
   isActive: () => view !== null,
-  press: (key) => shownId !== null && input.press(key),
+  press: (key) => input.press(key, isSeen()),
   actions: { s: () => answer(null), u: undo, h: answers.focus, escape: $("keep").onclick, "?": $("help").onclick },
 });
 keepLease(() => name);

@@ -15,8 +15,9 @@ function drawProgress() {
   const { budget, spent, skipped, pending, remaining, labellers, present, audit_rows } = progress;
   $("overview").hidden = false;
   write("target", progress.target ? `${progress.target[0].toUpperCase()}${progress.target.slice(1)}.` : "None was set.");
+  write("pool", `from a pool of ${count(progress.pool_rows)}`);
   write("answered", count(spent - pending));
-  write("of-budget", `of ${count(budget)} rows answered, from a pool of ${count(progress.pool_rows)}`);
+  write("of-budget", `of ${count(budget)} rows answered`);
   $("spending").replaceChildren(
     ...spending([
       ["labelled", "labelled", spent - skipped - pending],
