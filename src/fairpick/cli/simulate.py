@@ -116,15 +116,12 @@ def print_paths(out: Path) -> None:
 
 
 def _print_findings(simulation: "Simulation", out: Path) -> None:
+    from fairpick.audit.wording import table
     from fairpick.report.simulation_words import Findings
 
     findings = Findings(simulation)
     print(textwrap.fill(findings.headline(), WIDTH))
     for sentence in findings.sentences():
         print(textwrap.fill(sentence, WIDTH, initial_indent="- ", subsequent_indent="  "))
-    print()
-    rows = findings.table()
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for name, *figures in rows:
-        print("  ".join([name.ljust(widths[0]), *map(str.rjust, figures, widths[1:])]).rstrip())
+    print(f"\n{table(findings.table())}")
     print_paths(out)
