@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
+from fairpick import _notebook
 from fairpick.audit.draw import draw, worth_of
 from fairpick.audit.guess import model_guess
 from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
@@ -329,4 +330,21 @@ class ActiveLearner:
 
     def __repr__(self) -> str:
         counts = f"{len(self.ledger.labels):,} labelled, {len(self.pending):,} pending, {self.remaining:,} to go"
-        return f"ActiveLearner({len(self.pool):,} rows: {counts})"
+        return f"{type(self).__name__}({len(self.pool):,} rows: {counts})"
+
+    def _repr_html_(self) -> str:
+        pool, labelled = self.pool, self.ledger.rows(Status.LABELLED)
+        facts = {
+            "Predicts": "a number" if self.task.regression else ", ".join(map(str, self.task.classes)),
+            "Target": "none" if self.fairness is None else self.fairness.describe(),
+            "Strategy": type(self.strategy).__name__,
+            "Budget": f"{self.spent:,} spent" + (", no limit" if self.budget is None else f" of {self.budget:,}"),
+        }
+        groups = []
+        if pool.grouping is not None:
+            counts = (
+                np.bincount(of + 1, minlength=pool.n_groups + 1)[1:] for of in (pool.groups, pool.groups[labelled])
+            )
+            lines = ((name, f"{n:,}", f"{m:,}") for name, n, m in zip(pool.grouping.names, *counts, strict=True))
+            groups = [_notebook.table(["Group", "Rows", "Labelled"], lines)]
+        return _notebook.card(repr(self), _notebook.table([], facts.items()), *groups, _notebook.columns(self.columns))

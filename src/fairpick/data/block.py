@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -41,14 +42,14 @@ class Block:
 
             sparse = vstack([block.sparse for block in blocks], format="csr")
         numbers, codes = np.concatenate([b.numbers for b in blocks]), np.concatenate([b.codes for b in blocks])
-        return cls(numbers, codes, blocks[0].levels, sparse)
+        return cls(np.asfortranarray(numbers), np.asfortranarray(codes), blocks[0].levels, sparse)
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Block":
         sparse = None if self.sparse is None else self.sparse[rows]
-        return Block(self.numbers[rows], self.codes[rows], self.levels, sparse)
+        return Block(_rows_of(self.numbers, rows), _rows_of(self.codes, rows), self.levels, sparse)
 
     @property
     def width(self) -> int:
@@ -133,13 +134,26 @@ class Block:
 
     def fingerprints(self) -> NDArray[np.float64]:
         """One number a row, equal exactly for rows that are copies of each other."""
-        weights = np.random.default_rng(0).uniform(1, 2, self.width)
+        weights = _fingerprint_weights(self.width)
         # BLAS may sum a row in an order that depends on its position; a plain sum does not.
-        numeric = (self.numbers * weights[: self.numbers.shape[1]]).sum(axis=1)
+        numeric = np.multiply(self.numbers, weights[: self.numbers.shape[1]], order="C").sum(axis=1)
         return (
             numeric
             + Block(self.numbers[:, :0], self.codes, self.levels, self.sparse) @ weights[self.numbers.shape[1] :]
         )
+
+
+def _rows_of(array: NDArray[Any], rows: slice | NDArray[Any]) -> NDArray[Any]:
+    """``array[rows]``. A column-major array is read a column at a time, which is several times quicker."""
+    if isinstance(rows, slice) or not array.flags.f_contiguous:
+        return array[rows]
+    rows = np.asarray(rows)
+    return array.T.take(np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False), axis=1).T
+
+
+@lru_cache(maxsize=4)
+def _fingerprint_weights(width: int) -> NDArray[np.float64]:
+    return np.random.default_rng(0).uniform(1, 2, width)
 
 
 def _product(numbers: NDArray[np.float32], weights: NDArray[Any]) -> NDArray[Any]:

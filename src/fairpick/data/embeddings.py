@@ -1,7 +1,7 @@
 """Embeddings: vectors that the user brings, or that a sentence encoder makes of text."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,8 @@ from fairpick.errors import FairpickError
 
 Vectors = NDArray[np.float32]
 
-_TOTAL_VARIANCE = 8.0
+_TOTAL_VARIANCE = 3.0  # as much as three standardised columns
+_STRETCHED = 48
 _FIT_ROWS = 20_000
 _FEWEST_COLUMNS = 32
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -25,15 +26,23 @@ _TYPED_VECTOR = rf"^\[\s*(?:{_NUMBER}[\s,]+){{7,}}{_NUMBER}\s*\]$"
 @storable("embedding")
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """Centred, and divided by one number, which keeps the geometry. A missing value is the mean.
+    """Centred, stretched along the directions in which the pool varies most, and scaled as a whole.
 
     Standardising each dimension would give hundreds of them the weight of a whole column each, and a model of a few
-    hundred labels would fit their noise. ``columns`` is set if each dimension is a column of its own.
+    hundred labels would fit their noise. No dimension is lost, and a missing value is the mean.
+
+    Attributes
+    ----------
+    stretch : array of shape (dimensions, directions)
+        A centred vector x becomes (x + x · stretch · stretchᵀ) / scale.
+    columns : tuple of str
+        Set if each dimension is a column of its own.
     """
 
     part: ClassVar[str] = "numbers"
     name: str
     centre: Vectors
+    stretch: Vectors
     scale: float
     columns: tuple[str, ...] = ()
 
@@ -46,9 +55,17 @@ class Embedding:
 
     @classmethod
     def of(cls, name: str, vectors: Vectors, columns: tuple[str, ...] = ()) -> "Embedding":
-        known = np.ma.masked_invalid(vectors.astype(np.float64))
-        scale = float(np.sqrt(known.var(axis=0).filled(0).sum() / _TOTAL_VARIANCE))
-        return cls(name, known.mean(axis=0).filled(0).astype(np.float32), scale or 1.0, columns)
+        is_known = np.isfinite(vectors)
+        centre = vectors.sum(axis=0, dtype=np.float64, where=is_known) / np.maximum(is_known.sum(axis=0), 1)
+        centred = np.where(is_known, vectors - centre, 0)
+        variances, directions = np.linalg.eigh(centred.T @ centred / len(centred))
+        count = min(_STRETCHED, int((variances > 1e-9 * variances.max(initial=0)).sum()) // 4)
+        gains = np.ones(len(variances))
+        if count:
+            gains[-count:] = (variances[-count:] / variances[-count - 1]) ** 0.25
+        stretch = (directions * np.sqrt(gains - 1))[:, len(gains) - count :]
+        scale = float(np.sqrt(variances.clip(0) @ gains**2 / _TOTAL_VARIANCE))
+        return cls(name, centre.astype(np.float32), stretch.astype(np.float32), scale or 1.0, columns)
 
     @property
     def features(self) -> list[str]:
@@ -65,7 +82,11 @@ class Embedding:
         placed = vectors - self.centre
         placed /= np.float32(self.scale)
         placed[~np.isfinite(placed)] = 0
-        return placed.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=placed)
+        placed.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=placed)
+        for start in range(0, len(placed), _FIT_ROWS):
+            some = placed[start : start + _FIT_ROWS]
+            some += some @ self.stretch @ self.stretch.T
+        return placed
 
     def describe(self) -> str:
         return f"{'part of an ' if self.columns else ''}embedding ({len(self.centre):,} dimensions)"
@@ -128,7 +149,7 @@ def looks_like_one_embedding(frame: pl.DataFrame, names: list[str]) -> list[str]
     return family if len(lengths) >= 20 and lengths.std() < 0.5 * lengths.mean() / np.sqrt(2 * len(family)) else []
 
 
-def _thinned(data: pl.Series | pl.DataFrame) -> pl.Series | pl.DataFrame:
+def _thinned(data: Any) -> Any:
     return data.gather_every(-(-len(data) // _FIT_ROWS))
 
 

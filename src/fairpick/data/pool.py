@@ -112,9 +112,7 @@ class Pool:
 
     def map(self, function: Callable[..., Any], *per_row: NDArray[Any]) -> list[Any]:
         """``function(block, *slices of per_row)`` for each block in order. It may run on another machine."""
-        step = self.block_rows
-        parts = (slice(start, start + step) for start in range(0, len(self), step))
-        return [function(self.encoded[part], *(values[part] for values in per_row)) for part in parts]
+        return map_blocks(function, self.block_rows, per_row, self.encoded)
 
     def apply(self, function: Callable[..., NDArray[Any]], *per_row: NDArray[Any]) -> NDArray[Any]:
         """:meth:`map` for a function that returns a value for each row: all the values, joined."""
@@ -123,6 +121,12 @@ class Pool:
     def sample(self, size: int) -> Rows:
         """At most ``size`` positions that stand for the whole pool, the same on every call."""
         return sample_rows(len(self), size)
+
+
+def map_blocks(function: Callable[..., Any], step: int, per_row: Sequence[NDArray[Any]], rows: Block) -> list[Any]:
+    """``function`` on each run of ``step`` rows."""
+    parts = (slice(start, start + step) for start in range(0, len(rows), step))
+    return [function(rows[part], *(values[part] for values in per_row)) for part in parts]
 
 
 def fit_reading(
@@ -190,10 +194,10 @@ def _sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any) -> pl.Data
         len(sensitive) < min(frame.height, frame.width + 1) or all(name in frame.columns for name in sensitive)
     )
     if is_names or isinstance(sensitive, str | int | np.integer):
-        names = dict.fromkeys(column_name(frame.columns, name) for name in as_list(sensitive))
+        names = list(dict.fromkeys(column_name(frame.columns, name) for name in as_list(sensitive)))
         if not names:
             raise FairpickError("sensitive is an empty list. Name a column, or leave it out.")
-        return frame[list(names)]
+        return frame[names]
     values = sensitive_values(aligned(sensitive, index, "sensitive"))
     if values.height != frame.height:
         raise FairpickError(f"sensitive has {values.height:,} values, but the pool has {frame.height:,} rows.")

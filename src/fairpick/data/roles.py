@@ -30,9 +30,9 @@ def infer_role(column: pl.Series) -> Role:
     if len(values) <= 1:
         return "constant"
     values = values.drop_nulls("text")
-    text, rows = values["text"], values["count"].sum()
+    text, rows = values["text"], int(values["count"].sum())
     is_coded = column.dtype in (pl.Categorical, pl.Enum) or text.str.contains(r"^0\d").any()
-    numeric_share = values["count"].filter(as_numbers(text).is_not_null()).sum() / rows
+    numeric_share = int(values["count"].filter(as_numbers(text).is_not_null()).sum()) / rows
     if numeric_share == 1 and not is_coded:
         return _numeric_role(column.name, as_numbers(column).drop_nulls())
     if as_days(text).null_count() == 0:
@@ -50,7 +50,7 @@ def infer_role(column: pl.Series) -> Role:
 
 
 def _mean_words(text: pl.Series) -> float:
-    return text.str.count_matches(r"[^\s\p{Han}]+|\p{Han}").sum() / len(text)
+    return int(text.str.count_matches(r"[^\s\p{Han}]+|\p{Han}").sum()) / len(text)
 
 
 def _numeric_role(name: str, numbers: pl.Series) -> Role:

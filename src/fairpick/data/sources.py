@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +24,23 @@ from fairpick.errors import FairpickError
 _HELD_CELLS = 4_000_000  # a table up to this size is simply read into memory
 
 
+def is_streamed(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike | pl.LazyFrame)
+
+
+def stream(data: Any, numeric: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """New rows from a file or a query, in at least one part. In a text file only ``numeric`` columns are typed."""
+    if isinstance(data, pl.LazyFrame):
+        return chain(_batches(data), [data.clear().collect()])
+    return (chunk.values for chunk in scan_table(data, typed=numeric))
+
+
 def make_pool(data: Any, *, sensitive: Any = None, **options: Any) -> Pool:
     """The pool of a table, a path or a ``LazyFrame``. The options are those of ``Pool.from_table``.
 
     A large file or query is encoded part by part into a temporary folder, which goes when the pool does.
     """
-    if not isinstance(data, str | os.PathLike | pl.LazyFrame):
+    if not is_streamed(data):
         return Pool.from_table(data, sensitive=sensitive, **options)
     folder = Path(tempfile.mkdtemp(prefix="fairpick-"))
     pool = None
@@ -57,18 +69,22 @@ def sensitive_names(columns: list[str], sensitive: Any) -> list[str]:
 def _snapshot(data: Any, folder: Path, options: dict[str, Any]) -> Snapshot:
     if isinstance(data, pl.LazyFrame):
         # A query is run once and kept: a second run may give its rows in another order.
-        try:
-            return _kept(data.collect_batches(chunk_size=part_rows(len(data.collect_schema()))), folder)
-        except pl.exceptions.PolarsError as error:
-            raise FairpickError(f"The pool's query failed: {error}") from error
+        return _kept(_batches(data), folder)
     path = Path(data).expanduser()
     with named_faults(path):
         is_parquet = path.is_dir() or (first_bytes(path).startswith(b"PAR1") and path.suffix.lower() != ".gz")
     if is_parquet:
         return ParquetTable(path)
     wordy = [name for name, role in (options.get("roles") or {}).items() if role in ("category", "text", "id")]
-    text: Sequence[str] = [str(name) for name in (*as_list(options.get("drop", ())), *wordy)]
+    text = [str(name) for name in (*as_list(options.get("drop", ())), *wordy)]
     return _kept((chunk.values for chunk in scan_table(path, text=text)), folder)
+
+
+def _batches(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    try:
+        yield from query.collect_batches(chunk_size=part_rows(len(query.collect_schema())))
+    except pl.exceptions.PolarsError as error:
+        raise FairpickError(f"The query failed: {error}") from error
 
 
 def _kept(frames: Iterable[pl.DataFrame], folder: Path) -> Snapshot:

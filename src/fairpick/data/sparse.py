@@ -15,7 +15,7 @@ from fairpick.errors import FairpickError
 MATRIX = "matrix"
 _DTYPE = pl.Struct({"width": pl.Int64, "columns": pl.List(pl.Int32), "values": pl.List(pl.Float32)})
 _CHUNK_ROWS = 20_000
-_LEAST_SQUARED_LENGTH = 10.0  # of a typical row: shorter rows, as TF-IDF's are, would drown in the model's penalty
+_LEAST_SQUARED_LENGTH = 4.0  # of a typical row: shorter rows, as TF-IDF's are, would drown in the model's penalty
 
 
 def is_sparse(data: Any) -> bool:

@@ -62,6 +62,11 @@ class Fitted:
     account: Account
     grouping: Grouping | None = None
 
+    @property
+    def numeric(self) -> list[str]:
+        """The columns of new rows that must hold numbers or dates."""
+        return [*self.encoder.numeric, *(self.grouping.bands if self.grouping else ())]
+
     def with_text_encoder(self, source: str | os.PathLike[str] | None) -> "Fitted":
         """This model, its sentence encoder found in another place if one is given."""
         return self if source is None else replace(self, encoder=self.encoder.with_text_encoder(source))

@@ -14,6 +14,8 @@ Floats = NDArray[np.floating[Any]]
 
 _MAX_DIRECT = 400  # unknowns, beyond which conjugate gradients beat a factorisation
 _MAX_STEPS = 100
+_LENGTHS = [0.5**halvings for halvings in range(30)]
+_LONGER = 1.5
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -51,14 +53,14 @@ def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) ->
     d, outputs = design.shape[1], fitted.shape[1]
     if outputs == 1:
         scaled = design * np.sqrt(weights * fitted[:, 0] * (1 - fitted[:, 0])).astype(design.dtype)[:, None]
-        matrix = (scaled.T @ scaled).astype(np.float64)
+        matrix = (scaled.T @ scaled).astype(np.float64, copy=False)
     else:
         scaled = ((np.sqrt(weights)[:, None] * fitted)[:, :, None] * design[:, None, :]).reshape(len(design), -1)
         matrix = -(scaled.T @ scaled)
         for k in range(outputs):
             matrix[k * d : (k + 1) * d, k * d : (k + 1) * d] += (design.T * (weights * fitted[:, k])) @ design
     # The small extra term pins the one direction that is free: a common shift of all intercepts.
-    matrix[np.diag_indices_from(matrix)] += np.tile(penalty, outputs) + 1e-9
+    matrix.flat[:: len(matrix) + 1] += np.tile(penalty, outputs) + 1e-9
     return matrix
 
 
@@ -111,18 +113,25 @@ def newton(
     theta = np.zeros((design.shape[1], outputs)) if start is None else start
     loss, fitted = evaluate(theta)
     for _ in range(_MAX_STEPS):
-        residuals = (weights[:, None] * (fitted - targets)).astype(design.dtype)
+        residuals = (weights[:, None] * (fitted - targets)).astype(design.dtype, copy=False)
         gradient = design.T @ residuals + penalty[:, None] * theta
         step = _newton_step(design, fitted, weights, penalty, gradient)
         gain = float((gradient * step).sum())
         if gain < tolerance:
             return theta - step
-        for length in 0.5 ** np.arange(30):
+        for length in _LENGTHS:
             trial_loss, fitted = evaluate(theta - length * step)
             if trial_loss <= loss - 1e-4 * length * gain:
                 break
         else:
             break  # rounding hides any further gain
+        # Far from the optimum the loss flattens and full steps fall short. A longer try costs less than a new step.
+        falls_short = length == 1 and loss - trial_loss > 0.55 * gain  # a quadratic loss would gain half
+        while falls_short:
+            longer_loss, longer_fitted = evaluate(theta - _LONGER * length * step)
+            if longer_loss >= trial_loss:
+                break
+            length, trial_loss, fitted = _LONGER * length, longer_loss, longer_fitted
         theta, loss = theta - length * step, trial_loss
     return theta
 

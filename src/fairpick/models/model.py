@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from fairpick import _notebook
 from fairpick.data.block import Block
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.pool import sensitive_values
+from fairpick.data.sources import is_streamed, stream
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Account, Fitted, notify_unseen
 from fairpick.models.saving import save_fitted
@@ -38,11 +40,15 @@ class Model(BaseEstimator):
 
         Parameters
         ----------
-        X : frame or 2-D array
+        X : frame, 2-D array, sparse matrix, LazyFrame or path
             Named columns may come in any order, and others are ignored.
         sensitive : one value a row, optional
             Only for a model made with ``sensitive_at_prediction=True``, if the values are not a column of ``X``.
         """
+        if is_streamed(X):
+            if sensitive is not None:
+                raise FairpickError("With a file or a LazyFrame, the sensitive values must be among its columns.")
+            return np.concatenate([self.predict(part) for part in stream(X, self.fitted.numeric)])
         frame, grouping = self.fitted.encoder.frame(X), self.fitted.grouping
         if grouping is not None and sensitive is not None:
             values = sensitive_values(aligned(sensitive, index_of(X), "sensitive"))
@@ -77,6 +83,14 @@ class Model(BaseEstimator):
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         return f"{type(self).__name__}({self.account.labels:,} labels, target: {self.account.target})"
 
+    def _repr_html_(self) -> str:
+        first, *rest = str(self.account).splitlines()
+        title = f"{type(self).__name__}. {first}"
+        return _notebook.card(title, _notebook.bullets(rest), _notebook.columns(self.fitted.encoder.describe()))
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
 
 class Classifier(ClassifierMixin, Model):
     """A finished model for classes."""
@@ -89,6 +103,8 @@ class Classifier(ClassifierMixin, Model):
     @available_if(lambda self: hasattr(self.fitted.predictor, "probabilities"))
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Shape (rows, classes). A model under a target has none: only its decisions meet the target."""
+        if is_streamed(X):
+            return np.concatenate([self.predict_proba(part) for part in stream(X, self.fitted.numeric)])
         predictor: Any = self.fitted.predictor
         return predictor.probabilities(self._encode(self.fitted.encoder.frame(X)))[:, self._class_order()]
 

@@ -14,12 +14,19 @@ _PLACED_FEATURES = 1000
 
 def without_copies(pool: Pool, ranked: Rows, n: int) -> Rows:
     """The first ``n`` of ``ranked``, passing over copies of earlier rows as long as other rows are left."""
-    size = 2 * n
+    return _distinct_first(pool, ranked, n)[0]
+
+
+def _distinct_first(pool: Pool, ranked: Rows, n: int) -> tuple[Rows, bool]:
+    """:func:`without_copies`, and whether there were ``n`` distinct rows."""
+    size = n
     while True:
         head = ranked[:size]
         firsts = np.sort(np.unique(pool.take(head).fingerprints(), return_index=True)[1])
-        if len(firsts) >= n or size >= len(ranked):
-            return np.concatenate([head[firsts], np.delete(head, firsts)])[:n]
+        if len(firsts) >= n:
+            return head[firsts[:n]], True
+        if size >= len(ranked):
+            return np.concatenate([head[firsts], np.delete(head, firsts)])[:n], False
         size *= 4
 
 
@@ -30,9 +37,8 @@ def best_rows(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
         cut = max(len(rows) - size, 0)
         top = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
         ranked = rows[top[np.lexsort((state.rng.random(len(top)), -scores[top]))]]
-        best = without_copies(state.pool, ranked, n)
-        distinct = len(np.unique(state.pool.take(best).fingerprints()))
-        if distinct == n or len(top) == len(rows):
+        best, is_enough = _distinct_first(state.pool, ranked, n)
+        if is_enough or len(top) == len(rows):
             return best
         size = 4 * len(top)
 
@@ -51,15 +57,25 @@ def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     shortlist = best_rows(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
     points = placed(state.pool, np.concatenate([shortlist, state.pending[:1000]]))
     points, pending = points[: len(shortlist)], points[len(shortlist) :]
-    lengths = (points**2).sum(axis=1)
-    nearest = (lengths[:, None] + (pending**2).sum(axis=1) - 2 * points @ pending.T).min(axis=1, initial=np.inf)
+    centre = _middle(points)
+    points, pending = points - centre, pending - centre
+    lengths = np.einsum("ij,ij->i", points, points)
     # Beyond a typical spacing, more distance earns nothing: otherwise the batch would fill with outliers.
-    enough = np.median(((points - np.median(points, axis=0)) ** 2).sum(axis=1)) + 1e-6
+    enough = _middle(lengths) + 1e-6
+    nearest = (lengths[:, None] + (pending**2).sum(axis=1) - 2 * points @ pending.T).min(axis=1, initial=enough)
     merit = np.linspace(1, 0.5, len(shortlist))
+    # A row's worth is its merit times its squared distance from the nearest pick, which one product gives.
+    worth = merit * nearest.clip(0)
+    own = np.column_stack([-2 * points, np.ones(len(points)), lengths]) * merit[:, None]
+    other = np.column_stack([points, lengths, np.ones(len(points))])
     picked = [0]
-    while len(picked) < min(n, len(shortlist)):
-        nearest = np.minimum(nearest, ((points - points[picked[-1]]) ** 2).sum(axis=1))
-        worth = merit * nearest.clip(0, enough)
-        worth[picked] = -1
+    for _ in range(min(n, len(shortlist)) - 1):
+        np.minimum(worth, own @ other[picked[-1]], out=worth)
+        worth[picked[-1]] = -np.inf
         picked.append(int(worth.argmax()))
     return shortlist[picked]
+
+
+def _middle(values: NDArray[np.float64]) -> Any:
+    """The upper median along the first axis, in a fraction of the time that ``np.median`` takes on few rows."""
+    return np.sort(values, axis=0)[len(values) // 2]

@@ -35,12 +35,11 @@ def predict_file(
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
     as_typed = table_format(out) not in (".parquet", ".xlsx")
-    numeric = [*fitted.encoder.numeric, *(fitted.grouping.bands if fitted.grouping else ())]
     done, unseen_rows, unseen_columns = 0, 0, {}
 
     def scored() -> Iterator[pl.DataFrame]:
         nonlocal done, unseen_rows
-        for chunk in scan_table(source, typed=numeric):
+        for chunk in scan_table(source, typed=fitted.numeric):
             try:
                 block = fitted.encoder.encode(chunk.values)
                 predictions = fitted.task.column(fitted.decide(chunk.values, block).tolist(), PREDICTION)
