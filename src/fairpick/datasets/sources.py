@@ -30,11 +30,16 @@ class Source:
         except FairpickError as error:
             raise FairpickError(f"{path} is not the expected table. {error}") from None
 
+    def is_in(self, data_dir: DataDir) -> bool:
+        """Whether `data_dir` holds the file."""
+        return data_dir is not None and bool(self._paths(Path(data_dir).expanduser()))
+
+    def _paths(self, folder: Path) -> list[Path]:
+        return [path for name in self.names for path in (folder / name, folder / f"{name}.gz") if path.is_file()]
+
     def _find(self, folder: Path) -> Path:
-        for name in self.names:
-            for path in (folder / name, folder / f"{name}.gz"):
-                if path.is_file():
-                    return path
+        if paths := self._paths(folder):
+            return paths[0]
         remedy = f"Save {self.url} there, or name no folder to have it downloaded." if self.url else "Put it there."
         raise FairpickError(f"There is no {self.names[0]} in {folder}. {remedy}")
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
-from fairpick.metrics.distances import Floats, Space, within
+from fairpick.metrics.distances import Floats, Ruler, Space, within
 from fairpick.metrics.scan import pair_share, unfair_partners
+from fairpick.models.predictors import LinearRegressor
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import without_copies
 from fairpick.targets.metric import MetricFairness
@@ -18,7 +18,6 @@ from fairpick.targets.metric_account import NEARLY_CONSTANT
 
 _SAMPLE_ROWS = 4000
 _FIRST_TRY = 512
-_SCAN_ROWS = 8192
 _TILE_PAIRS = 2**17
 
 
@@ -58,29 +57,19 @@ class AMF:
         radius, tolerance = target.in_force(state.training)
         ruler = state.training.remember(("ruler", repr(target.distance)), lambda: target.ruler(pool))
 
-        def placed(rows: Rows) -> tuple[Space, Floats]:
-            return ruler.space(rows), model.predict(pool.take(rows))
-
         if self.stop and len(state.training.rows) > pool.width:
-            space, values = placed(pool.sample(_SAMPLE_ROWS))
-            is_flat = values.std() <= NEARLY_CONSTANT * state.training.labels.std()
-            if not is_flat and pair_share(unfair_partners(space, values, radius, tolerance)) <= target.max_share:
+            rows = pool.sample(_SAMPLE_ROWS)
+            values = model.predict(pool.take(rows))
+            share = pair_share(unfair_partners(ruler.space(rows), values, radius, tolerance))
+            if share <= target.max_share and values.std() > NEARLY_CONSTANT * state.training.labels.std():
                 return np.zeros(0, np.intp)
-        partners = placed(state.training.rows if self.pair_with == "labelled" else state.sample(_SAMPLE_ROWS))
-
-        def qualifying(rows: Rows) -> Rows:
-            return rows[_has_unfair_partner(*placed(rows), *partners, radius, tolerance)]
-
-        # The qualifying rows of a random sample are a random sample of all that qualify: mostly a small one will do.
-        size = max(_FIRST_TRY, 4 * n)
-        while size < len(state.candidates) // 16:
-            if len(found := qualifying(state.sample(size))) >= 2 * n:
-                return without_copies(pool, found, n)
-            size *= 8
-        step = min(pool.block_rows, _SCAN_ROWS)
-        parts = [qualifying(state.candidates[i : i + step]) for i in range(0, len(state.candidates), step)]
-        found, others = state.rng.permutation(np.concatenate(parts)), state.sample(size)
-        return without_copies(pool, np.concatenate([found, others[~np.isin(others, found)]]), n)
+        rows = state.training.rows if self.pair_with == "labelled" else state.sample(_SAMPLE_ROWS)
+        rule = _Rule(ruler, ruler.space(rows), model.predict(pool.take(rows)), radius, tolerance)
+        found = np.zeros(0, np.intp) if _is_too_flat(model, rule) else _search(state, rule, n)
+        if len(found) < 2 * n:
+            others = state.sample(_FIRST_TRY + 4 * n)
+            found = np.concatenate([found, others[~np.isin(others, found)]])
+        return without_copies(pool, found, n)
 
     def _target(self, state: State) -> MetricFairness:
         training = state.training
@@ -98,15 +87,49 @@ def _setting(estimator: object, name: str) -> float | None:
     return getattr(estimator, name) or None if {"radius", "tolerance"} <= set(dir(estimator)) else None
 
 
-def _has_unfair_partner(
-    space: Space, values: Floats, partners: Space, partner_values: Floats, radius: float, tolerance: float
-) -> NDArray[np.bool_]:
-    has = np.zeros(len(values), bool)
-    possible = np.flatnonzero((values > partner_values.min() + tolerance) | (values < partner_values.max() - tolerance))
-    step = max(1, _TILE_PAIRS // len(partners))
-    for start in range(0, len(possible), step):
-        rows = possible[start : start + step]
-        close = within(space[rows].squared_distances(partners), radius)
-        own, others = values[rows, None], partner_values
-        has[rows] = (close & ((own > others + tolerance) | (own < others - tolerance))).any(axis=1)
-    return has
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    """Eq. 8, for given partners and their predictions."""
+
+    ruler: Ruler
+    partners: Space
+    values: Floats
+    radius: float
+    tolerance: float
+
+    def qualifying(self, rows: Rows, values: Floats) -> Rows:
+        """Those of ``rows``, whose predictions are ``values``, that satisfy it."""
+        lows, highs = self.values[:, None] - self.tolerance, self.values[:, None] + self.tolerance
+        possible = np.flatnonzero((values > highs.min()) | (values < lows.max()))
+        found, step = [possible[:0]], max(256, _TILE_PAIRS // len(self.values))
+        for start in range(0, len(possible), step):
+            part = possible[start : start + step]
+            close = within(self.partners.squared_distances(self.ruler.space(rows[part])), self.radius)
+            near = close.any(axis=0)
+            own = values[part[near]]
+            found.append(part[near][(close[:, near] & ((own > highs) | (own < lows))).any(axis=0)])
+        return rows[np.concatenate(found)]
+
+
+def _search(state: State, rule: _Rule, n: int) -> Rows:
+    """Rows that satisfy the rule, in random order: at least ``n`` that are no copies of each other, or else all.
+
+    Those of a random sample are a random sample of all, so the whole pool is scanned only if few do.
+    """
+    pool, found, tried, size = state.pool, np.zeros(0, np.intp), 0, max(_FIRST_TRY, 4 * n)
+    while tried + size < len(state.candidates) // 4:
+        rows = np.sort(state.sample(size))
+        found = np.union1d(found, rule.qualifying(rows, state.model.predict(pool.take(rows))))
+        if len(found) >= n and len(np.unique(pool.take(found).fingerprints())) >= n:
+            return state.rng.permutation(found)
+        tried += size
+        size = max(size, tried // 2)
+    return state.rng.permutation(rule.qualifying(state.candidates, pool.apply(state.model.predict)[state.available]))
+
+
+def _is_too_flat(model: object, rule: _Rule) -> bool:
+    """Whether this is a linear model that cannot change by the tolerance within the radius, so no row qualifies."""
+    stretch = rule.ruler.stretch
+    if not isinstance(model, LinearRegressor) or rule.ruler.function or stretch.ndim > 1 or not stretch.all():
+        return False
+    return bool(np.linalg.norm(model.coefficients[:-1] / stretch) * rule.radius < rule.tolerance)
