@@ -1,5 +1,6 @@
 """The command line. Each command imports its work when it runs, so that starting is quick."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -42,6 +43,8 @@ app.command()(results.predict)
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and status 1, never a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ± or × must not end the command
     show_warning = warnings.showwarning
 
     def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:

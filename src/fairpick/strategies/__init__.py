@@ -7,6 +7,7 @@ from fairpick._lazy import lazy_exports
 if TYPE_CHECKING:
     from fairpick.strategies.amf import AMF
     from fairpick.strategies.base import Picks, State, Strategy
+    from fairpick.strategies.boundary import BoundaryDesign
     from fairpick.strategies.cluster import Cluster
     from fairpick.strategies.committee import Committee
     from fairpick.strategies.decoupled import Decoupled
@@ -36,6 +37,7 @@ __getattr__, __dir__ = lazy_exports(
         "amf": ["AMF"],
         "committee": ["Committee"],
         "greedy": ["Greedy"],
+        "boundary": ["BoundaryDesign"],
         "cluster": ["Cluster"],
     },
 )

@@ -10,7 +10,7 @@ from fairpick.strategies.base import Strategy
 
 # name: (class in fairpick.strategies, its options)
 FOR_CLASSES: dict[str, tuple[str, dict[str, Any]]] = {
-    "auto": ("Uncertainty", {}),
+    "auto": ("BoundaryDesign", {}),
     "random": ("Random", {}),
     "uncertainty": ("Uncertainty", {}),
     "fal": ("FAL", {}),

@@ -12,7 +12,8 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
 from fairpick.models.group_rule import GroupRule, best_class, class_beliefs
-from fairpick.models.predictors import LinearClassifier
+from fairpick.models.predictors import LinearClassifier, PlainClassifier
+from fairpick.models.relevance import with_column_penalties
 from fairpick.models.training import Training, fit_default_classifier
 from fairpick.targets.base import Enforced
 from fairpick.targets.group_account import NEARLY_CONSTANT, GroupAccount
@@ -22,8 +23,6 @@ from fairpick.targets.view import View, view_of
 
 DEFAULT_GAP = 0.05
 ENOUGH_ROWS = 200
-_MARGIN_ERRORS = 1.64  # one-sided 95%
-_SAMPLED_MARGIN_ERRORS = 3.0  # a sample of a huge pool is precise, and the whole pool must meet the target too
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,10 +65,12 @@ class GroupTarget:
         is_main = (sizes >= np.sort(sizes)[-2]) & (sizes >= min(30, sizes.sum() / 10))
         return (sizes >= min(ENOUGH_ROWS, sizes.sum() / 5)) | is_main
 
-    def search(self, training: Training, view: View, tie_breaker: LinearClassifier | None = None) -> Search:
+    def search(
+        self, training: Training, view: View, plain: PlainClassifier, tie_breaker: LinearClassifier | None = None
+    ) -> Search:
         """The problem of meeting the target on ``view``."""
         pool, rates = training.pool, []
-        beliefs = class_beliefs(training.model, tie_breaker, view.block)
+        beliefs = class_beliefs(plain, tie_breaker, view.block)
         stakes = true_class_chances(training, view) if self.needs_labels else beliefs
         for true_class, classes in self.compared(training.task).items():
             seen = view.groups if true_class is None else pool.groups[training.rows[training.labels == true_class]]
@@ -81,16 +82,19 @@ class GroupTarget:
         if not rates:
             raise NotEnoughLabelsError(f"The target needs labels of {training.task.good_outcome!r}, and has none yet.")
         as_new = beliefs_as_new(training, view, beliefs, tie_breaker)
-        errors = _MARGIN_ERRORS if len(view.rows) == len(pool) else _SAMPLED_MARGIN_ERRORS
         judged = training.remember("judged", lambda: self.judged(pool))
-        return Search(view, beliefs, as_new, rates, self.max_gap or 0.0, self.ratio or 1.0, judged, errors)
+        return Search(
+            view, beliefs, as_new, rates, self.max_gap or 0.0, self.ratio or 1.0, judged, len(view.rows) < len(pool)
+        )
 
     def enforce(self, training: Training) -> Enforced:
         plain, tie_breaker = training.model, None
-        if not isinstance(plain, LinearClassifier):
+        if training.estimator is None:
+            plain = with_column_penalties(training)
+        elif not isinstance(plain, LinearClassifier):
             tie_breaker = fit_default_classifier(training.block, training.labels, len(training.task.classes))
         view = view_of(training)
-        search = self.search(training, view, tie_breaker)
+        search = self.search(training, view, plain, tie_breaker)
         best = search.solve()
         if best.excess > 0:
             likeliest = int((search.beliefs @ view.weights).argmax())

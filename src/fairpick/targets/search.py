@@ -16,8 +16,11 @@ from fairpick.models.group_rule import best_class, offset_scores
 from fairpick.models.logistic import Floats
 from fairpick.targets.view import View
 
-# However noisy the rates, aim no lower than this share of the allowed gap: below it lies only noise.
-_LEAST_AIM = 0.25
+# The margin is a share of the allowed gap, at least ¾ of a standard error, at most what an audit needs to say "met".
+# However noisy the rates, it leaves some of the gap: to aim lower would only chase noise.
+_MARGIN_SHARE, _LARGEST_SHARE = 0.4, 0.75
+_LEAST_ERRORS, _AUDIT_ERRORS = 0.75, 2.05
+_SAMPLED_ERRORS = 3.5  # on a sample of a huge pool, all of which must meet the target too
 _SMALL_GROUP_AIM = 0.8
 _FIRST_STEP, _GROW, _SHRINK = 0.02, 1.3, 0.5
 _MAX_STEPS, _PATIENCE = 400, 25
@@ -75,8 +78,8 @@ class Search:
     judged : bool array of shape (groups,)
         Groups that must meet the target. The others are brought towards it only while that costs no more than
         changing their own rows would, so they cannot drive the model to a constant.
-    errors : float
-        The margin, in standard errors.
+    is_sample : bool
+        Whether the view is only part of the pool.
     """
 
     view: View
@@ -86,7 +89,7 @@ class Search:
     max_gap: float
     min_ratio: float
     judged: NDArray[np.bool_]
-    errors: float
+    is_sample: bool
 
     def solve(self, max_steps: int = _MAX_STEPS) -> Trial:
         multipliers = np.zeros(self._caps.shape)
@@ -133,9 +136,9 @@ class Search:
         return float(np.fmax.reduce(gap(np.where(self._firm.any(axis=2), self.measured(decisions), np.nan))))
 
     def doubt(self, trial: Trial) -> float:
-        """By how much new rows might miss the target, at the margin's confidence."""
+        """By how much new rows might miss the target, one time in twenty."""
         on_new = self.measured(trial.decisions_as_new)
-        misses = self._gaps(on_new) + self.errors * self._standard_errors(on_new) - self._allowed(on_new)
+        misses = self._gaps(on_new) + 1.64 * self._standard_errors(on_new) - self._allowed(on_new)
         return round(float(misses.max(initial=0, where=self._firm & ~np.eye(len(self.judged), dtype=bool))), 3)
 
     def _standard_errors(self, measured: Floats) -> Floats:
@@ -151,7 +154,13 @@ class Search:
         on_pool, on_new = self.measured(decisions), self.measured(as_new)
         excess = self._gaps(on_pool) - self._allowed(on_pool)
         allowed = self._allowed(on_new)
-        aim = np.maximum(allowed - self.errors * self._standard_errors(on_new), _LEAST_AIM * allowed)
+        errors = self._standard_errors(on_new)
+        margin = np.clip(
+            _MARGIN_SHARE * allowed,
+            _LEAST_ERRORS * errors,
+            (_SAMPLED_ERRORS if self.is_sample else _AUDIT_ERRORS) * errors,
+        )
+        aim = allowed - np.minimum(margin, _LARGEST_SHARE * allowed)
         shortfall = self._gaps(on_new) - np.where(self._firm, aim, _SMALL_GROUP_AIM * allowed)
         violations = np.maximum(excess, shortfall)
         accuracy = self.view.weights @ np.take_along_axis(self.beliefs_as_new, as_new[None], 0)[0]

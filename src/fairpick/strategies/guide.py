@@ -1,0 +1,49 @@
+"""A quick sketch of the model that a campaign will end with, to steer by."""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.models.group_rule import offset_scores
+from fairpick.models.logistic import Floats
+from fairpick.models.membership import known_membership
+from fairpick.models.predictors import LinearClassifier
+from fairpick.strategies.base import State
+from fairpick.targets.group import GroupTarget
+from fairpick.targets.view import View, view_of
+
+_VIEW_ROWS, _SEARCH_STEPS = 3000, 15  # a rough boundary is enough
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """Logistic regression on the labels so far, and roughly the offsets that a group target will add to it."""
+
+    model: LinearClassifier
+    view: View | None = None
+    offsets: Floats | None = None
+
+    @classmethod
+    def of(cls, state: State) -> "Guide":
+        training = state.training
+        if training.estimator is not None:
+            training = dataclasses.replace(training, estimator=None)
+        model = training.model
+        if not isinstance(state.target, GroupTarget):
+            return cls(model)
+        view = view_of(training, _VIEW_ROWS)
+        offsets = state.target.search(training, view, model).solve(_SEARCH_STEPS).offsets
+        return cls(model, view, offsets) if offsets.any() else cls(model)
+
+    def read(self, block: Block, groups: NDArray[np.int16]) -> tuple[Floats, Floats, Floats]:
+        """Probabilities and scores, of shape (rows, classes), and the features by which the target shifts scores."""
+        beliefs, view = self.model.probabilities(block), self.view
+        if view is None or self.offsets is None:
+            return beliefs, beliefs, np.zeros((len(block), 0))
+        chances = view.membership.chances(block) if view.membership else known_membership(groups, len(view.chances))
+        scores = offset_scores(beliefs.T, chances, self.offsets, np.zeros(beliefs.shape[1])).T
+        relative = chances.T / (view.chances @ view.weights + 1e-9)
+        return beliefs, scores, relative[:, 1:] - relative[:, :1]
