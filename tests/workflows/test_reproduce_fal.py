@@ -75,5 +75,6 @@ def test_the_whole_job_on_a_stand_in(tmp_path, monkeypatch):
     assert all(escape(claim.measured) in page for claim in found)
     assert all(f"<h2>{title}" in page for title in [*(f"Figure {n}" for n in range(3, 8)), "Footnote 8"])
     assert set(pl.read_csv(tmp_path / "results.csv")["data"]) == {"Loans", "Other"}
+    assert "mathdefault" not in page
     assert steps == sorted(steps)
     assert steps[-1] == 1

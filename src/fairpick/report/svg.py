@@ -11,6 +11,7 @@ from markupsafe import Markup
 from matplotlib import rcsetup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#e1e5ea"
 GOOD, BAD = "#17734a", "#b3362b"
@@ -58,7 +59,11 @@ def inline_svg(draw: Callable[[Axes], Any], description: str, size: tuple[float,
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
         figure = Figure(figsize=size, layout="constrained")
-        draw(figure.add_subplot())
+        draw(ax := figure.add_subplot())
+        for axis in (ax.xaxis, ax.yaxis):
+            if isinstance(axis.get_major_formatter(), LogFormatter):  # its labels are math, which is switched off
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter(LogFormatter())
         figure.savefig(
             text, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
         )

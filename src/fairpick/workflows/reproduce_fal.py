@@ -75,12 +75,17 @@ def _sections(compas: Simulation, adult: Simulation, literal_seconds: Any) -> li
     ]
 
 
+def _estimate(simulation: Simulation, *key: Any) -> Estimate:
+    """Every measure shown here lies between 0 and 1."""
+    return Estimate.of(simulation.values(*key), 0, 1)
+
+
 def _section(title: str, simulation: Simulation, names: list[str], measure: str, literal: Any = None) -> Section:
     legend, labels = colours(names), simulation.checkpoints
     panels = [] if literal is None else [_timing(simulation, legend, literal)]
     for shown in (measure, "accuracy"):
         curves = [
-            Curve(colour, labels, [simulation.estimate(shown, name, labels=n) for n in labels], in_front=True)
+            Curve(colour, labels, [_estimate(simulation, shown, name, PLAIN, n) for n in labels], in_front=True)
             for name, colour in legend.items()
         ]
         levels = {"every label": simulation.estimate(shown, EVERY_LABEL).mean}
@@ -103,7 +108,7 @@ def _trade_off(simulation: Simulation, legend: dict[str, str], measure: str, mod
     points = [
         Point(
             colour,
-            Estimate.of(simulation.values(measure, name, model), 0),
+            _estimate(simulation, measure, name, model),
             simulation.estimate("accuracy", name, model),
             hollow=model != models[-1],
         )
@@ -139,7 +144,7 @@ def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[st
     rows = [[f"At {simulation.design.budget} labels", *(_TITLES[measure] for measure in decimals)]]
     for name, model in [*cells, (EVERY_LABEL, PLAIN), (CONSTANT, PLAIN)]:
         shown = "majority class" if name == CONSTANT else name if model == PLAIN else f"{name}, then {model}"
-        figures = (with_interval(Estimate.of(simulation.values(m, name, model), 0), d) for m, d in decimals.items())
+        figures = (with_interval(_estimate(simulation, m, name, model), d) for m, d in decimals.items())
         rows.append([shown, *figures])
     return rows
 

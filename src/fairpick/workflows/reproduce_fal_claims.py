@@ -10,6 +10,7 @@ import numpy as np
 from fairpick.report.page import number
 from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
 from fairpick.simulation import Estimate, Simulation
+from fairpick.simulation.design import CONSTANT
 from fairpick.workflows.reproduce_fal_studies import (
     ADAPTIVE,
     AL,
@@ -112,13 +113,19 @@ def _of_fair_model(compas: Simulation) -> list[Claim]:
 def _of_speed(compas: Simulation, literal_seconds: Any) -> list[Claim]:
     queries = compas.checkpoints[-1] - compas.checkpoints[0]
     fbc, fal = (np.maximum(compas.values("seconds", name), 1e-9) / queries for name in (FBC_FIXED, FIXED))
-    ratio = literal_seconds.mean(axis=1) / fbc
+    ratio = _ratio(literal_seconds.mean(axis=1), fbc)
     text = (
-        f"FAL by literal refits takes {with_interval(Estimate.of(ratio, 0), 0)} times FBC's CPU time. "
-        f"With fairpick's look-ahead it takes {with_interval(Estimate.of(fal / fbc, 0), 1)} times."
+        f"FAL by literal refits takes {with_interval(ratio, 0)} times FBC's CPU time. "
+        f"With fairpick's look-ahead it takes {with_interval(_ratio(fal, fbc), 1)} times."
     )
-    verdict = is_below(Estimate.of(-np.log(ratio)), -np.log(ORDERS_OF_MAGNITUDE))
+    verdict = is_below(_ratio(fbc, literal_seconds.mean(axis=1)), 1 / ORDERS_OF_MAGNITUDE)
     return [Claim("Figure 7a", "FBC is orders of magnitude faster than FAL.", text, verdict)]
+
+
+def _ratio(top: Any, bottom: Any) -> Estimate:
+    """The geometric mean."""
+    logs = Estimate.of(np.log(top / bottom))
+    return Estimate(np.exp(logs.mean), np.exp(logs.low), np.exp(logs.high), logs.trials)
 
 
 def _in_the_rounds(compas: Simulation) -> tuple[str, str]:
@@ -128,5 +135,5 @@ def _in_the_rounds(compas: Simulation) -> tuple[str, str]:
         plain, fair = (compas.values(measure, name, FAIR_LR) for name in (PLAIN_ROUNDS, FAIR_ROUNDS))
         texts.append(_compared(measure, "plain", plain, {"fair": fair}))
         verdicts.add(is_below(Estimate.of(sign * (plain - fair))))
-    settled = verdicts & {HOLDS, FAILS}
-    return " ".join(texts), settled.pop() if len(settled) == 1 else UNCLEAR
+    texts.append(f"The majority class has {number(compas.estimate('accuracy', CONSTANT).mean)}.")
+    return " ".join(texts), FAILS if FAILS in verdicts else HOLDS if HOLDS in verdicts else UNCLEAR

@@ -19,7 +19,7 @@ from fairpick.strategies import FAL, FBC
 
 RANDOM, AL = "RandL", "AL"
 FIXED, MILD, ADAPTIVE = "FAL α=0.6", "FAL α=0.8", "FAL adaptive"
-BY_DIFFERENCE = {name: f"{name} (difference)" for name in (FIXED, MILD, ADAPTIVE)}
+BY_DIFFERENCE = {name: f"{name} (on the gap)" for name in (FIXED, MILD, ADAPTIVE)}
 FBC_FIXED, FBC_ADAPTIVE = "FBC α=0.6", "FBC adaptive"
 PLAIN_ROUNDS, FAIR_ROUNDS = "Plain LR in the rounds", "Fair LR in the rounds"
 FAIR_LR = "fair LR"
