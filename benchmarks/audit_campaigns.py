@@ -8,20 +8,34 @@ import dataclasses
 import warnings
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 
 import fairpick as fp
 from fairpick.data.history import Ledger
 from fairpick.data.pool import Pool
+from fairpick.data.reading import read_table
 from fairpick.data.task import Task
+from fairpick.datasets.dataset import Dataset
 from fairpick.metrics import counts, scan
-
-ROUNDS = 10
 
 
 class Population:
-    def __init__(self, dataset, pool_rows, training_labels, targets, reserve=0.2):
-        self.name, self.pool_rows, self.training_labels = dataset.name, pool_rows, training_labels
-        self.targets, self.reserve = targets, reserve
+    def __init__(
+        self,
+        dataset,
+        pool_rows,
+        training_labels,
+        targets,
+        reserve=0.2,
+        name=None,
+        estimator=None,
+        rounds=10,
+        spoil=None,
+    ):
+        """``spoil(learner, rows, labels)`` answers audit rows in place of a diligent labeller."""
+        self.name, self.pool_rows, self.training_labels = name or dataset.name, pool_rows, training_labels
+        self.targets, self.rounds, self.spoil = targets, rounds, spoil
+        self.options = {"reserve": reserve, "estimator": estimator}
         self.everyone = Pool.from_table(dataset.pool, sensitive=dataset.sensitive)
         self.settings = {"classes": dataset.classes, "regression": not dataset.classes}
         self.settings["good_outcome"] = dataset.good_outcome
@@ -45,18 +59,19 @@ class Population:
         """
         members, pool = self.draw_pool(seed)
         target = self.targets[seed % len(self.targets)]
-        learner = fp.ActiveLearner(pool, **self.settings, fairness=target, reserve=self.reserve, random_state=seed)
+        learner = fp.ActiveLearner(pool, **self.settings, fairness=target, **self.options, random_state=seed)
         ledgers = {size: Ledger(len(pool)) for size in audit_sizes}
 
         def label(n, purpose):
             start, rows = len(learner.ledger.events), learner.ask(n, purpose=purpose)
-            learner.tell(rows, self.labels[members[rows]])
+            answer = self.spoil if self.spoil and purpose == "audit" else type(learner).tell
+            answer(learner, rows, self.labels[members[rows]])
             return learner.ledger.events[start:]
 
-        for _ in range(ROUNDS):
+        for _ in range(self.rounds):
             for size, learner.ledger in ledgers.items():
-                label(size // ROUNDS, "audit")
-            events = label(self.training_labels // ROUNDS, "train")
+                label(size // self.rounds, "audit")
+            events = label(self.training_labels // self.rounds, "train")
             for ledger in list(ledgers.values())[:-1]:
                 ledger.extend(events)
         for learner.ledger in ledgers.values():
@@ -91,6 +106,10 @@ class Population:
                 "false_positive_rate": given[rows & ~deserving].mean(),
                 "precision": deserving[rows & given].mean(),
                 "impact_ratio": given[rows].mean() / counts.rates(decisions)[:, good].max(),
+                **{
+                    f"recall of {name}": right[rows & (self.codes == k)].mean()
+                    for k, name in enumerate(self.task.classes)
+                },
                 **{f"predicted {name}": (predicted[rows] == k).mean() for k, name in enumerate(self.task.classes)},
             }
 
@@ -143,7 +162,35 @@ def populations(data_dir):
         Population(fp.datasets.load_compas(data_dir), 3525, 200, both),
         # These pools are so small that the usual fifth of them would not hold 200 audit rows.
         Population(fp.datasets.load_german_credit(), 600, 150, both, reserve=0.4),
-        Population(fp.datasets.load_insurance(data_dir), 1000, 100, [fp.MetricFairness()], reserve=0.3),
+        Population(
+            fp.datasets.load_insurance(data_dir),
+            1000,
+            100,
+            [fp.MetricFairness(tolerance=t) for t in (1500, 2500)],
+            reserve=0.3,
+        ),
+    ]
+
+
+def skip_some_errors(learner, rows, labels):
+    """Give up on half of the rows that the current plain model gets wrong, which is the worst kind of skipping."""
+    learner.tell(rows, labels)
+    if len(set(learner.training().labels)) > 1:
+        wrong = learner.training().model.predict(learner.pool.take(rows)) != learner.task.encode(labels.tolist())
+        learner.skip(rows[wrong & (rows % 2 == 0)])
+
+
+def harder_populations(data_dir):
+    adult, compas, parity = fp.datasets.load_adult(), fp.datasets.load_compas(data_dir), [fp.DemographicParity()]
+    choices = read_table(data_dir / "contraceptive_method_choice.csv")
+    three = Dataset("Three classes (contraceptive choice)", choices, "method", ["wife_religion"], [1, 2, 3], 2)
+    forest = RandomForestClassifier(15)
+    return [
+        Population(dataclasses.replace(adult, sensitive=["sex", "race"]), 5000, 200, [None], name="Adult, sex × race"),
+        Population(three, 1200, 200, parity),
+        Population(compas, 1500, 150, [None], name="COMPAS, random forest", estimator=forest, rounds=2),
+        Population(compas, 1500, 120, parity, name="COMPAS, 40 small batches", rounds=40),
+        Population(compas, 1500, 150, parity, name="COMPAS, errors skipped", spoil=skip_some_errors),
     ]
 
 

@@ -23,6 +23,7 @@ from fairpick.audit.intervals import (
 from fairpick.audit.shares import Share
 from fairpick.metrics import counts
 from fairpick.models.logistic import Floats
+from fairpick.targets.group import informative_classes
 
 Mask = NDArray[np.bool_]
 
@@ -33,9 +34,12 @@ class ClassFigures:
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self.n_classes, self.good = len(evidence.task.classes), evidence.task.good
+        # Of two classes, the figures for the good outcome say it all.
+        self._listed_classes = list(enumerate(evidence.task.classes)) if self.good is None or self.n_classes > 2 else []
         self._decisions = self._table(evidence.as_new.predicted, evidence.as_new.groups)
         sample, guess = evidence.sample, evidence.sampled.guess
         self._power = 0.0 if guess is None else best_power(guess[sample.answered], sample.labels[sample.answered])
+        self._labels = self._table(sample.labels[sample.answered], evidence.sampled.groups[sample.answered])
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
 
@@ -53,6 +57,8 @@ class ClassFigures:
             figures["true_positive_rate"] = self.error_rate(self.good, True, self.good, members)
             figures["false_positive_rate"] = self.error_rate(self.good, False, self.good, members)
             figures["precision"] = self.precision(self.good, members)
+        for code, name in self._listed_classes:
+            figures[f"recall of {name}"] = self.error_rate(code, True, code, members)
         return figures
 
     def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
@@ -61,16 +67,12 @@ class ClassFigures:
             for own, ratio in zip(figures, impact_ratios(each_group(groups, self.selection, self.good)), strict=True):
                 own["impact_ratio"] = ratio
         for own, members in zip(figures, groups, strict=True):
-            if self.good is None or self.n_classes > 2:
-                for code, name in enumerate(self.evidence.task.classes):
-                    own[f"predicted {name}"] = self.selection(code, members)
+            own |= {f"predicted {name}": self.selection(code, members) for code, name in self._listed_classes}
         return figures
 
     def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
         """Every fairness measure between the groups, each worked out when it is called."""
-        # Of two classes, the rates of one say it all.
-        predicted = range(int(self.n_classes == 2), self.n_classes)
-        odds = [each_group(groups, self.error_rate, true, True, k) for true in range(self.n_classes) for k in predicted]
+        predicted = informative_classes(self.evidence.task)
         gaps = {
             "demographic_parity_gap": partial(widest_gap, [each_group(groups, self.selection, k) for k in predicted])
         }
@@ -78,7 +80,7 @@ class ClassFigures:
             gaps["demographic_parity_ratio"] = partial(lowest_ratio, each_group(groups, self.selection, self.good))
             opportunity = each_group(groups, self.error_rate, self.good, True, self.good)
             gaps["equal_opportunity_gap"] = partial(widest_gap, [opportunity])
-        gaps["equalized_odds_gap"] = partial(widest_gap, odds)
+        gaps["equalized_odds_gap"] = partial(self._odds_gap, groups, predicted)
         if self.good is not None:
             gaps["predictive_parity_gap"] = partial(widest_gap, [each_group(groups, self.precision, self.good)])
         return {**gaps, "accuracy_gap": partial(widest_gap, [each_group(groups, self.accuracy)])}
@@ -116,12 +118,27 @@ class ClassFigures:
 
         How many rows get each decision is known without labels; these only have to say how many of each qualify.
         """
-        sample = self.evidence.sample
-        qualifying = sample.answered & ((sample.labels == true) == is_true)
-        if not (qualifying & self.evidence.sampled.within(members)).any():
+        if not self._has_labels(true, is_true, members):
             return UNKNOWN_SHARE
         sides = [self._interval(members, predicted, given, true, is_true, z) for given in (True, False)]
         return share_of(*(_amount(share, rows, z) for share, rows in sides))
+
+    def _has_labels(self, true: int, is_true: bool, members: Members) -> bool:
+        seen = self._labels[list(members) or slice(None)].sum(axis=0)
+        return bool(seen[true] if is_true else seen.sum() - seen[true])
+
+    def _odds_gap(self, groups: Sequence[Members], predicted: Sequence[int]) -> Interval:
+        # With many classes and groups, most combinations have no label, and any one such leaves the high end at 1.
+        labelled = [[g for g in groups if self._has_labels(true, True, g)] for true in range(self.n_classes)]
+        figures = [
+            each_group(some, self.error_rate, true, True, k)
+            for true, some in enumerate(labelled)
+            for k in (predicted if len(some) > 1 else ())
+        ]
+        if not figures:
+            return UNKNOWN_SHARE
+        gap = widest_gap(figures)
+        return gap if all(len(some) == len(groups) for some in labelled) else Interval(gap.value, gap.low, 1)
 
     def _cost(self, plain: "ClassFigures") -> Interval:
         """The plain model's accuracy less this one's. Only the rows on which they differ count."""
@@ -177,7 +194,7 @@ class ClassFigures:
         return tempered(scored.guess, self._power)
 
     def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16]) -> counts.Table:
-        """Decisions by group; the last row holds those of no group."""
+        """Counts by group and class; the last row holds those of no group."""
         table = counts.decision_table(predicted, groups, self.evidence.pool.n_groups, self.n_classes)
         return np.vstack([table, np.bincount(predicted[groups < 0], minlength=self.n_classes)])
 

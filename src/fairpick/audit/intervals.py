@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import permutations
 from statistics import NormalDist
 
 import numpy as np
@@ -84,17 +83,25 @@ def student(z: float, freedom: float) -> float:
 def share_of(part: Interval, rest: Interval) -> Interval:
     """``part / (part + rest)`` for two amounts that cannot be negative."""
 
-    def lowest(a: Interval, b: Interval) -> float:
-        spread, product = a.low * (2 * a.least - a.low), a.least * b.most
-        below = product + math.sqrt(max(product**2 - spread * b.high * (2 * b.most - b.high), 0))
-        return _share(spread, below, 0)
+    def share(part: float, rest: float, if_empty: float) -> float:
+        return if_empty if part + rest == 0 else part / (part + rest)
 
-    least, most = _share(part.least, rest.most, 0), _share(part.most, rest.least, 1)
-    return Interval(_share(part.value, rest.value, math.nan), lowest(part, rest), 1 - lowest(rest, part), least, most)
+    odds = _lowest_ratios([part, rest])
+    low, high = 1 - 1 / (1 + odds[0, 1]), 1 / (1 + odds[1, 0])
+    least, most = share(part.least, rest.most, 0), share(part.most, rest.least, 1)
+    return Interval(share(part.value, rest.value, math.nan), min(low, least), max(high, most), least, most)
 
 
-def _share(part: float, rest: float, if_empty: float) -> float:
-    return if_empty if part + rest == 0 else part / (part + rest)
+def _columns(intervals: Sequence[Interval]) -> NDArray[np.float64]:
+    return np.array([list(vars(interval).values()) for interval in intervals]).T
+
+
+def _lowest_ratios(amounts: Sequence[Interval]) -> NDArray[np.float64]:
+    """The low end for each amount (down) over each amount (across), by Fieller's argument."""
+    _, low, high, least, most = _columns(amounts)
+    spread, product = (low * (2 * least - low))[:, None], np.outer(least, most)
+    below = product + np.sqrt((product**2 - spread * high * (2 * most - high)).clip(0))
+    return spread / below.clip(1e-100)
 
 
 def _simultaneous(comparisons: int) -> float:
@@ -118,7 +125,7 @@ def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1) -> Interval:
 
 def _differences(intervals: Sequence[Interval]) -> NDArray[np.float64]:
     """The value, low and high of one interval less another, for each ordered pair. For Wilson's, this is Newcombe's."""
-    value, low, high, least, most = np.array([list(vars(interval).values()) for interval in intervals]).T
+    value, low, high, least, most = _columns(intervals)
     a, b = np.nonzero(~np.eye(len(intervals), dtype=bool))
     with np.errstate(invalid="ignore"):  # an unbounded end has no reach of its own
         down, up = np.nan_to_num([least - low, high - most], posinf=np.inf)
@@ -126,29 +133,19 @@ def _differences(intervals: Sequence[Interval]) -> NDArray[np.float64]:
     return np.array([value[a] - value[b], lows, highs])
 
 
-def impact_ratios(rates: ByGroup) -> list[Interval]:
-    """Each group's rate over the highest group's."""
-    each = rates(Z)
-    jointly = rates(_simultaneous(2 * (len(each) - 1)))
-    others = [[(g, h) for h in range(len(each)) if h != g] for g in range(len(each))]
-    return [_least_ratio(each, jointly, pairs) for pairs in others]
+def impact_ratios(rates: ByGroup, comparisons: int | None = None) -> list[Interval]:
+    """Each group's rate over the highest group's. The high end holds for all the ``comparisons`` at once."""
+    values = _columns(rates(Z))[0]
+    best = np.fmax.reduce(values)
+    lowest, jointly = _lowest_ratios(rates(Z)), _lowest_ratios(rates(_simultaneous(comparisons or 2 * len(values) - 2)))
+    for ratios in (lowest, jointly):
+        np.fill_diagonal(ratios, 1)
+    ends = zip(values / best if best else values + 1, lowest.min(axis=1), 1 / jointly.max(axis=0), strict=True)
+    return [Interval(*each) for each in ends]
 
 
 def lowest_ratio(rates: ByGroup) -> Interval:
     """The lowest group's rate over the highest's."""
-    each = rates(Z)
-    pairs = list(permutations(range(len(each)), 2))
-    return _least_ratio(each, rates(_simultaneous(len(pairs))), pairs)
-
-
-def _least_ratio(each: Sequence[Interval], jointly: Sequence[Interval], pairs: list[tuple[int, int]]) -> Interval:
-    def ratio(a: Interval, b: Interval) -> Interval:
-        shares = share_of(a, b)
-        if a.value == b.value == 0:
-            shares = Interval(0.5, shares.low, shares.high)
-        return shares.through(lambda share: 1 if share >= 0.5 else share / (1 - share))
-
-    ratios = [ratio(each[g], each[h]) for g, h in pairs]
-    value = min((r.value for r in ratios if r.known), default=math.nan)
-    high = min((ratio(jointly[g], jointly[h]).high for g, h in pairs), default=1)
-    return Interval(value, min((r.low for r in ratios), default=0), high)
+    count = len(rates(Z))
+    value, low, high, _, _ = np.fmin.reduce(_columns(impact_ratios(rates, count * (count - 1))), axis=1)
+    return Interval(value, low, high)

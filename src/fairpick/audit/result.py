@@ -108,7 +108,8 @@ class Audit(Mapping[str, Interval]):
     def pool_facts(self) -> str:
         """:attr:`on_pool` as a sentence."""
         facts = [f"{wording.title(name).lower()} {wording.number(name, value)}" for name, value in self.on_pool.items()]
-        return f"On the pool itself, as a fact rather than an estimate: {', '.join(facts)}." if facts else ""
+        scope = " with its small groups" if any(group.too_small for group in self.groups.values()) else ""
+        return f"On the pool itself{scope}, as a fact rather than an estimate: {', '.join(facts)}." if facts else ""
 
     @property
     def group_tables(self) -> dict[str, dict[str, GroupFigures]]:

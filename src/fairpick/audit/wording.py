@@ -41,7 +41,7 @@ def number(name: str, value: float, scale: float | None = None) -> str:
 
 def parts(name: str, figure: Interval) -> tuple[str, str]:
     """The value, and the interval; the second is empty if nothing is known."""
-    if not figure.known:
+    if not figure.known or (figure.low, figure.high) == (0, 1):
         return "unknown", ""
     scale = max(abs(end) for end in (figure.value, figure.low, figure.high) if math.isfinite(end))
     value, low, high = (number(name, end, scale) for end in (figure.value, figure.low, figure.high))

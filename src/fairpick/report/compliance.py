@@ -72,18 +72,19 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
     proxies = find_proxies(pool, view_of(learner.training()) if is_ours and pool.n_groups else None)
     for found in proxies.values():
         found.alone.pop(getattr(learner, "predictions_column", ""), None)
+    four_fifths = {
+        heading: {name: FOUR_FIFTHS.judge(group["impact_ratio"]) for name, group in groups.items()}
+        for heading, groups in audit.group_tables.items()
+        if learner.task.good is not None
+    }
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, learner),
+        verdict=words.verdict(audit, learner, four_fifths),
         subject=_subject(learner, audit, project),
         good_outcome=learner.task.good_outcome,
         audit=audit,
-        four_fifths={
-            heading: {name: FOUR_FIFTHS.judge(group["impact_ratio"]) for name, group in groups.items()}
-            for heading, groups in audit.group_tables.items()
-            if learner.task.good is not None
-        },
+        four_fifths=four_fifths,
         cost=words.cost(audit, account, _yardstick(evidence)),
         tradeoff=_tradeoff(learner) if is_ours else [],
         proxies=proxies,

@@ -1,5 +1,6 @@
 """The sentences of the compliance report, for a reader who is no statistician."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from fairpick.audit import wording
@@ -25,7 +26,8 @@ MEANINGS = {
     "unfair_share_of_close": "The same, as a share of the similar pairs alone.",
     "mean_prediction_gap": "The widest difference between two groups' average predictions.",
 }
-_LONGEST_CELL, _MOST_DIFFERENCES = 40, 8
+_LONGEST_CELL, _MOST_DIFFERENCES, _MOST_NAMES = 40, 8, 6
+_SUPERSEDED = ("Too small to judge", "until audited")  # the audit has its own word on these notes of a model
 _OPENINGS = {
     MET: "The model meets its fairness target",
     PARTLY_MET: "The model meets its fairness target for the larger groups; others are too small to judge",
@@ -35,7 +37,7 @@ _OPENINGS = {
 }
 
 
-def verdict(audit: Audit, learner: ActiveLearner) -> list[str]:
+def verdict(audit: Audit, learner: ActiveLearner, four_fifths: dict[str, dict[str, str]]) -> list[str]:
     """The verdict in a sentence, then why."""
     lines = [_OPENINGS[audit.verdict] + "."]
     if audit.limit is not None and audit.decisive is not None:
@@ -47,16 +49,20 @@ def verdict(audit: Audit, learner: ActiveLearner) -> list[str]:
             CANNOT_TELL: "That range holds values on both sides of the limit.",
         }.get(audit.verdict, "All of that range is within the limit.")
         lines.append(f"The target: {audit.target}.")
-        lines.append(f"{found} {reason}" if figure.known else f"There is too little evidence to measure the {title}.")
+        lines.append(f"{found} {reason}" if interval else f"There is too little evidence to measure the {title}.")
         if audit.verdict == CANNOT_TELL:
             lack = "audit labels" if getattr(learner.fairness, "needs_labels", False) else "unlabelled rows"
             lines[-1] += f" More {lack} would narrow it down."
     small = [name for name, group in audit.groups.items() if group.too_small]
     if small and audit.limit is not None and audit.decisive != audit[audit.limit.measure]:
         lines.append(f"That leaves out the groups that are too small to judge: {', '.join(small)}.")
+    below = [f"{name} ({by})" for by, found in four_fifths.items() for name, said in found.items() if said == MISSED]
+    if below:
+        more = f", and {len(below) - _MOST_NAMES:,} more" if len(below) > _MOST_NAMES else ""
+        lines.append(f"The four-fifths rule is missed for {', '.join(below[:_MOST_NAMES])}{more}.")
     if audit.provisional:
-        unspent = "No budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget are unspent"
-        lines.append(f"This is provisional. {unspent}, and {count(len(learner.pending), 'row')} await an answer.")
+        unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
+        lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
     return lines
 
 
@@ -73,7 +79,8 @@ def cost(audit: Audit, account: Account | None, yardstick: float | None) -> list
         ours, plain = (wording.shown("rmse", audit[name]) for name in ("rmse", "plain_rmse"))
         lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
     if account is not None:
-        lines += account.figures()
+        scope = "Leaving out the small groups: " if getattr(account, "small_groups", ()) else ""
+        lines += filter(None, [scope + " ".join(account.figures())])
     if yardstick is not None:
         score = (
             f"an RMSE of about {wording.number('rmse', yardstick)}"
@@ -109,7 +116,7 @@ def labels(learner: ActiveLearner, audit: Audit, project: Project | None) -> lis
             "known at the start": known,
             "given without being asked for": max(len(trained) - picked - known, 0),
         }
-        listed = "; ".join(f"{number:,} {origin}" for origin, number in origins.items() if number)
+        listed = "; ".join(f"{'all' if n == len(trained) else f'{n:,}'} {origin}" for origin, n in origins.items() if n)
         lines.append(
             f"The model was trained on {count(len(trained), 'label')}: {listed}. Rows that are picked to teach a "
             "model are unlike other rows, so they are no test of it."
@@ -138,7 +145,8 @@ def _corrected(learner: ActiveLearner) -> int:
 
 def limits(learner: ActiveLearner, audit: Audit, account: Account | None, project: Project | None) -> list[str]:
     """What the evidence does not show."""
-    lines = [*audit.notes, *(() if account is None else account.notes)]
+    own = () if account is None else account.notes
+    lines = [*audit.notes, *(note for note in own if not any(words in note for words in _SUPERSEDED))]
     if project is not None:
         changes = [entry for entry in project.entries() if entry.kind == "changed"]
         for setting, name in (("fairness", "target"), ("budget", "budget")):
@@ -171,3 +179,7 @@ def differences(cells: dict[str, list[Any]]) -> str:
     listed = [f"{name}: {short(a)} / {short(b)}" for name, (a, b) in list(cells.items())[:_MOST_DIFFERENCES]]
     more = [f"and {len(cells) - len(listed):,} more"] if len(cells) > len(listed) else []
     return "; ".join(listed + more) or "In no column that the model reads"
+
+
+def named(figures: Iterable[str], prefix: str) -> list[str]:
+    return [name for name in figures if name.startswith(prefix)]
