@@ -3,6 +3,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from scipy import sparse
+from skactiveml.pool import CoreSet
 from sklearn.decomposition import TruncatedSVD
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -11,12 +12,17 @@ from sklearn.naive_bayes import MultinomialNB
 import fairpick as fp
 from fairpick.data.pool import Pool
 from fairpick.data.sparse import MATRIX, matrix_of, sparse_frame
+from fairpick.integrations.skactiveml import ActiveML
 from fairpick.models.logistic import fit_logistic
 from fairpick.models.ridge import fit_ridge
 from fairpick.strategies.names import strategy_names
 
 ROWS, WIDTH = 2000, 50_000
-NEED_DENSE = {"fal", "fal-nested", "fal-nested-append"}
+FEWER_REFITS = {
+    "fal": fp.strategies.FAL(max_candidates=10, n_jobs=1),
+    "fal-nested": fp.strategies.Nested(shortlist=10, n_jobs=1),
+    "fal-nested-append": fp.strategies.Nested(shortlist=10, append=True, n_jobs=1),
+}
 
 
 def documents():
@@ -52,12 +58,8 @@ def test_a_matrix_survives_the_trip_through_a_frame(kind):
     ("strategy", "regression"),
     [(name, regression) for regression in (False, True) for name in strategy_names(regression)],
 )
-def test_each_strategy_runs_without_a_dense_pool_or_is_refused_at_once(strategy, regression):
-    if strategy in NEED_DENSE:
-        with pytest.raises(fp.FairpickError, match=r"needs dense rows.*TruncatedSVD"):
-            campaign(rounds=0, strategy=strategy)
-        return
-    learner = campaign(rounds=1, strategy=strategy, regression=regression)
+def test_each_strategy_runs_without_a_dense_pool(strategy, regression):
+    learner = campaign(rounds=1, strategy=FEWER_REFITS.get(strategy, strategy), regression=regression)
     tracemalloc.start()
     rows = learner.ask(10)
     peak = tracemalloc.get_traced_memory()[1]
@@ -96,7 +98,9 @@ def test_metric_fairness_works():
 def test_what_needs_dense_rows_is_refused_before_any_label_and_runs_once_reduced():
     with pytest.raises(fp.FairpickError, match="HistGradientBoostingClassifier needs dense rows"):
         campaign(rounds=0, estimator=HistGradientBoostingClassifier())
-    model = campaign(rounds=2, strategy="fal-nested", transformer=TruncatedSVD(5, n_iter=2)).model()
+    with pytest.raises(fp.FairpickError, match=r"ActiveML needs dense rows.*TruncatedSVD"):
+        campaign(rounds=0, strategy=ActiveML(CoreSet()))
+    model = campaign(rounds=2, strategy=ActiveML(CoreSet()), transformer=TruncatedSVD(5, n_iter=2)).model()
     assert (model.predict(X) == Y).mean() > 0.9
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_worker
 from loans import ROLES, loans
+from sklearn.naive_bayes import GaussianNB
 
 import fairpick as fp
 from fairpick.integrations.dask import parquet_pool
@@ -65,6 +66,17 @@ def test_picks_and_model_equal_the_local_ones(client, folder, strategy, task):
     assert run(remote) == run(local)
     np.testing.assert_allclose(*(each.pool.apply(each.enforced().predictor.predict) for each in (remote, local)))
     assert remote.pool.raw([2999, 1005]).equals(TABLE.drop("repaid", "amount")[[2999, 1005]])
+
+
+def test_an_estimator_that_must_be_refitted_works_too(client, folder):
+    settings = {"estimator": GaussianNB(), "labels": [*TABLE["repaid"][:20], *[None] * 2980], **CLASSES}
+    remote = fp.ActiveLearner(
+        parquet_pool(folder, sensitive="group"), strategy=fp.strategies.FAL(max_candidates=9), **settings
+    )
+    local = fp.ActiveLearner(
+        folder, sensitive="group", strategy=fp.strategies.FAL(max_candidates=9, n_jobs=1), **settings
+    )
+    assert remote.ask(1) == local.ask(1)
 
 
 def test_blocks_are_scored_on_both_workers(client, folder):

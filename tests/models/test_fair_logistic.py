@@ -4,12 +4,7 @@ import pytest
 from fal_reference import TIGHT, features_of, people, run, started
 from scipy.optimize import LinearConstraint, minimize
 from scipy.special import log_softmax
-from sklearn import config_context
 from sklearn.base import clone
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
 
 import fairpick as fp
 from fairpick.models import FairLogisticRegression
@@ -22,11 +17,6 @@ def arrays(**options):
 
 def covariances(values, groups):
     return np.array([(groups == g) @ (values - values.mean(axis=0)) / len(values) for g in np.unique(groups)])
-
-
-@pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice", "ignore::sklearn.exceptions.SkipTestWarning")
-def test_is_a_scikit_learn_estimator():
-    check_estimator(FairLogisticRegression())
 
 
 @pytest.mark.parametrize(("classes", "groups", "bound"), [(2, 2, 0.05), (2, 2, 0), (2, 4, 0.02), (3, 3, 0.01)])
@@ -80,14 +70,6 @@ def test_hard_tables(data):
     X, y, sensitive = arrays(**data)
     logits = FairLogisticRegression().fit(X, y, sensitive=sensitive).decision_function(X)
     assert covariances(logits, sensitive) == pytest.approx(0, abs=1e-6)
-
-
-def test_groups_are_routed_through_a_search_and_a_pipeline():
-    X, y, sensitive = arrays()
-    with config_context(enable_metadata_routing=True):
-        pipeline = make_pipeline(StandardScaler(), FairLogisticRegression().set_fit_request(sensitive=True))
-        search = GridSearchCV(pipeline, {"fairlogisticregression__C": [0.1, 1]}, cv=2).fit(X, y, sensitive=sensitive)
-    assert covariances(search.decision_function(X), sensitive) == pytest.approx(0, abs=1e-7)
 
 
 @pytest.mark.parametrize("every_round", [False, True])

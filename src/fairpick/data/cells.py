@@ -8,17 +8,25 @@ MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
 
+# Whole expressions, since each separate step on a series has a fixed cost that outweighs a few rows' work.
+_TRIMMED = pl.col("cell").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
+_TEXT = pl.when(~_TRIMMED.str.to_lowercase().is_in(MISSING_MARKS)).then(_TRIMMED)
+_FOLDED = _TEXT.str.normalize("NFKC").str.to_lowercase().str.replace_many(_CURLY_QUOTES)
+_KEY = _FOLDED.str.replace_all(r"\s+", " ").fill_null("")
+
 
 def as_text(column: pl.Series) -> pl.Series:
     """Cells as trimmed text, null where missing. A whole number reads the same as 1, 1.0 or "1.0"."""
-    text = column.cast(pl.String).str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
-    return text.set(text.str.to_lowercase().is_in(MISSING_MARKS).fill_null(True), None)
+    return _evaluated(column, _TEXT)
 
 
 def as_keys(column: pl.Series) -> pl.Series:
     """What identifies a category: its text, whatever the case, spacing, width and quotes, and "" where missing."""
-    text = as_text(column).str.normalize("NFKC").str.to_lowercase().str.replace_many(_CURLY_QUOTES)
-    return text.str.replace_all(r"\s+", " ").fill_null("")
+    return _evaluated(column, _KEY)
+
+
+def _evaluated(column: pl.Series, expression: pl.Expr) -> pl.Series:
+    return column.cast(pl.String).to_frame("cell").select(expression).to_series().rename(column.name)
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
@@ -52,10 +60,14 @@ def look_up(column: pl.Series, codes: dict[str, int], default: int) -> NDArray[n
     if not column.dtype.is_integer():
         column = column.cast(pl.String)
     distinct = column.unique().drop_nulls()
-    found = pl.Series([codes.get(key, default) for key in as_keys(distinct)], dtype=pl.Int32)
+    found = np.array([codes.get(key, default) for key in [*as_keys(distinct), ""]], np.int32)
     if distinct.is_empty():
-        return np.full(len(column), codes.get("", default), np.int32)
-    return column.replace_strict(distinct, found, default=codes.get("", default), return_dtype=pl.Int32).to_numpy()
+        return np.full(len(column), found[-1])
+    if column.dtype == pl.String:
+        places = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+    else:
+        places = column.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32)
+    return found[places.to_numpy()]
 
 
 def spellings(column: pl.Series) -> pl.DataFrame:

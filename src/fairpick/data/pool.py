@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -49,6 +49,7 @@ class Pool:
     encoded: Block
     raw: Callable[[Rows], pl.DataFrame]
     sensitive_at_prediction: bool = False
+    is_local: ClassVar[bool] = True  # only then may it be sent to other processes
 
     @classmethod
     def from_table(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -62,6 +62,7 @@ class _ClusterTable(ParquetTable):
 class ClusterPool(Pool):
     """``encoded`` has no rows here: they lie on the workers, in partitions that start at ``starts``."""
 
+    is_local: ClassVar[bool] = False
     client: Any = field(init=False, repr=False)
     partitions: list[Any] = field(init=False, repr=False)
     starts: list[int] = field(init=False, repr=False)

@@ -80,7 +80,8 @@ class LookAhead:
                 "or use the strategy fal-nested."
             )
         training = replace(self.training, memo={})  # without caches, which workers would have to be sent
-        jobs = min(effective_n_jobs(self.n_jobs), -(-fits // _REFITS_A_JOB), len(rows))
+        processes = effective_n_jobs(self.n_jobs) if training.pool.is_local else 1
+        jobs = min(processes, -(-fits // _REFITS_A_JOB), len(rows))
         work = (delayed(_refits)(training, self.measure, part, classes) for part in np.array_split(rows, jobs))
         return np.concatenate(Parallel(n_jobs=jobs)(work))
 
