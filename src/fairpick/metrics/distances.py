@@ -1,6 +1,6 @@
 """How far apart two rows are."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -17,7 +17,7 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
 from fairpick.metrics.sparse_points import SparsePoints
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Distance = str | Mapping[Any, float] | Callable[[Any, Any], ArrayLike]
 
 NAMED_DISTANCES = ("euclidean", "mahalanobis", "unscaled")
@@ -140,6 +140,11 @@ def checked_distance(distance: Any) -> Distance:
         f"distance must be {', '.join(map(repr, NAMED_DISTANCES))}, a dict of column weights or a function; "
         f"got {distance!r}."
     )
+
+
+def distance_key(distance: Distance) -> Hashable:
+    """What to remember a result of this distance under."""
+    return tuple(distance.items()) if isinstance(distance, Mapping) else distance
 
 
 def whitening(features: Floats) -> Floats:

@@ -53,7 +53,8 @@ class Student:
     def of(cls, teacher: Predictor, block: Block, distance_scale: Floats, seed: int) -> "Student":
         axes, taught = Axes.fit(block, _MAX_AXES), teacher.predict(block)
         features, standard = axes.centred(block) @ axes.directions, (taught - taught.mean()) / (taught.std() or 1)
-        waves, copies = None, np.zeros((0, 0))
+        copies: Floats = np.zeros((0, 0))
+        waves = None
         # Among very many features, a few hundred waves follow no curve.
         if not isinstance(teacher, LinearRegressor) and block.width <= _MAX_AXES:
             gammas = np.geomspace(0.1, 2, _WAVES) / ((block.dense() * distance_scale).var(axis=0).sum() or 1)

@@ -8,7 +8,7 @@ import numpy as np
 from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
-from fairpick.metrics.distances import Floats, Ruler, Space, within
+from fairpick.metrics.distances import Floats, Ruler, Space, distance_key, within
 from fairpick.metrics.scan import pair_share, unfair_partners
 from fairpick.models.predictors import LinearRegressor
 from fairpick.strategies.base import State
@@ -55,7 +55,7 @@ class AMF:
     def select(self, state: State, n: int) -> Rows:
         pool, model, target = state.pool, state.model, self._target(state)
         radius, tolerance = target.in_force(state.training)
-        ruler = state.training.remember(("ruler", repr(target.distance)), lambda: target.ruler(pool))
+        ruler = state.training.remember(("ruler", distance_key(target.distance)), lambda: target.ruler(pool))
 
         if self.stop and len(state.training.rows) > pool.width:
             rows = pool.sample(_SAMPLE_ROWS)
@@ -78,8 +78,9 @@ class AMF:
             getattr(self, name) or getattr(given, name) or _setting(training.estimator, name)
             for name in ("radius", "tolerance")
         )
-        target = MetricFairness(radius, tolerance, given.max_share, given.distance)
-        return target if radius else training.remember(repr(target), lambda: target.settle(state.pool, state.task))
+        # A learner's own target always has its radius, so this one is the same for the learner's life.
+        radius = radius or training.remember("default radius", lambda: given.settle(state.pool, state.task).radius)
+        return MetricFairness(radius, tolerance, given.max_share, given.distance)
 
 
 def _setting(estimator: object, name: str) -> float | None:

@@ -12,7 +12,7 @@ from fairpick.data.pool import Pool, Rows, sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
 from fairpick.metrics import scan
-from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, whitening, within
+from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, distance_key, whitening, within
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.student import Student
 from fairpick.models.training import Training
@@ -110,9 +110,8 @@ class MetricFairness:
         radius = self.radius or self.settle(pool, training.task).radius or 0.0
         if self.tolerance is not None:
             return radius, self.tolerance
-        typical = training.remember(
-            ("typical distance", repr(self.distance)), lambda: _Survey.of(self.ruler(pool)).quantile(0.5)
-        )
+        key = ("typical distance", distance_key(self.distance))
+        typical = training.remember(key, lambda: _Survey.of(self.ruler(pool)).quantile(0.5))
         # If all labels are equal so are the predictions, and any tolerance is met.
         spread = label_spread(training) or 1.0
         return radius, _rounded(spread * min(2 * radius / typical, 1), round)
@@ -152,7 +151,9 @@ class MetricFairness:
             tolerance_is_derived=self.tolerance is None,
             rows_checked=len(rows),
             pool_rows=len(pool),
-            close_share=training.remember(("close", radius, repr(self)), lambda: share(block.fingerprints(), 0)),
+            close_share=training.remember(
+                ("close", radius, distance_key(self.distance)), lambda: share(block.fingerprints(), 0)
+            ),
             pool_share=(pool_share := share(predictions, tolerance, len(rows))),
             plain_share=pool_share if predictor is plain else share(wanted, tolerance),
             spread=float(np.std(predictions - predictions[0])),

@@ -105,7 +105,7 @@ def _most_accurate(runs: dict[str, Simulation]) -> Finding:
 def _falls(run: Simulation) -> Finding:
     first, *_, last = PENALTIES
     parts = [
-        f"{rows} {_shown(measure, run.estimate(measure, first).mean)} to {_shown(measure, run.estimate(measure, last).mean)}"
+        f"{rows} {' to '.join(_shown(measure, run.estimate(measure, end).mean) for end in (first, last))}"
         for rows, measure in (("training", TRAINING_SHARE), ("test", SHARE))
     ]
     verdict = all_of(*(is_below(run.difference(measure, last, first)) for measure in (TRAINING_SHARE, SHARE)))

@@ -15,7 +15,7 @@ from fairpick.workflows.amf_protocol import TEST_SHARE, Setting
 STRATEGIES = ["amf", "random", "committee", "greedy", "cluster"]
 SHARE, TRAINING_SHARE, RMSE = "unfair_share", "training_unfair_share", "rmse"
 QUERIES = 150
-PENALTIES = {f"λ = {value:g}": value for value in (0.0001, 0.001, 0.01, 0.1, 1, 10)}
+PENALTIES = {f"λ = {value:g}": value for value in (0.01, 0.1, 1, 10, 100, 1000)}
 RADII = {f"α = {value:g}": value for value in (1.5, 2, 3, 4)}
 TOLERANCES = {f"β = {value:g}": value for value in (0.025, 0.05, 0.1, 0.2)}
 
