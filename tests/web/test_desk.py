@@ -72,9 +72,11 @@ def test_audit_draws_made_ahead_are_void_once_a_command_has_drawn(tmp_path):
     project = make_project(tmp_path / "project", audit_share=0.5, budget=40)
     desk = make_desk(project)
     label(desk, "Ann", 3)
-    project.ask(10)
-    for _ in range(2):  # from the stale stock
-        desk.answer("Ann", row_id(desk, "Ann"), "no")
+    with leases.serving_lock(project.path, wait=0):  # as under a running server
+        project.ask(4)
+    view = desk.next("Ann")
+    while view["row"]:  # from the stale stock
+        view = desk.answer("Ann", view["row"]["row_id"], "no")
     label(desk, "Ann", 40)
     among = [entry.note["among"] for entry in project.entries() if entry.purpose == "audit"]
     assert among == list(range(80, 60, -1))

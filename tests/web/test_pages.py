@@ -184,10 +184,14 @@ def test_a_key_pressed_twice_or_held_down_labels_one_row(serve, visit):
     read(page)
     page.keyboard.down("Enter")
     page.keyboard.up("Enter")
+    page.get_by_role("button", name="no", exact=True).dblclick()
+    expect(page.locator("#yours")).to_contain_text("4 answered")
+    read(page)
+    page.keyboard.press("Space")  # to scroll
     # Pausing waits for any save in flight, and gives the row back.
     page.get_by_role("button", name="Pause").click()
     expect(page.get_by_role("heading", name="Paused")).to_be_visible()
-    assert (list(project.labels.values()), len(project.pending)) == (["no", "yes", "yes"], 0)
+    assert (list(project.labels.values()), len(project.pending)) == (["no", "yes", "yes", "no"], 0)
 
 
 def test_a_failed_save_is_shown_and_its_retry_counts_once(serve, visit):
@@ -202,6 +206,7 @@ def test_a_failed_save_is_shown_and_its_retry_counts_once(serve, visit):
     page.route("**/api/label", lose_the_reply)
     page.keyboard.press("2")
     expect(page.locator("#trouble")).to_contain_text("Not saved yet")
+    expect(page.get_by_role("status")).to_be_empty()
     assert read(page) == row_id
     page.keyboard.type("1u")
     page.unroute_all(behavior="wait")

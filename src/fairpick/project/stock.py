@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Rows that are picked far ahead come from an older model, so the stock is as small as the pace allows.
 _LEAST, _MOST = 6, 200
 _PICKS_AHEAD = 4  # the stock lasts as long as this many picks take
-_PACE_SECONDS = 5
+_PACE_SECONDS = 5  # the least time over which the pace is measured
 
 
 class Pick(NamedTuple):
@@ -33,8 +33,9 @@ def pick_ahead(project: "Project", n: int, ahead: list[Event]) -> list[Pick]:
     with project.learner() as learner:
         learner.ledger.extend([event for event in ahead if learner.ledger.status[event.row] == Status.FREE])
         events = draw_batch(learner, n, project.settings.audit_share)
+        rng = random.Random(f"{project.settings.seed} {learner.ledger.rounds}")
     # Audit rows take random places but keep their order, since each one's recorded chance assumes the draws before it.
-    places = random.SystemRandom().sample([event.purpose for event in events], len(events))
+    places = rng.sample([event.purpose for event in events], len(events))
     by_purpose = {purpose: iter([e for e in events if e.purpose == purpose]) for purpose in set(places)}
     events = [next(by_purpose[purpose]) for purpose in places]
     return list(map(Pick, events, cards_of(project, [event.row for event in events])))
@@ -68,8 +69,8 @@ class Stock:
     def order(self, outside: int, labellers: int, remaining: int) -> tuple[int, list[Event]]:
         """How many rows to pick now, if any, and the rows that they will follow."""
         ahead = self.events(outside) if outside == self._outside else []
-        since = time.monotonic() - _PACE_SECONDS
-        pace = sum(at > since for at in self._taken_at) / _PACE_SECONDS
+        now, window = time.monotonic(), max(_PACE_SECONDS, self._pick_seconds)
+        pace = sum(at > now - window for at in self._taken_at) / window
         low = min(_MOST, max(_LEAST, 2 * labellers, math.ceil(_PICKS_AHEAD * pace * self._pick_seconds)))
         return (0 if len(ahead) > low else max(0, min(low, remaining - len(ahead)))), ahead
 

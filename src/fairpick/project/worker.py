@@ -14,6 +14,9 @@ from fairpick.errors import FairpickError, FairpickNotice
 from fairpick.project.project import Project
 
 Result = TypeVar("Result")
+_NICENESS = 5  # on a small machine, the server and the owner's own browser go first
+_STOPPING = "The server is stopping."
+_DIED = "The process that fits the model stopped. If the server printed no cause, memory may have run out."
 
 
 class Runner(Protocol):
@@ -34,7 +37,7 @@ class Worker:
     def __call__(self, job: Callable[..., Result], *arguments: Any) -> Result:
         with self._turn:
             if self._is_closed:
-                raise FairpickError("The server is stopping.")
+                raise FairpickError(_STOPPING)
             if self._process is None or not self._process.is_alive():
                 self._start()
             try:
@@ -42,9 +45,7 @@ class Worker:
                 result = self._pipe.recv()
             except (EOFError, OSError):
                 self._process.join()
-                raise FairpickError(
-                    "The process that fits the model stopped. If the server printed no cause, memory may have run out."
-                ) from None
+                raise FairpickError(_STOPPING if self._is_closed else _DIED) from None
         if isinstance(result, FairpickError):
             raise result
         return result
@@ -63,6 +64,8 @@ class Worker:
         process.start()
         far_end.close()
         self._process = process
+        if self._is_closed:  # meanwhile
+            self.close()
 
 
 def _work(pipe: Any, path: Path, trusted: Collection[str]) -> None:
@@ -70,6 +73,8 @@ def _work(pipe: Any, path: Path, trusted: Collection[str]) -> None:
     warnings.simplefilter("ignore", FairpickNotice)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     project = Project(path, trusted=trusted)
+    if hasattr(os, "nice"):
+        os.nice(_NICENESS)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
             job, arguments = pipe.recv()

@@ -29,6 +29,18 @@ class Links(NamedTuple):
     is_exposed: bool  # other machines can connect, without encryption
 
 
+class _Server(uvicorn.Server):
+    """It ends the owner's job when told to stop, since it waits for every request in flight."""
+
+    def __init__(self, config: uvicorn.Config, analyst: Worker) -> None:
+        super().__init__(config)
+        self._analyst = analyst
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._analyst.close()
+        await super().shutdown(sockets)
+
+
 def serve(
     path: str | os.PathLike[str],
     announce: Callable[[Links], None],
@@ -75,7 +87,7 @@ def serve(
         stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
         with contextlib.suppress(KeyboardInterrupt):
             announce(links)
-            uvicorn.Server(config).run([listener])
+            _Server(config, analyst).run([listener])
 
 
 def _listen(address: ipaddress.IPv4Address | ipaddress.IPv6Address, port: int) -> socket.socket:

@@ -1,9 +1,10 @@
 // Calls to the server. The link's token moves from the address bar to this tab's storage.
 
 function keepToken() {
-  if (location.hash.length < 2) return false;
   // Mail and chat programs add the full stop or bracket after a link to it.
-  sessionStorage.setItem("token", location.hash.slice(1).match(/^[\w-]*/)[0]);
+  const token = location.hash.match(/^#([\w-]{32,})/)?.[1];
+  if (!token) return false;
+  sessionStorage.setItem("token", token);
   history.replaceState(null, "", location.pathname);
   return true;
 }

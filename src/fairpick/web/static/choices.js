@@ -14,11 +14,15 @@ export function classChoices(classes, answer) {
   const isMany = keys[0].length > 1;
   let typed = "";
 
+  function click({ detail: clicks }, name) {
+    // After a click the button must not keep the focus, or the space bar, meant to scroll, would answer.
+    if (clicks) $("task").focus({ preventScroll: true });
+    if (clicks < 2) answer(name);
+  }
   const buttons = classes.map((name, i) =>
     element(
       "button",
-      // The second click of a double click is not an answer to the next row.
-      { onclick: (event) => event.detail < 2 && answer(name), ariaKeyShortcuts: isMany ? null : keys[i] },
+      { onclick: (event) => click(event, name), ariaKeyShortcuts: isMany ? null : keys[i] },
       element("kbd", { ariaHidden: "true" }, keys[i]),
       element("span", { dir: "auto" }, name),
     ),

@@ -99,6 +99,7 @@ async function fetchNext() {
 
 async function save(path, body) {
   isUnsaved = true;
+  say("");
   $("answer").classList.add("saving");
   try {
     return await insist(path, { name, request: newRequest(), ...body }, "Not saved yet.");
@@ -214,7 +215,7 @@ addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault())
 
 document.title = `${project.project} · fairpick`;
 write("project", project.project);
-write("question", project.question ?? input.question);
+write("question", project.question || input.question);
 $("owner").hidden = project.role !== "owner";
 if (sessionStorage.getItem("name")) start(sessionStorage.getItem("name"));
 else welcome("Welcome");
