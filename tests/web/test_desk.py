@@ -74,9 +74,10 @@ def test_audit_draws_made_ahead_are_void_once_a_command_has_drawn(tmp_path):
     label(desk, "Ann", 3)
     with leases.serving_lock(project.path, wait=0):  # as under a running server
         project.ask(4)
-    view = desk.next("Ann")
+    before, view = project.revision, desk.next("Ann")
     while view["row"]:  # from the stale stock
         view = desk.answer("Ann", view["row"]["row_id"], "no")
+    assert {entry.purpose for entry in project.entries()[before:] if entry.kind == "asked"} == {"train"}
     label(desk, "Ann", 40)
     among = [entry.note["among"] for entry in project.entries() if entry.purpose == "audit"]
     assert among == list(range(80, 60, -1))
