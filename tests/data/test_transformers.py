@@ -5,7 +5,7 @@ import pytest
 from loans import loans
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -66,7 +66,7 @@ def test_it_is_read_if_the_user_allows_it():
     assert not np.allclose(model.predict_proba(PANDAS.assign(group="a")), model.predict_proba(PANDAS.assign(group="b")))
 
 
-def test_pandas_types_and_missing_values_reach_the_transformer():
+def test_pandas_types_and_missing_values_reach_the_transformer(tmp_path):
     pool = PANDAS.assign(
         area=PANDAS["area"].mask(PANDAS.index == 3).astype("category"), debt=PANDAS["debt"].mask(PANDAS.index == 4)
     )
@@ -78,12 +78,15 @@ def test_pandas_types_and_missing_values_reach_the_transformer():
     assert learner.pool.width == 4
     assert learner.pool.take([4]).dense()[0, -1] == pytest.approx(pool["debt"].mean(), abs=1e-5)
     assert learner.columns["income"] == "not used: the transformer leaves it out"
-    assert len(learner.model().predict(pool[["area", "debt"]])) == 400
+    learner.model().save(tmp_path / "model.json")
+    assert len(fp.load_model(tmp_path / "model.json").predict(pool[["area", "debt"]])) == 400
 
 
-def test_a_list_of_texts_and_a_vectorizer():
+@pytest.mark.parametrize("vectorizer", [TfidfVectorizer(), HashingVectorizer()])
+def test_a_list_of_texts_and_a_vectorizer(vectorizer):
     texts = [f"{'paid back' if answer == 'yes' else 'never came'} loan {i % 7}x" for i, answer in enumerate(ANSWERS)]
-    model = labelled(texts, sensitive=None, estimator=make_pipeline(TfidfVectorizer(), LogisticRegression())).model()
+    model = labelled(texts, sensitive=None, estimator=make_pipeline(vectorizer, LogisticRegression())).model()
+    assert len(model.fitted.encoder.features) == 12
     assert model.predict(["it was paid back", "never"]).tolist() == ["yes", "no"]
 
 

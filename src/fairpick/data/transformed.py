@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -89,14 +89,18 @@ class Layout:
 @storable("transformed")
 @dataclass(frozen=True, eq=False)
 class Transformed:
-    """The transformer's output as it is, but that a missing value is the pool's mean, or 0 in a sparse output."""
+    """The transformer's output as it is, but that a missing value is the pool's mean, or 0 in a sparse output.
 
+    Of the ``width`` columns of a sparse output, only those ``used`` on the pool are kept: hashing makes a million.
+    """
+
+    name: ClassVar[str] = _NAME
     transformer: Any
     layout: Layout
-    part: str = "numbers"
-    names: tuple[str, ...] = ()
-    means: NDArray[np.float32] | None = None
-    name: str = _NAME
+    width: int
+    used: NDArray[np.intp]
+    names: tuple[str, ...]
+    means: NDArray[np.float32] | None
 
     @classmethod
     def fit(cls, transformer: Any, table: Any, frame: pl.DataFrame, hidden: Collection[str]) -> "Transformed":
@@ -111,13 +115,17 @@ class Transformed:
         if layout.container != "sparse":
             ignored = _ignored(first_step(transformer), layout.names)
             layout = replace(layout, types={name: kind for name, kind in layout.types.items() if name not in ignored})
+        used = np.unique(output.indices) if is_sparse(output) else np.arange(output.shape[1])
         try:
-            names = tuple(map(str, transformer.get_feature_names_out()))
+            names = tuple(map(str, np.asarray(transformer.get_feature_names_out())[used]))
         except (AttributeError, ValueError):
-            names = tuple(f"{_NAME} {i}" for i in range(output.shape[1]))
-        if is_sparse(output):
-            return cls(transformer, layout, "sparse", names)
-        return cls(transformer, layout, "numbers", names, np.ma.masked_invalid(output).mean(axis=0).filled(0))
+            names = tuple(f"{_NAME} {position}" for position in used)
+        means = None if is_sparse(output) else np.ma.masked_invalid(output).mean(axis=0).filled(0)
+        return cls(transformer, layout, output.shape[1], used, names, means)
+
+    @property
+    def part(self) -> str:
+        return "sparse" if self.means is None else "numbers"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -133,15 +141,16 @@ class Transformed:
 
     def encode(self, frame: pl.DataFrame) -> Any:
         with _named_faults("failed on these rows", "Check that their columns are like the pool's."):
-            empty = np.zeros((0, len(self.names)), np.float32)
+            empty = np.zeros((0, self.width), np.float32)
             output = _as_features(self.transformer.transform(self.layout.table(frame))) if frame.height else empty
-            if output.shape != (frame.height, len(self.names)):
-                raise ValueError(f"it gave the shape {output.shape} for {(frame.height, len(self.names))}")
+            if output.shape != (frame.height, self.width):
+                raise ValueError(f"it gave the shape {output.shape} for {(frame.height, self.width)}")
         if self.means is not None:
+            output = output.toarray() if is_sparse(output) else output
             return np.where(np.isfinite(output), output, self.means)
         from scipy.sparse import csr_array
 
-        output = csr_array(output)
+        output = csr_array(output)[:, self.used]
         np.nan_to_num(output.data, copy=False, posinf=0, neginf=0)
         return output
 
@@ -150,7 +159,7 @@ class Transformed:
 
 
 def _as_features(output: Any) -> Any:
-    return output.astype(np.float32) if is_sparse(output) else np.asarray(output, np.float32)
+    return output.tocsr().astype(np.float32) if is_sparse(output) else np.asarray(output, np.float32)
 
 
 def _ignored(step: Any, names: tuple[str, ...]) -> set[str]:

@@ -24,6 +24,14 @@ _PART_MODULES = (
     "sklearn.neighbors._kd_tree",
     "sklearn.neural_network._stochastic_optimizers",
 )
+# What everyday preprocessing refers to: imputers keep a type, and selectors a type or a score.
+_PREPROCESSING_PARTS = (
+    "builtins.object",
+    "numpy.dtype",
+    "numpy.number",
+    "sklearn.compose._column_transformer.make_column_selector",
+    *(f"sklearn.feature_selection._univariate_selection.{score}" for score in ("chi2", "f_classif", "f_regression")),
+)
 
 
 def pack_estimator(estimator: Any) -> str:
@@ -59,7 +67,8 @@ def unpack_estimator(text: str, trusted: Collection[str] = ()) -> Any:
 
 def _is_part(name: str) -> bool:
     module, _, member = name.rpartition(".")
-    return name in (_TREE, _BOOSTED_TREE) or (module in _PART_MODULES and member.lstrip("_")[:1].isupper())
+    is_class = module in _PART_MODULES and member.lstrip("_")[:1].isupper()
+    return is_class or name in (_TREE, _BOOSTED_TREE, *_PREPROCESSING_PARTS)
 
 
 def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
