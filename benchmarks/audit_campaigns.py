@@ -8,14 +8,11 @@ import dataclasses
 import warnings
 
 import numpy as np
-from sklearn.ensemble import RandomForestClassifier
 
 import fairpick as fp
 from fairpick.data.history import Ledger
 from fairpick.data.pool import Pool
-from fairpick.data.reading import read_table
 from fairpick.data.task import Task
-from fairpick.datasets.dataset import Dataset
 from fairpick.metrics import counts, scan
 
 
@@ -158,7 +155,7 @@ def _spread(groups, wanted):
 def populations(data_dir):
     both = [fp.DemographicParity(max_gap=0.05), fp.EqualOpportunity(max_gap=0.05)]
     return [
-        Population(fp.datasets.load_adult(), 27_133, 300, both),
+        Population(fp.datasets.load_adult(), 10_000, 300, both),
         Population(fp.datasets.load_compas(data_dir), 3525, 200, both),
         # These pools are so small that the usual fifth of them would not hold 200 audit rows.
         Population(fp.datasets.load_german_credit(), 600, 150, both, reserve=0.4),
@@ -169,28 +166,6 @@ def populations(data_dir):
             [fp.MetricFairness(tolerance=t) for t in (1500, 2500)],
             reserve=0.3,
         ),
-    ]
-
-
-def skip_some_errors(learner, rows, labels):
-    """Give up on half of the rows that the current plain model gets wrong, which is the worst kind of skipping."""
-    learner.tell(rows, labels)
-    if len(set(learner.training().labels)) > 1:
-        wrong = learner.training().model.predict(learner.pool.take(rows)) != learner.task.encode(labels.tolist())
-        learner.skip(rows[wrong & (rows % 2 == 0)])
-
-
-def harder_populations(data_dir):
-    adult, compas, parity = fp.datasets.load_adult(), fp.datasets.load_compas(data_dir), [fp.DemographicParity()]
-    choices = read_table(data_dir / "contraceptive_method_choice.csv")
-    three = Dataset("Three classes (contraceptive choice)", choices, "method", ["wife_religion"], [1, 2, 3], 2)
-    forest = RandomForestClassifier(15)
-    return [
-        Population(dataclasses.replace(adult, sensitive=["sex", "race"]), 5000, 200, [None], name="Adult, sex × race"),
-        Population(three, 1200, 200, parity),
-        Population(compas, 1500, 150, [None], name="COMPAS, random forest", estimator=forest, rounds=2),
-        Population(compas, 1500, 120, parity, name="COMPAS, 40 small batches", rounds=40),
-        Population(compas, 1500, 150, parity, name="COMPAS, errors skipped", spoil=skip_some_errors),
     ]
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from dataclasses import dataclass, field
 
 import numpy as np
 from audit_campaigns import intervals_of, populations
@@ -13,6 +14,8 @@ from fairpick.audit.intervals import Interval, Z, student, widest_gap, wilson
 
 SIZES = (40, 200)
 TEXTBOOK_SAMPLES = 5
+COVERAGE_HEADER = ["Table", "Audit labels", "Intervals", "Mean coverage", "Lowest coverage"]
+PLANNED = ("accuracy", "demographic_parity_gap", "equal_opportunity_gap", "equalized_odds_gap", "rmse", "unfair_share")
 WIDTH_GOALS = {("Adult", "accuracy"): 0.88, ("Adult", "equal_opportunity_gap"): 0.75}
 
 
@@ -31,33 +34,49 @@ def textbook(population, predicted, rows):
     }
 
 
+@dataclass
+class Results:
+    """Of many campaigns with one size of audit: a list for each interval, each figure's width, and each verdict."""
+
+    covered: dict = field(default_factory=lambda: defaultdict(list))
+    beside_textbook: dict = field(default_factory=lambda: defaultdict(list))
+    widths: dict = field(default_factory=lambda: defaultdict(list))
+    verdicts: dict = field(default_factory=lambda: defaultdict(list))
+    rates: list = field(default_factory=list)
+    learner: object = None
+
+
 def measure(population, seeds):
-    """By audit size: whether each interval covered, widths beside the textbook's, and the verdicts."""
-    covered, widths, verdicts = ({size: defaultdict(list) for size in SIZES} for _ in range(3))
+    results = {size: Results() for size in SIZES}
     for seed in seeds:
         rng, truth = np.random.default_rng([seed, 2]), None
-        for size, learner in zip(SIZES, population.campaign(seed, SIZES), strict=True):
-            audit = learner.audit()
-            assert audit.counts.labelled == size
+        for (size, found), learner in zip(results.items(), population.campaign(seed, SIZES), strict=True):
+            audit, found.learner = learner.audit(), learner
+            assert audit.counts.labelled + audit.counts.skipped == size
             if truth is None:
                 truth, predicted = population.truth(learner), population.predictions(learner.enforced().predictor)
             for name, interval in intervals_of(audit).items():
                 if not np.isnan(truth[name]):
-                    covered[size][name].append(interval.low - 1e-12 <= truth[name] <= interval.high + 1e-12)
+                    found.covered[name].append(interval.low - 1e-12 <= truth[name] <= interval.high + 1e-12)
+            for name in PLANNED:
+                if name in audit and (scale := truth[name] if population.task.regression else 1):
+                    found.widths[name].append(audit[name].width / scale)
+            found.rates.append(truth.get("accuracy"))
+            if audit.limit is None:
+                continue
+            found.verdicts[audit.verdict].append(truth[audit.limit.measure] <= audit.limit.bound)
             for rows in rng.integers(len(predicted), size=(TEXTBOOK_SAMPLES, size)):
                 for name, usual in textbook(population, predicted, rows).items():
-                    widths[size][learner.fairness.name, name].append(
-                        (audit[name].width, usual.width, truth[name] in usual)
-                    )
-            verdicts[size][audit.verdict].append(truth[audit.limit.measure] <= audit.limit.bound)
-    return covered, widths, verdicts
+                    widths = (audit[name].width, usual.width, truth[name] in usual)
+                    found.beside_textbook[learner.fairness.name, name].append(widths)
+    return results
 
 
-def coverage_line(population, size, covered, verdicts, campaigns):
-    shares = {name: np.mean(hits) for name, hits in covered.items()}
+def coverage_line(population, size, found):
+    shares, campaigns = {name: np.mean(hits) for name, hits in found.covered.items()}, len(found.rates)
     worst = min(shares, key=shares.get)
     name = wording.title(worst) if isinstance(worst, str) else f"{wording.title(worst[1])}, {worst[0]}"
-    wrong = verdicts["met"].count(False)
+    wrong = found.verdicts["met"].count(False)
     return [
         population.name,
         size,
@@ -65,26 +84,32 @@ def coverage_line(population, size, covered, verdicts, campaigns):
         f"{np.mean(list(shares.values())):.1%}",
         f"{shares[worst]:.1%} ({name})",
         verdict(shares[worst] >= 0.92),
-        f"{wrong / campaigns:.1%} ({wrong} of {len(verdicts['met'])} said)",
+        f"{wrong / campaigns:.1%} ({wrong} of {len(found.verdicts['met'])} said)",
         verdict(wrong <= 0.05 * campaigns),
     ]
 
 
-def width_lines(population, size, widths):
-    for (target, name), found in widths.items():
-        ours, usual, usual_coverage = np.mean(found, axis=0)
+def width_lines(population, size, found):
+    for (target, name), widths in found.beside_textbook.items():
+        ours, usual, usual_coverage = np.mean(widths, axis=0)
         goal = WIDTH_GOALS.get((population.name, name), 1.05)
-        yield [
-            population.name,
-            target,
-            size,
-            wording.title(name),
-            wording.number(name, ours),
-            f"{wording.number(name, usual)} ({usual_coverage:.0%})",
-            f"{ours / usual:.2f}×",
-            f"{goal}×",
-            verdict(ours / usual <= goal),
-        ]
+        shown = [wording.number(name, ours), f"{wording.number(name, usual)} ({usual_coverage:.0%})"]
+        ratio = [f"{ours / usual:.3f}×", f"{goal}×", verdict(ours / usual <= goal)]
+        yield [population.name, target, size, wording.title(name), *shown, *ratio]
+
+
+def plan_lines(population, size, found):
+    """The plan's widths, with no guesses and with right ones, beside the mean of those that came."""
+    budget = population.training_labels + size
+    guesses = {}
+    if not population.task.regression:
+        guesses = {"accuracy": np.mean(found.rates), "good_share": np.mean(population.codes == population.task.good)}
+    blind, informed = (fp.plan(found.learner, budget=budget, audit_share=size / budget, **g) for g in ({}, guesses))
+    for name, widths in found.widths.items():
+        if size == SIZES[0] or blind[name].labels_needed != 0:
+            numbers = (blind[name].width, informed[name].width, np.mean(widths), blind[name].width_if_hard)
+            labels = size if blind[name].labels_needed != 0 else "none needed"
+            yield [population.name, labels, wording.title(name), *(f"{number:.3f}" for number in numbers)]
 
 
 def power_lines(adult, seeds):
@@ -116,32 +141,24 @@ def power_lines(adult, seeds):
 def main():
     options = arguments(__doc__, campaigns=500, first_seed=0)
     seeds = range(options.first_seed, options.first_seed + options.campaigns)
-    everyone, coverage, width = populations(options.data_dir), [], []
-    for population in everyone:
-        covered, widths, verdicts = measure(population, seeds)
-        for size in SIZES:
-            coverage.append(coverage_line(population, size, covered[size], verdicts[size], len(seeds)))
-            width.extend(width_lines(population, size, widths[size]))
+    usual, lines = populations(options.data_dir), defaultdict(list)
+    for population in usual:
+        for size, found in measure(population, seeds).items():
+            lines["coverage"].append(coverage_line(population, size, found))
+            lines["widths"].extend(width_lines(population, size, found))
+            lines["plan"].extend(plan_lines(population, size, found))
         print(f"{population.name}: done after {time.process_time():.0f} s of CPU", flush=True)
-    coverage_header = ["Table", "Audit labels", "Intervals", "Mean coverage", "Lowest coverage", "At least 92%"]
-    width_header = [
-        "Table",
-        "Target",
-        "Audit labels",
-        "Figure",
-        "Width",
-        "Textbook (its coverage)",
-        "Ratio",
-        "Goal",
-        "",
-    ]
+    widths = ["Table", "Target", "Audit labels", "Figure", "Width", "Textbook (its coverage)", "Ratio", "Goal", ""]
+    plan = ["Table", "Audit labels", "Figure", "Planned", "Planned with right guesses", "Real", "Planned if hard"]
     parts = [
         f"Coverage and wrong verdicts, over {len(seeds)} campaigns a line:",
-        table([*coverage_header, 'Wrongly "met"', "At most 5%"], coverage),
+        table([*COVERAGE_HEADER, "At least 92%", 'Wrongly "met"', "At most 5%"], lines["coverage"]),
         "Mean widths, beside the textbook interval from a uniform sample of the same size:",
-        table(width_header, width),
+        table(widths, lines["widths"]),
         "Verdicts on Adult against a parity gap of 0.05:",
-        table(["Model", "True gap", "Goal", "Measured", ""], power_lines(everyone[0], seeds)),
+        table(["Model", "True gap", "Goal", "Measured", ""], power_lines(usual[0], seeds)),
+        "The plan's widths beside the real mean. For regression they are shares of the figure:",
+        table(plan, lines["plan"]),
     ]
     publish("audit_coverage", "\n\n".join(part.rstrip() for part in parts))
 

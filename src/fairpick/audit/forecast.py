@@ -18,7 +18,7 @@ from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.data.task import Task
 from fairpick.models.logistic import Floats
 
-_HELP_TO_ACCURACY, _HELP_TO_GAPS = 0.95, 0.82  # from aiming the draw, and from knowing every row's decision
+_HELP = 0.95  # from aiming the draw, and from knowing every row's decision
 _NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
 
 
@@ -79,7 +79,7 @@ def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, For
     def among(share_of: Callable[[Outlook], float]) -> Any:
         def width(outlook: Outlook, labels: float) -> float:
             plain = gap(outlook.accuracy, labels * share_of(outlook), outlook)
-            return min(plain * (_HELP_TO_GAPS if outlook.is_helped else 1), 1)
+            return min(plain * (_HELP if outlook.is_helped else 1), 1)
 
         return Forecast(width, True, is_gap=True)
 
@@ -97,7 +97,7 @@ def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, For
 
 
 def _accuracy(outlook: Outlook, labels: float) -> float:
-    return wilson(outlook.accuracy * labels, labels).width * (_HELP_TO_ACCURACY if outlook.is_helped else 1)
+    return wilson(outlook.accuracy * labels, labels).width * (_HELP if outlook.is_helped else 1)
 
 
 def _rmse(outlook: Outlook, labels: float) -> float:

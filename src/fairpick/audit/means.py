@@ -66,7 +66,7 @@ class Mean:
         return self.gamma_interval(max(usual, tails[0]), usual)
 
     def gamma_interval(self, tails_for_low: float, tails_for_high: float) -> Interval:
-        above = _gamma_quantile(student(Z, max(self.size - 1, 1)), tails_for_low / self.size)
+        above = _gamma_quantile(student(Z, max(self.size / 2, 1)), tails_for_low / self.size)
         return Interval(
             self.value, self.value / max(above, 1), self.value / _gamma_quantile(-Z, tails_for_high / self.size)
         )

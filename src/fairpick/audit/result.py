@@ -4,9 +4,9 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
-from html import escape
 from typing import Any
 
+from fairpick import _notebook
 from fairpick.audit import wording
 from fairpick.audit.intervals import Interval
 from fairpick.audit.sample import Counts
@@ -156,15 +156,8 @@ class Audit(Mapping[str, Interval]):
         return "\n\n".join([self.headline, *map(wording.table, self._tables()), "\n".join(self._remarks())]).rstrip()
 
     def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
-
-        tables = (
-            f"<table>{line(head, 'th')}{''.join(line(cells, 'td') for cells in body)}</table>"
-            for head, *body in self._tables()
-        )
-        remarks = "".join(f"<li>{escape(remark)}</li>" for remark in self._remarks())
-        return f"<div><p><strong>{escape(self.headline)}</strong></p>{''.join(tables)}<ul>{remarks}</ul></div>"
+        tables = (_notebook.table(head, body) for head, *body in self._tables())
+        return _notebook.card(self.headline, *tables, _notebook.bullets(self._remarks()))
 
 
 def _plain(records: Mapping[str, Interval] | Mapping[str, GroupFigures]) -> dict[str, Any]:

@@ -1,0 +1,51 @@
+"""The audit's coverage on many groups, three classes, a forest, tiny batches, and the worst kind of skipping."""
+
+import dataclasses
+
+from audit_campaigns import Population
+from audit_coverage import COVERAGE_HEADER, coverage_line, measure
+from harness import arguments, publish, table
+from sklearn.ensemble import RandomForestClassifier
+
+import fairpick as fp
+from fairpick.data.reading import read_table
+from fairpick.datasets.dataset import Dataset
+
+
+def skip_some_errors(learner, rows, labels):
+    """Give up on half of the rows that the current plain model gets wrong."""
+    learner.tell(rows, labels)
+    if len(set(learner.training().labels)) > 1:
+        wrong = learner.training().model.predict(learner.pool.take(rows)) != learner.task.encode(labels.tolist())
+        learner.skip(rows[wrong & (rows % 2 == 0)])
+
+
+def harder_populations(data_dir):
+    adult, compas, parity = fp.datasets.load_adult(), fp.datasets.load_compas(data_dir), [fp.DemographicParity()]
+    choices = read_table(data_dir / "contraceptive_method_choice.csv")
+    three = Dataset("Three classes (contraceptive choice)", choices, "method", ["wife_religion"], [1, 2, 3], 2)
+    forest = RandomForestClassifier(15)
+    return [
+        Population(dataclasses.replace(adult, sensitive=["sex", "race"]), 5000, 200, [None], name="Adult, sex × race"),
+        Population(three, 1200, 200, parity),
+        Population(compas, 1500, 150, [None], name="COMPAS, random forest", estimator=forest, rounds=2),
+        Population(compas, 1500, 120, parity, name="COMPAS, 40 small batches", rounds=40),
+        Population(compas, 1500, 150, parity, name="COMPAS, errors skipped", spoil=skip_some_errors),
+    ]
+
+
+def main():
+    options = arguments(__doc__, campaigns=100)
+    lines = [
+        coverage_line(population, size, found)[: len(COVERAGE_HEADER)]
+        for population in harder_populations(options.data_dir)
+        for size, found in measure(population, range(options.campaigns)).items()
+    ]
+    opening = (
+        f"{options.campaigns} campaigns a line. Chance alone puts the lowest of so many figures well below the mean."
+    )
+    publish("audit_hard_cases", f"{opening}\n\n{table(COVERAGE_HEADER, lines)}")
+
+
+if __name__ == "__main__":
+    main()
