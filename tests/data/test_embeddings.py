@@ -42,7 +42,7 @@ def test_the_encoding_is_centred_loses_no_dimension_and_ignores_the_unit():
 
 
 def test_ordinary_wide_tables_stay_columns_unless_told_otherwise():
-    table = RNG.normal(size=(400, 64))
+    table = RNG.normal(100, size=(400, 64))
     assert set(Pool.from_table(table).encoder.describe().values()) == {"number"}
     told = Pool.from_table(table, roles=dict.fromkeys(range(60), "embedding")).encoder.describe()
     assert (told["0"], told["60"]) == ("part of an embedding (60 dimensions)", "number")

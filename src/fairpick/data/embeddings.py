@@ -136,17 +136,16 @@ def holds_vectors(column: pl.Series) -> bool:
 
 
 def looks_like_one_embedding(frame: pl.DataFrame, names: list[str]) -> list[str]:
-    """Those of the float columns ``names`` that are an embedding: many, alike in name, and every row of one length."""
+    """Those of the float columns ``names`` that are an embedding: many, alike in name, and every row of length one."""
     families: dict[str, list[str]] = {}
     for name in names:
         families.setdefault(name.rstrip("0123456789"), []).append(name)
     family = max(families.values(), key=len, default=[])
     if len(family) < _FEWEST_COLUMNS:
         return []
-    lengths = np.linalg.norm(frame[family].head(1000).to_numpy(), axis=1)
+    lengths = np.linalg.norm(frame[family].head(1000).to_numpy().astype(np.float64), axis=1)
     lengths = lengths[lengths > 0]  # nor NaN
-    # Independent columns vary in length by about 1 / sqrt(2 × columns); encoders normalise, which leaves far less.
-    return family if len(lengths) >= 20 and lengths.std() < 0.5 * lengths.mean() / np.sqrt(2 * len(family)) else []
+    return family if len(lengths) >= 10 and np.allclose(lengths, 1, atol=0.01) else []
 
 
 def _thinned(data: Any) -> Any:

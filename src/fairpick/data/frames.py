@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairpick.data.block import MAX_DENSE_WIDTH
 from fairpick.data.names import find_column
 from fairpick.data.sparse import is_sparse, sparse_frame
 from fairpick.errors import FairpickError
@@ -41,6 +42,10 @@ def as_frame(data: Any) -> pl.DataFrame:
         return sparse_frame(data)
     if is_pandas(data, "DataFrame"):
         names = [str(name) for name in data.columns]
+        if sum(type(kind).__name__ == "SparseDtype" for kind in data.dtypes) > MAX_DENSE_WIDTH:
+            raise FairpickError(
+                "The frame has thousands of sparse columns. Pass them as a matrix: frame.sparse.to_coo()."
+            )
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise FairpickError(f"Two columns are called {repeated[0]!r}. Rename or drop one.")
         return pl.DataFrame([_table_column(data.iloc[:, i], name) for i, name in enumerate(names)])

@@ -3,7 +3,9 @@
 import re
 from typing import Literal, get_args
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fairpick.data.cells import as_days, as_numbers, as_text, first_unread, spellings
 from fairpick.data.embeddings import holds_vectors
@@ -25,7 +27,7 @@ def infer_role(column: pl.Series) -> Role:
     if column.dtype in (pl.Date, pl.Datetime):
         return "date" if column.drop_nulls().n_unique() > 1 else "constant"
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
-        return _numeric_role(column.name, as_numbers(column).drop_nulls())
+        return _numeric_role(column.name, column.cast(pl.Float64).to_numpy())
     values = spellings(column)
     if len(values) <= 1:
         return "constant"
@@ -34,7 +36,7 @@ def infer_role(column: pl.Series) -> Role:
     is_coded = column.dtype in (pl.Categorical, pl.Enum) or text.str.contains(r"^0\d").any()
     numeric_share = int(values["count"].filter(as_numbers(text).is_not_null()).sum()) / rows
     if numeric_share == 1 and not is_coded:
-        return _numeric_role(column.name, as_numbers(column).drop_nulls())
+        return _numeric_role(column.name, as_numbers(column).to_numpy())
     if as_days(text).null_count() == 0:
         return "date"
     if len(values) <= _FEW_VALUES and (len(values) < rows or not _ID_NAME.search(column.name)):
@@ -53,13 +55,13 @@ def _mean_words(text: pl.Series) -> float:
     return int(text.str.count_matches(r"[^\s\p{Han}]+|\p{Han}").sum()) / len(text)
 
 
-def _numeric_role(name: str, numbers: pl.Series) -> Role:
-    values = numbers.to_numpy()
+def _numeric_role(name: str, values: NDArray[np.float64]) -> Role:
+    values = values[np.isfinite(values)]
     if len(values) == 0 or values.min() == values.max():
         return "constant"
     if (values != values.round()).any():
         return "number"
-    distinct = numbers.n_unique()
+    distinct = pl.Series(values).n_unique()
     if _ID_NAME.search(name):
         return "id" if distinct > _FEW_VALUES or distinct == len(values) else "category"
     if distinct < len(values) or distinct <= _FEW_VALUES:
