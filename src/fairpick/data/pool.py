@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -102,6 +103,10 @@ class Pool:
     @property
     def n_groups(self) -> int:
         return len(self.grouping or ())
+
+    @cached_property
+    def group_sizes(self) -> NDArray[np.intp]:
+        return np.bincount(self.groups + 1, minlength=self.n_groups + 1)[1:]
 
     def require_dense(self, what: str) -> None:
         """Refuse a pool of very many sparse features, on behalf of ``what``."""

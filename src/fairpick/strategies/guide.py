@@ -7,22 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
+from fairpick.models.additive import AdditiveClassifier, fit_additive
+from fairpick.models.curves import with_curves
 from fairpick.models.group_rule import offset_scores
-from fairpick.models.logistic import Floats
+from fairpick.models.logistic import Floats, with_intercept
 from fairpick.models.membership import known_membership
-from fairpick.models.predictors import LinearClassifier
 from fairpick.strategies.base import State
 from fairpick.targets.group import GroupTarget
 from fairpick.targets.view import View, view_of
 
 _VIEW_ROWS, _SEARCH_STEPS = 3000, 15  # a rough boundary is enough
+_BEND_SCALE = 0.5  # bends are expected to matter less than features
 
 
 @dataclass(frozen=True, eq=False)
 class Guide:
-    """Logistic regression on the labels so far, and roughly the offsets that a group target will add to it."""
+    """The default model on the labels so far, and roughly the offsets that a group target will add to it."""
 
-    model: LinearClassifier
+    model: AdditiveClassifier
     view: View | None = None
     offsets: Floats | None = None
 
@@ -31,7 +33,7 @@ class Guide:
         training = state.training
         if training.estimator is not None:
             training = dataclasses.replace(training, estimator=None)
-        model = training.model
+        model = fit_additive(training)
         if not isinstance(state.target, GroupTarget):
             return cls(model)
         view = view_of(training, _VIEW_ROWS)
@@ -47,3 +49,8 @@ class Guide:
         scores = offset_scores(beliefs.T, chances, self.offsets, np.zeros(beliefs.shape[1])).T
         relative = chances.T / (view.chances @ view.weights + 1e-9)
         return beliefs, scores, relative[:, 1:] - relative[:, :1]
+
+    def design(self, block: Block, features: NDArray[np.intp]) -> Floats:
+        """The rows as the model sees them: its bends, the given features, and a 1."""
+        bends = with_curves(block, self.model.curves).numbers[:, : len(self.model.curves)]
+        return with_intercept(np.hstack([_BEND_SCALE * bends, block.some(features, np.float32)]))

@@ -1,4 +1,4 @@
-"""Which labels would most steady a logistic model's close decisions, under its Laplace posterior.
+"""Which labels would most steady a logistic model's predictions, under its Laplace posterior.
 
 Each row is taken as a contest between its two likeliest classes, so one covariance serves any number of classes.
 """
@@ -17,41 +17,16 @@ def information(beliefs: Floats) -> Floats:
     return first * second / (first + second)
 
 
-def lead(scores: Floats) -> Floats:
-    """How far each row's best score is ahead of the next."""
-    return np.diff(np.sort(scores, axis=1)[:, -2:])[:, 0]
-
-
 def posterior_covariance(design: Floats, beliefs: Floats) -> Floats:
     """Of the coefficients, after labels on the rows of ``design``, whose last column is the intercept."""
     penalty = np.append(np.ones(design.shape[1] - 1), _INTERCEPT_PENALTY)
     return np.linalg.inv((design.T * information(beliefs)) @ design + np.diag(penalty))
 
 
-def decision_stakes(design: Floats, beliefs: Floats, scores: Floats, levers: Floats, covariance: Floats) -> Floats:
-    """A matrix R such that the variance of ``R @ coefficients`` is what errors in them cost in accuracy.
-
-    Parameters
-    ----------
-    design : array of shape (rows, d)
-    beliefs, scores : arrays of shape (rows, classes)
-        Probabilities, and the scores whose greatest decides.
-    levers : array of shape (rows, any)
-        Features by which the fairness target shifts the scores. Errors along them cost nothing, since meeting the
-        target undoes them.
-    covariance : array of shape (d, d)
-    """
-    slopes = 2 * information(beliefs)[:, None] * design
-    spread = np.sqrt(_variances(slopes, covariance)) + 1e-3
-    at_risk = np.sqrt(np.exp(-0.5 * (lead(scores) / spread) ** 2) / spread)[:, None]
-    stakes, undone = slopes * at_risk, levers * at_risk
-    return stakes - undone @ (np.linalg.pinv(undone.T @ undone, 1e-10) @ (undone.T @ stakes))
-
-
 def most_steadying(design: Floats, beliefs: Floats, covariance: Floats, stakes: Floats, n: int) -> NDArray[np.intp]:
     """Greedily, the ``n`` rows of ``design`` whose labels most reduce the variance of ``stakes @ coefficients``."""
     # An unsure logit teaches less than its mean suggests (MacKay, 1992).
-    moderation = 1 / np.sqrt(1 + np.pi / 8 * _variances(design, covariance))
+    moderation = 1 / np.sqrt(1 + np.pi / 8 * variances(design, covariance))
     second, first = np.sort(beliefs, axis=1)[:, -2:].T
     odds = (second / first) ** moderation
     taught = design * (np.sqrt(moderation * odds * (first + second)) / (1 + odds))[:, None]
@@ -67,5 +42,6 @@ def most_steadying(design: Floats, beliefs: Floats, covariance: Floats, stakes: 
     return picked
 
 
-def _variances(rows: Floats, covariance: Floats) -> Floats:
+def variances(rows: Floats, covariance: Floats) -> Floats:
+    """Of ``rows @ coefficients``."""
     return np.einsum("ij,ij->i", rows @ covariance, rows).clip(0)

@@ -11,9 +11,9 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
+from fairpick.models.additive import fit_additive
 from fairpick.models.group_rule import GroupRule, best_class, class_beliefs
 from fairpick.models.predictors import LinearClassifier, PlainClassifier
-from fairpick.models.relevance import with_column_penalties
 from fairpick.models.training import Training, fit_default_classifier
 from fairpick.targets.base import Enforced
 from fairpick.targets.group_account import NEARLY_CONSTANT, GroupAccount
@@ -61,7 +61,7 @@ class GroupTarget:
     @staticmethod
     def judged(pool: Pool) -> NDArray[np.bool_]:
         """For each group, whether it has rows enough to be held to the target."""
-        sizes = np.bincount(pool.groups + 1, minlength=pool.n_groups + 1)[1:]
+        sizes = pool.group_sizes
         is_main = (sizes >= np.sort(sizes)[-2]) & (sizes >= min(30, sizes.sum() / 10))
         return (sizes >= min(ENOUGH_ROWS, sizes.sum() / 5)) | is_main
 
@@ -82,15 +82,21 @@ class GroupTarget:
         if not rates:
             raise NotEnoughLabelsError(f"The target needs labels of {training.task.good_outcome!r}, and has none yet.")
         as_new = beliefs_as_new(training, view, beliefs, tie_breaker)
-        judged = training.remember("judged", lambda: self.judged(pool))
         return Search(
-            view, beliefs, as_new, rates, self.max_gap or 0.0, self.ratio or 1.0, judged, len(view.rows) < len(pool)
+            view,
+            beliefs,
+            as_new,
+            rates,
+            self.max_gap or 0.0,
+            self.ratio or 1.0,
+            self.judged(pool),
+            len(view.rows) < len(pool),
         )
 
     def enforce(self, training: Training) -> Enforced:
         plain, tie_breaker = training.model, None
         if training.estimator is None:
-            plain = with_column_penalties(training)
+            plain = fit_additive(training)
         elif not isinstance(plain, LinearClassifier):
             tie_breaker = fit_default_classifier(training.block, training.labels, len(training.task.classes))
         view = view_of(training)

@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.additive import fit_additive
 from fairpick.models.group_rule import class_beliefs
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import LinearClassifier
-from fairpick.models.training import Training, fit_default_classifier
+from fairpick.models.training import Training
 from fairpick.targets.view import View
 
 _FOLDS = 5
@@ -25,7 +26,7 @@ def true_class_chances(training: Training, view: View) -> Floats:
     """Each row's chance of each true class, given its features and its group; shape (classes, rows)."""
     n_groups = training.pool.n_groups
     labelled = with_groups(training.block, training.pool.groups[training.rows], n_groups)
-    model = fit_default_classifier(labelled, training.labels, len(training.task.classes))
+    model = fit_additive(training, labelled)
     chances = np.ascontiguousarray(model.probabilities(with_groups(view.block, view.groups, n_groups)).T)
     in_view, in_training = labelled_places(training, view)
     chances[:, in_view] = np.eye(len(chances))[:, training.labels[in_training]]

@@ -18,7 +18,7 @@ from fairpick.targets.view import View
 
 # The margin is a share of the allowed gap, at least ¾ of a standard error, at most what an audit needs to say "met".
 # However noisy the rates, it leaves some of the gap: to aim lower would only chase noise.
-_MARGIN_SHARE, _LARGEST_SHARE = 0.4, 0.75
+_MARGIN_SHARE, _LARGEST_SHARE = 0.5, 0.75
 _LEAST_ERRORS, _AUDIT_ERRORS = 0.75, 2.05
 _SAMPLED_ERRORS = 3.5  # on a sample of a huge pool, all of which must meet the target too
 _SMALL_GROUP_AIM = 0.8
