@@ -34,7 +34,9 @@ class Snapshot:
         for frame in frames:
             for part in frame.iter_slices(part_rows(frame.width)):
                 # Packed in memory, so that a full disk is an OSError of our own write.
-                part.write_parquet(content := io.BytesIO(), row_group_size=_GROUP_ROWS, statistics=False)
+                part.write_parquet(
+                    content := io.BytesIO(), compression="lz4", row_group_size=_GROUP_ROWS, statistics=False
+                )
                 (folder / f"{start:010d}.parquet").write_bytes(content.getbuffer())
                 start += part.height
         return cls(folder)
