@@ -41,11 +41,10 @@ def reproduce(
     """Rerun a paper's experiments, and set each of its claims beside what is measured."""
     if adult_pool_rows is not None and paper is not Paper.FAL:
         raise FairpickError("--adult-pool-rows applies only to `reproduce fal`.")
-    if paper is Paper.FAL:
-        from fairpick.workflows.reproduce_fal import reproduce_fal as run
-    else:
-        from fairpick.workflows.reproduce_amf import reproduce_amf as run  # type: ignore[no-redef]
+    from fairpick.workflows.reproduce_amf import reproduce_amf
+    from fairpick.workflows.reproduce_fal import reproduce_fal
 
+    run: Any = reproduce_fal if paper is Paper.FAL else reproduce_amf
     out = out or Path(f"fairpick-{paper}")
     given = {"trials": trials, "adult_pool_rows": adult_pool_rows}
     fewer: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
