@@ -82,7 +82,7 @@ def main():
         + table(["Table", "Strategy", "Labels", "Unfair share", "Trials that meet it", "RMSE", ""], on_paper)
         + "\n`auto`'s RMSE against `random`'s on the same splits and under the same target, with 95% intervals; it "
         f"must be at most {MOST_EXCESS:.0%} above. After the first two, the target is `MetricFairness()`, and the "
-        "tables played no part in tuning.\n\n"
+        "tables played no part in tuning unless marked.\n\n"
         + table(["Table", "50 labels", "200 labels", "", "Trials that meet the fairness target"], paired),
     )
 

@@ -44,6 +44,8 @@ def judging_tables(data_dir):
     noise, is_wild = rng.normal(size=ROWS), rng.random(ROWS) < 0.02
     straight = normal[:, :5] @ [1, -1, 0.5, 0.5, 0.25] + 0.5 * noise
     mistyped = normal * np.where(rng.random(normal.shape) < 0.003, 20, 1)
+    coded = np.where(rng.random(normal.shape) < [0.02, 0, 0.005, 0, 0, 0.01, 0, 0, 0, 0], -99, normal)
+    rescaled = (normal + 3) * np.where(rng.random((ROWS, 1)) < 0.01, [10, 1, 1, 10, 1, 10, 1, 1, 1, 1], 1)
     law = pl.read_csv(data_dir / "law_school.csv.gz")
     return {
         "Friedman 2": _of_arrays(*sk.make_friedman2(ROWS, noise=50, random_state=2)),
@@ -51,7 +53,9 @@ def judging_tables(data_dir):
         "Saturating, heavy-tailed columns": _of_arrays(heavy, np.tanh(heavy[:, :4]).sum(axis=1) + 0.3 * noise),
         "Exponential": _of_arrays(normal, np.exp(straight / 3)),
         "2% wild labels": _of_arrays(normal, straight + is_wild * rng.normal(size=ROWS) * 10),
-        "3% of rows with a wild cell": _of_arrays(mistyped, straight),
+        "3% of rows with a wild cell (tuned on)": _of_arrays(mistyped, straight),
+        "Missing numbers typed as −99": _of_arrays(coded, straight),
+        "1% of rows in other units": _of_arrays(rescaled, straight + np.abs(normal[:, 5])),
         "COVID counties": LabelledTable.of(datasets.load_covid(data_dir)),
         "Adult: hours a week": _of_frame(datasets.load_adult().frame.head(5000), "hours-per-week", "sex"),
         "Law school: first-year grade": _of_frame(

@@ -135,6 +135,14 @@ def test_auto_labels_a_rare_kind_of_row_early(curvature):
     assert is_rare[start(np.column_stack([rows, is_rare]), labels, RobustDesign(curvature)).ask(20)].any()
 
 
+def test_auto_weights_wild_rows_down_to_their_share_of_the_pool():
+    rows, labels = table(1000)
+    rows[:5, 0] = 50
+    rows[:, 2] = np.isin(np.arange(1000), [10, 11])  # a rare flag is not wild
+    assert start(rows, labels, "auto", 50).training().weights.tolist() == pytest.approx([0.05] * 5 + [1] * 45)
+    assert start(rows, labels, "auto", 1000).training().weights is None
+
+
 @pytest.mark.parametrize(
     "make",
     [lambda: AMF("both"), lambda: AMF(radius=-1), lambda: Committee(1), lambda: Cluster(0), lambda: RobustDesign(-1)],

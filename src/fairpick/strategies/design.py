@@ -13,10 +13,12 @@ import numpy as np
 
 from fairpick.data.arguments import number_between
 from fairpick.data.block import Block
+from fairpick.data.history import Ledger
 from fairpick.data.plain import storable
 from fairpick.data.pool import Pool, Rows
 from fairpick.models.axes import Axes
 from fairpick.models.logistic import Floats
+from fairpick.models.training import Training
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import without_copies
 from fairpick.strategies.random import Random
@@ -28,6 +30,7 @@ _MAX_AXES = 48
 _BENDS = 192
 _SIGNAL = 1.5  # the variance of the linear part that the ridge penalty suits, where that of the noise is 1
 _ROUGH = 0.3
+_EXTREME = 6  # standard deviations
 
 
 @storable("robust design")
@@ -64,6 +67,24 @@ class RobustDesign:
             candidates = shuffled[draw:distinct:draws]
             picked.append(candidates[errors.pick(pool.take(candidates), len(range(draw, n, draws)))])
         return np.concatenate(picked)
+
+    def weights(self, training: Training, ledger: Ledger) -> Floats | None:
+        """Rows with an extreme number count only by their share of the pool, or a few would bend the whole fit."""
+        low, high, pool_share = training.remember("extremes", lambda: _extremes(training.pool))
+        numbers = training.block.numbers
+        is_extreme = ((numbers < low) | (numbers > high)).any(axis=1)
+        if not is_extreme.any() or is_extreme.mean() <= pool_share:
+            return None
+        return np.where(is_extreme, pool_share / is_extreme.mean(), 1)
+
+
+def _extremes(pool: Pool) -> tuple[Floats, Floats, float]:
+    """The bounds past which each number is extreme, and the share of rows past any. A rare flag is no outlier."""
+    numbers = pool.take(pool.sample(_REFERENCE_ROWS)).numbers
+    is_flag = ((numbers == numbers.min(axis=0)) | (numbers == numbers.max(axis=0))).all(axis=0)
+    centre, reach = numbers.mean(axis=0), np.where(is_flag, np.inf, _EXTREME * numbers.std(axis=0))
+    count = np.count_nonzero((np.abs(numbers - centre) > reach).any(axis=1))
+    return centre - reach, centre + reach, max(count, 1) / len(numbers)
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,9 +171,10 @@ class _Errors:
 
 
 def _bent(values: Floats) -> Floats:
-    """A third each of the columns saturated, kinked and squared."""
-    saturated, kinked, squared = np.array_split(values, 3, axis=1)
-    return np.column_stack([np.tanh(2 * saturated), np.abs(kinked), squared**2 / np.sqrt(1 + squared**2 / 25)])
+    """A quarter each of the columns saturated, kinked, squared, and falling back to 0 as after a typing slip."""
+    saturated, kinked, squared, wild = np.array_split(values, 4, axis=1)
+    curves = np.tanh(2 * saturated), np.abs(kinked), squared**2 / np.sqrt(1 + squared**2 / 25)
+    return np.column_stack([*curves, 3 * wild / (1 + np.square(np.square(wild / 4)))])
 
 
 def _with_ones(features: Floats) -> Floats:
