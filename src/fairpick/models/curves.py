@@ -25,6 +25,12 @@ class Curve:
     knots: Floats
     values: Floats
 
+    def __call__(self, column: Floats) -> Floats:
+        if len(self.knots) > 2:
+            return np.interp(column, self.knots, self.values)
+        (low, high), (first, last) = self.knots.tolist(), self.values.tolist()  # many times quicker than interp
+        return first + ((column - low) * (1 / (high - low))).clip(0, 1) * (last - first)
+
 
 def with_curves(block: Block, curves: tuple[Curve, ...]) -> Block:
     """``block`` with the curves as its first features."""
@@ -33,7 +39,7 @@ def with_curves(block: Block, curves: tuple[Curve, ...]) -> Block:
     numbers = np.empty((len(block), len(curves) + block.numbers.shape[1]), np.float32, order="F")
     numbers[:, len(curves) :] = block.numbers
     for i, curve in enumerate(curves):
-        numbers[:, i] = np.interp(numbers[:, len(curves) + curve.feature], curve.knots, curve.values)
+        numbers[:, i] = curve(numbers[:, len(curves) + curve.feature])
     return dataclasses.replace(block, numbers=numbers)
 
 

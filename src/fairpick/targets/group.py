@@ -105,11 +105,13 @@ class GroupTarget:
         if best.excess > 0:
             likeliest = int((search.beliefs @ view.weights).argmax())
             best = search.retreat(best, training.task.good or 0 if self.ratio else likeliest)
-            if best.excess > 0 or (best.decisions == best.decisions[0]).all():
-                raise TargetUnreachableError(
-                    f"The target ({self.describe()}) cannot be met even on the pool, except by giving everyone the "
-                    "same answer. Allow a wider gap, merge groups, or let the model read the sensitive column."
-                )
+        if best.excess > 0 or (
+            _commonest(best.decisions) == 1 and _commonest(best_class(search.beliefs)) < NEARLY_CONSTANT
+        ):
+            raise TargetUnreachableError(
+                f"The target ({self.describe()}) cannot be met even on the pool, except by giving everyone the "
+                "same answer. Allow a wider gap, merge groups, add columns or label more rows."
+            )
         rule = GroupRule(plain, tie_breaker, view.membership, best.offsets, best.bias)
         return Enforced(rule, self._account(training, search, best, rule), (view.rows, best.decisions_as_new))
 
@@ -158,6 +160,11 @@ class GroupTarget:
             small_groups=tuple(names[~judged]),
             needs_audit=self.needs_labels,
         )
+
+
+def _commonest(decisions: NDArray[Any]) -> float:
+    """The share of the commonest decision."""
+    return np.bincount(decisions).max() / len(decisions)
 
 
 def good_class(target: Any, task: Task) -> int:
