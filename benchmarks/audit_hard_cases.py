@@ -41,9 +41,7 @@ def main():
         for population in harder_populations(options.data_dir)
         for size, found in measure(population, range(options.campaigns)).items()
     ]
-    opening = (
-        f"{options.campaigns} campaigns a line. Chance alone puts the lowest of so many figures well below the mean."
-    )
+    opening = f"{options.campaigns} campaigns a line. By chance alone, the lowest of many lies well below the mean."
     publish("audit_hard_cases", f"{opening}\n\n{table(COVERAGE_HEADER, lines)}")
 
 

@@ -128,21 +128,27 @@ class ClassFigures:
         return bool(seen[true] if is_true else seen.sum() - seen[true])
 
     def _odds_gap(self, groups: Sequence[Members], predicted: Sequence[int]) -> Interval:
-        # With many classes and groups, most combinations have no label, and any one such leaves the high end at 1.
         labelled = [[g for g in groups if self._has_labels(true, True, g)] for true in range(self.n_classes)]
+        is_complete = all(len(some) == len(groups) for some in labelled)
+        # A group with no label of some class leaves the high end at 1. Then only the mix-ups that were seen matter,
+        # which with many classes are few.
+        seen = set(zip(self.evidence.sample.labels.tolist(), self.evidence.sampled.predicted.tolist(), strict=True))
         figures = [
             each_group(some, self.error_rate, true, True, k)
             for true, some in enumerate(labelled)
-            for k in (predicted if len(some) > 1 else ())
+            for k in predicted
+            if is_complete or (len(some) > 1 and (true, k) in seen)
         ]
         if not figures:
             return UNKNOWN_SHARE
         gap = widest_gap(figures)
-        return gap if all(len(some) == len(groups) for some in labelled) else Interval(gap.value, gap.low, 1)
+        return gap if is_complete else Interval(gap.value, gap.low, 1)
 
     def _cost(self, plain: "ClassFigures") -> Interval:
         """The plain model's accuracy less this one's. Only the rows on which they differ count."""
-        in_sample, in_reserve = (s.plain != s.predicted for s in (self.evidence.sampled, self.evidence.reserve))
+        in_sample, in_reserve = (
+            np.asarray(s.plain != s.predicted) for s in (self.evidence.sampled, self.evidence.reserve)
+        )
         shares = (figures._share_among(in_sample, in_reserve, None, True) for figures in (plain, self))
         theirs, ours = (UNKNOWN_SHARE if share is None else share.interval() for share in shares)
         # One model is right only where the other is wrong, so their errors add up in full.

@@ -48,7 +48,8 @@ def worth_of(
     pool: Pool, task: Task, target: Any, ledger: Ledger, guess: Callable[[Rows], Floats | None], rows: Rows
 ) -> Floats:
     """How much each row's label is expected to narrow the intervals, by Neyman's allocation."""
-    doubt, deserving = np.ones(len(rows)), np.ones(len(rows))
+    doubt: Floats = np.ones(len(rows))
+    deserving: Floats = np.ones(len(rows))
     if task.regression:
         return doubt
     audited = ledger.rows(Status.LABELLED, "audit")

@@ -108,7 +108,7 @@ class Evidence:
 
     def stands_for(self, chosen: NDArray[np.bool_]) -> bool:
         """Whether the chosen rows of the sample speak for their like. Rows that nobody drew at random do not."""
-        return self.sample.is_census or bool((chosen & self.sample.drawn & self.sample.answered).any())
+        return bool((chosen & self.sample.answered & (self.sample.drawn | self.sample.is_census)).any())
 
 
 def reserve_rows(reserved: NDArray[np.bool_]) -> Rows:

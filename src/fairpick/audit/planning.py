@@ -113,7 +113,8 @@ def make_plan(
     def promise(forecast: Forecast, wanted: float) -> Promise:
         size = spending.audit_labels if forecast.needs_labels else len(pool)
         needed = enough(partial(forecast.width, usual), wanted)
-        labels, rows = 0, needed
+        labels: int | None = 0
+        rows = needed
         if forecast.needs_labels:
             labels, rows = needed, math.ceil(needed / spending.reserve) if needed and spending.reserve else None
         widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))

@@ -1,0 +1,84 @@
+"""The audit of a model that was trained elsewhere."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from audited import CLASSES, people
+from fairlearn.metrics import demographic_parity_difference, equal_opportunity_difference, equalized_odds_difference
+from sklearn.metrics import recall_score
+
+import fairpick as fp
+
+
+def test_with_every_label_the_figures_are_fairlearns():
+    frame, truth, _ = people(1500)
+    said = np.where(frame["skill"] + frame["height"] / 4 > 1.3, "yes", "no")
+    audit = fp.Auditor(frame, predictions=said, sensitive="sex", labels=truth, fairness=None, **CLASSES).audit()
+    references = {
+        "demographic_parity_gap": demographic_parity_difference,
+        "equal_opportunity_gap": equal_opportunity_difference,
+        "equalized_odds_gap": equalized_odds_difference,
+    }
+    for name, reference in references.items():
+        expected = reference(truth == "yes", said == "yes", sensitive_features=frame["sex"].to_numpy())
+        assert audit[name].value == pytest.approx(expected, abs=1e-6)
+    assert audit["accuracy"].value == pytest.approx((said == truth).mean())
+    assert not audit.provisional
+
+
+def test_three_classes():
+    frame, _, numbers = people(900)
+    truth, said = np.digitize(numbers, [0, 10]), np.digitize(frame["skill"], [0, 1])
+    audit = fp.Auditor(frame, predictions=said, sensitive="sex", labels=truth, classes=[0, 1, 2], fairness=None).audit()
+    assert [audit[f"recall of {k}"].value for k in range(3)] == pytest.approx(recall_score(truth, said, average=None))
+    assert audit["equalized_odds_gap"].value == pytest.approx(fp.metrics.equalized_odds_gap(truth, said, frame["sex"]))
+
+
+def test_regression_leaves_the_predictions_out_of_the_distance():
+    frame, _, numbers = people(400)
+    said, target = 10 * frame["skill"].to_numpy(), fp.MetricFairness(radius=1, tolerance=4)
+    table = frame.with_columns(said=said)
+    audit = fp.Auditor(table, predictions="said", regression=True, labels=numbers, fairness=target).audit()
+    assert audit["rmse"].value == pytest.approx(np.sqrt(np.mean((said - numbers) ** 2)))
+    assert audit["unfair_share"].value == pytest.approx(fp.metrics.unfair_share(frame, said, radius=1, tolerance=4))
+    assert audit.verdict == "missed"
+
+
+def test_the_whole_budget_goes_to_the_audit():
+    frame, truth, _ = people(100)
+    auditor = fp.Auditor(frame, predictions=truth, fairness=None, budget=90, **CLASSES)
+    rows = auditor.ask(100)
+    auditor.tell(rows, truth[rows])
+    assert auditor.audit().counts.labelled == 90
+    with pytest.raises(fp.FairpickError, match="no model to give"):
+        auditor.model()
+
+
+def test_labels_that_nobody_drew_at_random_prove_nothing_alone():
+    frame, truth, _ = people(300)
+    labels = [label if row < 100 else None for row, label in enumerate(truth)]
+    audit = fp.Auditor(frame, predictions=truth, labels=labels, fairness=None, **CLASSES).audit()
+    assert not audit["accuracy"].known
+
+
+def test_predictions_are_read_like_labels_and_aligned_by_index():
+    frame = pd.DataFrame({"x": [1.5, 2.5, 0.5]}, index=[7, 8, 9])
+    said = pd.Series([" YES", "no", "No"], index=[9, 8, 7])
+    assert fp.Auditor(frame, predictions=said, fairness=None, **CLASSES).predictions.tolist() == [0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("said", "settings", "message"),
+    [
+        (["yes", "maybe", "no"], CLASSES, "position 1.*'maybe' is not one of the classes"),
+        (["yes", "no", None], CLASSES, "position 2"),
+        (["yes", "no"], CLASSES, "2 predictions for 3 rows"),
+        ("absent", CLASSES, "absent"),
+        ([1.0, float("inf"), 2.0], {"regression": True}, "position 1.*not a finite number"),
+        ([1.0, 2.0, 3.0], {"regression": True, "fairness": fp.MetricFairness()}, "Name the tolerance"),
+    ],
+)
+def test_bad_predictions_are_refused(said, settings, message):
+    with pytest.raises(fp.FairpickError, match=message):
+        fp.Auditor(pl.DataFrame({"x": [1.5, 2.5, 0.1]}), predictions=said, **{"fairness": None, **settings})
