@@ -14,6 +14,7 @@ from fairpick.data.history import Ledger
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.metrics import counts, scan
+from fairpick.models.group_rule import GroupRule
 
 
 class Population:
@@ -80,7 +81,9 @@ class Population:
 
     def truth(self, learner):
         """Every figure of the learner's audit on the whole population, by name or by (group, name)."""
-        predicted, plain = self.predictions(learner.enforced().predictor), self.predictions(learner.training().model)
+        predictor = learner.enforced().predictor
+        predicted = self.predictions(predictor)
+        plain = self.predictions(predictor.plain if isinstance(predictor, GroupRule) else learner.training().model)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             figures = self._of_numbers if self.task.regression else self._of_classes
             return figures(predicted, plain, learner)

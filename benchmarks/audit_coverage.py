@@ -139,10 +139,12 @@ def power_lines(adult, seeds):
 
 
 def main():
-    options = arguments(__doc__, campaigns=500, first_seed=0)
+    options = arguments(__doc__, campaigns=500, first_seed=0, strategy="uncertainty")
     seeds = range(options.first_seed, options.first_seed + options.campaigns)
     usual, lines = populations(options.data_dir), defaultdict(list)
     for population in usual:
+        if not population.task.regression:
+            population.options["strategy"] = options.strategy
         for size, found in measure(population, seeds).items():
             lines["coverage"].append(coverage_line(population, size, found))
             lines["widths"].extend(width_lines(population, size, found))
@@ -151,7 +153,7 @@ def main():
     widths = ["Table", "Target", "Audit labels", "Figure", "Width", "Textbook (its coverage)", "Ratio", "Goal", ""]
     plan = ["Table", "Audit labels", "Figure", "Planned", "Planned with right guesses", "Real", "Planned if hard"]
     parts = [
-        f"Coverage and wrong verdicts, over {len(seeds)} campaigns a line:",
+        f"Coverage and wrong verdicts, over {len(seeds)} campaigns a line (`{options.strategy}` for classes):",
         table([*COVERAGE_HEADER, "At least 92%", 'Wrongly "met"', "At most 5%"], lines["coverage"]),
         "Mean widths, beside the textbook interval from a uniform sample of the same size:",
         table(widths, lines["widths"]),

@@ -1,10 +1,13 @@
 """A model's guess at the true labels. It aims the draw and steadies the estimates, and need not be right."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.group_rule import GroupRule
 from fairpick.models.logistic import Floats
 from fairpick.models.training import Training
 
@@ -13,10 +16,13 @@ _USUAL_POWER, _POWER_SPREAD = 0.7, 0.25  # models fitted on few labels are mostl
 _CHUNK_ROWS = 5000
 
 
-def model_guess(training: Training, rows: Rows) -> Floats | None:
-    """The plain model's probabilities or numbers for the rows; None while there is no model."""
+def model_guess(training: Training, rows: Rows, predictor: Any = None) -> Floats | None:
+    """The plain model's probabilities or numbers for the rows; None while there is no model.
+
+    A group rule, given as ``predictor``, has a plain model of its own, which may be a better one.
+    """
     try:
-        model = training.model
+        model = predictor.plain if isinstance(predictor, GroupRule) else training.model
     except NotEnoughLabelsError:
         return None
     score = model.predict if training.task.regression else model.probabilities

@@ -32,11 +32,11 @@ def gather(
     blind = _blind(training, target, seen)
 
     def scored(rows: Rows) -> Scored:
-        predicted, guess = on_pool[rows], model_guess(training, rows)
+        predicted, guess = on_pool[rows], model_guess(training, rows, enforced.predictor)
         if blind is not None and guess is not None and (is_seen := np.isin(rows, seen)).any():
             again = rows[is_seen]
             predicted[is_seen] = blind[1].predict(pool.take(again), pool.groups[again])
-            guess[is_seen] = model_guess(blind[0], again)
+            guess[is_seen] = model_guess(blind[0], again, blind[1])
         plain = None if target is None or guess is None else guess if task.regression else guess.argmax(axis=1)
         return Scored(rows, pool.groups[rows], predicted, guess, plain)
 
