@@ -11,7 +11,7 @@ import fairpick as fp
 from fairpick.integrations.skactiveml import ActiveML
 
 TABLE = loans(120)
-ARGUMENTS = {"classes": [0, 1], "query_strategy": theirs.UncertaintySampling()}
+ARGUMENTS = {"classes": [0, 1], "n_jobs": 1, "query_strategy": theirs.UncertaintySampling()}
 NAMES = [
     name
     for name in theirs.__all__

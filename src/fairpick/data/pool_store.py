@@ -24,7 +24,7 @@ class LargePool(Pool):
 
     def take(self, rows: ArrayLike) -> Block:
         rows, stored = np.asarray(rows, np.intp), self.encoded
-        numbers = np.empty((len(rows), stored.numbers.shape[1]), np.float32)
+        numbers = np.empty((len(rows), stored.numbers.shape[1]), np.float32, order="F")
         for position, column in enumerate(stored.numbers.T):
             numbers[:, position] = column[rows]
             self._let_go()

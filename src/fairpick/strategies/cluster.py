@@ -11,7 +11,7 @@ from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Points
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import best_rows, placed
-from fairpick.strategies.greedy import novelty
+from fairpick.strategies.novelty import Novelty
 
 _LEAST_SHORTLIST = 10
 
@@ -37,8 +37,14 @@ class Cluster:
         from sklearn.cluster import KMeans
 
         size = min(max(round(self.breadth * n), _LEAST_SHORTLIST), len(state.candidates))
-        shortlist = best_rows(state, state.candidates, novelty(state), size)
-        distinct = len(np.unique(state.pool.take(shortlist).fingerprints()))
+        novelty, reach = Novelty(state), 4 * size
+        while True:  # further down only if the best rows are copies of each other
+            top = novelty.best(reach)
+            shortlist = best_rows(state, state.candidates[top], novelty.scores[top], size)
+            distinct = len(np.unique(state.pool.take(shortlist).fingerprints()))
+            if distinct == size or reach >= len(state.candidates):
+                break
+            reach *= 8
         if distinct <= n:
             return shortlist[:n]
         points = placed(state.pool, shortlist[:distinct])
