@@ -19,6 +19,7 @@ from fairpick.errors import FairpickError
 MAX_TOKENS = 256
 _BATCH_TOKENS = 2048
 _REMEMBERED_CELLS = 64_000_000
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 
 
@@ -87,12 +88,14 @@ class _Runner:
         from tokenizers import Tokenizer, Truncation
 
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
         try:
             self.session = onnxruntime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
             self.tokenizer = Tokenizer.from_file(str(tokenizer)).compile()
         except (Fail, InvalidGraph, InvalidProtobuf, ValueError) as error:
             raise FairpickError(f"The text encoder {encoder.source} cannot be loaded: {error}") from error
+        if unknown := {needed.name for needed in self.session.get_inputs()} - set(_INPUTS):
+            raise FairpickError(f"{encoder.source} is no sentence encoder: it needs the input {min(unknown)!r}.")
         self.truncation = Truncation(max_length=MAX_TOKENS)
         self.first_token = encoder.first_token
         self.remembered: dict[str, NDArray[np.float32]] = {}
@@ -117,7 +120,7 @@ class _Runner:
         return vectors
 
     def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        inputs = dict(zip(_INPUTS, (ids, np.ones_like(ids), np.zeros_like(ids)), strict=True))
         outputs = [output.name for output in self.session.get_outputs()]
         wanted = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
         (vectors,) = self.session.run([wanted], {i.name: inputs[i.name] for i in self.session.get_inputs()})

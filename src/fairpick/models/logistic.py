@@ -27,8 +27,9 @@ def to_probabilities(logits: Floats) -> Floats:
     if logits.shape[1] == 1:
         second = sigmoid(logits[:, 0])
         return np.stack([1 - second, second]).T
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+    by_class = np.ascontiguousarray(logits.T)  # NumPy is slow along a short last axis
+    odds = np.exp(by_class - by_class.max(axis=0))
+    return (odds / odds.sum(axis=0)).T
 
 
 def with_intercept(features: Any) -> Any:

@@ -6,6 +6,8 @@ from fairpick.data.pool import Rows
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import best_rows
 
+_MANY_ROWS = 200_000
+
 
 def explore(state: State, n: int) -> Rows:
     """Random rows, with every group getting its turn: half in equal parts, half by size."""
@@ -14,8 +16,11 @@ def explore(state: State, n: int) -> Rows:
     sizes = np.bincount(groups[rows], minlength=state.pool.n_groups + 1)
     shares = sizes / sizes.sum() + (sizes > 0) / np.count_nonzero(sizes)
     taken = np.bincount(groups[np.concatenate([state.training.rows, state.pending])], minlength=len(sizes))
-    turns = np.empty(len(rows))
+    if len(rows) > _MANY_ROWS:  # a random part of each large group will do
+        kept = max(_MANY_ROWS / len(sizes), 100 * n) / np.maximum(sizes, 1)
+        rows = rows[state.rng.random(len(rows), np.float32) < kept.astype(np.float32)[groups[rows]]]
+    turns, groups = np.empty(len(rows)), groups[rows]
     for group in np.flatnonzero(sizes):
-        places = state.rng.permutation(sizes[group]) + taken[group] + 0.5
-        turns[groups[rows] == group] = places / shares[group]
+        members = np.flatnonzero(groups == group)
+        turns[members] = (state.rng.permutation(len(members)) + taken[group] + 0.5) / shares[group]
     return best_rows(state, rows, -turns, n)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairpick.data.block import Block
 from fairpick.data.pool import Rows
-from fairpick.models.logistic import Floats
+from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
@@ -35,6 +35,7 @@ def doubt(state: State) -> Floats:
 
 
 def _doubt(model: Any, block: Block) -> Floats:
-    if isinstance(model, LinearClassifier) and len(model.seen) == 2:
-        return -np.abs(model.logits(block, np.float32)[:, 0])
-    return entropy(model.probabilities(block))
+    if not isinstance(model, LinearClassifier):
+        return entropy(model.probabilities(block))
+    logits = model.logits(block, np.float32)
+    return -np.abs(logits[:, 0]) if len(model.seen) == 2 else entropy(to_probabilities(logits.astype(np.float64)))
