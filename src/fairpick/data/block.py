@@ -137,6 +137,8 @@ class Block:
         weights = _fingerprint_weights(self.width)
         # BLAS may sum a row in an order that depends on its position; a plain sum does not.
         numeric = np.multiply(self.numbers, weights[: self.numbers.shape[1]], order="C").sum(axis=1)
+        if self.width == self.numbers.shape[1]:
+            return numeric
         return (
             numeric
             + Block(self.numbers[:, :0], self.codes, self.levels, self.sparse) @ weights[self.numbers.shape[1] :]

@@ -61,7 +61,7 @@ def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) ->
         for k in range(outputs):
             matrix[k * d : (k + 1) * d, k * d : (k + 1) * d] += (design.T * (weights * fitted[:, k])) @ design
     # The small extra term pins the one direction that is free: a common shift of all intercepts.
-    matrix.flat[:: len(matrix) + 1] += np.tile(penalty, outputs) + 1e-9
+    matrix.flat[:: len(matrix) + 1] += np.concatenate([penalty] * outputs) + 1e-9
     return matrix
 
 
@@ -99,25 +99,25 @@ def newton(
 
     Stops after the first step that promises to gain less than ``tolerance``.
     """
-    outputs = targets.shape[1]
+    outputs, wanted = targets.shape[1], weights[:, None] * targets
 
     def evaluate(theta: Floats) -> tuple[float, Floats]:
-        logits = (design @ theta.astype(design.dtype)).astype(np.float64, copy=False)
+        logits = (design @ theta.astype(design.dtype, copy=False)).astype(np.float64, copy=False)
         if outputs == 1:
             normaliser = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
         else:
             top = logits.max(axis=1, keepdims=True)
             normaliser = top + np.log(np.exp(logits - top).sum(axis=1, keepdims=True))
-        loss = weights @ (normaliser[:, 0] - (targets * logits).sum(axis=1)) + (penalty @ theta**2).sum() / 2
+        loss = weights @ normaliser[:, 0] - np.vdot(wanted, logits) + np.vdot(penalty[:, None] * theta, theta) / 2
         return float(loss), np.exp(logits - normaliser)
 
     theta = np.zeros((design.shape[1], outputs)) if start is None else start
     loss, fitted = evaluate(theta)
     for _ in range(_MAX_STEPS):
-        residuals = (weights[:, None] * (fitted - targets)).astype(design.dtype, copy=False)
+        residuals = (weights[:, None] * fitted - wanted).astype(design.dtype, copy=False)
         gradient = design.T @ residuals + penalty[:, None] * theta
         step = _newton_step(design, fitted, weights, penalty, gradient)
-        gain = float((gradient * step).sum())
+        gain = float(np.vdot(gradient, step))
         if gain < tolerance:
             return theta - step
         for length in _LENGTHS:

@@ -22,7 +22,10 @@ def _distinct_first(pool: Pool, ranked: Rows, n: int) -> tuple[Rows, bool]:
     size = n
     while True:
         head = ranked[:size]
-        firsts = np.sort(np.unique(pool.take(head).fingerprints(), return_index=True)[1])
+        prints = pool.take(head).fingerprints()
+        if len(head) == n and len(set(prints.tolist())) == n:
+            return head, True
+        firsts = np.sort(np.unique(prints, return_index=True)[1])
         if len(firsts) >= n:
             return head[firsts[:n]], True
         if size >= len(ranked):
@@ -32,7 +35,7 @@ def _distinct_first(pool: Pool, ranked: Rows, n: int) -> tuple[Rows, bool]:
 
 def best_rows(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     """Up to ``n`` of ``rows`` that are no copies of each other, highest score first. Ties fall at random."""
-    size = 4 * n
+    size = 2 * n
     while True:
         cut = max(len(rows) - size, 0)
         top = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
@@ -46,7 +49,9 @@ def best_rows(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
 def placed(pool: Pool, rows: Rows) -> NDArray[np.float64]:
     """Rows as points, to tell which are alike. Of a wide sparse pool, only the features in which they differ most."""
     block = pool.take(rows)
-    features = block.liveliest(_PLACED_FEATURES) if block.is_wide else np.arange(block.width)
+    if not block.is_wide:
+        return block.dense() * pool.encoder.distance_scale
+    features = block.liveliest(_PLACED_FEATURES)
     return block.some(features) * pool.encoder.distance_scale[features]
 
 
@@ -55,27 +60,25 @@ def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     if n == 1:
         return best_rows(state, rows, scores, 1)
     shortlist = best_rows(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
+    if len(shortlist) <= n:
+        return shortlist
     points = placed(state.pool, np.concatenate([shortlist, state.pending[:1000]]))
     points, pending = points[: len(shortlist)], points[len(shortlist) :]
-    centre = _middle(points)
-    points, pending = points - centre, pending - centre
-    lengths = np.einsum("ij,ij->i", points, points)
     # Beyond a typical spacing, more distance earns nothing: otherwise the batch would fill with outliers.
-    enough = _middle(lengths) + 1e-6
-    nearest = (lengths[:, None] + (pending**2).sum(axis=1) - 2 * points @ pending.T).min(axis=1, initial=enough)
-    merit = np.linspace(1, 0.5, len(shortlist))
+    spacings = np.sort(_squared_lengths(points[1:] - points[:-1]))
+    enough = spacings[len(spacings) // 2] / 2 + 1e-6
+    lengths, merit = _squared_lengths(points), 1 - 0.5 / len(spacings) * np.arange(len(points))
+    nearest = (lengths[:, None] + _squared_lengths(pending) - 2 * (points @ pending.T)).min(axis=1, initial=enough)
     # A row's worth is its merit times its squared distance from the nearest pick, which one product gives.
-    worth = merit * nearest.clip(0)
-    own = np.column_stack([-2 * points, np.ones(len(points)), lengths]) * merit[:, None]
-    other = np.column_stack([points, lengths, np.ones(len(points))])
+    worth, ones = merit * np.maximum(nearest, 0), np.ones(len(points))
+    own, other = np.vstack([-2 * points.T, ones, lengths]) * merit, np.vstack([points.T, lengths, ones]).T
     picked = [0]
-    for _ in range(min(n, len(shortlist)) - 1):
-        np.minimum(worth, own @ other[picked[-1]], out=worth)
+    for _ in range(n - 1):
+        np.minimum(worth, other[picked[-1]] @ own, out=worth)
         worth[picked[-1]] = -np.inf
         picked.append(int(worth.argmax()))
     return shortlist[picked]
 
 
-def _middle(values: NDArray[np.float64]) -> Any:
-    """The upper median along the first axis, in a fraction of the time that ``np.median`` takes on few rows."""
-    return np.sort(values, axis=0)[len(values) // 2]
+def _squared_lengths(points: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.einsum("ij,ij->i", points, points)
