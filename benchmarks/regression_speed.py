@@ -49,7 +49,8 @@ def amf_rows(rounds):
         features, numbers = learner.pool.encoded.dense(), learner.fairness.in_force(learner.training())
         share = len(literal_scan(features, scores, *numbers)) / (len(frame) - START)
         theirs = seconds(lambda features=features, numbers=numbers: literal_scan(features, scores, *numbers), 3)
-        name = f"`amf`, 200,000 rows, {share:.3%} satisfy Eq. 8" + " (default target)" * (target.radius is None)
+        setting = "the default target" if target.radius is None else f"α = {target.radius:g}, β = {target.tolerance:g}"
+        name = f"`amf`, 200,000 rows, {setting}: {share:.3%} satisfy Eq. 8"
         yield compared(name, seconds(our_round(learner, scores), rounds), "literal scan", theirs, 20)
 
 

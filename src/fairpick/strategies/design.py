@@ -83,7 +83,7 @@ def _extremes(pool: Pool) -> tuple[Floats, Floats, float]:
     numbers = pool.take(pool.sample(_REFERENCE_ROWS)).numbers
     is_flag = ((numbers == numbers.min(axis=0)) | (numbers == numbers.max(axis=0))).all(axis=0)
     centre, reach = numbers.mean(axis=0), np.where(is_flag, np.inf, _EXTREME * numbers.std(axis=0))
-    count = np.count_nonzero((np.abs(numbers - centre) > reach).any(axis=1))
+    count = int(np.count_nonzero((np.abs(numbers - centre) > reach).any(axis=1)))
     return centre - reach, centre + reach, max(count, 1) / len(numbers)
 
 

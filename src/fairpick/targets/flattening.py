@@ -16,8 +16,8 @@ from fairpick.metrics.distances import Floats, Space
 from fairpick.metrics.scan import pair_share, pair_share_error, widest_pairs
 
 # New rows differ from the population as the pool does. For a batch a third the size of the pool, the two errors add up
-# to twice the pool's, and 1.65 of those is passed one time in twenty.
-_MARGIN = 3.3
+# to twice the pool's, and two of those are passed about one time in forty.
+_MARGIN = 4
 _KNEE = 0.8
 _FOLDS = 10
 _COUNTED_PAIRS = 1500  # of the unfair pairs that the target allows; more would add cost and no precision
