@@ -1,0 +1,66 @@
+site_name: fairpick
+site_description: Pick which rows to label, and get a model that meets a fairness target on new rows.
+theme:
+  name: material
+  font: false
+  features: [navigation.sections, content.code.copy]
+  palette: { primary: teal }
+exclude_docs: |
+  figures/
+  hooks.py
+hooks: [docs/hooks.py]
+validation: { omitted_files: warn, anchors: warn }
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }
+            docstring_section_style: list
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            filters: ["!^_"]
+markdown_extensions:
+  - pymdownx.superfences
+  - pymdownx.snippets: { base_path: [docs], check_paths: true }
+  - toc: { permalink: true, toc_depth: 3 }
+nav:
+  - index.md
+  - Start:
+      - Tutorial: tutorial.md
+      - learner.md
+      - simulate.md
+  - Fairness:
+      - targets.md
+      - metric-fairness.md
+      - audit.md
+  - Picking rows:
+      - strategies.md
+      - fair-active-learning.md
+      - active-metric-fair-learning.md
+      - rivals.md
+      - reproduction.md
+  - Campaigns:
+      - projects.md
+      - serve.md
+  - Data:
+      - inputs.md
+      - scale.md
+      - integrations.md
+  - Reference:
+      - commands.md
+      - api.md
+      - http-api.md
+      - files.md
+      - formats.md
+      - benchmarks.md
+      - architecture.md
