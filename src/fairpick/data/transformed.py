@@ -141,7 +141,7 @@ class Transformed:
 
     def encode(self, frame: pl.DataFrame) -> Any:
         with _named_faults("failed on these rows", "Check that their columns are like the pool's."):
-            empty = np.zeros((0, self.width), np.float32)
+            empty: Any = np.zeros((0, self.width), np.float32)
             output = _as_features(self.transformer.transform(self.layout.table(frame))) if frame.height else empty
             if output.shape != (frame.height, self.width):
                 raise ValueError(f"it gave the shape {output.shape} for {(frame.height, self.width)}")
