@@ -11,6 +11,7 @@ from fairpick.simulation.design import CONSTANT, EVERY_LABEL
 from fairpick.simulation.measures import MEASURES, RATE, rated_class
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
+from fairpick.targets.group import GroupTarget
 from fairpick.targets.metric import MetricFairness
 
 _MOST_COLUMNS = 60
@@ -131,6 +132,8 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
         if test_rows > MAX_PAIRED_ROWS:
             facts["Target"] += f" Pairs are counted among {MAX_PAIRED_ROWS:,} of the test rows."
     default = "Ridge regression" if task.regression else "Logistic regression with an L2 penalty"
+    if isinstance(design.fairness, GroupTarget):
+        default += ". The constrained model starts from a more flexible fit, which wins back part of the target's cost"
     return facts | {
         "Estimator": f"{default}." if design.estimator is None else repr(design.estimator),
         "Splits": f"{design.trials:,} at random, from seed {design.seed}, and the same for every strategy: "

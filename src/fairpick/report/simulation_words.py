@@ -160,10 +160,11 @@ class Findings:
         change = self._effect_of_target(self.quality)
         if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
             return f"It changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
-        is_cost = change.mean == 0 or (change.mean < 0) == MEASURES[self.quality].higher_is_better
+        is_worse = change.mean == 0 or (change.mean < 0) == MEASURES[self.quality].higher_is_better
+        # Not "the target's cost": under a group target the default classifier is a better one than the plain model.
         return (
             f"It moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
-            f"That {'cost' if is_cost else 'even improved the model, by'} {self._amount(change)}."
+            f"The constrained model was {'behind' if is_worse else 'ahead of'} the plain one by {self._amount(change)}."
         )
 
     def _target(self) -> str:
