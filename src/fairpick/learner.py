@@ -91,6 +91,8 @@ class ActiveLearner:
     (3,)
     """
 
+    _latest: tuple[Training | None, Enforced | None]  # the current labels, and the model once it is asked for
+
     def __init__(
         self,
         pool: Any,
@@ -280,7 +282,7 @@ class ActiveLearner:
                 "or pass fairness=None for a plain model."
             )
         self._fairness = None if target is None else target.settle(self.pool, self.task)
-        self._latest: tuple[Training | None, Enforced | None] = (None, None)
+        self._latest = (None, None)
 
     @property
     def history(self) -> tuple[Event, ...]:

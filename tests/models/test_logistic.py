@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 import fairpick as fp
 from fairpick.data.block import Block
 from fairpick.models.additive import fit_additive
-from fairpick.models.curves import with_curves
+from fairpick.models.curves import bends, ramps, with_curves
 from fairpick.models.logistic import fit_logistic, to_probabilities, with_intercept
 from fairpick.models.membership import fit_membership
 
@@ -48,3 +48,11 @@ def test_the_additive_model_finds_a_bend_and_drops_noise():
         for m in (training.model, fit_additive(training))
     )
     assert additive < plain - 0.03
+
+
+def test_curves_are_linear_interpolation_at_any_length():
+    numbers = np.random.default_rng(0).lognormal(size=(6000, 1)).astype(np.float32)
+    fitted_on = Block(numbers[:500], np.zeros((500, 0), np.uint8))
+    for curve in (*bends(fitted_on), ramps(fitted_on)[0]):
+        for column in (numbers[:, 0], numbers[:10, 0]):
+            np.testing.assert_allclose(curve(column), np.interp(column, curve.knots, curve.values), atol=1e-5)

@@ -12,6 +12,7 @@ from fairpick.data.plain import storable
 from fairpick.models.logistic import Floats
 
 _MAX_NUMBERS = 30  # more numeric features than this are an embedding, or dummy-coded already
+_LONG = 5000
 _RAMP_QUANTILES = (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99)
 _RANK_QUANTILES = np.linspace(0, 1, 41)
 
@@ -26,10 +27,18 @@ class Curve:
     values: Floats
 
     def __call__(self, column: Floats) -> Floats:
-        if len(self.knots) > 2:
-            return np.interp(column, self.knots, self.values)
-        (low, high), (first, last) = self.knots.tolist(), self.values.tolist()  # many times quicker than interp
-        return first + ((column - low) * (1 / (high - low))).clip(0, 1) * (last - first)
+        """``np.interp``, whose branching search is several times slower on long columns."""
+        knots, values = self.knots, self.values
+        if len(knots) == 2:
+            (low, high), (first, last) = knots.tolist(), values.tolist()
+            return first + ((column - low) * (1 / (high - low))).clip(0, 1) * (last - first)
+        if len(column) < _LONG:
+            return np.interp(column, knots, values)
+        column, passed = column.clip(*knots[[0, -1]].tolist()), np.zeros(len(column), np.uint8)
+        for knot in knots[1:-1].tolist():
+            passed += (column >= knot).view(np.uint8)
+        piece = passed.astype(np.intp)
+        return values.take(piece) + (column - knots.take(piece)) * (np.diff(values) / np.diff(knots)).take(piece)
 
 
 def with_curves(block: Block, curves: tuple[Curve, ...]) -> Block:
