@@ -47,8 +47,8 @@ def unseen_tables(data_dir):
 
 def run(table, options, **design):
     warnings.simplefilter("ignore", fp.FairpickNotice)
-    design = {"fairness": PARITY, "checkpoints": [], "every_label": False, **design}
-    return replay(table, Design(trials=options.trials, seed=options.seed, **design), n_jobs=options.jobs)
+    design = {"fairness": PARITY, "checkpoints": [], "every_label": False, "trials": options.trials, **design}
+    return replay(table, Design(seed=options.seed, **design), n_jobs=options.jobs)
 
 
 def scores(found, measure, *cell):

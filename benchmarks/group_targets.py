@@ -29,12 +29,13 @@ def paired(differences):
     return f"{short(estimate.mean, '+')} ± {short(estimate.high - estimate.mean)}"
 
 
-def parity_rows(tables, found, options):
+def parity_rows(tables, options):
     for name, gap, accuracy, goal in (("Adult", 0.03, 0.82, 0.826), ("COMPAS", 0.035, 0.575, 0.585)):
         labelled, budget = tables[name]
-        yield at_most(f"{name}, {budget} labels: gap", scores(found[name], "parity_gap", "auto"), gap)
-        yield at_least(f"{name}: accuracy", scores(found[name], "accuracy", "auto"), accuracy, goal)
-        runs = {"default": found[name]}
+        found = run(labelled, options, strategies=["auto"], budget=budget)
+        yield at_most(f"{name}, {budget} labels: gap", scores(found, "parity_gap", "auto"), gap)
+        yield at_least(f"{name}: accuracy", scores(found, "accuracy", "auto"), accuracy, goal)
+        runs = {"default": found}
         for kind, estimator in {
             "forest": RandomForestClassifier(),
             "boosting": HistGradientBoostingClassifier(),
@@ -58,35 +59,40 @@ def other_rows(adult, options):
     yield at_least("Adult, sex × race: accuracy", scores(found, "accuracy", "auto"), 0.808)
 
 
-def main():
-    options = arguments(__doc__, trials=20, seed=0, jobs=-1)
-    public = public_tables(options.data_dir)
-    tables = public | unseen_tables(options.data_dir)
-    found = {
-        name: run(data, options, strategies=["auto", "random"], budget=budget, checkpoints=[budget // 3, budget // 2])
-        for name, (data, budget) in tables.items()
-    }
-    savings = {name: saving(one) for name, one in found.items()}
+def saving_rows(savings, public, trials):
+    savings = {name: values[:, :trials] for name, values in savings.items()}
     mean = np.mean([savings[name] for name in public], axis=0)
     worst = min(savings, key=lambda name: savings[name][2].mean())
+    yield at_least(f"`auto` at half the labels less `random`, {trials} splits: Adult", savings["Adult"][1], -0.003)
+    yield at_least("The same, mean of the six public tables", mean[1], -0.003)
+    yield at_least(f"The same at equal labels, worst table ({worst})", savings[worst][2], -0.005)
+
+
+def main():
+    options = arguments(__doc__, trials=20, paired_trials=100, seed=0, jobs=-1)
+    public = public_tables(options.data_dir)
+    tables = public | unseen_tables(options.data_dir)
+    savings, random = {}, {}
+    for name, (data, budget) in tables.items():
+        design = {"budget": budget, "checkpoints": [10 * round(budget / 30), budget // 2]}
+        found = run(data, options, strategies=["auto", "random"], trials=options.paired_trials, **design)
+        savings[name], random[name] = saving(found), scores(found, "accuracy", "random").mean()
     rows = [
-        *parity_rows(tables, found, options),
+        *parity_rows(tables, options),
         *other_rows(tables["Adult"][0], options),
-        at_least("`auto` at half the labels less `random`: Adult", savings["Adult"][1], -0.003),
-        at_least("The same, mean of the six public tables", mean[1], -0.003),
-        at_least(f"`auto` less `random` at equal labels, worst table ({worst})", savings[worst][2], -0.005),
+        *saving_rows(savings, public, options.trials),
+        *saving_rows(savings, public, options.paired_trials),
     ]
-    by_table = [
-        [name, tables[name][1], short(scores(found[name], "accuracy", "random").mean()), *map(paired, values)]
-        for name, values in savings.items()
-    ]
+    by_table = [[name, tables[name][1], short(random[name]), *map(paired, savings[name])] for name in tables]
+    mean = np.mean([savings[name] for name in public], axis=0)
     by_table.insert(len(public), ["**Mean of these six**", "", "", *map(paired, mean)])
     publish(
         "group_targets",
         f"`auto` under `DemographicParity(max_gap=0.03)`, unless stated. {PROTOCOL.format(trials=options.trials)}\n\n"
         + table(["Figure", "Target", "Measured", "Verdict"], rows)
-        + "\nThe accuracy of `auto` with a share of the labels, less that of `random` with all of them, on paired "
-        "splits, with 95% intervals. The last two tables played no part in choosing the defaults.\n\n"
+        + "\nThe accuracy of `auto` with a share of the labels, less that of `random` with all of them, with 95% "
+        f"intervals over {options.paired_trials} paired splits; with {options.trials}, chance alone moves a noisy "
+        "table's figure by .01. The last two tables played no part in choosing the defaults.\n\n"
         + table(["Table", "Labels", "`random`", "A third", "Half", "All"], by_table),
     )
 
