@@ -11,6 +11,7 @@ from harness import arguments, publish, table, verdict
 import fairpick as fp
 from fairpick.audit import wording
 from fairpick.audit.intervals import Interval, Z, student, widest_gap, wilson
+from fairpick.audit.verdict import Limit
 
 SIZES = (40, 200)
 TEXTBOOK_SAMPLES = 5
@@ -113,29 +114,25 @@ def plan_lines(population, size, found):
 
 
 def power_lines(adult, seeds):
-    """Verdicts on two fixed models against a target of 0.05, each time on a new pool."""
-    learner = next(adult.campaign(seeds[0], SIZES[:1]))
-    chances = adult.everyone.apply(learner.training().model.probabilities)[:, adult.task.good]
-    women = adult.everyone.groups == 0
-    plain = chances > 0.5
-    adjusted = np.where(women, chances > np.quantile(chances[women], 1 - (plain[~women].mean() - 0.02)), plain)
-    for name, accepted, wanted in (("Thresholds set by sex", adjusted, "met"), ("Plain", plain, "missed")):
-        said = []
-        for seed in seeds:
-            members, pool = adult.draw_pool(seed)
-            predictions = np.array(adult.task.classes)[
-                np.where(accepted[members], adult.task.good, 1 - adult.task.good)
-            ]
-            auditor = fp.Auditor(pool, predictions=predictions, **adult.settings, fairness=fp.DemographicParity())
-            said.append(auditor.audit().verdict == wanted)
-        gap = abs(accepted[women].mean() - accepted[~women].mean())
-        yield [
-            name,
-            f"{gap:.3f}",
-            f'"{wanted}" at least 80% of the time',
-            f"{np.mean(said):.1%}",
-            verdict(np.mean(said) >= 0.8),
-        ]
+    """Verdicts against a parity gap of 0.05, each time on a new pool with a new plain model."""
+    women, good, said, gaps = adult.everyone.groups == 0, adult.task.good, defaultdict(list), defaultdict(list)
+    limit = Limit.of(fp.DemographicParity(max_gap=0.05))
+    for seed in seeds:
+        learner = next(adult.campaign(seed, (0,)))
+        learner.fairness = None
+        chances = adult.everyone.apply(learner.training().model.probabilities)[:, good]
+        plain = chances > 0.5
+        cut = np.quantile(chances[women], min(1 - (plain[~women].mean() - 0.02), 1))
+        adjusted = np.where(women, chances > cut, plain)
+        members, pool = adult.draw_pool(seed)
+        predictions = np.array(adult.task.classes)[np.where(adjusted[members], good, 1 - good)]
+        auditor = fp.Auditor(pool, predictions=predictions, **adult.settings, fairness=None)
+        for wanted, accepted, audited in (("met", adjusted, auditor), ("missed", plain, learner)):
+            said[wanted].append(limit.judge(audited.audit()[limit.measure]) == wanted)
+            gaps[wanted].append(abs(accepted[women].mean() - accepted[~women].mean()))
+    for name, wanted in (("With a threshold for each sex", "met"), ("Plain", "missed")):
+        share, goal = np.mean(said[wanted]), f'"{wanted}" at least 80% of the time'
+        yield [name, f"{np.mean(gaps[wanted]):.3f}", goal, f"{share:.1%}", verdict(share >= 0.8)]
 
 
 def main():
@@ -158,7 +155,7 @@ def main():
         "Mean widths, beside the textbook interval from a uniform sample of the same size:",
         table(widths, lines["widths"]),
         "Verdicts on Adult against a parity gap of 0.05:",
-        table(["Model", "True gap", "Goal", "Measured", ""], power_lines(usual[0], seeds)),
+        table(["Model", "Mean true gap", "Goal", "Measured", ""], power_lines(usual[0], seeds)),
         "The plan's widths beside the real mean. For regression they are shares of the figure:",
         table(plan, lines["plan"]),
     ]
