@@ -78,13 +78,19 @@ def test_first_accent_comes_late(saved, encoding):
     assert read_table(saved(text.encode(encoding))).row(-1) == ("Zoë", "Größe")
 
 
+def test_a_chinese_file_with_rare_letters(saved):
+    with pytest.warns(FairpickNotice, match="as GBK text, as in '姓名'"):
+        table = read_table(saved("姓名,城市\n王堃,北京\n朱镕,上海\n".encode("gbk")))
+    assert table["姓名"].to_list() == ["王堃", "朱镕"]
+
+
 def test_utf8_symbols_are_not_taken_for_a_code_page(saved):
     assert read_table(saved("a\n§§¶¶¤¤×÷♥♥▓▓\n")).item() == "§§¶¶¤¤×÷♥♥▓▓"
 
 
 def test_names_are_trimmed_and_distinct(saved):
     table = read_table(saved(', 年龄 ,a,a,a_2,*,^a.*$,"two\nlines"\n1,2,3,4,5,6,7,8\n'))
-    assert table.columns == ["column_1", "年龄", "a", "a_3", "a_2", "*", "^a.*$", "two lines"]
+    assert table.columns == ["column_1", "年龄", "a", "a_3", "a_2", "*", "^a.*$_", "two lines"]
     assert table.row(0) == (1, 2, 3, 4, 5, 6, 7, 8)
 
 

@@ -15,7 +15,9 @@ from polars.testing import assert_frame_equal
 
 from fairpick.data.reading import read_table
 from fairpick.data.writing import atomic, write_table
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, FairpickNotice
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*start with an apostrophe")
 
 SUFFIXES = [".csv", ".tsv", ".csv.gz", ".xlsx", ".parquet"]
 TABLE = pl.DataFrame(
@@ -31,7 +33,7 @@ TABLE = pl.DataFrame(
 )
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:(?!.*start with an apostrophe)")
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("chunked", [False, True])
 def test_reads_back_the_same(tmp_path, suffix, chunked):
@@ -54,9 +56,16 @@ def test_any_text_reads_back(tmp_path_factory, suffix, cells):
 
 def test_csv_guards_formulas_and_leaves_numbers(tmp_path):
     cells = ["=1+1", "+A1", "-2+3", "@SUM(1)", "\t=1", "-5", "-1,5", "-", "007"]
-    write_table(pl.DataFrame({"a": cells}), tmp_path / "t.csv")
+    with pytest.warns(FairpickNotice, match="start with an apostrophe, in 'a'"):
+        write_table(pl.DataFrame({"a": cells}), tmp_path / "t.csv")
     written = [row[0] for row in csv.reader((tmp_path / "t.csv").read_text().splitlines())]
     assert written == ["a", "'=1+1", "'+A1", "'-2+3", "'@SUM(1)", "'\t=1", "-5", "-1,5", "-", "007"]
+
+
+def test_times_are_written_as_people_read_them(tmp_path):
+    times = [datetime(2024, 1, 2, 3, 4, 5), datetime(2024, 1, 2, 3, 4, 5, 250_000)]
+    write_table(pl.DataFrame({"at": times}), path := tmp_path / "t.csv")
+    assert path.read_text() == "at\n2024-01-02 03:04:05\n2024-01-02 03:04:05.250\n"
 
 
 def test_excel_is_told_the_encoding_when_it_matters(tmp_path):

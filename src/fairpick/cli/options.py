@@ -1,5 +1,6 @@
 """Options that several commands share, and their parsing."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -74,6 +75,13 @@ def parse_bands(texts: Sequence[str] | None) -> dict[str, list[float]]:
         except ValueError:
             raise FairpickError(f"The cut points of {column!r} must be numbers, as in {example}.") from None
     return bands
+
+
+def parse_classes(texts: Sequence[str]) -> list[int] | list[str]:
+    """``["0", "1"]`` as numbers, so that predictions compare with the owner's own column. ``"01"`` is a code."""
+    if all(re.fullmatch("0|-?[1-9][0-9]{0,14}", text) for text in texts):
+        return [int(text) for text in texts]
+    return list(texts)
 
 
 def parse_roles(texts: Sequence[str] | None) -> dict[str, str]:

@@ -86,7 +86,7 @@ def init(
             fairness=goal,
             budget=budget,
             sensitive=sensitive,
-            classes=classes or None,
+            classes=options.parse_classes(classes) if classes else None,
             regression=regression,
             good_outcome=good_outcome,
             target=target,

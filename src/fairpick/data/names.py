@@ -17,6 +17,11 @@ def _folded(name: str) -> str:
     return _spaced(name.replace("_", " ").replace("-", " ")).casefold()
 
 
+def usable_name(name: str) -> str:
+    """Polars takes a name such as ``^a$`` for a pattern, so it becomes ``^a$_``. The name as typed still finds it."""
+    return f"{name}_" if name.startswith("^") and name.endswith("$") else name
+
+
 def matching_columns(columns: Iterable[str], name: str) -> list[str]:
     """The columns that `name` fits best: exactly, else but for spacing, else but for case, ``_`` and ``-``."""
     columns = list(columns)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import warnings
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ from fairpick.data.files import layout, packing
 from fairpick.data.files.conversion import Conversion, Conversions, as_trimmed_text
 from fairpick.data.files.delimited import DelimitedFile
 from fairpick.data.files.parquet import parquet_blocks, stored_as_text
+from fairpick.data.files.passengers import number_types
 from fairpick.data.files.survey import Column, survey
 from fairpick.data.files.workbook import Workbook
 from fairpick.data.names import find_column, matching_columns
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, FairpickNotice
 
-__all__ = ["Chunk", "find_column", "read_rows", "read_table", "scan_table"]
+__all__ = ["Chunk", "find_column", "plain_number_types", "read_rows", "read_table", "repeats_of", "scan_table"]
 
 # A table that takes no more memory than this is parsed once and held; a larger one is parsed twice.
 _HELD_BYTES = 2**27
@@ -111,12 +113,43 @@ def scan_table(
     """
     path = Path(path).expanduser()
     with named_faults(path):
-        start = b"" if path.is_dir() else packing.first_bytes(path)
-        if path.is_dir() or start.startswith(b"PAR1"):
-            yield from _stored_chunks(path, text)
-        else:
-            is_workbook = start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
-            yield from _typed_chunks(Workbook(path) if is_workbook else DelimitedFile(path), text, typed, blank)
+        sheet = _open_sheet(path)
+        yield from _stored_chunks(path, text) if sheet is None else _typed_chunks(sheet, text, typed, blank)
+
+
+def repeats_of(path: str | os.PathLike[str], *columns: object) -> list[str]:
+    """The later columns, such as ``age_2``, whose header repeats one of `columns`: names, or lists of them.
+
+    Whoever keeps a column from the model means these too.
+    """
+    listed = [name for each in columns for name in (each if isinstance(each, list | tuple) else [each])]
+    names = [name for name in listed if isinstance(name, str)]
+    with _glance(path) as sheet:
+        if sheet is None:
+            return []
+        meant = _named(sheet.header.names, names)
+        return [name for name, first in sheet.header.repeats.items() if first in meant and name not in meant]
+
+
+def plain_number_types(path: str | os.PathLike[str]) -> dict[str, pl.DataType]:
+    """`number_types` of a file's cells. Parquet has none, since its text is meant as text."""
+    with _glance(path) as sheet:
+        return {} if sheet is None else number_types(block.frame for block in sheet.blocks())
+
+
+@contextlib.contextmanager
+def _glance(path: str | os.PathLike[str]) -> Iterator[layout.Sheet | None]:
+    """A look at a file before it is read, which leaves the notices to that reading."""
+    path = Path(path).expanduser()
+    with named_faults(path), warnings.catch_warnings(action="ignore", category=FairpickNotice):
+        yield _open_sheet(path)
+
+
+def _open_sheet(path: Path) -> layout.Sheet | None:
+    """The file as a grid of text cells; None for Parquet, whose columns have types."""
+    if path.is_dir() or (start := packing.first_bytes(path)).startswith(b"PAR1"):
+        return None
+    return Workbook(path) if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else DelimitedFile(path)
 
 
 @contextlib.contextmanager

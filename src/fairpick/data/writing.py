@@ -16,11 +16,12 @@ from fairpick.data.files.atomic import atomic
 from fairpick.data.files.guard import guard
 from fairpick.data.files.parquet import stored_as_text
 from fairpick.data.files.workbook_writer import write_workbook
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 
-__all__ = ["atomic", "table_format", "write_table"]
+__all__ = ["atomic", "has_types", "table_format", "write_table"]
 
 _FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz")
+_MOST_NAMED = 5
 
 
 def table_format(path: str | os.PathLike[str]) -> str:
@@ -32,12 +33,18 @@ def table_format(path: str | os.PathLike[str]) -> str:
     raise FairpickError(f"Cannot tell in which format to write {path}. End its name in one of {', '.join(_FORMATS)}.")
 
 
+def has_types(path: str | os.PathLike[str]) -> bool:
+    """Whether the format of `path` tells a number from its text."""
+    return table_format(path) in (".parquet", ".xlsx")
+
+
 def write_table(
     table: pl.DataFrame | Iterable[pl.DataFrame],
     path: str | os.PathLike[str],
     *,
     choices: tuple[str, Sequence[object]] | None = None,
     keep_text: Collection[str] = (),
+    answers: str | None = None,
 ) -> int:
     """Write a table in the format that the suffix of `path` names. A failure leaves the old file as it was.
 
@@ -52,6 +59,8 @@ def write_table(
     keep_text : collection of str
         Columns of ids in a CSV file that a spreadsheet will open and save. An id that it would change, such as
         ``0001234``, gets a leading apostrophe, which `read_table` takes off. Workbooks keep all text anyway.
+    answers : str, optional
+        The column of labels or predictions. A class such as ``-ve`` gets no apostrophe there.
 
     Returns
     -------
@@ -64,6 +73,7 @@ def write_table(
     if first is None:
         raise FairpickError(f"There is no table to write to {path}.")
     heights: list[int] = []
+    guarded: dict[str, None] = {}
 
     def frames() -> Iterator[pl.DataFrame]:
         for frame in itertools.chain([first], chunks):
@@ -73,7 +83,9 @@ def write_table(
             if suffix == ".parquet":
                 yield frame
             else:
-                yield _for_sheet(frame, keep_text, is_workbook=suffix == ".xlsx")
+                sheet, changed = _for_sheet(frame, keep_text, answers, is_workbook=suffix == ".xlsx")
+                guarded.update(dict.fromkeys(changed))
+                yield sheet
 
     with atomic(path) as temporary:
         if suffix == ".parquet":
@@ -82,26 +94,38 @@ def write_table(
             write_workbook(frames(), temporary, choices, shown_as=str(path))
         else:
             _write_delimited(frames(), temporary, suffix)
+    if guarded and suffix != ".xlsx":
+        notify(
+            f"In {path}, cells that a spreadsheet would alter or run start with an apostrophe, in "
+            f"{', '.join(map(repr, list(guarded)[:_MOST_NAMED]))}{' and more' * (len(guarded) > _MOST_NAMED)}. "
+            "fairpick takes it off again. For the exact text in another program, write .xlsx or .parquet."
+        )
     return sum(heights)
 
 
-def _for_sheet(frame: pl.DataFrame, keep_text: Collection[str], *, is_workbook: bool) -> pl.DataFrame:
-    """What a sheet's cells cannot hold becomes text, and text is guarded. A workbook's cells have a type for that."""
+def _for_sheet(
+    frame: pl.DataFrame, keep_text: Collection[str], answers: str | None, *, is_workbook: bool
+) -> tuple[pl.DataFrame, list[str]]:
+    """What a sheet's cells cannot hold becomes text, and text is guarded. A workbook's cells have a type for that.
+
+    Also returns the columns that the guard changed.
+    """
     texts = (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Null)
-    frame = frame.with_columns(
-        guard(stored_as_text(column), formulas=not is_workbook, ids=column.name in keep_text and not is_workbook)
-        for column in frame
-        if column.dtype in texts or column.dtype.is_nested() or column.name in keep_text
-    )
+    kept = () if is_workbook else keep_text
+    plain = [stored_as_text(c) for c in frame if c.dtype in texts or c.dtype.is_nested() or c.name in kept]
+    safe = [guard(c, formulas=not is_workbook, ids=c.name in kept, classes=c.name == answers) for c in plain]
+    frame = frame.with_columns(safe)
     frame.columns = guard(pl.Series(frame.columns, dtype=pl.String), formulas=not is_workbook).to_list()
-    return frame
+    return frame, [before.name for before, after in zip(plain, safe, strict=True) if not before.equals(after)]
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, suffix: str) -> None:
     separator, packed, is_ascii = "\t" if suffix.startswith(".tsv") else ",", suffix.endswith(".gz"), True
     with gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb") as stream:
         for index, frame in enumerate(frames):
-            text = frame.write_csv(separator=separator, include_header=index == 0)
+            # Spreadsheets and people read a space, not a T, and need no fraction where there is none.
+            local = pl.selectors.datetime(time_zone=None).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+            text = frame.with_columns(local).write_csv(separator=separator, include_header=index == 0)
             is_ascii &= text.isascii()
             stream.write(text.encode())
     # Excel needs the mark to read UTF-8, but it trips up many scripts, so plain ASCII goes without.

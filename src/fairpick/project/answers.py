@@ -1,6 +1,8 @@
 """Labellers' answers, and what came of handing them in."""
 
+import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 from fairpick.data.task import Label, Task
@@ -83,7 +85,22 @@ def skip_word(task: Task) -> str:
 
 def typed_label(value: Any, task: Task, where: str) -> Label | None:
     """The label, or ``SKIP``, that a person means by ``value``."""
-    return SKIP if means_skip(value, task) else task.label(value, where)
+    return SKIP if means_skip(value, task) else saved_label(value, task, where)
+
+
+def saved_label(value: Any, task: Task, where: str) -> Label:
+    """The label in a cell. A spreadsheet saves the class "01" as 1, and "0.50" as 0.5."""
+    number = _number(value)
+    same = [name for name in task.classes if number is not None and _number(name) == number]
+    return task.label(same[0] if len(same) == 1 else value, where)
+
+
+def _number(value: Any) -> Decimal | None:
+    """None for text, and for 1,500, which has two readings."""
+    found = re.fullmatch(r"([-+]?[0-9]*)(?:(?:\.|,(?![0-9]{3}$))([0-9]+))?(%?)", str(value).strip())
+    if not found or not (found[2] or found[1].lstrip("+-")):
+        return None
+    return Decimal(f"{found[1]}.{found[2] or 0}") / (100 if found[3] else 1)
 
 
 def means_skip(value: Any, task: Task) -> bool:

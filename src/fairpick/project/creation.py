@@ -5,18 +5,24 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from fairpick.auditor import Auditor
 from fairpick.data.arguments import number_between, whole_number
+from fairpick.data.cells import as_keys
+from fairpick.data.columns import Category
 from fairpick.data.embeddings import holds_vectors
+from fairpick.data.encoder import Encoder
 from fairpick.data.frames import has_names
 from fairpick.data.names import matching_columns
 from fairpick.data.pipelines import split_pipeline
 from fairpick.data.plain import to_plain
 from fairpick.data.pool import Pool, as_list
 from fairpick.data.pool_store import open_pool, write_pool
+from fairpick.data.reading import repeats_of
 from fairpick.data.snapshot import Snapshot
 from fairpick.data.task import Task
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
 from fairpick.models.packing import pack_estimator
 from fairpick.project.folder import ENCODED, ROWS, new_folder
@@ -25,6 +31,8 @@ from fairpick.project.logbook import now
 from fairpick.project.record import Record
 from fairpick.project.settings import Settings
 from fairpick.project.source import Source
+
+_MOST_ALIKE = 2  # more columns of yes and no are a questionnaire
 
 
 def create(
@@ -61,6 +69,8 @@ def create(
     reserve = number_between(reserve, "The reserve", 0, 1, open_ends="high")
     seed = whole_number(random_state, "The seed")
     transformer, estimator = split_pipeline(transformer, estimator)
+    if isinstance(data, str | os.PathLike):
+        drop = [*as_list(drop), *repeats_of(data, target, id_column, sensitive, drop)]
     # An id is often dropped for good measure, and so is the column of labels.
     drop = [name for name in as_list(drop) if not matching_columns([target or "", id_column or ""], str(name))]
     wordy = [name for name, role in (roles or {}).items() if role in ("category", "text", "id")]
@@ -95,6 +105,8 @@ def create(
             transformer=transformer,
             table=None if source.is_file else data,
         )
+        if target is None and not guesses:
+            _notify_of_labels(encoder, task)
         settings = Settings(
             tag=new_tag(),
             source=Path(data).name if source.is_file else "a table in memory",
@@ -119,6 +131,17 @@ def create(
         choices["fairness"] = learner_for(stored_pool(folder, settings), settings, **choices).fairness
         stored = {name: to_plain(value, pack_estimator) for name, value in {"settings": settings, **choices}.items()}
         Record(folder).create(stored, source.known)
+
+
+def _notify_of_labels(encoder: Encoder, task: Task) -> None:
+    """A column of labels that is taken for a feature gives a model that only copies it."""
+    classes = set(as_keys(pl.Series([str(name) for name in task.classes], dtype=pl.String)))
+    alike = [e.name for e in encoder.encodings if isinstance(e, Category) and set(e.levels) - {""} == classes]
+    if 1 <= len(alike) <= _MOST_ALIKE:
+        notify(
+            f"The values of {' and '.join(map(repr, alike))} are the classes, and the model will read them. If they "
+            "are the labels, start again with --target to use them, or with --drop."
+        )
 
 
 def stored_pool(folder: Path, settings: Settings) -> Pool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from fairpick.data.files.passengers import number_types, with_types
 from fairpick.data.history import Ledger, Status
 from fairpick.data.names import make_room
 from fairpick.project.answers import LABEL, ROW_ID
@@ -17,21 +18,28 @@ if TYPE_CHECKING:
 _STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
 _STATES = {Status.FREE: "not asked", Status.PENDING: "pending", Status.LABELLED: "labelled", Status.SKIPPED: "skipped"}
 _CHUNK_ROWS = 100_000
+_SHEETS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".xls", ".ods")
 
 
-def label_frames(project: "Project", every_row: bool = False) -> Iterator[pl.DataFrame]:
-    """The labelled rows, or every row once, in the pool's order: the id, the data, the label and its story."""
+def label_frames(project: "Project", every_row: bool = False, typed: bool = False) -> Iterator[pl.DataFrame]:
+    """The labelled rows, or every row once, in the pool's order: the id, the data, the label and its story.
+
+    With ``typed``, the columns that were kept as a sheet's text are numbers again if they hold nothing else.
+    """
+    settings = project.settings
+    unused = list(settings.encoder.unused) if typed and settings.source.lower().endswith(_SHEETS) else []
+    types = number_types(project.snapshot.frames(unused)) if unused else {}
     ledger, latest = project.ledger(), {entry.row: entry for entry in project.entries()}
     if every_row:
         start = 0
         for data in project.snapshot.frames():
-            yield _beside(project, range(start, start + data.height), data, ledger, latest)
+            yield _beside(project, range(start, start + data.height), with_types(data, types), ledger, latest)
             start += data.height
         return
     labelled = ledger.rows(Status.LABELLED).tolist()
     for start in range(0, len(labelled) or 1, _CHUNK_ROWS):
         rows = labelled[start : start + _CHUNK_ROWS]
-        yield _beside(project, rows, project.snapshot.take(rows), ledger, latest)
+        yield _beside(project, rows, with_types(project.snapshot.take(rows), types), ledger, latest)
 
 
 def history_frame(project: "Project") -> pl.DataFrame:

@@ -42,8 +42,10 @@ def _configuration(task: Task) -> str:
         ElementTree.SubElement(view, "Number", answer, step="any")
     else:
         choices = ElementTree.SubElement(view, "Choices", answer, choice="single-radio")
-        for name in task.classes:
-            ElementTree.SubElement(choices, "Choice", value=str(name))
+        for name in map(str, task.classes):
+            # Label Studio reads $50 as a variable, and has no escape. It shows the value, and exports the alias.
+            spelling = {"value": name.replace("$", "\N{FULLWIDTH DOLLAR SIGN}"), "alias": name}
+            ElementTree.SubElement(choices, "Choice", spelling if "$" in name else {"value": name})
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode") + "\n"
 

@@ -17,21 +17,21 @@ from fairpick.data.history import Event, Status
 from fairpick.data.plain import from_plain, to_plain
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.snapshot import Snapshot
-from fairpick.data.writing import table_format, write_table
+from fairpick.data.writing import has_types, table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.models.fitted import Fitted
 from fairpick.models.saving import save_fitted
-from fairpick.project.answers import Answer, Receipt, typed_label
+from fairpick.project.answers import LABEL, Answer, Receipt, typed_label
 from fairpick.project.batches import draw_batch
 from fairpick.project.creation import create, learner_for, stored_pool
 from fairpick.project.exports import history_frame, label_frames
-from fairpick.project.folder import ROWS, check_outside
+from fairpick.project.folder import ROWS
 from fairpick.project.leases import is_from_page, release_orphans
 from fairpick.project.logbook import ANYONE, CORRECTION, Logbook, labeller
 from fairpick.project.record import Entry
 from fairpick.project.returns import read_returned, row_finder
-from fairpick.project.sheets import check_sheet_path, write_sheet
+from fairpick.project.sheets import check_export_path, check_sheet_path, write_sheet
 from fairpick.project.summary import Summary, summarise
 from fairpick.targets.base import Target
 
@@ -187,15 +187,15 @@ class Project(Logbook):
     ) -> None:
         """Write the labelled rows (or ``every_row``) and the record as tables, and the model file."""
         for path in filter(None, (labels, model, history)):
-            check_outside(self.path, Path(path).expanduser())
+            check_export_path(self, Path(path).expanduser())
         for path in filter(None, (labels, history)):
             table_format(path)
         if model:
             save_fitted(self.fitted(), model)
         if labels:
-            write_table(label_frames(self, every_row), labels)
+            write_table(label_frames(self, every_row, has_types(labels)), labels, answers=LABEL)
         if history:
-            write_table(history_frame(self), history)
+            write_table(history_frame(self), history, answers="answer")
 
     @contextlib.contextmanager
     def learner(self) -> Iterator[ActiveLearner]:

@@ -15,6 +15,7 @@ from fairpick.data.reading import Chunk, scan_table
 from fairpick.data.snapshot import Snapshot
 from fairpick.data.task import Label, Task
 from fairpick.errors import FairpickError
+from fairpick.project.answers import saved_label
 
 
 @dataclass
@@ -95,7 +96,7 @@ class Source:
         for position, value, row in zip(filled, labels.gather(filled), rows.gather(filled), strict=True):
             if value not in read:
                 where = f"{self}, row {row}, column {self.target!r}"
-                read[value] = None if self.task.is_blank(value) else self.task.label(value, where)
+                read[value] = None if self.task.is_blank(value) else saved_label(value, self.task, where)
             if (label := read[value]) is not None:
                 self.known[start + position] = label
 

@@ -11,6 +11,7 @@ import numpy as np
 from fairpick.audit import wording
 from fairpick.data.history import Status
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
+from fairpick.project.leases import is_from_page
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
@@ -135,7 +136,8 @@ def summarise(project: "Project", with_model: bool = True) -> Summary:
                 summary.audit = learner.audit()
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
-    summary.next_step = _next_step(summary, is_unreachable, exports=settings.predictions_column is None)
+    on_page = sum(map(is_from_page, project.held()))
+    summary.next_step = _next_step(summary, on_page, is_unreachable, exports=settings.predictions_column is None)
     return summary
 
 
@@ -157,12 +159,12 @@ def _by_labeller(project: "Project") -> dict[str, dict[str, int]]:
     return dict(sorted(counts.items()))
 
 
-def _next_step(summary: Summary, is_unreachable: bool, exports: bool) -> str:
+def _next_step(summary: Summary, on_page: int, is_unreachable: bool, exports: bool) -> str:
     name = shlex.quote(summary.project)
     free = summary.pool_rows - summary.labelled - summary.skipped - summary.pending
-    if summary.pending:
+    if (in_sheets := summary.pending - on_page) > 0:
         return (
-            f"import the {wording.count(summary.pending, 'pending row')}: fairpick import {name} FILE\n"
+            f"import the {wording.count(in_sheets, 'pending row')}: fairpick import {name} FILE\n"
             f"If a sheet is lost, write it again: fairpick pending {name} --out batch.xlsx"
         )
     if size := min(summary.remaining, free, max(20, summary.budget // 10)):
@@ -170,6 +172,8 @@ def _next_step(summary: Summary, is_unreachable: bool, exports: bool) -> str:
             f"get rows to label: fairpick next {name} -n {size} --out batch.xlsx\n"
             f"Or label them in a browser: fairpick serve {name}"
         )
+    if on_page:
+        return f"finish {wording.count(on_page, 'row')} on the labelling page. If it has stopped: fairpick serve {name}"
     if is_unreachable:
         return f"choose a target that can be met: fairpick change {name} --fairness NAME"
     if summary.problem:

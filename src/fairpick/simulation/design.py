@@ -28,6 +28,7 @@ CONSTANT, EVERY_LABEL = "constant", "every label"
 MAX_TRIALS = 10_000
 MAX_TEST_ROWS = 20_000
 _CHECKPOINTS = 6
+_MOST_COEFFICIENTS = 1000
 _LOOKING_AHEAD = ("fal", "fal-nested", "fal-nested-append")
 
 
@@ -132,11 +133,19 @@ class Design:
         notify(f"Left out unless named, since they refit this estimator for every candidate: {', '.join(refitting)}.")
         return [name for name in names if name not in refitting]
 
+    def _without_slow_fal(self, names: list[str], table: LabelledTable) -> list[str]:
+        """FAL looks ahead from every candidate and class, which takes hours with many classes of words."""
+        classes, features = len(table.task.classes), table.whole.width
+        if "fal" not in names or (1 if classes == 2 else classes) * features <= _MOST_COEFFICIENTS:
+            return names
+        notify(f"Left out unless named, since it is slow with {features:,} features and {classes} classes: fal.")
+        return [name for name in names if name != "fal"]
+
     def _methods(self, table: LabelledTable) -> dict[str, Method]:
         given = self.strategies
         if given is None:
             given = [name for name in strategy_names(table.task.regression) if _suits(name, table)]
-            given = self._without_refits(given, table.task)
+            given = self._without_slow_fal(self._without_refits(given, table.task), table)
         if not isinstance(given, Mapping):
             given = _named(given if isinstance(given, list | tuple) else [given])
         if not given or {CONSTANT, EVERY_LABEL} & set(given):

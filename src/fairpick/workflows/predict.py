@@ -6,9 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
+from fairpick.data.files.passengers import with_types
 from fairpick.data.names import make_room
-from fairpick.data.reading import scan_table
-from fairpick.data.writing import table_format, write_table
+from fairpick.data.reading import plain_number_types, scan_table
+from fairpick.data.writing import has_types, write_table
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Fitted, notify_unseen
 from fairpick.models.saving import load_fitted
@@ -34,7 +35,8 @@ def predict_file(
     progress: Callable[[int, int | None], None] | None = None,
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
-    as_typed = table_format(out) not in (".parquet", ".xlsx")
+    as_typed = not has_types(out)
+    types = {} if as_typed else plain_number_types(source)
     done, unseen_rows, unseen_columns = 0, 0, {}
 
     def scored() -> Iterator[pl.DataFrame]:
@@ -48,11 +50,11 @@ def predict_file(
             count, columns = fitted.encoder.unseen(block)
             done, unseen_rows = done + len(block), unseen_rows + count
             unseen_columns.update(dict.fromkeys(columns))
-            rows = chunk.cells if as_typed else chunk.values
+            rows = chunk.cells if as_typed else with_types(chunk.values, types)
             yield rows.rename(make_room(rows.columns, [PREDICTION])).with_columns(predictions)
             if progress is not None:
                 progress(done, None)
 
-    write_table(scored(), out)
+    write_table(scored(), out, answers=PREDICTION)
     notify_unseen(unseen_rows, list(unseen_columns))
     return done

@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairpick.data.pipelines import split_pipeline
+from fairpick.data.pool import as_list
+from fairpick.data.reading import repeats_of
 from fairpick.simulation.design import Design
 from fairpick.simulation.engine import Progress, replay
 from fairpick.simulation.results import Simulation
@@ -85,6 +87,8 @@ def simulate(
     2
     """
     transformer, estimator = split_pipeline(transformer, estimator)
+    if isinstance(data, str | os.PathLike):
+        drop = [*as_list(drop), *repeats_of(data, target, sensitive, drop)]
     table = LabelledTable.of(
         data,
         target=target,

@@ -12,7 +12,7 @@ _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 50
 # Left to choose among all encodings, the detector takes a third of short Western samples for rarer code pages.
 _UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_CODE_PAGES = {"cp1252": "Windows-1252", "gb2312": "GB2312"}
+_CODE_PAGES = {"cp1252": "Windows-1252", "gb2312": "GB2312", "gbk": "GBK"}
 _OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%pdf)', re.IGNORECASE)
 
 
@@ -41,7 +41,11 @@ def find_encoding(path: Path) -> str:
     if b"\0" not in sample and any("utf_8" in match.could_be_from_charset for match in found):
         return "utf_8_sig"
     if best.encoding in _CODE_PAGES:
-        notify(f"{path} is read as {_CODE_PAGES[best.encoding]} text. If letters look wrong, save it as CSV UTF-8.")
+        word = next((word for word in re.split(r'[ \t\r\n,;|"]', str(best)) if not word.isascii()), "")
+        notify(
+            f"{path} is read as {_CODE_PAGES[best.encoding]} text, as in {word[:30]!r}. If letters look wrong, "
+            "save it as CSV UTF-8."
+        )
     return best.encoding
 
 

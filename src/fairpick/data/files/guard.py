@@ -8,17 +8,22 @@ import polars as pl
 
 _FORMULA = r"\s*[=+\-@]\s*\S"
 _HARMLESS = r"^\s*[+\-][0-9.,]+([eE][+\-]?[0-9]+)?%?\s*$"
+_SIGNED_WORD = r"^[+\-][\w ]+$"
 # What a spreadsheet would turn into a number or a date, and save differently.
 _FRAGILE = r"(0[0-9]+|[0-9]{12,}|[0-9]+[eE][0-9]+|[0-9]*\.[0-9]+|[0-9]+([\-/:][0-9]+){1,2})$"
 _GUARDED = f"^'('*(?:{_FORMULA}|{_FRAGILE}))"
 
 
-def guard(cells: pl.Series, *, formulas: bool = True, ids: bool = False) -> pl.Series:
-    """Put an apostrophe before `formulas`, before `ids` that look like numbers, and before what looks guarded."""
+def guard(cells: pl.Series, *, formulas: bool = True, ids: bool = False, classes: bool = False) -> pl.Series:
+    """Put an apostrophe before `formulas`, before `ids` that look like numbers, and before what looks guarded.
+
+    Programs compare `classes` letter by letter, so one such as ``-ve``, which can run nothing, is left as it is.
+    """
     cell = pl.first()
     risky = cell.str.contains(_GUARDED)
     if formulas:
-        risky |= cell.str.contains(f"^{_FORMULA}") & ~cell.str.contains(_HARMLESS)
+        harmless = f"{_HARMLESS}|{_SIGNED_WORD}" if classes else _HARMLESS
+        risky |= cell.str.contains(f"^{_FORMULA}") & ~cell.str.contains(harmless)
     if ids:
         risky |= cell.str.contains(f"^{_FRAGILE}")
     return cells.to_frame().select(pl.when(risky).then("'" + cell).otherwise(cell)).to_series().alias(cells.name)

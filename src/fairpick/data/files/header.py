@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fairpick.data.files.guard import unguard
+from fairpick.data.names import usable_name
 from fairpick.errors import FairpickError, notify
 
 HEAD_ROWS = 100
@@ -28,9 +29,11 @@ class Header:
     def __init__(self, row: int, cells: Record) -> None:
         self.row, self.cells = row, list(cells)
         typed = unguard(pl.DataFrame({"name": self.cells})).to_series()
-        wanted = [" ".join(_DEBRIS.sub("", cell).strip().splitlines()) for cell in typed]
+        wanted = [usable_name(" ".join(_DEBRIS.sub("", cell).strip().splitlines())) for cell in typed]
         self.names = _distinct(wanted)
         self.nameless = [name for name, cell in zip(self.names, wanted, strict=True) if not cell]
+        # Each later column of a repeated name, beside the first.
+        self.repeats = {name: cell for name, cell in zip(self.names, wanted, strict=True) if cell and name != cell}
 
 
 def _distinct(wanted: list[str]) -> list[str]:

@@ -13,6 +13,7 @@ import polars as pl
 from fairpick.data import limits
 from fairpick.data.files import layout, packing
 from fairpick.data.files.layout import Cells
+from fairpick.data.names import usable_name
 from fairpick.errors import FairpickError
 
 BLOCK_CELLS = 4_000_000
@@ -74,9 +75,15 @@ def stored_as_text(column: pl.Series) -> pl.Series:
     return column.bin.encode("hex") if column.dtype == pl.Binary else column.cast(pl.String)
 
 
+def _scan(file: Path) -> pl.LazyFrame:
+    part = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    renamed = {name: usable_name(name) for name in part.collect_schema() if usable_name(name) != name}
+    return part.rename(renamed) if renamed else part
+
+
 def scan_parts(path: Path, files: list[Path]) -> tuple[list[pl.LazyFrame], list[int]]:
     """The `files` of the table at `path`, all with the same columns, and the number of rows in each."""
-    parts = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
+    parts = [_scan(file) for file in files]
     if path.is_dir():
         parts = _alike(path, files, parts)
     heights = [part.select(pl.len()).collect().item() for part in parts]
