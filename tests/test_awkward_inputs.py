@@ -90,7 +90,8 @@ def test_a_numeric_sensitive_column_needs_bands():
 @pytest.mark.parametrize(("told", "message"), [(0, "no labels"), (1, "none of 'yes'"), (40, "40 of 'no'")])
 def test_without_two_classes_ask_explores_every_group_and_model_says_why(told, message):
     pool = FRAME.assign(group=["rare"] * 20 + ["common"] * 380)
-    learner = learner_on(pool)
+    with pytest.warns(fp.FairpickNotice, match="Fewer than two groups"):
+        learner = learner_on(pool)
     learner.tell(range(100, 100 + told), ["no"] * told)
     assert set(pool["group"][learner.ask(10)]) >= {"rare"}
     assert set(pool["group"][learner.ask(40)]) >= {"common"}

@@ -12,17 +12,17 @@ import polars as pl
 from fairpick import _notebook
 from fairpick.audit.draw import draw, worth_of
 from fairpick.audit.guess import model_guess
-from fairpick.data.arguments import known_labels, number_between, positions, told_labels, whole_number
-from fairpick.data.frames import index_of
+from fairpick.data.arguments import known_labels, label_column, number_between, positions, told_labels, whole_number
+from fairpick.data.frames import column_name, index_of
 from fairpick.data.history import Event, Ledger, Purpose, Status
 from fairpick.data.pipelines import split_pipeline
-from fairpick.data.pool import Pool, Rows
+from fairpick.data.pool import Pool, Rows, as_list
 from fairpick.data.sources import make_pool
 from fairpick.data.task import Label, Task
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Account, Fitted
 from fairpick.models.training import Training
-from fairpick.strategies.base import State
+from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.names import resolve
 from fairpick.strategies.rounds import pick
 from fairpick.targets.base import Enforced, Target
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
 _REQUIRED: Any = object()
 _RESERVE_STREAM, _ROUND_STREAM = 0, 1
+_COMPARED_ROWS = 200
 
 
 class ActiveLearner:
@@ -55,12 +56,12 @@ class ActiveLearner:
         The class that a person would want. Ratios and equal opportunity need it.
     fairness : target or None
         Required, since the choice is yours. None gives a plain model.
-    strategy : name or object
+    strategy : name, object or function
     estimator : scikit-learn estimator
         By default L2 logistic regression or ridge regression. A pipeline may start with a ``ColumnTransformer``.
     budget : int
         The most rows to ask for, audit rows included. By default there is no limit.
-    labels : one value a row
+    labels : column, or one value a row
         Labels that are known already, missing elsewhere. They are free of the budget.
     reserve : float
         The share of the other rows that is set aside for the audit.
@@ -128,7 +129,7 @@ class ActiveLearner:
                 pool,
                 sensitive=sensitive,
                 bands=bands,
-                drop=drop,
+                drop=[*as_list(drop), labels] if isinstance(labels, str) else drop,
                 roles=roles,
                 sensitive_at_prediction=sensitive_at_prediction,
                 text_encoder=text_encoder,
@@ -138,15 +139,26 @@ class ActiveLearner:
             raise FairpickError("This pool is encoded already. Say how to read its columns where you make it.")
         self.pool: Pool = pool
         self.fairness = fairness
-        self.strategy = resolve(strategy, pool, self.task)
-        if estimator is not None:
-            from fairpick.models.estimators import prepare
-
-            estimator = prepare(estimator, self.task, self.random_state, pool)
+        self.strategy = strategy
         self.estimator = estimator
-        self.ledger = Ledger(len(pool), known_labels(labels, len(pool), self.task, self._index))
-        self._memo: dict[Hashable, Any] = {}
+        self.ledger = Ledger(len(pool), self._known(labels))
         self.replay(history)
+
+    def _known(self, labels: Any) -> dict[int, Label]:
+        """The labels that are known at the start. A feature that holds them is refused: a model would only copy it."""
+        pool = self.pool
+        if isinstance(labels, str):
+            labels = pool.column(column_name(list(pool.encoder.columns), labels))
+        known = known_labels(labels, len(pool), self.task, self._index)
+        if 0 < len(known) < len(pool):
+            rows = np.union1d(list(known)[:_COMPARED_ROWS], pool.sample(_COMPARED_ROWS))
+            used = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
+            if name := label_column(pool.raw(rows)[used], [known.get(row) for row in rows.tolist()], self.task):
+                raise FairpickError(
+                    f"The pool's column {name!r} holds the labels, so the model would only copy it. "
+                    f"Pass labels={name!r}, or drop the column."
+                )
+        return known
 
     def ask(self, n: int = 1, *, purpose: Purpose = "train") -> Rows:
         """Positions of up to ``n`` rows to label next; fewer, or none, at the end of the budget or the pool.
@@ -196,6 +208,8 @@ class ActiveLearner:
     def replay(self, events: Iterable[Event]) -> None:
         """Add events from the history of a learner with the same settings."""
         events = list(events)
+        if not all(isinstance(event, Event) for event in events):
+            raise FairpickError("history takes events, as another learner's history holds them.")
         self._positions([event.row for event in events])
         for event in events:
             if event.kind == "told":
@@ -283,6 +297,29 @@ class ActiveLearner:
             )
         self._fairness = None if target is None else target.settle(self.pool, self.task)
         self._latest = (None, None)
+
+    @property
+    def strategy(self) -> Strategy:
+        """What picks the rows. It may be changed between rounds."""
+        return self._strategy
+
+    @strategy.setter
+    def strategy(self, strategy: Any) -> None:
+        self._strategy = resolve(strategy, self.pool, self.task)
+
+    @property
+    def estimator(self) -> Any:
+        """A copy of the user's estimator, or None. It may be changed at any time."""
+        return self._estimator
+
+    @estimator.setter
+    def estimator(self, estimator: Any) -> None:
+        if estimator is not None:
+            from fairpick.models.estimators import prepare
+
+            estimator = prepare(estimator, self.task, self.random_state, self.pool)
+        self._estimator, self._latest = estimator, (None, None)
+        self._memo: dict[Hashable, Any] = {}
 
     @property
     def history(self) -> tuple[Event, ...]:

@@ -198,9 +198,9 @@ def test_groups_too_small_to_judge_are_named_and_measured_apart():
 
 def test_if_no_group_can_be_judged_the_gaps_compare_them_all():
     table = LabelledTable.of(loans(150).with_columns(group=pl.int_range(pl.len()) % 15), **ROLES)
-    with pytest.warns(fp.FairpickNotice, match="lacks two groups") as notices:
+    with pytest.warns(fp.FairpickNotice, match="two groups") as notices:
         found = run(table, strategies=["random"])
-    assert len(notices) == 1
+    assert ["compare all groups" in str(notice.message) for notice in notices] == [False, True]
     assert found.values("target_met", "random").tolist() == [0, 0]
 
 

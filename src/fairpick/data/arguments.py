@@ -1,9 +1,11 @@
 """Checks of the numbers, rows and labels that users pass."""
 
+from collections.abc import Iterator, KeysView, Mapping, ValuesView
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.task import Label, Task
@@ -29,7 +31,10 @@ def number_between(value: Any, name: str, low: float, high: float, *, open_ends:
 
 def positions(rows: Any, n_rows: int) -> list[int]:
     """One position in the pool or several, as a list."""
-    array = np.atleast_1d(np.asarray(list(rows) if isinstance(rows, set | range) else rows))
+    try:
+        array = np.atleast_1d(list(rows) if isinstance(rows, set | range | KeysView | Iterator) else rows)
+    except ValueError:
+        raise FairpickError("Give the rows as one flat list; np.concatenate joins several batches.") from None
     if array.size == 0:
         return []
     if array.ndim != 1 or array.dtype.kind not in "iu":
@@ -71,6 +76,23 @@ def known_labels(labels: Any, n_rows: int, task: Task, index: Any) -> dict[int, 
     return {row: task.label(value, f"Row {row}") for row, value in enumerate(values) if not task.is_blank(value)}
 
 
+def label_column(rows: pl.DataFrame, labels: list[Label | None], task: Task) -> str | None:
+    """A column of ``rows`` that holds these labels, and is blank wherever they are None."""
+
+    def holds(cell: Any, label: Label | None) -> bool:
+        try:
+            return label == (None if task.is_blank(cell) else task.label(cell, ""))
+        except FairpickError:
+            return False
+
+    plain = (column for column in rows.iter_columns() if not column.dtype.is_nested())
+    return next((column.name for column in plain if all(map(holds, column, labels))), None)
+
+
 def _values(labels: Any) -> list[Any]:
+    if isinstance(labels, Mapping):
+        raise FairpickError("Give the labels as a list, not a dict; tell(d.keys(), d.values()) takes a dict's.")
+    if isinstance(labels, ValuesView | Iterator):
+        labels = list(labels)
     array = np.asarray(labels.to_list() if hasattr(labels, "to_list") else labels, dtype=object)
     return array.ravel().tolist() if array.ndim == 0 or array.shape[1:] == (1,) else array.tolist()

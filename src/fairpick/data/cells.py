@@ -26,11 +26,21 @@ def as_keys(column: pl.Series) -> pl.Series:
 
 
 def _evaluated(column: pl.Series, expression: pl.Expr) -> pl.Series:
-    return column.cast(pl.String).to_frame("cell").select(expression).to_series().rename(column.name)
+    return _strings(column).to_frame("cell").select(expression).to_series().rename(column.name)
+
+
+def _in_days(column: pl.Series) -> pl.Series:
+    """Durations as numbers of days, and any other column as it is."""
+    return column.dt.total_microseconds() / _EPOCH_DAY if column.dtype == pl.Duration else column
+
+
+def _strings(column: pl.Series) -> pl.Series:
+    return _in_days(column).cast(pl.String)
 
 
 def as_numbers(column: pl.Series) -> pl.Series:
-    """Cells as floats, null where missing, infinite or not a number."""
+    """Cells as floats, null where missing, infinite or not a number. A duration counts in days."""
+    column = _in_days(column)
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
         column = as_text(column)
     numbers = column.cast(pl.Float64, strict=False)
@@ -58,7 +68,7 @@ def first_unread(column: pl.Series, read: pl.Series) -> int | None:
 def look_up(column: pl.Series, codes: dict[str, int], default: int) -> NDArray[np.int32]:
     """Each cell's code, by its key. Only the distinct values are cleaned, which makes long columns quick."""
     if not column.dtype.is_integer():
-        column = column.cast(pl.String)
+        column = _strings(column)
     distinct = column.unique().drop_nulls()
     found = np.array([codes.get(key, default) for key in [*as_keys(distinct), ""]], np.int32)
     if distinct.is_empty():
@@ -72,7 +82,7 @@ def look_up(column: pl.Series, codes: dict[str, int], default: int) -> NDArray[n
 
 def spellings(column: pl.Series) -> pl.DataFrame:
     """A column's distinct ``key``s, commonest first, each with its ``count`` and its usual ``text``."""
-    counted = column.cast(pl.String).rename("text").value_counts(name="count")
+    counted = _strings(column).rename("text").value_counts(name="count")
     counted = counted.with_columns(key=as_keys(counted["text"]), text=as_text(counted["text"]))
     merged = counted.sort(["count", "text"], descending=[True, False]).group_by("key", maintain_order=True)
     return merged.agg(pl.first("text"), pl.sum("count")).sort(["count", "key"], descending=[True, False])

@@ -163,6 +163,7 @@ class Encoder:
 
 
 SENSITIVE = "sensitive: measured, never a feature"
+RESTATED = "not used: it only restates the sensitive column"
 DROPPED = "not used: dropped"
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.block import MAX_DENSE_WIDTH
-from fairpick.data.names import find_column
+from fairpick.data.names import find_column, usable_name
 from fairpick.data.sparse import is_sparse, sparse_frame
 from fairpick.errors import FairpickError
 
@@ -34,6 +34,12 @@ def has_names(data: Any) -> bool:
 
 def as_frame(data: Any) -> pl.DataFrame:
     """A table as a Polars frame. Columns without names are called "0", "1", and so on."""
+    frame = _converted(data)
+    renamed = {name: usable for name in frame.columns if (usable := usable_name(name)) != name}
+    return frame.rename(renamed) if renamed else frame
+
+
+def _converted(data: Any) -> pl.DataFrame:
     if isinstance(data, pl.DataFrame):
         return data
     if isinstance(data, pl.LazyFrame):
@@ -50,6 +56,8 @@ def as_frame(data: Any) -> pl.DataFrame:
             raise FairpickError(f"Two columns are called {repeated[0]!r}. Rename or drop one.")
         return pl.DataFrame([_table_column(data.iloc[:, i], name) for i, name in enumerate(names)])
     if has_names(data):
+        if isinstance(data, dict) and all(np.isscalar(cell) or is_missing(cell) for cell in data.values()):
+            data = [data]  # one row
         if isinstance(data, list):
             data = {name: [row.get(name) for row in data] for name in dict.fromkeys(k for row in data for k in row)}
         columns = [_table_column(values, str(name)) for name, values in data.items()]
@@ -102,15 +110,18 @@ def _has_objects(values: Any) -> bool:
 
 def as_column(values: Any, name: str = "") -> pl.Series:
     """One value a row as a Polars series. None, NaN and pandas' NA all become missing."""
+    name = usable_name(name)
     if isinstance(values, pl.Series):
         return values.rename(name)
-    if is_pandas(values, "Series") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufbM"):
+    if type(getattr(values, "dtype", None)).__name__ == "PeriodDtype":
+        values = getattr(values, "dt", values).to_timestamp()
+    if is_pandas(values, "Series") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufbMm"):
         values = values.astype(object).to_numpy(dtype=object, na_value=None)
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
     if array.ndim != 1:
         raise FairpickError(f"Expected one value a row{f' for {name!r}' if name else ''}, got shape {array.shape}.")
-    if array.dtype.kind == "M":
-        return pl.Series(name, array.astype("datetime64[us]"))
+    if array.dtype.kind in "Mm":
+        return pl.Series(name, array.astype(f"{array.dtype.kind}8[us]"))
     if array.dtype.kind in "iufb":
         return pl.Series(name, array)
     cells = array.tolist()
@@ -122,6 +133,13 @@ def as_column(values: Any, name: str = "") -> pl.Series:
             return pl.Series(name, cells, strict=False)
         cells = [None if cell is None else str(cell) for cell in cells]
     return pl.Series(name, cells, dtype=pl.String)
+
+
+def coded_columns(data: Any) -> list[str]:
+    """The columns of a pandas frame that hold numbers, yet are declared to be categories without an order."""
+    kinds = data.dtypes.items() if is_pandas(data, "DataFrame") else ()
+    unordered = ((name, kind) for name, kind in kinds if not getattr(kind, "ordered", True))
+    return [usable_name(str(name)) for name, kind in unordered if kind.categories.dtype.kind in "iuf"]
 
 
 def plain_value(cell: Any) -> Any:
@@ -154,5 +172,7 @@ def aligned(values: Any, index: Any, what: str, *, partial: bool = False) -> Any
 
 def column_name(columns: list[str], wanted: Any) -> str:
     """The column that a user means, by name or by position."""
+    if getattr(wanted, "shape", ()):
+        raise FairpickError(f"Expected the name of a column, got a {type(wanted).__name__} of values.")
     is_position = isinstance(wanted, int | np.integer) and -len(columns) <= wanted < len(columns)
     return columns[wanted] if is_position and str(wanted) not in columns else find_column(columns, str(wanted))

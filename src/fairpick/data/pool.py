@@ -11,17 +11,18 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.cells import as_keys
-from fairpick.data.encoder import DROPPED, SENSITIVE, Encoder
-from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, index_of, is_pandas
+from fairpick.data.encoder import DROPPED, RESTATED, SENSITIVE, Encoder
+from fairpick.data.frames import as_frame, coded_columns, column_name, has_names, index_of
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
+from fairpick.data.sensitive import restating_columns, sensitive_frame, sensitive_values
 from fairpick.data.sparse import copies_of, is_sparse, sparse_frame
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 
 Rows = NDArray[np.intp]
 
 _BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
 _WIDE_BLOCK_ROWS = 16_384
+_RAW_ROWS = 200_000
 _ENCODER_ROWS = 200_000
 _ENCODER_CELLS = 20_000_000
 
@@ -71,7 +72,9 @@ class Pool:
         )
         if frame.is_empty():
             raise FairpickError("The pool has no rows.")
-        values = None if sensitive is None else _sensitive_frame(frame, sensitive, index_of(table))
+        values = (
+            None if sensitive is None else sensitive_frame(frame, sensitive, index_of(table), sensitive_at_prediction)
+        )
         sample = encoder_rows(*frame.shape)
         encoder, grouping, groups = fit_reading(
             frame if len(sample) == frame.height else frame[sample],
@@ -116,6 +119,11 @@ class Pool:
         """The given rows, in the given order."""
         return self.encoded[np.asarray(rows, np.intp)]
 
+    def column(self, name: str) -> pl.Series:
+        """One column of every row, as the user gave it."""
+        parts = np.array_split(np.arange(len(self)), len(self) // _RAW_ROWS + 1)
+        return pl.concat(self.raw(rows)[name] for rows in parts)
+
     def map(self, function: Callable[..., Any], *per_row: NDArray[Any]) -> list[Any]:
         """``function(block, *slices of per_row)`` for each block in order. It may run on another machine."""
         return map_blocks(function, self.block_rows, per_row, self.encoded)
@@ -151,8 +159,13 @@ def fit_reading(
 
     ``encoding`` goes to ``Encoder.fit``.
     """
+    for option, example in ((roles, "roles={'zip': 'category'}"), (bands, "bands={'age': [25, 45, 65]}")):
+        if option is not None and not isinstance(option, Mapping):
+            raise FairpickError(f"Expected a dict by column, such as {example}; got {option!r}.")
     unused = {column_name(sample.columns, name): DROPPED for name in as_list(drop)}
     given = {column_name(sample.columns, name): role for name, role in (roles or {}).items()}
+    if encoding.get("transformer") is None:
+        given = {name: "category" for name in coded_columns(encoding.get("table")) if name in sample.columns} | given
     grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
     if sensitive is not None:
         grouping = Grouping.fit(sensitive, bands)
@@ -161,6 +174,13 @@ def fit_reading(
         notify_ungrouped(groups)
         if not sensitive_at_prediction:
             unused |= {name: SENSITIVE for name in sensitive.columns if name in sample.columns}
+            others = [name for name in sample.columns if name not in unused and given.get(name) != "id"]
+            restating = restating_columns(sample[others], groups[encoder_rows(n_rows, sample.width)])
+            if 0 < len(restating) < len(others):
+                unused |= dict.fromkeys(restating, RESTATED)
+                notify(
+                    f"Left out of the features, as restating the sensitive column: {', '.join(map(repr, restating))}."
+                )
     elif sensitive_at_prediction or bands:
         raise FairpickError("bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive.")
     return Encoder.fit(sample, unused, given, named, **encoding), grouping, groups
@@ -179,7 +199,7 @@ def sample_rows(total: int, size: int) -> Rows:
 
 
 def as_list(names: Any) -> list[Any]:
-    return [names] if isinstance(names, str | int | np.integer) else list(names)
+    return [names] if isinstance(names, str | int | np.integer) else [] if names is None else list(names)
 
 
 def _sparse_pool(matrix: Any, sensitive: Any, others: list[Any]) -> pl.DataFrame:
@@ -192,41 +212,3 @@ def _sparse_pool(matrix: Any, sensitive: Any, others: list[Any]) -> pl.DataFrame
     if wrong := [name for name in others if not str(name).isdecimal()]:
         raise FairpickError(f"The columns of a sparse matrix are named by their positions from 0; got {wrong[0]!r}.")
     return sparse_frame(matrix, set(map(int, others)))
-
-
-def _sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any) -> pl.DataFrame:
-    """The sensitive columns, whether they were named or given as values."""
-    is_names = isinstance(sensitive, list | tuple) and (
-        len(sensitive) < min(frame.height, frame.width + 1) or all(name in frame.columns for name in sensitive)
-    )
-    if is_names or isinstance(sensitive, str | int | np.integer):
-        names = list(dict.fromkeys(column_name(frame.columns, name) for name in as_list(sensitive)))
-        if not names:
-            raise FairpickError("sensitive is an empty list. Name a column, or leave it out.")
-        return frame[names]
-    values = sensitive_values(aligned(sensitive, index, "sensitive"))
-    if values.height != frame.height:
-        raise FairpickError(f"sensitive has {values.height:,} values, but the pool has {frame.height:,} rows.")
-    # Values that were copied from a column of the pool make that column sensitive, or it would leak in as a feature.
-    names = [_twin(frame, column) or column.name for column in values.iter_columns()]
-    return pl.DataFrame(dict(zip(names, values.iter_columns(), strict=True)))
-
-
-def sensitive_values(sensitive: Any) -> pl.DataFrame:
-    """One sensitive value a row, or several, as a frame."""
-    if has_names(sensitive):
-        return as_frame(sensitive)
-    is_series = isinstance(sensitive, pl.Series) or is_pandas(sensitive, "Series")
-    if is_series or np.asarray(sensitive, dtype=object if isinstance(sensitive, list) else None).ndim < 2:
-        return as_column(sensitive, str(getattr(sensitive, "name", None) or "sensitive")).to_frame()
-    return as_frame(sensitive).rename(lambda name: f"sensitive {name}")
-
-
-def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
-    head = as_keys(values.head(100))
-    for column in frame.iter_columns():
-        if column.dtype.is_nested() or not as_keys(column.head(100)).equals(head):
-            continue
-        if as_keys(column).equals(as_keys(values)):
-            return column.name
-    return None

@@ -26,6 +26,8 @@ def infer_role(column: pl.Series) -> Role:
         raise FairpickError(f"Column {column.name!r} holds {column.dtype}, not single values. Split it or drop it.")
     if column.dtype in (pl.Date, pl.Datetime):
         return "date" if column.drop_nulls().n_unique() > 1 else "constant"
+    if column.dtype == pl.Duration:
+        return "number" if column.drop_nulls().n_unique() > 1 else "constant"
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return _numeric_role(column.name, column.cast(pl.Float64).to_numpy())
     values = spellings(column)

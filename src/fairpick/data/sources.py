@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.files.packing import first_bytes
-from fairpick.data.frames import column_name
+from fairpick.data.frames import as_frame, column_name
 from fairpick.data.parquet_table import ParquetTable
 from fairpick.data.pool import Pool, as_list
 from fairpick.data.pool_store import open_pool, write_pool
@@ -82,7 +82,7 @@ def _snapshot(data: Any, folder: Path, options: dict[str, Any]) -> Snapshot:
 
 def _batches(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     try:
-        yield from query.collect_batches(chunk_size=part_rows(len(query.collect_schema())))
+        yield from map(as_frame, query.collect_batches(chunk_size=part_rows(len(query.collect_schema()))))
     except pl.exceptions.PolarsError as error:
         raise FairpickError(f"The query failed: {error}") from error
 

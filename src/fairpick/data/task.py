@@ -40,6 +40,8 @@ class Task:
                 raise FairpickError("good_outcome names a class, and regression has none.")
             return cls()
         is_list = isinstance(classes, Iterable) and not isinstance(classes, str)
+        if isinstance(classes, set | frozenset):  # whose order changes from one process to the next
+            classes = sorted(classes, key=str)
         names = tuple(plain_value(name) for name in classes) if is_list else ()
         if not 2 <= len(names) <= MAX_CLASSES:
             raise FairpickError(
@@ -49,7 +51,9 @@ class Task:
             raise FairpickError(f"Each class must be a word, a number or a truth value, got {list(names)}.")
         if len(set(names)) < len(names) or len(set(map(_key, names))) < len(names):
             raise FairpickError(f"The classes {list(names)} must differ by more than case and spacing.")
-        return cls(names, None if good_outcome is None else cls(names).label(good_outcome, "good_outcome"))
+        return cls(
+            names, None if good_outcome is None else cls(names).label(good_outcome, "good_outcome (--good-outcome)")
+        )
 
     @property
     def regression(self) -> bool:

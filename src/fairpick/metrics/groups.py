@@ -9,7 +9,7 @@ import polars as pl
 from fairpick.data.cells import as_keys
 from fairpick.data.frames import aligned, as_column, index_of
 from fairpick.data.groups import Grouping, notify_ungrouped
-from fairpick.data.pool import sensitive_values
+from fairpick.data.sensitive import sensitive_values
 from fairpick.data.task import MAX_CLASSES
 from fairpick.errors import FairpickError, notify
 from fairpick.metrics import counts
@@ -38,6 +38,8 @@ class Tally:
         classes = sorted({key for column in keys.values() for key in column.unique()})
         if len(classes) > MAX_CLASSES:
             raise FairpickError(f"Group measures take classes, not scores; got {len(classes):,} different values.")
+        if len(keys) == 2 and len(classes) > 2 and len(classes) == sum(column.n_unique() for column in keys.values()):
+            raise FairpickError(f"The labels and the predictions share no class: {classes}. Write both in one way.")
         if good_outcome is not None and (good := _class_keys([good_outcome])[0]) not in classes:
             if len(classes) > 1:
                 raise FairpickError(f"good_outcome {good_outcome!r} is not among the classes {classes}.")

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import has_fit_parameter
 
@@ -24,7 +24,7 @@ def prepare(estimator: Any, task: Task, seed: int, pool: Pool | None = None) -> 
     is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     if (
         not is_instance
-        or (is_classifier if task.regression else is_regressor)(estimator)
+        or estimator.__sklearn_tags__().estimator_type not in (None, "regressor" if task.regression else "classifier")
         or not hasattr(estimator, "predict")
     ):
         kind = "regressor, such as Ridge()" if task.regression else "classifier, such as LogisticRegression()"
@@ -41,6 +41,8 @@ def prepare(estimator: Any, task: Task, seed: int, pool: Pool | None = None) -> 
         if name.endswith("class_weight") and isinstance(value, dict):
             codes = task.encode([task.label(label, "class_weight") for label in value])
             copy.set_params(**{name: dict(zip(codes.tolist(), value.values(), strict=True))})
+        elif name.endswith("decision_function_shape"):  # the same decisions, with a score a class instead of a pair
+            copy.set_params(**{name: "ovr"})
     return copy
 
 

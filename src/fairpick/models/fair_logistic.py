@@ -14,7 +14,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 from fairpick.data.arguments import number_between
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.groups import Grouping, notify_ungrouped
-from fairpick.data.pool import sensitive_values
+from fairpick.data.sensitive import sensitive_values
 from fairpick.errors import FairpickError, notify
 from fairpick.models.logistic import Floats, fit_logistic, hessian, to_probabilities, with_intercept
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
-from fairpick.data.groups import Grouping
+from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.plain import storable
 from fairpick.data.task import Task
 from fairpick.errors import notify
@@ -74,6 +74,8 @@ class Fitted:
     def decide(self, frame: pl.DataFrame, block: Block) -> NDArray[Any]:
         """Class names or numbers for the rows of ``frame``, which ``block`` encodes."""
         groups = None if self.grouping is None else self.grouping.codes(frame)
+        if groups is not None and (groups == NO_GROUP).any():
+            notify("Some rows have no sensitive value, or one that the pool did not: decided without the target.")
         parts = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(block), _CHUNK_ROWS)]
         chunks = [self.predictor.predict(block[part], None if groups is None else groups[part]) for part in parts]
         return self.task.decode(np.concatenate(chunks) if chunks else self.task.encode([]))

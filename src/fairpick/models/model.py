@@ -12,7 +12,8 @@ from sklearn.utils.metaestimators import available_if
 from fairpick import _notebook
 from fairpick.data.block import Block
 from fairpick.data.frames import aligned, index_of
-from fairpick.data.pool import sensitive_values
+from fairpick.data.names import matching_columns
+from fairpick.data.sensitive import sensitive_values
 from fairpick.data.sources import is_streamed, stream
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Account, Fitted, notify_unseen
@@ -59,6 +60,11 @@ class Model(BaseEstimator):
             if set(values.columns) != set(grouping.columns):
                 values.columns = list(grouping.columns)
             frame = frame.with_columns(values)
+        elif grouping is not None and not all(matching_columns(frame.columns, name) for name in grouping.columns):
+            raise FairpickError(
+                f"This model reads {' and '.join(map(repr, grouping.columns))}, which the rows lack. "
+                "Pass the values as sensitive=."
+            )
         return self.fitted.decide(frame, self._encode(frame))
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.plain import storable
+from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, to_probabilities
 
 
@@ -60,12 +61,15 @@ class EstimatorClassifier(PlainClassifier):
     estimator: Any
 
     def _of_seen_classes(self, block: Block) -> Floats:
-        features = block.matrix()
         if hasattr(self.estimator, "predict_proba"):
-            return np.asarray(self.estimator.predict_proba(features), np.float64)
+            return _output(self.estimator, "predict_proba", block)
         if hasattr(self.estimator, "decision_function"):
-            return to_probabilities(self.estimator.decision_function(features).reshape(len(block), -1))
-        return (self.estimator.predict(features)[:, None] == self.seen).astype(np.float64)
+            return to_probabilities(_output(self.estimator, "decision_function", block).reshape(len(block), -1))
+        return (self.predict(block)[:, None] == self.seen).astype(np.float64)
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
+        """The estimator's own decisions, which need not be the likeliest class: it may have a threshold."""
+        return _output(self.estimator, "predict", block).ravel().astype(np.intp)
 
 
 @storable("linear regressor")
@@ -87,4 +91,15 @@ class EstimatorRegressor:
     estimator: Any
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
-        return np.asarray(self.estimator.predict(block.matrix()), np.float64).ravel()
+        return _output(self.estimator, "predict", block).ravel()
+
+
+def _output(estimator: Any, method: str, block: Block) -> Floats:
+    features, name = block.matrix(), type(estimator).__name__
+    try:
+        values = np.asarray(getattr(estimator, method)(features), np.float64)
+    except ValueError as error:
+        raise FairpickError(f"{name} cannot predict for these rows: {error}") from error
+    if np.isnan(values).any():
+        raise FairpickError(f"{name} gives NaN for some rows. Change its settings, or choose another estimator.")
+    return values

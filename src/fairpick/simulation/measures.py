@@ -107,7 +107,7 @@ def judged_groups(split: Split) -> NDArray[np.bool_]:
     if isinstance(split.fairness, GroupTarget):
         if (judged := split.fairness.judged(split.pool)).sum() >= 2:
             return judged
-        notify("The pool lacks two groups large enough to be held to the target, so the gaps compare all groups.")
+        notify("As the pool lacks two groups that can be judged, the gaps compare all groups.")
     return np.ones(split.pool.n_groups, bool)
 
 

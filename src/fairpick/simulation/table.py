@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers, as_text, look_up, spellings
-from fairpick.data.frames import as_frame, column_name
+from fairpick.data.frames import as_frame, coded_columns, column_name
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.reading import read_rows
 from fairpick.data.task import MAX_CLASSES, Task
@@ -87,6 +87,8 @@ class LabelledTable:
             raise FairpickError(f"{target!r} cannot be both the target and a sensitive column.")
         drop = [found for column in _names(drop, "drop") if (found := column_name(frame.columns, column)) != target]
         options = {**options, "sensitive": sensitive or None, "drop": drop}
+        if options.get("transformer") is None and (coded := [n for n in coded_columns(data) if n != target]):
+            options["roles"] = dict.fromkeys(coded, "category") | dict(options.get("roles") or {})
 
         with collected_notices() as notes:
             is_labelled = _labelled_rows(frame[target], name)
@@ -96,7 +98,7 @@ class LabelledTable:
                 labels = _numbers(column, task, lambda i: f"Row {row_numbers[i]} of {name}, column {target!r}")
             else:
                 task, labels = _classes(column, good_outcome)
-            whole = Pool.from_table(frame.filter(is_labelled).drop(target), **options)
+            whole = Pool.from_table(frame.filter(is_labelled)[[n for n in frame.columns if n != target]], **options)
         for note in notes:
             notify(note)
         return cls(name, target, credit, whole, labels, task, options, tuple(notes))

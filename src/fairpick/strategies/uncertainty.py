@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fairpick.data.block import Block
+from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
@@ -14,6 +15,7 @@ from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
 
 
+@storable("uncertainty")
 @dataclass(frozen=True)
 class Uncertainty:
     """The rows whose predicted class has the highest entropy."""

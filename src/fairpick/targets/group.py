@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fairpick.data.arguments import number_between
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
-from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
+from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, notify
 from fairpick.metrics import counts
 from fairpick.models.additive import fit_additive
 from fairpick.models.group_rule import GroupRule, best_class, class_beliefs
@@ -52,10 +52,17 @@ class GroupTarget:
 
     def settle(self, pool: Pool, task: Task) -> Self:
         if task.regression:
-            raise FairpickError(f"{type(self).__name__} is for classes. For regression, use MetricFairness.")
+            raise FairpickError(
+                f"{type(self).__name__} is for classes. For regression, use MetricFairness (--fairness metric)."
+            )
         if pool.grouping is None:
-            raise FairpickError(f"{type(self).__name__} compares groups: name the sensitive column.")
+            raise FairpickError(f"{type(self).__name__} compares groups: name the sensitive column (--sensitive).")
         self.compared(task)
+        if self.judged(pool).sum() < 2:
+            notify(
+                "Fewer than two groups have rows enough to be held to the target, so the model may miss it. "
+                "Merge groups, or add rows: they need no labels."
+            )
         return self
 
     @staticmethod
@@ -169,7 +176,10 @@ def _commonest(decisions: NDArray[Any]) -> float:
 
 def good_class(target: Any, task: Task) -> int:
     if task.good is None:
-        raise FairpickError(f"{target!r} concerns the good outcome. Name it: the class that a person would want.")
+        raise FairpickError(
+            f"{target!r} concerns the good outcome. Name it, with good_outcome= or --good-outcome: "
+            "the class that a person would want."
+        )
     return task.good
 
 

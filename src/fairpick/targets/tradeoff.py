@@ -24,7 +24,7 @@ def tradeoff(training: Training, target: Target | None, limits: Iterable[float] 
     target.settle(training.pool, training.task)
     option, usual = ("max_gap", _GAPS) if target.ratio is None else ("min_ratio", _RATIOS)
     points = []
-    for limit in usual if limits is None else limits:
+    for limit in usual if limits is None else limits if isinstance(limits, Iterable) else [limits]:
         try:
             account = dataclasses.replace(target, **{option: limit}).enforce(training).account
         except TargetUnreachableError:

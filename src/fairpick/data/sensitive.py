@@ -1,0 +1,91 @@
+"""Which columns of a pool are sensitive: those named, those whose values were given, and those that restate them."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.cells import as_keys
+from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, is_pandas
+from fairpick.errors import FairpickError
+
+_ROWS_A_GROUP = 15  # with fewer, a column may follow the groups by chance
+_FIRST_ROWS = 500
+
+
+def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_prediction: bool) -> pl.DataFrame:
+    """The sensitive columns, whether they were named or given as values."""
+    if (given := _names(frame, sensitive)) is not None:
+        if not given:
+            raise FairpickError("sensitive is an empty list. Name a column, or leave it out.")
+        return frame[list(dict.fromkeys(column_name(frame.columns, name) for name in given))]
+    values = sensitive_values(aligned(sensitive, index, "sensitive"))
+    if values.height != frame.height:
+        raise FairpickError(f"sensitive has {values.height:,} values, but the pool has {frame.height:,} rows.")
+    # Values that were copied from a column of the pool, or derived from it and so bear its name, make that column
+    # sensitive, or it would leak in as a feature. But a model must not look for derived values in that column.
+    derived = {name: f"sensitive {name}" for name in values.columns if at_prediction and name in frame.columns}
+    names = [_twin(frame, column) or derived.get(column.name, column.name) for column in values.iter_columns()]
+    return pl.DataFrame(dict(zip(names, values.iter_columns(), strict=True)))
+
+
+def _names(frame: pl.DataFrame, sensitive: Any) -> list[Any] | None:
+    """The columns that ``sensitive`` names, or None if it holds values."""
+    if isinstance(sensitive, set | pl.Expr):
+        raise FairpickError("Give sensitive as a column's name, a list of names, or one value a row.")
+    if isinstance(sensitive, str | int | np.integer):
+        return [sensitive]
+    is_list = isinstance(sensitive, list | tuple)
+    if (
+        not is_list
+        and not is_pandas(sensitive, "Index")
+        and not (isinstance(sensitive, np.ndarray) and sensitive.ndim == 1)
+    ):
+        return None
+    is_few = len(sensitive) < min(frame.height, frame.width + 1)
+    return (
+        list(sensitive)
+        if (is_list and is_few) or all(isinstance(n, str) and n in frame.columns for n in sensitive)
+        else None
+    )
+
+
+def sensitive_values(sensitive: Any) -> pl.DataFrame:
+    """One sensitive value a row, or several, as a frame."""
+    if has_names(sensitive):
+        return as_frame(sensitive)
+    is_series = isinstance(sensitive, pl.Series) or is_pandas(sensitive, "Series")
+    if is_series or np.asarray(sensitive, dtype=object if isinstance(sensitive, list) else None).ndim < 2:
+        return as_column(sensitive, str(getattr(sensitive, "name", None) or "sensitive")).to_frame()
+    return as_frame(sensitive).rename(lambda name: f"sensitive {name}")
+
+
+def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
+    head = as_keys(values.head(100))
+    for column in frame.iter_columns():
+        if not _is_plain(column) or not as_keys(column.head(100)).equals(head):
+            continue
+        if as_keys(column).equals(as_keys(values)):
+            return column.name
+    return None
+
+
+def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16]) -> list[str]:
+    """The columns that differ between groups but never within one, such as a dummy of the sensitive column."""
+    rows = np.flatnonzero(groups >= 0)
+    n_groups = len(np.unique(groups[rows]))
+    if len(rows) < _ROWS_A_GROUP * n_groups:
+        return []
+
+    def restates(column: pl.Series) -> bool:
+        if not _is_plain(column) or column.gather(rows[:_FIRST_ROWS]).n_unique() > n_groups:
+            return False
+        pairs = pl.DataFrame({"group": groups[rows], "value": column.gather(rows)})
+        return pairs["value"].n_unique() > 1 and pairs.n_unique() == n_groups
+
+    return [column.name for column in frame.iter_columns() if restates(column)]
+
+
+def _is_plain(column: pl.Series) -> bool:
+    return not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary)
