@@ -1,10 +1,7 @@
 site_name: fairpick
 site_description: Pick which rows to label, and get a model that meets a fairness target on new rows.
-theme:
-  name: material
-  font: false
-  features: [navigation.sections, content.code.copy]
-  palette: { primary: teal }
+theme: { name: readthedocs, highlightjs: false, navigation_depth: 2 }
+extra_css: [manual.css]
 exclude_docs: |
   figures/
   hooks.py
@@ -30,6 +27,7 @@ plugins:
             show_source: false
             filters: ["!^_"]
 markdown_extensions:
+  - pymdownx.highlight: { noclasses: true }
   - pymdownx.superfences
   - pymdownx.snippets: { base_path: [docs], check_paths: true }
   - toc: { permalink: true, toc_depth: 3 }

@@ -1,4 +1,6 @@
-"""Fills the page of commands from their own help, so that the two cannot differ."""
+"""What MkDocs needs to build the reference pages from the code."""
+
+import re
 
 import typer.main
 from typer.testing import CliRunner
@@ -7,6 +9,7 @@ from fairpick.cli import app
 
 
 def on_page_markdown(markdown, **_):
+    """Fill the page of commands from their own help, so that the two cannot differ."""
     if "<!-- commands -->" not in markdown:
         return markdown
     sections = []
@@ -14,3 +17,8 @@ def on_page_markdown(markdown, **_):
         shown = CliRunner().invoke(app, [name, "--help"], prog_name="fairpick").output
         sections.append(f"## {name}\n\n```text\n{shown}```\n")
     return markdown.replace("<!-- commands -->", "\n".join(sections))
+
+
+def on_page_content(html, **_):
+    """Docstrings refer to names in numpydoc's way, which Markdown does not know."""
+    return re.sub(r":(attr|class|func|meth|mod):(?=<code>)", "", html)
