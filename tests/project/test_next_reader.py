@@ -5,6 +5,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from campaigns import INIT, LOANS, POOL, TRUTH, filled, label, make, run, sheet
@@ -43,6 +44,21 @@ def test_a_repeat_of_a_column_that_is_no_feature_is_none_either():
     write_table(LOANS.select("income", "repaid"), "clean.csv")
     clean = fp.simulate("clean.csv", **options)
     assert repeated.estimate("accuracy", "random").mean == clean.estimate("accuracy", "random").mean < 1
+
+
+def test_new_rows_whose_repeated_column_went_through_pandas():
+    Path("pool.csv").write_text(POOL.write_csv().replace("debt", "income"))
+    label(project := make(data="pool.csv"), 40)
+    pd.read_csv("pool.csv").to_csv("new.csv", index=False)
+    assert run("predict p new.csv --out out.csv") == 0
+    assert column("out.csv", "prediction") == project.model().predict(POOL.rename({"debt": "income_2"})).tolist()
+
+
+def test_a_feature_with_no_value_at_all_is_pointed_out(capsys):
+    label(make(), 40)
+    write_table(POOL.with_columns(debt=None), "new.csv")
+    assert run("predict p new.csv --out out.csv") == 0
+    assert "no value at all in 'debt', so" in capsys.readouterr().err
 
 
 def test_a_forgotten_column_of_labels_is_pointed_out():

@@ -220,3 +220,24 @@ def test_other_json_is_refused(content):
     Path("x.json").write_text(content)
     with pytest.raises(fp.FairpickError, match=r"x\.json.*Export"):
         make().import_sheet("x.json")
+
+
+def test_a_sheet_sorted_without_its_ids_is_refused_but_an_edited_one_is_not():
+    project = make()
+    rows = project.next_sheet(12, "a.csv")
+    done = filled("a.csv", TRUTH[rows])
+    write_table(done.sort("income").with_columns(done["row_id"]), "sorted.xlsx")
+    with pytest.raises(fp.FairpickError, match="beside the wrong ids"):
+        project.import_sheet("sorted.xlsx")
+    assert project.labels == {}
+    write_table(done.sort("income").with_columns(debt=pl.lit("checked")), "edited.csv")
+    project.import_sheet("edited.csv")
+    assert project.labels == dict(zip(rows.tolist(), TRUTH[rows], strict=True))
+
+
+def test_a_correction_may_have_a_decimal_comma():
+    project = make(**REGRESSION)
+    project.correct(0, "-1,5")
+    assert project.labels == {0: -1.5}
+    with pytest.raises(fp.FairpickError, match="'1,500'"):
+        project.correct(0, "1,500")

@@ -1,6 +1,7 @@
 """Find columns by the names that people type."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 
@@ -31,6 +32,10 @@ def matching_columns(columns: Iterable[str], name: str) -> list[str]:
         wanted = simplify(name)
         if matches := [column for column in columns if simplify(column) == wanted]:
             return matches
+    # A second "age" is "age_2" to our reader, and "age.1" once pandas has saved the table.
+    repeat = re.fullmatch(r"(.+)_([2-9])", name)
+    if repeat and repeat[1] in columns and (saved := f"{repeat[1]}.{int(repeat[2]) - 1}") in columns:
+        return [saved]
     return []
 
 

@@ -89,8 +89,10 @@ def typed_label(value: Any, task: Task, where: str) -> Label | None:
 
 
 def saved_label(value: Any, task: Task, where: str) -> Label:
-    """The label in a cell. A spreadsheet saves the class "01" as 1, and "0.50" as 0.5."""
+    """The label in a cell. A spreadsheet saves the class "01" as 1, and "0.50" as 0.5 or 0,5."""
     number = _number(value)
+    if task.regression and isinstance(value, str) and number is not None:
+        return task.label(float(number), where)
     same = [name for name in task.classes if number is not None and _number(name) == number]
     return task.label(same[0] if len(same) == 1 else value, where)
 

@@ -11,6 +11,7 @@ from fairpick.data.names import find_column, matching_columns
 from fairpick.data.reading import read_rows
 from fairpick.errors import FairpickError
 from fairpick.project import label_studio
+from fairpick.project.alignment import check_alignment
 from fairpick.project.answers import LABEL, ROW_ID, SKIP, Answer, Line, means_skip, skip_word, typed_label
 from fairpick.project.source import own_ids
 
@@ -33,7 +34,7 @@ def read_returned(project: "Project", path: Path, who: str | None = None) -> Ret
     """Check every line of a sheet or a Label Studio export. One fault refuses the whole file."""
     by_row: dict[int, list[Answer]] = {}
     faults = []
-    lines = list(read_lines(project, path))
+    lines = list(read_lines(project, path, aligned=True))
     find = row_finder(project, [line.row_id for line in lines if line.row_id])
     for line in lines:
         is_blank = project.task.is_blank(line.value)
@@ -57,8 +58,11 @@ def read_returned(project: "Project", path: Path, who: str | None = None) -> Ret
     return _settled(by_row)
 
 
-def read_lines(project: "Project", path: Path) -> Iterable[Line]:
-    return label_studio.read_export(path, project.task) if label_studio.is_json(path) else _table_lines(project, path)
+def read_lines(project: "Project", path: Path, *, aligned: bool = False) -> Iterable[Line]:
+    """A file's answers as they stand. With ``aligned``, a sheet whose data have parted from their ids is refused."""
+    if label_studio.is_json(path):
+        return label_studio.read_export(path, project.task)
+    return _table_lines(project, path, aligned)
 
 
 def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
@@ -80,13 +84,16 @@ def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
     return find
 
 
-def _table_lines(project: "Project", path: Path) -> Iterator[Line]:
+def _table_lines(project: "Project", path: Path, aligned: bool) -> Iterator[Line]:
     settings, skip = project.settings, skip_word(project.task)
     id_names, label_names = [ROW_ID, settings.id_column], [LABEL, settings.target_column]
     numeric = [name for name in label_names if name and project.task.regression]
     table = read_rows(path, text=[name for name in id_names if name], typed=numeric, blank=[skip])
     ids, labels = (_column(path, table.cells.columns, names) for names in (id_names, label_names))
-    columns = (table.rows, table.values[ids].cast(pl.String), table.cells[labels], table.values[labels])
+    row_ids = table.values[ids].cast(pl.String)
+    if aligned:
+        check_alignment(project, path, row_ids, table.cells)
+    columns = (table.rows, row_ids, table.cells[labels], table.values[labels])
     for number, row_id, cell, value in zip(*columns, strict=True):
         yield Line(f"row {number}", (row_id or "").strip(), cell if means_skip(cell, project.task) else value)
 

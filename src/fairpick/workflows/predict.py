@@ -7,14 +7,15 @@ from pathlib import Path
 import polars as pl
 
 from fairpick.data.files.passengers import with_types
-from fairpick.data.names import make_room
+from fairpick.data.names import make_room, matching_columns
 from fairpick.data.reading import plain_number_types, scan_table
 from fairpick.data.writing import has_types, write_table
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 from fairpick.models.fitted import Fitted, notify_unseen
 from fairpick.models.saving import load_fitted
 
 PREDICTION = "prediction"
+_FEW_ROWS = 20  # in fewer, a column may be empty by chance
 
 
 def fitted_from(path: Path, trusted: Collection[str] = ()) -> Fitted:
@@ -38,6 +39,7 @@ def predict_file(
     as_typed = not has_types(out)
     types = {} if as_typed else plain_number_types(source)
     done, unseen_rows, unseen_columns = 0, 0, {}
+    empty = list(fitted.numeric)
 
     def scored() -> Iterator[pl.DataFrame]:
         nonlocal done, unseen_rows
@@ -50,6 +52,7 @@ def predict_file(
             count, columns = fitted.encoder.unseen(block)
             done, unseen_rows = done + len(block), unseen_rows + count
             unseen_columns.update(dict.fromkeys(columns))
+            empty[:] = [name for name in empty if _is_empty(chunk.values, name)]
             rows = chunk.cells if as_typed else with_types(chunk.values, types)
             yield rows.rename(make_room(rows.columns, [PREDICTION])).with_columns(predictions)
             if progress is not None:
@@ -57,4 +60,10 @@ def predict_file(
 
     write_table(scored(), out, answers=PREDICTION)
     notify_unseen(unseen_rows, list(unseen_columns))
+    if empty and done >= _FEW_ROWS:
+        notify(f"{source} has no value at all in {', '.join(map(repr, empty))}, so the pool's mean is used there.")
     return done
+
+
+def _is_empty(rows: pl.DataFrame, name: str) -> bool:
+    return [rows[column].count() for column in matching_columns(rows.columns, name)] == [0]
