@@ -197,3 +197,11 @@ print("loaded:", *sorted({"sklearn", "scipy", "skops", "pandas", "matplotlib"} &
     ]
     done = subprocess.run([sys.executable, "-c", script, *commands], capture_output=True, text=True, check=True)
     assert done.stdout.endswith("Wrote 50 predictions to o.csv.\nloaded:\n")
+
+
+def test_predict_never_writes_over_the_projects_own_rows(project):
+    NEW.write_csv("new.csv")
+    part = next(Path("p/rows").iterdir())
+    before = part.read_bytes()
+    assert run(f"predict p new.csv --out {part}") != 0
+    assert part.read_bytes() == before

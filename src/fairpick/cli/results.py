@@ -58,8 +58,10 @@ def predict(
     ] = None,
 ) -> None:
     """Predict for the rows of a file."""
+    from fairpick.project.folder import check_outside
     from fairpick.workflows.predict import fitted_from, predict_file
 
+    check_outside(model, out)
     with progress_bar("Predicting") as progress:
         count = predict_file(fitted_from(model, trust or ()).with_text_encoder(text_encoder), file, out, progress)
     print(f"Wrote {count:,} {'prediction' if count == 1 else 'predictions'} to {out}.")
