@@ -29,10 +29,11 @@ class Population:
         estimator=None,
         rounds=10,
         spoil=None,
+        audit_last=False,
     ):
         """``spoil(learner, rows, labels)`` answers audit rows in place of a diligent labeller."""
         self.name, self.pool_rows, self.training_labels = name or dataset.name, pool_rows, training_labels
-        self.targets, self.rounds, self.spoil = targets, rounds, spoil
+        self.targets, self.rounds, self.spoil, self.audit_last = targets, rounds, spoil, audit_last
         self.options = {"reserve": reserve, "estimator": estimator}
         self.everyone = Pool.from_table(dataset.pool, sensitive=dataset.sensitive)
         self.settings = {"classes": dataset.classes, "regression": not dataset.classes}
@@ -53,7 +54,8 @@ class Population:
     def campaign(self, seed, audit_sizes):
         """A finished learner for each size of audit, in turn. They share the pool and the training labels.
 
-        Audit rows are drawn in every round, as in a project: the first before any model exists.
+        Audit rows are drawn in every round, as in a project: the first before any model exists. With
+        ``audit_last`` they are drawn at the end.
         """
         members, pool = self.draw_pool(seed)
         target = self.targets[seed % len(self.targets)]
@@ -68,11 +70,13 @@ class Population:
 
         for _ in range(self.rounds):
             for size, learner.ledger in ledgers.items():
-                label(size // self.rounds, "audit")
+                label(0 if self.audit_last else size // self.rounds, "audit")
             events = label(self.training_labels // self.rounds, "train")
             for ledger in list(ledgers.values())[:-1]:
                 ledger.extend(events)
-        for learner.ledger in ledgers.values():
+        for size, learner.ledger in ledgers.items():
+            learner.budget = None
+            label(size if self.audit_last else 0, "audit")
             learner.budget = learner.spent
             yield learner
 
@@ -159,6 +163,7 @@ def populations(data_dir):
     both = [fp.DemographicParity(max_gap=0.05), fp.EqualOpportunity(max_gap=0.05)]
     return [
         Population(fp.datasets.load_adult(), 10_000, 300, both),
+        Population(fp.datasets.load_adult(), 10_000, 300, both, name="Adult, audited last", audit_last=True),
         Population(fp.datasets.load_compas(data_dir), 3525, 200, both),
         # These pools are so small that the usual fifth of them would not hold 200 audit rows.
         Population(fp.datasets.load_german_credit(), 600, 150, both, reserve=0.4),

@@ -93,7 +93,7 @@ def coverage_line(population, size, found):
 def width_lines(population, size, found):
     for (target, name), widths in found.beside_textbook.items():
         ours, usual, usual_coverage = np.mean(widths, axis=0)
-        goal = WIDTH_GOALS.get((population.name, name), 1.05)
+        goal = WIDTH_GOALS.get((population.name.partition(",")[0], name), 1.05)
         shown = [wording.number(name, ours), f"{wording.number(name, usual)} ({usual_coverage:.0%})"]
         ratio = [f"{ours / usual:.3f}×", f"{goal}×", verdict(ours / usual <= goal)]
         yield [population.name, target, size, wording.title(name), *shown, *ratio]
