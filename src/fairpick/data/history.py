@@ -81,6 +81,7 @@ class Ledger:
         self.asks: dict[int, Event] = {}
         self.rounds = 0
         self._charged: set[int] = set()
+        self._audited: set[int] = set()
         self.extend(events)
 
     def extend(self, events: Iterable[Event]) -> None:
@@ -93,6 +94,8 @@ class Ledger:
                 self.labels.pop(event.row, None)
             if event.kind == "asked":
                 self.asks[event.row] = event
+                if event.purpose == "audit":
+                    self._audited.add(event.row)
                 self.rounds = max(self.rounds, (event.round or 0) + 1)
             if event.kind == "released":
                 self._charged.discard(event.row)
@@ -106,7 +109,7 @@ class Ledger:
 
     def is_audit(self, row: int) -> bool:
         """Whether the row was drawn for the audit. If so it is never trained on, even if told after a release."""
-        return row in self.asks and self.asks[row].purpose == "audit"
+        return row in self._audited
 
     def rows(self, status: Status, purpose: Purpose | None = None) -> NDArray[np.intp]:
         """The rows in a state other than free, in the pool's order."""
@@ -114,7 +117,9 @@ class Ledger:
         rows = rows[self.status[rows] == status]
         if purpose is None:
             return rows
-        return rows[np.array([self.is_audit(row) == (purpose == "audit") for row in rows.tolist()], bool)]
+        if not self._audited:
+            return rows if purpose == "train" else rows[:0]
+        return rows[np.isin(rows, list(self._audited)) == (purpose == "audit")]
 
     # The four methods below say what a request would add to the history. Repeating a request adds nothing.
 

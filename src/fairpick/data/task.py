@@ -83,7 +83,7 @@ class Task:
             if not abs(number) <= MAX_MAGNITUDE:
                 raise FairpickError(f"{where}: {value!r} is not a finite number.")
             return number
-        code = self._codes.get(value, self._codes.get(_key(value))) if isinstance(value, Label) else None
+        code = self._codes.get(value if value in self._codes else _key(value)) if isinstance(value, Label) else None
         if code is None:
             raise FairpickError(f"{where}: {value!r} is not one of the classes {', '.join(map(repr, self.classes))}.")
         return self.classes[code]

@@ -24,6 +24,7 @@ _SAMPLED_ERRORS = 3.5  # on a sample of a huge pool, all of which must meet the 
 _SMALL_GROUP_AIM = 0.8
 _FIRST_STEP, _GROW, _SHRINK = 0.02, 1.3, 0.5
 _MAX_STEPS, _PATIENCE = 400, 25
+_NEGLIGIBLE = 5e-4  # of a margin: two constraints that pull against each other may never be met exactly
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,7 @@ class Search:
             steps = np.minimum(steps * np.choose((signs * new_signs).astype(int) + 1, [_SHRINK, 1, _GROW]), 1)
             steps = np.maximum(steps, smallest)
             is_settled = not (new_signs * (steps > smallest)).any() or stale > _PATIENCE
-            if not new_signs.any() or (is_settled and best.excess == best.shortfall == 0):
+            if not new_signs.any() or (is_settled and best.excess == 0 and best.shortfall < _NEGLIGIBLE):
                 break
             multipliers, signs = np.clip(multipliers + new_signs * steps, 0, self._caps), new_signs
             trial = self._try(self._offsets(multipliers))
