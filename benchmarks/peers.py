@@ -1,5 +1,9 @@
 """A round of 20, fit included, beside scikit-activeml's UncertaintySampling on the same rows and labels."""
 
+import statistics
+import time
+from functools import partial
+
 import numpy as np
 from harness import arguments, duration, publish, seconds, table, verdict
 from pools import CLASSES, answers, made_up
@@ -38,23 +42,32 @@ def their_round(features, scores):
     return play
 
 
+def typical(start, options):
+    """The median round, of the median campaign."""
+    time.sleep(0.5)  # until the threads that the other library woke have stopped spinning
+    return statistics.median(seconds(start(), options.rounds) for _ in range(options.campaigns))
+
+
 def main():
-    options = arguments(__doc__, rounds=7)
+    options = arguments(__doc__, rounds=7, campaigns=5)
     lines = []
     for rows in (27_000, 1_000_000):
         frame, scores = made_up(rows, COLUMNS)
         pool = fp.ActiveLearner(frame, sensitive="group", classes=CLASSES, fairness=None).pool
         # The peer gets the very same features, in whichever precision suits it better.
         features = np.ascontiguousarray(pool.encoded.numbers)
-        theirs = min(seconds(their_round(features.astype(t), scores), options.rounds) for t in ("float32", "float64"))
+        theirs = min(typical(partial(their_round, features.astype(t), scores), options) for t in ("float32", "float64"))
         for strategy in ("uncertainty", "auto"):
-            ours, target = seconds(our_round(pool, scores, strategy), options.rounds), TARGETS.get((strategy, rows))
+            ours, target = typical(partial(our_round, pool, scores, strategy), options), TARGETS.get((strategy, rows))
             judged = [f"{target}×", verdict(theirs / ours >= target)] if target else ["", ""]
             lines.append(
                 [f"{rows:,}", f"`{strategy}`", duration(ours), duration(theirs), f"{theirs / ours:.1f}×", *judged]
             )
     header = ["Rows", "Strategy", "fairpick", "scikit-activeml", "Faster by", "Target", ""]
-    note = f"The median of {options.rounds} rounds of {BATCH} from {START} labels on, with {COLUMNS} numeric columns."
+    note = (
+        f"The median of {options.rounds} rounds of {BATCH} from {START} labels on, with {COLUMNS} numeric columns; "
+        f"of {options.campaigns} such campaigns, the median."
+    )
     publish("peers", f"{table(header, lines)}\n{note}")
 
 
