@@ -106,7 +106,7 @@ class Falcon:
         arms, best = len(cells) * len(_RISKS), max((gain for _, gain in plays), default=0)
         if best == 0 or sum(is_own(event.note or {}) for event in asks) < self.warm_up:
             return np.full(arms, 1 / arms)
-        gamma = min(1, np.sqrt(arms * np.log(arms) * best / (np.e - 1)))
+        gamma = min(1, np.sqrt(arms * np.log(arms) * best / np.expm1(1)))
         rewards = np.zeros((len(cells), len(_RISKS)))
         for note, gain in plays:
             cell, risk = divmod(note["arm"], len(_RISKS))
