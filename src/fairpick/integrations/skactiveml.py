@@ -86,7 +86,8 @@ def _model(strategy: Any, keyword: str, state: State, seed: int) -> Any:
     if isinstance(strategy, pool.RegressionTreeBasedAL) and not isinstance(estimator, DecisionTreeRegressor):
         estimator = DecisionTreeRegressor(min_samples_leaf=2, random_state=seed)
     if keyword == "discriminator":
-        return SklearnClassifier(LogisticRegression(max_iter=1000), classes=[0, 1], random_state=seed)
+        # It reads C, which newer releases of scikit-learn leave unset.
+        return SklearnClassifier(LogisticRegression(C=1.0, max_iter=1000), classes=[0, 1], random_state=seed)
     if state.task.regression:
         estimator = BayesianRidge() if estimator is None else estimator
         if keyword == "ensemble":

@@ -159,7 +159,7 @@ def serving_lock(folder: Path, wait: float) -> Iterator[bool]:
     """Whether the one place of the project's server was free. It is held to the end of the block, or of the process."""
     # SQLite's file lock works on every platform, and goes with a process that is killed.
     try:
-        database = sqlite3.connect(folder / _LOCK_FILE, wait, isolation_level=None, check_same_thread=False)
+        database = sqlite3.connect(folder / _LOCK_FILE, timeout=wait, isolation_level=None, check_same_thread=False)
     except sqlite3.Error as error:
         raise FairpickError(f"Cannot write in {folder}: {error}. Check that you may write there.") from error
     with contextlib.closing(database):

@@ -113,7 +113,9 @@ class Record:
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         try:
-            database = sqlite3.connect(f"{self.path.as_uri()}?mode=rw", _WAIT_SECONDS, isolation_level=None, uri=True)
+            database = sqlite3.connect(
+                f"{self.path.as_uri()}?mode=rw", timeout=_WAIT_SECONDS, isolation_level=None, uri=True
+            )
             with contextlib.closing(database):
                 yield database
         except sqlite3.Error as error:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 
 @dataclass(frozen=True)
 class Objective:
@@ -23,16 +21,14 @@ class Objective:
 
         if type(estimator) is not LogisticRegression:
             return None
-        # Releases of scikit-learn differ in which of penalty, l1_ratio and multi_class they have.
-        options = estimator.get_params()
-        penalty = options.get("penalty", "deprecated")
-        is_l2 = penalty == "l2" or (penalty in ("deprecated", "elasticnet") and not options["l1_ratio"])
+        # Releases of scikit-learn differ in their options: penalty gives way to l1_ratio, and C to alpha.
+        options = {name: value for name, value in estimator.get_params().items() if value != "deprecated"}
+        penalty = options.get("penalty", "elasticnet")
+        is_l2 = penalty == "l2" or (penalty == "elasticnet" and not options["l1_ratio"])
+        strength = 1 / options["C"] if "C" in options else options["alpha"]
         is_liblinear = estimator.solver == "liblinear"
-        is_one_model = options.get("multi_class", "auto") in ("auto", "deprecated") and (
-            n_classes == 2 or not is_liblinear
-        )
-        if not (is_l2 and is_one_model and np.isfinite(estimator.C) and estimator.class_weight is None):
+        if not is_l2 or strength <= 0 or estimator.class_weight is not None or (is_liblinear and n_classes > 2):
             return None
         if not estimator.fit_intercept:
-            return cls(estimator.C, False, 1.0)
-        return cls(estimator.C, True, 1 / (estimator.C * estimator.intercept_scaling**2) if is_liblinear else 0.0)
+            return cls(1 / strength, False, 1.0)
+        return cls(1 / strength, True, strength / options.get("intercept_scaling", 1) ** 2 if is_liblinear else 0.0)
