@@ -1,6 +1,7 @@
 """scikit-learn estimators as text and back, through skops, which builds only the types that are trusted."""
 
 import base64
+import inspect
 import zipfile
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.errors import FairpickError
+from fairpick.models.trees import check_links
 
 _TREE = "sklearn.tree._tree.Tree"
 _BOOSTED_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
@@ -59,9 +61,16 @@ def unpack_estimator(text: str, trusted: Collection[str] = ()) -> Any:
             f"The estimator needs {', '.join(foreign)}, from outside scikit-learn's estimators. If you trust the "
             f"file, pass trusted={foreign} in Python, or --trust with each name on the command line."
         )
-    estimator = skops.io.loads(packed, trusted=needed)
+    try:
+        estimator = skops.io.loads(packed, trusted=needed)
+    except (TypeError, AttributeError) as error:
+        raise FairpickError(
+            f"This release of scikit-learn cannot build the stored estimator ({error}). Install the release that "
+            "saved it, or export the model from its project again."
+        ) from error
     for part in _parts(estimator, set()):
         _check_tree(part)
+        _add_new_options(part)
     return estimator
 
 
@@ -85,7 +94,6 @@ def _parts(value: Any, seen: set[int]) -> Iterator[Any]:
 
 
 def _check_tree(tree: Any) -> None:
-    """scikit-learn follows a tree's links unchecked, so a damaged one would crash the process or never end."""
     kind = f"{type(tree).__module__}.{type(tree).__name__}"
     if kind == _TREE:
         nodes = tree.__getstate__()["nodes"]
@@ -97,8 +105,12 @@ def _check_tree(tree: Any) -> None:
         features, width = nodes["feature_idx"], np.inf
     else:
         return
-    is_sound = (features >= 0) & (features < width)
-    for child in children:
-        is_sound &= (child > np.arange(len(nodes))) & (child < len(nodes))
-    if not len(nodes) or not is_sound[is_split].all():
-        raise ValueError("a tree points outside itself")
+    check_links(is_split, children, features, width)
+
+
+def _add_new_options(part: Any) -> None:
+    """Options that scikit-learn has gained since an estimator was stored take their defaults."""
+    if hasattr(part, "get_params"):
+        for name, option in inspect.signature(type(part)).parameters.items():
+            if option.default is not option.empty and not hasattr(part, name):
+                setattr(part, name, option.default)

@@ -1,4 +1,4 @@
-"""The model file: versioned JSON, with scikit-learn estimators inside it in the skops format. Never a pickle."""
+"""The model file: versioned JSON, with most of a user's estimators inside it in the skops format. Never a pickle."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from fairpick.data.plain import from_plain, to_plain
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Fitted
 from fairpick.models.packing import pack_estimator, unpack_estimator
+from fairpick.models.trees import Trees
 
 if TYPE_CHECKING:
     from fairpick.models.model import Model
@@ -24,7 +25,7 @@ _MAKE_ONE = "Write one with `fairpick export PROJECT --model FILE`, or with mode
 
 def model_text(fitted: Fitted) -> str:
     """The content of the model file."""
-    return json.dumps({"format": FORMAT, "version": VERSION, "model": to_plain(fitted, pack_estimator)}) + "\n"
+    return json.dumps({"format": FORMAT, "version": VERSION, "model": to_plain(fitted, _pack)}) + "\n"
 
 
 def save_fitted(fitted: Fitted, path: str | os.PathLike[str]) -> None:
@@ -43,7 +44,7 @@ def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> 
             "Upgrade fairpick."
         )
     try:
-        fitted = from_plain(content["model"], partial(unpack_estimator, trusted=trusted))
+        fitted = from_plain(content["model"], partial(_unpack, trusted=trusted))
         if not isinstance(fitted, Fitted):
             raise TypeError("it holds no model")
     except FairpickError as error:
@@ -76,6 +77,15 @@ def load_model(
     from fairpick.models.model import as_estimator
 
     return as_estimator(load_fitted(path, trusted).with_text_encoder(text_encoder))
+
+
+def _pack(estimator: Any) -> Any:
+    trees = Trees.of(estimator)
+    return pack_estimator(estimator) if trees is None else to_plain(trees)
+
+
+def _unpack(packed: Any, trusted: Collection[str]) -> Any:
+    return unpack_estimator(packed, trusted) if isinstance(packed, str) else from_plain(packed)
 
 
 def _read(path: Path) -> dict[str, Any]:
