@@ -135,7 +135,7 @@ _runner = lru_cache(maxsize=2)(_Runner)
 def _file(source: str, revision: str | None, name: str) -> Path | None:
     """A file of the encoder, downloaded if need be; None if it has none or cannot be reached."""
     if not all(map(importlib.util.find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
-        raise FairpickError("A text encoder needs the extra: pip install 'fairpick[text]'.")
+        raise FairpickError("A text encoder needs the extra: in a clone, pip install '.[text]'.")
     if revision is None:
         return path if (path := Path(source, name)).is_file() else None
     from huggingface_hub import hf_hub_download

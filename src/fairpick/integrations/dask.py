@@ -106,7 +106,7 @@ def _current_client() -> Any:
     try:
         from distributed import get_client
     except ImportError:
-        raise FairpickError("A pool on a cluster needs the extra: pip install 'fairpick[dask]'.") from None
+        raise FairpickError("A pool on a cluster needs the extra: in a clone, pip install '.[dask]'.") from None
     try:
         return get_client()
     except ValueError:
