@@ -86,15 +86,17 @@ def _model(strategy: Any, keyword: str, state: State, seed: int) -> Any:
     if isinstance(strategy, pool.RegressionTreeBasedAL) and not isinstance(estimator, DecisionTreeRegressor):
         estimator = DecisionTreeRegressor(min_samples_leaf=2, random_state=seed)
     if keyword == "discriminator":
-        # It reads C, which newer releases of scikit-learn leave unset.
-        return SklearnClassifier(LogisticRegression(C=1.0, max_iter=1000), classes=[0, 1], random_state=seed)
+        return SklearnClassifier(LogisticRegression(max_iter=1000), classes=[0, 1], random_state=seed)
     if state.task.regression:
         estimator = BayesianRidge() if estimator is None else estimator
         if keyword == "ensemble":
             estimator = BaggingRegressor(estimator, _COMMITTEE, random_state=seed)
         knows_spread = "return_std" in inspect.signature(estimator.predict).parameters
         return (SklearnNormalRegressor if knows_spread else SklearnRegressor)(estimator, random_state=seed)
-    estimator = LogisticRegression(max_iter=1000) if estimator is None else estimator
+    if estimator is None:
+        # This strategy reads C, which newer releases of scikit-learn leave unset and warn of.
+        strength = {"C": 1.0} if isinstance(strategy, pool.EpistemicUncertaintySampling) else {}
+        estimator = LogisticRegression(max_iter=1000, **strength)
     if keyword == "ensemble":
         estimator = BaggingClassifier(estimator, _COMMITTEE, random_state=seed)
     return SklearnClassifier(estimator, classes=classes, random_state=seed)
