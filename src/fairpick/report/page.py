@@ -2,13 +2,10 @@
 
 import functools
 import math
-import os
 from importlib import metadata, resources
 from typing import Any
 
 import jinja2
-
-from fairpick.data.files.atomic import atomic
 
 UNDEFINED = "–"
 
@@ -32,13 +29,6 @@ def percent(value: float | None, decimals: int = 1) -> str:
 def render(template: str, **values: Any) -> str:
     """The page that a template gives. It should extend ``base.html``, and may use ``number`` and ``percent``."""
     return _environment().get_template(template).render(values)
-
-
-def write_page(path: str | os.PathLike[str], template: str, **values: Any) -> None:
-    """Write :func:`render`'s page, whole or not at all."""
-    page = render(template, **values)
-    with atomic(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
 @functools.cache

@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#e1e5ea"
-GOOD, BAD = "#17734a", "#b3362b"
 # Paul Tol's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#999933", "#33bbee", "#332288", "#ee3377", "#663333")
 
