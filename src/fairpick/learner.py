@@ -14,6 +14,7 @@ from fairpick.audit.draw import draw, worth_of
 from fairpick.audit.guess import model_guess
 from fairpick.data.arguments import known_labels, label_column, number_between, positions, told_labels, whole_number
 from fairpick.data.frames import column_name, index_of
+from fairpick.data.groups import count_by_group
 from fairpick.data.history import Event, Ledger, Purpose, Status
 from fairpick.data.pipelines import split_pipeline
 from fairpick.data.pool import Pool, Rows, as_list
@@ -381,9 +382,7 @@ class ActiveLearner:
         }
         groups = []
         if pool.grouping is not None:
-            counts = (
-                np.bincount(of + 1, minlength=pool.n_groups + 1)[1:] for of in (pool.groups, pool.groups[labelled])
-            )
+            counts = pool.group_sizes, count_by_group(pool.groups[labelled], pool.n_groups)
             lines = ((name, f"{n:,}", f"{m:,}") for name, n, m in zip(pool.grouping.names, *counts, strict=True))
             groups = [_notebook.table(["Group", "Rows", "Labelled"], lines)]
         return _notebook.card(repr(self), _notebook.table([], facts.items()), *groups, _notebook.columns(self.columns))

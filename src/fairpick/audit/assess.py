@@ -9,6 +9,7 @@ from fairpick.audit.numbers import NumberFigures
 from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, NO_TARGET, Limit, decide
 from fairpick.audit.wording import count
+from fairpick.data.groups import count_by_group
 from fairpick.targets.group import GroupTarget
 
 
@@ -18,7 +19,7 @@ def assess(evidence: Evidence, *, provisional: bool) -> Audit:
     measures = NumberFigures(evidence) if evidence.task.regression else ClassFigures(evidence)
     sizes, labels = (
         evidence.sizes,
-        np.bincount(evidence.sampled.groups[sample.answered] + 1, minlength=pool.n_groups + 1)[1:],
+        count_by_group(evidence.sampled.groups[sample.answered], pool.n_groups),
     )
     is_judged = GroupTarget.judged(pool) if pool.n_groups else np.ones(0, bool)
 

@@ -106,7 +106,7 @@ def make_plan(
     even = 1 / max(len(task.classes), 2)
     usual = Outlook(accuracy or _USUAL_ACCURACY, good_share or even, _USUAL_TAILS, is_helped=True)
     hard = Outlook(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
-    sizes = np.bincount(pool.groups + 1, minlength=pool.n_groups + 1)[1:]
+    sizes = pool.group_sizes
     is_judged = GroupTarget.judged(pool) if pool.n_groups else np.zeros(0, bool)
     figures = forecasts(task, sizes[is_judged] / len(pool), spending.training_labels)
 

@@ -12,12 +12,9 @@ from fairpick.audit.sample import Sample
 from fairpick.data.history import Ledger
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
-from fairpick.models.training import Training
+from fairpick.models.training import NEGLIGIBLE_SHARE, Training
 from fairpick.targets.base import Enforced
 from fairpick.targets.metric import MetricFairness
-
-_FOLDS = 5
-_NEGLIGIBLE_SHARE = 0.02
 
 
 def gather(
@@ -79,9 +76,9 @@ def _blind(training: Training, target: Any, seen: Rows) -> tuple[Training, Any] 
 
 def _cross_validated(training: Training, on_pool: NDArray[Any], target: Any) -> NDArray[Any]:
     """``on_pool``, with each training row predicted by a model that has not seen its label, where that matters."""
-    if target is not None or len(training.rows) < _NEGLIGIBLE_SHARE * len(on_pool):
+    if target is not None or len(training.rows) < NEGLIGIBLE_SHARE * len(on_pool):
         return on_pool
-    predicted, folds = on_pool.copy(), np.argsort(np.argsort(training.labels, kind="stable")) % _FOLDS
+    predicted, folds = on_pool.copy(), training.folds
     for fold in np.unique(folds):
         left_out = training.rows[folds == fold]
         if (blind := _blind(training, None, left_out)) is not None:

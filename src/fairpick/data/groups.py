@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -86,6 +87,11 @@ class Grouping:
             raise FairpickError(
                 f"The sensitive column {_listed(self.columns)} holds {found}. Fairness compares two or more."
             )
+
+
+def count_by_group(codes: NDArray[np.int16], n_groups: int, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+    """The number of rows in each group, or their total weight. Rows with no group are left out."""
+    return np.bincount(codes + 1, weights, n_groups + 1)[1:]
 
 
 def notify_ungrouped(codes: NDArray[np.int16]) -> None:

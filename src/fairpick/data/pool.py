@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from fairpick.data.block import Block
 from fairpick.data.encoder import DROPPED, RESTATED, SENSITIVE, Encoder
 from fairpick.data.frames import as_frame, coded_columns, column_name, has_names, index_of
-from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
+from fairpick.data.groups import NO_GROUP, Grouping, count_by_group, notify_ungrouped
 from fairpick.data.sensitive import restating_columns, sensitive_frame, sensitive_values
 from fairpick.data.sparse import copies_of, is_sparse, sparse_frame
 from fairpick.errors import FairpickError, notify
@@ -109,7 +109,7 @@ class Pool:
 
     @cached_property
     def group_sizes(self) -> NDArray[np.intp]:
-        return np.bincount(self.groups + 1, minlength=self.n_groups + 1)[1:]
+        return count_by_group(self.groups, self.n_groups)
 
     def require_dense(self, what: str) -> None:
         """Refuse a pool of very many sparse features, on behalf of ``what``."""

@@ -18,6 +18,9 @@ from fairpick.models.ridge import fit_ridge
 
 T = TypeVar("T")
 
+NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model knows those by heart
+_FOLDS = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Training:
@@ -78,6 +81,11 @@ class Training:
         if self.task.regression:
             return LinearRegressor(fit_ridge(block.matrix(), labels, weights))
         return fit_default_classifier(block, labels, len(self.task.classes), weights)
+
+    @cached_property
+    def folds(self) -> NDArray[np.intp]:
+        """A fold for each labelled row, with the labels spread evenly over them, for cross-validation."""
+        return np.argsort(np.argsort(self.labels, kind="stable")) % _FOLDS
 
     def is_same(self, other: "Training") -> bool:
         """Whether two moments of one campaign give the same model."""

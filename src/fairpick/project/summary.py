@@ -6,9 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from fairpick.audit import wording
+from fairpick.data.groups import count_by_group
 from fairpick.data.history import Status
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.project.leases import is_from_page
@@ -146,7 +145,7 @@ def _by_group(project: "Project", rows: dict[str, Any]) -> dict[str, dict[str, i
         return {}
     groups = project.pool.groups
     members = {"rows": groups, **{name: groups[some] for name, some in rows.items()}}
-    counts = {name: np.bincount(codes + 1, minlength=len(grouping) + 1)[1:] for name, codes in members.items()}
+    counts = {name: count_by_group(codes, len(grouping)) for name, codes in members.items()}
     return {group: {name: int(each[i]) for name, each in counts.items()} for i, group in enumerate(grouping.names)}
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.arguments import number_between
+from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, notify
@@ -81,7 +82,7 @@ class GroupTarget:
         stakes = true_class_chances(training, view) if self.needs_labels else beliefs
         for true_class, classes in self.compared(training.task).items():
             seen = view.groups if true_class is None else pool.groups[training.rows[training.labels == true_class]]
-            evidence = np.bincount(seen + 1, minlength=pool.n_groups + 1)[1:].astype(float)
+            evidence = count_by_group(seen, pool.n_groups).astype(float)
             if true_class is None:
                 rates.append(Rates(classes, None, None, evidence))
             elif true_class in training.labels:

@@ -9,11 +9,8 @@ from fairpick.models.additive import fit_additive
 from fairpick.models.group_rule import class_beliefs
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import LinearClassifier
-from fairpick.models.training import Training
+from fairpick.models.training import NEGLIGIBLE_SHARE, Training
 from fairpick.targets.view import View
-
-_FOLDS = 5
-_NEGLIGIBLE_SHARE = 0.02
 
 
 def with_groups(block: Block, groups: NDArray[np.int16], n_groups: int) -> Block:
@@ -36,9 +33,9 @@ def true_class_chances(training: Training, view: View) -> Floats:
 def beliefs_as_new(training: Training, view: View, beliefs: Floats, tie_breaker: LinearClassifier | None) -> Floats:
     """``beliefs``, with those of labelled rows cross-validated: a forest knows its own rows by heart."""
     in_view, in_training = labelled_places(training, view)
-    if tie_breaker is None or len(in_view) < _NEGLIGIBLE_SHARE * len(view.rows):
+    if tie_breaker is None or len(in_view) < NEGLIGIBLE_SHARE * len(view.rows):
         return beliefs
-    beliefs, folds = beliefs.copy(), np.argsort(np.argsort(training.labels, kind="stable")) % _FOLDS
+    beliefs, folds = beliefs.copy(), training.folds
     weights = np.ones(len(folds)) if training.weights is None else training.weights
     for fold in np.unique(folds[in_training]):
         try:

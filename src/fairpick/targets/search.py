@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.data.groups import count_by_group
 from fairpick.metrics.counts import decision_table, gap
 from fairpick.models.group_rule import best_class, offset_scores
 from fairpick.models.logistic import Floats
@@ -187,11 +188,10 @@ class Search:
     @cached_property
     def _shares(self) -> Floats:
         """The share of the pool that each rate in each group is taken over."""
-        weights, bins = self.view.weights, len(self.judged) + 1
-        totals = [
-            np.bincount(self.view.groups + 1, weights * (1 if r.stakes is None else r.stakes), bins) for r in self.rates
-        ]
-        return np.array([total[1:] for total, rates in zip(totals, self.rates, strict=True) for _ in rates.classes])
+        view = self.view
+        weights = (view.weights * (1 if rates.stakes is None else rates.stakes) for rates in self.rates)
+        totals = [count_by_group(view.groups, len(self.judged), weight) for weight in weights]
+        return np.array([total for total, rates in zip(totals, self.rates, strict=True) for _ in rates.classes])
 
     @cached_property
     def _pair_shares(self) -> Floats:
