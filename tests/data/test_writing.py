@@ -165,3 +165,9 @@ def test_refusals(tmp_path):
     with pytest.raises(FairpickError, match="Excel holds no more"):
         write_table(pl.DataFrame({"a": ["x" * 40_000]}), tmp_path / "table.xlsx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("name", "text"), [("t.csv", b'a;b\n"x;y";1,5\n'), ("t.tsv", b"a\tb\nx;y\t1,5\n")])
+def test_a_csv_file_takes_the_given_separator(tmp_path, name, text):
+    write_table(pl.DataFrame({"a": ["x;y"], "b": ["1,5"]}), tmp_path / name, separator=";")
+    assert (tmp_path / name).read_bytes() == text

@@ -45,6 +45,7 @@ def write_table(
     choices: tuple[str, Sequence[object]] | None = None,
     keep_text: Collection[str] = (),
     answers: str | None = None,
+    separator: str | None = None,
 ) -> int:
     """Write a table in the format that the suffix of `path` names. A failure leaves the old file as it was.
 
@@ -61,6 +62,8 @@ def write_table(
         ``0001234``, gets a leading apostrophe, which `read_table` takes off. Workbooks keep all text anyway.
     answers : str, optional
         The column of labels or predictions. A class such as ``-ve`` gets no apostrophe there.
+    separator : str, optional
+        The character between the cells of a CSV file, in place of the comma. A TSV file always has tabs.
 
     Returns
     -------
@@ -93,7 +96,8 @@ def write_table(
         elif suffix == ".xlsx":
             write_workbook(frames(), temporary, choices, shown_as=str(path))
         else:
-            _write_delimited(frames(), temporary, suffix)
+            between = "\t" if suffix.startswith(".tsv") else separator or ","
+            _write_delimited(frames(), temporary, between, packed=suffix.endswith(".gz"))
     if guarded and suffix != ".xlsx":
         notify(
             f"In {path}, cells that a spreadsheet would alter or run start with an apostrophe, in "
@@ -119,8 +123,8 @@ def _for_sheet(
     return frame, [before.name for before, after in zip(plain, safe, strict=True) if not before.equals(after)]
 
 
-def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, suffix: str) -> None:
-    separator, packed, is_ascii = "\t" if suffix.startswith(".tsv") else ",", suffix.endswith(".gz"), True
+def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, separator: str, *, packed: bool) -> None:
+    is_ascii = True
     with gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb") as stream:
         for index, frame in enumerate(frames):
             # Spreadsheets and people read a space, not a T, and need no fraction where there is none.
