@@ -58,10 +58,12 @@ class Encoder:
         text_encoder: str | os.PathLike[str] | None = None,
         transformer: Any = None,
         table: Any = None,
+        people: NDArray[np.int32] | None = None,
     ) -> "Encoder":
         """Encode every column but the ``unused``, in its given role or else the one that it appears to have.
 
         A ``transformer`` takes the place of all that. It is handed the kind of container that the user's ``table`` is.
+        ``people`` has a code for the person of each row; without it, each row is one.
         """
         for name, role in roles.items():
             if role not in ROLES:

@@ -34,6 +34,9 @@ def predict_file(
     source: str | os.PathLike[str],
     out: str | os.PathLike[str],
     progress: Callable[[int, int | None], None] | None = None,
+    *,
+    force: bool = False,
+    encoding: str | None = None,
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
     as_typed = not has_types(out)
