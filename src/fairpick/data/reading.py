@@ -38,14 +38,19 @@ class Chunk:
         The same with a type for each column: whole numbers, floats, dates, or text without stray spaces.
     rows : polars.Series
         For messages, the number that a spreadsheet shows beside each row. In Parquet, rows count from 1.
+    separator : str or None
+        Between the cells of a CSV file.
     """
 
     cells: pl.DataFrame
     values: pl.DataFrame
     rows: pl.Series
+    separator: str | None = None
 
 
-def read_table(path: str | os.PathLike[str], *, text: bool | Collection[str] = False) -> pl.DataFrame:
+def read_table(
+    path: str | os.PathLike[str], *, text: bool | Collection[str] = False, encoding: str | None = None
+) -> pl.DataFrame:
     """Read a table, and give each column the type that all its cells bear out.
 
     Parameters
@@ -55,6 +60,8 @@ def read_table(path: str | os.PathLike[str], *, text: bool | Collection[str] = F
     text : bool or collection of str, default False
         Columns to keep as the text that was typed, such as ids and labels; True for all. Names are matched as by
         `find_column`, and those that the table lacks are ignored.
+    encoding : str, optional
+        The text encoding of a CSV file, such as ``"cp1250"``. By default it is detected.
 
     Returns
     -------
@@ -66,7 +73,7 @@ def read_table(path: str | os.PathLike[str], *, text: bool | Collection[str] = F
     FairpickError
         If the file is damaged, ambiguous or past a limit. The message names the place and the remedy.
     """
-    return pl.concat(chunk.values for chunk in scan_table(path, text=text))
+    return pl.concat(chunk.values for chunk in scan_table(path, text=text, encoding=encoding))
 
 
 def read_rows(
@@ -75,13 +82,15 @@ def read_rows(
     text: bool | Collection[str] = False,
     typed: Collection[str] | None = None,
     blank: Collection[str] = (),
+    encoding: str | None = None,
 ) -> Chunk:
     """The whole table as one `Chunk`, with the cells as typed and the row numbers. Options as for `scan_table`."""
-    chunks = list(scan_table(path, text=text, typed=typed, blank=blank))
+    chunks = list(scan_table(path, text=text, typed=typed, blank=blank, encoding=encoding))
     return Chunk(
         pl.concat(chunk.cells for chunk in chunks),
         pl.concat(chunk.values for chunk in chunks),
         pl.concat(chunk.rows for chunk in chunks),
+        chunks[0].separator,
     )
 
 
@@ -91,6 +100,7 @@ def scan_table(
     text: bool | Collection[str] = False,
     typed: Collection[str] | None = None,
     blank: Collection[str] = (),
+    encoding: str | None = None,
 ) -> Iterator[Chunk]:
     """Read a table in chunks, in bounded memory. A workbook is held whole.
 
@@ -98,7 +108,7 @@ def scan_table(
 
     Parameters
     ----------
-    path, text
+    path, text, encoding
         As for `read_table`.
     typed : collection of str, optional
         The columns known to hold numbers or dates, such as a fitted model's. Any other value in them is refused, and
@@ -113,43 +123,43 @@ def scan_table(
     """
     path = Path(path).expanduser()
     with named_faults(path):
-        sheet = _open_sheet(path)
+        sheet = _open_sheet(path, encoding)
         yield from _stored_chunks(path, text) if sheet is None else _typed_chunks(sheet, text, typed, blank)
 
 
-def repeats_of(path: str | os.PathLike[str], *columns: object) -> list[str]:
+def repeats_of(path: str | os.PathLike[str], *columns: object, encoding: str | None = None) -> list[str]:
     """The later columns, such as ``age_2``, whose header repeats one of `columns`: names, or lists of them.
 
     Whoever keeps a column from the model means these too.
     """
     listed = [name for each in columns for name in (each if isinstance(each, list | tuple) else [each])]
     names = [name for name in listed if isinstance(name, str)]
-    with _glance(path) as sheet:
+    with _glance(path, encoding) as sheet:
         if sheet is None:
             return []
         meant = _named(sheet.header.names, names)
         return [name for name, first in sheet.header.repeats.items() if first in meant and name not in meant]
 
 
-def plain_number_types(path: str | os.PathLike[str]) -> dict[str, pl.DataType]:
+def plain_number_types(path: str | os.PathLike[str], *, encoding: str | None = None) -> dict[str, pl.DataType]:
     """`number_types` of a file's cells. Parquet has none, since its text is meant as text."""
-    with _glance(path) as sheet:
+    with _glance(path, encoding) as sheet:
         return {} if sheet is None else number_types(block.frame for block in sheet.blocks())
 
 
 @contextlib.contextmanager
-def _glance(path: str | os.PathLike[str]) -> Iterator[layout.Sheet | None]:
+def _glance(path: str | os.PathLike[str], encoding: str | None) -> Iterator[layout.Sheet | None]:
     """A look at a file before it is read, which leaves the notices to that reading."""
     path = Path(path).expanduser()
     with named_faults(path), warnings.catch_warnings(action="ignore", category=FairpickNotice):
-        yield _open_sheet(path)
+        yield _open_sheet(path, encoding)
 
 
-def _open_sheet(path: Path) -> layout.Sheet | None:
+def _open_sheet(path: Path, encoding: str | None) -> layout.Sheet | None:
     """The file as a grid of text cells; None for Parquet, whose columns have types."""
     if path.is_dir() or (start := packing.first_bytes(path)).startswith(b"PAR1"):
         return None
-    return Workbook(path) if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else DelimitedFile(path)
+    return Workbook(path) if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else DelimitedFile(path, encoding)
 
 
 @contextlib.contextmanager
@@ -203,4 +213,4 @@ def _typed_chunks(
     for frame, rows in blocks:
         cells = [column for column in frame if column.name not in unused]
         values = pl.select(convert[column.name](column).alias(column.name) for column in cells)
-        yield Chunk(pl.DataFrame(cells), values, rows)
+        yield Chunk(pl.DataFrame(cells), values, rows, table.separator)

@@ -16,6 +16,7 @@ ROLES: tuple[str, ...] = get_args(Role)
 
 _FEW_VALUES = 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|guid)$|^(id[\W_]|index$|unnamed: 0$))|[a-z](Id|ID)$")
+_PERSON_ID = re.compile(r"(?i)(person|patient|customer|client|user|member|applicant)[\W_]?(id|nbr|no|number)$|e-?mail$")
 
 
 def infer_role(column: pl.Series) -> Role:
@@ -51,6 +52,11 @@ def infer_role(column: pl.Series) -> Role:
         is_prose = len(values) > 200 and _mean_words(text) >= 6
         return "text" if is_prose else "category"
     return "text" if _mean_words(text) >= 3 else "id"
+
+
+def names_people(column: pl.Series) -> bool:
+    """Whether each value names a person, and not a place, a product or a code."""
+    return bool(_PERSON_ID.search(column.name)) and not column.dtype.is_nested()
 
 
 def _mean_words(text: pl.Series) -> float:

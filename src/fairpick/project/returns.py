@@ -30,11 +30,11 @@ class Returned:
     disputed: list[int]
 
 
-def read_returned(project: "Project", path: Path, who: str | None = None) -> Returned:
+def read_returned(project: "Project", path: Path, who: str | None = None, *, encoding: str | None = None) -> Returned:
     """Check every line of a sheet or a Label Studio export. One fault refuses the whole file."""
     by_row: dict[int, list[Answer]] = {}
     faults = []
-    lines = list(read_lines(project, path, aligned=True))
+    lines = list(read_lines(project, path, aligned=True, encoding=encoding))
     find = row_finder(project, [line.row_id for line in lines if line.row_id])
     for line in lines:
         is_blank = project.task.is_blank(line.value)
@@ -58,11 +58,11 @@ def read_returned(project: "Project", path: Path, who: str | None = None) -> Ret
     return _settled(by_row)
 
 
-def read_lines(project: "Project", path: Path, *, aligned: bool = False) -> Iterable[Line]:
+def read_lines(project: "Project", path: Path, *, aligned: bool = False, encoding: str | None = None) -> Iterable[Line]:
     """A file's answers as they stand. With ``aligned``, a sheet whose data have parted from their ids is refused."""
     if label_studio.is_json(path):
         return label_studio.read_export(path, project.task)
-    return _table_lines(project, path, aligned)
+    return _table_lines(project, path, aligned, encoding)
 
 
 def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
@@ -84,11 +84,11 @@ def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
     return find
 
 
-def _table_lines(project: "Project", path: Path, aligned: bool) -> Iterator[Line]:
+def _table_lines(project: "Project", path: Path, aligned: bool, encoding: str | None) -> Iterator[Line]:
     settings, skip = project.settings, skip_word(project.task)
     id_names, label_names = [ROW_ID, settings.id_column], [LABEL, settings.target_column]
     numeric = [name for name in label_names if name and project.task.regression]
-    table = read_rows(path, text=[name for name in id_names if name], typed=numeric, blank=[skip])
+    table = read_rows(path, text=[name for name in id_names if name], typed=numeric, blank=[skip], encoding=encoding)
     ids, labels = (_column(path, table.cells.columns, names) for names in (id_names, label_names))
     row_ids = table.values[ids].cast(pl.String)
     if aligned:

@@ -28,6 +28,7 @@ class Source:
     id_column: str | None
     text: Sequence[str]
     known: dict[int, Label] = field(default_factory=dict)
+    encoding: str | None = None
 
     @property
     def is_file(self) -> bool:
@@ -84,7 +85,9 @@ class Source:
     def _chunks(self) -> Iterator[Chunk]:
         if self.is_file:
             as_typed = [self.id_column, None if self.task.regression else self.target, *self.text]
-            yield from scan_table(self.data, text=[name for name in as_typed if name is not None])
+            yield from scan_table(
+                self.data, text=[name for name in as_typed if name is not None], encoding=self.encoding
+            )
         else:
             frame = as_frame(self.data)
             check_shape(Path(str(self)), *frame.shape)

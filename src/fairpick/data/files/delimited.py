@@ -30,9 +30,9 @@ class DelimitedFile(Sheet):
 
     separator: str
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, encoding: str | None = None) -> None:
         super().__init__(path)
-        self._encoding = find_encoding(path)
+        self._encoding = encoding or find_encoding(path)
         with self._open() as stream:
             self.separator = find_separator(path, stream.read(_SAMPLE_CHARACTERS) + next(self._lines(stream), ""))
         head = []
