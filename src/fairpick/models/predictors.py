@@ -1,5 +1,6 @@
 """Fitted rules from encoded rows to class codes or numbers. They are plain records, so they can be stored."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -10,6 +11,8 @@ from fairpick.data.block import Block
 from fairpick.data.plain import storable
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, to_probabilities
+
+_OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than a group rule gives to its tie-breaker
 
 
 class Predictor(Protocol):
@@ -34,6 +37,10 @@ class PlainClassifier:
         of_all[:, self.seen] = of_seen
         return of_all
 
+    def beliefs(self, block: Block) -> Floats:
+        """The probabilities, weighted so that the greatest is the model's own decision. A rule starts from these."""
+        return self.probabilities(block)
+
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
         return self.probabilities(block).argmax(axis=1)
 
@@ -56,20 +63,52 @@ class LinearClassifier(PlainClassifier):
 @storable("estimator classifier")
 @dataclass(frozen=True, eq=False)
 class EstimatorClassifier(PlainClassifier):
-    """Any fitted scikit-learn classifier. Scores stand in for logits where it gives no probabilities."""
+    """Any fitted scikit-learn classifier. Scores stand in for logits where it gives no probabilities.
+
+    Attributes
+    ----------
+    names : array of shape (seen classes,) or None
+        What the estimator calls each class of ``seen``; None if by its code. Its own columns are in sorted order.
+    threshold : (method, number) or None
+        The output of that method, for the later of two names, at which the estimator's decision turns.
+    """
 
     estimator: Any
+    names: NDArray[Any] | None = None
+    threshold: tuple[str, float] | None = None
+
+    @property
+    def _names(self) -> NDArray[Any]:
+        return self.seen if self.names is None else self.names
 
     def _of_seen_classes(self, block: Block) -> Floats:
         if hasattr(self.estimator, "predict_proba"):
-            return _output(self.estimator, "predict_proba", block)
+            return self._reordered(_numbers(self.estimator, "predict_proba", block))
         if hasattr(self.estimator, "decision_function"):
-            return to_probabilities(_output(self.estimator, "decision_function", block).reshape(len(block), -1))
+            scores = _numbers(self.estimator, "decision_function", block)
+            return self._reordered(to_probabilities(scores.reshape(len(block), -1)))
         return (self.predict(block)[:, None] == self.seen).astype(np.float64)
+
+    def _reordered(self, columns: Floats) -> Floats:
+        return columns[:, self._names.argsort().argsort()]
+
+    def beliefs(self, block: Block) -> Floats:
+        """A threshold is a ratio of costs (Elkan, 2001), so the odds are divided by its own."""
+        if self.threshold is None:
+            return self.probabilities(block)
+        method, turn = self.threshold
+        scores = _numbers(self.estimator, method, block)
+        logits = _logit(scores[:, 1]) - _logit(turn) if method == "predict_proba" else scores - turn
+        beliefs = np.zeros((len(block), self.n_classes))
+        beliefs[:, self.seen] = (1 - _OWN_WEIGHT) * self._reordered(to_probabilities(logits[:, None]))
+        beliefs[np.arange(len(block)), self.predict(block)] += _OWN_WEIGHT
+        return beliefs
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
         """The estimator's own decisions, which need not be the likeliest class: it may have a threshold."""
-        return _output(self.estimator, "predict", block).ravel().astype(np.intp)
+        decisions = _output(self.estimator, "predict", block).ravel().astype(self._names.dtype)
+        order = self._names.argsort()
+        return self.seen[order[np.searchsorted(self._names, decisions, sorter=order)]]
 
 
 @storable("linear regressor")
@@ -91,15 +130,26 @@ class EstimatorRegressor:
     estimator: Any
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
-        return _output(self.estimator, "predict", block).ravel()
+        return _numbers(self.estimator, "predict", block).ravel()
 
 
-def _output(estimator: Any, method: str, block: Block) -> Floats:
-    features, name = block.matrix(), type(estimator).__name__
+def _output(estimator: Any, method: str, block: Block) -> NDArray[Any]:
+    name = type(estimator).__name__
     try:
-        values = np.asarray(getattr(estimator, method)(features), np.float64)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")  # the encoder keeps their order
+            values = np.asarray(getattr(estimator, method)(block.matrix()))
     except ValueError as error:
         raise FairpickError(f"{name} cannot predict for these rows: {error}") from error
-    if np.isnan(values).any():
+    if values.dtype.kind == "f" and np.isnan(values).any():
         raise FairpickError(f"{name} gives NaN for some rows. Change its settings, or choose another estimator.")
     return values
+
+
+def _numbers(estimator: Any, method: str, block: Block) -> Floats:
+    return _output(estimator, method, block).astype(np.float64, copy=False)
+
+
+def _logit(probabilities: Any) -> Floats:
+    inside = np.clip(probabilities, 1e-9, 1 - 1e-9)
+    return np.log(inside / (1 - inside))
