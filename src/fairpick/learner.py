@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +16,11 @@ from fairpick.data.arguments import known_labels, label_column, number_between, 
 from fairpick.data.frames import column_name, index_of
 from fairpick.data.groups import count_by_group
 from fairpick.data.history import Event, Ledger, Purpose, Status
+from fairpick.data.leaks import leak_notes
+from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pipelines import split_pipeline
-from fairpick.data.pool import Pool, Rows, as_list
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.sensitive import protected_columns
 from fairpick.data.sources import make_pool
 from fairpick.data.task import Label, Task
 from fairpick.errors import FairpickError
@@ -65,19 +68,26 @@ class ActiveLearner:
     labels : column, or one value a row
         Labels that are known already, missing elsewhere. They are free of the budget.
     reserve : float
-        The share of the other rows that is set aside for the audit.
+        The share of the other rows, or of their people, that is set aside for the audit.
     sensitive_at_prediction : bool
         Whether the model may read the sensitive columns.
     bands : dict
         Cut points for a numeric sensitive column, such as ``{"age": [25, 45, 65]}``.
+    person : column
+        Rows that share its value are one person's: they count once as evidence, and stay on one side of the audit. By
+        default, an id column whose values repeat, or copies of rows that chance cannot explain; False for neither.
     drop : list of columns
         Columns that are no features.
+    use : list of columns
+        Features that would be left out: those named for a protected trait, ids, or ones that restate the group.
     roles : dict
         "number", "date", "category", "text", "embedding" or "id", for columns that :attr:`columns` shows misread.
     text_encoder : name on Hugging Face, or folder
         A sentence encoder for the text columns, such as ``"Xenova/all-MiniLM-L6-v2"``, in place of TF-IDF.
     transformer : scikit-learn transformer
         Fitted on the pool, in place of fairpick's own encoding. Sensitive and dropped columns reach it as zeros.
+    encoding : str
+        The text encoding of a CSV file, such as ``"cp1250"``. By default it is detected.
     history : list of Event
         The history of a learner with the same settings, to carry on from.
     random_state : int
@@ -111,10 +121,13 @@ class ActiveLearner:
         reserve: float = 0.2,
         sensitive_at_prediction: bool = False,
         bands: Mapping[str, Sequence[float]] | None = None,
+        person: Any = None,
         drop: Sequence[Any] = (),
+        use: Sequence[Any] = (),
         roles: Mapping[Any, Any] | None = None,
         text_encoder: str | os.PathLike[str] | None = None,
         transformer: Any = None,
+        encoding: str | None = None,
         history: Iterable[Event] = (),
         random_state: int | None = 0,
     ) -> None:
@@ -126,17 +139,22 @@ class ActiveLearner:
         self._index = index_of(pool)
         if not isinstance(pool, Pool):
             transformer, estimator = split_pipeline(transformer, estimator)
-            pool = make_pool(
-                pool,
-                sensitive=sensitive,
-                bands=bands,
-                drop=[*as_list(drop), labels] if isinstance(labels, str) else drop,
-                roles=roles,
-                sensitive_at_prediction=sensitive_at_prediction,
-                text_encoder=text_encoder,
-                transformer=transformer,
-            )
-        elif sensitive is not None or bands or drop or roles or text_encoder or transformer is not None:
+            drop = [*as_list(drop), labels] if isinstance(labels, str) else drop
+        options = ColumnOptions(
+            sensitive=sensitive,
+            bands=bands,
+            sensitive_at_prediction=sensitive_at_prediction and not isinstance(pool, Pool),
+            person=person,
+            drop=drop,
+            use=use,
+            roles=roles,
+            text_encoder=text_encoder,
+            transformer=transformer,
+            encoding=encoding,
+        )
+        if not isinstance(pool, Pool):
+            pool = make_pool(pool, options)
+        elif not options.is_default:
             raise FairpickError("This pool is encoded already. Say how to read its columns where you make it.")
         self.pool: Pool = pool
         self.fairness = fairness
@@ -226,14 +244,20 @@ class ActiveLearner:
     def fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
         enforced, training = self.enforced(), self.training()
-        account = enforced.account
-        if unseen := training.unseen_classes(training.labels):
-            note = f"No label so far is {unseen}, so the model never predicts it."
-            account = dataclasses.replace(account, notes=(*account.notes, note))
+        account = dataclasses.replace(enforced.account, notes=(*enforced.account.notes, *self._notes(training)))
         reads_groups = getattr(enforced.predictor, "reads_groups", False)
         return Fitted(
             self.task, self.pool.encoder, enforced.predictor, account, self.pool.grouping if reads_groups else None
         )
+
+    def _notes(self, training: Training) -> Iterator[str]:
+        """What a reader must know of any model, whatever its target."""
+        if unseen := training.unseen_classes(training.labels):
+            yield f"No label so far is {unseen}, so the model never predicts it."
+        yield from leak_notes(self.pool, self.task, training.rows, training.labels)
+        encoder = self.pool.encoder
+        if read := [name for name in protected_columns(encoder.columns) if name not in encoder.unused]:
+            yield f"The model reads {' and '.join(map(repr, read))}, which the law restricts in many uses."
 
     def tradeoff(self, limits: Iterable[float] | None = None) -> pl.DataFrame:
         """Accuracy against the gap, from the labels so far, to choose a target by. Set :attr:`fairness` to the choice.
@@ -250,7 +274,8 @@ class ActiveLearner:
         """
         from fairpick.audit.assess import assess
 
-        return assess(self.evidence(), provisional=self.remaining > 0 or len(self.pending) > 0)
+        can_ask = self.remaining > 0 and (self.ledger.status == Status.FREE.value).any()
+        return assess(self.evidence(), provisional=bool(can_ask) or len(self.pending) > 0)
 
     def evidence(self) -> "Evidence":
         """The predictions and labels that :meth:`audit` is made from."""
@@ -358,12 +383,13 @@ class ActiveLearner:
 
     @cached_property
     def reserved(self) -> np.ndarray:
-        """True for each row that was set aside for the audit at the start."""
-        others = np.delete(np.arange(len(self.pool)), list(self.ledger.known))
+        """True for each row that was set aside for the audit at the start. A person's rows go together."""
+        people = np.arange(len(self.pool)) if self.pool.people is None else self.pool.people
+        reserved = np.zeros(people.max() + 1, bool)
+        others = np.delete(np.arange(len(reserved)), people[list(self.ledger.known)])
         rng = np.random.default_rng([self.random_state, _RESERVE_STREAM])
-        reserved = np.zeros(len(self.pool), bool)
         reserved[rng.choice(others, round(self.reserve * len(others)), replace=False, shuffle=False)] = True
-        return reserved
+        return reserved[people]
 
     def _positions(self, rows: Any) -> list[int]:
         return positions(rows, len(self.pool))

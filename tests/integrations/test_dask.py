@@ -86,7 +86,7 @@ def test_blocks_are_scored_on_both_workers(client, folder):
 
 
 def test_a_bad_cell_is_refused_when_the_pool_is_made(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("fairpick.data.pool._ENCODER_ROWS", 10)
+    monkeypatch.setattr("fairpick.data.schema._ENCODER_ROWS", 10)
     TABLE.select("debt", income=np.array([*map(str, range(2999)), "lots"])).write_parquet(tmp_path / "rows.parquet")
     with pytest.raises(fp.FairpickError, match="'income' should hold numbers, but has 'lots'"):
         parquet_pool(tmp_path, client, roles={"income": "number"})

@@ -1,30 +1,31 @@
 """The pool: every row that could be labelled, encoded once and handed out in blocks."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoder import DROPPED, RESTATED, SENSITIVE, Encoder
-from fairpick.data.frames import as_frame, coded_columns, column_name, has_names, index_of
-from fairpick.data.groups import NO_GROUP, Grouping, count_by_group, notify_ungrouped
-from fairpick.data.sensitive import restating_columns, sensitive_frame, sensitive_values
+from fairpick.data.encoder import Encoder
+from fairpick.data.frames import as_frame, index_of
+from fairpick.data.groups import Grouping, count_by_group
+from fairpick.data.options import ColumnOptions, as_list
+from fairpick.data.people import People, first_rows
+from fairpick.data.sampling import sample_rows
+from fairpick.data.schema import Schema, encoder_rows, fit_schema
+from fairpick.data.sensitive import sensitive_frame, sensitive_values
 from fairpick.data.sparse import copies_of, is_sparse, sparse_frame
-from fairpick.errors import FairpickError, notify
+from fairpick.errors import FairpickError
 
 Rows = NDArray[np.intp]
 
 _BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
 _WIDE_BLOCK_ROWS = 16_384
 _RAW_ROWS = 200_000
-_ENCODER_ROWS = 200_000
-_ENCODER_CELLS = 20_000_000
 
 
 @dataclass(eq=False)
@@ -43,6 +44,8 @@ class Pool:
         Positions to the rows as the user gave them, in a Polars frame.
     sensitive_at_prediction : bool
         Whether models may read the sensitive columns.
+    people : int32 array of shape (rows,) or None
+        Each row's person, numbered from 0. None if every row is another person.
     """
 
     encoder: Encoder
@@ -51,45 +54,33 @@ class Pool:
     encoded: Block
     raw: Callable[[Rows], pl.DataFrame]
     sensitive_at_prediction: bool = False
+    people: People | None = None
     is_local: ClassVar[bool] = True  # only then may it be sent to other processes
 
     @classmethod
-    def from_table(
-        cls,
-        table: Any,
-        *,
-        sensitive: Any = None,
-        bands: Mapping[str, Sequence[float]] | None = None,
-        drop: Sequence[Any] = (),
-        roles: Mapping[Any, Any] | None = None,
-        sensitive_at_prediction: bool = False,
-        text_encoder: str | os.PathLike[str] | None = None,
-        transformer: Any = None,
-    ) -> "Pool":
-        """Encode a table that is in memory. The options are those of ``ActiveLearner``."""
-        frame = (
-            _sparse_pool(table, sensitive, [*as_list(drop), *(roles or ())]) if is_sparse(table) else as_frame(table)
-        )
+    def from_table(cls, table: Any, **keywords: Any) -> "Pool":
+        """:meth:`of`, with the keywords of ``ColumnOptions``."""
+        return cls.of(table, ColumnOptions(**keywords))
+
+    @classmethod
+    def of(cls, table: Any, options: ColumnOptions) -> "Pool":
+        """Encode a table that is in memory."""
+        frame, sensitive = _sparse_pool(table, options) if is_sparse(table) else as_frame(table), options.sensitive
         if frame.is_empty():
             raise FairpickError("The pool has no rows.")
-        values = (
-            None if sensitive is None else sensitive_frame(frame, sensitive, index_of(table), sensitive_at_prediction)
-        )
-        sample = encoder_rows(*frame.shape)
-        encoder, grouping, groups = fit_reading(
-            frame if len(sample) == frame.height else frame[sample],
-            values,
-            frame.height,
-            bands=bands,
-            drop=drop,
-            roles=roles,
-            sensitive_at_prediction=sensitive_at_prediction,
-            named=has_names(table),
-            text_encoder=text_encoder,
-            transformer=transformer,
-            table=table,
-        )
-        return cls(encoder, grouping, groups, encoder.encode(frame), frame.__getitem__, sensitive_at_prediction)
+        if sensitive is not None:
+            sensitive = sensitive_frame(frame, sensitive, index_of(table), options.sensitive_at_prediction)
+        rows = encoder_rows(*frame.shape)
+        sample = frame if len(rows) == frame.height else frame[rows]
+        schema = fit_schema(sample, lambda names: [frame[names]], frame.height, sensitive, options, table)
+        return cls.holding(schema, schema.encoder.encode(frame), frame.__getitem__, options)
+
+    @classmethod
+    def holding(
+        cls, schema: Schema, encoded: Block, raw: Callable[[Rows], pl.DataFrame], options: ColumnOptions
+    ) -> Self:
+        at_prediction = options.sensitive_at_prediction
+        return cls(schema.encoder, schema.grouping, schema.groups, encoded, raw, at_prediction, schema.people)
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -110,6 +101,18 @@ class Pool:
     @cached_property
     def group_sizes(self) -> NDArray[np.intp]:
         return count_by_group(self.groups, self.n_groups)
+
+    @cached_property
+    def effective_sizes(self) -> NDArray[np.float64]:
+        """Kish's effective size of each group: as many independent rows as tell as much as its people do."""
+        if self.people is None:
+            return self.group_sizes.astype(np.float64)
+        squares = count_by_group(self.groups, self.n_groups, np.bincount(self.people)[self.people])
+        return self.group_sizes.astype(np.float64) ** 2 / np.maximum(squares, 1)
+
+    def one_a_person(self, rows: Rows) -> NDArray[np.intp]:
+        """Where among ``rows`` each person first appears."""
+        return np.arange(len(rows)) if self.people is None else first_rows(self.people[rows])
 
     def require_dense(self, what: str) -> None:
         """Refuse a pool of very many sparse features, on behalf of ``what``."""
@@ -143,67 +146,9 @@ def map_blocks(function: Callable[..., Any], step: int, per_row: Sequence[NDArra
     return [function(rows[part], *(values[part] for values in per_row)) for part in parts]
 
 
-def fit_reading(
-    sample: pl.DataFrame,
-    sensitive: pl.DataFrame | None,
-    n_rows: int,
-    *,
-    bands: Mapping[str, Sequence[float]] | None = None,
-    drop: Sequence[Any] = (),
-    roles: Mapping[Any, Any] | None = None,
-    sensitive_at_prediction: bool = False,
-    named: bool = True,
-    **encoding: Any,
-) -> tuple[Encoder, Grouping | None, NDArray[np.int16]]:
-    """How a pool is read, and each row's group, from a sample of its rows and the whole of its sensitive columns.
-
-    ``encoding`` goes to ``Encoder.fit``.
-    """
-    for option, example in ((roles, "roles={'zip': 'category'}"), (bands, "bands={'age': [25, 45, 65]}")):
-        if option is not None and not isinstance(option, Mapping):
-            raise FairpickError(f"Expected a dict by column, such as {example}; got {option!r}.")
-    unused = {column_name(sample.columns, name): DROPPED for name in as_list(drop)}
-    given = {column_name(sample.columns, name): role for name, role in (roles or {}).items()}
-    if encoding.get("transformer") is None:
-        given = {name: "category" for name in coded_columns(encoding.get("table")) if name in sample.columns} | given
-    grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
-    if sensitive is not None:
-        grouping = Grouping.fit(sensitive, bands)
-        grouping.require_several()
-        groups = grouping.codes(sensitive)
-        notify_ungrouped(groups)
-        if not sensitive_at_prediction:
-            unused |= {name: SENSITIVE for name in sensitive.columns if name in sample.columns}
-            others = [name for name in sample.columns if name not in unused and given.get(name) != "id"]
-            restating = restating_columns(sample[others], groups[encoder_rows(n_rows, sample.width)])
-            if 0 < len(restating) < len(others):
-                unused |= dict.fromkeys(restating, RESTATED)
-                notify(
-                    f"Left out of the features, as restating the sensitive column: {', '.join(map(repr, restating))}."
-                )
-    elif sensitive_at_prediction or bands:
-        raise FairpickError("bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive.")
-    return Encoder.fit(sample, unused, given, named, **encoding), grouping, groups
-
-
-def encoder_rows(n_rows: int, n_columns: int) -> Rows:
-    """The rows that the encoding is fitted on."""
-    return sample_rows(n_rows, min(_ENCODER_ROWS, max(10_000, _ENCODER_CELLS // n_columns)))
-
-
-def sample_rows(total: int, size: int) -> Rows:
-    """All of ``total`` positions, or a fixed random ``size`` of them, in order."""
-    if total <= size:
-        return np.arange(total)
-    return np.sort(np.random.default_rng(0).choice(total, size, replace=False, shuffle=False))
-
-
-def as_list(names: Any) -> list[Any]:
-    return [names] if isinstance(names, str | int | np.integer) else [] if names is None else list(names)
-
-
-def _sparse_pool(matrix: Any, sensitive: Any, others: list[Any]) -> pl.DataFrame:
+def _sparse_pool(matrix: Any, options: ColumnOptions) -> pl.DataFrame:
     """A sparse pool as a frame. Each column that the options name, or that ``sensitive`` copies, stands apart."""
+    sensitive, others = options.sensitive, [*options.drop, *options.person_column, *(options.roles or ())]
     is_several = isinstance(sensitive, list | tuple) and len(sensitive) != matrix.shape[0]
     if is_several or isinstance(sensitive, str | int | np.integer):
         others = others + as_list(sensitive)

@@ -1,7 +1,7 @@
 """A pool on disk: encoded part by part, and mapped into memory, so that opening it is instant at any size."""
 
 import mmap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,13 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
+from fairpick.data.frames import column_name
 from fairpick.data.groups import Grouping
-from fairpick.data.pool import Pool, encoder_rows, fit_reading
+from fairpick.data.options import ColumnOptions, as_list
+from fairpick.data.pool import Pool
+from fairpick.data.schema import Schema, encoder_rows, fit_schema
 from fairpick.data.snapshot import Snapshot, damaged
+from fairpick.errors import FairpickError
 
 _SPARSE = {"values": np.float32, "columns": np.int32, "counts": np.int32}
 _RESIDENT_BYTES = 2**30  # numbers up to this size may stay in memory once they have been read
@@ -46,24 +50,25 @@ class LargePool(Pool):
             mapping.madvise(mmap.MADV_DONTNEED)
 
 
-def fit_snapshot(
-    snapshot: Snapshot, sensitive: Sequence[str], **options: Any
-) -> tuple[Encoder, Grouping | None, NDArray[np.int16]]:
-    """``fit_reading`` for a table on disk."""
-    n_rows = len(snapshot)
-    sample = snapshot.take(encoder_rows(n_rows, len(snapshot.columns)))
-    return fit_reading(sample, pl.concat(snapshot.frames(sensitive)) if sensitive else None, n_rows, **options)
+def fit_snapshot(snapshot: Snapshot, options: ColumnOptions, table: Any = None) -> Schema:
+    """``fit_schema`` for a table on disk."""
+    columns, sensitive = snapshot.columns, options.sensitive
+    is_several = isinstance(sensitive, list | tuple) and 0 < len(sensitive) <= len(columns)
+    if not (sensitive is None or is_several or isinstance(sensitive, str | int | np.integer)):
+        raise FairpickError("When the pool is a file or a LazyFrame, sensitive must name one or more of its columns.")
+    names = list(dict.fromkeys(column_name(columns, name) for name in as_list(sensitive)))
+    sample = snapshot.take(encoder_rows(n_rows := len(snapshot), len(columns)))
+    values = pl.concat(snapshot.frames(names)) if names else None
+    return fit_schema(sample, snapshot.frames, n_rows, values, options, table)
 
 
-def write_pool(
-    snapshot: Snapshot, folder: Path, sensitive: Sequence[str], **options: Any
-) -> tuple[Encoder, Grouping | None]:
-    """Encode a snapshot into ``folder``, exactly as ``Pool.from_table`` would with the same options."""
-    encoder, grouping, groups = fit_snapshot(snapshot, sensitive, **options)
+def write_pool(snapshot: Snapshot, folder: Path, schema: Schema) -> None:
+    """Encode a snapshot into ``folder``, exactly as ``Pool.of`` would."""
     folder.mkdir(parents=True)
-    np.save(folder / "groups.npy", groups)
-    _write_blocks(map(encoder.encode, snapshot.frames()), len(groups), folder)
-    return encoder, grouping
+    np.save(folder / "groups.npy", schema.groups)
+    if schema.people is not None:
+        np.save(folder / "people.npy", schema.people)
+    _write_blocks(map(schema.encoder.encode, snapshot.frames()), len(schema.groups), folder)
 
 
 def open_pool(
@@ -71,11 +76,12 @@ def open_pool(
 ) -> Pool:
     """The pool that :func:`write_pool` stored."""
     numbers, codes, groups = (_mapped(folder / f"{name}.npy") for name in ("numbers", "codes", "groups"))
+    people = _mapped(path) if (path := folder / "people.npy").exists() else None
     levels = tuple(len(encoding.features) for encoding in encoder.encodings if encoding.part == "codes")
     sparse_width = len(encoder.features) - numbers.shape[1] - sum(levels)
     block = Block(numbers, codes, levels, _open_sparse(folder, sparse_width) if sparse_width else None)
     kind = LargePool if numbers.nbytes > _RESIDENT_BYTES else Pool
-    return kind(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction)
+    return kind(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction, people)
 
 
 def _write_blocks(blocks: Iterable[Block], n_rows: int, folder: Path) -> None:

@@ -1,17 +1,22 @@
-"""Which columns of a pool are sensitive: those named, those whose values were given, and those that restate them."""
+"""Which columns of a pool are sensitive: those named or given as values, and those named for a protected trait."""
 
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fairpick.data.cells import as_keys
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, is_pandas
 from fairpick.errors import FairpickError
 
-_ROWS_A_GROUP = 15  # with fewer, a column may follow the groups by chance
-_FIRST_ROWS = 500
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+")
+# A trait anywhere in the name, but one of its values only as the whole name: white_cells is a blood count.
+_PROTECTED = re.compile(
+    r"\b(races?|racial|sex|sexe|sexo|geschlecht|género|disabled|handicap(ped)?)\b|gender|ethnic|religio|disabilit"
+    r"|性别|性別|民族|^(is )?(female|male|woman|man|black|white|nonwhite|asian|hispanic|latino)$"
+)
 
 
 def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_prediction: bool) -> pl.DataFrame:
@@ -71,20 +76,9 @@ def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
     return None
 
 
-def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16]) -> list[str]:
-    """The columns that differ between groups but never within one, such as a dummy of the sensitive column."""
-    rows = np.flatnonzero(groups >= 0)
-    n_groups = len(np.unique(groups[rows]))
-    if len(rows) < _ROWS_A_GROUP * n_groups:
-        return []
-
-    def restates(column: pl.Series) -> bool:
-        if not _is_plain(column) or column.gather(rows[:_FIRST_ROWS]).n_unique() > n_groups:
-            return False
-        pairs = pl.DataFrame({"group": groups[rows], "value": column.gather(rows)})
-        return pairs["value"].n_unique() > 1 and pairs.n_unique() == n_groups
-
-    return [column.name for column in frame.iter_columns() if restates(column)]
+def protected_columns(names: Iterable[str]) -> list[str]:
+    """Those of ``names`` that are named for race, ethnicity, sex, gender, religion or disability."""
+    return [name for name in names if _PROTECTED.search(_WORD_BREAK.sub(" ", name).casefold().strip())]
 
 
 def _is_plain(column: pl.Series) -> bool:

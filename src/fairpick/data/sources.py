@@ -9,14 +9,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fairpick.data.files.packing import first_bytes
-from fairpick.data.frames import as_frame, column_name
+from fairpick.data.frames import as_frame
+from fairpick.data.options import ColumnOptions
 from fairpick.data.parquet_table import ParquetTable
-from fairpick.data.pool import Pool, as_list
-from fairpick.data.pool_store import open_pool, write_pool
+from fairpick.data.pool import Pool
+from fairpick.data.pool_store import fit_snapshot, open_pool, write_pool
 from fairpick.data.reading import named_faults, scan_table
 from fairpick.data.snapshot import Snapshot, part_rows
 from fairpick.errors import FairpickError
@@ -35,22 +35,23 @@ def stream(data: Any, numeric: Sequence[str]) -> Iterator[pl.DataFrame]:
     return (chunk.values for chunk in scan_table(data, typed=numeric))
 
 
-def make_pool(data: Any, *, sensitive: Any = None, **options: Any) -> Pool:
-    """The pool of a table, a path or a ``LazyFrame``. The options are those of ``Pool.from_table``.
+def make_pool(data: Any, options: ColumnOptions) -> Pool:
+    """The pool of a table, a path or a ``LazyFrame``.
 
     A large file or query is encoded part by part into a temporary folder, which goes when the pool does.
     """
     if not is_streamed(data):
-        return Pool.from_table(data, sensitive=sensitive, **options)
+        return Pool.of(data, options)
     folder = Path(tempfile.mkdtemp(prefix="fairpick-"))
     pool = None
     try:
         snapshot = _snapshot(data, folder / "rows", options)
-        names = sensitive_names(snapshot.columns, sensitive)
+        schema = fit_snapshot(snapshot, options)
         if len(snapshot) * len(snapshot.columns) <= _HELD_CELLS:
-            return Pool.from_table(pl.concat(snapshot.frames()), sensitive=names or None, **options)
-        reading = write_pool(snapshot, folder / "encoded", names, **options)
-        pool = open_pool(snapshot, folder / "encoded", *reading, options.get("sensitive_at_prediction", False))
+            frame = pl.concat(snapshot.frames())
+            return Pool.holding(schema, schema.encoder.encode(frame), frame.__getitem__, options)
+        write_pool(snapshot, folder / "encoded", schema)
+        pool = open_pool(snapshot, folder / "encoded", schema.encoder, schema.grouping, options.sensitive_at_prediction)
         weakref.finalize(pool, _remove, folder, os.getpid())
         return pool
     finally:
@@ -58,15 +59,7 @@ def make_pool(data: Any, *, sensitive: Any = None, **options: Any) -> Pool:
             _remove(folder, os.getpid())
 
 
-def sensitive_names(columns: list[str], sensitive: Any) -> list[str]:
-    """The sensitive columns of a table that is not in memory."""
-    is_several = isinstance(sensitive, list | tuple) and 0 < len(sensitive) <= len(columns)
-    if not (sensitive is None or is_several or isinstance(sensitive, str | int | np.integer)):
-        raise FairpickError("When the pool is a file or a LazyFrame, sensitive must name one or more of its columns.")
-    return [] if sensitive is None else list(dict.fromkeys(column_name(columns, name) for name in as_list(sensitive)))
-
-
-def _snapshot(data: Any, folder: Path, options: dict[str, Any]) -> Snapshot:
+def _snapshot(data: Any, folder: Path, options: ColumnOptions) -> Snapshot:
     if isinstance(data, pl.LazyFrame):
         # A query is run once and kept: a second run may give its rows in another order.
         return _kept(_batches(data), folder)
@@ -75,9 +68,8 @@ def _snapshot(data: Any, folder: Path, options: dict[str, Any]) -> Snapshot:
         is_parquet = path.is_dir() or (first_bytes(path).startswith(b"PAR1") and path.suffix.lower() != ".gz")
     if is_parquet:
         return ParquetTable(path)
-    wordy = [name for name, role in (options.get("roles") or {}).items() if role in ("category", "text", "id")]
-    text = [str(name) for name in (*as_list(options.get("drop", ())), *wordy)]
-    return _kept((chunk.values for chunk in scan_table(path, text=text)), folder)
+    chunks = scan_table(path, text=options.as_text, encoding=options.encoding)
+    return _kept((chunk.values for chunk in chunks), folder)
 
 
 def _batches(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
+from fairpick.data.options import ColumnOptions
 from fairpick.data.parquet_table import ParquetTable
 from fairpick.data.pool import Pool, map_blocks
 from fairpick.data.pool_store import fit_snapshot
-from fairpick.data.sources import sensitive_names
 from fairpick.errors import FairpickError
 
 _PARTITIONS_A_THREAD = 4
@@ -37,14 +37,14 @@ def parquet_pool(path: str | os.PathLike[str], client: Any = None, *, sensitive:
         By default the current one.
     sensitive : column or list of columns
     **options
-        ``bands``, ``drop``, ``roles``, ``sensitive_at_prediction``, ``text_encoder`` and ``transformer``, as for
-        :class:`fairpick.ActiveLearner`.
+        ``bands``, ``person``, ``drop``, ``use``, ``roles``, ``sensitive_at_prediction``, ``text_encoder`` and
+        ``transformer``, as for :class:`fairpick.ActiveLearner`.
     """
     client = client or _current_client()
     table = _ClusterTable(Path(path), client)
-    encoder, grouping, groups = fit_snapshot(table, sensitive_names(table.columns, sensitive), **options)
-    no_rows = encoder.encode(table.take([]))
-    pool = ClusterPool(encoder, grouping, groups, no_rows, table.take, options.get("sensitive_at_prediction", False))
+    columns = ColumnOptions(sensitive=sensitive, **options)
+    schema = fit_snapshot(table, columns)
+    pool = ClusterPool.holding(schema, schema.encoder.encode(table.take([])), table.take, columns)
     pool.load(table)
     return pool
 

@@ -1,27 +1,24 @@
 """Making a project from a table."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from fairpick.auditor import Auditor
 from fairpick.data.arguments import number_between, whole_number
-from fairpick.data.cells import as_keys
-from fairpick.data.columns import Category
 from fairpick.data.embeddings import holds_vectors
-from fairpick.data.encoder import Encoder
-from fairpick.data.frames import has_names
+from fairpick.data.leaks import label_like_columns, notify_of_leaks
 from fairpick.data.names import matching_columns
+from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pipelines import split_pipeline
 from fairpick.data.plain import to_plain
-from fairpick.data.pool import Pool, as_list
-from fairpick.data.pool_store import open_pool, write_pool
+from fairpick.data.pool import Pool
+from fairpick.data.pool_store import fit_snapshot, open_pool, write_pool
 from fairpick.data.reading import repeats_of
 from fairpick.data.snapshot import Snapshot
-from fairpick.data.task import Task
+from fairpick.data.task import Label, Task
 from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
 from fairpick.models.packing import pack_estimator
@@ -32,7 +29,7 @@ from fairpick.project.record import Record
 from fairpick.project.settings import Settings
 from fairpick.project.source import Source
 
-_MOST_ALIKE = 2  # more columns of yes and no are a questionnaire
+_SAMPLE_ROWS = 2000
 
 
 def create(
@@ -41,40 +38,36 @@ def create(
     *,
     fairness: Any,
     budget: int,
-    sensitive: str | Sequence[str] | None = None,
     classes: Iterable[Any] | None = None,
     regression: bool = False,
     good_outcome: Any = None,
     target: str | None = None,
     id_column: str | None = None,
     predictions: str | None = None,
-    drop: Sequence[str] = (),
     show: Sequence[str] = (),
     hide: Sequence[str] = (),
-    roles: Mapping[str, Any] | None = None,
-    text_encoder: str | os.PathLike[str] | None = None,
-    transformer: Any = None,
-    bands: Mapping[str, Sequence[float]] | None = None,
-    sensitive_at_prediction: bool = False,
     strategy: Any = "auto",
     estimator: Any = None,
+    transformer: Any = None,
     audit_share: float = 0.2,
     reserve: float = 0.2,
     random_state: int = 0,
+    **keywords: Any,
 ) -> None:
-    """Build the folder that ``Project.create`` documents."""
+    """Build the folder that ``Project.create`` documents. The other ``keywords`` are those of ``ColumnOptions``."""
     task = Task.define(classes, regression, good_outcome)
     budget = whole_number(budget, "The budget", 1)
     audit_share = number_between(audit_share, "The audit share", 0, 1)
     reserve = number_between(reserve, "The reserve", 0, 1, open_ends="high")
     seed = whole_number(random_state, "The seed")
     transformer, estimator = split_pipeline(transformer, estimator)
+    options = ColumnOptions(transformer=transformer, **keywords)
+    drop = list(options.drop)
     if isinstance(data, str | os.PathLike):
-        drop = [*as_list(drop), *repeats_of(data, target, id_column, sensitive, drop)]
+        drop += repeats_of(data, target, id_column, options.sensitive, drop, encoding=options.encoding)
     # An id is often dropped for good measure, and so is the column of labels.
-    drop = [name for name in as_list(drop) if not matching_columns([target or "", id_column or ""], str(name))]
-    wordy = [name for name, role in (roles or {}).items() if role in ("category", "text", "id")]
-    source = Source(data, task, target, id_column, [*drop, *wordy])
+    drop = [name for name in drop if not matching_columns([target or "", id_column or ""], str(name))]
+    source = Source(data, task, target, id_column, replace(options, drop=drop).as_text, encoding=options.encoding)
 
     with new_folder(Path(path).expanduser()) as folder:
         snapshot = Snapshot.write(source.frames(), folder / ROWS)
@@ -83,30 +76,23 @@ def create(
         def found(names: Any) -> list[str]:
             return list(dict.fromkeys(source.feature(columns, name) for name in as_list(names)))
 
-        groups, drop, ids = found(() if sensitive is None else sensitive), found(drop), found(id_column or ())
-        guesses = found(predictions or ())
-        vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
-        hidden = ({*groups, *drop, *vectors} - set(found(show))) | {*found(hide), *guesses}
-        if not (shown := tuple(name for name in columns if name not in hidden)):
-            raise FairpickError("Labellers would see no column at all. Show them at least one.")
+        groups, drop, ids, guesses = found(options.sensitive), found(drop), found(id_column), found(predictions)
         for name in ids:
             source.check_distinct(snapshot, name)
-        encoder, grouping = write_pool(
-            snapshot,
-            folder / ENCODED,
-            groups,
-            bands=bands,
+        options = replace(
+            options,
+            sensitive=groups or None,
             # Another model's predictions are no part of a distance. For classes they may be all that the table has.
             drop=drop + guesses if task.regression else drop,
-            roles={**(roles or {}), **dict.fromkeys(ids, "id")},
-            sensitive_at_prediction=sensitive_at_prediction,
-            named=source.is_file or has_names(data),
-            text_encoder=text_encoder,
-            transformer=transformer,
-            table=None if source.is_file else data,
+            use=found(options.use),
+            roles={**(options.roles or {}), **dict.fromkeys(ids, "id")},
         )
-        if target is None and not guesses:
-            _notify_of_labels(encoder, task)
+        schema = fit_snapshot(snapshot, options, None if source.is_file else data)
+        vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
+        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *guesses}
+        if not (shown := tuple(name for name in columns if name not in hidden)):
+            raise FairpickError("Labellers would see no column at all. Show them at least one.")
+        write_pool(snapshot, folder / ENCODED, schema)
         settings = Settings(
             tag=new_tag(),
             source=Path(data).name if source.is_file else "a table in memory",
@@ -122,25 +108,27 @@ def create(
             target_column=source.target,
             predictions_column=guesses[0] if guesses else None,
             shown=shown,
-            encoder=encoder,
-            grouping=grouping,
-            sensitive_at_prediction=sensitive_at_prediction,
+            encoder=schema.encoder,
+            grouping=schema.grouping,
+            sensitive_at_prediction=options.sensitive_at_prediction,
         )
         # The learner checks the choices, and fills in the numbers of the target once and for all.
         choices = {"fairness": fairness, "strategy": strategy, "estimator": estimator}
-        choices["fairness"] = learner_for(stored_pool(folder, settings), settings, **choices).fairness
+        choices["fairness"] = learner_for(pool := stored_pool(folder, settings), settings, **choices).fairness
+        if not guesses:
+            _notify_of_labels(pool, task, source.known, is_named=target is not None)
         stored = {name: to_plain(value, pack_estimator) for name, value in {"settings": settings, **choices}.items()}
         Record(folder).create(stored, source.known)
 
 
-def _notify_of_labels(encoder: Encoder, task: Task) -> None:
+def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_named: bool) -> None:
     """A column of labels that is taken for a feature gives a model that only copies it."""
-    classes = set(as_keys(pl.Series([str(name) for name in task.classes], dtype=pl.String)))
-    alike = [e.name for e in encoder.encodings if isinstance(e, Category) and set(e.levels) - {""} == classes]
-    if 1 <= len(alike) <= _MOST_ALIKE:
+    notify_of_leaks(pool, task, known)
+    features = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
+    if not is_named and (alike := label_like_columns(pool.raw(pool.sample(_SAMPLE_ROWS))[features], task)):
         notify(
-            f"The values of {' and '.join(map(repr, alike))} are the classes, and the model will read them. If they "
-            "are the labels, start again with --target to use them, or with --drop."
+            f"The model will read {' and '.join(map(repr, alike))}, which may be the labels, going by name or values. "
+            "If so, start again with --target to use them, or with --drop."
         )
 
 

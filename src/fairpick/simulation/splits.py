@@ -49,18 +49,24 @@ class Split:
 
     @classmethod
     def draw(cls, table: LabelledTable, design: Design, trial: int) -> "Split":
-        """A random split, but for one thing: the pool gets at least one row of every class and every group."""
+        """A random split by person, except that the pool gets at least one row of every class and every group."""
         rng = np.random.default_rng([design.seed, trial])
-        order = rng.permutation(len(table))
+        order, people = rng.permutation(len(table)), table.whole.people
+        if people is not None:
+            order = order[np.argsort(rng.permutation(len(table))[people[order]], kind="stable")]
         kinds = [table.whole.groups] if table.task.regression else [table.whole.groups, table.labels]
         firsts = np.unique(np.concatenate([np.unique(kind[order], return_index=True)[1] for kind in kinds]))
         order = np.concatenate([order[firsts], np.delete(order, firsts)])
         pool_size, test_size = design.sizes(len(table))
         # Shuffled again, since some strategies break ties by position.
         pool_rows, test_rows = rng.permutation(order[:pool_size]), order[-test_size:]
+        if people is not None:
+            test_rows = test_rows[~np.isin(people[test_rows], people[pool_rows])]
+            if not len(test_rows):
+                raise FairpickError("The table has too few people to hold some out. Check the column for --person.")
 
         pool, new = table.pool_of(pool_rows), table.whole.raw(test_rows)
-        groups = np.full(test_size, NO_GROUP, np.int16) if pool.grouping is None else pool.grouping.codes(new)
+        groups = np.full(len(new), NO_GROUP, np.int16) if pool.grouping is None else pool.grouping.codes(new)
         test = Pool(pool.encoder, pool.grouping, groups, pool.encoder.encode(new), new.__getitem__)
         labels, seed = table.labels[pool_rows], int(rng.integers(2**32))
         start = _starting_rows(design, labels, rng)

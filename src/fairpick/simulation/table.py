@@ -1,8 +1,8 @@
 """A table whose labels are known, checked and ready to play the oracle."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers, as_text, look_up, spellings
 from fairpick.data.frames import as_frame, coded_columns, column_name
+from fairpick.data.leaks import leak_notes
+from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.reading import read_rows
+from fairpick.data.reading import read_rows, repeats_of
 from fairpick.data.task import MAX_CLASSES, Task
 from fairpick.datasets.dataset import Dataset
 from fairpick.errors import FairpickError, notify
@@ -36,8 +38,7 @@ class LabelledTable:
     labels : array of shape (rows,)
         Class codes or numbers.
     task : Task
-    options : dict
-        The keywords of ``Pool.from_table``.
+    options : ColumnOptions
     notes : tuple of str
         What the user should know about the input.
     """
@@ -48,7 +49,7 @@ class LabelledTable:
     whole: Pool
     labels: NDArray[Any]
     task: Task
-    options: Mapping[str, Any]
+    options: ColumnOptions
     notes: tuple[str, ...]
 
     @classmethod
@@ -60,10 +61,9 @@ class LabelledTable:
         sensitive: Any = None,
         regression: bool = False,
         good_outcome: Any = None,
-        drop: Sequence[Any] = (),
-        **options: Any,
+        **keywords: Any,
     ) -> "LabelledTable":
-        """Read a path, a frame or a ``Dataset``, which brings its own roles. ``options`` go to ``Pool.from_table``."""
+        """Read a path, a frame or a ``Dataset``, which brings its own roles. ``keywords`` say how columns are read."""
         name, credit = "the table", ""
         if isinstance(data, Dataset):
             if target is None or target == data.target:
@@ -73,22 +73,24 @@ class LabelledTable:
             name, credit, data = data.name, data.credit, data.frame
         if target is None:
             raise FairpickError("Name the column that holds the labels, with target=.")
+        options = ColumnOptions(sensitive=_names(sensitive) or None, **keywords)
         if isinstance(data, str | os.PathLike):
-            categories = [column for column, role in (options.get("roles") or {}).items() if role in ("category", "id")]
-            chunk = read_rows(data, text=[str(column) for column in (*_names(drop, "drop"), *categories)])
+            repeats = repeats_of(data, target, options.sensitive, options.drop, encoding=options.encoding)
+            options = replace(options, drop=[*options.drop, *repeats])
+            chunk = read_rows(data, text=options.as_text, encoding=options.encoding)
             name, frame, row_numbers = Path(data).name, chunk.values, chunk.rows
         else:
             frame = as_frame(data)
             row_numbers = pl.int_range(frame.height, eager=True)
 
         target = column_name(frame.columns, target)
-        sensitive = [column_name(frame.columns, column) for column in _names(sensitive, "sensitive")]
+        sensitive = [column_name(frame.columns, column) for column in _names(sensitive)]
         if target in sensitive:
             raise FairpickError(f"{target!r} cannot be both the target and a sensitive column.")
-        drop = [found for column in _names(drop, "drop") if (found := column_name(frame.columns, column)) != target]
-        options = {**options, "sensitive": sensitive or None, "drop": drop}
-        if options.get("transformer") is None and (coded := [n for n in coded_columns(data) if n != target]):
-            options["roles"] = dict.fromkeys(coded, "category") | dict(options.get("roles") or {})
+        drop = [found for column in options.drop if (found := column_name(frame.columns, column)) != target]
+        coded = [n for n in coded_columns(data) if n != target and options.transformer is None]
+        roles = dict.fromkeys(coded, "category") | dict(options.roles or {})
+        options = replace(options, sensitive=sensitive or None, drop=drop, roles=roles)
 
         with collected_notices() as notes:
             is_labelled = _labelled_rows(frame[target], name)
@@ -98,7 +100,8 @@ class LabelledTable:
                 labels = _numbers(column, task, lambda i: f"Row {row_numbers[i]} of {name}, column {target!r}")
             else:
                 task, labels = _classes(column, good_outcome)
-            whole = Pool.from_table(frame.filter(is_labelled)[[n for n in frame.columns if n != target]], **options)
+            whole = Pool.of(frame.filter(is_labelled)[[n for n in frame.columns if n != target]], options)
+            notes += leak_notes(whole, task, np.arange(len(labels)), labels)
         for note in notes:
             notify(note)
         return cls(name, target, credit, whole, labels, task, options, tuple(notes))
@@ -110,14 +113,14 @@ class LabelledTable:
         """Some of the rows, encoded as if there were no others."""
         # The whole table has given its notices already.
         with collected_notices():
-            return Pool.from_table(self.whole.raw(rows), **self.options)
+            return Pool.of(self.whole.raw(rows), self.options)
 
 
-def _names(columns: Any, what: str) -> list[Any]:
+def _names(columns: Any) -> list[Any]:
     if columns is None or isinstance(columns, list | tuple):
         return list(columns or ())
     if not isinstance(columns, str | int | np.integer):
-        raise FairpickError(f"{what} must name a column of the table, or list several.")
+        raise FairpickError("sensitive must name a column of the table, or list several.")
     return [columns]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from fairpick.data.sensitive import protected_columns
 from fairpick.datasets.dataset import Dataset
 from fairpick.datasets.papers import load_covid, load_insurance, load_life_expectancy
 from fairpick.datasets.sources import DataDir
@@ -47,7 +48,8 @@ class Setting:
             else:
                 levels = column.unique().sort()[1:]
                 columns += [(column == level).cast(pl.Float64).alias(f"{column.name} {level}") for level in levels]
-        return LabelledTable.of(Dataset(self.name, pl.DataFrame(columns), dataset.target, [], credit=dataset.credit))
+        table = Dataset(self.name, pl.DataFrame(columns), dataset.target, [], credit=dataset.credit)
+        return LabelledTable.of(table, use=protected_columns(table.frame.columns), person=False)
 
 
 INSURANCE = Setting("Insurance", load_insurance, 1e-4, 2, 0.1, 1, 1, 100, 1e-4)

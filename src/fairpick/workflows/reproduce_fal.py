@@ -39,7 +39,7 @@ def reproduce_fal(
     """
     designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
     check_folder(out)
-    tables = LabelledTable.of(load_compas(data_dir)), LabelledTable.of(load_adult())
+    tables = LabelledTable.of(load_compas(data_dir)), LabelledTable.of(load_adult(), use=["race"])
 
     def run(part: int, table: LabelledTable, design: Design) -> Simulation:
         share = None if progress is None else lambda done, total: progress(part * total + done, 2 * total)

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairpick.data.pipelines import split_pipeline
-from fairpick.data.pool import as_list
-from fairpick.data.reading import repeats_of
 from fairpick.simulation.design import Design
 from fairpick.simulation.engine import Progress, replay
 from fairpick.simulation.results import Simulation
@@ -31,11 +29,14 @@ def simulate(
     trials: int = Design.trials,
     test_share: float = Design.test_share,
     max_pool_rows: int | None = Design.max_pool_rows,
+    person: Any = None,
     drop: Sequence[Any] = (),
+    use: Sequence[Any] = (),
     bands: Mapping[str, Sequence[float]] | None = None,
     roles: Mapping[Any, Any] | None = None,
     text_encoder: str | os.PathLike[str] | None = None,
     transformer: Any = None,
+    encoding: str | None = None,
     sensitive_at_prediction: bool = False,
     random_state: int = 0,
     n_jobs: int = -1,
@@ -51,8 +52,10 @@ def simulate(
     target : column
         The labels.
     sensitive : column or list of columns
-    good_outcome, regression, estimator, drop, bands, roles, text_encoder, transformer, sensitive_at_prediction
+    good_outcome, regression, estimator, bands, sensitive_at_prediction
         As for :class:`ActiveLearner`.
+    person, drop, use, roles, text_encoder, transformer, encoding
+        The same. No person is among both the pool and the test rows.
     fairness : target, name or None
         "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.
     strategies : list or dict
@@ -87,15 +90,16 @@ def simulate(
     2
     """
     transformer, estimator = split_pipeline(transformer, estimator)
-    if isinstance(data, str | os.PathLike):
-        drop = [*as_list(drop), *repeats_of(data, target, sensitive, drop)]
     table = LabelledTable.of(
         data,
         target=target,
         sensitive=sensitive,
         regression=regression,
         good_outcome=good_outcome,
+        person=person,
         drop=drop,
+        use=use,
+        encoding=encoding,
         bands=bands,
         roles=roles,
         text_encoder=text_encoder,

@@ -1,0 +1,127 @@
+"""What a table's columns are for: which make the groups, which name the person, and which are features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.encoder import DROPPED, RESTATED, SENSITIVE, Encoder
+from fairpick.data.frames import coded_columns, column_name, has_names
+from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
+from fairpick.data.options import ColumnOptions
+from fairpick.data.people import People, Scan, find_people, first_rows, people_by_id
+from fairpick.data.restating import restating_columns
+from fairpick.data.roles import infer_role
+from fairpick.data.sampling import sample_rows
+from fairpick.data.sensitive import protected_columns
+from fairpick.errors import FairpickError, notify
+
+PROTECTED = "not used: named for a protected trait"
+PERSON = "not used: it tells which rows are one person's"
+
+_ENCODER_ROWS = 200_000
+_ENCODER_CELLS = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """How a pool is read, with each row's group and person. ``restating`` columns give the group away."""
+
+    encoder: Encoder
+    grouping: Grouping | None
+    groups: NDArray[np.int16]
+    people: People | None = None
+    restating: tuple[str, ...] = ()
+
+
+def fit_schema(
+    sample: pl.DataFrame,
+    scan: Scan,
+    n_rows: int,
+    sensitive: pl.DataFrame | None,
+    options: ColumnOptions,
+    table: Any = None,
+) -> Schema:
+    """Fit on the :func:`encoder_rows` of a pool, and the whole of its sensitive columns.
+
+    ``table`` is the user's own container, if the pool did not come from a file.
+    """
+    names, rows = sample.columns, encoder_rows(n_rows, sample.width)
+    unused = {column_name(names, name): DROPPED for name in options.drop}
+    roles = {column_name(names, name): role for name, role in (options.roles or {}).items()}
+    if options.transformer is None:
+        roles = {name: "category" for name in coded_columns(table) if name in names} | roles
+    used = [column_name(names, name) for name in options.use]
+    for name in used:
+        if name in unused:
+            raise FairpickError(f"The column {name!r} is both dropped and to be used. Choose one.")
+        if name not in roles and options.transformer is None and infer_role(sample[name]) == "id":
+            roles[name] = "number" if sample[name].dtype.is_numeric() else "category"
+
+    grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
+    if sensitive is not None:
+        grouping = Grouping.fit(sensitive, options.bands)
+        grouping.require_several()
+        notify_ungrouped(groups := grouping.codes(sensitive))
+    people, person = _people(sample, scan, groups, roles, options.person)
+    if person is not None and person not in used:
+        unused.setdefault(person, PERSON)
+
+    measured = [] if grouping is None else [name for name in grouping.columns if name in names]
+    others = [name for name in names if name not in measured and name != person and roles.get(name) != "id"]
+    restating = []
+    if grouping is not None:
+        firsts = slice(None) if people is None else first_rows(people[rows])
+        restating = restating_columns(sample[others][firsts], groups[rows][firsts], grouping)
+    if options.sensitive_at_prediction:
+        used += [*measured, *restating]
+    elif all(name in restating or name in unused for name in others):
+        used += restating  # there would be nothing to learn from
+    unused = {name: SENSITIVE for name in measured if name not in used} | unused
+    for reason, found, cause in (
+        (RESTATED, restating, "restating the sensitive column"),
+        (PROTECTED, protected_columns(others), "named for a protected trait"),
+    ):
+        if found := [name for name in found if name not in used and name not in unused]:
+            unused |= dict.fromkeys(found, reason)
+            notify(
+                f"Left out of the features, as {cause}: {', '.join(map(repr, found))}. "
+                "To keep one, name it with --use (use= in Python)."
+            )
+    encoder = Encoder.fit(
+        sample,
+        unused,
+        roles,
+        table is None or has_names(table),
+        options.text_encoder,
+        options.transformer,
+        table,
+        people=None if people is None else people[rows],
+    )
+    return Schema(encoder, grouping, groups, people, tuple(restating))
+
+
+def encoder_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:
+    """The rows that the encoding is fitted on."""
+    return sample_rows(n_rows, min(_ENCODER_ROWS, max(10_000, _ENCODER_CELLS // n_columns)))
+
+
+def _people(
+    sample: pl.DataFrame, scan: Scan, groups: NDArray[np.int16], roles: dict[str, Any], person: Any
+) -> tuple[People | None, str | None]:
+    """Each row's person, and the column that says so."""
+    if person is False:
+        return None, None
+    if person is not None:
+        return people_by_id(scan, name := column_name(sample.columns, person)), name
+    if (found := find_people(sample, scan, groups, roles)) is None:
+        return None, None
+    people, column = found
+    going_by = "rows that are copies of each other" if column is None else f"the column {column!r}"
+    notify(
+        f"The {len(people):,} rows are counted as {people.max() + 1:,} people, going by {going_by}. "
+        "If that is wrong, name the column that tells people apart with --person (person= in Python)."
+    )
+    return found
