@@ -1,12 +1,12 @@
 """The tables that come with fairpick. `bundled/README.md` credits them and lists the changes."""
 
-from pathlib import Path
+from importlib import resources
 
 import polars as pl
 
 from fairpick.datasets.dataset import Dataset
 
-_FOLDER = Path(__file__).parent / "bundled"
+_FOLDER = resources.files("fairpick.datasets") / "bundled"
 
 
 def load_adult(*, complete_rows: bool = True) -> Dataset:
@@ -22,7 +22,7 @@ def load_adult(*, complete_rows: bool = True) -> Dataset:
     Dataset
         Without the survey weight ``fnlwgt``. ``sex`` is sensitive; ``race`` is the other usual choice.
     """
-    frame = pl.read_parquet(_FOLDER / "adult.parquet", glob=False)
+    frame = pl.read_parquet((_FOLDER / "adult.parquet").read_bytes())
     return Dataset(
         name="Adult",
         frame=frame.drop_nulls() if complete_rows else frame,
@@ -44,7 +44,7 @@ def load_german_credit() -> Dataset:
     """
     return Dataset(
         name="German credit",
-        frame=pl.read_parquet(_FOLDER / "german_credit.parquet", glob=False),
+        frame=pl.read_parquet((_FOLDER / "german_credit.parquet").read_bytes()),
         target="credit_risk",
         sensitive=["sex"],
         classes=["bad", "good"],

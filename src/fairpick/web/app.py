@@ -2,7 +2,9 @@
 
 import sqlite3
 from collections.abc import Callable
-from pathlib import Path
+from importlib import resources
+from importlib.resources.abc import Traversable
+from pathlib import PurePath
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -17,7 +19,7 @@ from fairpick.web import labelling, owner
 from fairpick.web.access import Site, Tokens
 from fairpick.web.guard import POLICY, Guard, refusal
 
-_STATIC = Path(__file__).parent / "static"
+_STATIC = resources.files("fairpick.web") / "static"
 _PAGES = {"label.html": "/", "owner.html": "/owner", "report.html": "/report"}
 # Fixed here, since the system's own table may call a script plain text, which browsers refuse to run.
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -33,7 +35,7 @@ def make_app(
     app.include_router(labelling.routes(desk, question))
     app.include_router(owner.routes(desk, run, labeller_link))
     for file in _STATIC.iterdir():
-        if file.suffix in _TYPES:
+        if PurePath(file.name).suffix in _TYPES:
             app.add_route(_PAGES.get(file.name, f"/static/{file.name}"), _sender(file))
 
     @app.exception_handler(FairpickError)
@@ -55,7 +57,7 @@ def make_app(
     return Guard(app, tokens, site)
 
 
-def _sender(file: Path) -> Callable[[Request], Response]:
+def _sender(file: Traversable) -> Callable[[Request], Response]:
     content = file.read_bytes()
     headers = {"Content-Security-Policy": _REPORT_POLICY} if file.name == "report.html" else None
-    return lambda _: Response(content, headers=headers, media_type=_TYPES[file.suffix])
+    return lambda _: Response(content, headers=headers, media_type=_TYPES[PurePath(file.name).suffix])
