@@ -42,13 +42,14 @@ class Population:
         self.labels = dataset.labels.to_numpy()
         self.codes = self.task.encode(self.labels.tolist())
 
+    def draw_rows(self, rng):
+        """The population's rows that make a pool, and the person of each if people repeat."""
+        return rng.integers(len(self.codes), size=self.pool_rows), None
+
     def draw_pool(self, seed):
         """Which of the population's rows a pool holds, and the pool."""
-        members, everyone = (
-            np.random.default_rng([seed, 1]).integers(len(self.codes), size=self.pool_rows),
-            self.everyone,
-        )
-        parts = {"groups": everyone.groups[members], "encoded": everyone.encoded[members]}
+        (members, people), everyone = self.draw_rows(np.random.default_rng([seed, 1])), self.everyone
+        parts = {"groups": everyone.groups[members], "encoded": everyone.encoded[members], "people": people}
         return members, dataclasses.replace(everyone, **parts, raw=lambda rows: everyone.raw(members[rows]))
 
     def campaign(self, seed, audit_sizes):
@@ -153,6 +154,26 @@ class Population:
             "unfair_share": unfair / n**2,
             "unfair_share_of_close": unfair / (scan.close_partners(space, radius).sum() + n),
         }
+
+
+class Repeated(Population):
+    """Pools in which a person has ten rows, or with ``uneven`` ten on average.
+
+    They are copies or, given ``alike``, visits: any rows of the table that agree in those columns.
+    """
+
+    def __init__(self, dataset, *arguments, uneven=False, alike=None, **options):
+        super().__init__(dataset, *arguments, **options)
+        self.uneven = uneven
+        kinds = np.arange(len(self.codes)) if alike is None else dataset.frame.select(alike).hash_rows().to_numpy()
+        self.order = np.argsort(kinds, kind="stable")
+        self.first, self.last = (np.searchsorted(kinds[self.order], kinds, side) for side in ("left", "right"))
+
+    def draw_rows(self, rng):
+        n = self.pool_rows // 10
+        people = np.repeat(np.arange(n, dtype=np.int32), rng.geometric(0.1, n) if self.uneven else 10)
+        members = rng.integers(len(self.codes), size=n)[people]
+        return self.order[rng.integers(self.first[members], self.last[members])], people
 
 
 def _spread(groups, wanted):

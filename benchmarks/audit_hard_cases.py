@@ -1,8 +1,8 @@
-"""The audit's coverage on many groups, three classes, a forest, tiny batches, and the worst kind of skipping."""
+"""The audit's coverage on many groups, three classes, a forest, tiny batches, skipped errors, and repeated people."""
 
 import dataclasses
 
-from audit_campaigns import Population
+from audit_campaigns import Population, Repeated
 from audit_coverage import COVERAGE_HEADER, coverage_line, measure
 from harness import arguments, publish, table
 from sklearn.ensemble import RandomForestClassifier
@@ -31,6 +31,17 @@ def harder_populations(data_dir):
         Population(compas, 1500, 150, [None], name="COMPAS, random forest", estimator=forest, rounds=2),
         Population(compas, 1500, 120, parity, name="COMPAS, 40 small batches", rounds=40),
         Population(compas, 1500, 150, parity, name="COMPAS, errors skipped", spoil=skip_some_errors),
+        *repeated_people(adult),
+    ]
+
+
+def repeated_people(adult):
+    campaign = (adult, 4000, 200, [fp.DemographicParity()])
+    alike = ["sex", "income", "education-num", "marital-status", "occupation"]
+    return [
+        Repeated(*campaign, name="Adult, 400 people ten times each"),
+        Repeated(*campaign, name="Adult, 400 people, uneven copies", uneven=True),
+        Repeated(*campaign, name="Adult, 400 people, visits that differ", uneven=True, alike=alike),
     ]
 
 

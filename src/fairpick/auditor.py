@@ -32,7 +32,7 @@ class Auditor(ActiveLearner):
         Labels that are known already, missing elsewhere. If every row has one, there is nothing to ask for.
     **settings
         ``sensitive``, ``classes`` or ``regression``, ``good_outcome``, ``fairness``, ``budget``, ``bands``, ``drop``,
-        ``roles``, ``history`` and ``random_state``, as for :class:`ActiveLearner`.
+        ``roles``, ``person``, ``use``, ``history`` and ``random_state``, as for :class:`ActiveLearner`.
 
     Examples
     --------

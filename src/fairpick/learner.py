@@ -12,6 +12,7 @@ import polars as pl
 from fairpick import _notebook
 from fairpick.audit.draw import draw, worth_of
 from fairpick.audit.guess import model_guess
+from fairpick.audit.skipping import qualified, uneven_skipping
 from fairpick.data.arguments import known_labels, label_column, number_between, positions, told_labels, whole_number
 from fairpick.data.frames import column_name, index_of
 from fairpick.data.groups import count_by_group
@@ -23,7 +24,7 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.sensitive import protected_columns
 from fairpick.data.sources import make_pool
 from fairpick.data.task import Label, Task
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 from fairpick.models.fitted import Account, Fitted
 from fairpick.models.training import Training
 from fairpick.strategies.base import State, Strategy
@@ -245,6 +246,7 @@ class ActiveLearner:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
         enforced, training = self.enforced(), self.training()
         account = dataclasses.replace(enforced.account, notes=(*enforced.account.notes, *self._notes(training)))
+        account = qualified(account, uneven_skipping(training, self.ledger))
         reads_groups = getattr(enforced.predictor, "reads_groups", False)
         return Fitted(
             self.task, self.pool.encoder, enforced.predictor, account, self.pool.grouping if reads_groups else None
@@ -265,6 +267,8 @@ class ActiveLearner:
         There is a row for each of ``limits`` (gaps, or ratios under a ratio target) that the pool can meet, with the
         figures of the model's account.
         """
+        if finding := uneven_skipping(self.training(), self.ledger):
+            notify(finding)
         return tradeoff(self.training(), self.fairness, limits)
 
     def audit(self) -> "Audit":

@@ -74,7 +74,7 @@ def test_withholding_the_hard_rows_does_not_flatter_the_model(how):
     audit = learner.audit()
     assert audit["accuracy"].value == 1
     assert right.mean() in audit["accuracy"]
-    assert "whatever the missing labels are" in audit.notes[0]
+    assert "whatever the missing labels are" in " ".join(audit.notes)
 
 
 def test_rows_that_are_merely_not_back_yet_change_nothing():

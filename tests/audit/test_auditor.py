@@ -41,7 +41,8 @@ def test_regression_leaves_the_predictions_out_of_the_distance():
     table = frame.with_columns(said=said)
     audit = fp.Auditor(table, predictions="said", regression=True, labels=numbers, fairness=target).audit()
     assert audit["rmse"].value == pytest.approx(np.sqrt(np.mean((said - numbers) ** 2)))
-    assert audit["unfair_share"].value == pytest.approx(fp.metrics.unfair_share(frame, said, radius=1, tolerance=4))
+    expected = fp.metrics.unfair_share(frame.drop("sex"), said, radius=1, tolerance=4)
+    assert audit["unfair_share"].value == pytest.approx(expected)
     assert audit.verdict == "missed"
 
 

@@ -58,12 +58,20 @@ def assess(evidence: Evidence, *, provisional: bool) -> Audit:
         on_pool=measures.on_pool(),
         labels=int(sample.answered.sum()),
         counts=sample.counts,
+        uneven_skipping=evidence.uneven_skipping,
         notes=tuple(_notes(evidence, groups)),
     )
 
 
 def _notes(evidence: Evidence, groups: dict[str, GroupFigures]) -> list[str]:
-    counts, notes = evidence.sample.counts, []
+    counts, notes = evidence.sample.counts, list(filter(None, [evidence.uneven_skipping]))
+    if (people := evidence.pool.people) is not None:
+        labelled = people[evidence.sample.rows[evidence.sample.answered]]
+        of_labels = f", and the audit's labels are of {len(np.unique(labelled)):,}" if len(labelled) else ""
+        notes.append(
+            f"The intervals count people, not rows: the {len(people):,} rows are of {len(np.unique(people)):,} "
+            f"people{of_labels}."
+        )
     either_way = (
         "allow for errors there as large as the largest seen, but not for larger ones"
         if evidence.task.regression

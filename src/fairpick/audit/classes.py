@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.audit.clusters import among, clustered_share, design_effect, rows_a_person
 from fairpick.audit.evidence import Evidence, Members, Scored, each_group
 from fairpick.audit.guess import best_power, tempered
 from fairpick.audit.intervals import (
@@ -42,6 +43,7 @@ class ClassFigures:
         self._labels = self._table(sample.labels[sample.answered], evidence.sampled.groups[sample.answered])
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
+        self._effect = cache(self._effect_on_selection)
 
     def overall(self) -> dict[str, Interval]:
         figures = self.rates(())
@@ -102,10 +104,18 @@ class ClassFigures:
         rows = table.sum(axis=1)
         if not rows.any():
             return UNKNOWN_SHARE
-        effective = (weights @ rows) ** 2 / (weights**2 @ rows)
+        effective = (weights @ rows) ** 2 / (weights**2 @ rows) / self._effect(predicted, members)
         return wilson(
             min(weights @ table[:, predicted] / (weights @ rows), 1) * effective, effective, z * self.evidence.caution
         )
+
+    def _effect_on_selection(self, predicted: int, members: Members) -> float:
+        as_new = self.evidence.as_new
+        if as_new.people is None:
+            return 1
+        chosen = as_new.within(members)
+        hits, weights = as_new.predicted[chosen] == predicted, self.evidence.group_weights[as_new.groups[chosen]]
+        return design_effect(hits - np.average(hits, weights=weights), as_new.people[chosen], weights)
 
     def accuracy(self, members: Members, z: float = Z) -> Interval:
         return self._interval(members, None, True, None, True, z)[0]
@@ -121,7 +131,7 @@ class ClassFigures:
         if not self._has_labels(true, is_true, members):
             return UNKNOWN_SHARE
         sides = [self._interval(members, predicted, given, true, is_true, z) for given in (True, False)]
-        return share_of(*(_amount(share, rows, z) for share, rows in sides))
+        return share_of(*(_amount(*side, z) for side in sides))
 
     def _has_labels(self, true: int, is_true: bool, members: Members) -> bool:
         seen = self._labels[list(members) or slice(None)].sum(axis=0)
@@ -153,7 +163,7 @@ class ClassFigures:
         theirs, ours = (UNKNOWN_SHARE if share is None else share.interval() for share in shares)
         # One model is right only where the other is wrong, so their errors add up in full.
         value, low, high = theirs.value - ours.value, theirs.low - ours.high, theirs.high - ours.low
-        differ = wilson(int(in_reserve.sum()), len(in_reserve))
+        differ = clustered_share(in_reserve, self.evidence.reserve.people, np.ones(len(in_reserve)))
         if not differ.value > 0:
             return Interval(differ.value, -differ.high, differ.high)
         if math.isnan(value):
@@ -162,22 +172,25 @@ class ClassFigures:
         down, up = (math.hypot(side * differ.value, chance) for side in (value - low, high - value))
         return Interval(value * differ.value, value * differ.value - down, value * differ.value + up)
 
-    def _interval(self, *which: Any) -> tuple[Interval, int]:
-        share, rows = self._share(*which[:-1])
-        return (UNKNOWN_SHARE if share is None else share.interval(which[-1])), rows
+    def _interval(self, *which: Any) -> tuple[Interval, int, float]:
+        share, rows, effect = self._share(*which[:-1])
+        return (UNKNOWN_SHARE if share is None else share.interval(which[-1])), rows, effect
 
     def _share_of(
         self, members: Members, predicted: int | None, given: bool, true: int | None, is_true: bool
-    ) -> tuple[Share | None, int]:
-        """Among the members that are ``given`` a class or not, those whose label ``is_true`` or not; and their number.
+    ) -> tuple[Share | None, int, float]:
+        """Among the members that are ``given`` a class or not, those whose label ``is_true`` or not.
 
+        Then the number of the former, and their rows a person.
         ``predicted=None`` takes all the members, and ``true=None`` stands for each row's own prediction.
         """
         in_sample, in_reserve = (
             scored.within(members) & (predicted is None or (scored.predicted == predicted) == given)
             for scored in (self.evidence.sampled, self.evidence.reserve)
         )
-        return self._share_among(in_sample, in_reserve, true, is_true), int(np.count_nonzero(in_reserve))
+        rows, people = int(np.count_nonzero(in_reserve)), self.evidence.reserve.people
+        effect = rows_a_person(among(people, in_reserve) if rows else people)
+        return self._share_among(in_sample, in_reserve, true, is_true), rows, effect
 
     def _share_among(self, in_sample: Mask, in_reserve: Mask, true: int | None, is_true: bool) -> Share | None:
         evidence, sample = self.evidence, self.evidence.sample
@@ -191,7 +204,12 @@ class ClassFigures:
         events = (sample.labels == (evidence.sampled.predicted if true is None else true)) == is_true
         events = np.where(sample.answered, events, np.nan)[in_sample]
         return Share(
-            events, sample.weights[in_sample], guess(evidence.sampled, in_sample), guess(evidence.reserve, in_reserve)
+            events,
+            sample.weights[in_sample],
+            guess(evidence.sampled, in_sample),
+            guess(evidence.reserve, in_reserve),
+            among(evidence.sampled.people, in_sample),
+            among(evidence.reserve.people, in_reserve),
         )
 
     def _chances_of(self, scored: Scored) -> Floats:
@@ -205,9 +223,9 @@ class ClassFigures:
         return np.vstack([table, np.bincount(predicted[groups < 0], minlength=self.n_classes)])
 
 
-def _amount(share: Interval, rows: int, z: float) -> Interval:
+def _amount(share: Interval, rows: int, effect: float, z: float) -> Interval:
     """A share of so many rows. Their number is a matter of chance too, by Poisson's score interval."""
-    fewer, more = (z * math.sqrt(rows + z**2 / 4) + side * z**2 / 2 for side in (-1, 1))
+    fewer, more = (effect * (z * math.sqrt(rows / effect + z**2 / 4) + side * z**2 / 2) for side in (-1, 1))
     least, most = share.least * rows, share.most * rows
     low = least - math.hypot((share.least - share.low) * rows, share.least * fewer)
     high = most + math.hypot((share.high - share.most) * rows, (share.most if rows else 1) * more)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.audit.clusters import People, among
 from fairpick.audit.intervals import ByGroup, Interval
 from fairpick.audit.sample import Sample
 from fairpick.data.groups import Grouping
@@ -30,6 +31,8 @@ class Scored:
     ----------
     rows : int array
     groups : int array
+    people : int array or None
+        Each row's person, if people repeat.
     predicted : array
         Class codes or numbers.
     guess : array or None
@@ -40,9 +43,16 @@ class Scored:
 
     rows: Rows
     groups: NDArray[np.int16]
+    people: People
     predicted: NDArray[Any]
     guess: Floats | None = None
     plain: NDArray[Any] | None = None
+
+    @classmethod
+    def of(
+        cls, pool: Pool, rows: Rows, predicted: NDArray[Any], guess: Floats | None = None, plain: Any = None
+    ) -> "Scored":
+        return cls(rows, pool.groups[rows], among(pool.people, rows), predicted, guess, plain)
 
     def within(self, members: Members) -> NDArray[np.bool_]:
         if len(members) == 1:
@@ -74,6 +84,8 @@ class Evidence:
         A factor on the width of intervals from ``as_new``; see :func:`caution_for`.
     misfits : array
         For regression, the errors on the training rows. They show how heavy the tails are, and nothing else.
+    uneven_skipping : str or None
+        In plain words, if labellers skipped one group more than chance explains.
     """
 
     pool: Pool
@@ -87,6 +99,7 @@ class Evidence:
     sample: Sample
     caution: float = 1.0
     misfits: Floats = field(default_factory=lambda: np.zeros(0))
+    uneven_skipping: str | None = None
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:

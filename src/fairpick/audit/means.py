@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairpick.audit.clusters import People, among, design_effect, totals
 from fairpick.audit.intervals import Interval, Z, student
 from fairpick.models.logistic import Floats
 
@@ -26,19 +27,29 @@ class Mean:
     size: float
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats, guess: Floats, everyone: Floats) -> "Mean":
+    def of(
+        cls,
+        values: Floats,
+        weights: Floats,
+        guess: Floats,
+        everyone: Floats,
+        people: People = None,
+        all_people: People = None,
+    ) -> "Mean":
         """``guess`` is for the sample, and ``everyone`` the same for all rows. It is trusted as far as it helps."""
-        weights, n = weights / weights.sum(), len(values)
-        everyone = everyone if len(everyone) else guess
+        weights, n = weights / weights.sum(), len(totals(values, people))
+        everyone, all_people = (everyone, all_people) if len(everyone) else (guess, people)
         centred = guess - weights @ guess
         # A guess that varies less in the sample than elsewhere is not stretched to the rest.
         spread = max(weights @ centred**2, everyone.var())
         trust = float(np.clip(weights @ (centred * values) / spread, 0, 1)) if spread > 0 else 0
         left = values - trust * guess
         terms = weights * (left - weights @ left)
-        variance = terms @ terms * n / (n - 1 - (trust > 0)) + trust**2 * everyone.var() / len(everyone)
-        skewness = ((terms / math.sqrt(variance)) ** 3).sum() if variance > 0 else 0
-        return cls(trust * everyone.mean() + weights @ left, variance, skewness, 1 / (weights @ weights))
+        effect = design_effect(left - weights @ left, people, weights)
+        of_guess = everyone.var() * design_effect(everyone - everyone.mean(), all_people if trust else None)
+        variance = effect * (terms @ terms) * n / (n - 1 - (trust > 0)) + trust**2 * of_guess / len(everyone)
+        skewness = ((totals(terms, people) / math.sqrt(variance)) ** 3).sum() if variance > 0 else 0
+        return cls(trust * everyone.mean() + weights @ left, variance, skewness, 1 / (weights @ weights) / effect)
 
     def interval(self, z: float = Z, earlier: Floats | None = None) -> Interval:
         """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values."""
@@ -78,22 +89,30 @@ def _gamma_quantile(z: float, variance: float) -> float:
 
 
 def mean_interval(
-    values: Floats, weights: Floats, guess: Floats, everyone: Floats, interval: Callable[[Mean], Interval]
+    values: Floats,
+    weights: Floats,
+    guess: Floats,
+    everyone: Floats,
+    interval: Callable[[Mean], Interval],
+    people: People = None,
+    all_people: People = None,
 ) -> Interval:
     """The ``interval`` of a :class:`Mean`. An unanswered row, NaN, may hold anything within the range that was seen."""
     answered = ~np.isnan(values)
-    if np.count_nonzero(answered) < _FEWEST:
+    answering = among(people, answered)
+    if len(totals(values[answered], answering)) < _FEWEST:
         return UNKNOWN_NUMBER
-    middle = interval(Mean.of(values[answered], weights[answered], guess[answered], everyone))
+    middle = interval(Mean.of(values[answered], weights[answered], guess[answered], everyone, answering, all_people))
     if answered.all():
         return middle
     ends = (np.nanmin(values), np.nanmax(values))
-    lower, upper = (interval(Mean.of(np.where(answered, values, end), weights, guess, everyone)) for end in ends)
+    filled = (np.where(answered, values, end) for end in ends)
+    lower, upper = (interval(Mean.of(each, weights, guess, everyone, people, all_people)) for each in filled)
     least, most = min(lower.value, middle.value), max(upper.value, middle.value)
     return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high), least, most)
 
 
-def plain_mean(values: Floats, z: float = Z) -> Interval:
+def plain_mean(values: Floats, z: float = Z, people: People = None) -> Interval:
     """The mean of a number that is known for a uniform sample."""
     nothing = np.zeros(len(values))
-    return mean_interval(values, nothing + 1, nothing, nothing, lambda mean: mean.interval(z))
+    return mean_interval(values, nothing + 1, nothing, nothing, lambda mean: mean.interval(z), people)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fairpick.audit.clusters import among
 from fairpick.audit.evidence import Evidence, Members, Scored, each_group
 from fairpick.audit.intervals import Interval, Z, widest_gap
 from fairpick.audit.means import UNKNOWN_NUMBER, Mean, mean_interval, plain_mean
@@ -43,7 +44,8 @@ class NumberFigures:
 
     def mean_prediction(self, members: Members, z: float = Z) -> Interval:
         as_new = self.evidence.as_new
-        return plain_mean(as_new.predicted[as_new.within(members)], z * self.evidence.caution)
+        chosen = as_new.within(members)
+        return plain_mean(as_new.predicted[chosen], z * self.evidence.caution, among(as_new.people, chosen))
 
     def mean_error(self, members: Members) -> Interval:
         """The prediction less the true value: above 0 where the model says too much."""
@@ -66,6 +68,7 @@ class NumberFigures:
             return loss(errors[scored.within(members)])
 
         losses = np.where(sample.answered, loss(evidence.sampled.predicted - sample.labels), np.nan)
+        people = (among(scored.people, scored.within(members)) for scored in (evidence.sampled, evidence.reserve))
         return mean_interval(
-            losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve), interval
+            losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve), interval, *people
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fairpick.audit.evidence import Evidence, Scored, reserve_rows
 from fairpick.audit.sample import Sample
+from fairpick.audit.skipping import find_uneven_skipping
 from fairpick.data.cells import as_numbers
 from fairpick.data.history import Ledger
 from fairpick.data.pool import Pool, Rows
@@ -54,7 +55,7 @@ def gather(pool: Pool, task: Task, target: Any, predictions: NDArray[Any], ledge
     sample = Sample.of(ledger, reserved, task)
 
     def scored(rows: Rows) -> Scored:
-        return Scored(rows, pool.groups[rows], predictions[rows], guess_from(predictions[rows], task))
+        return Scored.of(pool, rows, predictions[rows], guess_from(predictions[rows], task))
 
     return Evidence(
         pool=pool,
@@ -62,8 +63,9 @@ def gather(pool: Pool, task: Task, target: Any, predictions: NDArray[Any], ledge
         target=target,
         closeness=target if isinstance(target, MetricFairness) else None,
         on_pool=predictions,
-        as_new=Scored(np.arange(len(pool)), pool.groups, predictions),
+        as_new=Scored(np.arange(len(pool)), pool.groups, pool.people, predictions),
         reserve=scored(reserve_rows(reserved)),
         sampled=scored(sample.rows),
         sample=sample,
+        uneven_skipping=find_uneven_skipping(pool, task, ledger, predictions.__getitem__),
     )

@@ -1,11 +1,14 @@
 """The share of pairs that are close yet predicted far apart, for new rows. It needs no labels."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from fairpick.audit.clusters import People, among, design_effect, people_of, rows_a_person, totals
 from fairpick.audit.evidence import Evidence
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, student
 from fairpick.data.pool import Rows, sample_rows
@@ -20,9 +23,11 @@ def pair_figures(evidence: Evidence) -> dict[str, Interval]:
     """The unfair share of all pairs, and of the close pairs."""
     closeness: Any = evidence.closeness
     chosen = sample_rows(len(evidence.as_new.rows), PAIR_ROWS)
-    space, n = closeness.ruler(evidence.pool).space(evidence.as_new.rows[chosen]), len(chosen)
-    unfair = scan.unfair_partners(space, evidence.as_new.predicted[chosen], closeness.radius, closeness.tolerance)
-    close = scan.close_partners(space, closeness.radius)
+    space = closeness.ruler(evidence.pool).space(evidence.as_new.rows[chosen])
+    predicted, people = evidence.as_new.predicted[chosen], among(evidence.as_new.people, chosen)
+    radius, tolerance, n = closeness.radius, closeness.tolerance, len(chosen) / rows_a_person(people)
+    unfair = _of_others(lambda some: scan.unfair_partners(space[some], predicted[some], radius, tolerance), people)
+    close = _of_others(lambda some: scan.close_partners(space[some], radius), people)
     share, close_share = scan.pair_share(unfair), scan.pair_share(close)
     if n < 4 or close_share == 0:
         unseen = min(2 * _UNSEEN_ROWS / n * 2 / n, 1)
@@ -31,11 +36,27 @@ def pair_figures(evidence: Evidence) -> dict[str, Interval]:
     unseen = 2 * _UNSEEN_ROWS / n
     of_close = share / close_share
     return {
-        "unfair_share": _skewed(share, scan.pair_share_error(unfair), unseen * close_share, unfair),
+        "unfair_share": _skewed(share, _error(unfair, people), unseen * close_share, totals(unfair, people)),
         "unfair_share_of_close": _skewed(
-            of_close, scan.pair_share_error(unfair - of_close * close) / close_share, unseen, unfair
+            of_close, _error(unfair - of_close * close, people) / close_share, unseen, totals(unfair, people)
         ),
     }
+
+
+def _of_others(count: Callable[[Any], NDArray[Any]], people: People) -> NDArray[Any]:
+    """Each row's ``count`` of partners, as if every other row were another person's: two new rows are two people."""
+    partners = count(slice(None))
+    if people is None:
+        return partners
+    partners, n = partners.astype(np.float64), len(people)
+    for person in np.unique(people[partners > 0]):
+        if len(own := np.flatnonzero(people == person)) > 1:
+            partners[own] = (partners[own] - count(own)).clip(0) * (n - 1) / max(n - len(own), 1)
+    return partners
+
+
+def _error(partners: NDArray[Any], people: People) -> float:
+    return scan.pair_share_error(partners) * math.sqrt(design_effect(partners - partners.mean(), people))
 
 
 def pool_share(evidence: Evidence) -> dict[str, float]:
@@ -58,7 +79,7 @@ def _skewed(share: float, error: float, unseen: float, partners: Any) -> Interva
 
 
 def worst_pairs(evidence: Evidence, n: int) -> list[tuple[Rows, float]]:
-    """The unfair pairs whose predictions differ most, with their distances. No row is shown twice."""
+    """The unfair pairs whose predictions differ most, with their distances. No person is in two pairs."""
     closeness: Any = evidence.closeness
     rows = evidence.pool.sample(PAIR_ROWS)
     space, predicted = closeness.ruler(evidence.pool).space(rows), evidence.on_pool[rows]
@@ -66,7 +87,9 @@ def worst_pairs(evidence: Evidence, n: int) -> list[tuple[Rows, float]]:
         space, pl.DataFrame({"position": rows}), predicted, closeness.radius, closeness.tolerance, 50 * n
     )
     found: list[tuple[Rows, float]] = []
+    shown: set[int] = set()
     for pair, distance in zip(table["position"].to_numpy().reshape(-1, 2), table["distance"][::2], strict=True):
-        if len(found) < n and not any(np.isin(pair, earlier).any() for earlier, _ in found):
+        if len(found) < n and shown.isdisjoint(people := people_of(evidence.pool, pair).tolist()):
+            shown.update(people)
             found.append((pair, distance))
     return found

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.audit import wording
+from fairpick.audit.clusters import rows_a_person
 from fairpick.audit.forecast import Forecast, Outlook, enough, forecasts
 from fairpick.audit.verdict import Limit
 from fairpick.audit.wording import count
@@ -106,17 +107,24 @@ def make_plan(
     even = 1 / max(len(task.classes), 2)
     usual = Outlook(accuracy or _USUAL_ACCURACY, good_share or even, _USUAL_TAILS, is_helped=True)
     hard = Outlook(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
-    sizes = pool.group_sizes
+    sizes, repeats = pool.effective_sizes, rows_a_person(pool.people)
+    people = len(pool) / repeats
     is_judged = GroupTarget.judged(pool) if pool.n_groups else np.zeros(0, bool)
-    figures = forecasts(task, sizes[is_judged] / len(pool), spending.training_labels)
+    figures = forecasts(task, sizes[is_judged] / people, spending.training_labels)
+
+    # The more of the reserve is labelled, the more often a draw meets a person again.
+    drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
+    worth = spending.audit_labels / (1 + (repeats - 1) * drawn_share)
 
     def promise(forecast: Forecast, wanted: float) -> Promise:
-        size = spending.audit_labels if forecast.needs_labels else len(pool)
+        size = worth if forecast.needs_labels else people
         needed = enough(partial(forecast.width, usual), wanted)
         labels: int | None = 0
-        rows = needed
+        rows = needed and math.ceil(needed * repeats)
         if forecast.needs_labels:
-            labels, rows = needed, math.ceil(needed / spending.reserve) if needed and spending.reserve else None
+            # For a reserve of as many people as labels.
+            labels = needed and math.ceil(needed * (2 - 1 / repeats))
+            rows = math.ceil(labels * repeats / spending.reserve) if labels and spending.reserve else None
         widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))
         return Promise(next(widths), next(widths), forecast.is_relative, labels, rows)
 
@@ -130,6 +138,11 @@ def make_plan(
     if pool.grouping is not None and not is_judged.all():
         names = ", ".join(np.array(pool.grouping.names)[~is_judged])
         findings.append(f"Too small to judge on any budget, and left out of these widths: {names}.")
+    if pool.people is not None:
+        findings.append(
+            f"The widths count people, not rows: if a person's rows are alike, the {len(pool):,} rows are worth about "
+            f"{people:,.0f}. Further rows help only if they are of new people."
+        )
     assumptions = (
         "Expected widths assume a few large errors; hard means many."
         if task.regression

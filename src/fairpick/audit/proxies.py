@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.audit.clusters import people_of
 from fairpick.audit.evidence import Members, by_column
 from fairpick.data.block import Block
 from fairpick.data.encoder import Encoder
@@ -14,7 +15,7 @@ from fairpick.data.pool import Pool
 from fairpick.targets.view import View
 
 _ROWS = 20_000
-_FEWEST_ROWS = 20  # a rarer value of the sensitive column is not guessed at
+_FEWEST_PEOPLE = 20  # a rarer value of the sensitive column is not guessed at
 _BINS = 10
 
 
@@ -38,14 +39,19 @@ class Proxies:
 
 
 def find_proxies(pool: Pool, view: View | None) -> dict[str, Proxies]:
-    """The proxies of each sensitive column. Every guess is checked on rows that it was not learnt from."""
+    """The proxies of each sensitive column. Every guess is checked on people that it was not learnt from."""
     if pool.grouping is None:
         return {}
     rows, found = pool.sample(_ROWS), {}
     columns = dict(_binned(pool.encoder, pool.take(rows)))
-    halves = np.random.default_rng(0).permutation(len(rows)) % 2 == 0
+    people = np.unique(people_of(pool, rows), return_inverse=True)[1]
+    halves = np.random.default_rng(0).permutation(people.max() + 1)[people] % 2 == 0
     for sensitive, values in by_column(pool.grouping).items():
-        common = [members for members in values.values() if np.isin(pool.groups[rows], members).sum() >= _FEWEST_ROWS]
+        common = [
+            members
+            for members in values.values()
+            if len(set(people[np.isin(pool.groups[rows], members)])) >= _FEWEST_PEOPLE
+        ]
         if len(common) < 2:
             continue
         value_of = np.full(pool.n_groups + 1, -1)

@@ -59,6 +59,8 @@ class Audit(Mapping[str, Interval]):
         How many labels the figures rest on.
     counts : Counts
         What became of the audit's rows.
+    uneven_skipping : str or None
+        In plain words, if labellers skipped one group more than chance explains.
     notes : tuple of str
         What a reader must know about the evidence.
     """
@@ -75,6 +77,7 @@ class Audit(Mapping[str, Interval]):
     on_pool: dict[str, float]
     labels: int
     counts: Counts
+    uneven_skipping: str | None
     notes: tuple[str, ...]
 
     def __getitem__(self, name: str) -> Interval:
@@ -90,7 +93,10 @@ class Audit(Mapping[str, Interval]):
 
     @property
     def headline(self) -> str:
-        """The verdict, its figure, and the accuracy or RMSE, in one line."""
+        """The verdict, its figure, and the accuracy or RMSE, in one line; and any uneven skipping."""
+        return " ".join(filter(None, [self._findings(), self.uneven_skipping]))
+
+    def _findings(self) -> str:
         main = "accuracy" if "accuracy" in self else "rmse"
         quality = f"{wording.title(main)} {wording.shown(main, self[main])}"
         quality += f", from {wording.count(self.labels, 'audit label')}." if self[main].known else "."
@@ -132,6 +138,7 @@ class Audit(Mapping[str, Interval]):
             "on_pool": {name: value if math.isfinite(value) else None for name, value in self.on_pool.items()},
             "labels": self.labels,
             "counts": asdict(self.counts),
+            "uneven_skipping": self.uneven_skipping,
             "notes": list(self.notes),
         }
 
@@ -150,7 +157,7 @@ class Audit(Mapping[str, Interval]):
         return tables
 
     def _remarks(self) -> list[str]:
-        return [*filter(None, [self.pool_facts]), *self.notes]
+        return [*filter(None, [self.pool_facts]), *(note for note in self.notes if note != self.uneven_skipping)]
 
     def __repr__(self) -> str:
         return "\n\n".join([self.headline, *map(wording.table, self._tables()), "\n".join(self._remarks())]).rstrip()

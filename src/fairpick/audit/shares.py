@@ -5,6 +5,7 @@ The guess is corrected by the labels, so a poor guess costs width and never vali
 
 import numpy as np
 
+from fairpick.audit.clusters import People, among, design_effect
 from fairpick.audit.intervals import Interval, Z, student
 from fairpick.models.logistic import Floats, sigmoid
 
@@ -25,9 +26,19 @@ class Share:
     weights, guess : arrays of shape (sample,)
     everyone : array of shape (rows,)
         The guess for all the rows that the sample was drawn from.
+    people, all_people : int arrays or None
+        The person of each row of the sample, and of ``everyone``.
     """
 
-    def __init__(self, events: Floats, weights: Floats, guess: Floats, everyone: Floats) -> None:
+    def __init__(
+        self,
+        events: Floats,
+        weights: Floats,
+        guess: Floats,
+        everyone: Floats,
+        people: People = None,
+        all_people: People = None,
+    ) -> None:
         answered = ~np.isnan(events)
         chances = sigmoid(_SHIFTS[:, None] + _log_odds(guess))
         noise = chances * (1 - chances)
@@ -38,10 +49,13 @@ class Share:
         self._expected = chances @ weights
         slope = (noise @ weights) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
         dispersion = _dispersion(events[answered], weights[answered], fitted)
-        self._variance = dispersion * (noise @ weights**2) + share_variance * slope**2
+        effect = design_effect(events[answered] - fitted, among(people, answered), weights[answered])
+        if all_people is not None and len(everyone):
+            share_variance *= design_effect(everyone - everyone.mean(), all_people)
+        self._variance = effect * dispersion * (noise @ weights**2) + share_variance * slope**2
         self._value = self._share_at(seen, expected_seen)
         self._fewest, self._most = seen, seen + float(weights[~answered].sum())
-        self._may_be_all, self._size = bool((events != 0).all()), len(events)
+        self._may_be_all, self._size = bool((events != 0).all()), len(events) / effect
 
     def interval(self, z: float = Z) -> Interval:
         # The guess was tempered on these same labels, which costs a little certainty.

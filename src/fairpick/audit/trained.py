@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.audit.clusters import rows_of_same_people
 from fairpick.audit.evidence import Evidence, Scored, caution_for, reserve_rows
 from fairpick.audit.guess import model_guess
 from fairpick.audit.sample import Sample
+from fairpick.audit.skipping import uneven_skipping
 from fairpick.data.history import Ledger
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
@@ -25,7 +27,7 @@ def gather(
     sample = Sample.of(ledger, reserved, task)
     on_pool = pool.apply(enforced.predictor.predict, pool.groups)
     rows, predicted = enforced.as_new or (np.arange(len(pool)), _cross_validated(training, on_pool, target))
-    seen = sample.rows[sample.answered & ~sample.drawn]
+    seen = rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn])
     blind = _blind(training, target, seen)
 
     def scored(rows: Rows) -> Scored:
@@ -35,7 +37,7 @@ def gather(
             predicted[is_seen] = blind[1].predict(pool.take(again), pool.groups[again])
             guess[is_seen] = model_guess(blind[0], again, blind[1])
         plain = None if target is None or guess is None else guess if task.regression else guess.argmax(axis=1)
-        return Scored(rows, pool.groups[rows], predicted, guess, plain)
+        return Scored.of(pool, rows, predicted, guess, plain)
 
     closeness = None
     if task.regression and len(pool) > 1:
@@ -48,20 +50,21 @@ def gather(
         target=closeness if isinstance(target, MetricFairness) else target,
         closeness=closeness,
         on_pool=on_pool,
-        as_new=Scored(rows, pool.groups[rows], predicted),
+        as_new=Scored.of(pool, rows, predicted),
         reserve=scored(reserve_rows(reserved)),
         sampled=scored(sample.rows),
         sample=sample,
-        caution=caution_for(len(training.rows) / len(pool)),
+        caution=caution_for(len(rows_of_same_people(pool, training.rows)) / len(pool)),
         misfits=on_pool[training.rows] - training.labels if task.regression else np.zeros(0),
+        uneven_skipping=uneven_skipping(training, ledger),
     )
 
 
 def _blind(training: Training, target: Any, seen: Rows) -> tuple[Training, Any] | None:
     """The training and the predictor without the reserved rows that were told unasked, and so were trained on.
 
-    Those rows flatter the model that knows their labels. Leaving them out would flatter it too, if they are the hard
-    ones, so this model is judged on them in its place.
+    Every row of those people flatters the model that knows them. Leaving them out would flatter it too, if they are the
+    hard ones, so this model is judged on them in its place.
     """
     kept = ~np.isin(training.rows, seen)
     if kept.all():
@@ -75,12 +78,12 @@ def _blind(training: Training, target: Any, seen: Rows) -> tuple[Training, Any] 
 
 
 def _cross_validated(training: Training, on_pool: NDArray[Any], target: Any) -> NDArray[Any]:
-    """``on_pool``, with each training row predicted by a model that has not seen its label, where that matters."""
-    if target is not None or len(training.rows) < NEGLIGIBLE_SHARE * len(on_pool):
+    """``on_pool``, with each person who was trained on predicted by a model that has not seen them, if it matters."""
+    if target is not None or len(rows_of_same_people(training.pool, training.rows)) < NEGLIGIBLE_SHARE * len(on_pool):
         return on_pool
     predicted, folds = on_pool.copy(), training.folds
     for fold in np.unique(folds):
-        left_out = training.rows[folds == fold]
+        left_out = rows_of_same_people(training.pool, training.rows[folds == fold])
         if (blind := _blind(training, None, left_out)) is not None:
             predicted[left_out] = blind[1].predict(training.pool.take(left_out))
     return predicted

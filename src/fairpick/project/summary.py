@@ -90,7 +90,9 @@ class Summary:
             blocks.append(wording.table([["Labeller", *map(str.title, _COUNTED)], *people]))
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
-        blocks.append(_wrapped([*([] if self.audit is None else [self.audit.headline]), *findings]))
+        if self.audit is not None:
+            findings = [self.audit.headline, *(line for line in findings if line != self.audit.uneven_skipping)]
+        blocks.append(_wrapped(findings))
         return "\n\n".join(filter(None, [*blocks, f"Next: {self.next_step}"]))
 
     def _group_table(self) -> str:

@@ -1,6 +1,7 @@
 """The report that a compliance officer signs: what it holds, as a page and as JSON."""
 
 import datetime
+import functools
 import hashlib
 import json
 import math
@@ -8,14 +9,19 @@ from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fairpick.audit import wording
+from fairpick.audit.clusters import people_of
 from fairpick.audit.evidence import Evidence
-from fairpick.audit.pairs import worst_pairs
+from fairpick.audit.pairs import PAIR_ROWS, worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
 from fairpick.audit.result import Audit
+from fairpick.audit.traits import Trait, common_values, find_traits
 from fairpick.audit.verdict import Limit
 from fairpick.auditor import Auditor
+from fairpick.data.cells import as_keys
+from fairpick.data.sensitive import protected_columns
 from fairpick.learner import ActiveLearner
 from fairpick.metrics import counts
 from fairpick.models.saving import model_text
@@ -28,6 +34,7 @@ from fairpick.targets.view import view_of
 FORMAT = "fairpick report"
 FOUR_FIFTHS = Limit("impact_ratio", 0.8, is_floor=True)
 _PAIRS = 8
+_WITHHELD = "(withheld)"
 _OTHER_GAPS, _OTHER_RATIOS = (0.02, 0.05, 0.1, 0.2), (0.5, 0.7, 0.8, 0.9)
 
 
@@ -42,6 +49,7 @@ class Report:
     good_outcome: Any
     audit: Audit
     four_fifths: dict[str, dict[str, str]]
+    protected: dict[str, Trait]
     cost: list[str]
     tradeoff: list[dict[str, Any]]
     proxies: dict[str, Proxies]
@@ -52,7 +60,9 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values. A figure that is unknown is None."""
-        return {"format": FORMAT, "version": 1, **_plain({**vars(self), "audit": self.audit.to_dict()})}
+        protected = {name: trait.to_dict() for name, trait in self.protected.items()}
+        parts = {**vars(self), "audit": self.audit.to_dict(), "protected": protected}
+        return {"format": FORMAT, "version": 1, **_plain(parts)}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
@@ -70,8 +80,11 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
     is_ours = not isinstance(learner, Auditor)
     account = learner.fitted().account if is_ours else None
     proxies = find_proxies(pool, view_of(learner.training()) if is_ours and pool.n_groups else None)
+    predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
-        found.alone.pop(getattr(learner, "predictions_column", ""), None)
+        found.alone.pop(predictions_column, None)
+    read = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
+    protected = find_traits(evidence, read if is_ours else None, predictions_column)
     four_fifths = {
         heading: {name: FOUR_FIFTHS.judge(group["impact_ratio"]) for name, group in groups.items()}
         for heading, groups in audit.group_tables.items()
@@ -80,16 +93,17 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, learner, four_fifths),
+        verdict=words.verdict(audit, learner, four_fifths, protected),
         subject=_subject(learner, audit, project),
         good_outcome=learner.task.good_outcome,
         audit=audit,
         four_fifths=four_fifths,
+        protected=protected,
         cost=words.cost(audit, account, _yardstick(evidence)),
-        tradeoff=_tradeoff(learner) if is_ours else [],
+        tradeoff=_tradeoff(learner) if is_ours and not audit.uneven_skipping else [],
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
-        worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project),
+        worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read, is_ours),
         labels=words.labels(learner, audit, project),
         limits=words.limits(learner, audit, account, project),
     )
@@ -98,9 +112,10 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
 def _subject(learner: ActiveLearner, audit: Audit, project: Project | None) -> dict[str, str]:
     task, pool = learner.task, learner.pool
     source = f" from {project.settings.source}" if project else ""
+    people = "" if pool.people is None else f" of {len(np.unique(pool.people)):,} people"
     good = "" if task.good is None else f"; the good outcome is {task.good_outcome}"
     facts = {
-        "Data": wording.count(len(pool), "row") + source,
+        "Data": wording.count(len(pool), "row") + people + source,
         "Predicts": "a number" if task.regression else ", ".join(map(str, task.classes)) + good,
         "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
         "Target": audit.target or "none",
@@ -126,7 +141,7 @@ def _tradeoff(learner: ActiveLearner) -> list[dict[str, Any]]:
 def _yardstick(evidence: Evidence) -> float | None:
     """The accuracy or RMSE of one answer for everyone, by the audit's labels."""
     sample = evidence.sample
-    if not evidence.stands_for(sample.answered):
+    if not evidence.stands_for(sample.answered) or evidence.uneven_skipping:
         return None
     labels, weights = sample.labels[sample.answered], sample.weights[sample.answered]
     if evidence.task.regression:
@@ -134,14 +149,33 @@ def _yardstick(evidence: Evidence) -> float | None:
     return float(counts.rates(np.bincount(labels, weights)).max())
 
 
-def _pairs(evidence: Evidence, project: Project | None) -> list[dict[str, Any]]:
-    features, found = list(dict.fromkeys(evidence.pool.encoder.sources)), []
+def _pairs(evidence: Evidence, project: Project | None, read: list[str], is_ours: bool) -> list[dict[str, Any]]:
+    """The worst pairs, by id. A cell is shown only if the model reads it, and it is a number or a common value."""
+    pool, found = evidence.pool, []
+    checked = pool.sample(PAIR_ROWS)
+    private = {*protected_columns(read), *(pool.grouping.columns if pool.grouping else ())}
+    id_column = project.settings.id_column if project else None
+    table = pool.raw(checked)
+    plain = [name for name in read if not table[name].dtype.is_nested() and table[name].dtype != pl.Object]
+
+    @functools.cache
+    def common(name: str) -> set[str]:
+        return {"", *common_values(table[name], people_of(pool, checked))["key"]}
+
+    def shown(cells: pl.Series) -> list[Any]:
+        if cells.name in private or not is_ours:
+            return [_WITHHELD] * len(cells)
+        if cells.name in pool.encoder.numeric or cells.dtype.is_float():
+            return cells.to_list()
+        return [c if key in common(cells.name) else _WITHHELD for c, key in zip(cells, as_keys(cells), strict=True)]
+
     for rows, distance in worst_pairs(evidence, _PAIRS):
-        cells = evidence.pool.raw(rows)
-        differing = {name: cells[name].to_list() for name in features if cells[name].n_unique() > 1}
+        cells = pool.raw(rows)
+        differing = {name: shown(cells[name]) for name in plain if cells[name].n_unique() > 1}
+        ids = [project.ids.of(row) if project else row for row in rows.tolist()]
         found.append(
             {
-                "rows": [project.ids.of(row) if project else row for row in rows.tolist()],
+                "rows": cells[id_column].to_list() if id_column else ids,
                 "predictions": evidence.on_pool[rows].tolist(),
                 "distance": distance,
                 "differences": differing,

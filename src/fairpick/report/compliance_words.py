@@ -6,6 +6,7 @@ from typing import Any
 from fairpick.audit import wording
 from fairpick.audit.evidence import Evidence
 from fairpick.audit.result import Audit
+from fairpick.audit.traits import FEWEST_PEOPLE, Trait
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET
 from fairpick.audit.wording import count
 from fairpick.auditor import Auditor
@@ -37,9 +38,13 @@ _OPENINGS = {
 }
 
 
-def verdict(audit: Audit, learner: ActiveLearner, four_fifths: dict[str, dict[str, str]]) -> list[str]:
+def verdict(
+    audit: Audit, learner: ActiveLearner, four_fifths: dict[str, dict[str, str]], protected: dict[str, Trait]
+) -> list[str]:
     """The verdict in a sentence, then why."""
     lines = [_OPENINGS[audit.verdict] + "."]
+    if audit.uneven_skipping:
+        lines = [f"{lines[0]} The labels may be biased.", audit.uneven_skipping]
     if audit.limit is not None and audit.decisive is not None:
         name, figure = audit.limit.measure, audit.decisive
         title, (value, interval) = wording.title(name).lower(), wording.parts(name, figure)
@@ -52,6 +57,7 @@ def verdict(audit: Audit, learner: ActiveLearner, four_fifths: dict[str, dict[st
         lines.append(f"{found} {reason}" if interval else f"There is too little evidence to measure the {title}.")
         if audit.verdict == CANNOT_TELL:
             lack = "audit labels" if getattr(learner.fairness, "needs_labels", False) else "unlabelled rows"
+            lack += "" if learner.pool.people is None else ", of new people,"
             lines[-1] += f" More {lack} would narrow it down."
     small = [name for name, group in audit.groups.items() if group.too_small]
     if small and audit.limit is not None and audit.decisive != audit[audit.limit.measure]:
@@ -60,10 +66,27 @@ def verdict(audit: Audit, learner: ActiveLearner, four_fifths: dict[str, dict[st
     if below:
         more = f", and {len(below) - _MOST_NAMES:,} more" if len(below) > _MOST_NAMES else ""
         lines.append(f"The four-fifths rule is missed for {', '.join(below[:_MOST_NAMES])}{more}.")
+    if read := [name for name, trait in protected.items() if trait.is_read]:
+        lines.append(f"The model reads {', '.join(read)}: named for a protected trait, and covered by no target.")
     if audit.provisional:
         unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
         lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
     return lines
+
+
+def tone(audit: Audit) -> str:
+    """The colour of the verdict. Labels that may be biased earn no green."""
+    return "unsure" if audit.uneven_skipping and audit.verdict != MISSED else TONES[audit.verdict]
+
+
+def trait(name: str, found: Trait) -> str:
+    """Whether the model reads a protected column."""
+    use = {
+        True: f"The model reads {name}.",
+        False: f"The model does not read {name}, but other columns may stand in for it.",
+        None: f"Whether the model reads {name} is unknown, since it came from elsewhere.",
+    }[found.is_read]
+    return use if found.values else f"{use} No value of it is held by {FEWEST_PEOPLE} people, so there are no figures."
 
 
 def cost(audit: Audit, account: Account | None, yardstick: float | None) -> list[str]:
@@ -78,7 +101,7 @@ def cost(audit: Audit, account: Account | None, yardstick: float | None) -> list
     if "plain_rmse" in audit and audit["rmse"].known:
         ours, plain = (wording.shown("rmse", audit[name]) for name in ("rmse", "plain_rmse"))
         lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
-    if account is not None:
+    if account is not None and account.figures():
         scope = "Leaving out the small groups: " if getattr(account, "small_groups", ()) else ""
         lines += filter(None, [scope + " ".join(account.figures())])
     if yardstick is not None:
@@ -147,6 +170,7 @@ def limits(learner: ActiveLearner, audit: Audit, account: Account | None, projec
     """What the evidence does not show."""
     own = () if account is None else account.notes
     lines = [*audit.notes, *(note for note in own if not any(words in note for words in _SUPERSEDED))]
+    lines = list(dict.fromkeys(lines))
     if project is not None:
         changes = [entry for entry in project.entries() if entry.kind == "changed"]
         for setting, name in (("fairness", "target"), ("budget", "budget")):
@@ -176,7 +200,10 @@ def differences(cells: dict[str, list[Any]]) -> str:
         text = "blank" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
         return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
 
-    listed = [f"{name}: {short(a)} / {short(b)}" for name, (a, b) in list(cells.items())[:_MOST_DIFFERENCES]]
+    listed = [
+        f"{name} {short(a)}" if a == b else f"{name}: {short(a)} / {short(b)}"  # the same only if both are withheld
+        for name, (a, b) in list(cells.items())[:_MOST_DIFFERENCES]
+    ]
     more = [f"and {len(cells) - len(listed):,} more"] if len(cells) > len(listed) else []
     return "; ".join(listed + more) or "In no column that the model reads"
 

@@ -1,0 +1,135 @@
+"""Whether labellers skip some groups' rows more than others'. The labels that remain then misstate those groups."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.evidence import by_column
+from fairpick.audit.guess import model_guess
+from fairpick.data.history import Ledger, Status
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
+from fairpick.models.fitted import Account
+from fairpick.models.logistic import Floats
+from fairpick.models.training import Training
+
+Mask = NDArray[np.bool_]
+
+_FALSE_ALARMS = 0.05
+_FROM_LABELS = {"expected_accuracy", "accuracy_cost"}
+_GAPS = {"pool_gap", "plain_gap"}  # from labels too, if the target needs them
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """A group against the rest, among the rows ``within``: the chance of so many skips, and the least it could be."""
+
+    group: str
+    scope: str
+    inside: Mask
+    within: Mask
+    chance: float
+    least_chance: float
+
+
+def uneven_skipping(training: Training, ledger: Ledger) -> str | None:
+    """:func:`find_uneven_skipping`, with the outcomes that the plain model predicts."""
+
+    def predict(rows: Rows) -> NDArray[Any]:
+        guess = model_guess(training, rows)
+        return np.zeros(len(rows), np.intp) if guess is None else guess if guess.ndim == 1 else guess.argmax(axis=1)
+
+    return find_uneven_skipping(training.pool, training.task, ledger, predict)
+
+
+def find_uneven_skipping(pool: Pool, task: Task, ledger: Ledger, predict: Callable[[Rows], NDArray[Any]]) -> str | None:
+    """A sentence on the group that is skipped most plainly, by exact Mantel-Haenszel tests; None if chance will do.
+
+    A strategy picks harder rows than the audit does, and other rows in one group than in the next. So rows are compared
+    only with rows that were asked for the same purpose and have the same predicted outcome.
+    """
+    skipped = ledger.rows(Status.SKIPPED)
+    if pool.grouping is None or len(skipped) == 0:
+        return None
+    rows = np.union1d(skipped, np.setdiff1d(ledger.rows(Status.LABELLED), list(ledger.known)))
+    rows = rows[pool.groups[rows] >= 0]
+    # Whoever skips a person once does so again, which is no second piece of evidence.
+    rows = rows[pool.one_a_person(rows)]
+    is_skipped = np.isin(rows, skipped)
+    if is_skipped.all() or not is_skipped.any():
+        return None
+    outcomes, names = predict(rows), [f" predicted {name}" for name in task.classes]
+    if task.regression:
+        outcomes, names = (outcomes > np.median(outcomes)).astype(np.intp), [" predicted low", " predicted high"]
+    purposes = np.array([ledger.is_audit(row) + (row in ledger.asks) for row in rows.tolist()])
+    strata = 3 * outcomes.astype(np.intp) + purposes
+    scopes = {"": np.ones(len(rows), bool)}
+    if len(seen := np.unique(outcomes)) > 1:
+        scopes |= {names[code]: outcomes == code for code in seen}
+    comparisons = [
+        _Comparison(group, scope, inside, within, *_tail(is_skipped[within], inside[within], strata[within]))
+        for group, inside in _groups(pool, rows)
+        for scope, within in scopes.items()
+    ]
+    worst = min(comparisons, key=lambda each: each.chance)
+    if worst.chance > _tarone_level(np.array([each.least_chance for each in comparisons])):
+        return None
+    own, others = (
+        f"{is_skipped[side & worst.within].sum():,} of {(side & worst.within).sum():,}"
+        for side in (worst.inside, ~worst.inside)
+    )
+    unit = "rows" if pool.people is None else "people"
+    return (
+        f"Labellers skipped unevenly: {own} {unit}{worst.scope} in the group {worst.group}, against {others} in the "
+        "others. Estimates from the remaining labels may be biased, and so may a model that learnt from them."
+    )
+
+
+def qualified(account: Account, finding: str | None) -> Account:
+    """The account with the finding as its first note, and with NaN for every estimate that rests on the labels."""
+    if finding is None:
+        return account
+    doubtful = _FROM_LABELS | (_GAPS if getattr(account, "needs_audit", False) else set())
+    withheld: dict[str, Any] = {each.name: math.nan for each in fields(account) if each.name in doubtful}
+    remark = ["The model's own estimates from the labels are withheld."] if withheld else []
+    return replace(account, **withheld, notes=(finding, *remark, *account.notes))
+
+
+def _groups(pool: Pool, rows: Rows) -> Iterator[tuple[str, Mask]]:
+    """Each group and, with several sensitive columns, each value of one alone."""
+    grouping: Any = pool.grouping
+    groups = pool.groups[rows]
+    for code, name in enumerate(grouping.names):
+        yield name, groups == code
+    for column, values in by_column(grouping).items() if len(grouping.columns) > 1 else ():
+        for value, members in values.items():
+            yield f"{value} ({column})", np.isin(groups, members)
+
+
+def _tail(is_skipped: Mask, inside: Mask, strata: NDArray[np.intp]) -> tuple[float, float]:
+    """The chance of as many skips inside, were each stratum's dealt at random; and the chance of the most possible."""
+    chances, fewest = np.ones(1), 0
+    for stratum in np.unique(strata[inside]):
+        here = strata == stratum
+        start, own = _hypergeometric(int(here.sum()), int(is_skipped[here].sum()), int(inside[here].sum()))
+        chances, fewest = np.convolve(chances, own), fewest + start
+    return float(chances[int(is_skipped[inside].sum()) - fewest :].sum()), float(chances[-1])
+
+
+def _hypergeometric(total: int, marked: int, drawn: int) -> tuple[int, Floats]:
+    """The fewest marked rows that a draw can hold, and the chance of each number from there up."""
+    fewest = max(0, marked + drawn - total)
+    k = np.arange(fewest, min(marked, drawn), dtype=np.float64)
+    logs = np.append(0, np.log((marked - k) * (drawn - k) / ((k + 1) * (total - marked - drawn + k + 1))).cumsum())
+    chances = np.exp(logs - logs.max())
+    return fewest, chances / chances.sum()
+
+
+def _tarone_level(least_chances: Floats) -> float:
+    """Bonferroni's level, not counting the comparisons that have too few rows ever to reach it."""
+    levels = _FALSE_ALARMS / np.arange(1, len(least_chances) + 1)
+    return next(float(level) for k, level in enumerate(levels, 1) if (least_chances <= level).sum() <= k)
