@@ -3,14 +3,18 @@
 import io
 import sys
 import warnings
-from typing import Any
+from collections import Counter
+from functools import partial
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from fairpick.cli import evidence, labelling, results, starting
 from fairpick.cli.reproduce import reproduce
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, simulate
+from fairpick.data.outputs import one_command
 from fairpick.errors import FairpickError, FairpickNotice
 
 app = typer.Typer(
@@ -21,24 +25,52 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given twice, of which the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and isinstance(option, TyperOption) and not (option.multiple or option.is_flag):
+                ctx.fail(f"{option.opts[0]} is given {count} times, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib import metadata
+
+        print(f"fairpick {metadata.version('fairpick')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """The options that come before a command."""
+
+
 # The commands, in the order of --help.
-for command in (demo, simulate, reproduce):
-    app.command()(command)
-app.command()(starting.example)
-app.command()(starting.init)
-app.command("next")(labelling.next_rows)
-app.command("import")(labelling.import_sheet)
+_command = partial(app.command, cls=_Command)
+for command in (demo, simulate, reproduce, starting.example, starting.init):
+    _command()(command)
+_command("next")(labelling.next_rows)
+_command("import")(labelling.import_sheet)
 # A label may be a negative number, which looks like an option.
-app.command(context_settings={"ignore_unknown_options": True})(labelling.correct)
-app.command()(labelling.pending)
-app.command()(labelling.release)
-app.command()(serve)
-app.command()(results.status)
-app.command()(evidence.plan)
-app.command()(evidence.report)
-app.command()(starting.change)
-app.command()(results.export)
-app.command()(results.predict)
+_command(context_settings={"ignore_unknown_options": True})(labelling.correct)
+_command()(labelling.pending)
+_command()(labelling.release)
+_command()(serve)
+_command()(results.status)
+_command()(evidence.plan)
+_command()(evidence.report)
+_command()(starting.change)
+_command()(results.export)
+_command()(results.predict)
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -53,7 +85,7 @@ def main(arguments: list[str] | None = None) -> None:
         else:
             show_warning(message, category, *where, **more)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), one_command():
         warnings.showwarning = show
         try:
             app(arguments, prog_name="fairpick")

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from fairpick.cli.progress import progress_bar
-from fairpick.cli.project_options import ProjectPath, Trust
+from fairpick.cli.project_options import Force, ProjectPath, Trust
 
 
 def plan(
@@ -36,6 +36,7 @@ def plan(
 def report(
     project: ProjectPath,
     out: Annotated[Path, Option(metavar="FILE", help="The page. Its JSON goes beside it.")] = Path("report.html"),
+    force: Force = False,
     trust: Trust = None,
 ) -> None:
     """Write the evidence as a printable page, and as JSON."""
@@ -44,5 +45,5 @@ def report(
 
     opened = Project(project, trusted=trust or ())
     with progress_bar("Auditing"):
-        written = write_report(opened, out)
+        written = write_report(opened, out, force=force)
     print(f"{written.audit.headline}\nWrote {' and '.join(map(str, report_paths(out)))}.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fairpick.cli.project_options import By, Labeller, ProjectPath, ShowSensitive, Trust
+from fairpick.cli.project_options import By, Encoding, Force, Labeller, ProjectPath, ShowSensitive, Trust
 from fairpick.errors import FairpickError
 
 if TYPE_CHECKING:
@@ -22,13 +22,14 @@ def next_rows(
     n: Annotated[int, Option("-n", metavar="N", min=1, help="How many rows.")] = 20,
     who: Labeller = None,
     show_sensitive: ShowSensitive = False,
+    force: Force = False,
     trust: Trust = None,
 ) -> None:
     """Pick the next rows to label, and write them to a sheet."""
     from fairpick.project.project import Project
 
     opened = Project(project, trusted=trust or ())
-    rows = opened.next_sheet(n, out, who=who, show_sensitive=show_sensitive)
+    rows = opened.next_sheet(n, out, who=who, show_sensitive=show_sensitive, force=force)
     _print_sheet(opened, len(rows), out)
 
 
@@ -37,12 +38,14 @@ def import_sheet(
     file: Annotated[Path, Argument(metavar="FILE", help="A filled sheet, or Label Studio's export.")],
     who: By = None,
     replace: Annotated[bool, Option("--replace", help="Let the file's answers replace those that differ.")] = False,
+    encoding: Encoding = None,
 ) -> None:
     """Store the labels in a sheet that has come back."""
+    from fairpick.data.leaks import notify_of_leaks
     from fairpick.project.project import Project
 
     opened = Project(project)
-    receipt = opened.import_sheet(file, who=who, replace=replace)
+    receipt = opened.import_sheet(file, who=who, replace=replace, encoding=encoding)
     print(f"{file}: {receipt}.")
     for row, offered, standing in receipt.conflicts[:_MOST_LISTED]:
         print(f"  Conflict on {opened.ids.of(row)}: kept {_shown(standing)}; the file has {_shown(offered)}.")
@@ -52,6 +55,8 @@ def import_sheet(
         take_all = ", or take all of the file's with --replace" if receipt.conflicts else ""
         print(f"Settle each with `fairpick correct`{take_all}.")
     print(f"{len(opened.held()):,} pending, {opened.remaining:,} to go.")
+    if opened.settings.predictions_column is None:
+        notify_of_leaks(opened.pool, opened.task, opened.labels)
 
 
 def correct(
@@ -76,6 +81,7 @@ def pending(
     out: Annotated[Path | None, Option("--out", metavar="FILE", help=_SHEET_HELP)] = None,
     who: Labeller = None,
     show_sensitive: ShowSensitive = False,
+    force: Force = False,
 ) -> None:
     """List the rows that wait for a label, or write them to a sheet again."""
     from fairpick.project.logbook import ANYONE
@@ -83,7 +89,8 @@ def pending(
 
     opened = Project(project)
     if out is not None:
-        _print_sheet(opened, len(opened.pending_sheet(out, who=who or ANYONE, show_sensitive=show_sensitive)), out)
+        rows = opened.pending_sheet(out, who=who or ANYONE, show_sensitive=show_sensitive, force=force)
+        _print_sheet(opened, len(rows), out)
         return
     held = opened.held(who or ANYONE)
     lines = [f"{opened.ids.of(entry.row)}  since {entry.at[:10]}  {entry.who or ''}".rstrip() for entry in held]

@@ -14,6 +14,13 @@ Sensitive = Annotated[
     Option("--sensitive", metavar="COL", help="A column that defines the groups. Repeat it for their intersections."),
 ]
 Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="A column that is no feature. Repeatable.")]
+Use = Annotated[
+    list[str] | None,
+    Option("--use", metavar="COL", help="Let the model read a column that is left out by default. Repeatable."),
+]
+Person = Annotated[
+    str | None, Option("--person", metavar="COL", help="Says whose row each is, where one person has several.")
+]
 Bands = Annotated[
     list[str] | None,
     Option("--bands", metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
@@ -96,5 +103,6 @@ def _assignments(texts: Sequence[str] | None, example: str) -> dict[str, str]:
         column, _, value = (part.strip() for part in text.rpartition("="))
         if not column or not value:
             raise FairpickError(f"{text!r} should name a column and a value, as in {example}.")
-        assigned[column] = value
+        if assigned.setdefault(column, value) != value:
+            raise FairpickError(f"{column!r} is given both {assigned[column]!r} and {value!r}. Give it once.")
     return assigned

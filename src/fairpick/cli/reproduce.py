@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from fairpick.cli import options
 from fairpick.cli.progress import progress_bar
+from fairpick.cli.project_options import Force
 from fairpick.cli.simulate import WIDTH, Jobs, print_paths
 from fairpick.errors import FairpickError
 
@@ -37,6 +38,7 @@ def reproduce(
     out: Annotated[
         Path | None, Option("--out", metavar="DIR", help="The folder to write to; fairpick-PAPER if unset.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Rerun a paper's experiments, and set each of its claims beside what is measured."""
     if adult_pool_rows is not None and paper is not Paper.FAL:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fairpick.cli.progress import progress_bar
-from fairpick.cli.project_options import ProjectPath, Trust
+from fairpick.cli.project_options import Encoding, Force, ProjectPath, Trust
 from fairpick.errors import FairpickError
 
 
@@ -31,6 +31,7 @@ def export(
     history: Annotated[
         Path | None, Option("--history", metavar="FILE", help="Every ask, answer and correction, as a table.")
     ] = None,
+    force: Force = False,
     trust: Trust = None,
 ) -> None:
     """Write out the labels, the model or the history."""
@@ -40,7 +41,7 @@ def export(
         raise FairpickError("Say what to write: --labels FILE, --model FILE or --history FILE.")
     opened = Project(project, trusted=trust or ())
     with progress_bar("Writing"):
-        opened.export(labels=labels, model=model, history=history, every_row=every_row)
+        opened.export(labels=labels, model=model, history=history, every_row=every_row, force=force)
     for name, path in {"labels": labels, "history": history, "model": model}.items():
         if path:
             print(f"Wrote the {name} to {path}.")
@@ -56,12 +57,16 @@ def predict(
     text_encoder: Annotated[
         str | None, Option("--text-encoder", metavar="NAME|DIR", help="Where the model's sentence encoder is now.")
     ] = None,
+    encoding: Encoding = None,
+    force: Annotated[
+        bool,
+        Option("--force", help="Go on though the columns look unlike the pool's, and replace a file of another kind."),
+    ] = False,
 ) -> None:
     """Predict for the rows of a file."""
-    from fairpick.project.folder import check_outside
     from fairpick.workflows.predict import fitted_from, predict_file
 
-    check_outside(model, out)
     with progress_bar("Predicting") as progress:
-        count = predict_file(fitted_from(model, trust or ()).with_text_encoder(text_encoder), file, out, progress)
+        fitted = fitted_from(model, trust or ()).with_text_encoder(text_encoder)
+        count = predict_file(fitted, file, out, progress, force=force, encoding=encoding)
     print(f"Wrote {count:,} {'prediction' if count == 1 else 'predictions'} to {out}.")

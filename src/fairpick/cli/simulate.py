@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from fairpick.cli import options
 from fairpick.cli.progress import progress_bar
+from fairpick.cli.project_options import Encoding, Force
 
 if TYPE_CHECKING:
     from fairpick.simulation.results import Simulation
@@ -19,13 +20,13 @@ Jobs = Annotated[int, Option("--jobs", metavar="N", help="Campaigns to run at a 
 WIDTH = 100
 
 
-def demo(out: Out = Path("fairpick-demo"), trials: Trials = 10, jobs: Jobs = -1) -> None:
+def demo(out: Out = Path("fairpick-demo"), trials: Trials = 10, jobs: Jobs = -1, force: Force = False) -> None:
     """See every strategy at work on census data that comes with fairpick."""
     from fairpick.workflows.demo import demo as run
 
     print("Predicting income from the Adult census, with men and women to be accepted at nearly the same rate.\n")
     with progress_bar("Simulating") as progress:
-        simulation = run(out, trials=trials, n_jobs=jobs, progress=progress)
+        simulation = run(out, trials=trials, n_jobs=jobs, progress=progress, force=force)
     _print_findings(simulation, out)
 
 
@@ -35,7 +36,9 @@ def simulate(
     sensitive: options.Sensitive = None,
     good_outcome: options.GoodOutcome = None,
     regression: options.Regression = False,
+    person: options.Person = None,
     drop: options.Drop = None,
+    use: options.Use = None,
     fairness: Annotated[
         str | None,
         Option(
@@ -67,9 +70,11 @@ def simulate(
     role: options.Roles = None,
     text_encoder: options.TextEncoder = None,
     sensitive_at_prediction: options.SensitiveAtPrediction = False,
+    encoding: Encoding = None,
     seed: options.Seed = 0,
     jobs: Jobs = -1,
     out: Out = Path("fairpick-simulation"),
+    force: Force = False,
 ) -> None:
     """Compare strategies on a table whose labels you have, before you pay for any."""
     from fairpick.targets.names import make_target
@@ -96,7 +101,10 @@ def simulate(
             trials=trials,
             test_share=test_share,
             max_pool_rows=max_pool_rows,
+            person=person,
             drop=drop or (),
+            use=use or (),
+            encoding=encoding,
             bands=options.parse_bands(bands),
             roles=options.parse_roles(role),
             text_encoder=text_encoder,
@@ -104,6 +112,7 @@ def simulate(
             random_state=seed,
             n_jobs=jobs,
             out=out,
+            force=force,
             progress=progress,
         )
     _print_findings(simulation, out)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from fairpick.cli import options
 from fairpick.cli.progress import progress_bar
-from fairpick.cli.project_options import ProjectPath
+from fairpick.cli.project_options import Encoding, Force, ProjectPath
 from fairpick.errors import FairpickError
 
 _MOST_COLUMNS = 60
@@ -20,14 +20,15 @@ def example(
     fill: Annotated[
         Path | None, Option("--fill", metavar="SHEET", help="Play the labeller: fill in a sheet of the example's rows.")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write example files to try a project on."""
     from fairpick.workflows.example import fill_sheet, write_example
 
     if fill is None:
-        print("\n".join(write_example(name, out)))
+        print("\n".join(write_example(name, out, force=force)))
     else:
-        print(f"Filled in {fill_sheet(name, fill):,} true labels in {fill}.")
+        print(f"Filled in {fill_sheet(name, fill, force=force):,} true labels in {fill}.")
 
 
 def init(
@@ -45,7 +46,9 @@ def init(
         str | None, Option("--target", metavar="COL", help="A column of labels already known, blank elsewhere.")
     ] = None,
     id_column: Annotated[str | None, Option("--id", metavar="COL", help="A column of your own ids.")] = None,
+    person: options.Person = None,
     drop: options.Drop = None,
+    use: options.Use = None,
     show: Annotated[
         list[str] | None, Option("--show", metavar="COL", help="Let labellers see a sensitive or dropped column.")
     ] = None,
@@ -66,6 +69,7 @@ def init(
     audit_share: Annotated[
         float, Option("--audit-share", metavar="S", help="The share of each batch that is drawn for the audit.")
     ] = 0.2,
+    encoding: Encoding = None,
     seed: options.Seed = 0,
 ) -> None:
     """Start a labelling project from a table."""
@@ -92,7 +96,10 @@ def init(
             target=target,
             id_column=id_column,
             predictions=predictions,
+            person=person,
             drop=drop or (),
+            use=use or (),
+            encoding=encoding,
             show=show or (),
             hide=hide or (),
             roles=options.parse_roles(role),
@@ -105,7 +112,7 @@ def init(
         )
     columns = list(made.columns.items())
     width = max(len(name) for name, _ in columns[:_MOST_COLUMNS])
-    print(f"Read {data} like this. To read a column otherwise, start again with --role or --drop.\n")
+    print(f"Read {data} like this. To read a column otherwise, start again with --role, --drop or --use.\n")
     for name, reading in columns[:_MOST_COLUMNS]:
         print(f"  {name:{width}}  {reading}")
     if len(columns) > _MOST_COLUMNS:

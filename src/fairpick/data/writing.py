@@ -18,7 +18,7 @@ from fairpick.data.files.parquet import stored_as_text
 from fairpick.data.files.workbook_writer import write_workbook
 from fairpick.errors import FairpickError, notify
 
-__all__ = ["atomic", "has_types", "table_format", "write_table"]
+__all__ = ["has_types", "table_format", "write_table"]
 
 _FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz")
 _MOST_NAMED = 5

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -9,13 +10,16 @@ import polars as pl
 from fairpick.data.files.passengers import number_types, with_types
 from fairpick.data.history import Ledger, Status
 from fairpick.data.names import make_room
-from fairpick.project.answers import LABEL, ROW_ID
+from fairpick.data.outputs import UnsavedWorkError
+from fairpick.data.written import written_cells
+from fairpick.project.answers import LABEL, ROW_ID, typed_label
 from fairpick.project.record import Entry
 
 if TYPE_CHECKING:
     from fairpick.project.project import Project
 
-_STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
+STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
+_HISTORY_COLUMNS = ["at", "kind", ROW_ID, "answer", "who", "account", "source", "strategy", "purpose", "round", "note"]
 _STATES = {Status.FREE: "not asked", Status.PENDING: "pending", Status.LABELLED: "labelled", Status.SKIPPED: "skipped"}
 _CHUNK_ROWS = 100_000
 _SHEETS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".xls", ".ods")
@@ -61,6 +65,40 @@ def history_frame(project: "Project") -> pl.DataFrame:
     )
 
 
+def is_label_export(project: "Project", path: Path) -> bool:
+    """Whether a file is what :func:`label_frames` gave, for any project on this table, with no label typed in since."""
+    data = project.snapshot.take([0])
+    columns, given = _beside(project, [0], data, project.ledger(), {}).columns, ever_given(project)
+    for cells in written_cells(path):
+        if cells.columns != columns:
+            return False
+        filled = cells.filter(pl.col(LABEL).is_not_null()).select(ROW_ID, LABEL, STATE_COLUMNS[0])
+        for row_id, cell, status in filled.iter_rows():
+            if status != _STATES[Status.LABELLED] or not _was_given(project, str(row_id), cell, given):
+                raise UnsavedWorkError("holds labels that are not imported yet. Import it first.")
+    return True
+
+
+def is_history_export(path: Path) -> bool:
+    """Whether a file is what :func:`history_frame` gave, with no note typed in since."""
+    return all(
+        cells.columns == _HISTORY_COLUMNS and cells["note"].str.starts_with("{").all() for cells in written_cells(path)
+    )
+
+
+def ever_given(project: "Project") -> set[tuple[int, Any]]:
+    """Each row and answer in the record, corrected ones too. A skip is None."""
+    given = {(entry.row, entry.label) for entry in project.entries() if entry.kind in ("told", "skipped")}
+    return given | set(project.ledger().known.items())
+
+
+def _was_given(project: "Project", row_id: str, cell: Any, given: set[tuple[int, Any]]) -> bool:
+    if project.ids.is_foreign(row_id):
+        return True
+    label = float(cell) if project.task.regression else typed_label(cell, project.task, "The label")
+    return (project.ids.row(row_id), label) in given
+
+
 def _beside(
     project: "Project", rows: Any, data: pl.DataFrame, ledger: Ledger, latest: dict[int, Entry]
 ) -> pl.DataFrame:
@@ -68,9 +106,9 @@ def _beside(
     return pl.DataFrame(
         [
             pl.Series(ROW_ID, [project.ids.of(row) for row in rows], pl.String),
-            *data.rename(make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2", *_STATE_COLUMNS])),
+            *data.rename(make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2", *STATE_COLUMNS])),
             project.task.column([ledger.labels.get(row) for row in rows], LABEL),
-            *pl.DataFrame(states, dict.fromkeys(_STATE_COLUMNS, pl.String), orient="row"),
+            *pl.DataFrame(states, dict.fromkeys(STATE_COLUMNS, pl.String), orient="row"),
         ]
     )
 

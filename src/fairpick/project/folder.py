@@ -3,10 +3,11 @@
 import contextlib
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from fairpick.data.files.atomic import cannot_write
+from fairpick.data.files.scratch import BusyError, sole_writer
 from fairpick.errors import FairpickError
 from fairpick.project.record import FILE_NAME
 
@@ -17,31 +18,38 @@ _UNFINISHED = ".unfinished-"
 @contextlib.contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A scratch folder to build in. Its content moves into ``path`` at the end, the record last."""
-    if (path / FILE_NAME).exists():
-        raise FairpickError(f"There is a project in {path} already. Choose another name.")
-    if path.exists() and (not path.is_dir() or any(not item.name.startswith(".") for item in path.iterdir())):
+    if path.is_file():
         raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
-    made = [folder for folder in (path, *path.parents) if not folder.exists()]
-    path.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix=_UNFINISHED, dir=path))
     try:
-        yield scratch
-        for file in filter(Path.is_file, scratch.rglob("*")):
-            with file.open("r+b") as written:
-                os.fsync(written.fileno())
-        # A folder cannot take the place of a full one, so of two makers at once only the first gets through.
-        for name in (ROWS, ENCODED, FILE_NAME):
-            (scratch / name).rename(path / name)
+        with sole_writer(path / FILE_NAME):
+            _remove_unfinished(path)
+            if (path / FILE_NAME).exists():
+                raise FairpickError(f"There is a project in {path} already. Choose another name.")
+            if any(not item.name.startswith(".") for item in path.iterdir()):
+                raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
+            (scratch := path / f"{_UNFINISHED}{os.urandom(4).hex()}").mkdir()
+            try:
+                yield scratch
+                for file in filter(Path.is_file, scratch.rglob("*")):
+                    with file.open("r+b") as written:
+                        os.fsync(written.fileno())
+                for name in (ROWS, ENCODED, FILE_NAME):
+                    (scratch / name).rename(path / name)
+            finally:
+                _remove_unfinished(path)
+    except BusyError:
+        raise FairpickError(f"Another command is making a project in {path}. Choose another name.") from None
     except OSError as error:
-        raise FairpickError(f"Cannot write {path}: {error.strerror or error}. Check that the disk has room.") from error
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            for folder in made:
-                folder.rmdir()
+        raise cannot_write(path, error) from error
 
 
-def check_outside(folder: Path, path: Path) -> None:
-    """Refuse to write over the project's own files."""
-    if any(path.resolve().is_relative_to((folder / name).resolve()) for name in (ROWS, ENCODED, FILE_NAME)):
-        raise FairpickError(f"{path} would overwrite a part of the project. Choose another name.")
+def _remove_unfinished(path: Path) -> None:
+    """Only the holder of the lock may call this: every scratch folder is then its own, or a dead maker's."""
+    for scratch in filter(Path.is_dir, path.glob(f"{_UNFINISHED}{'?' * 8}")):
+        names = {item.name for item in scratch.iterdir()}
+        if not all(name.startswith((ROWS, ENCODED, FILE_NAME)) for name in names):
+            continue  # a user's folder of such a name
+        # With its record written, whatever it lacks has been moved out already.
+        is_half_moved = FILE_NAME in names and not (path / FILE_NAME).exists()
+        for folder in [*(path / name for name in {ROWS, ENCODED} - names if is_half_moved), scratch]:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -5,7 +5,7 @@ import dataclasses
 import os
 import threading
 from collections.abc import Collection, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,9 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.arguments import whole_number
+from fairpick.data.files.atomic import write_text
 from fairpick.data.history import Event, Status
+from fairpick.data.outputs import Output, StrPath, claim, json_of
 from fairpick.data.plain import from_plain, to_plain
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.snapshot import Snapshot
@@ -21,17 +23,20 @@ from fairpick.data.writing import has_types, table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.models.fitted import Fitted
-from fairpick.models.saving import save_fitted
+from fairpick.models.saving import FORMAT as MODEL_FORMAT
+from fairpick.models.saving import model_text
 from fairpick.project.answers import LABEL, Answer, Receipt, typed_label
 from fairpick.project.batches import draw_batch
 from fairpick.project.creation import create, learner_for, stored_pool
-from fairpick.project.exports import history_frame, label_frames
+from fairpick.project.exports import history_frame, is_history_export, is_label_export, label_frames
 from fairpick.project.folder import ROWS
 from fairpick.project.leases import is_from_page, release_orphans
+from fairpick.project.lent import Lent, detached
 from fairpick.project.logbook import ANYONE, CORRECTION, Logbook, labeller
 from fairpick.project.record import Entry
 from fairpick.project.returns import read_returned, row_finder
-from fairpick.project.sheets import check_export_path, check_sheet_path, write_sheet
+from fairpick.project.settings import Settings
+from fairpick.project.sheets import naming_sheets, sheet_outputs, write_sheet
 from fairpick.project.summary import Summary, summarise
 from fairpick.targets.base import Target
 
@@ -39,7 +44,6 @@ if TYPE_CHECKING:
     from fairpick.audit import Audit
     from fairpick.models.model import Model
 
-StrPath = str | os.PathLike[str]
 _SAME: Any = object()
 
 
@@ -61,9 +65,10 @@ class Project(Logbook):
         super().__init__(path, trusted=trusted)
         self._thinking = threading.RLock()
         self._fairness_in_use: Any = None
+        self._lent: Lent | None = None
 
     @classmethod
-    def create(cls, path: str | os.PathLike[str], data: Any, **options: Any) -> Self:
+    def create(cls, path: str | os.PathLike[str], data: Any, *, trusted: Collection[str] = (), **options: Any) -> Self:
         """Make a project in the new or empty folder ``path``.
 
         Parameters
@@ -73,7 +78,7 @@ class Project(Logbook):
             A CSV, TSV, Excel or Parquet file, or a frame. The project keeps a copy of its own.
         fairness, budget
             Both are required. As for :class:`ActiveLearner`.
-        sensitive, classes, regression, good_outcome, drop, roles, bands, sensitive_at_prediction
+        sensitive, classes, regression, good_outcome, drop, use, person, roles, bands, sensitive_at_prediction
             As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
         strategy, estimator, transformer, text_encoder, reserve, random_state
             The same. They are stored, so they cannot hold code of your own.
@@ -84,12 +89,17 @@ class Project(Logbook):
         predictions : column
             Another model's predictions. The project then trains nothing, and audits that model.
         show, hide : list of columns
-            Labellers see every column but the sensitive and the dropped ones. These change that.
+            Labellers see every column but the sensitive ones, those that restate them, and the dropped ones.
+            These change that.
         audit_share : float, default 0.2
             The share of the rows asked for that are drawn for the audit.
+        encoding : str
+            Of a CSV file, such as ``"cp1250"``. By default it is detected.
+        trusted : collection of str
+            As for opening a project.
         """
         create(path, data, **options)
-        return cls(path)
+        return cls(path, trusted=trusted)
 
     @cached_property
     def snapshot(self) -> Snapshot:
@@ -120,48 +130,53 @@ class Project(Logbook):
         rows: list[int] = []
         while True:
             seen = self.revision
-            with self.learner() as learner:
+            with self.own_learner() as learner:
                 events = draw_batch(learner, n - len(rows), self.settings.audit_share)
                 stored = self._store_asks(events, who, seen) if events else []
             rows += stored
             if len(stored) == len(events):
                 return np.array(sorted(rows, key=self._lot), np.intp)
 
-    def next_sheet(self, n: int, path: StrPath, *, who: str | None = None, show_sensitive: bool = False) -> Rows:
+    def next_sheet(
+        self, n: int, path: StrPath, *, who: str | None = None, show_sensitive: bool = False, force: bool = False
+    ) -> Rows:
         """:meth:`ask`, and write the rows to a ``.csv`` or ``.xlsx`` sheet, or as Label Studio tasks to ``.json``.
 
-        A file at ``path`` is replaced only if it is a sheet whose answers are all stored.
+        Without ``force``, a file at ``path`` is replaced only if it is a sheet whose answers are all stored.
         """
-        check_sheet_path(self, path := Path(path).expanduser())
-        rows = self.ask(whole_number(n, "n", 1), who=who)
-        if not len(rows):
-            cause = (
-                "No row is left to ask for." if self.remaining else "The budget is spent: `fairpick change` raises it."
-            )
-            raise FairpickError(f"{cause} No sheet was written, and {len(self.held()):,} rows are pending.")
-        try:
-            write_sheet(self, rows, path, show_sensitive)
-        except FairpickError:
-            self.release(rows)
-            raise
+        with claim(*sheet_outputs(self, path := Path(path).expanduser()), force=force):
+            rows = self.ask(whole_number(n, "n", 1), who=who)
+            if not len(rows):
+                spent = "The budget is spent: `fairpick change` raises it."
+                cause = "No row is left to ask for." if self.remaining else spent
+                raise FairpickError(f"{cause} No sheet was written, and {len(self.held()):,} rows are pending.")
+            try:
+                write_sheet(self, rows, path, show_sensitive)
+            except FairpickError:
+                self.release(rows)
+                raise
         return rows
 
-    def pending_sheet(self, path: StrPath, *, who: str | None = ANYONE, show_sensitive: bool = False) -> Rows:
+    def pending_sheet(
+        self, path: StrPath, *, who: str | None = ANYONE, show_sensitive: bool = False, force: bool = False
+    ) -> Rows:
         """Write the rows that ``who`` still holds to a sheet, as when the first was lost."""
-        check_sheet_path(self, path := Path(path).expanduser())
-        if not len(rows := np.array([entry.row for entry in self.held(who)], np.intp)):
-            raise FairpickError(
-                f"No rows are pending{'' if who is ANYONE else f' for {who}'}, so no sheet was written."
-            )
-        write_sheet(self, rows, path, show_sensitive)
+        with claim(*sheet_outputs(self, path := Path(path).expanduser()), force=force):
+            if not len(rows := np.array([entry.row for entry in self.held(who)], np.intp)):
+                raise FairpickError(
+                    f"No rows are pending{'' if who is ANYONE else f' for {who}'}, so no sheet was written."
+                )
+            write_sheet(self, rows, path, show_sensitive)
         return rows
 
-    def import_sheet(self, path: StrPath, *, who: str | None = None, replace: bool = False) -> Receipt:
+    def import_sheet(
+        self, path: StrPath, *, who: str | None = None, replace: bool = False, encoding: str | None = None
+    ) -> Receipt:
         """Store the answers in a sheet or a Label Studio export: all of them, or none if one is refused.
 
         An answer that differs from the standing one is only listed, unless ``replace`` is set.
         """
-        returned = read_returned(self, path := Path(path).expanduser(), who)
+        returned = read_returned(self, path := Path(path).expanduser(), who, encoding=encoding)
         receipt = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
         return dataclasses.replace(receipt, blank=returned.blank, disputed=returned.disputed)
 
@@ -184,22 +199,48 @@ class Project(Logbook):
         model: StrPath | None = None,
         history: StrPath | None = None,
         every_row: bool = False,
+        force: bool = False,
     ) -> None:
-        """Write the labelled rows (or ``every_row``) and the record as tables, and the model file."""
-        for path in filter(None, (labels, model, history)):
-            check_export_path(self, Path(path).expanduser())
+        """Write the labelled rows (or ``every_row``) and the record as tables, and the model file.
+
+        Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
+        """
         for path in filter(None, (labels, history)):
             table_format(path)
-        if model:
-            save_fitted(self.fitted(), model)
-        if labels:
-            write_table(label_frames(self, every_row, has_types(labels)), labels, answers=LABEL)
-        if history:
-            write_table(history_frame(self), history, answers="answer")
+        kinds = [
+            (labels, "an export of labels", partial(is_label_export, self)),
+            (model, "a model file", json_of(MODEL_FORMAT)),
+            (history, "an export of the history", is_history_export),
+        ]
+        with claim(
+            *(Output(path, kind, naming_sheets(self, is_own)) for path, kind, is_own in kinds if path), force=force
+        ):
+            if model:
+                write_text(model, model_text(self.fitted()))
+            if labels:
+                write_table(label_frames(self, every_row, has_types(labels)), labels, answers=LABEL)
+            if history:
+                write_table(history_frame(self), history, answers="answer")
 
     @contextlib.contextmanager
     def learner(self) -> Iterator[ActiveLearner]:
-        """The project's learner as of now, for one thread at a time. What it is asked or told is not stored."""
+        """A learner with the project's settings and labels as of now, for one thread at a time.
+
+        Nothing that is done to it is stored, or changes the project.
+        """
+        with self._thinking:
+            fairness = self._plain_fairness()
+            # It is kept for its fitted model, and has a pool of its own, since a caller may write to that too.
+            if self._lent is None or not self._lent.is_as_made(fairness):
+                settings = self._load("settings")
+                learner = self._new_learner(stored_pool(self.path, settings), settings, fairness)
+                self._lent = Lent(learner, fairness)
+            self._lent.learner.ledger, self._lent.learner.budget = detached(self.ledger()), self.budget
+            yield self._lent.learner
+
+    @contextlib.contextmanager
+    def own_learner(self) -> Iterator[ActiveLearner]:
+        """The learner behind the project's own results. Callers may ask it and tell it, and must change no more."""
         with self._thinking:
             learner = self._learner
             learner.ledger, learner.budget = self.ledger(), self.budget
@@ -227,7 +268,7 @@ class Project(Logbook):
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
-        with self.learner() as learner:
+        with self.own_learner() as learner:
             return learner.audit()
 
     def _store_asks(self, events: list[Event], who: str | None, seen: int) -> list[int]:
@@ -248,18 +289,23 @@ class Project(Logbook):
 
     def fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
-        with self.learner() as learner:
+        with self.own_learner() as learner:
             return learner.fitted()
 
     def model(self) -> "Model":
         """The model that the labels so far give. It takes raw rows, and meets the target."""
-        with self.learner() as learner:
+        with self.own_learner() as learner:
             return learner.model()
 
     @cached_property
     def _learner(self) -> ActiveLearner:
+        return self._new_learner(self.pool, self.settings, None)
+
+    def _new_learner(self, pool: Pool, settings: Settings, fairness: Any) -> ActiveLearner:
         choices = {name: self._load(name) for name in ("strategy", "estimator")}
-        return learner_for(self.pool, self.settings, fairness=None, **choices)
+        learner = learner_for(pool, settings, fairness=from_plain(fairness), **choices)
+        learner.ledger = self.ledger()  # the reserve depends on the labels known at the start
+        return learner
 
     def __repr__(self) -> str:
         counts = f"{len(self.labels):,} labelled, {len(self.held()):,} pending, {self.remaining:,} to go"

@@ -2,10 +2,12 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 from fairpick.data.history import Event
 from fairpick.errors import FairpickError
@@ -113,9 +115,7 @@ class Record:
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         try:
-            database = sqlite3.connect(
-                f"{self.path.as_uri()}?mode=rw", timeout=_WAIT_SECONDS, isolation_level=None, uri=True
-            )
+            database = sqlite3.connect(_uri(self.path), timeout=_WAIT_SECONDS, isolation_level=None, uri=True)
             with contextlib.closing(database):
                 yield database
         except sqlite3.Error as error:
@@ -128,6 +128,11 @@ class Record:
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; BEGIN IMMEDIATE;")
             yield database
             database.execute("COMMIT")
+
+
+def _uri(path: PurePath) -> str:
+    """All of the path is escaped: SQLite would take the server of a Windows share for a host, and refuse it."""
+    return f"file:{quote(os.fsencode(path), safe='')}?mode=rw"
 
 
 def entries_after(database: sqlite3.Connection, count: int) -> list[Entry]:

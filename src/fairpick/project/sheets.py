@@ -1,24 +1,26 @@
 """Batches as files for labellers: CSV, Excel, or Label Studio tasks."""
 
-import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
 import polars as pl
 
 from fairpick.data.names import make_room
+from fairpick.data.outputs import Output, UnsavedWorkError
 from fairpick.data.pool import Rows
 from fairpick.data.writing import table_format, write_table
+from fairpick.data.written import written_cells
 from fairpick.errors import FairpickError
 from fairpick.project import label_studio
-from fairpick.project.answers import LABEL, ROW_ID, Line, skip_word
-from fairpick.project.folder import check_outside
+from fairpick.project.answers import LABEL, ROW_ID, skip_word
+from fairpick.project.exports import STATE_COLUMNS, ever_given
 from fairpick.project.returns import read_lines, read_returned
 
 if TYPE_CHECKING:
     from fairpick.project.project import Project
-
-_LARGEST_SHEET_BYTES = 10**7  # a larger file is an earlier export, and slow to read
 
 
 def write_sheet(project: "Project", rows: Rows, path: Path, show_sensitive: bool) -> None:
@@ -38,56 +40,56 @@ def _fragile(sheet: pl.DataFrame) -> list[str]:
     return [column.name for column in sheet if column.dtype == pl.String or column.dtype.is_integer()]
 
 
-def check_sheet_path(project: "Project", path: Path) -> None:
-    """Refuse, before any row is asked for, a place where a sheet cannot be written or would destroy work."""
-    if path.suffix.lower() != ".json":
-        try:
-            table_format(path)
-        except FairpickError:
-            raise FairpickError(f"End the name {path} in .csv, .xlsx, or .json for Label Studio.") from None
-    check_outside(project.path, path)
+def sheet_outputs(project: "Project", path: Path) -> list[Output]:
+    """The files of a sheet. It replaces only a sheet whose answers are all stored."""
+    if path.suffix.lower() == ".json":
+        interface = Output(label_studio.configuration_path(path), "a labelling interface", _is_interface)
+        return [Output(path, "a file of tasks", partial(_is_spent_sheet, project)), interface]
     try:
-        tempfile.TemporaryFile(dir=next(folder for folder in path.absolute().parents if folder.exists())).close()
-    except OSError as error:
-        raise FairpickError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from error
-    if path.is_dir():
-        raise FairpickError(f"{path} is a folder. Name a file.")
-    if path.exists() and path.stat().st_size:
-        if not (lines := _sheet_lines(project, path)):
-            raise FairpickError(f"{path} exists, and cannot be read as a sheet. Choose another name, or delete it.")
-        _check_spent(project, path, lines)
-
-
-def check_export_path(project: "Project", path: Path) -> None:
-    """Refuse to write over the project, or over one of its sheets whose answers are not all stored."""
-    check_outside(project.path, path)
-    if path.is_file() and path.stat().st_size <= _LARGEST_SHEET_BYTES:
-        lines = _sheet_lines(project, path)
-        _check_spent(project, path, [line for line in lines if not project.ids.is_foreign(line.row_id)])
-
-
-def _sheet_lines(project: "Project", path: Path) -> list[Line]:
-    """The lines of the file, if it is a sheet of any project."""
-    try:
-        lines = list(read_lines(project, path))
+        table_format(path)
     except FairpickError:
-        return []
-    return lines if any(project.ids.fits(line.row_id) for line in lines) else []
+        raise FairpickError(f"End the name {path} in .csv, .xlsx, or .json for Label Studio.") from None
+    return [Output(path, "a sheet", partial(_is_spent_sheet, project))]
 
 
-def _check_spent(project: "Project", path: Path, lines: list[Line]) -> None:
-    if not _is_spent(project, path, lines):
-        raise FairpickError(f"{path} holds labels that are not imported yet. Import it first, or choose another name.")
+def naming_sheets(project: "Project", is_own: Callable[[Path], bool]) -> Callable[[Path], bool]:
+    """``is_own``, with a refusal that says so if the file is a sheet that still has to be imported."""
+
+    def check(path: Path) -> bool:
+        if not (found := is_own(path)):
+            _is_spent_sheet(project, path)
+        return found
+
+    return check
 
 
-def _is_spent(project: "Project", path: Path, lines: list[Line]) -> bool:
-    """Whether the sheet has no answer that the record lacks."""
-    if all(project.task.is_blank(line.value) for line in lines):
-        return True
+def _is_spent_sheet(project: "Project", path: Path) -> bool:
+    if not label_studio.is_json(path):
+        # Exported labels, and predictions for a sheet, have its two columns as well.
+        added = set(next(written_cells(path)).columns) - set(project.settings.encoder.columns)
+        if added & {*STATE_COLUMNS, "prediction"}:
+            return False
+    lines = list(read_lines(project, path))
+    if not any(project.ids.fits(line.row_id) for line in lines):
+        return False
+    if not all(project.task.is_blank(line.value) for line in lines) and not _is_imported(project, path):
+        raise UnsavedWorkError("holds labels that are not imported yet. Import it first.")
+    return True
+
+
+def _is_imported(project: "Project", path: Path) -> bool:
     try:
         returned = read_returned(project, path)
     except FairpickError:
         return False
-    stored = {(entry.row, entry.label) for entry in project.entries() if entry.kind in ("told", "skipped")}
-    stored |= project.ledger().known.items()
-    return not returned.disputed and all((answer.row, answer.label) in stored for answer in returned.answers)
+    return not returned.disputed and {(answer.row, answer.label) for answer in returned.answers} <= ever_given(project)
+
+
+def _is_interface(path: Path) -> bool:
+    """A table and one control, as they were written. An owner who has added to them keeps the file."""
+    try:
+        view = ElementTree.fromstring(path.read_bytes())
+    except ElementTree.ParseError:
+        return False
+    has_own_choices = all(set(choice.attrib) <= {"value", "alias"} for choice in view.iter("Choice"))
+    return view.tag == "View" and [part.get("name") for part in view] == ["item", LABEL] and has_own_choices

@@ -30,7 +30,7 @@ class Pick(NamedTuple):
 
 def pick_ahead(project: "Project", n: int, ahead: list[Event]) -> list[Pick]:
     """Up to ``n`` rows to follow those ``ahead``, in the order in which to show them. Nothing is stored."""
-    with project.learner() as learner:
+    with project.own_learner() as learner:
         learner.ledger.extend([event for event in ahead if learner.ledger.status[event.row] == Status.FREE])
         events = draw_batch(learner, n, project.settings.audit_share)
         rng = random.Random(f"{project.settings.seed} {learner.ledger.rounds}")

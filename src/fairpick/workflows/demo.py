@@ -14,7 +14,9 @@ from fairpick.workflows.simulate import simulate
 _ROWS = 12_000
 
 
-def demo(out: Folder, *, trials: int = 10, n_jobs: int = -1, progress: Progress | None = None) -> Simulation:
+def demo(
+    out: Folder, *, trials: int = 10, n_jobs: int = -1, progress: Progress | None = None, force: bool = False
+) -> Simulation:
     """Simulate campaigns that predict income, with men and women accepted alike, and write the report to ``out``."""
     adult = load_adult()
     rows = np.random.default_rng(0).choice(adult.frame.height, _ROWS, replace=False)
@@ -28,5 +30,6 @@ def demo(out: Folder, *, trials: int = 10, n_jobs: int = -1, progress: Progress 
         test_share=0.75,
         n_jobs=n_jobs,
         out=out,
+        force=force,
         progress=progress,
     )

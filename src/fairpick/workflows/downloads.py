@@ -1,9 +1,9 @@
 """A project's results as files to download."""
 
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from fairpick.data.files.scratch import scratch_folder
 from fairpick.project.project import Project
 
 
@@ -24,6 +24,6 @@ DOWNLOADS: dict[str, Callable[[Project, Path], None]] = {
 
 def download(project: Project, name: str) -> bytes:
     """The file that the commands would write under ``name``, one of ``DOWNLOADS``."""
-    with tempfile.TemporaryDirectory() as folder:
-        DOWNLOADS[name](project, path := Path(folder) / name)
+    with scratch_folder() as folder:
+        DOWNLOADS[name](project, path := folder / name)
         return path.read_bytes()

@@ -1,36 +1,58 @@
 """The folder that ``demo``, ``simulate`` and ``reproduce`` write: ``results.csv`` and ``report.html``."""
 
 import os
+import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.writing import atomic, write_table
-from fairpick.errors import FairpickError
+from fairpick.data.files.atomic import write_text
+from fairpick.data.outputs import Output, claim, start_of
+from fairpick.data.writing import write_table
+from fairpick.data.written import written_cells
 
 RESULTS, REPORT = "results.csv", "report.html"
+AUDIT_TITLE = "Fairness audit"
+_KEYS = ["trial", "strategy", "model", "labels"]
 
 Folder = str | os.PathLike[str]
 
 
-def check_folder(out: Folder, keep: str | os.PathLike[str] | None = None) -> None:
-    """Before long work, refuse a folder that cannot be written, or whose files would replace the file ``keep``."""
-    folder = Path(out).expanduser().absolute()
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
-        cause = "you may not write in" if nearest.is_dir() else "there is a file called"
-        raise FairpickError(f"Cannot write to the folder {out}: {cause} {nearest}. Choose another with --out.")
-    for path in (folder / RESULTS, folder / REPORT):
-        if path.is_dir():
-            raise FairpickError(f"Cannot write {path}: it is a folder. Choose another with --out.")
-        if keep is not None and path.exists() and path.samefile(Path(keep).expanduser()):
-            raise FairpickError(f"The results would replace your file {keep}. Choose another folder with --out.")
+def claim_folder(out: Folder, *, inputs: Iterable[object] = (), force: bool = False) -> AbstractContextManager[None]:
+    """`claim` both files, around the long work that ends in :func:`write_output`."""
+    results = Output(Path(out) / RESULTS, "a simulation's results", _is_results)
+    return claim(results, Output(Path(out) / REPORT, "a simulation's report", _is_page), inputs=inputs, force=force)
+
+
+def check_folder(out: Folder) -> None:
+    with claim_folder(out):
+        pass
 
 
 def write_output(out: Folder, results: pl.DataFrame, page: str) -> Path:
     """Write both files, and return the report's path."""
     folder = Path(out).expanduser()
     write_table(results, folder / RESULTS)
-    with atomic(folder / REPORT) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
+    write_text(folder / REPORT, page)
     return folder / REPORT
+
+
+def page_title(path: Path) -> str:
+    """The title of one of fairpick's pages; empty for any other file."""
+    found = re.search("<title>(.*) · fairpick</title>", start_of(path).decode(errors="replace"))
+    return found[1] if found else ""
+
+
+def _is_page(path: Path) -> bool:
+    return bool(title := page_title(path)) and not title.startswith(AUDIT_TITLE)
+
+
+def _is_results(path: Path) -> bool:
+    cells = next(written_cells(path))
+    if not set(_KEYS) < set(cells.columns) or cells.columns[-1] != "problem":
+        return False
+    # The measures depend on the run, but all are numbers.
+    measures = cells.drop(*_KEYS, "problem", "data", "study", strict=False)
+    return all(column.cast(pl.Float64, strict=False).count() == column.count() for column in measures)

@@ -19,7 +19,7 @@ _USUAL_AUDIT_SHARE = 0.2
 def learner_of(campaign: Project | ActiveLearner) -> Iterator[ActiveLearner]:
     """A project's learner as of now, or the learner itself."""
     if isinstance(campaign, Project):
-        with campaign.learner() as learner:
+        with campaign.own_learner() as learner:
             yield learner
     elif isinstance(campaign, ActiveLearner):
         yield campaign

@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
-from fairpick.data.writing import atomic
+from fairpick.data.files.atomic import write_text
+from fairpick.data.outputs import Output, claim, json_of
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
-from fairpick.project.folder import check_outside
 from fairpick.project.project import Project
 from fairpick.report.compliance import FORMAT, Report, compile_report
+from fairpick.workflows.output import AUDIT_TITLE, page_title
 from fairpick.workflows.plan import learner_of
 
 
@@ -28,7 +29,9 @@ def report_paths(out: str | os.PathLike[str]) -> list[Path]:
     return [path] if path.suffix.lower() == ".json" else [path, path.with_suffix(".json")]
 
 
-def write_report(campaign: Project | ActiveLearner, out: str | os.PathLike[str] = "report.html") -> Report:
+def write_report(
+    campaign: Project | ActiveLearner, out: str | os.PathLike[str] = "report.html", *, force: bool = False
+) -> Report:
     """Write a self-contained, printable page for a compliance officer, and the same as JSON beside it.
 
     Parameters
@@ -36,17 +39,13 @@ def write_report(campaign: Project | ActiveLearner, out: str | os.PathLike[str] 
     campaign : Project, ActiveLearner or Auditor
     out : path
         Ending in ``.html``, or in ``.json`` for the JSON alone.
+    force : bool
+        Replace files that are not earlier reports.
     """
-    *pages, data = paths = report_paths(out)
-    for path in paths if isinstance(campaign, Project) else ():
-        check_outside(campaign.path, path)  # type: ignore[union-attr]
-    if data.is_file() and data.stat().st_size:
-        # Models and labelling tasks are JSON files too, and the user may not have named this one.
-        with data.open("rb") as file:
-            if FORMAT.encode() not in file.read(100):
-                raise FairpickError(f"{data} is not a report, and would be replaced by one. Choose another name.")
-    report = build_report(campaign)
-    for path, text in [*((page, report.html()) for page in pages), (data, report.to_json())]:
-        with atomic(path) as temporary:
-            temporary.write_text(text, encoding="utf-8", errors="replace")
+    *pages, data = report_paths(out)
+    outputs = [Output(page, "a report", lambda path: page_title(path).startswith(AUDIT_TITLE)) for page in pages]
+    with claim(*outputs, Output(data, "a report", json_of(FORMAT)), force=force):
+        report = build_report(campaign)
+        for path, text in [*((page, report.html()) for page in pages), (data, report.to_json())]:
+            write_text(path, text)
     return report

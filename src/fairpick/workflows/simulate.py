@@ -10,7 +10,7 @@ from fairpick.simulation.engine import Progress, replay
 from fairpick.simulation.results import Simulation
 from fairpick.simulation.table import LabelledTable
 from fairpick.targets.names import make_target
-from fairpick.workflows.output import check_folder, write_output
+from fairpick.workflows.output import claim_folder, write_output
 
 
 def simulate(
@@ -41,6 +41,7 @@ def simulate(
     random_state: int = 0,
     n_jobs: int = -1,
     out: str | os.PathLike[str] | None = None,
+    force: bool = False,
     progress: Progress | None = None,
 ) -> Simulation:
     """Hide a table's labels, let each strategy buy some back, and measure the models on rows that were held out.
@@ -74,6 +75,8 @@ def simulate(
         Campaigns at a time, on joblib's active backend; -1 for one a core.
     out : path, optional
         A folder for ``results.csv`` and ``report.html``. Without it nothing is written.
+    force : bool
+        Replace files of those names that are not an earlier simulation's.
     progress : callable, optional
         Called with the jobs done and their total.
 
@@ -121,12 +124,12 @@ def simulate(
         max_pool_rows=max_pool_rows,
         seed=random_state,
     )
-    if out is not None:
-        check_folder(out, keep=data if isinstance(data, str | os.PathLike) else None)
-    simulation = replay(table, design, n_jobs=n_jobs, progress=progress)
-    if out is not None:
-        from fairpick.report.simulation import simulation_page
+    if out is None:
+        return replay(table, design, n_jobs=n_jobs, progress=progress)
+    from fairpick.report.simulation import simulation_page
 
+    with claim_folder(out, inputs=[data], force=force):
+        simulation = replay(table, design, n_jobs=n_jobs, progress=progress)
         write_output(out, simulation.results, simulation_page(simulation))
     return simulation
 

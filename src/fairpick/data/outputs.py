@@ -1,0 +1,122 @@
+"""The one guard of every file that fairpick writes for a user."""
+
+import contextlib
+import itertools
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
+
+from fairpick.data.files.atomic import cannot_write, file_target
+from fairpick.data.files.scratch import BusyError, sole_writer
+from fairpick.errors import FairpickError, FairpickNotice
+
+StrPath = str | os.PathLike[str]
+
+_RECORD = "project.sqlite"
+_PROJECT_PARTS = (_RECORD, f"{_RECORD}-journal", "rows", "encoded", "serve-links.json")
+_started: ContextVar[float] = ContextVar("started")
+
+
+class Output(NamedTuple):
+    """A file to write.
+
+    Attributes
+    ----------
+    path : path
+    kind : str
+        For messages, such as "a model file".
+    is_own : function of a path
+        Whether a file is an earlier output of this kind, with nothing of the user's in it. It may raise
+        `UnsavedWorkError`; any other failure to read the file means no.
+    """
+
+    path: StrPath
+    kind: str
+    is_own: Callable[[Path], bool]
+
+
+class UnsavedWorkError(FairpickError):
+    """A file holds work that is nowhere else. The message continues a sentence that starts with its name."""
+
+
+@contextlib.contextmanager
+def claim(*outputs: Output, inputs: Iterable[object] = (), force: bool = False) -> Iterator[None]:
+    """Refuse before any work if an output would destroy something; then keep other writers off until the block ends.
+
+    ``force`` replaces a file of another kind. It never replaces a project's own files, one of the paths among
+    ``inputs``, or what is being written at the same time.
+    """
+    since = _started.get(time.time())
+    read = [Path(os.path.realpath(Path(path).expanduser())) for path in inputs if isinstance(path, str | os.PathLike)]
+    targets = [file_target(output.path) for output in outputs]
+    for (one, a), (other, b) in itertools.combinations(zip(outputs, targets, strict=True), 2):
+        if str(a).casefold() == str(b).casefold():
+            raise FairpickError(f"{one.path} cannot be both {one.kind} and {other.kind}. Give each a name of its own.")
+    with contextlib.ExitStack() as locks:
+        for output, target in zip(outputs, targets, strict=True):
+            try:
+                _check_place(output.path, target, read)
+                locks.enter_context(sole_writer(target))
+                # A command that started with this one may be done already.
+                if target.exists() and since < target.stat().st_mtime <= time.time():
+                    raise BusyError
+                if not force and target.exists() and target.stat().st_size:
+                    _check_content(output)
+            except BusyError:
+                raise FairpickError(
+                    f"Another command is writing {output.path} at the same time. Choose another name."
+                ) from None
+            except OSError as error:
+                raise cannot_write(output.path, error) from error
+        yield
+
+
+@contextlib.contextmanager
+def one_command() -> Iterator[None]:
+    """Within this block, a file that was written since its start counts as written at the same time."""
+    token = _started.set(time.time())
+    try:
+        yield
+    finally:
+        _started.reset(token)
+
+
+def json_of(format_name: str) -> Callable[[Path], bool]:
+    """Recognises a JSON file that starts by naming this format."""
+    return lambda path: b"".join(start_of(path).split()).startswith(
+        f'{{"format":"{format_name}"'.replace(" ", "").encode()
+    )
+
+
+def start_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _check_place(path: StrPath, target: Path, inputs: list[Path]) -> None:
+    spellings = (target, Path(os.path.abspath(Path(path).expanduser())))  # noqa: PTH100 (links must stay)
+    for part in (part for spelling in spellings for part in (spelling, *spelling.parents)):
+        if part.name.lower() in _PROJECT_PARTS and part.with_name(_RECORD).is_file():
+            raise FairpickError(f"{path} would overwrite a part of the project. Choose another name.")
+    for read in filter(Path.exists, inputs if target.exists() else ()):
+        if target.samefile(read) or target.is_relative_to(read):
+            raise FairpickError(f"Writing {path} would replace your file, which is being read. Choose another name.")
+
+
+def _check_content(output: Output) -> None:
+    cause = f"exists, and is not {output.kind} as fairpick would write it here."
+    try:
+        with warnings.catch_warnings(action="ignore", category=FairpickNotice):
+            if output.is_own(Path(output.path).expanduser()):
+                return
+    except UnsavedWorkError as error:
+        cause = str(error)
+    except (FairpickError, ValueError):
+        pass
+    raise FairpickError(
+        f"{output.path} {cause} Choose another name, or replace it with --force (force=True in Python)."
+    )

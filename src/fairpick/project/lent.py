@@ -1,0 +1,36 @@
+"""The learner that a project lends to its callers, kept from one use to the next while nobody has changed it."""
+
+import dataclasses
+import pickle
+from typing import Any
+
+from fairpick.data.history import Ledger
+from fairpick.learner import ActiveLearner
+
+
+class Lent:
+    """A learner, and what its settings were when it was made for the stored target ``fairness``."""
+
+    def __init__(self, learner: ActiveLearner, fairness: Any) -> None:
+        self.learner, self._fairness, self._pool = learner, fairness, learner.pool
+        self._fingerprint = _fingerprint(learner)
+
+    def is_as_made(self, fairness: Any) -> bool:
+        if fairness != self._fairness or self.learner.pool is not self._pool or self._fingerprint is None:
+            return False
+        return _fingerprint(self.learner) == self._fingerprint
+
+
+def detached(ledger: Ledger) -> Ledger:
+    """The same history, with notes of its own."""
+    events = (dataclasses.replace(event, note=dict(event.note)) if event.note else event for event in ledger.events)
+    return Ledger(len(ledger.status), ledger.known, events)
+
+
+def _fingerprint(learner: ActiveLearner) -> bytes | None:
+    """Shows a change inside an estimator or a strategy too. The bytes are compared, and never loaded."""
+    names = ("fairness", "strategy", "estimator", "task", "reserve", "reserved", "random_state")
+    try:
+        return pickle.dumps([getattr(learner, name) for name in names])
+    except (pickle.PicklingError, AttributeError, TypeError):  # a caller has put in a function of their own
+        return None

@@ -1,0 +1,53 @@
+import pytest
+from campaigns import POOL, TRUTH, label, make
+from sklearn.linear_model import LogisticRegression
+
+import fairpick as fp
+
+CHANGES = {
+    "target": lambda learner: setattr(learner, "fairness", None),
+    "strategy": lambda learner: setattr(learner, "strategy", lambda state, n: state.available.nonzero()[0][:n]),
+    "estimator": lambda learner: setattr(learner, "estimator", None),
+    "budget": lambda learner: setattr(learner, "budget", 1),
+    "seed": lambda learner: setattr(learner, "random_state", 7),
+    "labels": lambda learner: learner.tell(range(200), ["no"] * 200),
+    "inside the estimator": lambda learner: learner.estimator.set_params(C=1e-6),
+    "reserve": lambda learner: learner.reserved.fill(True),
+    "notes": lambda learner: [event.note.clear() for event in learner.history if event.note],
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_callers_learner_changes_neither_the_project_nor_the_next_callers(change):
+    project = make(fairness=fp.DemographicParity(max_gap=0.02), estimator=LogisticRegression())
+    label(project, 40)
+    with project.learner() as learner:
+        change(learner)
+        learner.fitted()
+    fresh = fp.Project("p")
+    assert project.model().predict(POOL).tolist() == fresh.model().predict(POOL).tolist()
+    assert project.entries() == fresh.entries()
+    with project.learner() as learner, fresh.learner() as untouched:
+        assert str(learner.fitted().account) == str(untouched.fitted().account)
+        assert learner.ask(5).tolist() == untouched.ask(5).tolist()
+
+
+@pytest.mark.parametrize("target", [fp.DemographicParity(), fp.EqualOpportunity(), None])
+def test_an_unchanged_learner_keeps_its_model(target):
+    project = make(fairness=target, estimator=LogisticRegression())
+    label(project, 40)
+    with project.learner() as learner:
+        first = learner.enforced()
+        learner.audit(), learner.ask(2)
+    with project.learner() as learner:
+        assert learner.enforced() is first
+    project.change(fairness=fp.DemographicParity(max_gap=0.3))
+    with project.learner() as learner:
+        assert learner.fairness.max_gap == 0.3
+
+
+def test_it_has_the_projects_reserve():
+    project = make(data=POOL.with_columns(known=TRUTH.clone().scatter(range(100, 400), None)), target="known")
+    with project.learner() as learner, project.own_learner() as own:
+        assert learner.reserved.tolist() == own.reserved.tolist()
+        assert not learner.reserved[:100].any()
