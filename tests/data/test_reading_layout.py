@@ -79,7 +79,7 @@ def test_first_accent_comes_late(saved, encoding):
 
 
 def test_a_chinese_file_with_rare_letters(saved):
-    with pytest.warns(FairpickNotice, match="as GBK text, as in '姓名'"):
+    with pytest.warns(FairpickNotice, match="as GB.* text, as in '姓名'"):
         table = read_table(saved("姓名,城市\n王堃,北京\n朱镕,上海\n".encode("gbk")))
     assert table["姓名"].to_list() == ["王堃", "朱镕"]
 
@@ -268,3 +268,31 @@ def test_find_column():
         find_column(columns, "AGE")
     with pytest.raises(FairpickError, match="Did you mean 'Life expectancy '"):
         find_column(columns, "life expectency")
+
+
+ANSWERS = "".join(
+    f"{row},{'FM'[row % 2]},{'Bus' * (row % 3 == 0)},{'Train' * (row % 4 == 0)},{'yn'[row % 5 == 0]},{20 + row}\n"
+    for row in range(1, 31)
+)
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        ",Response,Bus,Train,Response,\n",
+        ",,,,yes or no,years\n",
+        "Your id,What is your sex?,By bus?,By train?,Are you content?,How old are you?\n",
+        "Id,Sex?,Bus?,Train?,Content?,Age?\n" + ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(6)) + "\n",
+    ],
+)
+def test_further_lines_of_a_header_are_left_out(saved, more):
+    names = "id,sex,travel,,content,age\n"
+    with pytest.warns(FairpickNotice, match=f"go on to row {1 + more.count(chr(10))},"):
+        table = read_table(saved(names + more + ANSWERS))
+    assert_frame_equal(table, read_table(saved(names + ANSWERS)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("first", ["0,X,Car,,maybe,19\n", ",F,Car,Tram,y,\n", "NA,NA,NA,NA,NA,NA\n"])
+def test_an_unusual_first_row_is_kept(saved, first):
+    assert read_table(saved("id,sex,travel,,content,age\n" + first + ANSWERS)).height == 31

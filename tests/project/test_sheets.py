@@ -208,7 +208,7 @@ def test_label_studios_export_comes_back():
 def test_label_studio_gives_numbers_in_both_kinds_of_export():
     project = make(**REGRESSION)
     rows = project.next_sheet(2, "tasks.json").tolist()
-    assert ElementTree.parse("tasks.xml").find("Number") is not None
+    assert ElementTree.parse("tasks.xml").find("TextArea").get("rows") == "1"
     project.import_sheet(export([[annotation(0)], []]))
     Path("min.json").write_text(json.dumps([{"row_id": project.ids.of(rows[1]), "label": [{"number": 2.5}]}]))
     project.import_sheet("min.json")
@@ -241,3 +241,25 @@ def test_a_correction_may_have_a_decimal_comma():
     assert project.labels == {0: -1.5}
     with pytest.raises(fp.FairpickError, match="'1,500'"):
         project.correct(0, "1,500")
+
+
+def test_numbers_typed_into_label_studio_are_read_as_typed():
+    project = make(**REGRESSION)
+    rows = project.next_sheet(4, "tasks.json").tolist()
+    assert b"\r" not in Path("tasks.json").read_bytes() + Path("tasks.xml").read_bytes()
+    results = [
+        {"from_name": "label", "type": "textarea", "value": {"text": [t]}} for t in ("0.05", "$1,200.50", "skip")
+    ]
+    project.import_sheet(export([*([{"result": [result]}] for result in results), []]))
+    Path("min.json").write_text(json.dumps([{"row_id": project.ids.of(rows[3]), "label": "-0,5"}]))
+    project.import_sheet("min.json")
+    assert project.labels == {rows[0]: 0.05, rows[1]: 1200.5, rows[3]: -0.5}
+
+
+def test_label_studios_csv_export_gives_numbers():
+    project = make(**REGRESSION)
+    rows = project.next_sheet(4, "tasks.json").tolist()
+    cells = ['[{"number":12.75}]', '[{"number":0}]', "0.05", None]
+    pl.DataFrame({"annotator": 1, "label": cells, "row_id": map(project.ids.of, rows)}).write_csv("export.csv")
+    assert project.import_sheet("export.csv").blank == 1
+    assert project.labels == {rows[0]: 12.75, rows[1]: 0, rows[2]: 0.05}

@@ -7,8 +7,8 @@ import pytest
 from serving import eventually, label, make_desk, make_project, truth
 
 import fairpick as fp
+from fairpick.data.task import typed_number
 from fairpick.project import leases
-from fairpick.project.cards import typed_number
 from fairpick.project.desk import Desk
 from fairpick.project.leases import NotYourRowError
 

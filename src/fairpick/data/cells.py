@@ -4,7 +4,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+from fairpick.data.files import dates
+from fairpick.data.files.conversion import Conversions
+from fairpick.data.files.numbers import MISSING_MARKS, NO_VALUE
+
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
 
@@ -42,26 +45,33 @@ def as_numbers(column: pl.Series) -> pl.Series:
     """Cells as floats, null where missing, infinite or not a number. A duration counts in days."""
     column = _in_days(column)
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        column = as_text(column)
+        column = _parsed(column, "number", pl.first().str.strip_chars().cast(pl.Float64, strict=False))
     numbers = column.cast(pl.Float64, strict=False)
     return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
 def as_days(column: pl.Series) -> pl.Series:
-    """Dates, or their ISO text, as days since 1970; null where missing or not a date."""
-    if column.dtype in (pl.Date, pl.Datetime):
-        return column.cast(pl.Datetime("us")).dt.epoch("us") / _EPOCH_DAY
-    text = as_text(column)
-    day = text.str.extract(r"^(\d{4}-\d\d-\d\d)(?:$|[ T])").str.to_date("%Y-%m-%d", strict=False)
-    time = text.str.extract(r"[ T](\d\d:\d\d:\d\d)").str.to_time("%H:%M:%S", strict=False)
-    return day.cast(pl.Int64) + time.cast(pl.Int64).fill_null(0) / (1000 * _EPOCH_DAY)
+    """Dates as days since 1970; null where missing or not a date. Of numbers, only such as 20240131 are dates."""
+    if column.dtype not in (pl.Date, pl.Datetime):
+        text = as_text(column).str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
+        column = _parsed(text, "date", dates.plain(pl.first()))
+    return column.cast(pl.Datetime("us")).dt.epoch("us") / _EPOCH_DAY
+
+
+def _parsed(column: pl.Series, holds: str, plainly: pl.Expr) -> pl.Series:
+    """Text as the reader of files takes it. Plain cells are spared its survey, which would slow a single row."""
+    text = _strings(column)
+    values = text.to_frame().select(plainly).to_series()
+    if first_unread(text, values) is not None:
+        values = pl.select(Conversions.of([text]).choose(text.name, holds)(text)).to_series()
+    return values.rename(column.name)
 
 
 def first_unread(column: pl.Series, read: pl.Series) -> int | None:
     """The position of the first cell that holds something, yet is null in ``read``."""
-    if column.dtype.is_numeric() or read.null_count() == column.null_count():
+    if read.null_count() == column.null_count():
         return None
-    unread = (read.is_null() & as_text(column).is_not_null()).arg_true()
+    unread = (read.is_null() & ~_evaluated(column, _TRIMMED.str.to_lowercase().is_in(NO_VALUE))).arg_true()
     return unread[0] if len(unread) else None
 
 

@@ -86,12 +86,8 @@ def read_rows(
 ) -> Chunk:
     """The whole table as one `Chunk`, with the cells as typed and the row numbers. Options as for `scan_table`."""
     chunks = list(scan_table(path, text=text, typed=typed, blank=blank, encoding=encoding))
-    return Chunk(
-        pl.concat(chunk.cells for chunk in chunks),
-        pl.concat(chunk.values for chunk in chunks),
-        pl.concat(chunk.rows for chunk in chunks),
-        chunks[0].separator,
-    )
+    cells, values, rows = zip(*((chunk.cells, chunk.values, chunk.rows) for chunk in chunks), strict=True)
+    return Chunk(pl.concat(cells), pl.concat(values), pl.concat(rows), chunks[0].separator)
 
 
 def scan_table(
@@ -169,7 +165,8 @@ def named_faults(path: Path) -> Iterator[None]:
     except FileNotFoundError:
         raise FairpickError(f"There is no file {path}. Check its name and its folder.") from None
     except UnicodeError as error:
-        raise FairpickError(f"{path} is cut short or mixes text encodings. Save it again as CSV UTF-8.") from error
+        remedy = "Name the right one with --encoding, or save it again as CSV UTF-8."
+        raise FairpickError(f"{path} is cut short, or not all in the text encoding used. {remedy}") from error
     except (OSError, EOFError, zlib.error, pl.exceptions.PolarsError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise FairpickError(f"Cannot read {path}: {cause}. Check that it is complete and may be read.") from error
@@ -208,7 +205,8 @@ def _typed_chunks(
 
     conversions = Conversions(table.path, table.separator, surveyed, required)
     convert: dict[str, Conversion] = {name: pl.lit if name in verbatim else as_trimmed_text for name in names}
-    convert |= {name: conversions.choose(name) for name in surveyed}
+    holds = conversions.holds()
+    convert |= {name: conversions.choose(name, holds.get(name)) for name in surveyed}
     blocks: Iterable[layout.Cells] = held or table.blocks()
     for frame, rows in blocks:
         cells = [column for column in frame if column.name not in unused]

@@ -4,14 +4,14 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.cells import MISSING_MARKS
+from fairpick.data.files import numbers
 from fairpick.data.frames import is_missing, plain_value
 from fairpick.data.plain import storable
 from fairpick.errors import FairpickError
@@ -70,7 +70,7 @@ class Task:
 
     def is_blank(self, value: Any) -> bool:
         """Whether a cell holds no label. A class may itself be called "NA"."""
-        return is_missing(value) or (_key(value) in MISSING_MARKS and _key(value) not in self._codes)
+        return is_missing(value) or (_key(value) in numbers.MISSING_MARKS and _key(value) not in self._codes)
 
     def label(self, value: Any, where: str) -> Label:
         """The label that ``value`` stands for (" YES" for "yes", "1.0" for 1); ``where`` names it in the error."""
@@ -79,7 +79,7 @@ class Task:
             try:
                 number = float(value)
             except (TypeError, ValueError, OverflowError):
-                number = math.nan
+                number = typed_number(value, where=f"{where}: ") if isinstance(value, str) else math.nan
             if not abs(number) <= MAX_MAGNITUDE:
                 raise FairpickError(f"{where}: {value!r} is not a finite number.")
             return number
@@ -106,6 +106,26 @@ class Task:
         if len(set(map(type, self.classes))) > 1:
             return pl.Series(name, [None if label is None else str(label) for label in labels], pl.String)
         return pl.Series(name, labels, pl.Float64 if self.regression else pl.Series(self.classes).dtype)
+
+
+@lru_cache(maxsize=1024)
+def typed_number(text: str, decimal_mark: str = ".", where: str = "") -> float:
+    """The number that a person typed, in any spelling that a file may have.
+
+    In 1,234 and 1.234 the mark may be decimal or not. It is taken only if it is the person's own ``decimal_mark``,
+    or if a dollar or pound sign shows that a comma parts thousands.
+    """
+    cell = pl.Series("cell", [text := text.strip()])
+    foreign = numbers.COMMA_UNSURE if decimal_mark == "." else numbers.POINT_UNSURE
+    if re.search(r"(?<!R)[$£]\d+,\d{3}\b", text):
+        decimal_mark = "."
+    elif pl.select(numbers.kind(numbers.bare(pl.lit(cell)))).item() == foreign:
+        mark = "," if decimal_mark == "." else "."
+        whole, fraction = text.replace(mark, ""), text.replace(mark, decimal_mark)
+        raise FairpickError(f"{where}{text!r} can be read in two ways. Type {whole} or {fraction}.")
+    if (number := numbers.parse(cell, decimal_mark).item()) is None:
+        raise FairpickError(f"{where}{text[:40]!r} is not a number. Type one such as 12 or 3{decimal_mark}5.")
+    return float(number)
 
 
 def _key(value: Any) -> str:

@@ -1,11 +1,10 @@
 """Labellers' answers, and what came of handing them in."""
 
-import re
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import Any, NamedTuple
 
-from fairpick.data.task import Label, Task
+from fairpick.data.task import Label, Task, typed_number
+from fairpick.errors import FairpickError
 
 ROW_ID, LABEL = "row_id", "label"
 SKIP = None
@@ -90,19 +89,16 @@ def typed_label(value: Any, task: Task, where: str) -> Label | None:
 
 def saved_label(value: Any, task: Task, where: str) -> Label:
     """The label in a cell. A spreadsheet saves the class "01" as 1, and "0.50" as 0.5 or 0,5."""
-    number = _number(value)
-    if task.regression and isinstance(value, str) and number is not None:
-        return task.label(float(number), where)
+    number = None if task.regression or value in task.classes else _number(value)
     same = [name for name in task.classes if number is not None and _number(name) == number]
     return task.label(same[0] if len(same) == 1 else value, where)
 
 
-def _number(value: Any) -> Decimal | None:
-    """None for text, and for 1,500, which has two readings."""
-    found = re.fullmatch(r"([-+]?[0-9]*)(?:(?:\.|,(?![0-9]{3}$))([0-9]+))?(%?)", str(value).strip())
-    if not found or not (found[2] or found[1].lstrip("+-")):
+def _number(value: Any) -> float | None:
+    try:
+        return typed_number(str(value)) if any(map(str.isdigit, str(value))) else None
+    except FairpickError:
         return None
-    return Decimal(f"{found[1]}.{found[2] or 0}") / (100 if found[3] else 1)
 
 
 def means_skip(value: Any, task: Task) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from fairpick.data.history import Event
+from fairpick.data.task import typed_number
 from fairpick.errors import FairpickError
 from fairpick.project.answers import SKIP, Answer
-from fairpick.project.cards import Card, cards_of, typed_number
+from fairpick.project.cards import Card, cards_of
 from fairpick.project.leases import LeaseBook, person, serving_lock
 from fairpick.project.logbook import labeller
 from fairpick.project.project import Project

@@ -1,5 +1,6 @@
 """Label Studio's files: tasks and their configuration going out, and its exports coming back."""
 
+import contextlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,8 +31,8 @@ def write_tasks(row_ids: list[str], rows: pl.DataFrame, task: Task, path: Path) 
     items = ({name: "" if cell is None else str(cell) for name, cell in row.items()} for row in rows.to_dicts())
     tasks = [{"data": {ROW_ID: row_id, "item": item}} for row_id, item in zip(row_ids, items, strict=True)]
     with atomic(path) as tasks_file, atomic(configuration_path(path)) as configuration_file:
-        tasks_file.write_text(json.dumps(tasks, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-        configuration_file.write_text(_configuration(task), encoding="utf-8")
+        tasks_file.write_bytes(json.dumps(tasks, indent=1, ensure_ascii=False).encode() + b"\n")
+        configuration_file.write_bytes(_configuration(task).encode())
 
 
 def _configuration(task: Task) -> str:
@@ -39,7 +40,8 @@ def _configuration(task: Task) -> str:
     ElementTree.SubElement(view, "Table", name="item", value="$item")
     answer = {"name": LABEL, "toName": "item", "required": "true"}
     if task.regression:
-        ElementTree.SubElement(view, "Number", answer, step="any")
+        # Its Number box rewrites what is being typed, so that 0.05 becomes 5.
+        ElementTree.SubElement(view, "TextArea", answer, rows="1", maxSubmissions="1", editable="true")
     else:
         choices = ElementTree.SubElement(view, "Choices", answer, choice="single-radio")
         for name in map(str, task.classes):
@@ -63,7 +65,7 @@ def read_export(path: Path, task: Task) -> list[Line]:
     lines: list[Line] = []
     for number, exported in enumerate(tasks if isinstance(tasks, list) else [tasks], 1):
         try:
-            lines += _lines(exported, f"task {number}", skip_word(task))
+            lines += _lines(exported, f"task {number}", task)
         except (LookupError, TypeError, AttributeError):
             raise FairpickError(
                 f"{path}, task {number}: this is no task with a {ROW_ID} and annotations. "
@@ -72,28 +74,40 @@ def read_export(path: Path, task: Task) -> list[Line]:
     return lines
 
 
-def _lines(exported: Any, place: str, skip: str) -> Iterator[Line]:
+def _lines(exported: Any, place: str, task: Task) -> Iterator[Line]:
     if "data" not in exported:
-        value = exported.get(LABEL)
-        value = _value(value[0]) if isinstance(value, list) and value and isinstance(value[0], dict) else value
-        yield Line(place, str(exported[ROW_ID]), value, _name(exported.get("annotator")))
+        yield Line(place, str(exported[ROW_ID]), _value(exported.get(LABEL)), _name(exported.get("annotator")))
         return
     row_id, latest = str(exported["data"][ROW_ID]), {}
     for annotation in sorted(exported.get("annotations") or [], key=lambda a: a.get("updated_at") or ""):
-        latest[_name(annotation.get("completed_by"))] = skip if annotation.get("was_cancelled") else _answer(annotation)
+        value = skip_word(task) if annotation.get("was_cancelled") else _answer(annotation, task.regression)
+        latest[_name(annotation.get("completed_by"))] = value
     for who, value in (latest or {None: None}).items():
         yield Line(place, row_id, value, who)
 
 
-def _answer(annotation: dict[str, Any]) -> Any:
+def _answer(annotation: dict[str, Any], regression: bool) -> Any:
     """The owner may have renamed our control, or added others, such as a box for notes."""
-    results = [result for result in annotation.get("result") or [] if result["type"] in ("choices", "number")]
-    values = [_value(result["value"]) for result in [r for r in results if r.get("from_name") == LABEL] or results]
-    return _only(values)
+    results = [r for r in annotation.get("result") or [] if r["type"] in ("choices", "number", "textarea")]
+    ours = [result for result in results if result.get("from_name") == LABEL]
+    others = [result for result in results if result["type"] != "textarea"]
+    return _value([result["value"] for result in ours or others or (results if regression else [])])
 
 
-def _value(value: dict[str, Any]) -> Any:
-    return value["number"] if "number" in value else _only(value["choices"])
+def _value(value: Any) -> Any:
+    """The answer inside the lists and objects that Label Studio wraps it in."""
+    if isinstance(value, dict):
+        return _value(value[next((key for key in ("number", "text") if key in value), "choices")])
+    return _only([_value(each) for each in value]) if isinstance(value, list) else value
+
+
+def unwrapped(cell: str | None) -> str | None:
+    """The answer in a cell of a CSV export, such as ``[{"number": 12.75}]``; None for any other cell."""
+    with contextlib.suppress(ValueError, LookupError, RecursionError):
+        if cell and cell.startswith(("[", "{")):
+            value = _value(json.loads(cell))
+            return "" if value is None else str(value)
+    return None
 
 
 def _only(values: list[Any]) -> Any:

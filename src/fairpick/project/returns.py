@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,13 +89,22 @@ def _table_lines(project: "Project", path: Path, aligned: bool, encoding: str | 
     settings, skip = project.settings, skip_word(project.task)
     id_names, label_names = [ROW_ID, settings.id_column], [LABEL, settings.target_column]
     numeric = [name for name in label_names if name and project.task.regression]
-    table = read_rows(path, text=[name for name in id_names if name], typed=numeric, blank=[skip], encoding=encoding)
+    read = partial(read_rows, path, text=[name for name in id_names if name], encoding=encoding)
+    try:
+        table = read(typed=numeric, blank=[skip])
+    except FairpickError:
+        # Label Studio's CSV export wraps each number in JSON. Its cells are then read one by one.
+        table = read(typed=[])
+        if not any(map(label_studio.unwrapped, table.cells[_column(path, table.cells.columns, label_names)].cast(str))):
+            raise
     ids, labels = (_column(path, table.cells.columns, names) for names in (id_names, label_names))
     row_ids = table.values[ids].cast(pl.String)
     if aligned:
         check_alignment(project, path, row_ids, table.cells)
     columns = (table.rows, row_ids, table.cells[labels], table.values[labels])
     for number, row_id, cell, value in zip(*columns, strict=True):
+        if numeric and (inner := label_studio.unwrapped(str(cell))) is not None:
+            cell = value = inner
         yield Line(f"row {number}", (row_id or "").strip(), cell if means_skip(cell, project.task) else value)
 
 

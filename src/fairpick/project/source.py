@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from fairpick.data.cells import as_numbers, first_unread
 from fairpick.data.files.layout import row_numbers
 from fairpick.data.frames import as_frame, column_name
 from fairpick.data.limits import check_shape
@@ -94,6 +95,10 @@ class Source:
             yield Chunk(frame, frame, row_numbers(0, frame.height))
 
     def _take_labels(self, labels: pl.Series, rows: pl.Series, start: int) -> None:
+        if self.task.regression and labels.dtype == pl.String:
+            # As a whole column, whose other cells show what 1,500 means. A cell that is no number is named below.
+            numbers = as_numbers(labels)
+            labels = numbers if first_unread(labels, numbers) is None else labels
         filled = labels.is_not_null().arg_true()
         read: dict[Any, Label | None] = {}
         for position, value, row in zip(filled, labels.gather(filled), rows.gather(filled), strict=True):

@@ -37,8 +37,8 @@ def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
 
 def plain(cell: pl.Expr) -> pl.Expr:
     """The moment in each cell of the commonest form, 2024-01-31 with or without 14:05:00; null for all other cells."""
-    padded = cell.str.extract("^([0-9]{4}-[0-9]{2}-[0-9]{2}( [0-9]{2}:[0-9]{2}:[0-9]{2})?)$") + " 00:00:00"
-    return padded.str.head(19).str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+    padded = cell.str.extract("^([0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}:[0-9]{2})?)$") + " 00:00:00"
+    return padded.str.head(19).str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
 
 
 def is_timed(moment: pl.Expr) -> pl.Expr:
@@ -77,14 +77,7 @@ def kinds(cells: pl.Series) -> pl.DataFrame:
     """Each cell's ``kind``, null if it is no date, and whether it is ``timed``."""
     day_first, month_first = pl.col("day_first"), pl.col("month_first")
     moment = pl.coalesce(day_first, month_first)
-    kind = (
-        pl.when(day_first == month_first)
-        .then(pl.lit(DATE))
-        .when(day_first != month_first)
-        .then(pl.lit(UNSURE))
-        .when(day_first.is_not_null())
-        .then(pl.lit(DAY_FIRST))
-        .when(month_first.is_not_null())
-        .then(pl.lit(MONTH_FIRST))
-    )
+    proofs = {DATE: day_first == month_first, UNSURE: day_first != month_first}
+    proofs |= {DAY_FIRST: day_first.is_not_null(), MONTH_FIRST: month_first.is_not_null()}
+    kind = pl.coalesce(pl.when(proof).then(pl.lit(kind)) for kind, proof in proofs.items())
     return readings(cells).select(kind=kind, timed=is_timed(moment))

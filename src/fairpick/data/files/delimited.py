@@ -12,7 +12,7 @@ import polars as pl
 from fairpick.data import limits
 from fairpick.data.files import packing
 from fairpick.data.files.dialect import find_encoding, find_separator
-from fairpick.data.files.header import HEAD_ROWS, extent, find_header
+from fairpick.data.files.header import HEAD_ROWS, extent, find_header, shape
 from fairpick.data.files.layout import Cells, Sheet, row_numbers
 from fairpick.errors import FairpickError
 
@@ -32,7 +32,11 @@ class DelimitedFile(Sheet):
 
     def __init__(self, path: Path, encoding: str | None = None) -> None:
         super().__init__(path)
-        self._encoding = encoding or find_encoding(path)
+        try:
+            "a".encode(encoding or "utf_8")
+        except LookupError:
+            raise FairpickError(f"{encoding!r} is no text encoding. Name one such as utf-8, cp1250 or big5.") from None
+        self._encoding = find_encoding(path, encoding)
         with self._open() as stream:
             self.separator = find_separator(path, stream.read(_SAMPLE_CHARACTERS) + next(self._lines(stream), ""))
         head = []
@@ -131,9 +135,9 @@ class DelimitedFile(Sheet):
     def _check_short(self, records: dict[int, list[str]], short: dict[int, int]) -> None:
         """Some programs leave out the empty cells at the end of a row. A cell lost further left shifts the others."""
         whole = [record for row, record in records.items() if row not in short and extent(record) > 1]
-        shapes = [{_shape(cell) for cell in set(column)} for column in zip(*whole, strict=True)]
+        shapes = [{shape(cell) for cell in set(column)} for column in zip(*whole, strict=True)]
         for row, count in short.items() if shapes else ():
-            last = _shape(records[row][count - 1])
+            last = shape(records[row][count - 1])
             if count > 1 and last and last in shapes[-1] and last not in shapes[count - 1]:
                 remedy = f"Add the missing value, or a {self.separator!r} where it should be."
                 raise FairpickError(f"{self._ragged(row, count)} {remedy}")
@@ -179,9 +183,3 @@ class DelimitedFile(Sheet):
         except csv.Error:  # Only a cell past the module's own limit, which lies above ours, fails here.
             limits.check_cell(where, len(text))
             raise
-
-
-def _shape(cell: str) -> str:
-    """A word as it is, and every number alike."""
-    cell = cell.strip()
-    return "0" if cell.lstrip("+-")[:1].isdigit() else cell

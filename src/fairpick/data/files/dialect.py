@@ -1,6 +1,6 @@
 """The text encoding and the separator of a CSV file."""
 
-import math
+import codecs
 import re
 from pathlib import Path
 
@@ -10,9 +10,7 @@ from fairpick.errors import FairpickError, notify
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 50
-# Left to choose among all encodings, the detector takes a third of short Western samples for rarer code pages.
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_CODE_PAGES = {"cp1252": "Windows-1252", "gb2312": "GB2312", "gbk": "GBK"}
+_LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%pdf)', re.IGNORECASE)
 
 
@@ -23,30 +21,28 @@ def _not_a_table(path: Path) -> FairpickError:
     )
 
 
-def find_encoding(path: Path) -> str:
+def find_encoding(path: Path, named: str | None) -> str:
     """Judge by the first block that is not ASCII, as the first accent may come late in a file."""
     blocks = packing.byte_blocks(path, limits.MAX_UNPACKED_BYTES)
     sample = next((block for block in blocks if not block.isascii() or b"\0" in block), None)
     if sample is None:
-        return "utf_8"
-    import charset_normalizer
+        return named or "utf_8"
+    import chardet
 
-    found = charset_normalizer.from_bytes(
-        sample, cp_isolation=[*_UNICODE, *_CODE_PAGES], threshold=math.inf, preemptive_behaviour=False
-    )
-    best = found.best()
-    if best is None:
+    if b"\0" not in sample:  # The detector knows prose, so it is shown the distinct cells that are no numbers.
+        sample = b" ".join(dict.fromkeys(filter(_LETTER.search, re.split(rb"[,;\t\r\n]", sample))))
+    web = chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, encoding_era=web, max_bytes=len(sample), prefer_superset=True)["encoding"] or ""
+    if found.lower().startswith("utf"):  # which is no accident
+        if named and codecs.lookup(named).name[:5] != found.lower()[:5]:
+            raise FairpickError(f"{path} is {found.upper()} text, not {named}. Name no encoding for it.")
+        return found
+    if not (named or found):
         raise _not_a_table(path)
-    # Valid UTF-8 is no accident, however odd its symbols look to the detector.
-    if b"\0" not in sample and any("utf_8" in match.could_be_from_charset for match in found):
-        return "utf_8_sig"
-    if best.encoding in _CODE_PAGES:
-        word = next((word for word in re.split(r'[ \t\r\n,;|"]', str(best)) if not word.isascii()), "")
-        notify(
-            f"{path} is read as {_CODE_PAGES[best.encoding]} text, as in {word[:30]!r}. If letters look wrong, "
-            "save it as CSV UTF-8."
-        )
-    return best.encoding
+    if not named:
+        word = next((word for word in sample.decode(found, "replace").split() if not word.isascii()), "")
+        notify(f"{path} is read as {found} text, as in {word[:30]!r}. If letters look wrong, use --encoding.")
+    return named or found
 
 
 def find_separator(path: Path, start: str) -> str:

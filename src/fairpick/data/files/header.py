@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fairpick.data.files.guard import unguard
+from fairpick.data.files.numbers import NO_VALUE
 from fairpick.data.names import usable_name
 from fairpick.errors import FairpickError, notify
 
@@ -16,12 +17,13 @@ HEAD_ROWS = 100
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 # The last is a byte-order mark that a spreadsheet took for Windows-1252 text, and saved.
 _DEBRIS = re.compile("[\ufeff\u200b]|^ï»¿")
+_SURVEY_WORDS = re.compile(r'(Open-Ended )?Response|\{"ImportId".*')
 
 Record = Sequence[str]
 
 
 class Header:
-    """The header's row number, its cells as typed, and the columns' names.
+    """The header's last row number, its cells as typed, and the columns' names.
 
     A second ``age`` is named ``age_2``, and a nameless third column ``column_3``.
     """
@@ -57,6 +59,11 @@ def extent(record: Record) -> int:
     return next((position for position in range(len(record), 0, -1) if record[position - 1].strip()), 0)
 
 
+def shape(cell: str) -> str:
+    """Words as they are, and every number, date or code alike."""
+    return "0" if re.fullmatch(r"[^\s\d]*\d\S*( \S+)?", cell.strip()) else cell.strip()
+
+
 def _holds_number(record: Record) -> bool:
     return any(map(_NUMBER.fullmatch, filled(record)))
 
@@ -71,7 +78,26 @@ def find_header(path: Path, head: Sequence[Record]) -> Header:
     _refuse_data_as_header(path, header, head[at + 1 :], titled=at != used[0])
     if at != used[0]:
         notify(f"{path}: the column names are taken from row {header.row}, and the rows above are left out as a title.")
+    if more := next((count for count in (2, 1) if _continues_header(head[at + count :])), 0):
+        header.row += more
+        notify(f"{path}: the header is taken to go on to row {header.row}, and the data to start below it.")
     return header
+
+
+def _continues_header(rows: Sequence[Record]) -> bool:
+    """Whether the first row holds questions or units: words that are foreign to their columns, and no usual value."""
+    foreign = 0
+    for cell, *cells in itertools.zip_longest(*rows, fillvalue=""):
+        cell, below = cell.strip(), [value for value in filled(cells) if value.lower() not in NO_VALUE]
+        shapes = set(map(shape, below))
+        if cell not in below and _SURVEY_WORDS.fullmatch(cell):
+            foreign += 1
+        elif shape(cell) in shapes or _NUMBER.fullmatch(cell):
+            if below != [cell] * len(below) or len(below) == len(cells):  # A ticked box repeats its own heading.
+                return False
+        elif below and cell.lower() not in NO_VALUE:
+            foreign += len(below) >= (2 if shapes == {"0"} else max(20, 4 * len(shapes)))
+    return foreign > 1
 
 
 def _below_titles(head: Sequence[Record], used: list[int]) -> int:

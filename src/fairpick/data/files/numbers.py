@@ -2,6 +2,11 @@
 
 import polars as pl
 
+MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+# Beside numbers or dates these mean "no value" too: dashes, the dot of statistics packages, spreadsheet errors.
+NO_VALUE = [*MISSING_MARKS, "-", "--", "–", "—", ".", "..", "n.a.", "nat", "<na>", "\\n", "none", "missing", "unknown"]
+NO_VALUE += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+
 # The kinds of number, by what they reveal about the decimal mark.
 WHOLE = "whole"  # 1234, 1 234
 CODE = "code"  # 0012, 12E3, or too many digits for a float: an id, unless its column has fractions
@@ -9,10 +14,10 @@ EXPONENT = "exponent"  # 1e-05, inf
 POINT, POINT_WHOLE, POINT_UNSURE = "point", "point whole", "point unsure"  # 1.5; 1,234,567; 1.234
 COMMA, COMMA_WHOLE, COMMA_UNSURE = "comma", "comma whole", "comma unsure"  # 1,5; 1.234.567; 1,234
 POINT_KINDS, COMMA_KINDS = {POINT, POINT_WHOLE}, {COMMA, COMMA_WHOLE}
-FRACTIONS = {EXPONENT, POINT, COMMA}
-KINDS = {WHOLE, CODE, POINT_UNSURE, COMMA_UNSURE} | FRACTIONS | POINT_KINDS | COMMA_KINDS
+FRACTIONS, UNSURE = {EXPONENT, POINT, COMMA}, {POINT_UNSURE, COMMA_UNSURE}
+KINDS = {WHOLE, CODE} | UNSURE | FRACTIONS | POINT_KINDS | COMMA_KINDS
 
-_UNIT = r"%|(?:US|R|A|C)?[$€£¥￥₹₽₩]|USD|EUR|GBP|CHF"
+UNIT = r"%|(?:US|R|A|C)?[$€£¥￥₹₽₩]|USD|EUR|GBP|CHF"
 _LOOKALIKES = {"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "．": "."} | {
     chr(ord("０") + digit): str(digit) for digit in range(10)
 }
@@ -37,39 +42,24 @@ _ALL = {
 }
 
 
-def _first_match(cell: pl.Expr, patterns: dict[str, str]) -> pl.Expr:
-    return pl.coalesce(
-        pl.when(cell.str.contains(f"^[+-]?({pattern})$")).then(pl.lit(kind)) for kind, pattern in patterns.items()
-    )
-
-
-def plain_kind(cell: pl.Expr) -> pl.Expr:
-    """The kind of each number that a plain cast reads; null for all other cells."""
-    return _first_match(cell, _PLAIN)
+def kind(bare_cell: pl.Expr, *, only_plain: bool = False) -> pl.Expr:
+    """The kind of each number, or of `only_plain` ones, which a cast reads; null for all other cells."""
+    patterns = (_PLAIN if only_plain else _ALL).items()
+    return pl.coalesce(pl.when(bare_cell.str.contains(f"^[+-]?({form})$")).then(pl.lit(k)) for k, form in patterns)
 
 
 def bare(cell: pl.Expr) -> pl.Expr:
     """The cell without its unit, and with any form of minus as a leading ``-``."""
     cell = cell.str.replace_many(list(_LOOKALIKES), list(_LOOKALIKES.values()))
-    cell = cell.str.replace(f" *({_UNIT}) *", "").str.replace(r"^\((.+)\)$", "-$1")
+    cell = cell.str.replace(f"^([-+( ]*)(?:{UNIT}) *| *(?:{UNIT})([-) ]*)$", "$1$2")
+    cell = cell.str.replace(r"^\((.+)\)$", "-$1").str.replace("([0-9])[.,]--?$", "$1")  # 1200.- has no cents
     return cell.str.replace(r"^([0-9][0-9.,' ]*)-$", "-$1").str.replace("^([+-]) ", "$1")
-
-
-def kind(bare_cell: pl.Expr) -> pl.Expr:
-    """The kind of each number; null for all other cells."""
-    return _first_match(bare_cell, _ALL)
-
-
-def unit(cell: pl.Expr) -> pl.Expr:
-    """The percent or currency sign before or after a number; "" for none, and null for one amid digits."""
-    amid = cell.str.contains(f"[0-9] *({_UNIT}) *[0-9]")
-    return pl.when(~amid).then(cell.str.extract(f"({_UNIT})").fill_null(""))
 
 
 def parse(cells: pl.Series, unsure_mark: str) -> pl.Series:
     """Floats from any spelling; null for other cells. In 1.234 and 1,234 the decimal mark is `unsure_mark`."""
     text = pl.col("bare")
-    with_comma = COMMA_KINDS | ({POINT_UNSURE, COMMA_UNSURE} if unsure_mark == "," else set())
+    with_comma = COMMA_KINDS | (UNSURE if unsure_mark == "," else set())
     digits = (
         pl.when(pl.col("kind").is_in(with_comma))
         .then(text.str.replace_all("[ '.]", "").str.replace(",", "."))

@@ -6,17 +6,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fairpick.data.cells import MISSING_MARKS
 from fairpick.data.files import dates, numbers
 from fairpick.data.files.layout import Cells
 
-WORD = "word"
-# Beside numbers or dates these mean "no value" too: dashes, the dot of statistics packages, spreadsheet errors.
-_NO_VALUE = sorted(
-    {mark.lower() for mark in MISSING_MARKS}
-    | {"", "-", "--", "–", "—", ".", "..", "n.a.", "nat", "<na>", "\\n", "none", "missing", "unknown"}
-    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
-)
+WORD, LETTERED = "word", "lettered"
+# Codes such as V57, E885.9 and 0001F. A number with a unit, or with a slip of the finger, has another form.
+_LETTERED = r"^([A-Za-z]{1,3}-?[0-9][0-9A-Za-z.-]*|[0-9]{4,}[A-Z]{1,2})$"
+_VALUES = sorted(numbers.KINDS | dates.KINDS)
 _LONGEST_VALUE = 60
 # From this many rows on, counting column by column beats counting all cells at once.
 _TALL = 5_000
@@ -29,31 +25,16 @@ class Example(NamedTuple):
 
 @dataclass
 class Column:
-    """What a column's cells look like.
+    """What a column's cells look like."""
 
-    Attributes
-    ----------
-    counts, examples : dict
-        For each kind of cell, how many there are, and the first.
-    units : dict
-        The first number with each unit; "" stands for none.
-    distinct : int
-        The most distinct numbers or dates in one block.
-    plain : bool
-        Whether a plain cast reads every number or date.
-    padded : bool
-        Whether some cell starts or ends with white space.
-    timed : bool
-        Whether some date has a time of day.
-    """
-
-    counts: dict[str, int] = field(default_factory=dict)
-    examples: dict[str, Example] = field(default_factory=dict)
-    units: dict[str, Example] = field(default_factory=dict)
-    distinct: int = 0
-    plain: bool = True
-    padded: bool = False
-    timed: bool = False
+    counts: dict[str, int] = field(default_factory=dict)  # of each kind of cell
+    examples: dict[str, Example] = field(default_factory=dict)  # the first of each kind
+    units: dict[str, Example] = field(default_factory=dict)  # the first number with each; "" stands for none
+    distinct: int = 0  # the most distinct numbers or dates in one block
+    lettered: int = 0  # the most distinct lettered codes in one block
+    plain: bool = True  # a cast reads every number or date
+    padded: bool = False  # some cell starts or ends with white space
+    timed: bool = False  # some date has a time of day
 
     def count(self, kinds: set[str]) -> int:
         return sum(self.counts.get(kind, 0) for kind in kinds)
@@ -71,7 +52,7 @@ def survey(block: Cells, columns: dict[str, Column], blank: Collection[str]) -> 
     for position in cells.filter("padded")["column"].unique():
         columns[names[position]].padded = True
     summary = (
-        _classify(cells, [*_NO_VALUE, *(word.strip().lower() for word in blank)])
+        _classify(cells, [*numbers.NO_VALUE, *(word.strip().lower() for word in blank)])
         .group_by("column", "kind", "unit")
         .agg(
             pl.col("count").sum(),
@@ -81,14 +62,15 @@ def survey(block: Cells, columns: dict[str, Column], blank: Collection[str]) -> 
             pl.col("timed").any(),
             distinct=pl.len(),
         )
-        .with_columns(pl.col("distinct").filter(pl.col("kind") != WORD).sum().over("column"))
+        .with_columns(pl.col("distinct").sum().over("column", pl.col("kind").replace(_VALUES, "value")))
         .sort("row")
     )
     for position, kind, unit, count, row, text, plain, timed, distinct in summary.iter_rows():
         column = columns[names[position]]
         column.counts[kind] = column.counts.get(kind, 0) + count
         column.examples.setdefault(kind, Example(row, text))
-        column.distinct = max(column.distinct, distinct)
+        column.distinct = max(column.distinct, distinct * (kind in _VALUES))
+        column.lettered = max(column.lettered, distinct * (kind == LETTERED))
         column.timed |= timed
         column.plain &= plain
         if kind in numbers.KINDS:
@@ -118,7 +100,7 @@ def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     """Add each cell's kind, and drop the missing ones. Each stage sees only what the cheaper ones left over."""
     text, kind = pl.col("text"), pl.col("kind")
     moment = dates.plain(text)
-    plain_kind = pl.coalesce(numbers.plain_kind(text), pl.when(moment.is_not_null()).then(pl.lit(dates.DATE)))
+    plain_kind = pl.when(moment.is_null()).then(numbers.kind(text, only_plain=True)).otherwise(pl.lit(dates.DATE))
     cells = cells.with_columns(kind=plain_kind, unit=pl.lit(""), plain=True, timed=dates.is_timed(moment))
     done = [cells.filter(kind.is_not_null())]
     cells = cells.filter(kind.is_null()).with_columns(kind=pl.lit(WORD), plain=False)
@@ -129,10 +111,11 @@ def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     maybe_value = text.str.contains("[0-9０-９]|^[+-]?(?i:inf)")
     done.append(cells.filter(~maybe_value))
     if (cells := cells.filter(maybe_value)).height:
-        cells = cells.with_columns(kind=numbers.bare(text), unit=numbers.unit(text))
-        cells = cells.with_columns(kind=pl.when(pl.col("unit").is_not_null()).then(numbers.kind(kind)))
+        cells = cells.with_columns(kind=numbers.bare(text), unit=text.str.extract(f"({numbers.UNIT})").fill_null(""))
+        cells = cells.with_columns(kind=numbers.kind(kind))
     maybe_date = kind.is_null() & text.str.contains(dates.ROUGH_SHAPE)
     done.append(cells.filter(~maybe_date))
     if (cells := cells.filter(maybe_date)).height:
         done.append(cells.with_columns(dates.kinds(cells["text"])))
-    return pl.concat(done).with_columns(kind.fill_null(WORD))
+    lettered = pl.when(text.str.contains(_LETTERED)).then(pl.lit(LETTERED))
+    return pl.concat(done).with_columns(pl.coalesce(kind, lettered, pl.lit(WORD)))
