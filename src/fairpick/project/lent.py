@@ -1,6 +1,7 @@
 """The learner that a project lends to its callers, kept from one use to the next while nobody has changed it."""
 
 import dataclasses
+import io
 import pickle
 from typing import Any
 
@@ -31,6 +32,16 @@ def _fingerprint(learner: ActiveLearner) -> bytes | None:
     """Shows a change inside an estimator or a strategy too. The bytes are compared, and never loaded."""
     names = ("fairness", "strategy", "estimator", "task", "reserve", "reserved", "random_state")
     try:
-        return pickle.dumps([getattr(learner, name) for name in names])
+        _FieldsOnly(stream := io.BytesIO()).dump([getattr(learner, name) for name in names])
     except (pickle.PicklingError, AttributeError, TypeError):  # a caller has put in a function of their own
         return None
+    return stream.getvalue()
+
+
+class _FieldsOnly(pickle.Pickler):
+    """Leaves out what a dataclass has cached."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            return type(value), tuple(getattr(value, field.name) for field in dataclasses.fields(value))
+        return NotImplemented
