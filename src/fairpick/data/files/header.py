@@ -78,16 +78,17 @@ def find_header(path: Path, head: Sequence[Record]) -> Header:
     _refuse_data_as_header(path, header, head[at + 1 :], titled=at != used[0])
     if at != used[0]:
         notify(f"{path}: the column names are taken from row {header.row}, and the rows above are left out as a title.")
-    if more := next((count for count in (2, 1) if _continues_header(head[at + count :])), 0):
+    lines = [record for record in head[at + 1 : at + 3] if list(record) != header.cells]
+    if more := len(list(itertools.takewhile(lambda line: _continues_header(line, head[at + 3 :]), lines))):
         header.row += more
         notify(f"{path}: the header is taken to go on to row {header.row}, and the data to start below it.")
     return header
 
 
-def _continues_header(rows: Sequence[Record]) -> bool:
-    """Whether the first row holds questions or units: words that are foreign to their columns, and no usual value."""
+def _continues_header(line: Record, data: Sequence[Record]) -> bool:
+    """Whether a line holds questions or units: words that are foreign to their columns, and no usual value."""
     foreign = 0
-    for cell, *cells in itertools.zip_longest(*rows, fillvalue=""):
+    for cell, *cells in itertools.zip_longest(line, *data, fillvalue=""):
         cell, below = cell.strip(), [value for value in filled(cells) if value.lower() not in NO_VALUE]
         shapes = set(map(shape, below))
         if cell not in below and _SURVEY_WORDS.fullmatch(cell):
