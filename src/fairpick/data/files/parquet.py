@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
@@ -13,6 +12,7 @@ import polars as pl
 from fairpick.data import limits
 from fairpick.data.files import layout, packing
 from fairpick.data.files.layout import Cells
+from fairpick.data.files.scratch import scratch_folder
 from fairpick.data.names import usable_name
 from fairpick.errors import FairpickError
 
@@ -96,7 +96,7 @@ def parquet_blocks(path: Path) -> Iterator[Cells]:
     with contextlib.ExitStack() as stack:
         files = parquet_parts(path) if path.is_dir() else [path]
         if files == [path] and packing.is_gzipped(path):
-            files = [Path(stack.enter_context(tempfile.TemporaryDirectory())) / "table.parquet"]
+            files = [stack.enter_context(scratch_folder()) / "table.parquet"]
             with files[0].open("wb") as stream:
                 stream.writelines(packing.byte_blocks(path, limits.MAX_UNPACKED_BYTES))
         parts, heights = scan_parts(path, files)

@@ -6,7 +6,6 @@ import decimal
 import io
 import itertools
 import math
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -32,23 +31,22 @@ def write_workbook(
     first = next(frames)
     # Packed in memory, so that a full disk is met by our own write and not inside the library's clean-up.
     content = io.BytesIO()
-    with tempfile.TemporaryDirectory() as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
-        book = xlsxwriter.Workbook(content, options)
-        try:
-            sheet = _Sheet(book, first, shown_as)
-            for frame in itertools.chain([first], frames):
-                sheet.append(frame)
-            if choices is not None:
-                sheet.add_drop_down(first.columns.index(find_column(first.columns, choices[0])), choices[1])
-            book.close()
-        except xlsxwriter.exceptions.FileCreateError as error:
-            raise OSError(str(error)) from error
-        finally:
-            # Only a finished workbook closes its sheets' scratch files.
-            for worksheet in book.worksheets():
-                with contextlib.suppress(OSError):
-                    worksheet.row_data_fh.close()
+    options = {"constant_memory": True, "tmpdir": path.parent, "remove_timezone": True}
+    book = xlsxwriter.Workbook(content, options)
+    try:
+        sheet = _Sheet(book, first, shown_as)
+        for frame in itertools.chain([first], frames):
+            sheet.append(frame)
+        if choices is not None:
+            sheet.add_drop_down(first.columns.index(find_column(first.columns, choices[0])), choices[1])
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise OSError(str(error)) from error
+    finally:
+        # Only a finished workbook closes its sheets' scratch files.
+        for worksheet in book.worksheets():
+            with contextlib.suppress(OSError):
+                worksheet.row_data_fh.close()
     path.write_bytes(content.getbuffer())
 
 
