@@ -113,6 +113,7 @@ def test_predictions_for_other_rows_replace_the_last(project):
     assert run("predict p new.csv --out t.csv") == 0
     POOL.tail(40).with_columns(checked=None).write_csv("new.csv")
     assert run("predict p new.csv --out t.csv") == 0
+    refused("predict p missing.csv --out t.csv", "t.csv", "There is no file missing.csv")
 
 
 def test_a_workbook_with_a_worksheet_added_is_the_users(project):

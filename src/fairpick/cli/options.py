@@ -97,7 +97,7 @@ def parse_roles(texts: Sequence[str] | None) -> dict[str, str]:
 
 
 def _assignments(texts: Sequence[str] | None, example: str) -> dict[str, str]:
-    assigned = {}
+    assigned: dict[str, str] = {}
     for text in texts or ():
         # A column's name may itself hold "=".
         column, _, value = (part.strip() for part in text.rpartition("="))

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -207,7 +207,7 @@ class Project(Logbook):
         """
         for path in filter(None, (labels, history)):
             table_format(path)
-        kinds = [
+        kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
             (labels, "an export of labels", partial(is_label_export, self)),
             (model, "a model file", json_of(MODEL_FORMAT)),
             (history, "an export of the history", is_history_export),

@@ -11,6 +11,7 @@ from fairpick.data.names import make_room
 from fairpick.data.outputs import Output, StrPath, UnsavedWorkError
 from fairpick.data.reading import scan_table
 from fairpick.data.written import written_cells
+from fairpick.errors import FairpickError
 
 PREDICTION = "prediction"
 _FEW_ROWS = 20  # in fewer, a column may be empty by chance
@@ -42,8 +43,11 @@ def _is_predictions(path: Path, source: StrPath, encoding: str | None) -> bool:
     if old.filled.get(PREDICTION) != old.height:
         return False
     cells = (chunk.cells for chunk in scan_table(source, typed=(), encoding=encoding))
-    new = _Profile(frame.rename(make_room(frame.columns, [PREDICTION])) for frame in cells)
     *columns, last = old.filled
+    try:
+        new = _Profile(frame.rename(make_room(frame.columns, [PREDICTION])) for frame in cells)
+    except FairpickError:  # predicting fails on it too, with the true cause, and writes nothing
+        return last == PREDICTION
     if extra := [name for name in old.filled if name not in (PREDICTION, *new.filled)]:
         raise UnsavedWorkError(f"has a column {extra[0]!r} that {source} lacks, and that would be lost.")
     both = old.checksum.keys() & new.checksum.keys()

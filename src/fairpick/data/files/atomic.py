@@ -52,8 +52,8 @@ def file_target(path: str | os.PathLike[str]) -> Path:
 
 
 def cannot_write(path: str | os.PathLike[str], error: OSError) -> FairpickError:
-    if isinstance(error, FileExistsError | NotADirectoryError):
-        return FairpickError(f"Cannot write {path}: there is a file where its folder should be. Choose another name.")
+    if file := next(filter(os.path.isfile, Path(path).expanduser().parents), None):
+        return FairpickError(f"Cannot write {path}: there is a file called {file}. Choose another folder.")
     return FairpickError(
         f"Cannot write {path}: {error.strerror or error}. Check that the disk has room, that you may write "
         "there, and that no other program has the file open."
