@@ -1,5 +1,6 @@
 """The real encoder, which is downloaded on first use."""
 
+import json
 import shutil
 
 import numpy as np
@@ -92,3 +93,39 @@ def test_an_encoder_without_text_or_a_wrong_path_is_refused(tmp_path):
         fp.ActiveLearner(np.eye(3), classes=[0, 1], fairness=None, text_encoder=NAME)
     with pytest.raises(fp.FairpickError, match="is no folder"):
         learner_with(tmp_path / "absent")
+
+
+def pooled_by(folder, config):
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "1_Pooling" / "config.json").write_text(json.dumps(config))
+    return sentences.SentenceEncoder.find(folder)
+
+
+def test_pooling_is_read_in_both_spellings_and_other_kinds_are_refused(folder):
+    assert pooled_by(folder, {"pooling_mode": "cls"}).first_token
+    assert pooled_by(folder, {"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}).first_token
+    assert not pooled_by(folder, {"pooling_mode_cls_token": False, "pooling_mode_mean_tokens": True}).first_token
+    for config, named in [
+        ({"pooling_mode": "max"}, "'max'"),
+        ({"pooling_mode_lasttoken": True}, "'lasttoken'"),
+        ({"pooling_mode": ["cls", "mean"]}, "'cls' and 'mean'"),
+    ]:
+        with pytest.raises(fp.FairpickError, match=f"by {named}, and only"):
+            pooled_by(folder, config)
+    (folder / "modules.json").write_text(
+        json.dumps([{"type": "sentence_transformers.models.Dense", "path": "2_Dense"}])
+    )
+    with pytest.raises(fp.FairpickError, match="'mean' and 'Dense'"):
+        pooled_by(folder, {"pooling_mode": "mean"})
+
+
+def test_a_failed_download_of_the_pooling_is_not_taken_for_the_mean(monkeypatch):
+    def download(source, name, **options):
+        if "Pooling" in name:
+            raise ConnectionError
+        return hf_hub_download(source, name, **options)
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    with pytest.raises(fp.FairpickError, match="did not give its 1_Pooling"):
+        sentences.SentenceEncoder.find(NAME)

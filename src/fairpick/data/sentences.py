@@ -4,11 +4,14 @@ import hashlib
 import importlib.util
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +23,8 @@ MAX_TOKENS = 256
 _BATCH_TOKENS = 2048
 _REMEMBERED_CELLS = 64_000_000
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
+_POOLED = "sentence_embedding"  # the output of a network that does its own pooling
+_NOT_GIVEN = "is no folder, and Hugging Face did not give its"
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 
 
@@ -51,6 +56,18 @@ class SentenceEncoder:
     @classmethod
     def find(cls, source: str | os.PathLike[str]) -> "SentenceEncoder":
         """The encoder in a folder, or else of that name on Hugging Face."""
+        encoder = cls._locate(source)
+        pooling = _pooling(encoder.source, encoder.revision)
+        encoder = replace(encoder, first_token=pooling == ["cls"])
+        if pooling not in (["cls"], ["mean"]) and _runner(encoder).output != _POOLED:
+            raise FairpickError(
+                f"The text encoder {encoder.source} makes a text's vector by {' and '.join(map(repr, pooling))}, and "
+                "only 'mean' or 'cls' pooling alone is supported. Choose another, or pass your own embeddings."
+            )
+        return encoder
+
+    @classmethod
+    def _locate(cls, source: str | os.PathLike[str]) -> "SentenceEncoder":
         if not isinstance(source, str | os.PathLike):
             raise FairpickError(f"text_encoder must be a name on Hugging Face or a folder, got {source!r}.")
         folder = Path(source).expanduser()
@@ -59,13 +76,11 @@ class SentenceEncoder:
         tokenizer = _required(source, revision, "tokenizer.json")
         revision = None if is_local else tokenizer.parent.name
         network = next((name for name in _NETWORKS if _file(source, revision, name)), _NETWORKS[0])
-        pooling = _file(source, revision, "1_Pooling/config.json")
-        first_token = pooling is not None and bool(json.loads(pooling.read_bytes()).get("pooling_mode_cls_token"))
-        return cls(source, revision, network, _digest(_required(source, revision, network)), first_token)
+        return cls(source, revision, network, _digest(_required(source, revision, network)))
 
     def at(self, source: str | os.PathLike[str]) -> "SentenceEncoder":
         """This very encoder, found in another place."""
-        return replace(SentenceEncoder.find(source), digest=self.digest, first_token=self.first_token)
+        return replace(self._locate(source), digest=self.digest, first_token=self.first_token)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A vector of length one for each of at least one text."""
@@ -96,6 +111,8 @@ class _Runner:
             raise FairpickError(f"The text encoder {encoder.source} cannot be loaded: {error}") from error
         if unknown := {needed.name for needed in self.session.get_inputs()} - set(_INPUTS):
             raise FairpickError(f"{encoder.source} is no sentence encoder: it needs the input {min(unknown)!r}.")
+        outputs = [output.name for output in self.session.get_outputs()]
+        self.output = _POOLED if _POOLED in outputs else outputs[0]
         self.truncation = Truncation(max_length=MAX_TOKENS)
         self.first_token = encoder.first_token
         self.remembered: dict[str, NDArray[np.float32]] = {}
@@ -121,9 +138,7 @@ class _Runner:
 
     def _run(self, ids: NDArray[np.int64]) -> NDArray[np.float32]:
         inputs = dict(zip(_INPUTS, (ids, np.ones_like(ids), np.zeros_like(ids)), strict=True))
-        outputs = [output.name for output in self.session.get_outputs()]
-        wanted = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
-        (vectors,) = self.session.run([wanted], {i.name: inputs[i.name] for i in self.session.get_inputs()})
+        (vectors,) = self.session.run([self.output], {i.name: inputs[i.name] for i in self.session.get_inputs()})
         if vectors.ndim == 3:
             vectors = vectors[:, 0] if self.first_token else vectors.mean(axis=1)
         return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
@@ -132,25 +147,57 @@ class _Runner:
 _runner = lru_cache(maxsize=2)(_Runner)
 
 
+def _pooling(source: str, revision: str | None) -> list[str]:
+    """What turns the tokens' vectors into the text's: the modes of pooling, and any layer after it."""
+    modules = _json(source, revision, "modules.json") or []
+    kinds = {module["type"].rpartition(".")[2]: module["path"] for module in modules}
+    config = _json(source, revision, f"{kinds.get('Pooling', '1_Pooling')}/config.json") or {}
+    flags = [
+        re.sub(r"^pooling_mode_|_tokens?$", "", key)
+        for key, on in config.items()
+        if key.startswith("pooling_mode_") and on
+    ]
+    modes = config.get("pooling_mode") or flags or "mean"
+    layers = [kind for kind in kinds if kind not in ("Transformer", "Pooling", "Normalize")]
+    return [*([modes] if isinstance(modes, str) else modes), *layers]
+
+
+def _json(source: str, revision: str | None, name: str) -> Any:
+    path = _file(source, revision, name)
+    try:
+        return None if path is None else json.loads(path.read_bytes())
+    except ValueError as error:
+        raise FairpickError(f"The text encoder {source} has a damaged {name}. Get it again.") from error
+
+
 def _file(source: str, revision: str | None, name: str) -> Path | None:
-    """A file of the encoder, downloaded if need be; None if it has none or cannot be reached."""
+    """A file of the encoder, downloaded if need be; None only if the encoder is known to have none."""
     if not all(map(importlib.util.find_spec, ("huggingface_hub", "onnxruntime", "tokenizers"))):
         raise FairpickError("A text encoder needs the extra: in a clone, pip install '.[text]'.")
     if revision is None:
         return path if (path := Path(source, name)).is_file() else None
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import _CACHED_NO_EXIST, hf_hub_download, try_to_load_from_cache
 
     try:
+        if try_to_load_from_cache(source, name, revision=revision) is _CACHED_NO_EXIST:
+            return None
         return Path(hf_hub_download(source, name, revision=revision))
-    except (OSError, ValueError):
-        return None
+    except (OSError, ValueError) as error:
+        # By the status, since a mirror's answer lacks the header by which the client knows a missing file.
+        responses = (getattr(raised, "response", None) for raised in (error, error.__cause__))
+        if any(response is not None and response.status_code == HTTPStatus.NOT_FOUND for response in responses):
+            return None
+        raise _lacks(source, _NOT_GIVEN, name) from error
 
 
 def _required(source: str, revision: str | None, name: str) -> Path:
-    if (path := _file(source, revision, name)) is not None:
-        return path
-    problem = "has no" if revision is None else "is no folder, and Hugging Face did not give its"
-    raise FairpickError(
+    if (path := _file(source, revision, name)) is None:
+        raise _lacks(source, "has no" if revision is None else _NOT_GIVEN, name)
+    return path
+
+
+def _lacks(source: str, problem: str, name: str) -> FairpickError:
+    return FairpickError(
         f"The text encoder {source} {problem} {name}. Name a model or a folder with tokenizer.json and "
         f"{_NETWORKS[0]}, such as Xenova/all-MiniLM-L6-v2; its first use by name needs a connection."
     )
