@@ -1,11 +1,16 @@
+import functools
 import json
 import os
 import pickle
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn.datasets
 from campaigns import AMOUNTS, CLASSES, POOL, REGRESSION, TRUTH
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.neighbors import KNeighborsClassifier
@@ -13,6 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
+from fairpick.data.stored_names import MODULES
 from fairpick.models.packing import pack_estimator, unpack_estimator
 
 PARITY = fp.DemographicParity(max_gap=0.1)
@@ -37,6 +43,7 @@ def trained(**options):
         {**REGRESSION, "fairness": fp.MetricFairness()},
         {**REGRESSION, "fairness": fp.MetricFairness(), "estimator": RandomForestRegressor(3)},
         {**REGRESSION, "estimator": fp.models.MetricFairRegressor()},
+        {**REGRESSION, "estimator": fp.models.MetricFairRegressor(n_fourier=20)},
     ],
 )
 def test_a_saved_model_gives_the_same_decisions(options, tmp_path):
@@ -78,9 +85,36 @@ def test_a_damaged_tree_is_refused_before_it_predicts():
         unpack_estimator(pack_estimator(tree))
 
 
-def test_every_record_has_a_literal_name_of_its_own():
-    """Loading finds a record's module by that name."""
-    sources = "\n".join(path.read_text("utf-8") for path in Path(fp.__file__).parent.rglob("*.py"))
-    marks = re.findall(r"^@storable\((.*)\)$", sources, re.MULTILINE)
-    assert len(set(marks)) == len(marks) > 20
-    assert all(re.fullmatch(r'"[\w -]+"', mark) for mark in marks)
+def test_every_record_has_a_name_of_its_own_in_the_table():
+    root = Path(fp.__file__).parent
+    marks = [
+        (json.loads(mark), ".".join(path.relative_to(root).with_suffix("").parts))
+        for path in root.rglob("*.py")
+        for mark in re.findall(r"^@storable\((.*)\)$", path.read_text("utf-8"), re.MULTILINE)
+    ]
+    assert sorted(marks) == sorted(MODULES.items())
+
+
+def test_a_model_loads_with_the_package_in_a_zip(tmp_path):
+    model = trained(fairness=PARITY)
+    model.save(tmp_path / "model.json")
+    POOL.write_parquet(tmp_path / "rows.parquet")
+    archive = shutil.make_archive(tmp_path / "package", "zip", Path(fp.__file__).parents[1], "fairpick")
+    code = (
+        "import fairpick as fp; assert '.zip' in fp.__file__; "
+        "print(*fp.load_model('model.json').predict('rows.parquet'))"
+    )
+    run = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": archive},
+        capture_output=True,
+        text=True,
+    )
+    assert run.stdout.split() == model.predict(POOL).tolist(), run.stderr
+
+
+@pytest.mark.parametrize("foreign", [np.load, sklearn.datasets.fetch_openml, functools.partial(os.listdir, ".")])
+def test_known_libraries_do_not_vouch_for_their_other_functions(foreign):
+    with pytest.raises(fp.FairpickError, match="trusted="):
+        unpack_estimator(pack_estimator(FunctionTransformer(foreign)))

@@ -4,11 +4,11 @@ import dataclasses
 import importlib
 import math
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
+from fairpick.data.stored_names import MODULES
 from fairpick.errors import FairpickError
 
 T = TypeVar("T", bound=type)
@@ -16,7 +16,10 @@ _CLASSES: dict[str, type] = {}
 
 
 def storable(name: str) -> Callable[[T], T]:
-    """Mark a dataclass for storage. The name and the fields are part of the file formats: keep them stable."""
+    """Mark a dataclass for storage. The name and the fields are part of the file formats: keep them stable.
+
+    List the name in ``stored_names.py``.
+    """
 
     def mark(cls: T) -> T:
         _CLASSES[name] = cls
@@ -39,7 +42,8 @@ def to_plain(value: Any, other: Callable[[Any], Any] = _refuse) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.ndarray):
-        return {"is": "array", "dtype": value.dtype.name, "shape": list(value.shape), "value": value.ravel().tolist()}
+        dtype = "str" if value.dtype.kind == "U" else value.dtype.name
+        return {"is": "array", "dtype": dtype, "shape": list(value.shape), "value": value.ravel().tolist()}
     if isinstance(value, list | tuple):
         return [to_plain(item, other) for item in value]
     if isinstance(value, dict):
@@ -72,10 +76,6 @@ def from_plain(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
 
 def _is_storable(name: str) -> bool:
     """Whether a class has this name. Only its own module is imported: others would bring in scikit-learn."""
-    if name not in _CLASSES:
-        package = Path(__file__).parents[1]
-        for source in package.rglob("*.py"):
-            if f'@storable("{name}")' in source.read_text(encoding="utf-8"):
-                importlib.import_module(".".join([package.name, *source.relative_to(package).with_suffix("").parts]))
-                break
+    if name not in _CLASSES and name in MODULES:
+        importlib.import_module(f"fairpick.{MODULES[name]}")
     return name in _CLASSES

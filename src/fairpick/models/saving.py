@@ -7,8 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fairpick.data.files.atomic import atomic
+from fairpick.data.files.atomic import write_text
 from fairpick.data.limits import check_limit
+from fairpick.data.outputs import Output, claim, json_of
 from fairpick.data.plain import from_plain, to_plain
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Fitted
@@ -28,11 +29,10 @@ def model_text(fitted: Fitted) -> str:
     return json.dumps({"format": FORMAT, "version": VERSION, "model": to_plain(fitted, _pack)}) + "\n"
 
 
-def save_fitted(fitted: Fitted, path: str | os.PathLike[str]) -> None:
-    """Write the model file, whole or not at all."""
-    text = model_text(fitted)
-    with atomic(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")
+def save_fitted(fitted: Fitted, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    """Write the model file, whole or not at all. Only ``force`` replaces a file of another kind."""
+    with claim(Output(path, "a model file", json_of(FORMAT)), force=force):
+        write_text(path, model_text(fitted))
 
 
 def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Fitted:
@@ -80,6 +80,7 @@ def load_model(
 
 
 def _pack(estimator: Any) -> Any:
+    estimator = getattr(estimator, "best_estimator_", estimator)  # the rest of a search predicts nothing
     trees = Trees.of(estimator)
     return pack_estimator(estimator) if trees is None else to_plain(trees)
 
