@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 
 import fairpick as fp
 from fairpick.workflows.predict import predict_file
@@ -121,3 +121,44 @@ def test_projects_files_and_simulations_take_a_pipeline(tmp_path):
 def test_mistakes_are_named_at_once(settings, message):
     with pytest.raises(fp.FairpickError, match=message):
         fp.ActiveLearner(PANDAS, **SETTINGS, **settings)
+
+
+def pandas_ranks(table):
+    return np.column_stack([table["level"].cat.codes, table["level"] >= table["level"].cat.categories[1]])
+
+
+def polars_ranks(table):
+    return np.column_stack([table["level"].to_physical(), table["level"] >= "mid"])
+
+
+RANKS = np.where(ANSWERS == "yes", 2, np.arange(400) % 2)
+LEVELS = ["low", "mid", "high"]
+
+
+@pytest.mark.parametrize(
+    ("pool", "function"),
+    [
+        (PANDAS.assign(level=pd.Categorical.from_codes(RANKS, LEVELS, ordered=True)), pandas_ranks),
+        (PANDAS.assign(level=pd.Categorical.from_codes(RANKS, [30, 10, 20], ordered=True)), pandas_ranks),
+        (PANDAS.assign(level=pd.cut(RANKS * 10, [-5, 5, 15, 25])), pandas_ranks),
+        (POLARS.with_columns(level=pl.Series(np.array(LEVELS)[RANKS]).cast(pl.Enum(LEVELS))), polars_ranks),
+    ],
+    ids=["words", "numbers", "intervals", "enum"],
+)
+def test_categories_reach_the_transformer_in_the_pools_order(pool, function, tmp_path):
+    learner = labelled(pool, transformer=FunctionTransformer(function))
+    assert learner.pool.take(range(400)).dense().tolist() == [[rank, rank >= 1] for rank in RANKS]
+    learner.model().save(tmp_path / "model.json")
+    trusted = [f"{function.__module__}.{function.__name__}"]
+    model = fp.load_model(tmp_path / "model.json", trusted=trusted)
+    assert [model.predict(pool[i : i + 1])[0] for i in range(20)] == ANSWERS[:20].tolist()
+    (pool.to_csv if isinstance(pool, pd.DataFrame) else pool.write_csv)(tmp_path / "rows.csv")
+    assert model.predict(tmp_path / "rows.csv").tolist() == ANSWERS.tolist()
+
+
+def test_a_respelled_category_is_known_and_a_new_one_is_announced():
+    pool = PANDAS.assign(level=pd.Categorical.from_codes(RANKS, LEVELS, ordered=True))
+    model = labelled(pool, transformer=FunctionTransformer(pandas_ranks)).model()
+    assert model.predict(PANDAS[:2].assign(level=[" High", "LOW"])).tolist() == ["yes", "no"]
+    with pytest.warns(fp.FairpickNotice, match="'level' has a category that the pool did not"):
+        model.predict(PANDAS[:1].assign(level="extreme"))

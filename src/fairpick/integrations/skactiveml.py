@@ -9,6 +9,7 @@ from fairpick.data.arguments import whole_number
 from fairpick.data.pipelines import seeded
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
+from fairpick.models.estimators import for_codes
 from fairpick.strategies.base import State
 
 _MAX_CELLS = 50_000_000
@@ -79,6 +80,8 @@ def _model(strategy: Any, keyword: str, state: State, seed: int) -> Any:
     from sklearn.tree import DecisionTreeRegressor
 
     estimator, classes = state.training.estimator, list(range(len(state.task.classes)))
+    if estimator is not None:
+        estimator = for_codes(estimator, state.task, state.pool.encoder)
     if isinstance(strategy, pool.FourDs):
         return MixtureModelClassifier(classes=classes, random_state=seed)
     if isinstance(strategy, pool.ProbabilisticAL) and strategy.metric is None:

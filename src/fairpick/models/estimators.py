@@ -1,59 +1,72 @@
 """Fitting a user's scikit-learn estimator, which is cloned and never changed."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.utils.validation import has_fit_parameter
 
 from fairpick.data.block import Block
-from fairpick.data.pipelines import reads_raw_columns, seeded
+from fairpick.data.encoder import Encoder
+from fairpick.data.pipelines import cloned, frozen_parts, is_frozen, reads_raw_columns, seeded
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
+from fairpick.data.transformed import Transformed
 from fairpick.errors import FairpickError, NotEnoughLabelsError
+from fairpick.models.class_names import names_for, renamed_options, sorted_places
+from fairpick.models.column_options import feature_options
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import EstimatorClassifier, EstimatorRegressor, LinearClassifier
 
 _FEW_LABELS = 20  # of one class: past this, a failed fit is not for want of labels
+_TRIAL_ROWS = (40, 2000)
 
 
 def prepare(estimator: Any, task: Task, seed: int, pool: Pool | None = None) -> Any:
-    """A checked copy of ``estimator`` that gives the same model every time, and that works on class codes."""
+    """A checked copy of ``estimator`` that gives the same model every time."""
     is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
-    if (
-        not is_instance
-        or estimator.__sklearn_tags__().estimator_type not in (None, "regressor" if task.regression else "classifier")
-        or not hasattr(estimator, "predict")
+    kind = estimator.__sklearn_tags__().estimator_type if is_instance else ""
+    # Some, such as a stack, have predict only once fitted.
+    if kind != ("regressor" if task.regression else "classifier") and (
+        kind is not None or not hasattr(estimator, "predict")
     ):
-        kind = "regressor, such as Ridge()" if task.regression else "classifier, such as LogisticRegression()"
-        raise FairpickError(f"estimator must be a scikit-learn {kind}; got {estimator!r}.")
+        wanted = "regressor, such as Ridge()" if task.regression else "classifier, such as LogisticRegression()"
+        raise FairpickError(f"estimator must be a scikit-learn {wanted}; got {estimator!r}.")
     if reads_raw_columns(estimator):
         raise FairpickError(
             f"{type(estimator).__name__} reads raw columns, but an estimator is given encoded rows. Make it a Pipeline "
             "that starts with that step and pass it with the raw table, or pass that step as transformer=."
         )
-    if pool is not None and not estimator.__sklearn_tags__().input_tags.sparse:
-        pool.require_dense(type(estimator).__name__)
     copy = seeded(estimator, seed)
-    for name, value in copy.get_params().items():
-        if name.endswith("class_weight") and isinstance(value, dict):
-            codes = task.encode([task.label(label, "class_weight") for label in value])
-            copy.set_params(**{name: dict(zip(codes.tolist(), value.values(), strict=True))})
-        elif name.endswith("decision_function_shape"):  # the same decisions, with a score a class instead of a pair
-            copy.set_params(**{name: "ovr"})
+    # The same decisions, with a score a class instead of a pair.
+    copy.set_params(**{name: "ovr" for name in copy.get_params() if name.endswith("decision_function_shape")})
+    if pool is not None:
+        if not estimator.__sklearn_tags__().input_tags.sparse:
+            pool.require_dense(type(estimator).__name__)
+        if frozen_parts(estimator) and not isinstance(pool.encoder.encodings[0], Transformed):
+            raise FairpickError(
+                "A FrozenEstimator was fitted on features of its own, not on this pool's. Pass it with the raw table."
+            )
+        _try_out(copy, task, pool)
     return copy
+
+
+def for_codes(estimator: Any, task: Task, encoder: Encoder) -> Any:
+    """A copy for a library that fits it on class codes."""
+    return _adapted(estimator, task, encoder, {code: code for code in range(len(task.classes))})
 
 
 def fit_estimator(
     estimator: Any,
     task: Task,
+    encoder: Encoder,
     block: Block,
     labels: NDArray[Any],
     weights: Floats | None,
     groups: NDArray[np.int16],
-    distance_scale: Floats,
 ) -> Any:
     """A predictor from a fresh fit. A ``fit`` that takes ``sensitive`` or ``distance_scale`` is given them."""
     options: dict[str, Any] = {}
@@ -65,20 +78,83 @@ def fit_estimator(
     if has_fit_parameter(estimator, "sensitive"):
         options["sensitive"] = groups
     if has_fit_parameter(estimator, "distance_scale"):
-        options["distance_scale"] = distance_scale
-    seen, counts = (
-        (np.zeros(0, np.intp), np.array([len(labels)])) if task.regression else np.unique(labels, return_counts=True)
-    )
+        options["distance_scale"] = encoder.distance_scale
+    names, targets, fewest = {}, labels, len(labels)
+    if not task.regression:
+        seen, places = np.unique(labels, return_inverse=True)
+        called = names_for(estimator, task, seen)
+        names, targets = dict(zip(seen.tolist(), called.tolist(), strict=True)), called[places]
+        fewest = np.bincount(labels, minlength=len(task.classes)).min()
+    fitted = _adapted(estimator, task, encoder, names)
     try:
-        fitted = clone(estimator).fit(block.matrix(), labels, **options)
-        if type(fitted) is LogisticRegression:
-            return LinearClassifier(
-                seen, len(task.classes), np.vstack([fitted.coef_.T, fitted.intercept_]).astype(float)
-            )
-        fitted.predict(block[:1].matrix())  # nearest neighbours find out only now that they have too few
-    except ValueError as error:
-        is_early = counts.min() < _FEW_LABELS and not isinstance(error, TypeError)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "X does not have valid feature names")
+            fitted.fit(block.matrix(), targets, **options)
+        predictor = EstimatorRegressor(fitted) if task.regression else _classifier(fitted, task, names)
+        predictor.predict(block[:1])  # nearest neighbours find out only now that they have too few
+    except Exception as error:  # each library has errors of its own
+        is_early = fewest < _FEW_LABELS and not isinstance(error, TypeError)
         raise (NotEnoughLabelsError if is_early else FairpickError)(
             f"{type(estimator).__name__} cannot be fitted on these {len(labels)} labels: {error}"
         ) from error
-    return EstimatorRegressor(fitted) if task.regression else EstimatorClassifier(seen, len(task.classes), fitted)
+    return predictor
+
+
+def _adapted(estimator: Any, task: Task, encoder: Encoder, names: dict[int, Any]) -> Any:
+    options = feature_options(estimator, encoder) | (renamed_options(estimator, task, names) if names else {})
+    copy = cloned(estimator)
+    copy.set_params(**options)
+    return copy
+
+
+def _try_out(estimator: Any, task: Task, pool: Pool) -> None:
+    """Fit on made-up labels, so that a setting that can never work is refused before any label is bought."""
+    n_classes = len(task.classes)
+    for size in _TRIAL_ROWS:  # many rows only for an estimator that fails on few
+        size = max(size, 10 * n_classes)
+        rows = np.resize(pool.sample(size), size)
+        block = pool.take(rows)
+        ranks = (block @ np.random.default_rng(0).normal(size=pool.width)).argsort().argsort()
+        labels = 1 + ranks / size if task.regression else sorted_places(task).argsort()[ranks * n_classes // size]
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                fit_estimator(estimator, task, pool.encoder, block, labels, None, pool.groups[rows])
+            return
+        except FairpickError as error:
+            if (cause := error.__cause__) is None:
+                raise
+    raise FairpickError(
+        f"{type(estimator).__name__} cannot be fitted on this pool, even on made-up labels: {str(cause).rstrip('.')}. "
+        "Change its settings, or choose another estimator."
+    ) from cause
+
+
+def _classifier(fitted: Any, task: Task, names: dict[int, Any]) -> EstimatorClassifier | LinearClassifier:
+    if frozen_parts(fitted) and hasattr(fitted, "classes_"):  # it knows classes that no label has yet
+        names = {task.classes.index(task.label(name, "The frozen estimator")): name for name in fitted.classes_}
+    seen = np.array(sorted(names), np.intp)
+    called = np.array([names[code] for code in seen.tolist()])
+    if type(fitted) is not LogisticRegression:
+        return EstimatorClassifier(seen, len(task.classes), fitted, called, _threshold(fitted))
+    coefficients, places = np.vstack([fitted.coef_.T, fitted.intercept_]).astype(float), called.argsort().argsort()
+    return LinearClassifier(
+        seen, len(task.classes), coefficients * np.diff(places) if len(seen) == 2 else coefficients[:, places]
+    )
+
+
+def _threshold(fitted: Any) -> tuple[str, float] | None:
+    """``EstimatorClassifier.threshold``, of the part that decides."""
+    if is_frozen(fitted):
+        return _threshold(fitted.estimator)
+    if hasattr(fitted, "steps") or hasattr(fitted, "best_estimator_"):
+        return _threshold(fitted.steps[-1][1] if hasattr(fitted, "steps") else fitted.best_estimator_)
+    if isinstance(fitted, FixedThresholdClassifier) and fitted.threshold != "auto":
+        turn, positive = fitted.threshold, fitted.pos_label
+    elif isinstance(fitted, TunedThresholdClassifierCV):
+        turn, positive = fitted.best_threshold_, fitted._curve_scorer._get_pos_label()
+    else:
+        return None
+    is_first = positive is not None and positive == fitted.classes_[0]
+    if fitted.response_method != "decision_function" and hasattr(fitted, "predict_proba"):
+        return "predict_proba", float(1 - turn if is_first else turn)
+    return "decision_function", float(-turn if is_first else turn)

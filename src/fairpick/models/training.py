@@ -12,6 +12,7 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.class_names import sorted_places
 from fairpick.models.logistic import Floats, fit_logistic
 from fairpick.models.predictors import LinearClassifier, LinearRegressor
 from fairpick.models.ridge import fit_ridge
@@ -76,16 +77,22 @@ class Training:
         if self.estimator is not None:
             from fairpick.models.estimators import fit_estimator
 
-            groups, scale = self.pool.groups[rows], self.pool.encoder.distance_scale
-            return fit_estimator(self.estimator, self.task, block, labels, weights, groups, scale)
+            encoder, groups = self.pool.encoder, self.pool.groups[rows]
+            return fit_estimator(self.estimator, self.task, encoder, block, labels, weights, groups)
         if self.task.regression:
             return LinearRegressor(fit_ridge(block.matrix(), labels, weights))
         return fit_default_classifier(block, labels, len(self.task.classes), weights)
 
     @cached_property
     def folds(self) -> NDArray[np.intp]:
-        """A fold for each labelled row, with the labels spread evenly over them, for cross-validation."""
-        return np.argsort(np.argsort(self.labels, kind="stable")) % _FOLDS
+        """A fold for each labelled row, with the labels spread evenly over them, for cross-validation.
+
+        The rows of one person share a fold.
+        """
+        labels = self.labels if self.task.regression else sorted_places(self.task)[self.labels]
+        people = self.rows if self.pool.people is None else self.pool.people[self.rows]
+        _, firsts, person = np.unique(people, return_index=True, return_inverse=True)
+        return (np.argsort(np.argsort(labels[firsts], kind="stable")) % _FOLDS)[person]
 
     def is_same(self, other: "Training") -> bool:
         """Whether two moments of one campaign give the same model."""

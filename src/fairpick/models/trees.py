@@ -54,7 +54,7 @@ class Trees:
     """Stands in for the fitted estimator: the mean of its trees or, with a ``start``, that plus their sum."""
 
     trees: tuple[Tree, ...]
-    classes: NDArray[np.intp] | None  # None for a regressor
+    classes: NDArray[Any] | None  # None for a regressor
     start: Floats | None = None
 
     @classmethod
