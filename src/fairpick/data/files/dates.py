@@ -36,9 +36,10 @@ def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
 
 
 def plain(cell: pl.Expr) -> pl.Expr:
-    """The moment in each cell of the commonest form, 2024-01-31 with or without 14:05:00; null for all other cells."""
-    padded = cell.str.extract("^([0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}:[0-9]{2})?)$") + " 00:00:00"
-    return padded.str.head(19).str.replace("T", " ").str.to_datetime("%Y-%m-%d %H:%M:%S", time_unit="us", strict=False)
+    """The moment in each cell of the commonest forms, such as 2024-01-31 and 2024-01-31T14:05Z; null for the rest."""
+    found = cell.str.extract(r"^(\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?)(Z|\+00:00)?$")
+    padded = found.str.replace("T", " ").str.replace("^.{10}$", "$0 00:00").str.replace("^.{16}$", "$0:00")
+    return padded.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
 
 
 def is_timed(moment: pl.Expr) -> pl.Expr:

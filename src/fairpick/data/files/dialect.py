@@ -30,7 +30,7 @@ def find_encoding(path: Path, named: str | None) -> str:
     import chardet
 
     if b"\0" not in sample:  # The detector knows prose, so it is shown the distinct cells that are no numbers.
-        sample = b" ".join(dict.fromkeys(filter(_LETTER.search, re.split(rb"[,;\t\r\n]", sample))))
+        sample = b",".join(dict.fromkeys(filter(_LETTER.search, re.split(rb"[,;\t\r\n]", sample))))
     web = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(sample, encoding_era=web, max_bytes=len(sample), prefer_superset=True)["encoding"] or ""
     if found.lower().startswith("utf"):  # which is no accident
@@ -40,7 +40,7 @@ def find_encoding(path: Path, named: str | None) -> str:
     if not (named or found):
         raise _not_a_table(path)
     if not named:
-        word = next((word for word in sample.decode(found, "replace").split() if not word.isascii()), "")
+        word = next((word for word in sample.decode(found, "replace").split(",") if not word.isascii()), "")
         notify(f"{path} is read as {found} text, as in {word[:30]!r}. If letters look wrong, use --encoding.")
     return named or found
 
