@@ -13,6 +13,7 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
 from fairpick.metrics import scan
 from fairpick.metrics.distances import Distance, Floats, Ruler, checked_distance, distance_key, whitening, within
+from fairpick.models.outliers import is_outlier
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.student import Student
 from fairpick.models.training import Training
@@ -195,18 +196,20 @@ def _shuffled_sample(pool: Pool, size: int) -> Rows:
 
 
 def label_spread(training: Training) -> float:
-    """An estimate of the labels' standard deviation over the whole pool.
+    """An estimate of the labels' standard deviation over the whole pool, outliers aside.
 
     Rows chosen actively are more varied than the pool, so the part that a linear model explains is taken on the pool.
     """
     if len(training.rows) < 2:
         raise NotEnoughLabelsError("The tolerance is derived from the labels, and needs at least 2. Label more rows.")
-    if np.ptp(training.labels) == 0:
+    is_kept = ~is_outlier(training.labels)
+    rows, labels = training.rows[is_kept], training.labels[is_kept]
+    if np.ptp(labels) == 0:
         return 0.0
-    some = sample_rows(len(training.rows), _FIT_ROWS)
-    pool, labelled = training.pool, training.pool.take(training.rows[some])
-    slopes = fit_ridge(labelled.matrix(), training.labels[some])[:-1]
-    unexplained = max(training.labels.var(ddof=1) - (labelled @ slopes).var(ddof=1), 0)
+    some = sample_rows(len(rows), _FIT_ROWS)
+    pool, labelled = training.pool, training.pool.take(rows[some])
+    slopes = fit_ridge(labelled.matrix(), labels[some])[:-1]
+    unexplained = max(labels.var(ddof=1) - (labelled @ slopes).var(ddof=1), 0)
     return math.sqrt(unexplained + (pool.take(pool.sample(_FIT_ROWS)) @ slopes).var(ddof=1))
 
 
