@@ -20,7 +20,7 @@ from fairpick.models.training import Training
 Mask = NDArray[np.bool_]
 
 _FALSE_ALARMS = 0.05
-_FROM_LABELS = {"expected_accuracy", "accuracy_cost"}
+_FROM_LABELS = {"expected_accuracy", "accuracy_cost", "constant_accuracy"}
 _GAPS = {"pool_gap", "plain_gap"}  # from labels too, if the target needs them
 
 

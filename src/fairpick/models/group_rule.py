@@ -57,7 +57,7 @@ class GroupRule:
 
 def class_beliefs(plain: PlainClassifier, tie_breaker: LinearClassifier | None, block: Block) -> Floats:
     """The rule's p, of shape (classes, rows)."""
-    beliefs = plain.probabilities(block)
+    beliefs = plain.beliefs(block)
     if tie_breaker is not None:
         beliefs = (1 - _TIE_WEIGHT) * beliefs + _TIE_WEIGHT * tie_breaker.probabilities(block)
     return np.ascontiguousarray(beliefs.T)

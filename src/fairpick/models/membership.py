@@ -37,11 +37,12 @@ class Membership:
 
 
 def fit_membership(
-    block: Block, groups: NDArray[np.int16], n_groups: int, weights: Floats
+    block: Block, groups: NDArray[np.int16], n_groups: int, weights: Floats, repeats: NDArray[np.intp] | int = 1
 ) -> tuple[Membership, Floats]:
     """The model, and how each row's logits, of shape (groups, rows), would shift had it been left out of the fit.
 
-    The shift is one Newton step (Rad and Maleki, 2020). Rows with no group count for nothing.
+    The shift is one Newton step (Rad and Maleki, 2020). Rows with no group count for nothing. A row whose person has
+    ``repeats`` rows is left out with the others, as if they were its copies.
     """
     curves = ramps(block)
     block = with_curves(block, curves)
@@ -61,7 +62,7 @@ def fit_membership(
         coefficients[np.append(features, -1), group] = theta[:, 0]
         fitted = sigmoid(design @ theta.astype(np.float32)).astype(np.float64)
         covariance = np.linalg.inv(hessian(design, fitted, weights, penalty)).astype(np.float32)
-        pull = weights * np.einsum("ij,ij->i", design @ covariance, design)
+        pull = repeats * weights * np.einsum("ij,ij->i", design @ covariance, design)
         shifts[group] = pull * (fitted[:, 0] - member) / np.maximum(1 - pull * (fitted * (1 - fitted))[:, 0], 0.05)
     if n_groups == 2:
         coefficients[:, 1], shifts[1] = -coefficients[:, 0], -shifts[0]

@@ -96,7 +96,8 @@ def linear_slopes(training: Training) -> Floats:
         return model.coefficients[:-1]
     is_linear = hasattr(model.estimator, "coef_") and not hasattr(model.estimator, "kernel")  # an SVC's are by pair
     if is_linear:
-        return np.atleast_2d(model.estimator.coef_).T
+        slopes = np.atleast_2d(model.estimator.coef_).T
+        return slopes if slopes.shape[1] == 1 or model.names is None else slopes[:, model.names.argsort().argsort()]
     return replace(training, estimator=None).model.coefficients[:-1]
 
 

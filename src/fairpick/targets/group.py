@@ -1,5 +1,6 @@
 """What the group targets share: they differ only in the rates that they compare."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -10,20 +11,21 @@ from fairpick.data.arguments import number_between
 from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
-from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, notify
+from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
 from fairpick.metrics import counts
 from fairpick.models.additive import fit_additive
-from fairpick.models.group_rule import GroupRule, best_class, class_beliefs
+from fairpick.models.group_rule import GroupRule, class_beliefs
 from fairpick.models.predictors import LinearClassifier, PlainClassifier
 from fairpick.models.training import Training, fit_default_classifier
 from fairpick.targets.base import Enforced
 from fairpick.targets.group_account import NEARLY_CONSTANT, GroupAccount
+from fairpick.targets.guarantee import constant_accuracy, require_no_worse_than_constant
 from fairpick.targets.outcomes import beliefs_as_new, true_class_chances
 from fairpick.targets.search import Rates, Search, Trial
 from fairpick.targets.view import View, view_of
 
 DEFAULT_GAP = 0.05
-ENOUGH_ROWS = 200
+ENOUGH_PEOPLE = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +70,10 @@ class GroupTarget:
 
     @staticmethod
     def judged(pool: Pool) -> NDArray[np.bool_]:
-        """For each group, whether it has rows enough to be held to the target."""
-        sizes = pool.group_sizes
+        """For each group, whether it has people enough to be held to the target."""
+        sizes = pool.effective_sizes
         is_main = (sizes >= np.sort(sizes)[-2]) & (sizes >= min(30, sizes.sum() / 10))
-        return (sizes >= min(ENOUGH_ROWS, sizes.sum() / 5)) | is_main
+        return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
 
     def search(
         self, training: Training, view: View, plain: PlainClassifier, tie_breaker: LinearClassifier | None = None
@@ -80,12 +82,12 @@ class GroupTarget:
         pool, rates = training.pool, []
         beliefs = class_beliefs(plain, tie_breaker, view.block)
         stakes = true_class_chances(training, view) if self.needs_labels else beliefs
+        people = np.minimum(count_by_group(view.groups, pool.n_groups), pool.effective_sizes)
         for true_class, classes in self.compared(training.task).items():
-            seen = view.groups if true_class is None else pool.groups[training.rows[training.labels == true_class]]
-            evidence = count_by_group(seen, pool.n_groups).astype(float)
             if true_class is None:
-                rates.append(Rates(classes, None, None, evidence))
-            elif true_class in training.labels:
+                rates.append(Rates(classes, None, None, people))
+            elif len(rows := training.rows[training.labels == true_class]):
+                evidence = count_by_group(pool.groups[rows[pool.one_a_person(rows)]], pool.n_groups).astype(float)
                 rates.append(Rates(classes, true_class, stakes[true_class], evidence))
         if not rates:
             raise NotEnoughLabelsError(f"The target needs labels of {training.task.good_outcome!r}, and has none yet.")
@@ -98,6 +100,7 @@ class GroupTarget:
             self.max_gap or 0.0,
             self.ratio or 1.0,
             self.judged(pool),
+            people,
             len(view.rows) < len(pool),
         )
 
@@ -109,29 +112,15 @@ class GroupTarget:
             tie_breaker = fit_default_classifier(training.block, training.labels, len(training.task.classes))
         view = view_of(training)
         search = self.search(training, view, plain, tie_breaker)
-        best = search.solve()
-        if best.excess > 0:
-            likeliest = int((search.beliefs @ view.weights).argmax())
-            best = search.retreat(best, training.task.good or 0 if self.ratio else likeliest)
-        if best.excess > 0 or (
-            _commonest(best.decisions) == 1 and _commonest(best_class(search.beliefs)) < NEARLY_CONSTANT
-        ):
-            raise TargetUnreachableError(
-                f"The target ({self.describe()}) cannot be met even on the pool, except by giving everyone the "
-                "same answer. Allow a wider gap, merge groups, add columns or label more rows."
-            )
+        best = search.best()
+        require_no_worse_than_constant(self.describe(), search.beliefs, view.weights, best.decisions)
         rule = GroupRule(plain, tie_breaker, view.membership, best.offsets, best.bias)
         return Enforced(rule, self._account(training, search, best, rule), (view.rows, best.decisions_as_new))
 
     def _account(self, training: Training, search: Search, best: Trial, rule: GroupRule) -> GroupAccount:
         pool, task, view, judged = training.pool, training.task, search.view, search.judged
-        plain_decisions = best_class(search.beliefs)
         decisions = best.decisions if len(view.rows) == len(pool) else pool.apply(rule.predict, pool.groups)
         table = counts.decision_table(decisions, pool.groups, pool.n_groups, len(task.classes))
-        accuracy, plain_accuracy = (
-            float(view.weights @ np.take_along_axis(search.beliefs, chosen[None], 0)[0])
-            for chosen in (best.decisions, plain_decisions)
-        )
         among_judged = np.where(judged[:, None], table, 0)
         names = np.array(pool.grouping.names if pool.grouping else [], object)
         shares = np.bincount(decisions) / len(decisions)
@@ -141,14 +130,22 @@ class GroupTarget:
                 f"The model is nearly a constant: {shares.max():.1%} of the pool get {task.classes[shares.argmax()]!r}."
             )
         if not judged.all():
-            small = zip(names[~judged], table.sum(axis=1)[~judged], strict=True)
-            listed = ", ".join(f"{name} ({size:,} rows)" for name, size in small)
+            small = zip(names[~judged], pool.effective_sizes[~judged], strict=True)
+            unit = "rows" if pool.people is None else "people, in effect"
+            listed = ", ".join(f"{name} ({size:,.0f} {unit})" for name, size in small)
             notes.append(f"Too small to judge, so helped where that is cheap but not held to the target: {listed}.")
+        if best.excess > 0:
+            notes.append(
+                "The pool misses the target, but its groups may differ by sampling noise alone, so no accuracy was "
+                "spent on closing the gap. "
+                f"More {'labels' if self.needs_labels else 'rows'} would tell."
+            )
         if self.needs_labels:
             notes.append("This target depends on true labels, which the pool lacks: it is unverified until audited.")
-        elif (doubt := search.doubt(best)) > 0:
-            notes.append(f"The pool is too small to assure the target: new rows may miss it by up to {doubt:.3f}.")
-        if rule.reads_groups:
+        elif doubt := self._doubt(search.worst_case(best)):
+            notes.append(f"The target cannot be assured from this pool: on new rows {doubt}.")
+        features = set(pool.encoder.columns) - set(pool.encoder.unused)
+        if rule.reads_groups or (pool.grouping and features & set(pool.grouping.columns)):
             notes.append("The model reads the sensitive column, which the law restricts in many uses.")
         elif rule.offsets.any():
             notes.append(
@@ -161,18 +158,21 @@ class GroupTarget:
             nearly_constant=bool(shares.max() >= NEARLY_CONSTANT),
             notes=tuple(notes),
             pool_gap=search.gap(best.decisions) if self.needs_labels else float(counts.parity_gap(among_judged)),
-            plain_gap=search.gap(plain_decisions),
+            plain_gap=search.gap(search.plain.decisions),
             pool_ratio=None if task.good is None else float(counts.parity_ratio(among_judged, task.good)),
-            expected_accuracy=accuracy,
-            accuracy_cost=plain_accuracy - accuracy,
+            expected_accuracy=best.accuracy,
+            accuracy_cost=search.plain.accuracy - best.accuracy,
+            constant_accuracy=constant_accuracy(search.beliefs, view.weights),
             small_groups=tuple(names[~judged]),
             needs_audit=self.needs_labels,
         )
 
-
-def _commonest(decisions: NDArray[Any]) -> float:
-    """The share of the commonest decision."""
-    return np.bincount(decisions).max() / len(decisions)
+    def _doubt(self, worst: float) -> str | None:
+        """How new rows may miss the target, in its own units, rounded away from it."""
+        if self.ratio is not None and self.ratio < 1:
+            return f"the ratio may be as low as {math.floor(100 * worst) / 100:.2f}" if worst < self.ratio else None
+        is_missed = round(worst, 3) > (self.max_gap or 0)
+        return f"the gap may be as wide as {min(worst, 1):.3f}" if is_missed else None
 
 
 def good_class(target: Any, task: Task) -> int:

@@ -31,18 +31,23 @@ def true_class_chances(training: Training, view: View) -> Floats:
 
 
 def beliefs_as_new(training: Training, view: View, beliefs: Floats, tie_breaker: LinearClassifier | None) -> Floats:
-    """``beliefs``, with those of labelled rows cross-validated: a forest knows its own rows by heart."""
-    in_view, in_training = labelled_places(training, view)
-    if tie_breaker is None or len(in_view) < NEGLIGIBLE_SHARE * len(view.rows):
+    """``beliefs``, with those of labelled people cross-validated: a forest knows its own rows by heart."""
+    if tie_breaker is None:
         return beliefs
-    beliefs, folds = beliefs.copy(), training.folds
+    people = np.arange(len(training.pool)) if training.pool.people is None else training.pool.people
+    fold_of_person = np.full(len(people), -1)
+    fold_of_person[people[training.rows]] = training.folds
+    folds, view_folds = fold_of_person[people[training.rows]], fold_of_person[people[view.rows]]
+    if np.mean(view_folds >= 0) < NEGLIGIBLE_SHARE:
+        return beliefs
+    beliefs = beliefs.copy()
     weights = np.ones(len(folds)) if training.weights is None else training.weights
-    for fold in np.unique(folds[in_training]):
+    for fold in np.unique(view_folds[view_folds >= 0]):
         try:
             model = training.fit(training.rows[folds != fold], training.labels[folds != fold], weights[folds != fold])
         except NotEnoughLabelsError:
             continue
-        left_out = in_view[folds[in_training] == fold]
+        left_out = np.flatnonzero(view_folds == fold)
         beliefs[:, left_out] = class_beliefs(model, tie_breaker, view.block[left_out])
     return beliefs
 

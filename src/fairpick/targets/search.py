@@ -15,6 +15,8 @@ from fairpick.data.groups import count_by_group
 from fairpick.metrics.counts import decision_table, gap
 from fairpick.models.group_rule import best_class, offset_scores
 from fairpick.models.logistic import Floats
+from fairpick.targets.guarantee import ROUNDING, constant_accuracy, expected_accuracy
+from fairpick.targets.noise import shrunk_rates
 from fairpick.targets.view import View
 
 # The margin is a share of the allowed gap, at least ¾ of a standard error, at most what an audit needs to say "met".
@@ -23,6 +25,10 @@ _MARGIN_SHARE, _LARGEST_SHARE = 0.5, 0.75
 _LEAST_ERRORS, _AUDIT_ERRORS = 0.75, 2.05
 _SAMPLED_ERRORS = 3.5  # on a sample of a huge pool, all of which must meet the target too
 _SMALL_GROUP_AIM = 0.8
+# The most accuracy that a unit of margin is worth. Where the columns hardly tell the group, no offset gains the margin,
+# and at any price the offsets would grow until they alone decide.
+_MARGIN_PRICE = 3.0
+_PRECAUTION = 0.01  # accuracy to spend on a gap that may be noise, if the groups are known to differ in the columns
 _FIRST_STEP, _GROW, _SHRINK = 0.02, 1.3, 0.5
 _MAX_STEPS, _PATIENCE = 400, 25
 _NEGLIGIBLE = 5e-4  # of a margin: two constraints that pull against each other may never be met exactly
@@ -39,7 +45,7 @@ class Rates:
     stakes : array of shape (rows,) or None
         Each row's chance of being in ``true_class``.
     evidence : array of shape (groups,)
-        How many observations stand behind each group's rate.
+        How many people stand behind each group's rate.
     """
 
     classes: list[int]
@@ -59,11 +65,13 @@ class Trial:
     violations: Floats  # shape (rates, groups, groups)
     excess: float  # by how much the pool misses the target
     shortfall: float  # by how much new rows miss the margins
-    worth: float  # expected accuracy, less the price of small groups' violations
+    accuracy: float
+    worth: float  # accuracy on new rows, less the price of the shortfall and of small groups' violations
+    is_useless: bool  # no better than a constant
 
     @property
-    def rank(self) -> tuple[float, float, float]:
-        return self.excess, self.shortfall, -self.worth
+    def rank(self) -> tuple[bool, float, float]:
+        return self.is_useless, self.excess, -self.worth
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +88,8 @@ class Search:
     judged : bool array of shape (groups,)
         Groups that must meet the target. The others are brought towards it only while that costs no more than
         changing their own rows would, so they cannot drive the model to a constant.
+    people : array of shape (groups,)
+        How many independent people the view has of each group.
     is_sample : bool
         Whether the view is only part of the pool.
     """
@@ -91,13 +101,30 @@ class Search:
     max_gap: float
     min_ratio: float
     judged: NDArray[np.bool_]
+    people: Floats
     is_sample: bool
+
+    def best(self) -> Trial:
+        """The worthiest trial that meets the target on the pool; or the plain model, if its gaps are only noise."""
+        worth_spending = self._worth_spending()
+        if worth_spending == 0:
+            return self.plain
+        best = self.solve()
+        if best.excess > 0 or best.shortfall > _NEGLIGIBLE:
+            starts = [trial for trial in dict.fromkeys([best, self.plain]) if trial.excess > 0]
+            retreats = [self._retreat(trial, k) for trial in starts for k in range(len(self.beliefs))]
+            best = min([best, *retreats], key=lambda trial: (trial.excess, trial.rank))
+        return self.plain if self.plain.accuracy - best.accuracy > worth_spending else best
+
+    @cached_property
+    def plain(self) -> Trial:
+        return self._try(self._offsets(np.zeros(self._caps.shape)))
 
     def solve(self, max_steps: int = _MAX_STEPS) -> Trial:
         multipliers = np.zeros(self._caps.shape)
         steps, signs = _FIRST_STEP * self._pair_shares, multipliers
         smallest = steps * 1e-3
-        best = trial = self._try(self._offsets(multipliers))
+        best = trial = self.plain
         stale = 0
         for _ in range(max_steps):
             new_signs = np.where(trial.violations > 0, 1.0 * (multipliers < self._caps), -1.0 * (multipliers > 0))
@@ -112,12 +139,23 @@ class Search:
             best, stale = min(best, trial, key=lambda t: t.rank), 0 if is_gain else stale + 1
         return best
 
-    def retreat(self, trial: Trial, towards: int) -> Trial:
+    def _worth_spending(self) -> float:
+        """The most accuracy to give for closing the plain model's gaps: any, unless they may be sampling noise."""
+        # Where the columns do not tell the groups, error rates can differ only by what the labels say of each.
+        tells_groups = self.view.tells_groups
+        sizes = self._sizes if tells_groups else np.minimum(self._sizes, self._evidence)
+        rates = shrunk_rates(self.measured(self.plain.decisions), sizes * self._firm.any(axis=2))
+        if rates is None:
+            return np.inf
+        real = (self._gaps(rates) - (1 - _MARGIN_SHARE) * self._allowed(rates)).max(initial=0, where=self._firm)
+        return _MARGIN_PRICE * float(real) + _PRECAUTION * tells_groups
+
+    def _retreat(self, trial: Trial, towards: int) -> Trial:
         """Favour one class by as little as makes the pool meet the target; at worst everyone gets that class."""
         unit = np.eye(len(self.beliefs))[towards]
         low, high = 0.0, 2 + 2 * float(np.abs(trial.offsets).sum(axis=(0, 1)).max())
         best = self._try(trial.offsets, high * unit)
-        for _ in range(30):
+        for _ in range(20):
             middle = (low + high) / 2
             if (attempt := self._try(trial.offsets, middle * unit)).excess == 0:
                 best, high = attempt, middle
@@ -137,11 +175,17 @@ class Search:
         """The widest gap in any rate between judged groups."""
         return float(np.fmax.reduce(gap(np.where(self._firm.any(axis=2), self.measured(decisions), np.nan))))
 
-    def doubt(self, trial: Trial) -> float:
-        """By how much new rows might miss the target, one time in twenty."""
+    def worst_case(self, trial: Trial) -> float:
+        """The gap, or under a target on ratios the ratio, that new rows might show one time in twenty."""
         on_new = self.measured(trial.decisions_as_new)
-        misses = self._gaps(on_new) + 1.64 * self._standard_errors(on_new) - self._allowed(on_new)
-        return round(float(misses.max(initial=0, where=self._firm & ~np.eye(len(self.judged), dtype=bool))), 3)
+        is_pair = self._firm & ~np.eye(len(self.judged), dtype=bool)
+        if self.min_ratio == 1:
+            return float((self._gaps(on_new) + 1.64 * self._standard_errors(on_new)).max(initial=0, where=is_pair))
+        # Katz's interval, on the logarithm.
+        rates = (on_new * self._evidence + 0.5) / (self._evidence + 0.5)
+        variances = (1 - rates) / (rates * (self._evidence + 0.5))
+        bounds = self._gaps(np.log(rates)) + 1.64 * np.sqrt(variances[:, :, None] + variances[:, None, :])
+        return float(np.exp(-bounds.max(initial=0, where=is_pair)))
 
     def _standard_errors(self, measured: Floats) -> Floats:
         """Of each difference between two groups, shape (rates, groups, groups)."""
@@ -165,10 +209,14 @@ class Search:
         aim = allowed - np.minimum(margin, _LARGEST_SHARE * allowed)
         shortfall = self._gaps(on_new) - np.where(self._firm, aim, _SMALL_GROUP_AIM * allowed)
         violations = np.maximum(excess, shortfall)
-        accuracy = self.view.weights @ np.take_along_axis(self.beliefs_as_new, as_new[None], 0)[0]
-        price = (np.where(self._firm, 0, self._caps) * violations.clip(0)).sum()
-        worst = (float(values.max(initial=0, where=self._firm)) for values in (excess, shortfall))
-        return Trial(offsets, bias, decisions, as_new, violations, next(worst), next(worst), float(accuracy - price))
+        worst_excess, worst_shortfall = (float(v.max(initial=0, where=self._firm)) for v in (excess, shortfall))
+        price = (np.where(self._firm, 0, self._caps) * violations.clip(0)).sum() + _MARGIN_PRICE * worst_shortfall
+        worth = float(expected_accuracy(self.beliefs_as_new, self.view.weights, as_new) - price)
+        accuracy = expected_accuracy(self.beliefs, self.view.weights, decisions)
+        is_useless = accuracy < constant_accuracy(self.beliefs, self.view.weights) + ROUNDING
+        return Trial(
+            offsets, bias, decisions, as_new, violations, worst_excess, worst_shortfall, accuracy, worth, is_useless
+        )
 
     @staticmethod
     def _gaps(measured: Floats) -> Floats:
@@ -192,6 +240,17 @@ class Search:
         weights = (view.weights * (1 if rates.stakes is None else rates.stakes) for rates in self.rates)
         totals = [count_by_group(view.groups, len(self.judged), weight) for weight in weights]
         return np.array([total for total, rates in zip(totals, self.rates, strict=True) for _ in rates.classes])
+
+    @cached_property
+    def _sizes(self) -> Floats:
+        """Kish's effective number of the pool's people behind each rate in each group."""
+        groups, n_groups = self.view.groups, len(self.judged)
+        sizes = []
+        for rates in self.rates:
+            stakes = np.ones(len(groups)) if rates.stakes is None else rates.stakes
+            rows, total, squares = (count_by_group(groups, n_groups, stakes**power) for power in range(3))
+            sizes += [self.people * total**2 / np.maximum(rows * squares, 1e-300)] * len(rates.classes)
+        return np.array(sizes)
 
     @cached_property
     def _pair_shares(self) -> Floats:

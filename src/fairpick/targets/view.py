@@ -28,7 +28,7 @@ class View:
     membership : Membership or None
         None if the model may read the true groups.
     chances, chances_as_new : arrays of shape (groups, rows)
-        Each row's estimated group, and the estimate had the row not helped to fit ``membership``.
+        Each row's estimated group, and the estimate had its person not helped to fit ``membership``.
     """
 
     rows: Rows
@@ -38,6 +38,14 @@ class View:
     membership: Membership | None
     chances: Floats
     chances_as_new: Floats
+
+    @property
+    def tells_groups(self) -> bool:
+        """Whether the estimated groups of new rows beat the groups' shares, by log loss."""
+        rows = np.flatnonzero(self.groups >= 0)
+        groups, weights = self.groups[rows], self.weights[rows]
+        shares = np.bincount(groups, weights) / weights.sum()
+        return bool(weights @ np.log(self.chances_as_new[groups, rows] / shares[groups]) > 0)
 
 
 def view_of(training: Training, size: int = MAX_ROWS) -> View:
@@ -51,7 +59,10 @@ def _build(pool: Pool, size: int) -> View:
         chances = known_membership(groups, pool.n_groups)
         return View(rows, block, groups, weights, None, chances, chances)
     part, part_weights = _stratified(groups, _MEMBERSHIP_ROWS)
-    membership, part_shifts = fit_membership(block[part], groups[part], pool.n_groups, weights[part] * part_weights)
+    people = part if pool.people is None else pool.people[rows[part]]
+    membership, part_shifts = fit_membership(
+        block[part], groups[part], pool.n_groups, weights[part] * part_weights, np.bincount(people)[people]
+    )
     shifts = np.zeros((pool.n_groups, len(rows)))
     shifts[:, part] = part_shifts
     return View(rows, block, groups, weights, membership, membership.chances(block), membership.chances(block, shifts))
