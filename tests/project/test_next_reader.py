@@ -54,11 +54,10 @@ def test_new_rows_whose_repeated_column_went_through_pandas():
     assert column("out.csv", "prediction") == project.model().predict(POOL.rename({"debt": "income_2"})).tolist()
 
 
-def test_a_feature_with_no_value_at_all_is_pointed_out(capsys):
+def test_a_feature_with_no_value_at_all_is_refused():
     label(make(), 40)
     write_table(POOL.with_columns(debt=None), "new.csv")
-    assert run("predict p new.csv --out out.csv") == 0
-    assert "no value at all in 'debt', so" in capsys.readouterr().err
+    assert "'debt' is blank in 100% of the rows" in run("predict p new.csv --out out.csv")
 
 
 def test_a_forgotten_column_of_labels_is_pointed_out():

@@ -1,12 +1,14 @@
 """How one column becomes features. Each encoding is fitted on the pool and stored with the model."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fairpick.data.anonymity import People, are_personal, few, fewest_holders
 from fairpick.data.cells import as_days, as_numbers, as_text, first_unread, look_up, spellings
 from fairpick.data.plain import storable
 from fairpick.errors import FairpickError
@@ -15,6 +17,10 @@ MAX_LEVELS = 50
 MAX_TERMS = 500
 _TEXT_LENGTH = 2.0  # rows of length one would drown in the model's penalty
 MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
+_CODE_DIGITS = 12
+_TRUTH = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
+_BITS = {word: words[0] for words in _TRUTH for word in (*words, f"{words[0]},0", f"{words[0]},00")}
+_WORD = r"\p{Han}|[\w&&\P{Han}]{2,}"
 
 
 class Encoding(Protocol):
@@ -68,7 +74,7 @@ class Number:
             return cls(column.name, is_date=is_date)
         size = float(np.abs(values).max()) or 1.0  # squares of huge values would overflow
         mean, scale = float((values / size).mean()) * size, float((values / size).std()) * size or 1.0
-        return cls(column.name, mean, scale, is_date, column.dtype == pl.Boolean)
+        return cls(column.name, mean, scale, is_date, not is_date and bool(((values == 0) | (values == 1)).all()))
 
     @property
     def features(self) -> list[str]:
@@ -80,7 +86,7 @@ class Number:
 
     def read(self, column: pl.Series) -> NDArray[np.float64]:
         if self.is_flag and column.dtype == pl.String:
-            column = as_text(column).str.to_lowercase().replace({"true": "1", "false": "0"})
+            column = as_text(column).str.to_lowercase().replace(_BITS)
         return read_numbers(column.rename(self.name), self.is_date)
 
     def encode(self, column: pl.Series) -> NDArray[np.float64]:
@@ -95,36 +101,97 @@ class Number:
 @storable("category")
 @dataclass(frozen=True)
 class Category:
-    """One feature a level, "missing" included. Levels past the commonest share one; an unseen level has none."""
+    """One feature for each common level, "missing" included. Other values are not stored, so rare and new are alike.
+
+    Attributes
+    ----------
+    levels : tuple of str
+    rare : tuple of str
+        Only in older files: the values that share the feature "other", which no new value gets.
+    rare_share : float
+        An upper bound on the share of rows like the pool's that have none of the levels; 0 if the pool had none.
+    has_other : bool
+        Whether those are enough people to share a feature.
+    """
 
     part: ClassVar[str] = "codes"
     name: str
     levels: tuple[str, ...]
     rare: tuple[str, ...] = ()
+    rare_share: float = 0.0
+    has_other: bool = False
 
     @classmethod
-    def fit(cls, column: pl.Series) -> "Category":
-        keys = tuple(spellings(column)["key"])
-        return cls(column.name, keys[:MAX_LEVELS], keys[MAX_LEVELS:])
+    def fit(cls, column: pl.Series, people: People | None = None) -> "Category":
+        values, everyone = spellings(column), _count(people, len(column))
+        keys, rows = values["key"].to_numpy(), values["count"].to_numpy()
+        holders = rows
+        if people is not None:
+            codes = look_up(column, {key: i for i, key in enumerate(keys)}, default=0)
+            pairs = pl.DataFrame({"code": codes, "person": people}).unique()
+            holders = np.bincount(pairs["code"].to_numpy(), minlength=len(keys))
+        is_value = keys != ""
+        is_common = is_value & (holders >= fewest_holders(holders[is_value], everyone))
+        if not is_common.any() or are_personal(holders[is_value], is_common[is_value]):
+            return cls(column.name, ())
+        kept = np.flatnonzero(is_common | ~is_value)[:MAX_LEVELS]
+        others = np.delete(rows, kept).sum() if people is None else _count(people[~np.isin(codes, kept)], 0)
+        share = 1 - rows[kept].sum() / len(column)
+        share = float(f"{min(share + 3 * np.sqrt(share / everyone), 1):.2g}")
+        return cls(column.name, tuple(keys[kept]), (), share, bool(others >= few(everyone)))
 
     @property
     def features(self) -> list[str]:
-        levels = [level or "(missing)" for level in self.levels] + ["(other)"] * bool(self.rare)
+        levels = [level or "(missing)" for level in self.levels] + ["(other)"] * (self.has_other or bool(self.rare))
         return [f"{self.name} = {level}" for level in levels]
 
-    def encode(self, column: pl.Series) -> NDArray[np.int32]:
+    @cached_property
+    def _codes(self) -> dict[str, int]:
         codes = dict.fromkeys(self.rare, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
-        return look_up(column, codes, default=len(self.features))[:, None]
+        return {"": len(self.features)} | _respelled(codes) | codes
+
+    @property
+    def blank_code(self) -> int:
+        return self._codes[""]
+
+    def encode(self, column: pl.Series) -> NDArray[np.int32]:
+        return look_up(column, self._codes, default=len(self.levels) + bool(self.rare))[:, None]
+
+    def is_unknown(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Which codes stand for a value that is not stored."""
+        return codes >= len(self.levels) + bool(self.rare)
+
+    def is_filled(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Which codes cannot stand for a blank."""
+        return codes != self.blank_code
 
     def describe(self) -> str:
-        pooled = f", the rarest {len(self.rare):,} as one" if self.rare else ""
-        return f"category ({len(self.levels) + len(self.rare):,} values{pooled})"
+        if self.rare:
+            return f"category ({len(self.levels) + len(self.rare):,} values, the rarest {len(self.rare):,} as one)"
+        return f"category ({len(self.levels):,} values{', and the rare ones as one' if self.rare_share else ''})"
+
+
+def _respelled(codes: dict[str, int]) -> dict[str, int]:
+    """What other programs make of these keys: more or fewer leading zeros, and other words for true and false."""
+    meanings: dict[tuple[str, ...], list[int]] = {}
+    is_flag = all(key in _BITS for key in codes if key)
+    for key, code in codes.items():
+        if is_flag and key:
+            meanings.setdefault(tuple(word for word, bit in _BITS.items() if bit == _BITS[key]), []).append(code)
+        elif key.isdecimal():
+            digits = key.lstrip("0") or "0"
+            meanings.setdefault(tuple(digits.zfill(width) for width in range(_CODE_DIGITS + 1)), []).append(code)
+    return {key: found[0] for keys, found in meanings.items() if len(found) == 1 for key in keys}
+
+
+def _count(people: People | None, rows: int) -> int:
+    return rows if people is None else pl.Series(people).n_unique()
 
 
 @storable("tfidf")
 @dataclass(frozen=True, eq=False)
 class Words:
-    """TF-IDF over the commonest words, each row of the same ``length``."""
+    """TF-IDF over the commonest words that enough people use, each row of the same ``length``."""
 
     part: ClassVar[str] = "sparse"
     name: str
@@ -133,8 +200,18 @@ class Words:
     length: float = 1.0
 
     @classmethod
-    def fit(cls, column: pl.Series) -> "Words":
-        counts = _words(column).unique()["word"].value_counts(name="rows").filter(pl.col("rows") > 1)
+    def fit(cls, column: pl.Series, people: People | None = None) -> "Words":
+        words = _words(as_text(column).str.replace_all(r"[\w.+\-]+@[\w\-]+\.[\w.\-]+", " "))  # no email addresses
+        person = pl.col("row") if people is None else pl.lit(pl.Series(people)).gather(pl.col("row"))
+        counts = (
+            words.with_columns(person=person, is_name=pl.col("word").str.contains(r"^\p{Lu}|\d"))
+            .group_by(pl.col("word").str.to_lowercase())
+            .agg(rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"))
+        )
+        # Names and numbers are judged apart: among a language's many rare words, their spread would not show.
+        everyone, holders, is_name = _count(people, len(column)), counts["holders"].to_numpy(), counts["is_name"]
+        for_names, for_words = (fewest_holders(holders[kind.to_numpy()], everyone) for kind in (is_name, ~is_name))
+        counts = counts.filter(holders >= np.where(is_name.to_numpy(), for_names, for_words))
         common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
         idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1
         return cls(column.name, tuple(common["word"]), idf, _TEXT_LENGTH)
@@ -146,7 +223,8 @@ class Words:
     def encode(self, column: pl.Series) -> Any:
         from scipy.sparse import csr_array
 
-        words = _words(column).with_columns(pl.col("word").cast(pl.Enum(self.terms), strict=False)).drop_nulls()
+        words = _words(as_text(column).str.to_lowercase())
+        words = words.with_columns(pl.col("word").cast(pl.Enum(self.terms), strict=False)).drop_nulls()
         rows, terms = words["row"].to_numpy(), words["word"].to_physical().to_numpy().astype(np.int32)
         matrix = csr_array((self.idf[terms], (rows, terms)), shape=(len(column), len(self.terms)))
         matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)) / self.length, np.diff(matrix.indptr))
@@ -156,7 +234,6 @@ class Words:
         return f"text (TF-IDF of {len(self.terms):,} words)"
 
 
-def _words(column: pl.Series) -> pl.DataFrame:
+def _words(text: pl.Series) -> pl.DataFrame:
     """Every ``word`` of a text column, beside its ``row``."""
-    words = as_text(column).str.to_lowercase().str.extract_all(r"\p{Han}|[\w&&\P{Han}]{2,}")
-    return pl.DataFrame({"word": words}).with_row_index("row").explode("word").drop_nulls()
+    return pl.DataFrame({"word": text.str.extract_all(_WORD)}).with_row_index("row").explode("word").drop_nulls()

@@ -1,8 +1,8 @@
 """Raw rows to features, the same way for the pool and for every new row."""
 
 import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,12 +10,15 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fairpick.data.anonymity import People, few
 from fairpick.data.block import Block
-from fairpick.data.columns import Category, Encoding, Number, Words
+from fairpick.data.cells import as_text
+from fairpick.data.columns import Category, Encoding, Number, Words, read_numbers
 from fairpick.data.embeddings import Embedding, Sentences, looks_like_one_embedding
 from fairpick.data.frames import as_frame, column_name, has_names
 from fairpick.data.plain import storable
-from fairpick.data.roles import ROLES, infer_role
+from fairpick.data.profiles import Profile
+from fairpick.data.roles import ROLES, infer_roles
 from fairpick.data.sentences import SentenceEncoder
 from fairpick.data.sparse import MATRIX, Matrix, holds_matrix, is_sparse, matrix_of, sparse_frame
 from fairpick.data.transformed import Transformed
@@ -23,6 +26,8 @@ from fairpick.errors import FairpickError
 
 _PARTS = ("numbers", "codes", "sparse")
 _UNUSED = {"id": "not used: an identifier", "constant": "not used: the same in every row"}
+_PERSONAL = "not used: its values are each held by only a few people"
+_PROFILE_ROWS = 20_000
 _LEFT_OUT = "not used: the transformer leaves it out"
 
 
@@ -41,12 +46,15 @@ class Encoder:
         Why each other column is not.
     named : bool
         Whether the pool's columns had names. If not, new rows are read by position.
+    profiles : dict
+        What each column that is read looked like, to hold new rows against. Older files have none.
     """
 
     columns: tuple[str, ...]
     encodings: tuple[Encoding, ...]
     unused: dict[str, str]
     named: bool = True
+    profiles: dict[str, Profile] = field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -58,7 +66,7 @@ class Encoder:
         text_encoder: str | os.PathLike[str] | None = None,
         transformer: Any = None,
         table: Any = None,
-        people: NDArray[np.int32] | None = None,
+        people: People | None = None,
     ) -> "Encoder":
         """Encode every column but the ``unused``, in its given role or else the one that it appears to have.
 
@@ -71,7 +79,9 @@ class Encoder:
         encodings: list[Encoding]
         if transformer is None:
             found = _roles(frame, unused, roles)
-            encodings = _fit_encodings(frame, found, roles, text_encoder)
+            encodings = _fit_encodings(frame, found, roles, text_encoder, people)
+            unused = {**unused, **{e.name: _PERSONAL for e in encodings if _is_personal(e, frame, people)}}
+            encodings = [encoding for encoding in encodings if encoding.name not in unused]
         else:
             if text_encoder is not None or any(role not in _UNUSED for role in roles.values()):
                 raise FairpickError("A transformer reads the columns itself, so leave out roles and text_encoder.")
@@ -82,7 +92,36 @@ class Encoder:
         if not any(encoding.features for encoding in encodings):
             listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
             raise FairpickError(f"No column is left to learn from. {listed}")
-        return cls(tuple(frame.columns), tuple(sorted(encodings, key=lambda e: _PARTS.index(e.part))), reasons, named)
+        encoder = cls(
+            tuple(frame.columns), tuple(sorted(encodings, key=lambda e: _PARTS.index(e.part))), reasons, named
+        )
+        return replace(encoder, profiles=encoder._profiles(frame, people))
+
+    def _profiles(self, frame: pl.DataFrame, people: People | None) -> dict[str, Profile]:
+        rows = np.arange(frame.height) if people is None else np.unique(people, return_index=True)[1]
+        if len(rows) > _PROFILE_ROWS:
+            rows = np.random.default_rng(0).choice(rows, _PROFILE_ROWS, replace=False)
+        names = [name for e in self.encodings if not isinstance(e, Embedding | Matrix) for name in _inputs(e)]
+        dates = {encoding.name for encoding in self.encodings if getattr(encoding, "is_date", False)}
+        profiles = {}
+        for name in names:
+            column = frame[name]
+            if name in self._readers:
+                profiles[name] = Profile.of(self._readers[name](column)[rows], name in dates)
+            elif not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary):
+                profiles[name] = Profile(round(as_text(column.gather(rows)).null_count() / len(rows), 2))
+        return profiles
+
+    @cached_property
+    def _readers(self) -> dict[str, Callable[[pl.Series], NDArray[np.float64]]]:
+        numbers = {e.name: e.read for e in self.encodings if isinstance(e, Number)}
+        return {
+            name: read_numbers for e in self.encodings if isinstance(e, Transformed) for name in e.numeric
+        } | numbers
+
+    def numbers(self, frame: pl.DataFrame) -> dict[str, NDArray[np.float64]]:
+        """The values of each column of numbers or dates that has a profile."""
+        return {name: read(column_of(frame, name)) for name, read in self._readers.items() if name in self.profiles}
 
     def with_text_encoder(self, source: str | os.PathLike[str]) -> "Encoder":
         """This encoder, its sentence encoder found in another place."""
@@ -140,10 +179,9 @@ class Encoder:
         # Column-major: written a column at a time, and the quickest layout for a matrix-vector product.
         numbers = np.empty((frame.height, sum(widths["numbers"])), np.float32, order="F")
         codes = np.empty((frame.height, len(widths["codes"])), np.uint8, order="F")
-        filled, sparse, names = {"numbers": 0, "codes": 0}, [], frame.columns
-        present = set(names)
+        filled, sparse = {"numbers": 0, "codes": 0}, []
         for encoding in self.encodings:
-            columns = [frame[n] if n in present else frame[_needed(names, n)].rename(n) for n in _inputs(encoding)]
+            columns = [column_of(frame, name).alias(name) for name in _inputs(encoding)]
             values = encoding.encode(pl.DataFrame(columns) if getattr(encoding, "columns", None) else columns[0])
             if encoding.part == "sparse":
                 sparse.append(values)
@@ -157,21 +195,18 @@ class Encoder:
 
         return Block(numbers, codes, tuple(widths["codes"]), sparse[0] if len(sparse) == 1 else hstack(sparse, "csr"))
 
-    def unseen(self, block: Block) -> tuple[int, list[str]]:
-        """How many rows hold a category that the pool did not, and in which columns."""
-        is_unseen = block.codes == np.array(block.levels, np.uint8)
-        names = [encoding.name for encoding in self.encodings if encoding.part == "codes"]
-        return int(is_unseen.any(axis=1).sum()), [n for n, hit in zip(names, is_unseen.any(axis=0), strict=True) if hit]
-
 
 SENSITIVE = "sensitive: measured, never a feature"
 RESTATED = "not used: it only restates the sensitive column"
 DROPPED = "not used: dropped"
 
 
-def _needed(columns: list[str], name: str) -> str:
+def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
+    """The column of new rows that the pool called ``name``."""
+    if (column := frame.get_column(name, default=None)) is not None:
+        return column
     try:
-        return column_name(columns, name)
+        return frame[column_name(frame.columns, name)]
     except FairpickError:
         raise FairpickError(f"The rows lack the column {name!r}, which the model needs.") from None
 
@@ -180,9 +215,21 @@ def _inputs(encoding: Encoding) -> tuple[str, ...]:
     return getattr(encoding, "columns", None) or (encoding.name,)
 
 
+def _is_personal(encoding: Encoding, frame: pl.DataFrame, people: People | None) -> bool:
+    """Whether nothing of a column can be stored. The mean and the scale of two numbers give both away."""
+    if not isinstance(encoding, Number):
+        return not encoding.features
+    is_known = np.isfinite(encoding.read(frame[encoding.name]))
+    if is_known.all():
+        return False
+    holders = int(is_known.sum()) if people is None else len(np.unique(people[is_known]))
+    return holders < few(frame.height if people is None else len(np.unique(people)))
+
+
 def _roles(frame: pl.DataFrame, unused: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, str]:
-    columns = (column for column in frame.iter_columns() if column.name not in unused)
-    found = {c.name: MATRIX if holds_matrix(c) else given.get(c.name) or infer_role(c) for c in columns}
+    columns = [column for column in frame.iter_columns() if column.name not in unused]
+    inferred = infer_roles(column for column in columns if column.name not in given and not holds_matrix(column))
+    found = {c.name: MATRIX if holds_matrix(c) else given.get(c.name) or inferred[c.name] for c in columns}
     if all(role in _UNUSED for role in found.values()):
         # With nothing else to learn from, a run of whole numbers is a measurement after all.
         serial = [n for n, role in found.items() if role == "id" and n not in given and frame[n].dtype.is_numeric()]
@@ -191,7 +238,11 @@ def _roles(frame: pl.DataFrame, unused: Mapping[str, str], given: Mapping[str, A
 
 
 def _fit_encodings(
-    frame: pl.DataFrame, roles: dict[str, str], given: Mapping[str, Any], text_encoder: str | os.PathLike[str] | None
+    frame: pl.DataFrame,
+    roles: dict[str, str],
+    given: Mapping[str, Any],
+    text_encoder: str | os.PathLike[str] | None,
+    people: People | None,
 ) -> list[Encoding]:
     if text_encoder is not None and "text" not in roles.values():
         raise FairpickError("A text encoder is named, but no column is read as text. Give one the role 'text'.")
@@ -206,11 +257,11 @@ def _fit_encodings(
         if role == MATRIX:
             encodings.append(Matrix.fit(column, _apart(frame.columns)))
         elif role == "text":
-            encodings.append(Words.fit(column) if sentences is None else Sentences.fit(column, sentences))
+            encodings.append(Words.fit(column, people) if sentences is None else Sentences.fit(column, sentences))
         elif role in ("number", "date"):
             encodings.append(Number.fit(column, is_date=role == "date"))
         else:
-            encodings.append(Category.fit(column) if role == "category" else Embedding.fit(column))
+            encodings.append(Category.fit(column, people) if role == "category" else Embedding.fit(column))
     return encodings
 
 

@@ -34,6 +34,7 @@ MODULES = {
     "nested": "strategies.nested",
     "number": "data.columns",
     "parity": "targets.parity",
+    "profile": "data.profiles",
     "project settings": "project.settings",
     "random": "strategies.random",
     "robust design": "strategies.design",

@@ -79,9 +79,3 @@ class Fitted:
         parts = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(block), _CHUNK_ROWS)]
         chunks = [self.predictor.predict(block[part], None if groups is None else groups[part]) for part in parts]
         return self.task.decode(np.concatenate(chunks) if chunks else self.task.encode([]))
-
-
-def notify_unseen(count: int, columns: list[str]) -> None:
-    if count:
-        rows = "1 row has" if count == 1 else f"{count:,} rows have"
-        notify(f"{rows} a category that the pool did not, in {', '.join(map(repr, columns))}: scored without it.")

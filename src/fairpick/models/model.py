@@ -1,6 +1,7 @@
 """The model that users get: a fitted record, dressed as a scikit-learn estimator."""
 
 import os
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,11 @@ from fairpick import _notebook
 from fairpick.data.block import Block
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.names import matching_columns
+from fairpick.data.screening import Screening
 from fairpick.data.sensitive import sensitive_values
 from fairpick.data.sources import is_streamed, stream
 from fairpick.errors import FairpickError
-from fairpick.models.fitted import Account, Fitted, notify_unseen
+from fairpick.models.fitted import Account, Fitted
 from fairpick.models.saving import save_fitted
 
 
@@ -36,7 +38,7 @@ class Model(BaseEstimator):
     def account(self) -> Account:
         return self.fitted.account
 
-    def predict(self, X: Any, *, sensitive: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[Any]:
         """One class name or number for each raw row.
 
         Parameters
@@ -45,12 +47,16 @@ class Model(BaseEstimator):
             Named columns may come in any order, and others are ignored.
         sensitive : one value a row, optional
             Only for a model made with ``sensitive_at_prediction=True``, if the values are not a column of ``X``.
+        force : bool, default False
+            Score rows even if they are unlike the pool: in other units, under swapped headers, or with a blank column.
         """
-        if is_streamed(X):
-            if sensitive is not None:
-                raise FairpickError("With a file or a LazyFrame, the sensitive values must be among its columns.")
-            return np.concatenate([self.predict(part) for part in stream(X, self.fitted.numeric)])
-        frame, grouping = self.fitted.encoder.frame(X), self.fitted.grouping
+        if is_streamed(X) and sensitive is not None:
+            raise FairpickError("With a file or a LazyFrame, the sensitive values must be among its columns.")
+        frames = (self._with_sensitive(frame, sensitive, X) for frame in self._frames(X))
+        return self._scored(frames, self.fitted.decide, force)
+
+    def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:
+        grouping = self.fitted.grouping
         if grouping is not None and sensitive is not None:
             values = sensitive_values(aligned(sensitive, index_of(X), "sensitive"))
             if values.shape != (frame.height, len(grouping.columns)):
@@ -65,20 +71,29 @@ class Model(BaseEstimator):
                 f"This model reads {' and '.join(map(repr, grouping.columns))}, which the rows lack. "
                 "Pass the values as sensitive=."
             )
-        return self.fitted.decide(frame, self._encode(frame))
+        return frame
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which ``fp.load_model`` and ``fairpick predict`` read."""
-        save_fitted(self.fitted, path)
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the model file, which ``fp.load_model`` and ``fairpick predict`` read.
+
+        A file that is not a model is replaced only with ``force``.
+        """
+        save_fitted(self.fitted, path, force=force)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Do nothing, as scikit-learn's ``FrozenEstimator`` does, so that the model can stand in a pipeline."""
         return self
 
-    def _encode(self, frame: pl.DataFrame) -> Block:
-        block = self.fitted.encoder.encode(frame)
-        notify_unseen(*self.fitted.encoder.unseen(block))
-        return block
+    def _frames(self, X: Any) -> Iterable[pl.DataFrame]:
+        return map(self.fitted.encoder.frame, stream(X, self.fitted.numeric) if is_streamed(X) else [X])
+
+    def _scored(
+        self, frames: Iterable[pl.DataFrame], score: Callable[[pl.DataFrame, Block], NDArray[Any]], force: bool
+    ) -> NDArray[Any]:
+        screening = Screening(self.fitted.encoder)
+        parts = [score(frame, screening.encode(frame)) for frame in frames]
+        screening.finish(force)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
@@ -107,12 +122,11 @@ class Classifier(ClassifierMixin, Model):
         return self.fitted.task.decode(self._class_order())
 
     @available_if(lambda self: hasattr(self.fitted.predictor, "probabilities"))
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any, *, force: bool = False) -> NDArray[np.float64]:
         """Shape (rows, classes). A model under a target has none: only its decisions meet the target."""
-        if is_streamed(X):
-            return np.concatenate([self.predict_proba(part) for part in stream(X, self.fitted.numeric)])
         predictor: Any = self.fitted.predictor
-        return predictor.probabilities(self._encode(self.fitted.encoder.frame(X)))[:, self._class_order()]
+        chances = self._scored(self._frames(X), lambda _, block: predictor.probabilities(block), force)
+        return chances[:, self._class_order()]
 
     def _class_order(self) -> NDArray[np.intp]:
         classes = self.fitted.task.classes

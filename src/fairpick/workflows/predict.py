@@ -1,21 +1,26 @@
 """Scoring a file of new rows, a chunk at a time."""
 
+import contextlib
 import os
 from collections.abc import Callable, Collection, Iterator
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
+from fairpick.data.files import numbers
 from fairpick.data.files.passengers import with_types
-from fairpick.data.names import make_room, matching_columns
-from fairpick.data.reading import plain_number_types, scan_table
+from fairpick.data.names import make_room
+from fairpick.data.outputs import claim
+from fairpick.data.reading import Chunk, plain_number_types, scan_table
+from fairpick.data.screening import Screening
 from fairpick.data.writing import has_types, write_table
-from fairpick.errors import FairpickError, notify
-from fairpick.models.fitted import Fitted, notify_unseen
+from fairpick.errors import FairpickError
+from fairpick.models.fitted import Fitted
 from fairpick.models.saving import load_fitted
+from fairpick.workflows.predicted import PREDICTION, predictions_output
 
-PREDICTION = "prediction"
-_FEW_ROWS = 20  # in fewer, a column may be empty by chance
+_TELLING_ROWS = 1000
 
 
 def fitted_from(path: Path, trusted: Collection[str] = ()) -> Fitted:
@@ -38,35 +43,59 @@ def predict_file(
     force: bool = False,
     encoding: str | None = None,
 ) -> int:
-    """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number."""
+    """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number.
+
+    Unless ``force`` is set, rows that are unlike the pool are refused, and only earlier predictions are replaced.
+    """
+    with claim(predictions_output(out, source, encoding), inputs=[source], force=force):
+        return _write_predictions(fitted, source, out, progress, force, encoding)
+
+
+def _write_predictions(
+    fitted: Fitted,
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    progress: Callable[[int, int | None], None] | None,
+    force: bool,
+    encoding: str | None,
+) -> int:
     as_typed = not has_types(out)
-    types = {} if as_typed else plain_number_types(source)
-    done, unseen_rows, unseen_columns = 0, 0, {}
-    empty = list(fitted.numeric)
+    types = {} if as_typed else plain_number_types(source, encoding=encoding)
+    chunks = scan_table(source, typed=fitted.numeric, encoding=encoding)
+    first = next(chunks)
+    separator = None if ".tsv" in Path(str(source).lower()).suffixes else first.separator
+    with_comma = as_typed and fitted.task.regression and separator == ";" and not _has_decimal_points(first)
+    screening = Screening(fitted.encoder)
 
     def scored() -> Iterator[pl.DataFrame]:
-        nonlocal done, unseen_rows
-        for chunk in scan_table(source, typed=fitted.numeric):
-            try:
-                block = fitted.encoder.encode(chunk.values)
-                predictions = fitted.task.column(fitted.decide(chunk.values, block).tolist(), PREDICTION)
-            except FairpickError as error:
-                raise FairpickError(f"{source}: {error}") from error
-            count, columns = fitted.encoder.unseen(block)
-            done, unseen_rows = done + len(block), unseen_rows + count
-            unseen_columns.update(dict.fromkeys(columns))
-            empty[:] = [name for name in empty if _is_empty(chunk.values, name)]
+        done = 0
+        for chunk in chain([first], chunks):
+            with _naming(source):
+                decisions = fitted.decide(chunk.values, screening.encode(chunk.values))
+                predictions = fitted.task.column(decisions.tolist(), PREDICTION)
+            if with_comma:
+                predictions = predictions.cast(pl.String).str.replace(".", ",", literal=True)
             rows = chunk.cells if as_typed else with_types(chunk.values, types)
             yield rows.rename(make_room(rows.columns, [PREDICTION])).with_columns(predictions)
+            done += rows.height
             if progress is not None:
                 progress(done, None)
+        with _naming(source):
+            screening.finish(force)
 
-    write_table(scored(), out, answers=PREDICTION)
-    notify_unseen(unseen_rows, list(unseen_columns))
-    if empty and done >= _FEW_ROWS:
-        notify(f"{source} has no value at all in {', '.join(map(repr, empty))}, so the pool's mean is used there.")
-    return done
+    return write_table(scored(), out, answers=PREDICTION, separator=separator)
 
 
-def _is_empty(rows: pl.DataFrame, name: str) -> bool:
-    return [rows[column].count() for column in matching_columns(rows.columns, name)] == [0]
+def _has_decimal_points(chunk: Chunk) -> bool:
+    """Whether a file with semicolons writes 1.5, though most such files write 1,5."""
+    cells = pl.concat(column.alias("cell") for column in chunk.cells.head(_TELLING_ROWS))
+    kinds = cells.to_frame().select(numbers.kind(numbers.bare(pl.col("cell")))).to_series()
+    return kinds.is_in(numbers.POINT_KINDS).sum() > kinds.is_in(numbers.COMMA_KINDS).sum()
+
+
+@contextlib.contextmanager
+def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except FairpickError as error:
+        raise FairpickError(f"{source}: {error}") from error
