@@ -15,7 +15,7 @@ from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
-from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, TunedThresholdClassifierCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, KFold, TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -50,16 +50,18 @@ FROZEN_PIPELINE = FrozenEstimator(clone(make_pipeline(COLUMNS, LOGISTIC)).fit(PO
 
 ESTIMATORS = {
     "stack": ensemble.StackingClassifier([("a", LOGISTIC), ("b", STUMP)], cv=2),
-    "vote": ensemble.VotingClassifier([("a", LOGISTIC), ("b", STUMP)]),
+    "vote": ensemble.VotingClassifier([("a", LogisticRegression(class_weight={"yes": 2})), ("b", STUMP)]),
     "bagging": ensemble.BaggingClassifier(STUMP, 3),
     "forest": ensemble.RandomForestClassifier(3, class_weight={"yes": 3}),
-    "search": GridSearchCV(LOGISTIC, {"C": [0.1, 1]}, scoring="f1", cv=2),
+    "search": GridSearchCV(LOGISTIC, {"C": [0.1, 1]}, scoring="f1", cv=KFold(2, shuffle=True)),
+    "boosting": ensemble.HistGradientBoostingClassifier(max_iter=8, class_weight={"yes": 1.2}),
     "calibration": CalibratedClassifierCV(LinearSVC(), cv=2),
     "elimination": RFE(LOGISTIC, n_features_to_select=4),
     "one against the rest": OneVsRestClassifier(LOGISTIC),
     "threshold": FixedThresholdClassifier(LOGISTIC, threshold=0.7, pos_label="yes"),
     "tuned threshold": TunedThresholdClassifierCV(LOGISTIC, cv=2, thresholds=5),
     "frozen": FROZEN,
+    "frozen scaler": make_pipeline(FrozenEstimator(StandardScaler().fit(NUMBERS)), LOGISTIC),
     "frozen pipeline": FROZEN_PIPELINE,
     "LightGBM": LGBMClassifier(scale_pos_weight=3, monotone_constraints=[0, 0, 1, -1], **LIGHT),
     "XGBoost": XGBClassifier(scale_pos_weight=3, **EXTREME),

@@ -32,20 +32,23 @@ def split_pipeline(transformer: Any, estimator: Any) -> tuple[Any, Any]:
     if frozen := frozen_parts(steps[-1][1] if steps else estimator):
         # It was fitted on the user's own features, and fairpick's would mean something else to it.
         if len(steps) < 2:
-            return _unchanged(frozen[0]) if transformer is None else transformer, estimator
+            return _on_columns_of(frozen[0], "passthrough") if transformer is None else transformer, estimator
         cut = len(steps) - 1
     if cut == 0:
         return transformer, estimator
     if transformer is not None:
         raise FairpickError("The estimator is a pipeline that reads raw columns itself, so leave out transformer=.")
-    return estimator[:cut], estimator[cut:] if cut < len(steps) - 1 else steps[-1][1]
+    head, (name, first) = estimator[:cut], steps[0]
+    if is_frozen(first) and hasattr(first, "feature_names_in_") and not reads_raw_columns(first):
+        head.steps[0] = name, _on_columns_of(first, first)
+    return head, estimator[cut:] if cut < len(steps) - 1 else steps[-1][1]
 
 
-def _unchanged(fitted: Any) -> Any:
-    """A transformer that passes on the columns that ``fitted`` knows by name, or else all."""
+def _on_columns_of(fitted: Any, step: Any) -> Any:
+    """``step``, applied to the columns that ``fitted`` knows by name, or else to all."""
     from sklearn.compose import make_column_transformer
 
-    return make_column_transformer(("passthrough", list(getattr(fitted, "feature_names_in_", ())) or slice(None)))
+    return make_column_transformer((step, list(getattr(fitted, "feature_names_in_", ())) or slice(None)))
 
 
 def reads_raw_columns(estimator: Any) -> bool:
@@ -87,6 +90,9 @@ def seeded(estimator: Any, seed: int) -> Any:
     copy = cloned(estimator)
     unset = [name for name, value in copy.get_params().items() if name.endswith("random_state") and value is None]
     copy.set_params(**dict.fromkeys(unset, seed % 2**32))
+    for splitter in copy.get_params().values():
+        if hasattr(splitter, "get_n_splits") and getattr(splitter, "random_state", 0) is None:
+            splitter.random_state = seed % 2**32
     return copy
 
 

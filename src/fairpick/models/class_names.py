@@ -17,11 +17,16 @@ def sorted_places(task: Task) -> NDArray[np.intp]:
     return np.array([sorted(keys).index(key) for key in keys], np.intp)
 
 
-def names_for(estimator: Any, task: Task, seen: NDArray[np.intp]) -> NDArray[Any]:
-    """A name for each of the ``seen`` class codes: the user's, or 0, 1, … in sorted order where those will not do."""
-    if set(map(type, task.classes)) in ({str}, {int}, {bool}) and not _counts_from_zero(estimator, task):
-        return np.array(task.classes)[seen]
-    return sorted_places(task)[seen].argsort().argsort()
+def namings(estimator: Any, task: Task, seen: NDArray[np.intp]) -> list[dict[int, Any]]:
+    """Names for the ``seen`` class codes, to try in turn: the user's own, and then 0, 1, … in sorted order.
+
+    Some estimators take only the latter, and ensembles hand them to their members whatever they are given.
+    """
+    codes = seen.tolist()
+    own = {code: task.classes[code] for code in codes}
+    counted = dict(zip(codes, sorted_places(task)[seen].argsort().argsort().tolist(), strict=True))
+    is_plain = set(map(type, task.classes)) in ({str}, {int}, {bool})
+    return [own, counted] if is_plain and own != counted and not _counts_from_zero(estimator, task) else [counted]
 
 
 def renamed_options(estimator: Any, task: Task, names: dict[int, Any]) -> dict[str, Any]:
@@ -41,7 +46,7 @@ def renamed_options(estimator: Any, task: Task, names: dict[int, Any]) -> dict[s
 
 
 def _counts_from_zero(estimator: Any, task: Task) -> bool:
-    """XGBoost takes no other names, and some options speak of a class 1 that the user does not have."""
+    """Whether the user's names could fail unseen, as in a search: XGBoost, or an option for a class 1 that is none."""
     if is_xgboost(estimator):
         return True
     for option, value in estimator.get_params().items():

@@ -16,7 +16,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.data.transformed import Transformed
 from fairpick.errors import FairpickError, NotEnoughLabelsError
-from fairpick.models.class_names import names_for, renamed_options, sorted_places
+from fairpick.models.class_names import namings, renamed_options, sorted_places
 from fairpick.models.column_options import feature_options
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import EstimatorClassifier, EstimatorRegressor, LinearClassifier
@@ -79,25 +79,24 @@ def fit_estimator(
         options["sensitive"] = groups
     if has_fit_parameter(estimator, "distance_scale"):
         options["distance_scale"] = encoder.distance_scale
-    names, targets, fewest = {}, labels, len(labels)
-    if not task.regression:
-        seen, places = np.unique(labels, return_inverse=True)
-        called = names_for(estimator, task, seen)
-        names, targets = dict(zip(seen.tolist(), called.tolist(), strict=True)), called[places]
-        fewest = np.bincount(labels, minlength=len(task.classes)).min()
-    fitted = _adapted(estimator, task, encoder, names)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            fitted.fit(block.matrix(), targets, **options)
-        predictor = EstimatorRegressor(fitted) if task.regression else _classifier(fitted, task, names)
-        predictor.predict(block[:1])  # nearest neighbours find out only now that they have too few
-    except Exception as error:  # each library has errors of its own
-        is_early = fewest < _FEW_LABELS and not isinstance(error, TypeError)
-        raise (NotEnoughLabelsError if is_early else FairpickError)(
-            f"{type(estimator).__name__} cannot be fitted on these {len(labels)} labels: {error}"
-        ) from error
-    return predictor
+    errors = []
+    for names in [{}] if task.regression else namings(estimator, task, np.unique(labels)):
+        fitted = _adapted(estimator, task, encoder, names)
+        targets = np.array([names[code] for code in labels.tolist()]) if names else labels
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "X does not have valid feature names")
+                fitted.fit(block.matrix(), targets, **options)
+            predictor = _classifier(fitted, task, names) if names else EstimatorRegressor(fitted)
+            predictor.predict(block[:1])  # nearest neighbours find out only now that they have too few
+            return predictor
+        except Exception as error:  # noqa: BLE001 (each library has errors of its own)
+            errors.append(error)
+    fewest = len(labels) if task.regression else np.bincount(labels, minlength=len(task.classes)).min()
+    is_early = fewest < _FEW_LABELS and not isinstance(errors[-1], TypeError)
+    raise (NotEnoughLabelsError if is_early else FairpickError)(
+        f"{type(estimator).__name__} cannot be fitted on these {len(labels)} labels: {errors[-1]}"
+    ) from errors[-1]
 
 
 def _adapted(estimator: Any, task: Task, encoder: Encoder, names: dict[int, Any]) -> Any:

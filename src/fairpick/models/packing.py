@@ -63,6 +63,8 @@ _PARTS = (
     "scipy.interpolate._bsplines.BSpline",
     "sklearn.compose._column_transformer.make_column_selector",
     *(f"sklearn.feature_selection._univariate_selection.{score}" for score in ("chi2", "f_classif", "f_regression")),
+    *(f"sklearn.feature_selection._mutual_info.mutual_info_{kind}" for kind in ("classif", "regression")),
+    "sklearn.multiclass._ConstantPredictor",
     "sklearn.utils._bunch.Bunch",
     "sklearn.utils.validation.check_array",
     *(f"skrub._dataframe._common.is_{kind}" for kind in ("any_date", "categorical", "duration", "numeric")),
