@@ -26,6 +26,7 @@ from fairpick.data.sources import make_pool
 from fairpick.data.task import Label, Task
 from fairpick.errors import FairpickError, notify
 from fairpick.models.fitted import Account, Fitted
+from fairpick.models.outliers import outlier_notes
 from fairpick.models.training import Training
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.names import resolve
@@ -254,6 +255,7 @@ class ActiveLearner:
 
     def _notes(self, training: Training) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""
+        yield from outlier_notes(training)
         if unseen := training.unseen_classes(training.labels):
             yield f"No label so far is {unseen}, so the model never predicts it."
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)

@@ -51,7 +51,7 @@ def reproduce(
     given = {"trials": trials, "adult_pool_rows": adult_pool_rows}
     fewer: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     with progress_bar("Reproducing") as progress:
-        claims = run(out, data_dir=data_dir, seed=seed, n_jobs=jobs, progress=progress, **fewer)
+        claims = run(out, data_dir=data_dir, seed=seed, n_jobs=jobs, progress=progress, force=force, **fewer)
     for claim in claims:
         print(
             textwrap.fill(

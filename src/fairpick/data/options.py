@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fairpick.data.roles import kept_as_text
 from fairpick.errors import FairpickError
 
 
@@ -54,5 +55,4 @@ class ColumnOptions:
     @property
     def as_text(self) -> list[str]:
         """The columns that a file's reader must leave as they were typed."""
-        wordy = [name for name, role in (self.roles or {}).items() if role in ("category", "text", "id")]
-        return [str(name) for name in (*self.drop, *self.person_column, *wordy)]
+        return [str(name) for name in (*self.drop, *self.person_column, *kept_as_text(self.roles))]

@@ -44,7 +44,7 @@ def find_people(
             continue
         if column.n_unique() <= (1 - _LEAST_REPEATS) * len(column):
             columns.append(column.name)
-        elif column.dtype.is_nested() or infer_role(column) != "id":
+        elif column.dtype.is_nested() or column.name in roles or infer_role(column) != "id":
             return None
     if not columns or not _has_unlikely_copies(sample[columns]):
         return None

@@ -16,6 +16,7 @@ from fairpick.data.restating import restating_columns
 from fairpick.data.roles import infer_role
 from fairpick.data.sampling import sample_rows
 from fairpick.data.sensitive import protected_columns
+from fairpick.data.transformed import identifiers
 from fairpick.errors import FairpickError, notify
 
 PROTECTED = "not used: named for a protected trait"
@@ -90,6 +91,12 @@ def fit_schema(
                 f"Left out of the features, as {cause}: {', '.join(map(repr, found))}. "
                 "To keep one, name it with --use (use= in Python)."
             )
+    if options.transformer is not None:
+        ids = identifiers(sample.drop(list(unused)))
+        if hidden := [name for name in ids if name not in used and name not in roles]:
+            notify(f"Kept from the transformer, as ids: {', '.join(map(repr, hidden))}. Name one in use= to keep it.")
+        roles = {name: role for name, role in roles.items() if name not in ids or role == "id"}
+        roles |= dict.fromkeys(hidden, "id")
     encoder = Encoder.fit(
         sample,
         unused,

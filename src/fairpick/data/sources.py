@@ -1,8 +1,7 @@
 """A pool from whatever a user passes: a table in memory, or a file or a query that may be larger than memory."""
 
+import contextlib
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -12,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from fairpick.data.files.packing import first_bytes
+from fairpick.data.files.scratch import scratch_folder
 from fairpick.data.frames import as_frame
 from fairpick.data.options import ColumnOptions
 from fairpick.data.parquet_table import ParquetTable
@@ -42,9 +42,8 @@ def make_pool(data: Any, options: ColumnOptions) -> Pool:
     """
     if not is_streamed(data):
         return Pool.of(data, options)
-    folder = Path(tempfile.mkdtemp(prefix="fairpick-"))
-    pool = None
-    try:
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(scratch_folder())
         snapshot = _snapshot(data, folder / "rows", options)
         schema = fit_snapshot(snapshot, options)
         if len(snapshot) * len(snapshot.columns) <= _HELD_CELLS:
@@ -52,11 +51,8 @@ def make_pool(data: Any, options: ColumnOptions) -> Pool:
             return Pool.holding(schema, schema.encoder.encode(frame), frame.__getitem__, options)
         write_pool(snapshot, folder / "encoded", schema)
         pool = open_pool(snapshot, folder / "encoded", schema.encoder, schema.grouping, options.sensitive_at_prediction)
-        weakref.finalize(pool, _remove, folder, os.getpid())
+        weakref.finalize(pool, stack.pop_all().close)
         return pool
-    finally:
-        if pool is None:
-            _remove(folder, os.getpid())
 
 
 def _snapshot(data: Any, folder: Path, options: ColumnOptions) -> Snapshot:
@@ -86,8 +82,3 @@ def _kept(frames: Iterable[pl.DataFrame], folder: Path) -> Snapshot:
         if folder.is_dir() and not any(folder.iterdir()):
             raise FairpickError("The pool has no rows.") from None
         raise
-
-
-def _remove(folder: Path, owner: int) -> None:
-    if os.getpid() == owner:  # a forked child must leave its parent's files
-        shutil.rmtree(folder, ignore_errors=True)

@@ -31,7 +31,7 @@ class Tokens:
             tokens = cls(secrets.token_urlsafe(24), secrets.token_urlsafe(24))
             with atomic(path) as temporary:
                 temporary.chmod(0o600)
-                temporary.write_text(json.dumps(asdict(tokens)), encoding="utf-8")
+                temporary.write_bytes(json.dumps(asdict(tokens)).encode())
         try:
             tokens = cls(**json.loads(path.read_bytes()))
             if _TOKEN.fullmatch(tokens.owner) and _TOKEN.fullmatch(tokens.labeller):

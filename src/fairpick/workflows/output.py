@@ -26,11 +26,6 @@ def claim_folder(out: Folder, *, inputs: Iterable[object] = (), force: bool = Fa
     return claim(results, Output(Path(out) / REPORT, "a simulation's report", _is_page), inputs=inputs, force=force)
 
 
-def check_folder(out: Folder) -> None:
-    with claim_folder(out):
-        pass
-
-
 def write_output(out: Folder, results: pl.DataFrame, page: str) -> Path:
     """Write both files, and return the report's path."""
     folder = Path(out).expanduser()

@@ -16,7 +16,7 @@ from fairpick.simulation.design import CONSTANT
 from fairpick.simulation.engine import Progress
 from fairpick.workflows import reproduce_amf_studies as paper
 from fairpick.workflows.amf_protocol import COVID, INSURANCE, LIFE, MAX_SHARE
-from fairpick.workflows.output import Folder, check_folder, write_output
+from fairpick.workflows.output import Folder, claim_folder, write_output
 from fairpick.workflows.reproduce_amf_claims import COMPARABLE, claims
 from fairpick.workflows.reproduce_amf_studies import RMSE, SHARE, TRAINING_SHARE, Study
 
@@ -32,48 +32,51 @@ def reproduce_amf(
     seed: int = 0,
     n_jobs: int = -1,
     progress: Progress | None = None,
+    force: bool = False,
 ) -> list[Claim]:
     """Run the paper's experiments, write the report to ``out``, and return the claims.
 
     They run on Insurance, on Life and, if ``data_dir`` holds it, on the COVID county table.
     """
-    check_folder(out)
-    settings = [INSURANCE, LIFE, COVID] if papers.COVID.is_in(data_dir) else [INSURANCE, LIFE]
-    tables = [setting.table(data_dir) for setting in settings]
-    options: dict[str, Any] = {"queries": paper.QUERIES, "trials": trials, "seed": seed}
-    parts, steps = 3 * len(settings) + 2, count()
+    with claim_folder(out, force=force):
+        settings = [INSURANCE, LIFE, COVID] if papers.COVID.is_in(data_dir) else [INSURANCE, LIFE]
+        tables = [setting.table(data_dir) for setting in settings]
+        options: dict[str, Any] = {"queries": paper.QUERIES, "trials": trials, "seed": seed}
+        parts, steps = 3 * len(settings) + 2, count()
 
-    def run(table: LabelledTable, designs: list[Design]) -> list[Simulation]:
-        return [replay(table, design, n_jobs=n_jobs, progress=share(next(steps))) for design in designs]
+        def run(table: LabelledTable, designs: list[Design]) -> list[Simulation]:
+            return [replay(table, design, n_jobs=n_jobs, progress=share(next(steps))) for design in designs]
 
-    def share(part: int) -> Progress | None:
-        return None if progress is None else lambda done, total: progress(part * total + done, parts * total)
+        def share(part: int) -> Progress | None:
+            return None if progress is None else lambda done, total: progress(part * total + done, parts * total)
 
-    studies = [
-        Study(setting, *run(table, paper.designs(setting, table.whole.width, **options)))
-        for setting, table in zip(settings, tables, strict=True)
-    ]
-    penalties, picking = run(tables[0], paper.sensitivity_designs(INSURANCE, tables[0].whole.width, **options))
-    found = claims(studies, penalties, picking)
-    sections = [
-        *(_comparison(study, model) for study in studies for model in study.models),
-        _penalty_section(penalties),
-        _picking_section("Figure 2c, d: the α with which rows are picked", picking, list(paper.RADII)),
-        _picking_section("Figure 2c, d: the β with which rows are picked", picking, list(paper.TOLERANCES)),
-    ]
-    page = reproduction_page(
-        "Active Approximately Metric-Fair Learning, reproduced",
-        "Cao and Lan's experiments, run again under their protocol.",
-        found,
-        sections,
-        _protocol(studies),
-    )
-    named = [(name, each) for study in studies for name, each in (study.models | {"default": study.default}).items()]
-    results = [
-        each.results.select(pl.lit(each.table.name).alias("data"), pl.lit(name).alias("study"), pl.all())
-        for name, each in [*named, ("penalty", penalties), ("picking", picking)]
-    ]
-    write_output(out, pl.concat(results, how="diagonal").select(pl.exclude("problem"), "problem"), page)
+        studies = [
+            Study(setting, *run(table, paper.designs(setting, table.whole.width, **options)))
+            for setting, table in zip(settings, tables, strict=True)
+        ]
+        penalties, picking = run(tables[0], paper.sensitivity_designs(INSURANCE, tables[0].whole.width, **options))
+        found = claims(studies, penalties, picking)
+        sections = [
+            *(_comparison(study, model) for study in studies for model in study.models),
+            _penalty_section(penalties),
+            _picking_section("Figure 2c, d: the α with which rows are picked", picking, list(paper.RADII)),
+            _picking_section("Figure 2c, d: the β with which rows are picked", picking, list(paper.TOLERANCES)),
+        ]
+        page = reproduction_page(
+            "Active Approximately Metric-Fair Learning, reproduced",
+            "Cao and Lan's experiments, run again under their protocol.",
+            found,
+            sections,
+            _protocol(studies),
+        )
+        named = [
+            (name, each) for study in studies for name, each in (study.models | {"default": study.default}).items()
+        ]
+        results = [
+            each.results.select(pl.lit(each.table.name).alias("data"), pl.lit(name).alias("study"), pl.all())
+            for name, each in [*named, ("penalty", penalties), ("picking", picking)]
+        ]
+        write_output(out, pl.concat(results, how="diagonal").select(pl.exclude("problem"), "problem"), page)
     return found
 
 

@@ -15,7 +15,7 @@ from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, rep
 from fairpick.simulation.design import CONSTANT, EVERY_LABEL, PLAIN
 from fairpick.simulation.engine import Progress
 from fairpick.workflows import reproduce_fal_studies as paper
-from fairpick.workflows.output import Folder, check_folder, write_output
+from fairpick.workflows.output import Folder, claim_folder, write_output
 from fairpick.workflows.reproduce_fal_claims import COMPARABLE, LARGE_SHARE, ORDERS_OF_MAGNITUDE, claims
 
 _TITLES = {paper.INFORMATION: "Mutual information", "parity_gap": "Absolute difference", "accuracy": "Accuracy"}
@@ -32,32 +32,33 @@ def reproduce_fal(
     seed: int = 0,
     n_jobs: int = -1,
     progress: Progress | None = None,
+    force: bool = False,
 ) -> list[Claim]:
     """Run the paper's experiments on COMPAS and Adult, write the report to ``out``, and return the claims.
 
     Fewer ``trials`` or a cap on ``adult_pool_rows`` save time; the report then says that it departs from the paper.
     """
     designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
-    check_folder(out)
-    tables = LabelledTable.of(load_compas(data_dir)), LabelledTable.of(load_adult(), use=["race"])
+    with claim_folder(out, force=force):
+        tables = LabelledTable.of(load_compas(data_dir)), LabelledTable.of(load_adult(), use=["race"])
 
-    def run(part: int, table: LabelledTable, design: Design) -> Simulation:
-        share = None if progress is None else lambda done, total: progress(part * total + done, 2 * total)
-        return replay(table, design, n_jobs=n_jobs, progress=share)
+        def run(part: int, table: LabelledTable, design: Design) -> Simulation:
+            share = None if progress is None else lambda done, total: progress(part * total + done, 2 * total)
+            return replay(table, design, n_jobs=n_jobs, progress=share)
 
-    compas, adult = map(run, range(2), tables, designs)
-    literal_seconds = paper.literal_seconds(compas)
-    found = claims(compas, adult, literal_seconds)
-    page = reproduction_page(
-        "Fair Active Learning, reproduced",
-        "Anahideh, Asudeh and Thirumuruganathan's experiments, run again under their protocol.",
-        found,
-        _sections(compas, adult, literal_seconds),
-        _protocol(compas, adult),
-    )
-    results = [each.results.select(pl.lit(each.table.name).alias("data"), pl.all()) for each in (compas, adult)]
-    stacked = pl.concat(results, how="diagonal")
-    write_output(out, stacked.select(pl.exclude("problem"), "problem"), page)
+        compas, adult = map(run, range(2), tables, designs)
+        literal_seconds = paper.literal_seconds(compas)
+        found = claims(compas, adult, literal_seconds)
+        page = reproduction_page(
+            "Fair Active Learning, reproduced",
+            "Anahideh, Asudeh and Thirumuruganathan's experiments, run again under their protocol.",
+            found,
+            _sections(compas, adult, literal_seconds),
+            _protocol(compas, adult),
+        )
+        results = [each.results.select(pl.lit(each.table.name).alias("data"), pl.all()) for each in (compas, adult)]
+        stacked = pl.concat(results, how="diagonal")
+        write_output(out, stacked.select(pl.exclude("problem"), "problem"), page)
     return found
 
 

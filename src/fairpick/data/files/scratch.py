@@ -21,12 +21,14 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A new folder in ``parent``, or a private one among the system's temporary files, removed at the end."""
     folder = (parent or Path(tempfile.gettempdir())) / f"{_PREFIX}{os.urandom(8).hex()}"
     _sweep(folder.parent)
+    owner = os.getpid()  # a forked child must leave its parent's files
     with _locked(folder.with_suffix(_LOCK), -1):
         folder.mkdir(0o777 if parent else 0o700)
         try:
             yield folder
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            if os.getpid() == owner:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextlib.contextmanager
@@ -55,7 +57,7 @@ def _sweep(parent: Path) -> None:
 def _locked(path: Path, seconds: float) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    lock = FileLock(path, thread_local=False)
+    lock, owner = FileLock(path, thread_local=False), os.getpid()
     try:
         lock.acquire(timeout=seconds)
     except Timeout:
@@ -64,6 +66,7 @@ def _locked(path: Path, seconds: float) -> Iterator[None]:
         yield
     finally:
         # Removed while it is held: whoever waits on the old file notices, and locks a new one.
-        with contextlib.suppress(OSError):
-            path.unlink()
-        lock.release()
+        if os.getpid() == owner:
+            with contextlib.suppress(OSError):
+                path.unlink()
+            lock.release()

@@ -59,7 +59,8 @@ function drawFindings() {
   const { audit, words, model, problem } = findings;
   const isProvisional = audit?.provisional && audit.verdict !== "no target";
   write("verdict", audit ? audit.verdict + (isProvisional ? " (provisional)" : "") : "no model yet");
-  $("verdict").className = `badge ${audit ? (TONES[audit.verdict] ?? "unsure") : ""}`;
+  const isDoubtful = audit?.uneven_skipping && audit.verdict !== "missed";
+  $("verdict").className = `badge ${audit ? ((!isDoubtful && TONES[audit.verdict]) || "unsure") : ""}`;
   $("decisive").replaceChildren(...(words?.decisive ? gauge(audit, words) : []));
   // The account's first line repeats the target.
   write("account", problem ?? model?.split("\n").slice(1).join(" ") ?? "");
