@@ -113,7 +113,7 @@ def test_export_spares_a_sheet_that_is_not_imported():
     project.next_sheet(2, "a.csv")
     write_table(filled("a.csv", ["yes", "no"]), "a.csv")
     assert "not imported yet" in run("export p --labels a.csv")
-    assert run("import p a.csv") == run("export p --labels a.csv") == run("export p --labels a.csv") == 0
+    assert run("import p a.csv") == run("export p --labels a.csv --force") == run("export p --labels a.csv") == 0
     assert sheet("a.csv").height == 11
     write_table(POOL, "pool.csv")
     assert run(f"init q --data pool.csv {INIT}") == run("export q --labels a.csv") == 0
