@@ -281,6 +281,7 @@ ANSWERS = "".join(
     [
         ",Response,Bus,Train,Response,\n",
         ",,,,yes or no,years\n",
+        "-,,,,,-\n",
         "Your id,What is your sex?,By bus?,By train?,Are you content?,How old are you?\n",
         "Id,Sex?,Bus?,Train?,Content?,Age?\n" + ",".join(f'"{{""ImportId"":""QID{n}""}}"' for n in range(6)) + "\n",
     ],

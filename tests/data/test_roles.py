@@ -72,7 +72,7 @@ def roles_of(table):
 
 
 def among_numbers(*others):
-    numbers = [f"{250 + i % 70}{'.01' * (i % 2)}" for i in range(980)]
+    numbers = [f"{250 + i % 28}{'.01' * (i % 2)}" for i in range(980)]
     return numbers + [others[i % len(others)] for i in range(20)]
 
 
@@ -85,6 +85,12 @@ def test_every_column_with_a_stray_word_is_named_with_the_remedy(given):
     table = given(a=among_numbers("ten"), b=among_numbers("12kg", "14kg"), c=among_numbers("l20"))
     with pytest.raises(fp.FairpickError, match=r"(?s)'a': 'ten'.*'b': '12kg'.*'c': 'l20'.*--role.*roles="):
         roles_of(table)
+
+
+def test_a_stray_word_does_no_harm_in_a_column_that_is_dropped_or_a_category(given):
+    table = given(a=["ten", *map(str, range(999))], b=["ten", *map(str, range(999))])
+    learner = fp.ActiveLearner(table, classes=[0, 1], fairness=None, drop=["a"], roles={"b": "category"})
+    assert learner.columns["a"] == "not used: dropped"
 
 
 @pytest.mark.parametrize(("role", "read_as"), [("category", "category"), ("id", "not used: an identifier")])

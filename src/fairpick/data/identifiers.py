@@ -68,8 +68,8 @@ def identifier_role(distinct: pl.Series, rows: int) -> Literal["id", "category"]
 def _are_people(distinct: pl.Series, rows: int) -> bool:
     header, is_many = _words(distinct.name), len(distinct) >= min(_FEW_PEOPLE, rows)
     if distinct.dtype.is_numeric():
-        is_named = _PERSON_HEADER.search(header) or header in ("person", "patient", "subject", "participant")
-        return bool(is_many and is_named and (distinct.cast(pl.Float64).fill_nan(None) % 1 == 0).all())
+        is_id = _PERSON_HEADER.search(header) or header in ("person", "patient", "subject", "participant")
+        return bool(is_many and is_id and (distinct.cast(pl.Float64).fill_nan(None) % 1 == 0).all())
     values = as_text(distinct.head(1000)).drop_nulls()
 
     def mostly(pattern: str) -> bool:

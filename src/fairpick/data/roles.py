@@ -34,8 +34,11 @@ def infer_roles(columns: Iterable[pl.Series]) -> dict[str, Role]:
 
 
 def infer_role(column: pl.Series) -> Role:
-    """:func:`infer_roles` for one column."""
-    return infer_roles([column])[column.name]
+    """:func:`infer_roles` for one column that may never be a feature, so that unreadable numbers pass as text."""
+    try:
+        return infer_roles([column])[column.name]
+    except FairpickError:
+        return _role(column, None)
 
 
 def _role(column: pl.Series, holds: str | None) -> Role:

@@ -96,7 +96,7 @@ def _continues_header(line: Record, data: Sequence[Record]) -> bool:
         elif shape(cell) in shapes or _NUMBER.fullmatch(cell):
             if below != [cell] * len(below) or len(below) == len(cells):  # A ticked box repeats its own heading.
                 return False
-        elif below and cell.lower() not in NO_VALUE:
+        elif below and (cell == "-" or cell.lower() not in NO_VALUE):  # A dash stands for no unit.
             foreign += len(below) >= (2 if shapes == {"0"} else max(20, 4 * len(shapes)))
     return foreign > 1
 
