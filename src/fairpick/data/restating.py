@@ -24,6 +24,7 @@ def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16], grouping: 
     def restates(column: pl.Series) -> bool:
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             return False
+        column = column.to_physical() if column.dtype.is_temporal() else column
         is_ordered = column.dtype.is_numeric()
         values = (column if is_ordered else column.cast(pl.String).rank("dense")).to_numpy().astype(np.float64)
         if any(determines(values, codes, is_ordered, _SLACK) for codes in by_column):
