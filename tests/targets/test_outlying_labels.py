@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -20,6 +22,14 @@ def test_mistyped_labels_do_not_move_the_derived_tolerance(factor):
     clean, mistyped = (account_of(each, fp.MetricFairness()) for each in (1, factor))
     assert clean.label_spread == pytest.approx(COSTS.std(), rel=0.25)
     assert mistyped.tolerance == pytest.approx(clean.tolerance, rel=0.1)
+
+
+@pytest.mark.parametrize("fairness", [None, fp.MetricFairness()])
+def test_mistyped_labels_are_named_by_row(fairness):
+    assert "mistyped" not in str(account_of(1, fairness))
+    text = str(account_of(100, fairness))
+    assert [int(row) for row in re.findall(r"row (\d+)", text)] == MISTYPED
+    assert "do not use it" in text
 
 
 @pytest.mark.parametrize("size", [2, 10, 100, 5000])

@@ -111,6 +111,8 @@ class Search:
             return self.plain
         best = self.solve()
         if best.excess > 0 or best.shortfall > _NEGLIGIBLE:
+            # Among many groups, growing steps overshoot and never return.
+            best = min(best, self.solve(_MAX_STEPS // 4, growth=1), key=lambda trial: trial.rank)
             starts = [trial for trial in dict.fromkeys([best, self.plain]) if trial.excess > 0]
             retreats = [self._retreat(trial, k) for trial in starts for k in range(len(self.beliefs))]
             best = min([best, *retreats], key=lambda trial: (trial.excess, trial.rank))
@@ -120,7 +122,7 @@ class Search:
     def plain(self) -> Trial:
         return self._try(self._offsets(np.zeros(self._caps.shape)))
 
-    def solve(self, max_steps: int = _MAX_STEPS) -> Trial:
+    def solve(self, max_steps: int = _MAX_STEPS, growth: float = _GROW) -> Trial:
         multipliers = np.zeros(self._caps.shape)
         steps, signs = _FIRST_STEP * self._pair_shares, multipliers
         smallest = steps * 1e-3
@@ -128,7 +130,7 @@ class Search:
         stale = 0
         for _ in range(max_steps):
             new_signs = np.where(trial.violations > 0, 1.0 * (multipliers < self._caps), -1.0 * (multipliers > 0))
-            steps = np.minimum(steps * np.choose((signs * new_signs).astype(int) + 1, [_SHRINK, 1, _GROW]), 1)
+            steps = np.minimum(steps * np.choose((signs * new_signs).astype(int) + 1, [_SHRINK, 1, growth]), 1)
             steps = np.maximum(steps, smallest)
             is_settled = not (new_signs * (steps > smallest)).any() or stale > _PATIENCE
             if not new_signs.any() or (is_settled and best.excess == 0 and best.shortfall < _NEGLIGIBLE):
