@@ -162,3 +162,16 @@ def test_a_respelled_category_is_known_and_a_new_one_is_announced():
     assert model.predict(PANDAS[:2].assign(level=[" High", "LOW"])).tolist() == ["yes", "no"]
     with pytest.warns(fp.FairpickNotice, match="'level' has a category that the pool did not"):
         model.predict(PANDAS[:1].assign(level="extreme"))
+
+
+@pytest.mark.parametrize("kept", [{"use": ["email"]}, {"roles": {"email": "category"}}])
+def test_identifiers_reach_the_transformer_only_if_the_user_says_so(kept, tmp_path):
+    pool = PANDAS.assign(email=[f"person{i}@example.org" for i in range(400)])
+    with pytest.warns(fp.FairpickNotice, match="identifiers: 'email'"):
+        learner = labelled(pool, transformer=by_name("area", "email"))
+    assert learner.columns["email"] == "not used: an identifier"
+    learner.model().save(tmp_path / "model.json")
+    assert "example.org" not in (tmp_path / "model.json").read_text()
+    stored = fp.load_model(tmp_path / "model.json").fitted.encoder.encodings[0].transformer
+    assert stored.named_transformers_["onehotencoder"].categories_[1].tolist() == [0]
+    assert labelled(pool, transformer=by_name("area", "email"), **kept).pool.width == 2 + 3 + 400

@@ -62,7 +62,9 @@ class Layout:
                     ordered += [name] * bool(kind.ordered)
         elif container == "polars":
             container = "pandas" if selects_by_pandas_type(transformer) else container
-            categories = {name: tuple(kind.categories) for name, kind in frame.schema.items() if kind == pl.Enum}
+            categories = {
+                name: tuple(kind.categories) for name, kind in frame.schema.items() if isinstance(kind, pl.Enum)
+            }
             ordered = list(categories)
             types = {name: "Categorical" for name, kind in frame.schema.items() if kind == pl.Categorical}
         read = {name: types.get(name, "") for name in frame.columns if name not in hidden}
