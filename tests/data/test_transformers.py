@@ -66,6 +66,7 @@ def test_it_is_read_if_the_user_allows_it():
     assert not np.allclose(model.predict_proba(PANDAS.assign(group="a")), model.predict_proba(PANDAS.assign(group="b")))
 
 
+@pytest.mark.filterwarnings("error::fairpick.FairpickNotice")
 def test_pandas_types_and_missing_values_reach_the_transformer(tmp_path):
     pool = PANDAS.assign(
         area=PANDAS["area"].mask(PANDAS.index == 3).astype("category"), debt=PANDAS["debt"].mask(PANDAS.index == 4)
@@ -167,7 +168,7 @@ def test_a_respelled_category_is_known_and_a_new_one_is_announced():
 @pytest.mark.parametrize("kept", [{"use": ["email"]}, {"roles": {"email": "category"}}])
 def test_identifiers_reach_the_transformer_only_if_the_user_says_so(kept, tmp_path):
     pool = PANDAS.assign(email=[f"person{i}@example.org" for i in range(400)])
-    with pytest.warns(fp.FairpickNotice, match="identifiers: 'email'"):
+    with pytest.warns(fp.FairpickNotice, match="Kept from the transformer.*'email'"):
         learner = labelled(pool, transformer=by_name("area", "email"))
     assert learner.columns["email"] == "not used: an identifier"
     learner.model().save(tmp_path / "model.json")

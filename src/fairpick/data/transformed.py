@@ -128,10 +128,10 @@ class Layout:
         levels = pl.Series(self.categories[column.name], strict=False)
         codes = np.full(len(column), -1, np.int64)
         for spell in (as_keys, lambda cells: cells.cast(pl.String)):
-            places = {text: place for place, text in enumerate(spell(levels)) if text is not None}
+            places = {text: place for place, text in enumerate(spell(levels)) if text or spell is not as_keys}
             found = spell(column).replace_strict(places, default=-1, return_dtype=pl.Int64).to_numpy()
             codes = np.where(found < 0, codes, found)
-        if ((codes < 0) & as_keys(column).is_not_null().to_numpy()).any():
+        if ((codes < 0) & (as_keys(column).fill_null("") != "").to_numpy()).any():
             notify(
                 f"Column {column.name!r} has a category that the pool did not: the transformer gets a missing value."
             )
