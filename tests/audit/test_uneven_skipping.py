@@ -42,6 +42,8 @@ def test_it_is_said_everywhere_and_no_estimate_from_the_labels_is_shown_as_sound
     for text in (audit.headline, str(account), " ".join(report.verdict), report.html(), report.to_json()):
         assert audit.uneven_skipping in text
     assert all(map(math.isnan, (account.pool_gap, account.plain_gap, account.accuracy_cost, account.expected_accuracy)))
+    assert math.isnan(account.constant_accuracy)
+    assert "nan" not in str(account).split()
     assert report.tradeoff == []
 
 

@@ -132,7 +132,7 @@ def summarise(project: "Project", with_model: bool = True) -> Summary:
     is_unreachable = False
     if with_model:
         try:
-            with project.learner() as learner:
+            with project.own_learner() as learner:
                 summary.model = None if settings.predictions_column else str(learner.fitted().account)
                 summary.audit = learner.audit()
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
