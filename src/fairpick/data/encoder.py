@@ -114,10 +114,11 @@ class Encoder:
 
     @cached_property
     def _readers(self) -> dict[str, Callable[[pl.Series], NDArray[np.float64]]]:
-        numbers = {e.name: e.read for e in self.encodings if isinstance(e, Number)}
+        handed = [name for e in self.encodings if isinstance(e, Transformed) for name in e.numeric]
         return {
-            name: read_numbers for e in self.encodings if isinstance(e, Transformed) for name in e.numeric
-        } | numbers
+            **dict.fromkeys(handed, read_numbers),
+            **{e.name: e.read for e in self.encodings if isinstance(e, Number)},
+        }
 
     def numbers(self, frame: pl.DataFrame) -> dict[str, NDArray[np.float64]]:
         """The values of each column of numbers or dates that has a profile."""

@@ -14,10 +14,10 @@ Floats = NDArray[np.float64]
 
 _FEWEST_VALUES = 15
 _REACH = 4.0  # standard deviations of the logarithm, to which the tails are extended
-_MARGIN = 3.0
+_MARGINS = (0.1, 3.0)  # honest values come close to zero more readily than they grow
 _SMALL_COUNT = 30.0  # small counts may run from 1 to this, whatever the pool had
 _MOST_DIGITS = 300
-_LADDER = (0.15, 0.5, 0.85)
+_LADDER = np.array([0.15, 0.5, 0.85])
 _UNIT_STEPS = np.array([-3, -2, 2, 3])  # as powers of ten: cents, percent, thousands
 _UNIT_SLACK = 0.4
 
@@ -84,7 +84,8 @@ class Profile:
 
 def ladder_of(values: Floats) -> Floats:
     """A low, the middle and a high quantile of the logarithms of the absolute values, zero aside."""
-    return np.quantile(_logs(values), _LADDER)
+    logs = _logs(values)
+    return logs[(_LADDER * len(logs)).astype(np.intp)]
 
 
 def _inner(ordered: Floats) -> Floats:
@@ -106,7 +107,7 @@ def _sizes(logs: Floats, are_whole: bool) -> tuple[float, ...]:
     """Log-normal tails through the median and the outermost quantiles, so a small or skewed pool gets wide limits."""
     inner = _inner(logs)
     middle, seen = np.median(inner), -NormalDist().inv_cdf(few(len(logs)) / len(logs))
-    limits = middle + (inner[[0, -1]] - middle) * max(_REACH / seen, 1) + np.log10([1 / _MARGIN, _MARGIN])
+    limits = middle + (inner[[0, -1]] - middle) * max(_REACH / seen, 1) + np.log10(_MARGINS)
     least, greatest = (10 ** limits.clip(-_MOST_DIGITS, _MOST_DIGITS)).tolist()
     if are_whole and middle < 2:
         least, greatest = min(least, 1), max(greatest, _SMALL_COUNT)
