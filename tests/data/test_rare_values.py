@@ -19,7 +19,7 @@ def visits(rows_each, seed=0):
     people = np.repeat(np.arange(400), rows_each(rng)).astype(np.int32)
     names = ["Zq" + "".join(rng.choice(list("abcdefgh"), 7)) for _ in range(400)]
     topics = rng.choice(["refund", "delivery", "invoice"], len(people))
-    notes = [f"called {names[p]} at zq{p}@mail.test about the {t}" for p, t in zip(people, topics, strict=True)]
+    notes = [f"called {names[p]} at zq{p}@mail.test about {topics[i]} {10_000 + i}" for i, p in enumerate(people)]
     columns = {"surname": [names[p] for p in people], "note": notes, "topic": topics}
     return pl.DataFrame(columns).with_columns(cost=rng.normal(size=len(people))), people
 

@@ -208,10 +208,11 @@ class Words:
             .group_by(pl.col("word").str.to_lowercase())
             .agg(rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"))
         )
-        # Names and numbers are judged apart: among a language's many rare words, their spread would not show.
-        everyone, holders, is_name = _count(people, len(column)), counts["holders"].to_numpy(), counts["is_name"]
-        for_names, for_words = (fewest_holders(holders[kind.to_numpy()], everyone) for kind in (is_name, ~is_name))
-        counts = counts.filter(holders >= np.where(is_name.to_numpy(), for_names, for_words))
+        # Names and numbers are judged apart, and without those used once: among so many, their spread would not show.
+        everyone, holders = _count(people, len(column)), counts["holders"].to_numpy()
+        is_name = counts["is_name"].to_numpy()
+        for_names = fewest_holders(holders[is_name & (holders > 1)], everyone)
+        counts = counts.filter(holders >= np.where(is_name, for_names, fewest_holders(holders[~is_name], everyone)))
         common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
         idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1
         return cls(column.name, tuple(common["word"]), idf, _TEXT_LENGTH)
