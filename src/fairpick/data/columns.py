@@ -107,7 +107,7 @@ class Category:
     ----------
     levels : tuple of str
     rare : tuple of str
-        Only in older files: the values that share the feature "other", which no new value gets.
+        Only in older files and in distances: the values that share the feature "other", which no new value gets.
     rare_share : float
         An upper bound on the share of rows like the pool's that have none of the levels; 0 if the pool had none.
     has_other : bool
@@ -120,6 +120,11 @@ class Category:
     rare: tuple[str, ...] = ()
     rare_share: float = 0.0
     has_other: bool = False
+
+    @classmethod
+    def of_every_value(cls, column: pl.Series) -> "Category":
+        keys = tuple(spellings(column)["key"])
+        return cls(column.name, keys[:MAX_LEVELS], keys[MAX_LEVELS:])
 
     @classmethod
     def fit(cls, column: pl.Series, people: People | None = None) -> "Category":

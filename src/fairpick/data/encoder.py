@@ -67,11 +67,13 @@ class Encoder:
         transformer: Any = None,
         table: Any = None,
         people: People | None = None,
+        anonymous: bool = True,
     ) -> "Encoder":
         """Encode every column but the ``unused``, in its given role or else the one that it appears to have.
 
         A ``transformer`` takes the place of all that. It is handed the kind of container that the user's ``table`` is.
-        ``people`` has a code for the person of each row; without it, each row is one.
+        ``people`` has a code for the person of each row; without it, each row is one. If ``anonymous``, values
+        that few people hold are not kept.
         """
         for name, role in roles.items():
             if role not in ROLES:
@@ -79,7 +81,7 @@ class Encoder:
         encodings: list[Encoding]
         if transformer is None:
             found = _roles(frame, unused, roles)
-            encodings = _fit_encodings(frame, found, roles, text_encoder, people)
+            encodings = _fit_encodings(frame, found, roles, text_encoder, people, anonymous)
             unused = {**unused, **{e.name: _PERSONAL for e in encodings if _is_personal(e, frame, people)}}
             encodings = [encoding for encoding in encodings if encoding.name not in unused]
         else:
@@ -244,6 +246,7 @@ def _fit_encodings(
     given: Mapping[str, Any],
     text_encoder: str | os.PathLike[str] | None,
     people: People | None,
+    anonymous: bool,
 ) -> list[Encoding]:
     if text_encoder is not None and "text" not in roles.values():
         raise FairpickError("A text encoder is named, but no column is read as text. Give one the role 'text'.")
@@ -261,8 +264,10 @@ def _fit_encodings(
             encodings.append(Words.fit(column, people) if sentences is None else Sentences.fit(column, sentences))
         elif role in ("number", "date"):
             encodings.append(Number.fit(column, is_date=role == "date"))
+        elif role == "category":
+            encodings.append(Category.fit(column, people) if anonymous else Category.of_every_value(column))
         else:
-            encodings.append(Category.fit(column, people) if role == "category" else Embedding.fit(column))
+            encodings.append(Embedding.fit(column))
     return encodings
 
 

@@ -17,7 +17,10 @@ def as_list(names: Any) -> list[Any]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ColumnOptions:
-    """The column keywords of ``ActiveLearner``, which documents them."""
+    """The column keywords of ``ActiveLearner``, which documents them.
+
+    With ``for_model=False`` the rows are only measured, so protected columns and rare values all count.
+    """
 
     sensitive: Any = None
     bands: Mapping[str, Sequence[float]] | None = None
@@ -29,6 +32,7 @@ class ColumnOptions:
     text_encoder: str | os.PathLike[str] | None = None
     transformer: Any = None
     encoding: str | None = None
+    for_model: bool = True
 
     def __post_init__(self) -> None:
         for option, example in ((self.roles, "roles={'zip': 'category'}"), (self.bands, "bands={'age': [25, 45, 65]}")):
@@ -45,7 +49,7 @@ class ColumnOptions:
 
     @property
     def is_default(self) -> bool:
-        values = (getattr(self, each.name) for each in fields(self))
+        values = (getattr(self, each.name) for each in fields(self) if each.name != "for_model")
         return all(value is None or (isinstance(value, bool | list | dict) and not value) for value in values)
 
     @property

@@ -11,29 +11,41 @@ from fairpick.data.groups import Grouping
 _ROWS_A_CODE = 200
 _LEAST_CHANGES = 10  # by chance: with fewer, any column may seem to follow the codes
 _ROWS_A_GROUP = 15
-_SLACK = 0.03  # of the changes that chance would give
+_FEW_VALUES = 20
+_PURE_SHARE = 0.95  # a few may hold a title such as Dr
+_SLACK = 0.15  # of the changes that chance would give
 
 
 def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16], grouping: Grouping) -> list[str]:
     """The columns from which a sensitive value follows, such as a title, or that follow from the group, as a dummy."""
-    rows = balanced_rows(groups)
-    groups = groups[rows]
+    rows, known = balanced_rows(groups), np.flatnonzero(groups >= 0)
     by_column = [np.unique(values, return_inverse=True)[1][groups] for values in zip(*grouping.groups, strict=True)]
-    n_groups = len(np.unique(groups))
+    n_groups = len(np.unique(groups[rows]))
 
     def restates(column: pl.Series) -> bool:
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             return False
         column = column.to_physical() if column.dtype.is_temporal() else column
-        is_ordered = column.dtype.is_numeric()
-        values = (column if is_ordered else column.cast(pl.String).rank("dense")).to_numpy().astype(np.float64)
-        if any(determines(values, codes, is_ordered, _SLACK) for codes in by_column):
-            return True
-        if len(rows) < _ROWS_A_GROUP * n_groups or not 1 < column.n_unique() <= n_groups:
+        some = column.gather(rows)
+        is_ordered = column.dtype.is_numeric() and some.n_unique() > _FEW_VALUES
+        values = (some if is_ordered else some.cast(pl.String).rank("dense")).to_numpy().astype(np.float64)
+        # The runs test on a few rows is quick. A column that passes it is then checked on all.
+        for codes in (codes for codes in by_column if determines(values, codes[rows], is_ordered, _SLACK)):
+            if is_ordered:
+                return determines(column.gather(known).to_numpy().astype(np.float64), codes[known], True, 0)
+            if _pure_share(column.gather(known), codes[known]) >= _PURE_SHARE:
+                return True
+        if len(known) < _ROWS_A_GROUP * n_groups or not 1 < some.n_unique() <= n_groups:
             return False
-        return pl.DataFrame({"group": groups, "value": column}).n_unique() == n_groups
+        return pl.DataFrame({"group": groups[known], "value": column.gather(known)}).n_unique() == n_groups
 
-    return [column.name for column in frame[rows] if restates(column)]
+    return [column.name for column in frame if restates(column)]
+
+
+def _pure_share(column: pl.Series, codes: NDArray[Any]) -> float:
+    """The share of rows whose value goes with one code alone."""
+    is_pure = pl.col("code").n_unique().over("value") == 1
+    return pl.DataFrame({"value": column, "code": codes}).select(is_pure.mean()).item()
 
 
 def balanced_rows(codes: NDArray[Any]) -> NDArray[np.intp]:

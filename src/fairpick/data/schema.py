@@ -83,7 +83,7 @@ def fit_schema(
     unused = {name: SENSITIVE for name in measured if name not in used} | unused
     for reason, found, cause in (
         (RESTATED, restating, "restating the sensitive column"),
-        (PROTECTED, protected_columns(others), "named for a protected trait"),
+        (PROTECTED, protected_columns(others if options.for_model else ()), "named for a protected trait"),
     ):
         if found := [name for name in found if name not in used and name not in unused]:
             unused |= dict.fromkeys(found, reason)
@@ -106,6 +106,7 @@ def fit_schema(
         options.transformer,
         table,
         people=None if people is None else people[rows],
+        anonymous=options.for_model,
     )
     return Schema(encoder, grouping, groups, people, tuple(restating))
 

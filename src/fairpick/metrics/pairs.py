@@ -6,10 +6,8 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.arguments import number_between, whole_number
-from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, index_of
-from fairpick.data.options import as_list
+from fairpick.data.frames import aligned, as_column, as_frame, index_of
 from fairpick.data.pool import Pool
-from fairpick.data.sensitive import protected_columns
 from fairpick.errors import FairpickError, notify
 from fairpick.metrics import scan
 from fairpick.metrics.distances import Distance, Floats, Ruler, Space
@@ -134,11 +132,7 @@ def _read(
             raise FairpickError("A learner has settled which columns count. Leave out drop, or give weights of 0.")
         distance = getattr(reference.fairness, "distance", None) if distance is None else distance
     else:
-        table = rows if reference is None else reference
-        names = as_frame(table).columns if has_names(table) else []
-        dropped = [column_name(names, name) for name in as_list(drop)] if names else []
-        kept = [name for name in protected_columns(names) if name not in dropped]
-        pool = Pool.from_table(table, drop=drop, use=kept, person=False)
+        pool = Pool.from_table(rows if reference is None else reference, drop=drop, person=False, for_model=False)
     space = Ruler.fit(pool, "euclidean" if distance is None else distance).place(rows)
     if len(space) != len(values):
         raise FairpickError(f"There are {len(space):,} rows and {len(values):,} predictions. Give one a row.")

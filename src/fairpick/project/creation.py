@@ -85,6 +85,7 @@ def create(
             # Another model's predictions are no part of a distance. For classes they may be all that the table has.
             drop=drop + guesses if task.regression else drop,
             use=found(options.use),
+            for_model=not guesses,
             roles={**(options.roles or {}), **dict.fromkeys(ids, "id")},
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)

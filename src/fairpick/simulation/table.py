@@ -22,6 +22,7 @@ from fairpick.errors import FairpickError, notify
 from fairpick.simulation.notices import collected_notices
 
 MIN_ROWS = 20
+AS_PUBLISHED: dict[str, Any] = {"person": False, "for_model": False}  # the papers use every column, value and row
 _RARE_CLASS_ROWS = 10
 _MAX_NUMERIC_CLASSES = 20
 

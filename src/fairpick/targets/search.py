@@ -27,7 +27,7 @@ _SAMPLED_ERRORS = 3.5  # on a sample of a huge pool, all of which must meet the 
 _SMALL_GROUP_AIM = 0.8
 # The most accuracy that a unit of margin is worth. Where the columns hardly tell the group, no offset gains the margin,
 # and at any price the offsets would grow until they alone decide.
-_MARGIN_PRICE = 3.0
+_MARGIN_PRICE = 1.5
 _PRECAUTION = 0.01  # accuracy to spend on a gap that may be noise, if the groups are known to differ in the columns
 _FIRST_STEP, _GROW, _SHRINK = 0.02, 1.3, 0.5
 _MAX_STEPS, _PATIENCE = 400, 25

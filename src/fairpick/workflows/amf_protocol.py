@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from fairpick.data.sensitive import protected_columns
 from fairpick.datasets.dataset import Dataset
 from fairpick.datasets.papers import load_covid, load_insurance, load_life_expectancy
 from fairpick.datasets.sources import DataDir
-from fairpick.simulation.table import LabelledTable
+from fairpick.simulation.table import AS_PUBLISHED, LabelledTable
 from fairpick.targets.metric import MetricFairness
 
 TEST_SHARE = 0.25
@@ -49,7 +48,7 @@ class Setting:
                 levels = column.unique().sort()[1:]
                 columns += [(column == level).cast(pl.Float64).alias(f"{column.name} {level}") for level in levels]
         table = Dataset(self.name, pl.DataFrame(columns), dataset.target, [], credit=dataset.credit)
-        return LabelledTable.of(table, use=protected_columns(table.frame.columns), person=False)
+        return LabelledTable.of(table, **AS_PUBLISHED)
 
 
 INSURANCE = Setting("Insurance", load_insurance, 1e-4, 2, 0.1, 1, 1, 100, 1e-4)

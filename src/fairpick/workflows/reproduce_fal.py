@@ -14,6 +14,7 @@ from fairpick.report.reproduction import Claim, Section, reproduction_page, with
 from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, replay
 from fairpick.simulation.design import CONSTANT, EVERY_LABEL, PLAIN
 from fairpick.simulation.engine import Progress
+from fairpick.simulation.table import AS_PUBLISHED
 from fairpick.workflows import reproduce_fal_studies as paper
 from fairpick.workflows.output import Folder, claim_folder, write_output
 from fairpick.workflows.reproduce_fal_claims import COMPARABLE, LARGE_SHARE, ORDERS_OF_MAGNITUDE, claims
@@ -40,7 +41,7 @@ def reproduce_fal(
     """
     designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
     with claim_folder(out, force=force):
-        tables = LabelledTable.of(load_compas(data_dir)), LabelledTable.of(load_adult(), use=["race"])
+        tables = [LabelledTable.of(data, **AS_PUBLISHED) for data in (load_compas(data_dir), load_adult())]
 
         def run(part: int, table: LabelledTable, design: Design) -> Simulation:
             share = None if progress is None else lambda done, total: progress(part * total + done, 2 * total)
