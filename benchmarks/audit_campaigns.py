@@ -10,11 +10,11 @@ import warnings
 import numpy as np
 
 import fairpick as fp
-from fairpick.data.history import Ledger
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
-from fairpick.metrics import counts, scan
-from fairpick.models.group_rule import GroupRule
+from fairpick.history import History
+from fairpick.metrics import counts, pairwise
+from fairpick.targets._group.postprocessor import GroupPostprocessor
 
 
 class Population:
@@ -61,7 +61,7 @@ class Population:
         members, pool = self.draw_pool(seed)
         target = self.targets[seed % len(self.targets)]
         learner = fp.ActiveLearner(pool, **self.settings, fairness=target, **self.options, random_state=seed)
-        ledgers = {size: Ledger(len(pool)) for size in audit_sizes}
+        ledgers = {size: History(len(pool)) for size in audit_sizes}
 
         def label(n, purpose):
             start, rows = len(learner.ledger.events), learner.ask(n, purpose=purpose)
@@ -88,7 +88,9 @@ class Population:
         """Every figure of the learner's audit on the whole population, by name or by (group, name)."""
         predictor = learner.enforced().predictor
         predicted = self.predictions(predictor)
-        plain = self.predictions(predictor.plain if isinstance(predictor, GroupRule) else learner.training().model)
+        plain = self.predictions(
+            predictor.plain if isinstance(predictor, GroupPostprocessor) else learner.training().model
+        )
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             figures = self._of_numbers if self.task.regression else self._of_classes
             return figures(predicted, plain, learner)
@@ -141,9 +143,9 @@ class Population:
                 "mean_prediction": predicted[rows].mean(),
             }
 
-        radius, tolerance = learner.fairness.in_force(learner.training())
+        radius, tolerance = learner.fairness.resolved_parameters(learner.training())
         space = learner.fairness.ruler(self.everyone).space(np.arange(n))
-        unfair = scan.unfair_partners(space, predicted, radius, tolerance).sum()
+        unfair = pairwise.unfair_partners(space, predicted, radius, tolerance).sum()
         groups = self._by_group(rates)
         return {
             **rates(np.ones(n, bool)),
@@ -152,7 +154,7 @@ class Population:
             "mean_prediction_gap": _spread(groups, "mean_prediction"),
             # Two independent rows may be the same one, which makes a close pair but no unfair one.
             "unfair_share": unfair / n**2,
-            "unfair_share_of_close": unfair / (scan.close_partners(space, radius).sum() + n),
+            "unfair_share_of_close": unfair / (pairwise.close_partners(space, radius).sum() + n),
         }
 
 

@@ -11,7 +11,7 @@ from harness import arguments, publish, table, verdict
 import fairpick as fp
 from fairpick.audit import wording
 from fairpick.audit.intervals import Interval, Z, student, widest_gap, wilson
-from fairpick.audit.verdict import Limit
+from fairpick.audit.result import Limit
 
 SIZES = (40, 200)
 TEXTBOOK_SAMPLES = 5

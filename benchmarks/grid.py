@@ -17,7 +17,7 @@ from harness import arguments, duration, publish, table
 from pools import CLASSES, answers, peak_gigabytes, write_parquet
 
 import fairpick as fp
-from fairpick.strategies.names import strategy_names
+from fairpick.strategies.registry import strategy_names
 
 # name: (numeric columns, category columns)
 SHAPES = {"narrow dense": (8, 0), "narrow categorical": (2, 6), "wide dense": (100, 0), "wide categorical": (10, 20)}

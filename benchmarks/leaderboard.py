@@ -10,7 +10,7 @@ from harness import arguments, publish, table
 from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
-from fairpick.strategies.names import strategy_names
+from fairpick.strategies.registry import strategy_names
 
 
 @dataclass

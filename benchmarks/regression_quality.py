@@ -6,8 +6,8 @@ from regression_tables import judging_tables
 from sklearn.ensemble import RandomForestRegressor
 
 import fairpick as fp
+from fairpick.papers.amf.protocol import INSURANCE, LIFE, MAX_SHARE, TEST_SHARE
 from fairpick.simulation import Design, Estimate, replay
-from fairpick.workflows.amf_protocol import INSURANCE, LIFE, MAX_SHARE, TEST_SHARE
 
 RMSE_TARGETS = {INSURANCE: 0.75, LIFE: 0.060}
 LEAST_MET, MOST_EXCESS = 0.85, 0.01

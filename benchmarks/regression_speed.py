@@ -46,7 +46,7 @@ def amf_rows(rounds):
     for numbers in ((None, None), (3.5, 1), (3.5, 2), (3.5, 3), (3.5, 5)):
         target = fp.MetricFairness(*numbers)
         learner = started(frame, scores, "amf", target)
-        features, numbers = learner.pool.encoded.dense(), learner.fairness.in_force(learner.training())
+        features, numbers = learner.pool.encoded.dense(), learner.fairness.resolved_parameters(learner.training())
         share = len(literal_scan(features, scores, *numbers)) / (len(frame) - START)
         theirs = seconds(lambda features=features, numbers=numbers: literal_scan(features, scores, *numbers), 3)
         setting = "the default target" if target.radius is None else f"α = {target.radius:g}, β = {target.tolerance:g}"

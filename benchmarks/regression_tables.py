@@ -5,7 +5,7 @@ import polars as pl
 from sklearn import datasets as sk
 
 from fairpick import datasets
-from fairpick.simulation.table import LabelledTable
+from fairpick.simulation.oracle import LabelledTable
 
 ROWS = 3000
 

@@ -4,7 +4,7 @@ import tempfile
 
 from harness import arguments, publish, table
 
-from fairpick.workflows.reproduce_amf import reproduce_amf
+from fairpick.papers.amf.report import reproduce_amf
 
 
 def main():

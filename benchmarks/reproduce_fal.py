@@ -4,7 +4,7 @@ import tempfile
 
 from harness import arguments, publish, table
 
-from fairpick.workflows.reproduce_fal import reproduce_fal
+from fairpick.papers.fal.report import reproduce_fal
 
 
 def main():

@@ -87,9 +87,9 @@ def main():
     warnings.simplefilter("ignore", fp.FairpickNotice)
     data = pl.read_csv(options.data_dir / "isear_emotions.csv.gz")
     lines = []
-    for title, (campaign, settings, is_judged) in RUNS.items():
+    for title, (campaign, settings, is_evaluated) in RUNS.items():
         found = np.array([campaign(*split(data, seed), seed, **settings) for seed in range(options.trials)])
-        judged = [TARGET, verdict(found.mean() >= TARGET)] if is_judged else ["", ""]
+        judged = [TARGET, verdict(found.mean() >= TARGET)] if is_evaluated else ["", ""]
         lines.append([title, f"{found.mean():.3f} ± {found.std(ddof=1) / np.sqrt(len(found)):.3f}", *judged])
     note = (
         f"ISEAR (Scherer and Wallbott): {len(data):,} short texts and seven emotions. Means and standard errors over "

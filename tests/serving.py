@@ -10,7 +10,7 @@ import polars as pl
 from loans import loans
 
 import fairpick as fp
-from fairpick.project.desk import Desk
+from fairpick.serving.queue import AnnotationQueue
 
 MARKUP = "<script>window.hacked = 1</script><img src=x onerror='window.hacked = 1'>"
 TABLE = loans(400).with_columns(
@@ -38,14 +38,14 @@ def here(project):
 
 
 def make_desk(project, **options):
-    return Desk(project, here(project), **options)
+    return AnnotationQueue(project, here(project), **options)
 
 
 def label(desk, name, n=1):
     """Answer up to ``n`` rows truly, at a desk that picks only when told to, and return them."""
     rows = []
     for _ in range(n):
-        desk.restock()
+        desk.refill()
         if (row := desk.next(name)["row"]) is None:
             break
         desk.answer(name, row["row_id"], truth(desk.project, row["row_id"]))

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from fairpick.auditor import Auditor
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
-    from fairpick.models.saving import load_model
+    from fairpick.models.model import load_model
     from fairpick.project.project import Project
     from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MetricFairness
     from fairpick.workflows.plan import plan
@@ -26,9 +26,9 @@ __getattr__, __dir__ = lazy_exports(
         "auditor": ["Auditor"],
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
         "learner": ["ActiveLearner"],
-        "models.saving": ["load_model"],
+        "models.model": ["load_model"],
         "project.project": ["Project"],
-        "targets": ["DemographicParity", "EqualOpportunity", "EqualizedOdds", "MetricFairness"],
+        "targets": ["DemographicParity", "EqualizedOdds", "EqualOpportunity", "MetricFairness"],
         "workflows.plan": ["plan"],
         "workflows.report": ["write_report"],
         "workflows.simulate": ["simulate"],

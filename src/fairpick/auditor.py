@@ -6,15 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.audit.evidence import Evidence
-from fairpick.audit.outside import gather, guess_from, read_predictions
+from fairpick.audit.data import AuditData, auxiliary_from, from_predictions, read_predictions
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, index_of
-from fairpick.data.history import Event, Purpose
 from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
+from fairpick.history import Event, Purpose
 from fairpick.learner import ActiveLearner
-from fairpick.targets.base import Enforced
-from fairpick.targets.metric import MetricFairness
+from fairpick.targets.base import ConstrainedFit
+from fairpick.targets.metric_fairness import MetricFairness
 
 
 class Auditor(ActiveLearner):
@@ -80,18 +79,18 @@ class Auditor(ActiveLearner):
         """The events that ``ask`` would add. Every row is for the audit, whatever the purpose."""
         return super().propose(n, purpose="audit" if purpose == "train" else purpose)
 
-    def enforced(self) -> Enforced:
+    def enforced(self) -> ConstrainedFit:
         raise FairpickError("This is an audit of another model's predictions, so there is no model to give.")
 
-    def evidence(self) -> Evidence:
-        return gather(self.pool, self.task, self.fairness, self.predictions, self.ledger)
+    def evidence(self) -> AuditData:
+        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self.ledger)
 
     @cached_property
     def reserved(self) -> np.ndarray:
         return np.ones(len(self.pool), bool)
 
     def _guess(self, rows: Rows) -> np.ndarray | None:
-        return guess_from(self.predictions[rows], self.task)
+        return auxiliary_from(self.predictions[rows], self.task)
 
     def __repr__(self) -> str:
         return super().__repr__().replace("ActiveLearner", "Auditor", 1)

@@ -1,6 +1,8 @@
 """What fairpick raises and warns."""
 
+import contextlib
 import warnings
+from collections.abc import Iterator
 
 
 class FairpickError(ValueError):
@@ -22,3 +24,21 @@ class FairpickNotice(UserWarning):
 def notify(message: str) -> None:
     """Tell the user about accepted input: a warning in Python, a plain line on the command line."""
     warnings.warn(message, FairpickNotice, stacklevel=3)
+
+
+@contextlib.contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """Gather the block's notices in a list, in place of showing them. Other warnings pass."""
+    notices: list[str] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", FairpickNotice)
+        show = warnings.showwarning
+
+        def collect(message: Warning | str, category: type[Warning], *where: object) -> None:
+            if issubclass(category, FairpickNotice):
+                notices.append(str(message))
+            else:
+                show(message, category, *where)  # type: ignore[arg-type]
+
+        warnings.showwarning = collect  # type: ignore[assignment]
+        yield notices

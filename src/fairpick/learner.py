@@ -9,33 +9,34 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from fairpick import _notebook
-from fairpick.audit.draw import draw, worth_of
-from fairpick.audit.guess import model_guess
+from fairpick import formatting
+from fairpick._validation import check_float, check_int, positions
+from fairpick.audit.ppi import auxiliary_predictions
+from fairpick.audit.sampling import draw, neyman_scores
 from fairpick.audit.skipping import qualified, uneven_skipping
-from fairpick.data.arguments import known_labels, label_column, number_between, positions, told_labels, whole_number
+from fairpick.data.encoding.pipelines import split_pipeline
 from fairpick.data.frames import column_name, index_of
 from fairpick.data.groups import count_by_group
-from fairpick.data.history import Event, Ledger, Purpose, Status
+from fairpick.data.labels import known_labels, label_column, told_labels
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions, as_list
-from fairpick.data.pipelines import split_pipeline
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.sensitive import protected_columns
-from fairpick.data.sources import make_pool
-from fairpick.data.task import Label, Task
+from fairpick.data.storage import make_pool
+from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
-from fairpick.models.fitted import Account, Fitted
+from fairpick.history import Event, History, Label, Purpose, Status
+from fairpick.models.defaults import TrainingSet
+from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.outliers import outlier_notes
-from fairpick.models.training import Training
 from fairpick.strategies.base import State, Strategy
-from fairpick.strategies.names import resolve
-from fairpick.strategies.rounds import pick
-from fairpick.targets.base import Enforced, Target
-from fairpick.targets.tradeoff import tradeoff
+from fairpick.strategies.batch import pick
+from fairpick.strategies.registry import resolve
+from fairpick.targets.base import ConstrainedFit, FairnessTarget
+from fairpick.targets.group import tradeoff
 
 if TYPE_CHECKING:
-    from fairpick.audit.evidence import Evidence
+    from fairpick.audit.data import AuditData
     from fairpick.audit.result import Audit
     from fairpick.models.model import Model
 
@@ -105,7 +106,7 @@ class ActiveLearner:
     (3,)
     """
 
-    _latest: tuple[Training | None, Enforced | None]  # the current labels, and the model once it is asked for
+    _latest: tuple[TrainingSet | None, ConstrainedFit | None]  # the current labels, and the model once it is asked for
 
     def __init__(
         self,
@@ -115,7 +116,7 @@ class ActiveLearner:
         classes: Iterable[Any] | None = None,
         regression: bool = False,
         good_outcome: Any = None,
-        fairness: Target | None = _REQUIRED,
+        fairness: FairnessTarget | None = _REQUIRED,
         strategy: Any = "auto",
         estimator: Any = None,
         budget: int | None = None,
@@ -134,10 +135,10 @@ class ActiveLearner:
         random_state: int | None = 0,
     ) -> None:
         self.task = Task.define(classes, regression, good_outcome)
-        self.budget = None if budget is None else whole_number(budget, "budget")
-        self.reserve = number_between(reserve, "reserve", 0, 1, open_ends="high")
+        self.budget = None if budget is None else check_int(budget, "budget")
+        self.reserve = check_float(reserve, "reserve", 0, 1, open_ends="high")
         fresh_seed = int(np.random.default_rng().integers(2**32))
-        self.random_state = fresh_seed if random_state is None else whole_number(random_state, "random_state")
+        self.random_state = fresh_seed if random_state is None else check_int(random_state, "random_state")
         self._index = index_of(pool)
         if not isinstance(pool, Pool):
             transformer, estimator = split_pipeline(transformer, estimator)
@@ -162,7 +163,7 @@ class ActiveLearner:
         self.fairness = fairness
         self.strategy = strategy
         self.estimator = estimator
-        self.ledger = Ledger(len(pool), self._known(labels))
+        self.ledger = History(len(pool), self._known(labels))
         self.replay(history)
 
     def _known(self, labels: Any) -> dict[int, Label]:
@@ -195,12 +196,12 @@ class ActiveLearner:
         if purpose not in ("train", "audit"):
             raise FairpickError(f"purpose must be 'train' or 'audit', got {purpose!r}.")
         available = (self.ledger.status == Status.FREE.value) & (self.reserved == (purpose == "audit"))
-        n = min(whole_number(n, "n"), self.remaining, int(np.count_nonzero(available)))
+        n = min(check_int(n, "n"), self.remaining, int(np.count_nonzero(available)))
         if n == 0:
             return []
         rng = np.random.default_rng([self.random_state, _ROUND_STREAM, self.ledger.rounds])
         if purpose == "audit":
-            aim = partial(worth_of, self.pool, self.task, self.fairness, self.ledger, self._guess)
+            aim = partial(neyman_scores, self.pool, self.task, self.fairness, self.ledger, self._guess)
             notes = draw(self.ledger, available, n, rng, aim)
         else:
             state = State(self.training(), self.ledger, available, self.fairness, self.budget, rng)
@@ -253,7 +254,7 @@ class ActiveLearner:
             self.task, self.pool.encoder, enforced.predictor, account, self.pool.grouping if reads_groups else None
         )
 
-    def _notes(self, training: Training) -> Iterator[str]:
+    def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""
         yield from outlier_notes(training)
         if unseen := training.unseen_classes(training.labels):
@@ -278,25 +279,25 @@ class ActiveLearner:
 
         Figures that need labels come from the rows of ``ask(n, purpose="audit")``. Print the result for plain words.
         """
-        from fairpick.audit.assess import assess
+        from fairpick.audit.result import assess
 
         can_ask = self.remaining > 0 and (self.ledger.status == Status.FREE.value).any()
         return assess(self.evidence(), provisional=bool(can_ask) or len(self.pending) > 0)
 
-    def evidence(self) -> "Evidence":
+    def evidence(self) -> "AuditData":
         """The predictions and labels that :meth:`audit` is made from."""
-        from fairpick.audit.trained import gather
+        from fairpick.audit.data import from_learner
 
-        return gather(self.training(), self.enforced(), self.fairness, self.ledger, self.reserved)
+        return from_learner(self.training(), self.enforced(), self.fairness, self.ledger, self.reserved)
 
     def _guess(self, rows: Rows) -> np.ndarray | None:
-        return model_guess(self.training(), rows)
+        return auxiliary_predictions(self.training(), rows)
 
-    def training(self) -> Training:
+    def training(self) -> TrainingSet:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""
         rows = self.ledger.rows(Status.LABELLED, "train")
         labels = self.task.encode([self.ledger.labels[row] for row in rows.tolist()])
-        training = Training(self.pool, self.task, self.estimator, rows, labels, None, self.random_state, self._memo)
+        training = TrainingSet(self.pool, self.task, self.estimator, rows, labels, None, self.random_state, self._memo)
         if hasattr(self.strategy, "weights") and (weights := self.strategy.weights(training, self.ledger)) is not None:
             training = dataclasses.replace(training, weights=np.asarray(weights, np.float64))
         latest = self._latest[0]
@@ -305,24 +306,24 @@ class ActiveLearner:
         self._latest = (training, None)
         return training
 
-    def enforced(self) -> Enforced:
+    def enforced(self) -> ConstrainedFit:
         """The current model on encoded rows."""
         training = self.training()
         enforced = self._latest[1]
         if enforced is None:
-            plain = Enforced(training.model, Account(labels=len(training.rows)))
+            plain = ConstrainedFit(training.model, ModelSummary(labels=len(training.rows)))
             enforced = plain if self.fairness is None else self.fairness.enforce(training)
             self._latest = (training, enforced)
         return enforced
 
     @property
-    def fairness(self) -> Target | None:
+    def fairness(self) -> FairnessTarget | None:
         """The target. It may be changed at any time: the labels serve any target."""
         return self._fairness
 
     @fairness.setter
-    def fairness(self, target: Target | None) -> None:
-        if target is not None and (isinstance(target, type) or not isinstance(target, Target)):
+    def fairness(self, target: FairnessTarget | None) -> None:
+        if target is not None and (isinstance(target, type) or not isinstance(target, FairnessTarget)):
             raise FairpickError(
                 "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), "
                 "or pass fairness=None for a plain model."
@@ -347,7 +348,7 @@ class ActiveLearner:
     @estimator.setter
     def estimator(self, estimator: Any) -> None:
         if estimator is not None:
-            from fairpick.models.estimators import prepare
+            from fairpick.models.adapters import prepare
 
             estimator = prepare(estimator, self.task, self.random_state, self.pool)
         self._estimator, self._latest = estimator, (None, None)
@@ -416,5 +417,7 @@ class ActiveLearner:
         if pool.grouping is not None:
             counts = pool.group_sizes, count_by_group(pool.groups[labelled], pool.n_groups)
             lines = ((name, f"{n:,}", f"{m:,}") for name, n, m in zip(pool.grouping.names, *counts, strict=True))
-            groups = [_notebook.table(["Group", "Rows", "Labelled"], lines)]
-        return _notebook.card(repr(self), _notebook.table([], facts.items()), *groups, _notebook.columns(self.columns))
+            groups = [formatting.table(["Group", "Rows", "Labelled"], lines)]
+        return formatting.card(
+            repr(self), formatting.table([], facts.items()), *groups, formatting.columns(self.columns)
+        )

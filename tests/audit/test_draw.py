@@ -7,13 +7,12 @@ import pytest
 from audited import CLASSES, label, people, trained
 
 import fairpick as fp
-from fairpick.audit.draw import draw
-from fairpick.audit.sample import draw_weights
-from fairpick.data.history import Event, Ledger
+from fairpick.audit.sampling import draw, lure_weights
+from fairpick.history import Event, History
 
 
 def drawn(size, batches, aims, rng):
-    ledger = Ledger(size)
+    ledger = History(size)
     for number, (n, aim) in enumerate(zip(batches, aims, strict=True)):
         notes = draw(ledger, ledger.status == 0, n, rng, aim.__getitem__)
         ledger.extend(Event("asked", row, None, number, "audit", note) for row, note in notes.items())
@@ -28,7 +27,7 @@ def test_weighted_totals_are_unbiased_however_the_aim_changes(size):
     for _ in range(1000):
         asks = drawn(size, [1, 2, 4], aims, rng)
         seen = values[[ask.row for ask in asks]]
-        means.append(draw_weights(asks, size) @ seen / size)
+        means.append(lure_weights(asks, size) @ seen / size)
         plain.append(seen.mean())
     error = np.std(means) / np.sqrt(len(means))
     assert abs(np.mean(means) - values.mean()) < 3 * error
@@ -37,7 +36,7 @@ def test_weighted_totals_are_unbiased_however_the_aim_changes(size):
 
 def test_once_every_row_is_drawn_each_stands_for_itself():
     asks = drawn(9, [4, 5], [np.arange(1.0, 10)] * 2, np.random.default_rng(0))
-    assert draw_weights(asks, 9) == pytest.approx(np.ones(9))
+    assert lure_weights(asks, 9) == pytest.approx(np.ones(9))
 
 
 def test_audit_rows_come_from_the_reserve_and_are_never_trained_on():

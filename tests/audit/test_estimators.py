@@ -8,9 +8,8 @@ from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from fairpick.audit.intervals import UNKNOWN_SHARE, Z, impact_ratios, lowest_ratio, student, widest_gap, wilson
-from fairpick.audit.means import Mean
-from fairpick.audit.shares import Share
+from fairpick.audit.intervals import UNKNOWN_SHARE, Z, impact_ratios, lowest_ratio, t_quantile, widest_gap, wilson
+from fairpick.audit.ppi import PPIMean, PPIProportion
 
 
 def aimed_sample(rng, guess, n):
@@ -24,7 +23,7 @@ def test_a_mean_is_that_of_ppi_when_the_guess_is_trusted_in_full():
     guess = rng.normal(size=20_000)
     values = 1.5 * guess + rng.normal(size=len(guess))
     rows, weights = aimed_sample(rng, guess, 500)
-    ours = Mean.of(values[rows], weights, guess[rows], guess).value
+    ours = PPIMean.of(values[rows], weights, guess[rows], guess).value
     assert ours == pytest.approx(ppi_mean_pointestimate(values[rows], guess[rows], guess, lam=1, w=weights).item())
 
 
@@ -35,7 +34,7 @@ def test_intervals_agree_with_ppi(kind, is_aimed):
     guess = rng.beta(1, 2, 50_000)
     values = (rng.random(len(guess)) < guess) * 1.0 if kind == "share" else 0.6 * guess + rng.normal(0, 0.2, len(guess))
     rows, weights = aimed_sample(rng, guess, 2000) if is_aimed else (np.arange(2000), np.ones(2000))
-    ours = (Share if kind == "share" else Mean.of)(values[rows], weights, guess[rows], guess).interval()
+    ours = (PPIProportion if kind == "share" else PPIMean.of)(values[rows], weights, guess[rows], guess).interval()
     # ppi-python's weighted interval does not centre the residuals, so it is given centred numbers.
     centre, level = values.mean(), guess.mean()
     theirs = ppi_mean_ci(values[rows] - centre, guess[rows] - level, guess - level, alpha=0.05, w=weights)
@@ -47,7 +46,9 @@ def test_intervals_agree_with_ppi(kind, is_aimed):
 def test_with_no_guess_a_share_is_all_but_wilsons(hits, total):
     expected = proportion_confint(hits, total, method="wilson")
     assert (wilson(hits, total).low, wilson(hits, total).high) == pytest.approx(expected, abs=1e-12)
-    ours = Share((np.arange(total) < hits) * 1.0, np.ones(total), np.full(total, 0.7), np.full(999, 0.7)).interval()
+    ours = PPIProportion(
+        (np.arange(total) < hits) * 1.0, np.ones(total), np.full(total, 0.7), np.full(999, 0.7)
+    ).interval()
     assert ours.value == pytest.approx(hits / total, abs=1e-6)
     assert (ours.low, ours.high) == pytest.approx(expected, abs=0.01)
 
@@ -84,4 +85,4 @@ def test_groups_that_all_get_nothing_are_even():
 
 @pytest.mark.parametrize("freedom", [4, 10, 39])
 def test_students_quantile(freedom):
-    assert student(Z, freedom) == pytest.approx(stats.t.ppf(0.975, freedom), abs=0.01)
+    assert t_quantile(Z, freedom) == pytest.approx(stats.t.ppf(0.975, freedom), abs=0.01)

@@ -5,8 +5,7 @@ from audited import CLASSES, label, people
 
 import fairpick as fp
 from fairpick.audit.clusters import design_effect
-from fairpick.audit.means import Mean
-from fairpick.audit.shares import Share
+from fairpick.audit.ppi import PPIMean, PPIProportion
 
 
 def repeated(n, copies, seed=0):
@@ -28,7 +27,7 @@ def test_copies_are_worth_one_row_and_unrelated_rows_one_each():
     assert design_effect(own + noise, who) == pytest.approx(1 + 4 * 0.5, abs=0.1)
 
 
-@pytest.mark.parametrize("estimator", [Share, Mean.of])
+@pytest.mark.parametrize("estimator", [PPIProportion, PPIMean.of])
 def test_intervals_cover_with_uneven_visits_that_differ(estimator):
     rng, covered = np.random.default_rng(1), []
     for _ in range(300):
@@ -106,4 +105,4 @@ def test_a_person_who_was_trained_on_is_new_on_none_of_their_rows(memoriser):
     theirs = pl.Series(who).is_in(who[learner.training().rows].tolist()).to_numpy()
     right = learner.task.encode(truth.tolist())[theirs]
     assert (evidence.on_pool[theirs] == right).all()
-    assert (evidence.as_new.predicted[theirs] == right).mean() < 0.65
+    assert (evidence.out_of_sample.predicted[theirs] == right).mean() < 0.65

@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 import fairpick as fp
 from fairpick.cli import main
 from fairpick.cli.options import parse_bands, parse_roles
-from fairpick.strategies.names import strategy_names
+from fairpick.strategies.registry import strategy_names
 
 QUICK = "--budget 20 --trials 2 --jobs 1"
 

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 import fairpick as fp
-from fairpick.data.columns import Category
-from fairpick.data.encoder import Encoder
-from fairpick.data.plain import from_plain, to_plain
-from fairpick.data.screening import Screening
+from fairpick.data.encoding.columns import CategoricalEncoder
+from fairpick.data.encoding.encoder import Encoder
+from fairpick.data.encoding.screening import Screening
+from fairpick.serialization import from_json, to_json
 
 
 def visits(rows_each, seed=0):
@@ -29,7 +29,7 @@ def fit(frame, people=None, **roles):
 
 
 def stored(encoder):
-    return json.dumps(to_plain(encoder)).lower()
+    return json.dumps(to_json(encoder)).lower()
 
 
 @pytest.mark.parametrize("are_known", [True, False])
@@ -54,13 +54,13 @@ def test_a_value_is_counted_by_its_people_and_not_its_rows():
 
 
 def test_rare_and_new_values_share_a_feature_that_blanks_do_not():
-    category = Category.fit(pl.Series("job", ["clerk"] * 100 + [f"rare {i}" for i in range(8)]))
+    category = CategoricalEncoder.fit(pl.Series("job", ["clerk"] * 100 + [f"rare {i}" for i in range(8)]))
     assert category.features == ["job = clerk", "job = (other)"]
     assert category.encode(pl.Series(["clerk", "rare 1", "new", None]))[:, 0].tolist() == [0, 1, 1, 2]
 
 
 def test_a_stored_list_of_rare_values_still_tells_them_from_new_ones():
-    category = from_plain({"is": "category", "name": "job", "levels": ["clerk"], "rare": ["bishop"]})
+    category = from_json({"is": "category", "name": "job", "levels": ["clerk"], "rare": ["bishop"]})
     assert category.features == ["job = clerk", "job = (other)"]
     assert category.encode(pl.Series(["clerk", "bishop", "new", None]))[:, 0].tolist() == [0, 1, 2, 2]
 

@@ -5,8 +5,8 @@ import polars as pl
 import pytest
 
 import fairpick as fp
+from fairpick.data.encoding.roles import infer_role, infer_roles, names_people
 from fairpick.data.reading import read_table
-from fairpick.data.roles import infer_role, infer_roles, names_people
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.errors.FairpickNotice")
 

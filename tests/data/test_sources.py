@@ -17,8 +17,8 @@ SETTINGS = {"sensitive": "group", "classes": ["no", "yes"], "fairness": fp.Demog
 @pytest.fixture
 def sources(tmp_path, monkeypatch):
     """Each kind of source, taken for a large one."""
-    monkeypatch.setattr("fairpick.data.sources._HELD_CELLS", 100)
-    monkeypatch.setattr("fairpick.data.snapshot._PART_ROWS", 250)
+    monkeypatch.setattr("fairpick.data.storage._HELD_CELLS", 100)
+    monkeypatch.setattr("fairpick.data.storage._PART_ROWS", 250)
     for name in ("temporary", "parts"):
         (tmp_path / name).mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "temporary"))

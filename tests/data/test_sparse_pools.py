@@ -15,7 +15,7 @@ from fairpick.data.sparse import MATRIX, matrix_of, sparse_frame
 from fairpick.integrations.skactiveml import ActiveML
 from fairpick.models.logistic import fit_logistic
 from fairpick.models.ridge import fit_ridge
-from fairpick.strategies.names import strategy_names
+from fairpick.strategies.registry import strategy_names
 
 ROWS, WIDTH = 2000, 50_000
 FEWER_REFITS = {

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import fairpick as fp
 from fairpick.cli import app
-from fairpick.data import sentences
+from fairpick.data.encoding import sentence_encoder
 
 NAME = "Xenova/all-MiniLM-L6-v2"
 ANIMALS = [
@@ -38,7 +38,7 @@ def learner_with(encoder):
 
 
 def test_vectors_have_length_one_and_like_texts_lie_close():
-    encoder = sentences.SentenceEncoder.find(NAME)
+    encoder = sentence_encoder.SentenceEncoder.find(NAME)
     vectors = encoder.embed(["That is a happy person", "That is a very happy person", "tax " * 5000])
     assert vectors.shape == (3, 384)
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
@@ -46,9 +46,9 @@ def test_vectors_have_length_one_and_like_texts_lie_close():
 
 
 def test_each_text_is_encoded_once_and_a_blank_is_the_mean(monkeypatch):
-    sentences._runner.cache_clear()
-    counted, run = [], sentences._Runner._run
-    monkeypatch.setattr(sentences._Runner, "_run", lambda self, ids: counted.append(len(ids)) or run(self, ids))
+    sentence_encoder._runner.cache_clear()
+    counted, run = [], sentence_encoder._Runner._run
+    monkeypatch.setattr(sentence_encoder._Runner, "_run", lambda self, ids: counted.append(len(ids)) or run(self, ids))
     learner = learner_with(NAME)
     assert sum(counted) == len(TABLE)
     assert not learner.pool.encoder.encode(pl.DataFrame({"note": [None, " "]})).numbers.any()
@@ -58,11 +58,11 @@ def test_a_model_file_finds_a_moved_folder_and_refuses_other_weights(folder, tmp
     learner_with(folder).model().save(tmp_path / "model.json")
     assert (tmp_path / "model.json").stat().st_size < 500_000
     moved = folder.rename(tmp_path / "moved")
-    sentences._runner.cache_clear()
+    sentence_encoder._runner.cache_clear()
     with pytest.raises(fp.FairpickError, match="has no tokenizer"):
         fp.load_model(tmp_path / "model.json").predict(NEW)
     assert fp.load_model(tmp_path / "model.json", text_encoder=moved).predict(NEW).tolist() == ["animal", "money"]
-    sentences._runner.cache_clear()
+    sentence_encoder._runner.cache_clear()
     (moved / "model.onnx").write_bytes(b"other weights")
     with pytest.raises(fp.FairpickError, match="is not the one"):
         fp.load_model(tmp_path / "model.json", text_encoder=moved).predict(NEW)
@@ -98,7 +98,7 @@ def test_an_encoder_without_text_or_a_wrong_path_is_refused(tmp_path):
 def pooled_by(folder, config):
     (folder / "1_Pooling").mkdir(exist_ok=True)
     (folder / "1_Pooling" / "config.json").write_text(json.dumps(config))
-    return sentences.SentenceEncoder.find(folder)
+    return sentence_encoder.SentenceEncoder.find(folder)
 
 
 def test_pooling_is_read_in_both_spellings_and_other_kinds_are_refused(folder):
@@ -128,4 +128,4 @@ def test_a_failed_download_of_the_pooling_is_not_taken_for_the_mean(monkeypatch)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     with pytest.raises(fp.FairpickError, match="did not give its 1_Pooling"):
-        sentences.SentenceEncoder.find(NAME)
+        sentence_encoder.SentenceEncoder.find(NAME)

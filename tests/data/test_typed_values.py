@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import fairpick as fp
-from fairpick.data.columns import read_numbers
+from fairpick.data.encoding.columns import read_numbers
 from fairpick.data.reading import read_table
 from fairpick.data.task import Task, typed_number
 

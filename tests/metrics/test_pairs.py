@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import fairpick as fp
-from fairpick.metrics import scan
+from fairpick.metrics import pairwise
 from fairpick.metrics.distances import Points
 
 
@@ -119,6 +119,6 @@ def test_bad_input_is_named(options, message):
 
 def test_the_standard_error_is_the_spread_over_samples():
     rng = np.random.default_rng(0)
-    counts = [scan.unfair_partners(Points(x), x[:, 0], 1.5, 0.7) for x in rng.normal(size=(300, 200, 2))]
-    stated = np.mean([scan.pair_share_error(partners) for partners in counts])
-    assert stated == pytest.approx(np.std([scan.pair_share(partners) for partners in counts]), rel=0.15)
+    counts = [pairwise.unfair_partners(Points(x), x[:, 0], 1.5, 0.7) for x in rng.normal(size=(300, 200, 2))]
+    stated = np.mean([pairwise.pair_share_error(partners) for partners in counts])
+    assert stated == pytest.approx(np.std([pairwise.pair_share(partners) for partners in counts]), rel=0.15)

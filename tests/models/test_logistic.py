@@ -4,10 +4,9 @@ from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
 from fairpick.data.block import Block
-from fairpick.models.additive import fit_additive
-from fairpick.models.curves import bends, ramps, with_curves
+from fairpick.models.additive import bends, fit_additive, ramps, with_splines
 from fairpick.models.logistic import fit_logistic, to_probabilities, with_intercept
-from fairpick.models.membership import fit_membership
+from fairpick.targets._group.membership import fit_group_proxy
 
 
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(100, 5, 2), (20, 80, 2), (100, 5, 3), (150, 120, 5)])
@@ -25,8 +24,8 @@ def test_left_out_group_estimates_match_literal_refits():
     rng = np.random.default_rng(0)
     block = Block(rng.normal(size=(120, 3)).astype(np.float32), np.zeros((120, 0), np.uint8))
     groups = (block.numbers[:, 0] + rng.normal(size=120) > 0).astype(np.int16)
-    model, shifts = fit_membership(block, groups, 2, np.ones(120))
-    features = with_curves(block, model.curves).dense()
+    model, shifts = fit_group_proxy(block, groups, 2, np.ones(120))
+    features = with_splines(block, model.curves).dense()
     literal = [
         LogisticRegression(tol=1e-8)
         .fit(np.delete(features, i, 0), np.delete(groups, i))

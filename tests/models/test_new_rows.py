@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 
 import fairpick as fp
-from fairpick.data.columns import Category
-from fairpick.data.screening import Screening
+from fairpick.data.encoding.columns import CategoricalEncoder
+from fairpick.data.encoding.screening import Screening
 from fairpick.models.model import as_estimator
 from fairpick.workflows.predict import predict_file
 
@@ -145,7 +145,7 @@ def test_codes_and_truth_values_decide_alike_however_they_are_spelled(model, res
 
 
 def test_codes_that_differ_only_in_zeros_stay_apart():
-    category = Category("code", ("01", "1", "007"))
+    category = CategoricalEncoder("code", ("01", "1", "007"))
     assert category.encode(pl.Series(["01", "1", "001", "7"]))[:, 0].tolist() == [0, 1, 3, 2]
 
 

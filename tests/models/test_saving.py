@@ -18,8 +18,8 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
-from fairpick.data.stored_names import MODULES
-from fairpick.models.packing import pack_estimator, unpack_estimator
+from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
+from fairpick.serialization import MODULES
 
 PARITY = fp.DemographicParity(max_gap=0.1)
 

@@ -6,16 +6,16 @@ from scipy.sparse import csr_array
 from sklearn import ensemble, tree
 from sklearn.base import clone
 
-from fairpick.data.plain import from_plain, to_plain
-from fairpick.models.packing import pack_estimator, unpack_estimator
-from fairpick.models.trees import Tree, Trees
+from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
+from fairpick.models.persistence.trees import Tree, Trees
+from fairpick.serialization import from_json, to_json
 
 FEATURES = np.random.default_rng(0).normal(size=(400, 4)).round(1)
 SCORE = FEATURES[:, 0] + FEATURES[:, 1] * FEATURES[:, 2]
 
 
 def stored(estimator):
-    return from_plain(json.loads(json.dumps(to_plain(Trees.of(estimator)))))
+    return from_json(json.loads(json.dumps(to_json(Trees.of(estimator)))))
 
 
 @pytest.mark.parametrize("labels", [2 * (SCORE > 0), np.digitize(SCORE, [-0.5, 0.5])], ids=["two", "three"])

@@ -12,9 +12,9 @@ from campaigns import INIT, LOANS, POOL, TRUTH, filled, label, make, run, sheet
 
 import fairpick as fp
 from fairpick.data.writing import write_table
-from fairpick.project.leases import LeaseBook
-from fairpick.simulation.design import Design
-from fairpick.simulation.table import LabelledTable
+from fairpick.serving.leases import Leases
+from fairpick.simulation.config import Design
+from fairpick.simulation.oracle import LabelledTable
 
 IS_YES = (TRUTH == "yes").to_numpy()
 
@@ -130,7 +130,7 @@ def test_status_asks_for_no_sheet_of_rows_that_were_on_screen():
     with project.learner() as learner:
         learner.ask(2)
         offers = list(learner.ledger.events)
-    page = LeaseBook(project.path)
+    page = Leases(project.path)
     page.lend("desk-1", lambda: offers)
     assert project.status().next_step.startswith("get rows to label")
     page.lend("desk-2", lambda: offers)

@@ -8,7 +8,7 @@ import pytest
 
 import fairpick as fp
 from fairpick.data.reading import read_table
-from fairpick.project.record import VERSION
+from fairpick.project.database import VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KEPT = [f"format-{n}/{kind}" for n in range(1, VERSION + 1) for kind in ("parity", "forest", "regression")]

@@ -8,7 +8,7 @@ import pytest
 from campaigns import INIT, POOL, filled, label, make, run, sheet
 
 import fairpick as fp
-from fairpick.project.record import _uri
+from fairpick.project.database import _uri
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from campaigns import AMOUNTS, INIT, LOANS, POOL, REGRESSION, filled, label, mak
 
 import fairpick as fp
 from fairpick.data import outputs
-from fairpick.data.files.scratch import scratch_folder
+from fairpick.data.io.atomic import scratch_folder
 from fairpick.data.outputs import Output, claim
 from fairpick.data.writing import write_table
 from fairpick.project.folder import new_folder

@@ -11,7 +11,7 @@ from campaigns import AMOUNTS, CLASSES, POOL, REGRESSION, TRUTH, label, make
 
 import fairpick as fp
 from fairpick.project import project as project_module
-from fairpick.project.ids import RowIds
+from fairpick.project.row_ids import RowIds
 
 PARITY = {"fairness": fp.DemographicParity(max_gap=0.1)}
 

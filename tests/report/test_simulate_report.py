@@ -6,9 +6,9 @@ import pytest
 from loans import ROLES, loans
 
 import fairpick as fp
-from fairpick.report.page import number, percent
+from fairpick.report.findings import Findings
+from fairpick.report.html import number, percent
 from fairpick.report.simulation import simulation_page
-from fairpick.report.simulation_words import Findings
 
 QUICK = {"strategies": ["uncertainty", "random"], "budget": 30, "trials": 3, "n_jobs": 1}
 

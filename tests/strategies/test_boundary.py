@@ -3,8 +3,8 @@ import polars as pl
 from loans import loans
 
 import fairpick as fp
-from fairpick.strategies.herding import herd
-from fairpick.strategies.variance import information, most_steadying, posterior_covariance
+from fairpick.strategies._boundary.herding import herd
+from fairpick.strategies._boundary.laplace import greedy_variance_reduction, information, posterior_covariance
 
 
 def test_herding_covers_each_cluster_by_its_size():
@@ -25,7 +25,7 @@ def test_the_greedy_variance_rule_matches_inverting_for_every_candidate():
         options = {i: precision + taught[i] * np.outer(design[i], design[i]) for i in range(30) if i not in expected}
         expected.append(min(options, key=lambda i: np.trace(stakes @ np.linalg.inv(options[i]) @ stakes.T)))
         precision = options[expected[-1]]
-    assert most_steadying(design, even, covariance, stakes, 5).tolist() == expected
+    assert greedy_variance_reduction(design, even, covariance, stakes, 5).tolist() == expected
 
 
 def test_auto_beats_random_on_adult():

@@ -5,7 +5,7 @@ import pytest
 from loans import loans
 
 import fairpick as fp
-from fairpick.strategies.names import strategy_names
+from fairpick.strategies.registry import strategy_names
 
 TABLE = loans(200)
 POOL = TABLE.drop("repaid", "amount")

@@ -10,7 +10,7 @@ from fairpick.metrics.independence import MEASURES
 from fairpick.models.lookahead.outcomes import LookAhead
 from fairpick.strategies import FAL
 from fairpick.strategies.base import State
-from fairpick.strategies.tradeoff import alpha_now
+from fairpick.strategies.fal import alpha_now
 
 
 @pytest.mark.parametrize(

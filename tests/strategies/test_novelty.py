@@ -4,14 +4,14 @@ import pytest
 from loans import loans
 
 import fairpick as fp
-from fairpick.strategies.novelty import Novelty
+from fairpick.strategies.greedy import IGSScores
 
 TABLE = loans(3000).with_columns(note=pl.format("lives in the {} with group {}", "area", "group"))
 
 
 class Checks:
     def select(self, state, n):
-        pool, training, novelty = state.pool, state.training, Novelty(state)
+        pool, training, novelty = state.pool, state.training, IGSScores(state)
         places = pool.take(np.arange(len(pool))).dense() * pool.encoder.distance_scale
         distances = ((places[state.candidates, None] - places[training.rows]) ** 2).sum(axis=2)
         gaps = state.model.predict(pool.take(state.candidates))[:, None] - training.labels

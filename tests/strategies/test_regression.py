@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 import fairpick as fp
-from fairpick.strategies import AMF, Cluster, Committee, RobustDesign, design, greedy
-from fairpick.strategies.names import strategy_names
+from fairpick.strategies import AMF, Cluster, Committee, RobustDesign, greedy, robust_design
+from fairpick.strategies.registry import strategy_names
 
 pytestmark = pytest.mark.filterwarnings("error")
 every_strategy = pytest.mark.parametrize("strategy", strategy_names(regression=True))
@@ -109,10 +109,12 @@ def test_a_committee_disagrees_most_about_a_far_row():
 
 def test_auto_takes_the_row_that_a_fresh_calculation_finds_best():
     pool = start(*table(60), "auto").pool
-    basis, taken = design._Basis.fit(pool, 1.0, 0), [0, 1, 2]
-    for place in design._Errors(basis, pool, np.array(taken)).pick(pool.take(np.arange(3, 60)), 8):
+    basis, taken = robust_design._Basis.fit(pool, 1.0, 0), [0, 1, 2]
+    for place in robust_design._Errors(basis, pool, np.array(taken)).pick(pool.take(np.arange(3, 60)), 8):
         left = [row for row in range(60) if row not in taken]
-        taken.append(min(left, key=lambda row: design._Errors(basis, pool, np.array([*taken, row])).covariance.trace()))
+        taken.append(
+            min(left, key=lambda row: robust_design._Errors(basis, pool, np.array([*taken, row])).covariance.trace())
+        )
         assert place + 3 == taken[-1]
 
 

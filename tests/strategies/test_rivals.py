@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 import fairpick as fp
-from fairpick.data.history import Event, Ledger
-from fairpick.data.plain import from_plain, to_plain
+from fairpick.history import Event, History
+from fairpick.serialization import from_json, to_json
 from fairpick.strategies import Falcon, MinMax
 
 NAMES = ["fal", "fbc", "fal-nested", "fal-nested-append", "falcon", "minmax", "decoupled"]
@@ -46,7 +46,7 @@ def test_falcons_bandit_follows_its_rewards():
     cells = [[0, 1], [1, 0]]
     gaps = 0.5 - 0.01 * np.cumsum([0, *(np.arange(40) % 10 == 5)])  # only arm 5 helps: the second cell's first
     notes = [{"gap": gaps[i], "cells": cells, "arm": i % 10, "chance": 0.1} for i in range(40)]
-    ledger = Ledger(40, events=[Event("asked", i, None, i, "train", note) for i, note in enumerate(notes)])
+    ledger = History(40, events=[Event("asked", i, None, i, "train", note) for i, note in enumerate(notes)])
     chances = Falcon()._chances(ledger, cells, gaps[-1])
     assert chances.sum() == pytest.approx(1)
     assert chances[5] > chances[6] > chances[7] == chances[4] > 0
@@ -108,7 +108,7 @@ def test_a_campaign_resumes_from_its_stored_history_and_ignores_audit_labels(nam
     learner.tell(audited, labels[audited])
     run(learner, labels, 6, 4)
     history = [Event(**json.loads(json.dumps(vars(event)))) for event in learner.history]
-    resumed = started(frame, labels, 10, from_plain(to_plain(learner.strategy)), history=history, **options)
+    resumed = started(frame, labels, 10, from_json(to_json(learner.strategy)), history=history, **options)
     resumed.tell(audited, 1 - labels[audited])
     assert np.array_equal(run(learner, labels, 3, 4), run(resumed, labels, 3, 4))
 

@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
-from fairpick.targets import view
+from fairpick.targets._group import pool_sample
 
 POOL, NEW = loans(6000), loans(30_000, seed=1)
 
@@ -146,7 +146,7 @@ def test_a_nearly_constant_model_says_so():
 
 def test_a_sample_of_a_huge_pool_keeps_small_groups_whole():
     groups = np.repeat(np.array([-1, 0, 1], np.int16), [50, 90_000, 300])
-    rows, weights = view._stratified(groups, 2000)
+    rows, weights = pool_sample._stratified(groups, 2000)
     assert 1500 < len(rows) <= 2000
     assert np.bincount(groups[rows] + 1)[[0, 2]].tolist() == [50, 300]
     np.testing.assert_allclose(np.bincount(groups[rows] + 1, weights), np.bincount(groups + 1) / len(groups))

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from serving import MARKUP, here, label, make_desk, make_project
 
 import fairpick as fp
-from fairpick.project import record
+from fairpick.project import database
 from fairpick.web.access import LINKS_FILE, Site, Tokens
 from fairpick.web.app import make_app
 from fairpick.workflows.downloads import DOWNLOADS
@@ -27,7 +27,7 @@ ROUTES = re.findall(r"^\| `(GET|POST) (/api/[^`]+)`", MANUAL, re.MULTILINE)
 
 def open_desk(path, url=None, **options):
     desk = make_desk(make_project(path, **options))
-    desk.restock()
+    desk.refill()
     app = make_app(desk, here(desk.project), TOKENS, Site(url), "the labellers' link")
     return desk, TestClient(app, base_url="http://127.0.0.1:8765")
 
@@ -186,7 +186,7 @@ def test_a_failed_write_is_not_acknowledged_and_can_be_sent_again(served, monkey
         raise sqlite3.OperationalError("database or disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(record, "append", full_disk)
+        patch.setattr(database, "append", full_disk)
         reply = post(client, "label", **write)
     assert (reply.status_code, desk.project.labels) == (503, {})
     assert "disk is full" in reply.text

@@ -11,8 +11,8 @@ from serving import client_for, command_server, eventually, make_project, truth
 
 import fairpick as fp
 from fairpick.cli import main
-from fairpick.project.stock import pick_ahead
-from fairpick.project.worker import Worker
+from fairpick.serving.prefetch import pick_ahead
+from fairpick.serving.worker import Worker
 
 
 def test_a_kill_in_mid_work_loses_no_acknowledged_label_and_strands_no_budget(tmp_path):

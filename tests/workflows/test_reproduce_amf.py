@@ -7,12 +7,12 @@ from markupsafe import escape
 
 from fairpick import metrics
 from fairpick.datasets.dataset import Dataset
+from fairpick.papers.amf import protocol as paper
+from fairpick.papers.amf import report as workflow
+from fairpick.papers.amf.claims import claims
+from fairpick.papers.amf.protocol import INSURANCE
 from fairpick.report.reproduction import FAILS, HOLDS
 from fairpick.simulation import Outcome, Split, replay
-from fairpick.workflows import reproduce_amf as workflow
-from fairpick.workflows import reproduce_amf_studies as paper
-from fairpick.workflows.amf_protocol import INSURANCE
-from fairpick.workflows.reproduce_amf_claims import claims
 
 
 def stand_in(name="Prices"):

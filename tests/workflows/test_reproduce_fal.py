@@ -9,11 +9,11 @@ from markupsafe import escape
 from sklearn.metrics import mutual_info_score
 
 from fairpick.datasets.dataset import Dataset
+from fairpick.papers.fal import protocol as paper
+from fairpick.papers.fal import report as workflow
+from fairpick.papers.fal.claims import claims
 from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, is_below
 from fairpick.simulation import Estimate, LabelledTable, Outcome, Split, replay
-from fairpick.workflows import reproduce_fal as workflow
-from fairpick.workflows import reproduce_fal_studies as paper
-from fairpick.workflows.reproduce_fal_claims import claims
 
 STAND_IN = Dataset("Loans", loans(150).drop("amount"), "repaid", ["group"], ["no", "yes"], "yes")
 

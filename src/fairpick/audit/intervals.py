@@ -20,19 +20,19 @@ class Interval:
     value : float
         NaN if nothing is known yet, or if the figure is undefined.
     low, high : float
-    least, most : float
+    worst_case_low, worst_case_high : float
         The estimate if every unanswered audit row went one way, or the other. Chance adds the rest of the interval.
     """
 
     value: float
     low: float
     high: float
-    least: float = field(default=math.nan, repr=False, compare=False)
-    most: float = field(default=math.nan, repr=False, compare=False)
+    worst_case_low: float = field(default=math.nan, repr=False, compare=False)
+    worst_case_high: float = field(default=math.nan, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         is_known = not math.isnan(self.value)
-        for name, bound in (("least", self.low), ("most", self.high)):
+        for name, bound in (("worst_case_low", self.low), ("worst_case_high", self.high)):
             if math.isnan(getattr(self, name)):
                 object.__setattr__(self, name, self.value if is_known else bound)
         for name, number in vars(self).items():
@@ -74,7 +74,7 @@ def wilson(hits: float, total: float, z: float = Z) -> Interval:
     return Interval(hits / total, low if hits > 0 else 0, high if hits < total else 1)
 
 
-def student(z: float, freedom: float) -> float:
+def t_quantile(z: float, freedom: float) -> float:
     """The quantile of Student's t that matches the normal quantile ``z``, by Fisher's expansion."""
     terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
     return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
@@ -88,8 +88,17 @@ def share_of(part: Interval, rest: Interval) -> Interval:
 
     odds = _lowest_ratios([part, rest])
     low, high = 1 - 1 / (1 + odds[0, 1]), 1 / (1 + odds[1, 0])
-    least, most = share(part.least, rest.most, 0), share(part.most, rest.least, 1)
-    return Interval(share(part.value, rest.value, math.nan), min(low, least), max(high, most), least, most)
+    worst_case_low, worst_case_high = (
+        share(part.worst_case_low, rest.worst_case_high, 0),
+        share(part.worst_case_high, rest.worst_case_low, 1),
+    )
+    return Interval(
+        share(part.value, rest.value, math.nan),
+        min(low, worst_case_low),
+        max(high, worst_case_high),
+        worst_case_low,
+        worst_case_high,
+    )
 
 
 def _columns(intervals: Sequence[Interval]) -> NDArray[np.float64]:
@@ -98,9 +107,9 @@ def _columns(intervals: Sequence[Interval]) -> NDArray[np.float64]:
 
 def _lowest_ratios(amounts: Sequence[Interval]) -> NDArray[np.float64]:
     """The low end for each amount (down) over each amount (across), by Fieller's argument."""
-    _, low, high, least, most = _columns(amounts)
-    spread, product = (low * (2 * least - low))[:, None], np.outer(least, most)
-    below = product + np.sqrt((product**2 - spread * high * (2 * most - high)).clip(0))
+    _, low, high, worst_case_low, worst_case_high = _columns(amounts)
+    spread, product = (low * (2 * worst_case_low - low))[:, None], np.outer(worst_case_low, worst_case_high)
+    below = product + np.sqrt((product**2 - spread * high * (2 * worst_case_high - high)).clip(0))
     return spread / below.clip(1e-100)
 
 
@@ -125,11 +134,14 @@ def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1) -> Interval:
 
 def _differences(intervals: Sequence[Interval]) -> NDArray[np.float64]:
     """The value, low and high of one interval less another, for each ordered pair. For Wilson's, this is Newcombe's."""
-    value, low, high, least, most = _columns(intervals)
+    value, low, high, worst_case_low, worst_case_high = _columns(intervals)
     a, b = np.nonzero(~np.eye(len(intervals), dtype=bool))
     with np.errstate(invalid="ignore"):  # an unbounded end has no reach of its own
-        down, up = np.nan_to_num([least - low, high - most], posinf=np.inf)
-    lows, highs = least[a] - most[b] - np.hypot(down[a], up[b]), most[a] - least[b] + np.hypot(up[a], down[b])
+        down, up = np.nan_to_num([worst_case_low - low, high - worst_case_high], posinf=np.inf)
+    lows, highs = (
+        worst_case_low[a] - worst_case_high[b] - np.hypot(down[a], up[b]),
+        worst_case_high[a] - worst_case_low[b] + np.hypot(up[a], down[b]),
+    )
     return np.array([value[a] - value[b], lows, highs])
 
 

@@ -9,26 +9,27 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import People, among, design_effect, people_of, rows_a_person, totals
-from fairpick.audit.evidence import Evidence
-from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, student
-from fairpick.data.pool import Rows, sample_rows
-from fairpick.metrics import scan
-from fairpick.metrics.pairs import pairs_table
+from fairpick.audit.data import AuditData
+from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, t_quantile
+from fairpick.data.pool import Rows
+from fairpick.data.schema import sample_rows
+from fairpick.metrics import pairwise
+from fairpick.metrics.individual import pairs_table
 
 PAIR_ROWS = 4000  # the work grows with the square
 _UNSEEN_ROWS = 3.69  # a kind of row that is expected this often can still be absent, one time in 40
 
 
-def pair_figures(evidence: Evidence) -> dict[str, Interval]:
+def pair_figures(evidence: AuditData) -> dict[str, Interval]:
     """The unfair share of all pairs, and of the close pairs."""
     closeness: Any = evidence.closeness
-    chosen = sample_rows(len(evidence.as_new.rows), PAIR_ROWS)
-    space = closeness.ruler(evidence.pool).space(evidence.as_new.rows[chosen])
-    predicted, people = evidence.as_new.predicted[chosen], among(evidence.as_new.people, chosen)
+    chosen = sample_rows(len(evidence.out_of_sample.rows), PAIR_ROWS)
+    space = closeness.ruler(evidence.pool).space(evidence.out_of_sample.rows[chosen])
+    predicted, people = evidence.out_of_sample.predicted[chosen], among(evidence.out_of_sample.people, chosen)
     radius, tolerance, n = closeness.radius, closeness.tolerance, len(chosen) / rows_a_person(people)
-    unfair = _of_others(lambda some: scan.unfair_partners(space[some], predicted[some], radius, tolerance), people)
-    close = _of_others(lambda some: scan.close_partners(space[some], radius), people)
-    share, close_share = scan.pair_share(unfair), scan.pair_share(close)
+    unfair = _of_others(lambda some: pairwise.unfair_partners(space[some], predicted[some], radius, tolerance), people)
+    close = _of_others(lambda some: pairwise.close_partners(space[some], radius), people)
+    share, close_share = pairwise.pair_share(unfair), pairwise.pair_share(close)
     if n < 4 or close_share == 0:
         unseen = min(2 * _UNSEEN_ROWS / n * 2 / n, 1)
         return {"unfair_share": Interval(share, 0, 1 if n < 4 else unseen), "unfair_share_of_close": UNKNOWN_SHARE}
@@ -56,17 +57,17 @@ def _of_others(count: Callable[[Any], NDArray[Any]], people: People) -> NDArray[
 
 
 def _error(partners: NDArray[Any], people: People) -> float:
-    return scan.pair_share_error(partners) * math.sqrt(design_effect(partners - partners.mean(), people))
+    return pairwise.pair_share_error(partners) * math.sqrt(design_effect(partners - partners.mean(), people))
 
 
-def pool_share(evidence: Evidence) -> dict[str, float]:
+def pool_share(evidence: AuditData) -> dict[str, float]:
     """The exact share on the pool, if that is small enough to check every pair quickly."""
     closeness: Any = evidence.closeness
     if len(evidence.pool) > PAIR_ROWS:
         return {}
     space = closeness.ruler(evidence.pool).space(np.arange(len(evidence.pool)))
-    partners = scan.unfair_partners(space, evidence.on_pool, closeness.radius, closeness.tolerance)
-    return {"unfair_share": scan.pair_share(partners)}
+    partners = pairwise.unfair_partners(space, evidence.on_pool, closeness.radius, closeness.tolerance)
+    return {"unfair_share": pairwise.pair_share(partners)}
 
 
 def _skewed(share: float, error: float, unseen: float, partners: Any) -> Interval:
@@ -74,11 +75,11 @@ def _skewed(share: float, error: float, unseen: float, partners: Any) -> Interva
     if share == 0:
         return Interval(0, 0, min(unseen, 1))
     involved = partners.sum() ** 2 / (partners**2).sum()
-    factor = math.exp(min(student(Z, involved) * error / share, 5))
+    factor = math.exp(min(t_quantile(Z, involved) * error / share, 5))
     return Interval(share, share / factor, min(share + math.hypot(share * (factor - 1), unseen), 1))
 
 
-def worst_pairs(evidence: Evidence, n: int) -> list[tuple[Rows, float]]:
+def worst_pairs(evidence: AuditData, n: int) -> list[tuple[Rows, float]]:
     """The unfair pairs whose predictions differ most, with their distances. No person is in two pairs."""
     closeness: Any = evidence.closeness
     rows = evidence.pool.sample(PAIR_ROWS)

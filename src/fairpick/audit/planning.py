@@ -1,26 +1,133 @@
-"""What a budget can and cannot prove."""
+"""Sample-size planning: how wide the audit's intervals will be, before any label is bought.
+
+Each width is the textbook interval's at the expected counts. The factors on top of it are fitted to simulated
+campaigns, and ``benchmarks/audit_coverage.py`` checks them.
+"""
 
 import math
 import textwrap
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fairpick._validation import check_float
 from fairpick.audit import wording
 from fairpick.audit.clusters import rows_a_person
-from fairpick.audit.forecast import Forecast, Outlook, enough, forecasts
-from fairpick.audit.verdict import Limit
-from fairpick.audit.wording import count
-from fairpick.data.arguments import number_between
+from fairpick.audit.data import se_inflation_for
+from fairpick.audit.intervals import Z, wilson
+from fairpick.audit.pairs import PAIR_ROWS
+from fairpick.audit.ppi import PPIMean
+from fairpick.audit.result import Limit
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.formatting import count
+from fairpick.models.logistic import Floats
 from fairpick.targets.group import GroupTarget
 
-_USUAL_ACCURACY, _USUAL_TAILS = 0.75, 4.5
+_HELP = 0.95  # from aiming the draw, and from knowing every row's decision
+_NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
+
+_USUAL_ACCURACY, _PLANNED_TAILS = 0.75, 4.5
 _HARD_GOOD_SHARE, _HARD_TAILS = 0.2, 8.0
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """What is assumed of the campaign.
+
+    Attributes
+    ----------
+    accuracy : float
+    good_share : float
+        The share of rows that deserve the good outcome.
+    tails : float
+        For regression, the squared errors' variance over their squared mean.
+    is_helped : bool
+        Whether the model's guesses help as they usually do.
+    """
+
+    accuracy: float
+    good_share: float
+    tails: float
+    is_helped: bool
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """One figure's width, as a function of the outlook and of the audit labels or the pool rows, whichever it needs.
+
+    ``is_relative`` marks a width that is a share of the figure itself.
+    """
+
+    width: Callable[[Assumptions, float], float]
+    needs_labels: bool
+    is_relative: bool = False
+    is_gap: bool = False
+
+
+def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, Forecast]:
+    """``shares`` holds the pool's share of each group that is large enough to judge."""
+    if task.regression:
+        return {
+            "rmse": Forecast(_rmse, True, is_relative=True),
+            "unfair_share": Forecast(_pairs, False, is_relative=True),
+        }
+    found = {"accuracy": Forecast(_accuracy, True)}
+    if len(shares) < 2:
+        return found
+    smallest = np.sort(shares)[:2]
+
+    def gap(rate: float, rows: float, outlook: Assumptions) -> float:
+        width = math.hypot(*(wilson(rate * share * rows, share * rows).width for share in smallest))
+        return width * (_NEAR_ZERO if outlook.is_helped else 1)
+
+    def parity(outlook: Assumptions, rows: float, rate: float | None = None) -> float:
+        rate = rate or (outlook.good_share if outlook.is_helped else 0.5)
+        return gap(rate, rows, outlook) * se_inflation_for(min(training_labels / rows, 1))
+
+    def among(share_of: Callable[[Assumptions], float]) -> Any:
+        def width(outlook: Assumptions, labels: float) -> float:
+            plain = gap(outlook.accuracy, labels * share_of(outlook), outlook)
+            return min(plain * (_HELP if outlook.is_helped else 1), 1)
+
+        return Forecast(width, True, is_gap=True)
+
+    found["demographic_parity_gap"] = Forecast(lambda outlook, rows: min(parity(outlook, rows), 1), False, is_gap=True)
+    if task.good is not None:
+        found["demographic_parity_ratio"] = Forecast(
+            lambda outlook, rows: min(parity(outlook, rows, outlook.good_share) / outlook.good_share, 1),
+            False,
+            is_gap=True,
+        )
+        found["equal_opportunity_gap"] = among(lambda outlook: outlook.good_share)
+    others = len(task.classes) - 1
+    found["equalized_odds_gap"] = among(lambda outlook: min(outlook.good_share, (1 - outlook.good_share) / others))
+    return found
+
+
+def _accuracy(outlook: Assumptions, labels: float) -> float:
+    return wilson(outlook.accuracy * labels, labels).width * (_HELP if outlook.is_helped else 1)
+
+
+def _rmse(outlook: Assumptions, labels: float) -> float:
+    if labels < 3:
+        return math.inf
+    return PPIMean(1, 0, 0, labels).gamma_interval(outlook.tails, outlook.tails).through(math.sqrt).width
+
+
+def _pairs(outlook: Assumptions, rows: float) -> float:
+    # A row's number of unfair partners varies about as much as its squared error does.
+    return 2 * math.sinh(min(Z * 2 * math.sqrt(outlook.tails / min(rows, PAIR_ROWS)), 5))
+
+
+def required_sample_size(width_at: Callable[[float], float], wanted: float) -> int | None:
+    """The least size, rounded up to two digits, at which the width is at most ``wanted``; None if there is none."""
+    sizes = (lead * 10**power for power in range(9) for lead in range(10, 100))
+    return next((size for size in sizes if width_at(size) <= wanted), None)
 
 
 @dataclass(frozen=True)
@@ -35,7 +142,7 @@ class Spending:
 
 
 @dataclass(frozen=True)
-class Promise:
+class ExpectedWidth:
     """One figure's interval, from its low end to its high end.
 
     Attributes
@@ -62,11 +169,11 @@ class Plan:
     pool_rows: int
     spending: Spending
     wanted_width: float
-    promises: dict[str, Promise]
+    promises: dict[str, ExpectedWidth]
     findings: tuple[str, ...]
     assumptions: str
 
-    def __getitem__(self, name: str) -> Promise:
+    def __getitem__(self, name: str) -> ExpectedWidth:
         return self.promises[name]
 
     def to_dict(self) -> dict[str, Any]:
@@ -98,27 +205,27 @@ def make_plan(
     good_share: float | None,
 ) -> Plan:
     """The plan for a campaign. ``accuracy`` and ``good_share`` are the user's guesses, if any."""
-    width = number_between(width, "The width", 0, 1, open_ends="low")
+    width = check_float(width, "The width", 0, 1, open_ends="low")
     for name, guess in (("The accuracy", accuracy), ("The share of the good outcome", good_share)):
         if guess is not None and task.regression:
             raise FairpickError(f"{name} is a guess for classes. Leave it out for regression.")
         if guess is not None:
-            number_between(guess, name, 0, 1, open_ends="low high")
+            check_float(guess, name, 0, 1, open_ends="low high")
     even = 1 / max(len(task.classes), 2)
-    usual = Outlook(accuracy or _USUAL_ACCURACY, good_share or even, _USUAL_TAILS, is_helped=True)
-    hard = Outlook(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
+    usual = Assumptions(accuracy or _USUAL_ACCURACY, good_share or even, _PLANNED_TAILS, is_helped=True)
+    hard = Assumptions(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
     sizes, repeats = pool.effective_sizes, rows_a_person(pool.people)
     people = len(pool) / repeats
-    is_judged = GroupTarget.judged(pool) if pool.n_groups else np.zeros(0, bool)
-    figures = forecasts(task, sizes[is_judged] / people, spending.training_labels)
+    is_evaluated = GroupTarget.evaluated(pool) if pool.n_groups else np.zeros(0, bool)
+    figures = forecasts(task, sizes[is_evaluated] / people, spending.training_labels)
 
     # The more of the reserve is labelled, the more often a draw meets a person again.
     drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
     worth = spending.audit_labels / (1 + (repeats - 1) * drawn_share)
 
-    def promise(forecast: Forecast, wanted: float) -> Promise:
+    def promise(forecast: Forecast, wanted: float) -> ExpectedWidth:
         size = worth if forecast.needs_labels else people
-        needed = enough(partial(forecast.width, usual), wanted)
+        needed = required_sample_size(partial(forecast.width, usual), wanted)
         labels: int | None = 0
         rows = needed and math.ceil(needed * repeats)
         if forecast.needs_labels:
@@ -126,7 +233,7 @@ def make_plan(
             labels = needed and math.ceil(needed * (2 - 1 / repeats))
             rows = math.ceil(labels * repeats / spending.reserve) if labels and spending.reserve else None
         widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))
-        return Promise(next(widths), next(widths), forecast.is_relative, labels, rows)
+        return ExpectedWidth(next(widths), next(widths), forecast.is_relative, labels, rows)
 
     findings, limit = [], Limit.of(target)
     if limit is not None and limit.measure in figures:
@@ -135,8 +242,8 @@ def make_plan(
         findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
     if spending.audit_labels < round(spending.audit_share * spending.budget):
         findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
-    if pool.grouping is not None and not is_judged.all():
-        names = ", ".join(np.array(pool.grouping.names)[~is_judged])
+    if pool.grouping is not None and not is_evaluated.all():
+        names = ", ".join(np.array(pool.grouping.names)[~is_evaluated])
         findings.append(f"Too small to judge on any budget, and left out of these widths: {names}.")
     if pool.people is not None:
         findings.append(
@@ -155,7 +262,7 @@ def make_plan(
     )
 
 
-def _on_target(limit: Limit, room: float, forecast: Forecast, promise: Promise, spending: Spending) -> str:
+def _on_target(limit: Limit, room: float, forecast: Forecast, promise: ExpectedWidth, spending: Spending) -> str:
     """A target can be shown to be met if the whole interval fits in the ``room`` that it allows."""
     name, bound = wording.title(limit.measure).lower(), wording.number(limit.measure, limit.bound)
     if not forecast.is_gap:
@@ -180,7 +287,7 @@ def _width(width: float, is_relative: bool) -> str:
     return "none" if width == math.inf else f"{width:.0%}" if is_relative else f"{width:.3f}"
 
 
-def _needs(promise: Promise) -> str:
+def _needs(promise: ExpectedWidth) -> str:
     if promise.labels_needed:
         rows = f" and {promise.rows_needed:,} rows" if promise.rows_needed else ", and a reserve"
         return f"{promise.labels_needed:,} audit labels{rows}"

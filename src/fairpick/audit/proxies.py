@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import people_of
-from fairpick.audit.evidence import Members, by_column
 from fairpick.data.block import Block
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
+from fairpick.data.groups import Members
 from fairpick.data.pool import Pool
-from fairpick.targets.view import View
+from fairpick.targets._group.pool_sample import StratifiedSample
 
 _ROWS = 20_000
 _FEWEST_PEOPLE = 20  # a rarer value of the sensitive column is not guessed at
@@ -38,7 +38,7 @@ class Proxies:
     alone: dict[str, float]
 
 
-def find_proxies(pool: Pool, view: View | None) -> dict[str, Proxies]:
+def find_proxies(pool: Pool, view: StratifiedSample | None) -> dict[str, Proxies]:
     """The proxies of each sensitive column. Every guess is checked on people that it was not learnt from."""
     if pool.grouping is None:
         return {}
@@ -46,7 +46,7 @@ def find_proxies(pool: Pool, view: View | None) -> dict[str, Proxies]:
     columns = dict(_binned(pool.encoder, pool.take(rows)))
     people = np.unique(people_of(pool, rows), return_inverse=True)[1]
     halves = np.random.default_rng(0).permutation(people.max() + 1)[people] % 2 == 0
-    for sensitive, values in by_column(pool.grouping).items():
+    for sensitive, values in pool.grouping.by_column().items():
         common = [
             members
             for members in values.values()
@@ -90,8 +90,8 @@ def _guess(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bo
     return guesses
 
 
-def _likeliest(view: View, values: list[Members]) -> NDArray[np.intp]:
-    chances = np.array([view.chances_as_new[list(members)].sum(axis=0) for members in values])
+def _likeliest(view: StratifiedSample, values: list[Members]) -> NDArray[np.intp]:
+    chances = np.array([view.group_proba_out_of_sample[list(members)].sum(axis=0) for members in values])
     return (chances / (chances @ view.weights)[:, None]).argmax(axis=0)
 
 

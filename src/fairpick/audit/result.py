@@ -1,4 +1,4 @@
-"""The audit that users get."""
+"""The audit that users get: every estimate, the verdict on the target, and the notes."""
 
 import json
 import math
@@ -6,11 +6,69 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from fairpick import _notebook
+import numpy as np
+
+from fairpick import formatting
 from fairpick.audit import wording
-from fairpick.audit.intervals import Interval
-from fairpick.audit.sample import Counts
-from fairpick.audit.verdict import CANNOT_TELL, NO_TARGET, Limit
+from fairpick.audit.classification import ClassificationMetrics
+from fairpick.audit.data import AuditData
+from fairpick.audit.intervals import UNKNOWN_SHARE, Interval
+from fairpick.audit.regression import RegressionMetrics
+from fairpick.audit.sampling import Counts
+from fairpick.data.groups import Members, count_by_group
+from fairpick.formatting import count
+from fairpick.targets.group import GroupTarget
+
+MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
+    "met",
+    "met for the larger groups",
+    "missed",
+    "cannot tell",
+    "no target",
+)
+
+_MEASURES = {
+    "parity": "demographic_parity_gap",
+    "equal-opportunity": "equal_opportunity_gap",
+    "equalized-odds": "equalized_odds_gap",
+}
+
+
+@dataclass(frozen=True)
+class Limit:
+    """What a target asks: that ``measure`` be at most ``bound``, or for a floor at least that."""
+
+    measure: str
+    bound: float
+    is_floor: bool = False
+
+    @classmethod
+    def of(cls, target: Any) -> "Limit | None":
+        """None for no target, and for a user's own, whose measure is unknown here."""
+        if getattr(target, "max_share", None) is not None:
+            return cls("unfair_share", target.max_share)
+        if getattr(target, "min_ratio", None) is not None:
+            return cls("demographic_parity_ratio", target.min_ratio, is_floor=True)
+        measure = _MEASURES.get(getattr(target, "name", ""))
+        return None if measure is None else cls(measure, target.max_gap)
+
+    def judge(self, figure: Interval) -> str:
+        """Met or missed only if the whole interval says so."""
+        if self.is_floor:
+            return MET if figure.low >= self.bound else MISSED if figure.high < self.bound else CANNOT_TELL
+        return MET if figure.high <= self.bound else MISSED if figure.low > self.bound else CANNOT_TELL
+
+
+def decide(limit: Limit, of_all: Interval, of_larger: Interval | None) -> tuple[str, Interval]:
+    """The verdict and the figure that it rests on. ``of_larger`` leaves out the groups too small to judge, if any.
+
+    A small group cannot stand in the way of a verdict on the others, but one that is plainly wronged is a miss.
+    """
+    verdict = limit.judge(of_all)
+    if of_larger is None or verdict == MISSED:
+        return verdict, of_all
+    verdict = limit.judge(of_larger)
+    return PARTLY_MET if verdict == MET else verdict, of_larger
 
 
 @dataclass(frozen=True)
@@ -99,7 +157,7 @@ class Audit(Mapping[str, Interval]):
     def _findings(self) -> str:
         main = "accuracy" if "accuracy" in self else "rmse"
         quality = f"{wording.title(main)} {wording.shown(main, self[main])}"
-        quality += f", from {wording.count(self.labels, 'audit label')}." if self[main].known else "."
+        quality += f", from {count(self.labels, 'audit label')}." if self[main].known else "."
         if self.verdict == NO_TARGET:
             return f"No fairness target. {quality}"
         opening = "Cannot tell if the target is met" if self.verdict == CANNOT_TELL else f"Target {self.verdict}"
@@ -163,9 +221,101 @@ class Audit(Mapping[str, Interval]):
         return "\n\n".join([self.headline, *map(wording.table, self._tables()), "\n".join(self._remarks())]).rstrip()
 
     def _repr_html_(self) -> str:
-        tables = (_notebook.table(head, body) for head, *body in self._tables())
-        return _notebook.card(self.headline, *tables, _notebook.bullets(self._remarks()))
+        tables = (formatting.table(head, body) for head, *body in self._tables())
+        return formatting.card(self.headline, *tables, formatting.bullets(self._remarks()))
 
 
 def _plain(records: Mapping[str, Interval] | Mapping[str, GroupFigures]) -> dict[str, Any]:
     return {name: record.to_dict() for name, record in records.items()}
+
+
+def assess(evidence: AuditData, *, provisional: bool) -> Audit:
+    """The audit that the evidence supports."""
+    pool, target, sample = evidence.pool, evidence.target, evidence.sample
+    measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
+    sizes, labels = (
+        evidence.sizes,
+        count_by_group(evidence.sampled.groups[sample.answered], pool.n_groups),
+    )
+    is_evaluated = GroupTarget.evaluated(pool) if pool.n_groups else np.ones(0, bool)
+
+    def table(groups: dict[str, Members]) -> dict[str, GroupFigures]:
+        found = zip(groups, map(list, groups.values()), measures.by_group(list(groups.values())), strict=True)
+        return {
+            name: GroupFigures(
+                int(sizes[codes].sum()), int(labels[codes].sum()), not is_evaluated[codes].any(), figures
+            )
+            for name, codes, figures in found
+        }
+
+    figures, groups, columns = measures.overall(), {}, {}
+    if pool.grouping is not None:
+        each: dict[str, Members] = {name: (code,) for code, name in enumerate(pool.grouping.names)}
+        figures |= {name: gap() for name, gap in measures.gaps(list(each.values())).items()}
+        groups = table(each)
+        if len(pool.grouping.columns) > 1:
+            columns = {column: table(values) for column, values in pool.grouping.by_column().items()}
+    limit, decisive = Limit.of(target), None
+    verdict = NO_TARGET if target is None else CANNOT_TELL
+    if limit is not None:
+        of_larger = None
+        if isinstance(target, GroupTarget) and not is_evaluated.all():
+            larger: list[Members] = [(code,) for code in np.flatnonzero(is_evaluated).tolist()]
+            of_larger = measures.gaps(larger)[limit.measure]() if len(larger) > 1 else UNKNOWN_SHARE
+        verdict, decisive = decide(limit, figures[limit.measure], of_larger)
+    return Audit(
+        verdict=verdict,
+        provisional=provisional,
+        target=None if target is None else target.describe(),
+        limit=limit,
+        decisive=decisive,
+        figures=figures,
+        groups=groups,
+        sensitive=pool.grouping.columns if pool.grouping else (),
+        columns=columns,
+        on_pool=measures.on_pool(),
+        labels=int(sample.answered.sum()),
+        counts=sample.counts,
+        uneven_skipping=evidence.uneven_skipping,
+        notes=tuple(_notes(evidence, groups)),
+    )
+
+
+def _notes(evidence: AuditData, groups: dict[str, GroupFigures]) -> list[str]:
+    counts, notes = evidence.sample.counts, list(filter(None, [evidence.uneven_skipping]))
+    if (people := evidence.pool.people) is not None:
+        labelled = people[evidence.sample.rows[evidence.sample.answered]]
+        of_labels = f", and the audit's labels are of {len(np.unique(labelled)):,}" if len(labelled) else ""
+        notes.append(
+            f"The intervals count people, not rows: the {len(people):,} rows are of {len(np.unique(people)):,} "
+            f"people{of_labels}."
+        )
+    either_way = (
+        "allow for errors there as large as the largest seen, but not for larger ones"
+        if evidence.task.regression
+        else "are widened to hold whatever the missing labels are"
+    )
+    if not evidence.stands_for(evidence.sample.answered):
+        remedy = "yet" if counts.reserve else "because no rows were reserved for it"
+        notes.append(f"The audit has no labels {remedy}, so the figures that need them are unknown.")
+    if counts.skipped:
+        notes.append(f"Labellers skipped {count(counts.skipped, 'audit row')}. The intervals {either_way}.")
+    if counts.passed_over:
+        notes.append(
+            f"Labellers left {count(counts.passed_over, 'audit row')} unanswered and went on to later ones. "
+            f"Until the answers come, the intervals {either_way}."
+        )
+    if waiting := counts.pending + counts.released - counts.passed_over:
+        notes.append(f"Not counted, since no answer is back: {count(waiting, 'audit row')}.")
+    if counts.unasked:
+        notes.append(
+            f"Answered without being drawn: {count(counts.unasked, 'reserved row')}. "
+            "Each counts for itself alone, not as part of the random sample."
+        )
+    if small := [f"{name} ({count(group.rows, 'row')})" for name, group in groups.items() if group.too_small]:
+        notes.append(f"Too small to judge: {', '.join(small)}.")
+    if groups and (ungrouped := int(evidence.sizes[-1])):
+        notes.append(f"Left out of the group figures, for want of a sensitive value: {count(ungrouped, 'row')}.")
+    if evidence.target is not None and Limit.of(evidence.target) is None:
+        notes.append("The audit does not know how to measure this kind of target.")
+    return notes

@@ -8,14 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.evidence import by_column
-from fairpick.audit.guess import model_guess
-from fairpick.data.history import Ledger, Status
+from fairpick.audit.ppi import auxiliary_predictions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
-from fairpick.models.fitted import Account
+from fairpick.history import History, Status
+from fairpick.models.defaults import TrainingSet
+from fairpick.models.fitted import ModelSummary
 from fairpick.models.logistic import Floats
-from fairpick.models.training import Training
 
 Mask = NDArray[np.bool_]
 
@@ -36,17 +35,19 @@ class _Comparison:
     least_chance: float
 
 
-def uneven_skipping(training: Training, ledger: Ledger) -> str | None:
+def uneven_skipping(training: TrainingSet, ledger: History) -> str | None:
     """:func:`find_uneven_skipping`, with the outcomes that the plain model predicts."""
 
     def predict(rows: Rows) -> NDArray[Any]:
-        guess = model_guess(training, rows)
+        guess = auxiliary_predictions(training, rows)
         return np.zeros(len(rows), np.intp) if guess is None else guess if guess.ndim == 1 else guess.argmax(axis=1)
 
     return find_uneven_skipping(training.pool, training.task, ledger, predict)
 
 
-def find_uneven_skipping(pool: Pool, task: Task, ledger: Ledger, predict: Callable[[Rows], NDArray[Any]]) -> str | None:
+def find_uneven_skipping(
+    pool: Pool, task: Task, ledger: History, predict: Callable[[Rows], NDArray[Any]]
+) -> str | None:
     """A sentence on the group that is skipped most plainly, by exact Mantel-Haenszel tests; None if chance will do.
 
     A strategy picks harder rows than the audit does, and other rows in one group than in the next. So rows are compared
@@ -89,7 +90,7 @@ def find_uneven_skipping(pool: Pool, task: Task, ledger: Ledger, predict: Callab
     )
 
 
-def qualified(account: Account, finding: str | None) -> Account:
+def qualified(account: ModelSummary, finding: str | None) -> ModelSummary:
     """The account with the finding as its first note, and with NaN for every estimate that rests on the labels."""
     if finding is None:
         return account
@@ -105,7 +106,7 @@ def _groups(pool: Pool, rows: Rows) -> Iterator[tuple[str, Mask]]:
     groups = pool.groups[rows]
     for code, name in enumerate(grouping.names):
         yield name, groups == code
-    for column, values in by_column(grouping).items() if len(grouping.columns) > 1 else ():
+    for column, values in grouping.by_column().items() if len(grouping.columns) > 1 else ():
         for value, members in values.items():
             yield f"{value} ({column})", np.isin(groups, members)
 

@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among, clustered_share, people_of
-from fairpick.audit.evidence import Evidence
+from fairpick.audit.data import AuditData
 from fairpick.audit.intervals import Interval, Z
-from fairpick.audit.means import plain_mean
+from fairpick.audit.ppi import plain_mean
 from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
 from fairpick.data.groups import MAX_NUMERIC_VALUES, Grouping
 from fairpick.data.pool import sample_rows
@@ -48,16 +48,20 @@ class Trait:
         return {"is_read": self.is_read, "values": values}
 
 
-def find_traits(evidence: Evidence, read: list[str] | None, predictions_column: str = "") -> dict[str, Trait]:
+def find_traits(evidence: AuditData, read: list[str] | None, predictions_column: str = "") -> dict[str, Trait]:
     """Each such column's selection rates or mean predictions. ``read`` lists the model's columns, if they are known."""
-    pool, as_new, task = evidence.pool, evidence.as_new, evidence.task
+    pool, out_of_sample, task = evidence.pool, evidence.out_of_sample, evidence.task
     shown = {*(pool.grouping.columns if pool.grouping else ()), predictions_column}
     names = [name for name in protected_columns(list(pool.encoder.columns)) if name not in shown]
     if not names:
         return {}
-    chosen = sample_rows(len(as_new.rows), _ROWS)
-    rows, predicted, people = as_new.rows[chosen], as_new.predicted[chosen], among(as_new.people, chosen)
-    weights, z = evidence.group_weights[as_new.groups[chosen]], Z * evidence.caution
+    chosen = sample_rows(len(out_of_sample.rows), _ROWS)
+    rows, predicted, people = (
+        out_of_sample.rows[chosen],
+        out_of_sample.predicted[chosen],
+        among(out_of_sample.people, chosen),
+    )
+    weights, z = evidence.group_weights[out_of_sample.groups[chosen]], Z * evidence.se_inflation
     wanted = {f"predicted {name}": code for code, name in enumerate(task.classes)}
     if task.good is not None:
         wanted = {"selection_rate": task.good}

@@ -10,10 +10,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from fairpick.cli import evidence, labelling, results, starting
-from fairpick.cli.reproduce import reproduce
+from fairpick.cli import labelling, project, results
 from fairpick.cli.serve import serve
-from fairpick.cli.simulate import demo, simulate
+from fairpick.cli.simulate import demo, reproduce, simulate
 from fairpick.data.outputs import one_command
 from fairpick.errors import FairpickError, FairpickNotice
 
@@ -56,7 +55,7 @@ def _options(
 
 # The commands, in the order of --help.
 _command = partial(app.command, cls=_Command)
-for command in (demo, simulate, reproduce, starting.example, starting.init):
+for command in (demo, simulate, reproduce, project.example, project.init):
     _command()(command)
 _command("next")(labelling.next_rows)
 _command("import")(labelling.import_sheet)
@@ -66,9 +65,9 @@ _command()(labelling.pending)
 _command()(labelling.release)
 _command()(serve)
 _command()(results.status)
-_command()(evidence.plan)
-_command()(evidence.report)
-_command()(starting.change)
+_command()(results.plan)
+_command()(results.report)
+_command()(project.change)
 _command()(results.export)
 _command()(results.predict)
 

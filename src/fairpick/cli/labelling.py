@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fairpick.cli.project_options import By, Encoding, Force, Labeller, ProjectPath, ShowSensitive, Trust
+from fairpick.cli.options import By, Encoding, Force, Labeller, ProjectPath, ShowSensitive, Trust
 from fairpick.errors import FairpickError
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ def pending(
     force: Force = False,
 ) -> None:
     """List the rows that wait for a label, or write them to a sheet again."""
-    from fairpick.project.logbook import ANYONE
+    from fairpick.project.event_store import ANYONE
     from fairpick.project.project import Project
 
     opened = Project(project)
@@ -104,7 +104,7 @@ def release(
     every_row: Annotated[bool, Option("--all", help="Every pending row.")] = False,
 ) -> None:
     """Give pending rows back to the pool, and their cost back to the budget."""
-    from fairpick.project.logbook import ANYONE
+    from fairpick.project.event_store import ANYONE
     from fairpick.project.project import Project
 
     if not (row_ids or who or every_row):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from fairpick.cli.project_options import ProjectPath, Trust
+from fairpick.cli.options import ProjectPath, Trust
 
 if TYPE_CHECKING:
     from fairpick.web.server import Links

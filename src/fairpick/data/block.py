@@ -112,7 +112,7 @@ class Block:
     def _level_counts(self) -> list[NDArray[np.intp]]:
         return [np.bincount(codes, minlength=n + 1)[:n] for codes, n in zip(self.codes.T, self.levels, strict=True)]
 
-    def liveliest(self, count: int) -> NDArray[np.intp]:
+    def top_variance_features(self, count: int) -> NDArray[np.intp]:
         """The positions of the ``count`` features that vary most, in order."""
         if self.width <= count:
             return np.arange(self.width)
@@ -122,7 +122,7 @@ class Block:
             variances.append(np.ravel(self.sparse.power(2).mean(axis=0)) - np.ravel(self.sparse.mean(axis=0)) ** 2)
         return np.sort(np.argsort(-np.concatenate(variances), kind="stable")[:count])
 
-    def some(self, features: NDArray[np.intp], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    def dense_columns(self, features: NDArray[np.intp], dtype: DTypeLike = np.float64) -> NDArray[Any]:
         """``self.dense()[:, features]`` for ascending ``features``, without making every sparse column dense."""
         if len(features) == self.width:
             return self.dense(dtype)
@@ -132,7 +132,7 @@ class Block:
         narrow = Block(self.numbers, self.codes, self.levels, self.sparse[:, features[features >= start] - start])
         return np.delete(narrow.dense(dtype), np.setdiff1d(np.arange(start), features), axis=1)
 
-    def fingerprints(self) -> NDArray[np.float64]:
+    def row_hashes(self) -> NDArray[np.float64]:
         """One number a row, equal exactly for rows that are copies of each other."""
         weights = _fingerprint_weights(self.width)
         # BLAS may sum a row in an order that depends on its position; a plain sum does not.

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.files import dates
-from fairpick.data.files.conversion import Conversions
-from fairpick.data.files.numbers import MISSING_MARKS, NO_VALUE
+from fairpick.data.io import dates
+from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
+from fairpick.data.io.type_inference import Conversions
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds

@@ -10,10 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
-from fairpick.data.columns import Number
+from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.frames import column_name
-from fairpick.data.plain import storable
 from fairpick.errors import FairpickError, notify
+from fairpick.serialization import storable
+
+Members = tuple[int, ...]  # the codes of the groups that are taken together; () is everyone, ungrouped rows too
 
 NO_GROUP = -1
 MAX_GROUPS = 200
@@ -81,6 +83,14 @@ class Grouping:
             rows, groups = table[rows, look_up(column, level, NO_GROUP)], table[groups, own]
         return rows.astype(np.int16)
 
+    def by_column(self) -> dict[str, dict[str, Members]]:
+        """For each sensitive column, the groups that share each of its values."""
+        found: dict[str, dict[str, Members]] = {column: {} for column in self.columns}
+        for code, group in enumerate(self.groups):
+            for values, value in zip(found.values(), group, strict=True):
+                values[value] = (*values.get(value, ()), code)
+        return found
+
     def require_several(self) -> None:
         if len(self) < 2:
             found = f"only one group, {self.names[0]!r}" if self.groups else "no group at all"
@@ -136,5 +146,5 @@ def _banded(column: pl.Series, cuts: tuple[float, ...] | None) -> pl.Series:
         f"{cuts[-1]:.10g} and over",
         "",
     ]
-    values = Number(column.name).read(column)
+    values = NumericEncoder(column.name).read(column)
     return pl.Series(column.name, names).gather(np.where(np.isnan(values), len(cuts) + 1, np.digitize(values, cuts)))

@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.restating import balanced_rows, determines
-from fairpick.data.sampling import sample_rows
-from fairpick.data.task import Label, Task
+from fairpick.data.schema import sample_rows
+from fairpick.data.sensitive import balanced_rows, determines
+from fairpick.data.task import Task
 from fairpick.errors import notify
+from fairpick.history import Label
 
 _SLACK = 0.16  # of the runs test: about one label in 25 may disagree
 _MOST_LABELS = 2000

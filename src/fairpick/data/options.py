@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.data.roles import kept_as_text
+from fairpick.data.encoding.roles import kept_as_text
 from fairpick.errors import FairpickError
 
 

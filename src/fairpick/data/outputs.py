@@ -10,8 +10,11 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
-from fairpick.data.files.atomic import cannot_write, file_target
-from fairpick.data.files.scratch import BusyError, sole_writer
+import polars as pl
+
+from fairpick.data.io.atomic import BusyError, cannot_write, file_target, sole_writer
+from fairpick.data.reading import scan_table
+from fairpick.data.writing import table_format
 from fairpick.errors import FairpickError, FairpickNotice
 
 StrPath = str | os.PathLike[str]
@@ -120,3 +123,16 @@ def _check_content(output: Output) -> None:
     raise FairpickError(
         f"{output.path} {cause} Choose another name, or replace it with --force (force=True in Python)."
     )
+
+
+def written_cells(path: Path) -> Iterator[pl.DataFrame]:
+    """The file's cells, in at least one chunk."""
+    chunks = scan_table(path, typed=())
+    first = next(chunks)
+    if table_format(path) == ".xlsx":
+        import fastexcel
+
+        if len(set(fastexcel.read_excel(path.read_bytes()).sheet_names) - {"choices"}) > 1:
+            raise UnsavedWorkError("has worksheets that fairpick did not write.")
+    yield first.cells
+    yield from (chunk.cells for chunk in chunks)

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import MISSING_MARKS
-from fairpick.data.roles import infer_role, names_people
+from fairpick.data.encoding.roles import infer_role, names_people
 
 People = NDArray[np.int32]
 Scan = Callable[[list[str]], Iterable[pl.DataFrame]]  # the named columns of every row, in parts

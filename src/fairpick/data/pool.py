@@ -10,13 +10,12 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import as_frame, index_of
 from fairpick.data.groups import Grouping, count_by_group
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.people import People, first_rows
-from fairpick.data.sampling import sample_rows
-from fairpick.data.schema import Schema, encoder_rows, fit_schema
+from fairpick.data.schema import Schema, encoder_rows, fit_schema, sample_rows
 from fairpick.data.sensitive import sensitive_frame, sensitive_values
 from fairpick.data.sparse import copies_of, is_sparse, sparse_frame
 from fairpick.errors import FairpickError

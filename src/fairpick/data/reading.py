@@ -10,13 +10,11 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.files import layout, packing
-from fairpick.data.files.conversion import Conversion, Conversions, as_trimmed_text
-from fairpick.data.files.delimited import DelimitedFile
-from fairpick.data.files.parquet import parquet_blocks, stored_as_text
-from fairpick.data.files.passengers import number_types
-from fairpick.data.files.survey import Column, survey
-from fairpick.data.files.workbook import Workbook
+from fairpick.data.io import compression, sheet
+from fairpick.data.io.csv import DelimitedFile
+from fairpick.data.io.excel import Workbook
+from fairpick.data.io.parquet import parquet_blocks, stored_as_text
+from fairpick.data.io.type_inference import Column, Conversion, Conversions, as_trimmed_text, passthrough_dtypes, survey
 from fairpick.data.names import find_column, matching_columns
 from fairpick.errors import FairpickError, FairpickNotice
 
@@ -138,22 +136,22 @@ def repeats_of(path: str | os.PathLike[str], *columns: object, encoding: str | N
 
 
 def plain_number_types(path: str | os.PathLike[str], *, encoding: str | None = None) -> dict[str, pl.DataType]:
-    """`number_types` of a file's cells. Parquet has none, since its text is meant as text."""
+    """`passthrough_dtypes` of a file's cells. Parquet has none, since its text is meant as text."""
     with _glance(path, encoding) as sheet:
-        return {} if sheet is None else number_types(block.frame for block in sheet.blocks())
+        return {} if sheet is None else passthrough_dtypes(block.frame for block in sheet.blocks())
 
 
 @contextlib.contextmanager
-def _glance(path: str | os.PathLike[str], encoding: str | None) -> Iterator[layout.Sheet | None]:
+def _glance(path: str | os.PathLike[str], encoding: str | None) -> Iterator[sheet.Sheet | None]:
     """A look at a file before it is read, which leaves the notices to that reading."""
     path = Path(path).expanduser()
     with named_faults(path), warnings.catch_warnings(action="ignore", category=FairpickNotice):
         yield _open_sheet(path, encoding)
 
 
-def _open_sheet(path: Path, encoding: str | None) -> layout.Sheet | None:
+def _open_sheet(path: Path, encoding: str | None) -> sheet.Sheet | None:
     """The file as a grid of text cells; None for Parquet, whose columns have types."""
-    if path.is_dir() or (start := packing.first_bytes(path)).startswith(b"PAR1"):
+    if path.is_dir() or (start := compression.first_bytes(path)).startswith(b"PAR1"):
         return None
     return Workbook(path) if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")) else DelimitedFile(path, encoding)
 
@@ -181,23 +179,23 @@ def _named(columns: list[str], wanted: bool | Collection[str]) -> set[str]:
 
 def _stored_chunks(path: Path, text: bool | Collection[str]) -> Iterator[Chunk]:
     for block in parquet_blocks(path):
-        layout.check_cell_sizes(path, block)
+        sheet.check_cell_sizes(path, block)
         as_text = (stored_as_text(block.frame[name]) for name in _named(block.frame.columns, text))
         yield Chunk(block.frame, block.frame.with_columns(as_text), block.rows)
 
 
 def _typed_chunks(
-    table: layout.Sheet, text: bool | Collection[str], typed: Collection[str] | None, blank: Collection[str]
+    table: sheet.Sheet, text: bool | Collection[str], typed: Collection[str] | None, blank: Collection[str]
 ) -> Iterator[Chunk]:
     names = table.header.names
     verbatim = _named(names, text)
     required = _named(names, typed or ())
     surveyed = {name: Column() for name in names if name not in verbatim and (typed is None or name in required)}
     unused = set(table.header.nameless)
-    held: list[layout.Cells] = []
+    held: list[sheet.Cells] = []
     size = 0
     for block in table.blocks():
-        layout.check_cell_sizes(table.path, block)
+        sheet.check_cell_sizes(table.path, block)
         survey(block, surveyed, blank)
         unused = {name for name in unused if not block.frame[name].str.contains(r"\S").any()}
         size += block.bytes_held
@@ -207,7 +205,7 @@ def _typed_chunks(
     convert: dict[str, Conversion] = {name: pl.lit if name in verbatim else as_trimmed_text for name in names}
     holds = conversions.holds()
     convert |= {name: conversions.choose(name, holds.get(name)) for name in surveyed}
-    blocks: Iterable[layout.Cells] = held or table.blocks()
+    blocks: Iterable[sheet.Cells] = held or table.blocks()
     for frame, rows in blocks:
         cells = [column for column in frame if column.name not in unused]
         values = pl.select(convert[column.name](column).alias(column.name) for column in cells)

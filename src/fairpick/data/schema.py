@@ -7,16 +7,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.encoder import DROPPED, RESTATED, SENSITIVE, Encoder
+from fairpick.data.encoding.encoder import DROPPED, RESTATED, SENSITIVE, Encoder
+from fairpick.data.encoding.roles import infer_role
+from fairpick.data.encoding.transformer import identifiers
 from fairpick.data.frames import coded_columns, column_name, has_names
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
 from fairpick.data.options import ColumnOptions
 from fairpick.data.people import People, Scan, find_people, first_rows, people_by_id
-from fairpick.data.restating import restating_columns
-from fairpick.data.roles import infer_role
-from fairpick.data.sampling import sample_rows
-from fairpick.data.sensitive import protected_columns
-from fairpick.data.transformed import identifiers
+from fairpick.data.sensitive import protected_columns, restating_columns
 from fairpick.errors import FairpickError, notify
 
 PROTECTED = "not used: named for a protected trait"
@@ -133,3 +131,10 @@ def _people(
         "If that is wrong, name the column that tells people apart with --person (person= in Python)."
     )
     return found
+
+
+def sample_rows(total: int, size: int) -> NDArray[np.intp]:
+    """All of ``total`` positions, or a fixed random ``size`` of them, in order."""
+    if total <= size:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(0).choice(total, size, replace=False, shuffle=False))

@@ -1,21 +1,17 @@
-"""A SciPy sparse matrix as one column of a frame, so that it travels as any table does, and its encoding."""
+"""A SciPy sparse matrix as one column of a frame, so that it travels as any table does."""
 
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from fairpick.data.plain import storable
 from fairpick.errors import FairpickError
 
 MATRIX = "matrix"
 _DTYPE = pl.Struct({"width": pl.Int64, "columns": pl.List(pl.Int32), "values": pl.List(pl.Float32)})
 _CHUNK_ROWS = 20_000
-_LEAST_SQUARED_LENGTH = 4.0  # of a typical row: shorter rows, as TF-IDF's are, would drown in the model's penalty
 
 
 def is_sparse(data: Any) -> bool:
@@ -75,42 +71,3 @@ def copies_of(matrix: Any, values: pl.Series) -> list[int]:
     probe = np.random.default_rng(0).uniform(1, 2, len(values))
     wanted = probe @ values.cast(pl.Float64).to_numpy()
     return np.flatnonzero(np.isclose(matrix.T @ probe, wanted, rtol=1e-12, atol=0)).tolist()
-
-
-@storable("sparse matrix")
-@dataclass(frozen=True, eq=False)
-class Matrix:
-    """The columns that the pool uses, times a factor each. Zeros stay zeros, and signs stay as they are.
-
-    A column of large values is brought down to a size of about 1, and then all are raised alike if rows are short.
-    """
-
-    part: ClassVar[str] = "sparse"
-    name: str
-    width: int
-    used: NDArray[np.intp]
-    factors: NDArray[np.float32]
-
-    @classmethod
-    def fit(cls, column: pl.Series, apart: Collection[int] = ()) -> "Matrix":
-        matrix = matrix_of(column)
-        width = matrix.shape[1]
-        counts = np.bincount(matrix.indices[matrix.data != 0], minlength=width)
-        used = np.setdiff1d(np.flatnonzero(counts), list(apart))
-        squares = np.bincount(matrix.indices, matrix.data.astype(np.float64) ** 2, width)[used]
-        factors = 1 / np.sqrt(np.maximum(squares / counts[used], 1))
-        squared_length = squares @ factors**2 / len(column)
-        factors *= np.sqrt(max(_LEAST_SQUARED_LENGTH / (squared_length or 1), 1))
-        return cls(column.name, width, used, factors.astype(np.float32))
-
-    @property
-    def features(self) -> list[str]:
-        return list(map(str, self.used.tolist()))
-
-    def encode(self, column: pl.Series) -> Any:
-        matrix = matrix_of(column, self.width)[:, self.used]
-        matrix.data *= self.factors[matrix.indices]
-        return matrix
-
-    def describe(self) -> str:
-        return f"sparse matrix ({len(self.used):,} of {self.width:,} columns in use)"

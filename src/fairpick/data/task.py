@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.files import numbers
 from fairpick.data.frames import is_missing, plain_value
-from fairpick.data.plain import storable
+from fairpick.data.io import numbers
 from fairpick.errors import FairpickError
-
-Label = str | int | float | bool
+from fairpick.history import Label
+from fairpick.serialization import storable
 
 MAX_CLASSES = 100
 MAX_MAGNITUDE = 1e100  # squared errors must stay finite

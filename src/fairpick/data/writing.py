@@ -12,10 +12,10 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.files.atomic import atomic
-from fairpick.data.files.guard import guard
-from fairpick.data.files.parquet import stored_as_text
-from fairpick.data.files.workbook_writer import write_workbook
+from fairpick.data.io.atomic import atomic
+from fairpick.data.io.csv_escape import escape_formulas
+from fairpick.data.io.excel import write_workbook
+from fairpick.data.io.parquet import stored_as_text
 from fairpick.errors import FairpickError, notify
 
 __all__ = ["has_types", "table_format", "write_table"]
@@ -117,9 +117,9 @@ def _for_sheet(
     texts = (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Null)
     kept = () if is_workbook else keep_text
     plain = [stored_as_text(c) for c in frame if c.dtype in texts or c.dtype.is_nested() or c.name in kept]
-    safe = [guard(c, formulas=not is_workbook, ids=c.name in kept, classes=c.name == answers) for c in plain]
+    safe = [escape_formulas(c, formulas=not is_workbook, ids=c.name in kept, classes=c.name == answers) for c in plain]
     frame = frame.with_columns(safe)
-    frame.columns = guard(pl.Series(frame.columns, dtype=pl.String), formulas=not is_workbook).to_list()
+    frame.columns = escape_formulas(pl.Series(frame.columns, dtype=pl.String), formulas=not is_workbook).to_list()
     return frame, [before.name for before, after in zip(plain, safe, strict=True) if not before.equals(after)]
 
 

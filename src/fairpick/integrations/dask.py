@@ -13,11 +13,10 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.options import ColumnOptions
-from fairpick.data.parquet_table import ParquetTable
 from fairpick.data.pool import Pool, map_blocks
-from fairpick.data.pool_store import fit_snapshot
+from fairpick.data.storage import ParquetTable, fit_snapshot
 from fairpick.errors import FairpickError
 
 _PARTITIONS_A_THREAD = 4

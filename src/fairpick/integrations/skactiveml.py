@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.data.arguments import whole_number
-from fairpick.data.pipelines import seeded
+from fairpick._validation import check_int
+from fairpick.data.encoding.pipelines import seeded
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
-from fairpick.models.estimators import for_codes
+from fairpick.models.adapters import for_codes
 from fairpick.strategies.base import State
 
 _MAX_CELLS = 50_000_000
@@ -44,7 +44,7 @@ class ActiveML:
         if isinstance(strategy, type) or not callable(getattr(strategy, "query", None)):
             raise FairpickError(f"Expected a strategy of scikit-activeml, such as CoreSet(); got {strategy!r}.")
         self.strategy, self.query = strategy, query
-        self.max_candidates = None if max_candidates is None else whole_number(max_candidates, "max_candidates", 1)
+        self.max_candidates = None if max_candidates is None else check_int(max_candidates, "max_candidates", 1)
         inner = strategy
         while hasattr(inner, "query_strategy"):  # a wrapper passes its keywords on
             inner = inner.query_strategy

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.metrics.groups import (
+    from fairpick.metrics.group import (
         demographic_parity_gap,
         demographic_parity_ratio,
         equal_opportunity_gap,
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
         true_positive_rates,
     )
     from fairpick.metrics.independence import unfairness
-    from fairpick.metrics.pairs import (
+    from fairpick.metrics.individual import (
         lipschitz_unfair_share,
         unfair_share,
         unfair_share_bound,
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "groups": [
+        "group": [
             "demographic_parity_gap",
             "demographic_parity_ratio",
             "equal_opportunity_gap",
@@ -41,7 +41,7 @@ __getattr__, __dir__ = lazy_exports(
             "true_positive_rates",
         ],
         "independence": ["unfairness"],
-        "pairs": [
+        "individual": [
             "lipschitz_unfair_share",
             "unfair_share",
             "unfair_share_bound",

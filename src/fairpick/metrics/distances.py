@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from fairpick.data.arguments import number_between
+from fairpick._validation import check_float
 from fairpick.data.block import Block
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import column_name
 from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
-from fairpick.metrics.sparse_points import SparsePoints
 
 Floats = NDArray[np.floating[Any]]
 Distance = str | Mapping[Any, float] | Callable[[Any, Any], ArrayLike]
@@ -82,7 +81,7 @@ class Compared:
 
 
 @dataclass(frozen=True, eq=False)
-class Ruler:
+class DistanceMetric:
     """A distance, fitted to a pool, that measures the pool's rows and new ones alike.
 
     ``stretch`` is a factor for each feature, or a matrix that the features are multiplied by.
@@ -93,7 +92,7 @@ class Ruler:
     function: Callable[[Any, Any], ArrayLike] | None = None
 
     @classmethod
-    def fit(cls, pool: Pool, distance: Distance = "euclidean") -> "Ruler":
+    def fit(cls, pool: Pool, distance: Distance = "euclidean") -> "DistanceMetric":
         scale = pool.encoder.distance_scale
         distance = checked_distance(distance)
         if callable(distance):
@@ -131,7 +130,7 @@ def points(block: Block, scale: Floats) -> Space:
 def checked_distance(distance: Any) -> Distance:
     if isinstance(distance, Mapping):
         return {
-            name: number_between(weight, f"The weight of {name!r}", 0, np.inf, open_ends="high")
+            name: check_float(weight, f"The weight of {name!r}", 0, np.inf, open_ends="high")
             for name, weight in distance.items()
         }
     if callable(distance) or (isinstance(distance, str) and distance in NAMED_DISTANCES):
@@ -166,3 +165,24 @@ def _column_weights(encoder: Encoder, weights: Mapping[Any, float]) -> Floats:
         if weight and name in encoder.unused:
             raise FairpickError(f"Column {name!r} cannot weigh in the distance: it is {encoder.unused[name]}.")
     return np.array([named.get(source, 1.0) for source in encoder.sources])
+
+
+@dataclass(frozen=True, eq=False)
+class SparsePoints:
+    """Rows of a CSR matrix as points."""
+
+    coordinates: Any
+
+    def __len__(self) -> int:
+        return self.coordinates.shape[0]
+
+    def __getitem__(self, rows: Any) -> "SparsePoints":
+        return SparsePoints(self.coordinates[rows])
+
+    @cached_property
+    def _lengths(self) -> NDArray[np.float64]:
+        return self.coordinates.power(2).sum(axis=1)
+
+    def squared_distances(self, other: "SparsePoints") -> NDArray[np.float64]:
+        products = (self.coordinates @ other.coordinates.T).toarray()
+        return self._lengths[:, None] + other._lengths - 2 * products

@@ -13,7 +13,7 @@ import numpy as np
 from fairpick.errors import FairpickError
 from fairpick.metrics import counts
 from fairpick.metrics.counts import Table
-from fairpick.metrics.groups import Tally
+from fairpick.metrics.group import Tally
 
 _CELLS = (-2, -1)
 

@@ -5,10 +5,10 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fairpick.data.arguments import number_between
+from fairpick._validation import check_float
 from fairpick.errors import FairpickError
 from fairpick.metrics.distances import Points
-from fairpick.metrics.scan import all_tiles
+from fairpick.metrics.pairwise import all_tiles
 
 
 def passive_pair_bound(max_share: float, *, risk: float, complexity: float, sharpness: float) -> int:
@@ -110,12 +110,12 @@ def counter_coefficient(points: ArrayLike, predictions: ArrayLike, *, radius: fl
 
 def _deviation(risk: float, complexity: float, sharpness: float) -> float:
     confidence = math.sqrt(math.log(1 / _share(risk, "risk")) / 2)
-    return 16 * sharpness * number_between(complexity, "complexity", 0, math.inf, open_ends="high") + confidence
+    return 16 * sharpness * check_float(complexity, "complexity", 0, math.inf, open_ends="high") + confidence
 
 
 def _positive(value: float, name: str) -> float:
-    return number_between(value, name, 0, math.inf, open_ends="low high")
+    return check_float(value, name, 0, math.inf, open_ends="low high")
 
 
 def _share(value: float, name: str = "max_share") -> float:
-    return number_between(value, name, 0, 1, open_ends="low high")
+    return check_float(value, name, 0, 1, open_ends="low high")

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "model": ["Classifier", "Regressor"],
         "fair_logistic": ["FairLogisticRegression"],
         "metric_fair": ["MetricFairRegressor"],
+        "model": ["Classifier", "Regressor"],
     },
 )
 __all__ = __dir__()

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from fairpick.data.arguments import number_between
+from fairpick._validation import check_float
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.sensitive import sensitive_values
@@ -63,8 +63,8 @@ class FairLogisticRegression(ClassifierMixin, BaseEstimator):
         sensitive : one value a row, or a table of several
             A missing value, or the code -1, is no group. Without it there is no bound, and a notice says so.
         """
-        bound = number_between(self.max_covariance, "max_covariance", 0, np.inf)
-        strength = number_between(self.C, "C", 0, np.inf, open_ends="low high")
+        bound = check_float(self.max_covariance, "max_covariance", 0, np.inf)
+        strength = check_float(self.C, "C", 0, np.inf, open_ends="low high")
         index = index_of(X)
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)

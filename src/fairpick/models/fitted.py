@@ -9,19 +9,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import NO_GROUP, Grouping
-from fairpick.data.plain import storable
 from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.models.predictors import Predictor
+from fairpick.serialization import storable
 
 _CHUNK_ROWS = 50_000
 
 
 @storable("account")
 @dataclass(frozen=True, kw_only=True)
-class Account:
+class ModelSummary:
     """What a model can say of itself without an audit. Each kind of target adds its figures.
 
     Attributes
@@ -59,7 +59,7 @@ class Fitted:
     task: Task
     encoder: Encoder
     predictor: Predictor
-    account: Account
+    account: ModelSummary
     grouping: Grouping | None = None
 
     @property

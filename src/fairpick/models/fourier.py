@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.data.plain import storable
 from fairpick.models.logistic import Floats
+from fairpick.serialization import storable
 
 
 @storable("fourier features")

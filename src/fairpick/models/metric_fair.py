@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fairpick.data.arguments import number_between, whole_number
+from fairpick._validation import check_float, check_int
 from fairpick.errors import FairpickError
 from fairpick.metrics.distances import Compared, Floats, Points, Space, whitening
-from fairpick.metrics.scan import all_tiles
+from fairpick.metrics.pairwise import all_tiles
 from fairpick.models.fourier import Fourier
 
 
@@ -94,7 +94,7 @@ class MetricFairRegressor(RegressorMixin, BaseEstimator):
         self.fourier_ = None
         if self.n_fourier is not None:
             gamma = 1 / rows.shape[1] if self.gamma is None else self._checked("gamma", "low high")
-            waves = whole_number(self.n_fourier, "n_fourier", 1)
+            waves = check_int(self.n_fourier, "n_fourier", 1)
             self.fourier_ = Fourier.draw(rows.shape[1], waves, gamma, check_random_state(self.random_state))
         features = self._features(rows)
         centre, level = features.mean(axis=0), labels.mean(dtype=np.float64)
@@ -115,7 +115,7 @@ class MetricFairRegressor(RegressorMixin, BaseEstimator):
         return rows if self.fourier_ is None else self.fourier_.transform(rows)
 
     def _checked(self, name: str, open_ends: str) -> float:
-        return number_between(getattr(self, name), name, 0, np.inf, open_ends=open_ends)
+        return check_float(getattr(self, name), name, 0, np.inf, open_ends=open_ends)
 
     def _space(self, rows: Floats) -> Space:
         if callable(self.distance):

@@ -1,7 +1,7 @@
-"""The model that users get: a fitted record, dressed as a scikit-learn estimator."""
+"""The model that users get: a fitted record as a scikit-learn estimator."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
-from fairpick import _notebook
+from fairpick import formatting
 from fairpick.data.block import Block
+from fairpick.data.encoding.screening import Screening
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.names import matching_columns
-from fairpick.data.screening import Screening
 from fairpick.data.sensitive import sensitive_values
-from fairpick.data.sources import is_streamed, stream
+from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
-from fairpick.models.fitted import Account, Fitted
-from fairpick.models.saving import save_fitted
+from fairpick.models.fitted import Fitted, ModelSummary
+from fairpick.models.persistence.model_file import load_fitted, save_fitted
 
 
 class Model(BaseEstimator):
@@ -27,7 +27,7 @@ class Model(BaseEstimator):
 
     Attributes
     ----------
-    account : Account
+    account : ModelSummary
         The target, how it fares on the pool, and what it cost. Print it for plain words.
     """
 
@@ -35,7 +35,7 @@ class Model(BaseEstimator):
         self.fitted = fitted
 
     @property
-    def account(self) -> Account:
+    def account(self) -> ModelSummary:
         return self.fitted.account
 
     def predict(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[Any]:
@@ -107,7 +107,7 @@ class Model(BaseEstimator):
     def _repr_html_(self) -> str:
         first, *rest = str(self.account).splitlines()
         title = f"{type(self).__name__}. {first}"
-        return _notebook.card(title, _notebook.bullets(rest), _notebook.columns(self.fitted.encoder.describe()))
+        return formatting.card(title, formatting.bullets(rest), formatting.columns(self.fitted.encoder.describe()))
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
@@ -139,3 +139,27 @@ class Regressor(RegressorMixin, Model):
 
 def as_estimator(fitted: Fitted) -> Model:
     return Regressor(fitted) if fitted.task.regression else Classifier(fitted)
+
+
+def load_model(
+    path: str | os.PathLike[str], *, trusted: Collection[str] = (), text_encoder: str | os.PathLike[str] | None = None
+) -> "Model":
+    """Read a model file. No code in the file is run.
+
+    Parameters
+    ----------
+    path : path
+        Written by ``model.save`` or by ``fairpick export --model``.
+    trusted : collection of str
+        Full names of types from outside scikit-learn that the file may hold. The error for a file that needs some
+        lists them.
+    text_encoder : name on Hugging Face, or folder
+        Where the model's sentence encoder is now, if not where it was.
+
+    Returns
+    -------
+    Model
+        It gives the decisions of the model that was saved.
+    """
+
+    return as_estimator(load_fitted(path, trusted).with_text_encoder(text_encoder))

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
-from fairpick.models.training import Training
 
 _TRUSTED_SHARE, _FEWEST_TRUSTED = 0.75, 5
 _FAR, _VERY_FAR = 8, 20  # in root mean square deviations of the nearer labels
@@ -34,7 +34,7 @@ def is_outlier(labels: Floats) -> NDArray[np.bool_]:
     return np.zeros(len(labels), bool)
 
 
-def outlier_notes(training: Training) -> tuple[str, ...]:
+def outlier_notes(training: TrainingSet) -> tuple[str, ...]:
     """A note for the account that names the outlying labels by row, if there are any."""
     if not training.task.regression or not (is_wild := is_outlier(training.labels)).any():
         return ()

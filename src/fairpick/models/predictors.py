@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.plain import storable
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.serialization import storable
 
 _OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than a group rule gives to its tie-breaker
 
@@ -21,7 +21,7 @@ class Predictor(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class PlainClassifier:
+class ProbabilisticClassifier:
     seen: NDArray[np.intp]  # the classes that occur among the labels; the others have probability 0
     n_classes: int
 
@@ -37,7 +37,7 @@ class PlainClassifier:
         of_all[:, self.seen] = of_seen
         return of_all
 
-    def beliefs(self, block: Block) -> Floats:
+    def proba(self, block: Block) -> Floats:
         """The probabilities, weighted so that the greatest is the model's own decision. A rule starts from these."""
         return self.probabilities(block)
 
@@ -47,7 +47,7 @@ class PlainClassifier:
 
 @storable("linear classifier")
 @dataclass(frozen=True, eq=False)
-class LinearClassifier(PlainClassifier):
+class LinearClassifier(ProbabilisticClassifier):
     """Logistic regression. ``coefficients`` has shape (features + 1, outputs), the intercept last."""
 
     coefficients: Floats
@@ -62,7 +62,7 @@ class LinearClassifier(PlainClassifier):
 
 @storable("estimator classifier")
 @dataclass(frozen=True, eq=False)
-class EstimatorClassifier(PlainClassifier):
+class EstimatorClassifier(ProbabilisticClassifier):
     """Any fitted scikit-learn classifier. Scores stand in for logits where it gives no probabilities.
 
     Attributes
@@ -92,17 +92,17 @@ class EstimatorClassifier(PlainClassifier):
     def _reordered(self, columns: Floats) -> Floats:
         return columns[:, self._names.argsort().argsort()]
 
-    def beliefs(self, block: Block) -> Floats:
+    def proba(self, block: Block) -> Floats:
         """A threshold is a ratio of costs (Elkan, 2001), so the odds are divided by its own."""
         if self.threshold is None:
             return self.probabilities(block)
         method, turn = self.threshold
         scores = _numbers(self.estimator, method, block)
         logits = _logit(scores[:, 1]) - _logit(turn) if method == "predict_proba" else scores - turn
-        beliefs = np.zeros((len(block), self.n_classes))
-        beliefs[:, self.seen] = (1 - _OWN_WEIGHT) * self._reordered(to_probabilities(logits[:, None]))
-        beliefs[np.arange(len(block)), self.predict(block)] += _OWN_WEIGHT
-        return beliefs
+        proba = np.zeros((len(block), self.n_classes))
+        proba[:, self.seen] = (1 - _OWN_WEIGHT) * self._reordered(to_probabilities(logits[:, None]))
+        proba[np.arange(len(block)), self.predict(block)] += _OWN_WEIGHT
+        return proba
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
         """The estimator's own decisions, which need not be the likeliest class: it may have a threshold."""

@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.project.answers import SKIP, Answer, Conflict, Receipt
-    from fairpick.project.logbook import ANYONE
+    from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
+    from fairpick.project.database import StoredEvent
+    from fairpick.project.event_store import ANYONE
     from fairpick.project.project import Project
-    from fairpick.project.record import Entry
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "answers": ["SKIP", "Answer", "Conflict", "Receipt"],
-        "logbook": ["ANYONE"],
+        "event_store": ["ANYONE"],
         "project": ["Project"],
-        "record": ["Entry"],
+        "database": ["StoredEvent"],
     },
 )
 __all__ = __dir__()

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fairpick.data.task import Label, Task, typed_number
+from fairpick.data.task import Task, typed_number
 from fairpick.errors import FairpickError
+from fairpick.history import Label
 
 ROW_ID, LABEL = "row_id", "label"
 SKIP = None
@@ -37,7 +38,7 @@ class Conflict(NamedTuple):
 
 
 @dataclass
-class Receipt:
+class WriteResult:
     """What a write did.
 
     Attributes

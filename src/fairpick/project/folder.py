@@ -1,18 +1,24 @@
-"""A project's folder, which appears whole or not at all."""
+"""A project's folder, which appears whole or not at all, and the parts of it that never change."""
 
 import contextlib
 import os
 import shutil
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairpick.data.files.atomic import cannot_write
-from fairpick.data.files.scratch import BusyError, sole_writer
+import polars as pl
+
+from fairpick.data.io.atomic import BusyError, cannot_write, sole_writer
+from fairpick.data.pool import Pool
+from fairpick.data.storage import ParquetRowStore, open_pool
 from fairpick.errors import FairpickError
-from fairpick.project.record import FILE_NAME
+from fairpick.project.database import FILE_NAME
+from fairpick.project.settings import Settings
 
 ROWS, ENCODED = "rows", "encoded"
 _UNFINISHED = ".unfinished-"
+_LOCK_FILE = "serve.lock"
 
 
 @contextlib.contextmanager
@@ -53,3 +59,30 @@ def _remove_unfinished(path: Path) -> None:
         is_half_moved = FILE_NAME in names and not (path / FILE_NAME).exists()
         for folder in [*(path / name for name in {ROWS, ENCODED} - names if is_half_moved), scratch]:
             shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def serving_lock(folder: Path, wait: float) -> Iterator[bool]:
+    """Whether the one place of the project's server was free. It is held to the end of the block, or of the process."""
+    # SQLite's file lock works on every platform, and goes with a process that is killed.
+    try:
+        database = sqlite3.connect(folder / _LOCK_FILE, timeout=wait, isolation_level=None, check_same_thread=False)
+    except sqlite3.Error as error:
+        raise FairpickError(f"Cannot write in {folder}: {error}. Check that you may write there.") from error
+    with contextlib.closing(database):
+        try:
+            database.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
+            is_ours = True
+        except sqlite3.OperationalError:
+            is_ours = False
+        yield is_ours
+
+
+def own_ids(snapshot: ParquetRowStore, name: str) -> pl.Series:
+    """The owner's id of each row, as a person would type it."""
+    return pl.concat(frame.to_series().cast(pl.String).str.strip_chars() for frame in snapshot.frames([name]))
+
+
+def stored_pool(folder: Path, settings: Settings) -> Pool:
+    snapshot = ParquetRowStore(folder / ROWS)
+    return open_pool(snapshot, folder / ENCODED, settings.encoder, settings.grouping, settings.sensitive_at_prediction)

@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from fairpick.data.files import packing
-from fairpick.data.files.atomic import atomic
+from fairpick.data.io import compression
+from fairpick.data.io.atomic import atomic
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.project.answers import LABEL, ROW_ID, Line, skip_word
@@ -55,7 +55,7 @@ def _configuration(task: Task) -> str:
 def read_export(path: Path, task: Task) -> list[Line]:
     """The answers in an export of the kind "JSON" or "JSON-MIN": each labeller's latest, for each task."""
     try:
-        tasks = json.loads(packing.in_memory(path, MAX_EXPORT_BYTES).getvalue())
+        tasks = json.loads(compression.in_memory(path, MAX_EXPORT_BYTES).getvalue())
     except FairpickError:
         raise
     except FileNotFoundError:

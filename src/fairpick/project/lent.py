@@ -5,7 +5,7 @@ import io
 import pickle
 from typing import Any
 
-from fairpick.data.history import Ledger
+from fairpick.history import History
 from fairpick.learner import ActiveLearner
 
 
@@ -22,10 +22,10 @@ class Lent:
         return _fingerprint(self.learner) == self._fingerprint
 
 
-def detached(ledger: Ledger) -> Ledger:
+def detached(ledger: History) -> History:
     """The same history, with notes of its own."""
     events = (dataclasses.replace(event, note=dict(event.note)) if event.note else event for event in ledger.events)
-    return Ledger(len(ledger.status), ledger.known, events)
+    return History(len(ledger.status), ledger.known, events)
 
 
 def _fingerprint(learner: ActiveLearner) -> bytes | None:

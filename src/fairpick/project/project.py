@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator
@@ -12,42 +13,40 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import polars as pl
 
-from fairpick.data.arguments import whole_number
-from fairpick.data.files.atomic import write_text
-from fairpick.data.history import Event, Status
+from fairpick._validation import check_int
+from fairpick.data.io.atomic import write_text
 from fairpick.data.outputs import Output, StrPath, claim, json_of
-from fairpick.data.plain import from_plain, to_plain
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.snapshot import Snapshot
+from fairpick.data.storage import ParquetRowStore
 from fairpick.data.writing import has_types, table_format, write_table
 from fairpick.errors import FairpickError
+from fairpick.history import Event, Status
 from fairpick.learner import ActiveLearner
 from fairpick.models.fitted import Fitted
-from fairpick.models.saving import FORMAT as MODEL_FORMAT
-from fairpick.models.saving import model_text
-from fairpick.project.answers import LABEL, Answer, Receipt, typed_label
-from fairpick.project.batches import draw_batch
-from fairpick.project.creation import create, learner_for, stored_pool
-from fairpick.project.exports import history_frame, is_history_export, is_label_export, label_frames
-from fairpick.project.folder import ROWS
-from fairpick.project.leases import is_from_page, release_orphans
+from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
+from fairpick.models.persistence.model_file import model_text
+from fairpick.project.answers import LABEL, Answer, WriteResult, typed_label
+from fairpick.project.create import create, learner_for
+from fairpick.project.database import StoredEvent
+from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
+from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
+from fairpick.project.folder import ROWS, stored_pool
 from fairpick.project.lent import Lent, detached
-from fairpick.project.logbook import ANYONE, CORRECTION, Logbook, labeller
-from fairpick.project.record import Entry
-from fairpick.project.returns import read_returned, row_finder
 from fairpick.project.settings import Settings
-from fairpick.project.sheets import naming_sheets, sheet_outputs, write_sheet
-from fairpick.project.summary import Summary, summarise
-from fairpick.targets.base import Target
+from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_sheet
+from fairpick.project.status import Summary, summarise
+from fairpick.serialization import from_json, to_json
+from fairpick.targets.base import FairnessTarget
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
     from fairpick.models.model import Model
 
+
 _SAME: Any = object()
 
 
-class Project(Logbook):
+class Project(EventStore):
     """A campaign in a folder. ``Project(path)`` opens one, and :meth:`create` makes one.
 
     Rows are positions in the pool, as for a learner. Sheets and commands name them by ``ids.of(row)``.
@@ -102,8 +101,8 @@ class Project(Logbook):
         return cls(path, trusted=trusted)
 
     @cached_property
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self.path / ROWS)
+    def snapshot(self) -> ParquetRowStore:
+        return ParquetRowStore(self.path / ROWS)
 
     @cached_property
     def pool(self) -> Pool:
@@ -125,7 +124,7 @@ class Project(Logbook):
 
         The picking holds no lock that labellers need, so their answers do not wait for it.
         """
-        n, who = whole_number(n, "n"), labeller(who)
+        n, who = check_int(n, "n"), labeller(who)
         release_orphans(self)
         rows: list[int] = []
         while True:
@@ -145,7 +144,7 @@ class Project(Logbook):
         Without ``force``, a file at ``path`` is replaced only if it is a sheet whose answers are all stored.
         """
         with claim(*sheet_outputs(self, path := Path(path).expanduser()), force=force):
-            rows = self.ask(whole_number(n, "n", 1), who=who)
+            rows = self.ask(check_int(n, "n", 1), who=who)
             if not len(rows):
                 spent = "The budget is spent: `fairpick change` raises it."
                 cause = "No row is left to ask for." if self.remaining else spent
@@ -171,12 +170,12 @@ class Project(Logbook):
 
     def import_sheet(
         self, path: StrPath, *, who: str | None = None, replace: bool = False, encoding: str | None = None
-    ) -> Receipt:
+    ) -> WriteResult:
         """Store the answers in a sheet or a Label Studio export: all of them, or none if one is refused.
 
         An answer that differs from the standing one is only listed, unless ``replace`` is set.
         """
-        returned = read_returned(self, path := Path(path).expanduser(), who, encoding=encoding)
+        returned = read_sheet(self, path := Path(path).expanduser(), who, encoding=encoding)
         receipt = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
         return dataclasses.replace(receipt, blank=returned.blank, disputed=returned.disputed)
 
@@ -184,7 +183,7 @@ class Project(Logbook):
         """The position of the row with this row id, or with this value in the owner's id column."""
         return row_finder(self, [str(row_id)])(str(row_id))
 
-    def correct(self, row: int, label: Any, *, who: str | None = None) -> Receipt:
+    def correct(self, row: int, label: Any, *, who: str | None = None) -> WriteResult:
         """Set one row's answer from what a person typed: a label, or "skip"."""
         return self.answer([Answer(row, typed_label(label, self.task, "The label"), who)], source=CORRECTION)
 
@@ -245,26 +244,26 @@ class Project(Logbook):
             learner = self._learner
             learner.ledger, learner.budget = self.ledger(), self.budget
             if (fairness := self._plain_fairness()) != self._fairness_in_use:
-                learner.fairness, self._fairness_in_use = from_plain(fairness), fairness
+                learner.fairness, self._fairness_in_use = from_json(fairness), fairness
             yield learner
 
     @property
-    def fairness(self) -> Target | None:
+    def fairness(self) -> FairnessTarget | None:
         """The fairness target in force."""
-        return from_plain(self._plain_fairness())
+        return from_json(self._plain_fairness())
 
-    def change(self, *, budget: int | None = None, fairness: Target | None = _SAME) -> None:
+    def change(self, *, budget: int | None = None, fairness: FairnessTarget | None = _SAME) -> None:
         """Set another budget or target. The labels stay, and the record shows the change."""
         changes: dict[str, Any] = {}
         if budget is not None:
-            changes["budget"] = whole_number(budget, "The budget", 1)
+            changes["budget"] = check_int(budget, "The budget", 1)
         if fairness is not _SAME:
-            changes["fairness"] = to_plain(learner_for(self.pool, self.settings, fairness=fairness).fairness)
+            changes["fairness"] = to_json(learner_for(self.pool, self.settings, fairness=fairness).fairness)
         with self._writing() as new:
             if budget is not None and budget < self._ledger.spent:
                 raise FairpickError(f"{self._ledger.spent:,} rows are spent already, so the budget cannot be less.")
             if changes:
-                new.append(Entry("changed", -1, note=changes))
+                new.append(StoredEvent("changed", -1, note=changes))
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
@@ -280,7 +279,7 @@ class Project(Logbook):
             free = [event for event in events if self._ledger.status[event.row] == Status.FREE]
             for event in free[: max(0, self._budget - self._ledger.spent)]:
                 strategy = "audit" if event.purpose == "audit" else self.settings.strategy_name
-                new.append(Entry.of(event, who=who, strategy=strategy))
+                new.append(StoredEvent.of(event, who=who, strategy=strategy))
         return [entry.row for entry in new]
 
     def _plain_fairness(self) -> Any:
@@ -303,10 +302,26 @@ class Project(Logbook):
 
     def _new_learner(self, pool: Pool, settings: Settings, fairness: Any) -> ActiveLearner:
         choices = {name: self._load(name) for name in ("strategy", "estimator")}
-        learner = learner_for(pool, settings, fairness=from_plain(fairness), **choices)
+        learner = learner_for(pool, settings, fairness=from_json(fairness), **choices)
         learner.ledger = self.ledger()  # the reserve depends on the labels known at the start
         return learner
 
     def __repr__(self) -> str:
         counts = f"{len(self.labels):,} labelled, {len(self.held()):,} pending, {self.remaining:,} to go"
         return f"Project({str(self.path)!r}: {counts})"
+
+
+def draw_batch(learner: ActiveLearner, n: int, audit_share: float) -> list[Event]:
+    """Ask the learner for up to ``n`` rows, and return the events.
+
+    The share is counted over the whole campaign, so that batches of one row keep it too.
+    """
+    ledger, start = learner.ledger, len(learner.ledger.events)
+    n = min(n, learner.remaining)
+    audited = sum(ledger.is_audit(row) and ledger.status[row] != Status.FREE for row in ledger.asks)
+    due = math.floor(audit_share * (ledger.spent + n) + 0.5) - audited
+    trainable = np.count_nonzero((ledger.status == Status.FREE.value) & ~learner.reserved)
+    # When either side has run out of rows, the other fills the batch.
+    for_audit = learner.ask(min(n, max(due, n - int(trainable), 0)), purpose="audit")
+    learner.ask(n - len(for_audit))
+    return ledger.events[start:]

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from fairpick.data.encoder import Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import Grouping
-from fairpick.data.plain import storable
 from fairpick.data.task import Task
+from fairpick.serialization import storable
 
 
 @storable("project settings")

@@ -13,23 +13,23 @@ import polars as pl
 
 from fairpick.audit import wording
 from fairpick.audit.clusters import people_of
-from fairpick.audit.evidence import Evidence
+from fairpick.audit.data import AuditData
 from fairpick.audit.pairs import PAIR_ROWS, worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
-from fairpick.audit.result import Audit
+from fairpick.audit.result import Audit, Limit
 from fairpick.audit.traits import Trait, common_values, find_traits
-from fairpick.audit.verdict import Limit
 from fairpick.auditor import Auditor
 from fairpick.data.cells import as_keys
 from fairpick.data.sensitive import protected_columns
+from fairpick.formatting import count
 from fairpick.learner import ActiveLearner
 from fairpick.metrics import counts
-from fairpick.models.saving import model_text
+from fairpick.models.persistence.model_file import model_text
 from fairpick.project.project import Project
 from fairpick.report import compliance_words as words
-from fairpick.report.page import render
+from fairpick.report.html import render
+from fairpick.targets._group.pool_sample import stratified_sample
 from fairpick.targets.group import GroupTarget
-from fairpick.targets.view import view_of
 
 FORMAT = "fairpick report"
 FOUR_FIFTHS = Limit("impact_ratio", 0.8, is_floor=True)
@@ -79,7 +79,7 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
     audit, evidence, pool = learner.audit(), learner.evidence(), learner.pool
     is_ours = not isinstance(learner, Auditor)
     account = learner.fitted().account if is_ours else None
-    proxies = find_proxies(pool, view_of(learner.training()) if is_ours and pool.n_groups else None)
+    proxies = find_proxies(pool, stratified_sample(learner.training()) if is_ours and pool.n_groups else None)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
         found.alone.pop(predictions_column, None)
@@ -115,7 +115,7 @@ def _subject(learner: ActiveLearner, audit: Audit, project: Project | None) -> d
     people = "" if pool.people is None else f" of {len(np.unique(pool.people)):,} people"
     good = "" if task.good is None else f"; the good outcome is {task.good_outcome}"
     facts = {
-        "Data": wording.count(len(pool), "row") + people + source,
+        "Data": count(len(pool), "row") + people + source,
         "Predicts": "a number" if task.regression else ", ".join(map(str, task.classes)) + good,
         "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
         "Target": audit.target or "none",
@@ -125,7 +125,7 @@ def _subject(learner: ActiveLearner, audit: Audit, project: Project | None) -> d
         return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
     usual = "ridge regression" if task.regression else "logistic regression"
     kind = usual if learner.estimator is None else type(learner.estimator).__name__
-    facts["Model"] = f"{kind}, trained on {wording.count(len(learner.training().rows), 'label')}"
+    facts["Model"] = f"{kind}, trained on {count(len(learner.training().rows), 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next
         facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner.fitted()).encode()).hexdigest()
     return facts
@@ -138,7 +138,7 @@ def _tradeoff(learner: ActiveLearner) -> list[dict[str, Any]]:
     return learner.tradeoff(sorted({own, *others})).to_dicts()
 
 
-def _yardstick(evidence: Evidence) -> float | None:
+def _yardstick(evidence: AuditData) -> float | None:
     """The accuracy or RMSE of one answer for everyone, by the audit's labels."""
     sample = evidence.sample
     if not evidence.stands_for(sample.answered) or evidence.uneven_skipping:
@@ -149,7 +149,7 @@ def _yardstick(evidence: Evidence) -> float | None:
     return float(counts.rates(np.bincount(labels, weights)).max())
 
 
-def _pairs(evidence: Evidence, project: Project | None, read: list[str], is_ours: bool) -> list[dict[str, Any]]:
+def _pairs(evidence: AuditData, project: Project | None, read: list[str], is_ours: bool) -> list[dict[str, Any]]:
     """The worst pairs, by id. A cell is shown only if the model reads it, and it is a number or a common value."""
     pool, found = evidence.pool, []
     checked = pool.sample(PAIR_ROWS)

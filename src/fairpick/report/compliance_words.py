@@ -4,15 +4,14 @@ from collections.abc import Iterable
 from typing import Any
 
 from fairpick.audit import wording
-from fairpick.audit.evidence import Evidence
-from fairpick.audit.result import Audit
+from fairpick.audit.data import AuditData
+from fairpick.audit.result import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, Audit
 from fairpick.audit.traits import FEWEST_PEOPLE, Trait
-from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET
-from fairpick.audit.wording import count
 from fairpick.auditor import Auditor
-from fairpick.data.history import Status
+from fairpick.formatting import count
+from fairpick.history import Status
 from fairpick.learner import ActiveLearner
-from fairpick.models.fitted import Account
+from fairpick.models.fitted import ModelSummary
 from fairpick.project.project import Project
 
 TONES = {MET: "good", PARTLY_MET: "unsure", MISSED: "bad", CANNOT_TELL: "unsure", NO_TARGET: ""}
@@ -89,7 +88,7 @@ def trait(name: str, found: Trait) -> str:
     return use if found.values else f"{use} No value of it is held by {FEWEST_PEOPLE} people, so there are no figures."
 
 
-def cost(audit: Audit, account: Account | None, yardstick: float | None) -> list[str]:
+def cost(audit: Audit, account: ModelSummary | None, yardstick: float | None) -> list[str]:
     """What the target cost, and what a model that says the same to everyone would score."""
     lines = []
     if (lost := audit.get("accuracy_cost")) is not None and lost.known:
@@ -114,7 +113,7 @@ def cost(audit: Audit, account: Account | None, yardstick: float | None) -> list
     return lines
 
 
-def pair_rule(evidence: Evidence) -> str | None:
+def pair_rule(evidence: AuditData) -> str | None:
     closeness: Any = evidence.closeness
     if closeness is None:
         return None
@@ -166,7 +165,7 @@ def _corrected(learner: ActiveLearner) -> int:
     return sum(label != learner.ledger.labels.get(row) for row, label in first.items())
 
 
-def limits(learner: ActiveLearner, audit: Audit, account: Account | None, project: Project | None) -> list[str]:
+def limits(learner: ActiveLearner, audit: Audit, account: ModelSummary | None, project: Project | None) -> list[str]:
     """What the evidence does not show."""
     own = () if account is None else account.notes
     lines = [*audit.notes, *(note for note in own if not any(words in note for words in _SUPERSEDED))]

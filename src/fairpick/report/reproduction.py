@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fairpick.report.curves import Panel
-from fairpick.report.page import number, render
+from fairpick.report.html import number, render
+from fairpick.report.plots import Panel
 from fairpick.simulation.results import Estimate
 
 HOLDS, UNCLEAR, FAILS = "holds", "cannot tell", "does not hold"

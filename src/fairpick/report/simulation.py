@@ -3,16 +3,15 @@
 import math
 from typing import Any
 
-from fairpick.report.curves import Curve, Panel, Point, colours, curve_panel, interval_panel, scatter_panel
-from fairpick.report.page import render
-from fairpick.report.simulation_words import Findings, in_text, is_percent, shown
-from fairpick.report.svg import INK, MUTED
-from fairpick.simulation.design import CONSTANT, EVERY_LABEL
-from fairpick.simulation.measures import MEASURES, RATE, rated_class
+from fairpick.report.findings import Findings, in_text, is_percent, shown
+from fairpick.report.html import render
+from fairpick.report.plots import INK, MUTED, Curve, Panel, Point, colours, curve_panel, interval_panel, scatter_panel
+from fairpick.simulation.config import CONSTANT, EVERY_LABEL
 from fairpick.simulation.results import Estimate, Simulation
+from fairpick.simulation.scoring import MEASURES, RATE, rated_class
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.group import GroupTarget
-from fairpick.targets.metric import MetricFairness
+from fairpick.targets.metric_fairness import MetricFairness
 
 _MOST_COLUMNS = 60
 

@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.simulation.design import Design, Method
-    from fairpick.simulation.engine import replay
-    from fairpick.simulation.measures import Outcome
+    from fairpick.simulation.config import Design, Method
+    from fairpick.simulation.oracle import LabelledTable
     from fairpick.simulation.results import Estimate, Simulation
+    from fairpick.simulation.runner import replay
+    from fairpick.simulation.scoring import Outcome
     from fairpick.simulation.splits import Split
-    from fairpick.simulation.table import LabelledTable
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "design": ["Design", "Method"],
-        "engine": ["replay"],
-        "measures": ["Outcome"],
+        "config": ["Design", "Method"],
+        "runner": ["replay"],
+        "scoring": ["Outcome"],
         "results": ["Estimate", "Simulation"],
         "splits": ["Split"],
-        "table": ["LabelledTable"],
+        "oracle": ["LabelledTable"],
     },
 )
 __all__ = __dir__()

@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from fairpick.errors import FairpickError
-from fairpick.simulation.design import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design
-from fairpick.simulation.measures import MEASURES, RATE
-from fairpick.simulation.table import LabelledTable
+from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design
+from fairpick.simulation.oracle import LabelledTable
+from fairpick.simulation.scoring import MEASURES, RATE
 
 KEYS = ("strategy", "model", "labels")
 

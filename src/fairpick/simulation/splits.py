@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.arguments import positions, whole_number
+from fairpick._validation import check_int, positions
 from fairpick.data.groups import NO_GROUP
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
-from fairpick.metrics import scan
+from fairpick.metrics import pairwise
 from fairpick.metrics.distances import Space
-from fairpick.simulation.design import Design
-from fairpick.simulation.table import LabelledTable
-from fairpick.targets.base import Target
+from fairpick.simulation.config import Design
+from fairpick.simulation.oracle import LabelledTable
+from fairpick.targets.base import FairnessTarget
 
 MAX_PAIRED_ROWS = 4000
 
@@ -45,7 +45,7 @@ class Split:
     pool_labels: NDArray[Any]
     test_labels: NDArray[Any]
     start: Rows
-    fairness: Target | None
+    fairness: FairnessTarget | None
 
     @classmethod
     def draw(cls, table: LabelledTable, design: Design, trial: int) -> "Split":
@@ -77,14 +77,14 @@ class Split:
         """Under metric fairness: the first test rows, placed by its distance, and their share of close pairs."""
         target: Any = self.fairness
         space = target.ruler(self.pool).place(self.test.raw(np.arange(min(len(self.test), MAX_PAIRED_ROWS))))
-        return space, scan.pair_share(scan.close_partners(space, target.radius))
+        return space, pairwise.pair_share(pairwise.close_partners(space, target.radius))
 
 
 def _starting_rows(design: Design, labels: NDArray[Any], rng: np.random.Generator) -> Rows:
     if callable(design.start):
         rows = np.unique(np.array(positions(design.start(labels, rng), len(labels)), np.intp))
     else:
-        rows = rng.permutation(len(labels))[: whole_number(design.start, "start")]
+        rows = rng.permutation(len(labels))[: check_int(design.start, "start")]
     if len(rows) > design.budget:
         raise FairpickError(f"There are {len(rows):,} starting labels, but the budget is only {design.budget:,}.")
     return rows

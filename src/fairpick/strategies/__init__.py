@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from fairpick.strategies.cluster import Cluster
     from fairpick.strategies.committee import Committee
     from fairpick.strategies.decoupled import Decoupled
-    from fairpick.strategies.design import RobustDesign
     from fairpick.strategies.fal import FAL
     from fairpick.strategies.falcon import Falcon
     from fairpick.strategies.fbc import FBC
@@ -19,26 +18,27 @@ if TYPE_CHECKING:
     from fairpick.strategies.minmax import MinMax
     from fairpick.strategies.nested import Nested
     from fairpick.strategies.random import Random
+    from fairpick.strategies.robust_design import RobustDesign
     from fairpick.strategies.uncertainty import Uncertainty
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "base": ["Picks", "State", "Strategy"],
-        "random": ["Random"],
-        "uncertainty": ["Uncertainty"],
-        "fal": ["FAL"],
-        "fbc": ["FBC"],
-        "nested": ["Nested"],
-        "falcon": ["Falcon"],
-        "minmax": ["MinMax"],
-        "decoupled": ["Decoupled"],
-        "design": ["RobustDesign"],
         "amf": ["AMF"],
-        "committee": ["Committee"],
-        "greedy": ["Greedy"],
+        "base": ["Picks", "State", "Strategy"],
         "boundary": ["BoundaryDesign"],
         "cluster": ["Cluster"],
+        "committee": ["Committee"],
+        "decoupled": ["Decoupled"],
+        "robust_design": ["RobustDesign"],
+        "fal": ["FAL"],
+        "falcon": ["Falcon"],
+        "fbc": ["FBC"],
+        "greedy": ["Greedy"],
+        "minmax": ["MinMax"],
+        "nested": ["Nested"],
+        "random": ["Random"],
+        "uncertainty": ["Uncertainty"],
     },
 )
 __all__ = __dir__()

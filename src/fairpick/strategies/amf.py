@@ -5,16 +5,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
-from fairpick.metrics.distances import Floats, Ruler, Space, distance_key, within
-from fairpick.metrics.scan import pair_share, unfair_partners
+from fairpick.metrics.distances import DistanceMetric, Floats, Space, distance_key, within
+from fairpick.metrics.pairwise import pair_share, unfair_partners
 from fairpick.models.predictors import LinearRegressor
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import without_copies
-from fairpick.targets.metric import MetricFairness
-from fairpick.targets.metric_account import NEARLY_CONSTANT
+from fairpick.strategies.batch import deduplicate
+from fairpick.targets._individual.summary import NEARLY_CONSTANT
+from fairpick.targets.metric_fairness import MetricFairness
 
 _SAMPLE_ROWS = 4000
 _FIRST_TRY = 512
@@ -54,8 +54,8 @@ class AMF:
 
     def select(self, state: State, n: int) -> Rows:
         pool, model, target = state.pool, state.model, self._target(state)
-        radius, tolerance = target.in_force(state.training)
-        ruler = state.training.remember(("ruler", distance_key(target.distance)), lambda: target.ruler(pool))
+        radius, tolerance = target.resolved_parameters(state.training)
+        ruler = state.training.cached(("ruler", distance_key(target.distance)), lambda: target.ruler(pool))
 
         if self.stop and len(state.training.rows) > pool.width:
             rows = pool.sample(_SAMPLE_ROWS)
@@ -69,7 +69,7 @@ class AMF:
         if len(found) < 2 * n:
             others = state.sample(_FIRST_TRY + 4 * n)
             found = np.concatenate([found, others[~np.isin(others, found)]])
-        return without_copies(pool, found, n)
+        return deduplicate(pool, found, n)
 
     def _target(self, state: State) -> MetricFairness:
         training = state.training
@@ -79,7 +79,7 @@ class AMF:
             for name in ("radius", "tolerance")
         )
         # A learner's own target always has its radius, so this one is the same for the learner's life.
-        radius = radius or training.remember("default radius", lambda: given.settle(state.pool, state.task).radius)
+        radius = radius or training.cached("default radius", lambda: given.settle(state.pool, state.task).radius)
         return MetricFairness(radius, tolerance, given.max_share, given.distance)
 
 
@@ -92,7 +92,7 @@ def _setting(estimator: object, name: str) -> float | None:
 class _Rule:
     """Eq. 8, for given partners and their predictions."""
 
-    ruler: Ruler
+    ruler: DistanceMetric
     partners: Space
     values: Floats
     radius: float
@@ -121,7 +121,7 @@ def _search(state: State, rule: _Rule, n: int) -> Rows:
     while tried + size < len(state.candidates) // 4:
         rows = np.sort(state.sample(size))
         found = np.union1d(found, rule.qualifying(rows, state.model.predict(pool.take(rows))))
-        if len(found) >= n and len(np.unique(pool.take(found).fingerprints())) >= n:
+        if len(found) >= n and len(np.unique(pool.take(found).row_hashes())) >= n:
             return state.rng.permutation(found)
         tried += size
         size = max(size, tried // 2)

@@ -8,11 +8,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fairpick.data.history import Ledger, Status
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
-from fairpick.models.training import Training
-from fairpick.targets.base import Target
+from fairpick.history import History, Status
+from fairpick.models.defaults import TrainingSet
+from fairpick.targets.base import FairnessTarget
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,23 +21,23 @@ class State:
 
     Attributes
     ----------
-    training : Training
+    training : TrainingSet
         The labelled ``rows`` and their ``labels``, the plain ``model``, and ``fit`` for other labels.
-    ledger : Ledger
+    ledger : History
         The history (``events``), each row's ask (``asks``) and the budget ``spent``. It holds audit rows too
         (``is_audit``), whose labels a strategy must not use.
     available : bool array of shape (pool rows,)
         The rows that may be picked.
-    target : Target or None
+    target : FairnessTarget or None
     budget : int or None
     rng : numpy.random.Generator
         From the seed and the round's number.
     """
 
-    training: Training
-    ledger: Ledger
+    training: TrainingSet
+    ledger: History
     available: NDArray[np.bool_]
-    target: Target | None
+    target: FairnessTarget | None
     budget: int | None
     rng: np.random.Generator
 
@@ -87,3 +87,8 @@ class Strategy(Protocol):
 
     def select(self, state: State, n: int) -> ArrayLike | Picks:
         """``n`` distinct candidates; there are always that many. Fewer only if the strategy wants to stop."""
+
+
+def notes_on(ledger: History, rows: Rows) -> list[Mapping[str, Any]]:
+    """The note of each row's latest ask; empty for a row that has none, or was never asked for."""
+    return [getattr(ledger.asks.get(row), "note", None) or {} for row in rows.tolist()]

@@ -1,28 +1,32 @@
-"""From one score a row to a batch of rows that differ from each other."""
+"""Batches: diverse and free of duplicates, from any strategy, with a cold start until there is a model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool, Rows
-from fairpick.strategies.base import State
+from fairpick.errors import FairpickError, NotEnoughLabelsError
+from fairpick.strategies.base import Picks, State, Strategy
 
 _SHORTLIST_FACTOR = 5
 _PLACED_FEATURES = 1000
 
+_MANY_ROWS = 200_000
 
-def without_copies(pool: Pool, ranked: Rows, n: int) -> Rows:
+
+def deduplicate(pool: Pool, ranked: Rows, n: int) -> Rows:
     """The first ``n`` of ``ranked``, passing over copies of earlier rows as long as other rows are left."""
     return _distinct_first(pool, ranked, n)[0]
 
 
 def _distinct_first(pool: Pool, ranked: Rows, n: int) -> tuple[Rows, bool]:
-    """:func:`without_copies`, and whether there were ``n`` distinct rows."""
+    """:func:`deduplicate`, and whether there were ``n`` distinct rows."""
     size = n
     while True:
         head = ranked[:size]
-        prints = pool.take(head).fingerprints()
+        prints = pool.take(head).row_hashes()
         if len(head) == n and len(set(prints.tolist())) == n:
             return head, True
         firsts = np.sort(np.unique(prints, return_index=True)[1])
@@ -33,7 +37,7 @@ def _distinct_first(pool: Pool, ranked: Rows, n: int) -> tuple[Rows, bool]:
         size *= 4
 
 
-def best_rows(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
+def top_k(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     """Up to ``n`` of ``rows`` that are no copies of each other, highest score first. Ties fall at random."""
     size = 2 * n
     while True:
@@ -51,15 +55,15 @@ def placed(pool: Pool, rows: Rows) -> NDArray[np.float64]:
     block = pool.take(rows)
     if not block.is_wide:
         return block.dense() * pool.encoder.distance_scale
-    features = block.liveliest(_PLACED_FEATURES)
-    return block.some(features) * pool.encoder.distance_scale[features]
+    features = block.top_variance_features(_PLACED_FEATURES)
+    return block.dense_columns(features) * pool.encoder.distance_scale[features]
 
 
 def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     """The row of highest score, then others of high score that are unlike the batch and the pending rows so far."""
     if n == 1:
-        return best_rows(state, rows, scores, 1)
-    shortlist = best_rows(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
+        return top_k(state, rows, scores, 1)
+    shortlist = top_k(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
     if len(shortlist) <= n:
         return shortlist
     points = placed(state.pool, np.concatenate([shortlist, state.pending[:1000]]))
@@ -82,3 +86,37 @@ def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
 
 def _squared_lengths(points: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.einsum("ij,ij->i", points, points)
+
+
+def cold_start(state: State, n: int) -> Rows:
+    """Random rows, with every group getting its turn: half in equal parts, half by size."""
+    groups = state.pool.groups + 1  # rows without a group make one more
+    rows = state.candidates
+    sizes = np.bincount(groups[rows], minlength=state.pool.n_groups + 1)
+    shares = sizes / sizes.sum() + (sizes > 0) / np.count_nonzero(sizes)
+    taken = np.bincount(groups[np.concatenate([state.training.rows, state.pending])], minlength=len(sizes))
+    if len(rows) > _MANY_ROWS:  # a random part of each large group will do
+        kept = max(_MANY_ROWS / len(sizes), 100 * n) / np.maximum(sizes, 1)
+        rows = rows[state.rng.random(len(rows), np.float32) < kept.astype(np.float32)[groups[rows]]]
+    turns, groups = np.empty(len(rows)), groups[rows]
+    for group in np.flatnonzero(sizes):
+        members = np.flatnonzero(groups == group)
+        turns[members] = (state.rng.permutation(len(members)) + taken[group] + 0.5) / shares[group]
+    return top_k(state, rows, -turns, n)
+
+
+def pick(strategy: Strategy, state: State, n: int) -> dict[int, Mapping[str, Any] | None]:
+    """The strategy's rows, checked, each with its note. While it lacks a model, the round explores instead."""
+    try:
+        picks = strategy.select(state, n)
+    except NotEnoughLabelsError:
+        picks = cold_start(state, n)
+    rows = np.asarray(picks.rows if isinstance(picks, Picks) else picks)
+    if rows.size == 0:
+        return {}
+    is_positions = rows.ndim == 1 and rows.dtype.kind in "iu" and rows.min() >= 0 and rows.max() < len(state.pool)
+    if not is_positions or len(rows) > n or len(set(rows.tolist())) < len(rows) or not state.available[rows].all():
+        raise FairpickError(
+            f"{type(strategy).__name__}.select must return at most {n} distinct rows of state.candidates; got {rows}."
+        )
+    return dict(zip(rows.tolist(), picks.notes if isinstance(picks, Picks) else [None] * len(rows), strict=True))

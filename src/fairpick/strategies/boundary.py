@@ -6,15 +6,15 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.models.logistic import Floats
-from fairpick.strategies.aims import KnownGap, SteadyDecisions
+from fairpick.serialization import storable
+from fairpick.strategies._boundary.herding import herd
+from fairpick.strategies._boundary.laplace import greedy_variance_reduction, posterior_covariance
+from fairpick.strategies._boundary.objectives import DecisionVariance, GapVariance
+from fairpick.strategies._boundary.surrogate import Surrogate
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import without_copies
-from fairpick.strategies.guide import Guide
-from fairpick.strategies.herding import herd
-from fairpick.strategies.variance import most_steadying, posterior_covariance
+from fairpick.strategies.batch import deduplicate
 from fairpick.targets.group import GroupTarget
 
 _SAMPLE, _CROWD = 4000, 500  # rows that are scored for a slice, and that stand for the aim
@@ -37,20 +37,20 @@ class BoundaryDesign:
     task: ClassVar[str] = "classes"
 
     def select(self, state: State, n: int) -> Rows:
-        guide, picked, target = Guide.of(state), np.zeros(0, np.intp), state.target
+        guide, picked, target = Surrogate.of(state), np.zeros(0, np.intp), state.target
         plan: list[tuple[int, GroupTarget | None]] = [(n, None)]
-        if isinstance(target, GroupTarget) and target.needs_labels and target.judged(state.pool).sum() > 1:
+        if isinstance(target, GroupTarget) and target.needs_labels and target.evaluated(state.pool).sum() > 1:
             plan = [((n + state.ledger.rounds % 2) // 2, None), (n, target)]
         for total, gap_of in plan:
             while len(picked) < total:
                 picked = np.append(picked, _slice(state, guide, picked, min(_SLICE, total - len(picked)), gap_of))
-        if len(np.unique(state.pool.take(picked).fingerprints())) == n:
+        if len(np.unique(state.pool.take(picked).row_hashes())) == n:
             return picked
         others = state.rng.permutation(np.setdiff1d(state.candidates, picked, assume_unique=True))
-        return without_copies(state.pool, np.append(picked, others), n)
+        return deduplicate(state.pool, np.append(picked, others), n)
 
 
-def _slice(state: State, guide: Guide, picked: Rows, n: int, gap_of: GroupTarget | None) -> Rows:
+def _slice(state: State, guide: Surrogate, picked: Rows, n: int, gap_of: GroupTarget | None) -> Rows:
     """``n`` more rows, for accuracy or else for the gap of a target."""
     pool, rng = state.pool, state.rng
     free = state.sample(_SAMPLE + len(picked))
@@ -61,30 +61,34 @@ def _slice(state: State, guide: Guide, picked: Rows, n: int, gap_of: GroupTarget
     # Taken rows get their share of the sample, so that it stands for the whole pool.
     sampled, done = len(free) + len(taken) * len(free) // len(state.candidates), np.arange(len(free), len(rows))
 
-    beliefs, scores, levers = guide.read(block, groups)
+    proba, scores, constraint_features = guide.read(block, groups)
     aim = (
-        SteadyDecisions(beliefs, scores, levers)
+        DecisionVariance(proba, scores, constraint_features)
         if gap_of is None
-        else KnownGap(beliefs, scores, groups, gap_of.judged(pool), gap_of.compared(state.task))
+        else GapVariance(proba, scores, groups, gap_of.evaluated(pool), gap_of.compared(state.task))
     )
-    crowd = _draw(aim.worth[:sampled], _CROWD, rng)
+    reference_sample = _draw(aim.worth[:sampled], _CROWD, rng)
     near = np.argsort(rng.exponential(size=len(free)) / aim.worth[: len(free)])[:_CROWD]
-    near = near[np.sort(np.unique(block[near].fingerprints(), return_index=True)[1])]
+    near = near[np.sort(np.unique(block[near].row_hashes(), return_index=True)[1])]
     if len(near) <= n:
         return free[np.append(near, np.setdiff1d(np.arange(len(free)), near))[:n]]
 
-    features = state.training.remember("steering", lambda: pool.take(pool.sample(_SAMPLE)).liveliest(_MAX_FEATURES))
+    features = state.training.cached(
+        "steering", lambda: pool.take(pool.sample(_SAMPLE)).top_variance_features(_MAX_FEATURES)
+    )
 
     def points(part: NDArray[np.intp]) -> Floats:
-        return block[part].some(features, np.float32) * pool.encoder.distance_scale[features].astype(np.float32)
+        return block[part].dense_columns(features, np.float32) * pool.encoder.distance_scale[features].astype(
+            np.float32
+        )
 
     def design(part: NDArray[np.intp]) -> Floats:
         return aim.extend(guide.design(block[part], features), groups[part])
 
-    proposed = near[herd(points(near), points(crowd), points(done), aim.proposals * n)]
-    covariance = posterior_covariance(design(done), beliefs[done])
-    stakes = aim.stakes(crowd, design(crowd), covariance)
-    return rows[proposed[most_steadying(design(proposed), beliefs[proposed], covariance, stakes, n)]]
+    proposed = near[herd(points(near), points(reference_sample), points(done), aim.proposals * n)]
+    covariance = posterior_covariance(design(done), proba[done])
+    stakes = aim.stakes(reference_sample, design(reference_sample), covariance)
+    return rows[proposed[greedy_variance_reduction(design(proposed), proba[proposed], covariance, stakes, n)]]
 
 
 def _draw(weights: Floats, size: int, rng: np.random.Generator) -> NDArray[np.intp]:

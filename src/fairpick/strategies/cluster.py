@@ -5,13 +5,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairpick.data.arguments import number_between
-from fairpick.data.plain import storable
+from fairpick._validation import check_float
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Points
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import best_rows, placed
-from fairpick.strategies.novelty import Novelty
+from fairpick.strategies.batch import placed, top_k
+from fairpick.strategies.greedy import IGSScores
 
 _LEAST_SHORTLIST = 10
 
@@ -31,17 +31,17 @@ class Cluster:
     breadth: float = 10 / 3
 
     def __post_init__(self) -> None:
-        number_between(self.breadth, "breadth", 1, np.inf, open_ends="high")
+        check_float(self.breadth, "breadth", 1, np.inf, open_ends="high")
 
     def select(self, state: State, n: int) -> Rows:
         from sklearn.cluster import KMeans
 
         size = min(max(round(self.breadth * n), _LEAST_SHORTLIST), len(state.candidates))
-        novelty, reach = Novelty(state), 4 * size
+        novelty, reach = IGSScores(state), 4 * size
         while True:  # further down only if the best rows are copies of each other
             top = novelty.best(reach)
-            shortlist = best_rows(state, state.candidates[top], novelty.scores[top], size)
-            distinct = len(np.unique(state.pool.take(shortlist).fingerprints()))
+            shortlist = top_k(state, state.candidates[top], novelty.scores[top], size)
+            distinct = len(np.unique(state.pool.take(shortlist).row_hashes()))
             if distinct == size or reach >= len(state.candidates):
                 break
             reach *= 8

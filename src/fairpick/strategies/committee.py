@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fairpick.data.arguments import whole_number
+from fairpick._validation import check_int
 from fairpick.data.block import Block
-from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
 
@@ -31,7 +31,7 @@ class Committee:
     members: int = 5
 
     def __post_init__(self) -> None:
-        whole_number(self.members, "members", 2)
+        check_int(self.members, "members", 2)
 
     def select(self, state: State, n: int) -> Rows:
         training = state.training

@@ -8,13 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fairpick.data.block import Block
-from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import spread
-from fairpick.strategies.explore import explore
+from fairpick.strategies.batch import cold_start, spread
 
 
 @storable("decoupled")
@@ -32,7 +31,7 @@ class Decoupled:
             with suppress(NotEnoughLabelsError):
                 models.append(training.fit(training.rows[own], training.labels[own]))
         if len(models) < 2:
-            return explore(state, n)
+            return cold_start(state, n)
         return spread(state, state.candidates, state.pool.apply(partial(_disagreement, models))[state.available], n)
 
 

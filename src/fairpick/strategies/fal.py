@@ -1,29 +1,70 @@
-"""Fair Active Learning (Anahideh, Asudeh and Thirumuruganathan): Algorithms 2 and 3."""
+"""Fair Active Learning (Anahideh, Asudeh and Thirumuruganathan): Algorithms 2 and 3, and Equation 2's weight α."""
 
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.arguments import whole_number
-from fairpick.data.plain import storable
+from fairpick._validation import check_float, check_int
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, notify
 from fairpick.metrics.independence import measure_named
 from fairpick.models.logistic import Floats
 from fairpick.models.lookahead.measure import Measure, PoolMeasure
 from fairpick.models.lookahead.outcomes import LookAhead
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
-from fairpick.strategies.tradeoff import Alpha, alpha_now, checked_alpha, scaled
 from fairpick.strategies.uncertainty import Uncertainty, entropy
+
+Alpha = float | str | Sequence[float] | Callable[[int, Any], float]
+
+_ADAPTIVE = tuple(tenths / 10 for tenths in range(10, -1, -1))
 
 # Candidates × pool rows × features, in one round: all of 50,000 rows with up to 128 features. Wider pools get
 # fewer candidates, and fewer still with many classes.
 _WORK, _NARROW = 50_000**2 * 128, 128
 _LEAST_SHORTLIST = 500
 _BEST_CHECKED, _EXTREMES_CHECKED = 12, 4
+
+
+def checked_alpha(alpha: Any) -> Alpha:
+    """``alpha`` as a float, "adaptive", a tuple of floats or a function."""
+    if callable(alpha) or (isinstance(alpha, str) and alpha == "adaptive"):
+        return alpha
+    values = list(alpha) if isinstance(alpha, Iterable) and not isinstance(alpha, str) else None
+    if isinstance(alpha, str) or values == []:
+        raise FairpickError(
+            f"alpha must be a number, 'adaptive', a list of numbers or a function of (spent, budget); got {alpha!r}."
+        )
+    if values is None:
+        return check_float(alpha, "alpha", 0, 1)
+    return tuple(check_float(value, "Each alpha", 0, 1) for value in values)
+
+
+def alpha_now(alpha: Alpha, state: State) -> float:
+    """The weight of entropy in this round."""
+    spent, budget = state.ledger.spent, state.budget
+    if callable(alpha):
+        return check_float(alpha(spent, budget), f"alpha({spent}, {budget})", 0, 1)
+    if isinstance(alpha, float | int):
+        return alpha
+    if budget is None:
+        raise FairpickError("A schedule for alpha runs over the budget: give the learner a budget.")
+    values = _ADAPTIVE if isinstance(alpha, str) else alpha
+    if budget < len(values):  # too few rounds for every value: still go from the first to the last
+        return values[round(spent * (len(values) - 1) / max(budget - 1, 1))]
+    return values[min(spent // (budget // len(values)), len(values) - 1)]
+
+
+def minmax_scale(values: Floats) -> Floats:
+    """From 0 at the least to 1 at the greatest. A term that is constant, but for rounding, is 0."""
+    low, high = values.min(), values.max()
+    if high - low <= 1e-15 + 16 * np.finfo(values.dtype).eps * abs(high):
+        return np.zeros_like(values)
+    return (values - low) / (high - low)
 
 
 @storable("fal")
@@ -61,21 +102,21 @@ class FAL:
         object.__setattr__(self, "alpha", checked_alpha(self.alpha))
         check_lookahead_options(self.measure, self.n_jobs)
         if self.max_candidates is not None:
-            whole_number(self.max_candidates, "max_candidates", 1)
+            check_int(self.max_candidates, "max_candidates", 1)
 
     def select(self, state: State, n: int) -> Rows:
         alpha, measure = alpha_now(self.alpha, state), PoolMeasure(self.measure, state.pool, state.task)
         if alpha == 1:
             return Uncertainty().select(state, n)
         probabilities = state.pool.apply(state.model.probabilities)[state.available][:, state.model.seen]
-        doubts = scaled(entropy(probabilities))
+        doubts = minmax_scale(entropy(probabilities))
         listed = self._shortlist(state, doubts, n)
         rows, probabilities, merit = state.candidates[listed], probabilities[listed], alpha * doubts[listed]
         lookahead = LookAhead(state.training, measure, self.n_jobs)
         expected = (probabilities * lookahead.after(rows)).sum(axis=1)
         is_exact = np.full(len(rows), lookahead.is_exact(rows))
         while True:
-            scores = merit + (1 - alpha) * scaled(-expected)
+            scores = merit + (1 - alpha) * minmax_scale(-expected)
             # The pick rests on three rows: the best, and the two that set the scale. They must be exact.
             if is_exact[[scores.argmax(), expected.argmin(), expected.argmax()]].all():
                 return spread(state, rows, scores, n)

@@ -7,19 +7,17 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fairpick.data.arguments import number_between, whole_number
-from fairpick.data.history import Ledger, Status
-from fairpick.data.plain import storable
+from fairpick._validation import check_float, check_int
 from fairpick.data.pool import Rows
+from fairpick.history import History, Status
 from fairpick.metrics import counts
+from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
-from fairpick.models.training import Training
-from fairpick.strategies.base import Picks, State
-from fairpick.strategies.batch import best_rows, spread
-from fairpick.strategies.notes import notes_on
+from fairpick.serialization import storable
+from fairpick.strategies.base import Picks, State, notes_on
+from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.uncertainty import doubt
-from fairpick.targets.group import GroupTarget
-from fairpick.targets.opportunity import EqualOpportunity
+from fairpick.targets.group import EqualOpportunity, GroupTarget
 
 _RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
 
@@ -51,9 +49,9 @@ class Falcon:
     needs_groups: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        number_between(self.fair_share, "fair_share", 0, 1)
-        number_between(self.validation_share, "validation_share", 0, 1, open_ends="high")
-        whole_number(self.warm_up, "warm_up")
+        check_float(self.fair_share, "fair_share", 0, 1)
+        check_float(self.validation_share, "validation_share", 0, 1, open_ends="high")
+        check_int(self.warm_up, "warm_up")
 
     def select(self, state: State, n: int) -> Picks:
         probabilities = state.pool.apply(state.model.probabilities)
@@ -72,13 +70,13 @@ class Falcon:
             arm = int(state.rng.choice(len(chances), p=chances))
             (group, label), risk = cells[arm // len(_RISKS)], _RISKS[arm % len(_RISKS)]
             scores = (state.pool.groups[rows] == group) - np.abs(probabilities[rows, label] - (1 - risk))
-            picked = best_rows(state, rows, scores, n)
+            picked = top_k(state, rows, scores, n)
             note = note | {"cells": cells, "arm": arm, "chance": float(chances[arm]), "wanted": label}
         else:
             picked = spread(state, rows, doubt(state)[is_left[state.available]], n)
         return Picks(np.concatenate([validation, picked]), notes + [note] * n)
 
-    def weights(self, training: Training, ledger: Ledger) -> Floats:
+    def weights(self, training: TrainingSet, ledger: History) -> Floats:
         pairs = zip(training.labels.tolist(), notes_on(ledger, training.rows), strict=True)
         return np.array(
             [note.get("wanted", label) == label and "validation" not in note for label, note in pairs], float
@@ -92,9 +90,9 @@ class Falcon:
         due = round(self.validation_share * (len(notes) + n)) - sum("validation" in note for note in notes)
         if due <= 0:
             return np.zeros(0, np.intp)
-        return best_rows(state, state.candidates, state.rng.random(len(state.candidates)), min(due, n))
+        return top_k(state, state.candidates, state.rng.random(len(state.candidates)), min(due, n))
 
-    def _chances(self, ledger: Ledger, cells: list[Cell], gap: float) -> Floats:
+    def _chances(self, ledger: History, cells: list[Cell], gap: float) -> Floats:
         """EXP3's chance of each arm, replayed from the history. Each set of cells has a bandit of its own."""
         asks = [event for event in ledger.events if event.note and "gap" in event.note]
         rounds = [*{event.round: event.note or {} for event in asks}.values(), {"gap": gap}]
@@ -133,7 +131,7 @@ def _widest_gap(state: State, decided: Rows) -> tuple[float, list[Cell]]:
     else:
         rates = counts.rates(counts.decision_table(decided, pool.groups, pool.n_groups, n_classes)).T
     if isinstance(target, GroupTarget):
-        rates[:, ~target.judged(pool)] = np.nan
+        rates[:, ~target.evaluated(pool)] = np.nan
     gaps = np.nan_to_num(counts.gap(rates))
     if gaps.max() == 0:
         return 0.0, []

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.plain import storable
 from fairpick.data.pool import Pool, Rows
+from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
-from fairpick.models.training import Training
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
-from fairpick.strategies.tradeoff import Alpha, alpha_now, checked_alpha, scaled
+from fairpick.strategies.fal import Alpha, alpha_now, checked_alpha, minmax_scale
 
 
 @storable("fbc")
@@ -40,7 +40,7 @@ class FBC:
         alpha = alpha_now(self.alpha, state)
         terms = state.pool.map(partial(_terms, state.model, CovarianceGain.of(state.training)))
         entropies, gains = (np.concatenate(term)[state.available] for term in zip(*terms, strict=True))
-        return spread(state, state.candidates, alpha * scaled(entropies) + (1 - alpha) * scaled(gains), n)
+        return spread(state, state.candidates, alpha * minmax_scale(entropies) + (1 - alpha) * minmax_scale(gains), n)
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +55,7 @@ class CovarianceGain:
     slopes: Floats
 
     @classmethod
-    def of(cls, training: Training) -> "CovarianceGain":
+    def of(cls, training: TrainingSet) -> "CovarianceGain":
         seen, features = training.model.seen, training.block.matrix()
         weights = np.ones(len(training.rows)) if training.weights is None else training.weights
         total, outputs = weights.sum(), seen[int(len(seen) == 2) :]
@@ -89,7 +89,7 @@ class CovarianceGain:
         return (probabilities * (np.float32(self.now) - after)).sum(axis=0)
 
 
-def linear_slopes(training: Training) -> Floats:
+def linear_slopes(training: TrainingSet) -> Floats:
     """θ, of shape (features, outputs). A model that is not linear is stood in for by logistic regression."""
     model = training.model
     if isinstance(model, LinearClassifier):
@@ -101,9 +101,9 @@ def linear_slopes(training: Training) -> Floats:
     return replace(training, estimator=None).model.coefficients[:-1]
 
 
-def group_covariances(training: Training) -> Floats:
+def group_covariances(training: TrainingSet) -> Floats:
     """cov(S, X) on the pool, of shape (groups, features), for each group's indicator."""
-    return training.remember("group covariances", partial(_group_covariances, training.pool))
+    return training.cached("group covariances", partial(_group_covariances, training.pool))
 
 
 def _group_covariances(pool: Pool) -> Floats:

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairpick.data.arguments import number_between
-from fairpick.data.plain import storable
+from fairpick._validation import check_float
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import best_rows, without_copies
+from fairpick.strategies.batch import deduplicate, top_k
 
 _FOLDS = 5
 _LEAST_PROBABILITY = 1e-3  # a tree's 0 would make one mistake outweigh all others
@@ -34,17 +34,17 @@ class MinMax:
     needs_groups: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        number_between(self.explore, "explore", 0, 1)
+        check_float(self.explore, "explore", 0, 1)
 
     def select(self, state: State, n: int) -> Rows:
         rows, rng = state.candidates, state.rng
         ranks = np.lexsort((rng.random(state.pool.n_groups), group_losses(state))).argsort()
         # Should the worst group run out of rows, the next worst follows.
-        aimed = best_rows(state, rows, np.append(ranks, -1)[state.pool.groups[rows]] + rng.random(len(rows)), n)
-        anyone = best_rows(state, rows, rng.random(len(rows)), n)
+        aimed = top_k(state, rows, np.append(ranks, -1)[state.pool.groups[rows]] + rng.random(len(rows)), n)
+        anyone = top_k(state, rows, rng.random(len(rows)), n)
         n_aimed = rng.binomial(n, 1 - self.explore)
         ranked = np.concatenate([aimed[:n_aimed], anyone[~np.isin(anyone, aimed[:n_aimed])]])
-        return without_copies(state.pool, ranked, n)
+        return deduplicate(state.pool, ranked, n)
 
 
 def group_losses(state: State) -> Floats:

@@ -7,21 +7,19 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.arguments import whole_number
-from fairpick.data.history import Ledger
-from fairpick.data.plain import storable
+from fairpick._validation import check_int
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError
+from fairpick.history import History
+from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
 from fairpick.models.lookahead.measure import Measure, PoolMeasure
 from fairpick.models.lookahead.outcomes import LookAhead, one_more
-from fairpick.models.training import Training
-from fairpick.strategies.base import Picks, State
-from fairpick.strategies.batch import best_rows, spread
-from fairpick.strategies.fal import check_lookahead_options
+from fairpick.serialization import storable
+from fairpick.strategies.base import Picks, State, notes_on
+from fairpick.strategies.batch import spread, top_k
+from fairpick.strategies.fal import check_lookahead_options, minmax_scale
 from fairpick.strategies.fbc import CovarianceGain, group_covariances, linear_slopes
-from fairpick.strategies.notes import notes_on
-from fairpick.strategies.tradeoff import scaled
 from fairpick.strategies.uncertainty import doubt
 
 _NOTE = "fairer_if"
@@ -54,7 +52,7 @@ class Nested:
     needs_groups: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        whole_number(self.shortlist, "shortlist", 1)
+        check_int(self.shortlist, "shortlist", 1)
         check_lookahead_options(self.measure, self.n_jobs)
         if self.term not in ("lookahead", "covariance"):
             raise FairpickError(f"term must be 'lookahead' or 'covariance', got {self.term!r}.")
@@ -62,7 +60,7 @@ class Nested:
     def select(self, state: State, n: int) -> Rows | Picks:
         lookahead = LookAhead(state.training, PoolMeasure(self.measure, state.pool, state.task), self.n_jobs)
         size = min(self.shortlist if n == 1 else max(self.shortlist, 3 * n), len(state.candidates))
-        rows = best_rows(state, state.candidates, doubt(state), size)
+        rows = top_k(state, state.candidates, doubt(state), size)
         block, seen = state.pool.take(rows), state.model.seen
         probabilities = state.model.probabilities(block)[:, seen]
         if self.term == "lookahead":
@@ -70,7 +68,7 @@ class Nested:
             gains = -(probabilities * after).sum(axis=1)
         else:
             gains = CovarianceGain.of(state.training).expected(block, probabilities.T)
-        picked = spread(state, rows, scaled(gains) - _ROUNDING * np.arange(len(rows)), n)  # ties go to entropy
+        picked = spread(state, rows, minmax_scale(gains) - _ROUNDING * np.arange(len(rows)), n)  # ties go to entropy
         if not self.append:
             return picked
         if self.term == "lookahead":
@@ -80,7 +78,7 @@ class Nested:
         # The verdict on every possible label is kept, so that a correction needs no fit to take effect.
         return Picks(picked, [{_NOTE: np.flatnonzero(classes).tolist()} for classes in is_fairer])
 
-    def weights(self, training: Training, ledger: Ledger) -> Floats | None:
+    def weights(self, training: TrainingSet, ledger: History) -> Floats | None:
         if not self.append:
             return None
         pairs = zip(training.labels.tolist(), notes_on(ledger, training.rows), strict=True)
@@ -98,10 +96,10 @@ def _lowers_unfairness(lookahead: LookAhead, rows: Rows, after_seen: Floats) -> 
     return after < lookahead.now() - _ROUNDING
 
 
-def _lowers_covariance(training: Training, rows: Rows) -> NDArray[np.bool_]:
+def _lowers_covariance(training: TrainingSet, rows: Rows) -> NDArray[np.bool_]:
     """Shape (rows, classes): whether the label lowers |cov(S, θᵀx)|, which Lemma 1 gives without a pass."""
 
-    def covariance(labelled: Training) -> Any:
+    def covariance(labelled: TrainingSet) -> Any:
         with suppress(NotEnoughLabelsError):
             return np.abs(group_covariances(training) @ linear_slopes(labelled)).max()
         return np.inf

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import best_rows
+from fairpick.strategies.batch import top_k
 
 
 @storable("random")
@@ -16,4 +16,4 @@ class Random:
     """Rows drawn uniformly, but never two copies of one row in a batch."""
 
     def select(self, state: State, n: int) -> Rows:
-        return best_rows(state, state.candidates, state.rng.random(len(state.candidates), np.float32), n)
+        return top_k(state, state.candidates, state.rng.random(len(state.candidates), np.float32), n)

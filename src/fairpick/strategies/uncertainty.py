@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fairpick.data.block import Block
-from fairpick.data.plain import storable
 from fairpick.data.pool import Rows
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
+from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
 

@@ -5,20 +5,16 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.targets.base import Target
-    from fairpick.targets.metric import MetricFairness
-    from fairpick.targets.odds import EqualizedOdds
-    from fairpick.targets.opportunity import EqualOpportunity
-    from fairpick.targets.parity import DemographicParity
+    from fairpick.targets.base import FairnessTarget
+    from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
+    from fairpick.targets.metric_fairness import MetricFairness
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "base": ["Target"],
-        "odds": ["EqualizedOdds"],
-        "opportunity": ["EqualOpportunity"],
-        "parity": ["DemographicParity"],
-        "metric": ["MetricFairness"],
+        "base": ["FairnessTarget"],
+        "metric_fairness": ["MetricFairness"],
+        "group": ["EqualizedOdds", "EqualOpportunity", "DemographicParity"],
     },
 )
 __all__ = __dir__()

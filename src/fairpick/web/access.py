@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from fairpick.data.files.atomic import atomic
+from fairpick.data.io.atomic import atomic
 from fairpick.errors import FairpickError
 
 LINKS_FILE = "serve-links.json"

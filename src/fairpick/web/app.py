@@ -12,12 +12,12 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from fairpick.errors import FairpickError
-from fairpick.project.desk import Desk
-from fairpick.project.leases import NotYourRowError
-from fairpick.project.worker import Runner
-from fairpick.web import labelling, owner
+from fairpick.serving.leases import NotYourRowError
+from fairpick.serving.queue import AnnotationQueue
+from fairpick.serving.worker import Runner
 from fairpick.web.access import Site, Tokens
 from fairpick.web.guard import POLICY, Guard, refusal
+from fairpick.web.routes import labeller_routes, owner_routes
 
 _STATIC = resources.files("fairpick.web") / "static"
 _PAGES = {"label.html": "/", "owner.html": "/owner", "report.html": "/report"}
@@ -28,12 +28,12 @@ _REPORT_POLICY = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-in
 
 
 def make_app(
-    desk: Desk, run: Runner, tokens: Tokens, site: Site, labeller_link: str, question: str | None = None
+    desk: AnnotationQueue, run: Runner, tokens: Tokens, site: Site, labeller_link: str, question: str | None = None
 ) -> ASGIApp:
     """The ASGI application. ``run`` does the owner's slow work."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.include_router(labelling.routes(desk, question))
-    app.include_router(owner.routes(desk, run, labeller_link))
+    app.include_router(labeller_routes(desk, question))
+    app.include_router(owner_routes(desk, run, labeller_link))
     for file in _STATIC.iterdir():
         if PurePath(file.name).suffix in _TYPES:
             app.add_route(_PAGES.get(file.name, f"/static/{file.name}"), _sender(file))

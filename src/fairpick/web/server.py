@@ -11,9 +11,9 @@ from typing import NamedTuple
 import uvicorn
 
 from fairpick.errors import FairpickError
-from fairpick.project.desk import LEASE_SECONDS, Desk
 from fairpick.project.project import Project
-from fairpick.project.worker import Worker
+from fairpick.serving.queue import LEASE_SECONDS, AnnotationQueue
+from fairpick.serving.worker import Worker
 from fairpick.web.access import Site, Tokens
 from fairpick.web.app import make_app
 
@@ -64,7 +64,7 @@ def serve(
     with contextlib.ExitStack() as stack:
         # The owner has a process apart, so that a report does not delay the next rows.
         picker, analyst = (stack.enter_context(contextlib.closing(Worker(project.path, trusted))) for _ in range(2))
-        desk = Desk(project, picker, lease_seconds)
+        desk = AnnotationQueue(project, picker, lease_seconds)
         stack.enter_context(desk.opened())
         listener = stack.enter_context(_listen(address, port))
         if url is None:

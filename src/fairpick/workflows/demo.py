@@ -5,9 +5,9 @@ import dataclasses
 import numpy as np
 
 from fairpick.datasets.examples import load_adult
-from fairpick.simulation.engine import Progress
 from fairpick.simulation.results import Simulation
-from fairpick.targets.parity import DemographicParity
+from fairpick.simulation.runner import Progress
+from fairpick.targets.group import DemographicParity
 from fairpick.workflows.output import Folder
 from fairpick.workflows.simulate import simulate
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.outputs import Output, claim
+from fairpick.data.outputs import Output, claim, written_cells
 from fairpick.data.reading import read_table
 from fairpick.data.writing import write_table
-from fairpick.data.written import written_cells
 from fairpick.datasets.dataset import Dataset
 from fairpick.datasets.examples import load_adult, load_german_credit
 from fairpick.errors import FairpickError

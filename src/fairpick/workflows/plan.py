@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fairpick._validation import check_float, check_int
 from fairpick.audit.planning import Plan, Spending, make_plan
 from fairpick.auditor import Auditor
-from fairpick.data.arguments import number_between, whole_number
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.project.project import Project
@@ -59,11 +59,11 @@ def plan(
     """
     if audit_share is None:
         audit_share = campaign.settings.audit_share if isinstance(campaign, Project) else _USUAL_AUDIT_SHARE
-    share = number_between(audit_share, "The audit share", 0, 1)
+    share = check_float(audit_share, "The audit share", 0, 1)
     with learner_of(campaign) as learner:
         if budget is None and learner.budget is None:
             raise FairpickError("There is no budget to plan for. Pass budget=.")
-        budget = whole_number(learner.budget if budget is None else budget, "The budget")
+        budget = check_int(learner.budget if budget is None else budget, "The budget")
         pool, known, reserved = learner.pool, len(learner.ledger.known), int(np.count_nonzero(learner.reserved))
         if isinstance(learner, Auditor):
             # Known labels count only once every row has one.

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from fairpick.data.files.atomic import write_text
+from fairpick.data.io.atomic import write_text
 from fairpick.data.outputs import Output, claim, json_of
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner

@@ -4,12 +4,12 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from fairpick.data.pipelines import split_pipeline
-from fairpick.simulation.design import Design
-from fairpick.simulation.engine import Progress, replay
+from fairpick.data.encoding.pipelines import split_pipeline
+from fairpick.simulation.config import Design
+from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
-from fairpick.simulation.table import LabelledTable
-from fairpick.targets.names import make_target
+from fairpick.simulation.runner import Progress, replay
+from fairpick.targets.registry import make_target
 from fairpick.workflows.output import claim_folder, write_output
 
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
 from fairpick.errors import notify
+from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
 from fairpick.models.lookahead.counting import count_all, count_nearby, decisions, standing
 from fairpick.models.lookahead.measure import PoolMeasure
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.lookahead.solver import Solver
-from fairpick.models.training import Training
 
 _MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
 _FEW_ROWS = 64  # which are solved exactly at once
@@ -30,7 +30,7 @@ _REFITS_A_JOB = 16
 class LookAhead:
     """Looks one label ahead of ``training``: by algebra for L2 logistic regression, and otherwise by refits."""
 
-    training: Training
+    training: TrainingSet
     measure: PoolMeasure
     n_jobs: int | None = -1
 
@@ -63,7 +63,7 @@ class LookAhead:
             return self.by_refits(rows, self.training.model.seen)
         pool, n_classes = self.training.pool, len(self.training.model.seen)
         exact = exact or self.is_exact(rows)
-        _, firsts, copies = np.unique(pool.take(rows).fingerprints(), return_index=True, return_inverse=True)
+        _, firsts, copies = np.unique(pool.take(rows).row_hashes(), return_index=True, return_inverse=True)
         tallies = pool.n_groups * len(self.training.task.classes) * 8
         cells = n_classes * (self.solver.outputs * pool.width + tallies)
         passes = [self._solved(self.solver, part, exact) for part in _parts(rows[firsts], _PASS_CELLS // cells)]
@@ -128,7 +128,7 @@ class LookAhead:
         return self.measure.of_counts(tables.transpose(2, 0, 1))
 
 
-def one_more(training: Training, row: int, label: int) -> Training:
+def one_more(training: TrainingSet, row: int, label: int) -> TrainingSet:
     """``training`` as it would be with one more label."""
     place = np.searchsorted(training.rows, row)  # some estimators depend on the order of their rows
     weights = None if training.weights is None else np.insert(training.weights, place, 1)
@@ -136,7 +136,7 @@ def one_more(training: Training, row: int, label: int) -> Training:
     return replace(training, rows=rows, labels=labels, weights=weights)
 
 
-def _refits(training: Training, measure: PoolMeasure, rows: Rows, classes: NDArray[np.intp]) -> Floats:
+def _refits(training: TrainingSet, measure: PoolMeasure, rows: Rows, classes: NDArray[np.intp]) -> Floats:
     return np.array([[measure.of_model(one_more(training, row, label).model) for label in classes] for row in rows])
 
 

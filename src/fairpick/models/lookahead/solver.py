@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
+from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats, hessian, newton, sigmoid
 from fairpick.models.lookahead.objective import Objective
-from fairpick.models.training import Training
 
 # The length of the last step, in posterior standard deviations, at which a model counts as solved.
 _TOLERANCE = {"float32": 1e-3, "float64": 1e-8}
@@ -51,7 +51,7 @@ class Solver:
     root: Floats
 
     @classmethod
-    def of(cls, training: Training, objective: Objective) -> "Solver":
+    def of(cls, training: TrainingSet, objective: Objective) -> "Solver":
         model = training.model
         weights = np.ones(len(training.rows)) if training.weights is None else training.weights
         features = training.block.dense()[weights > 0]

@@ -1,0 +1,237 @@
+"""The figures for classes."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.clusters import among, clustered_share, design_effect, rows_a_person
+from fairpick.audit.data import AuditData, Scored, each_group
+from fairpick.audit.intervals import (
+    UNKNOWN_SHARE,
+    Interval,
+    Z,
+    impact_ratios,
+    lowest_ratio,
+    share_of,
+    widest_gap,
+    wilson,
+)
+from fairpick.audit.ppi import PPIProportion, fit_temperature, temperature_scale
+from fairpick.data.groups import Members
+from fairpick.metrics import counts
+from fairpick.models.logistic import Floats
+from fairpick.targets.group import informative_classes
+
+Mask = NDArray[np.bool_]
+
+
+class ClassificationMetrics:
+    """Rates for any union of groups, and the gaps between such unions."""
+
+    def __init__(self, evidence: AuditData) -> None:
+        self.evidence = evidence
+        self.n_classes, self.good = len(evidence.task.classes), evidence.task.good
+        # Of two classes, the figures for the good outcome say it all.
+        self._listed_classes = list(enumerate(evidence.task.classes)) if self.good is None or self.n_classes > 2 else []
+        self._decisions = self._table(evidence.out_of_sample.predicted, evidence.out_of_sample.groups)
+        sample, guess = evidence.sample, evidence.sampled.guess
+        self._power = 0.0 if guess is None else fit_temperature(guess[sample.answered], sample.labels[sample.answered])
+        self._labels = self._table(sample.labels[sample.answered], evidence.sampled.groups[sample.answered])
+        self._chances = cache(self._chances_of)
+        self._share = cache(self._share_of)
+        self._effect = cache(self._effect_on_selection)
+
+    def overall(self) -> dict[str, Interval]:
+        figures = self.rates(())
+        if (plain := self.evidence.without_target()) is not None:
+            figures["accuracy_cost"] = self._cost(ClassificationMetrics(plain))
+        return figures
+
+    def rates(self, members: Members) -> dict[str, Interval]:
+        """The figures of one group."""
+        figures = {"accuracy": self.accuracy(members)}
+        if self.good is not None:
+            figures["selection_rate"] = self.selection(self.good, members)
+            figures["true_positive_rate"] = self.error_rate(self.good, True, self.good, members)
+            figures["false_positive_rate"] = self.error_rate(self.good, False, self.good, members)
+            figures["precision"] = self.precision(self.good, members)
+        for code, name in self._listed_classes:
+            figures[f"recall of {name}"] = self.error_rate(code, True, code, members)
+        return figures
+
+    def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
+        figures = [self.rates(members) for members in groups]
+        if self.good is not None:
+            for own, ratio in zip(figures, impact_ratios(each_group(groups, self.selection, self.good)), strict=True):
+                own["impact_ratio"] = ratio
+        for own, members in zip(figures, groups, strict=True):
+            own |= {f"predicted {name}": self.selection(code, members) for code, name in self._listed_classes}
+        return figures
+
+    def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
+        """Every fairness measure between the groups, each worked out when it is called."""
+        predicted = informative_classes(self.evidence.task)
+        gaps = {
+            "demographic_parity_gap": partial(widest_gap, [each_group(groups, self.selection, k) for k in predicted])
+        }
+        if self.good is not None:
+            gaps["demographic_parity_ratio"] = partial(lowest_ratio, each_group(groups, self.selection, self.good))
+            opportunity = each_group(groups, self.error_rate, self.good, True, self.good)
+            gaps["equal_opportunity_gap"] = partial(widest_gap, [opportunity])
+        gaps["equalized_odds_gap"] = partial(self._odds_gap, groups, predicted)
+        if self.good is not None:
+            gaps["predictive_parity_gap"] = partial(widest_gap, [each_group(groups, self.precision, self.good)])
+        return {**gaps, "accuracy_gap": partial(widest_gap, [each_group(groups, self.accuracy)])}
+
+    def on_pool(self) -> dict[str, float]:
+        """The measures that need no labels, on the pool itself."""
+        if not self.evidence.pool.n_groups:
+            return {}
+        table = self._table(self.evidence.on_pool, self.evidence.pool.groups)[:-1]
+        facts = {"demographic_parity_gap": float(counts.parity_gap(table))}
+        if self.good is not None:
+            facts["demographic_parity_ratio"] = float(counts.parity_ratio(table, self.good))
+        return facts
+
+    def selection(self, predicted: int, members: Members, z: float = Z) -> Interval:
+        """The share that is given a class. It needs no labels."""
+        chosen = list(members) or slice(None)
+        table, weights = self._decisions[chosen], self.evidence.group_weights[chosen]
+        rows = table.sum(axis=1)
+        if not rows.any():
+            return UNKNOWN_SHARE
+        effective = (weights @ rows) ** 2 / (weights**2 @ rows) / self._effect(predicted, members)
+        return wilson(
+            min(weights @ table[:, predicted] / (weights @ rows), 1) * effective,
+            effective,
+            z * self.evidence.se_inflation,
+        )
+
+    def _effect_on_selection(self, predicted: int, members: Members) -> float:
+        out_of_sample = self.evidence.out_of_sample
+        if out_of_sample.people is None:
+            return 1
+        chosen = out_of_sample.within(members)
+        hits, weights = (
+            out_of_sample.predicted[chosen] == predicted,
+            self.evidence.group_weights[out_of_sample.groups[chosen]],
+        )
+        return design_effect(hits - np.average(hits, weights=weights), out_of_sample.people[chosen], weights)
+
+    def accuracy(self, members: Members, z: float = Z) -> Interval:
+        return self._interval(members, None, True, None, True, z)[0]
+
+    def precision(self, predicted: int, members: Members, z: float = Z) -> Interval:
+        return self._interval(members, predicted, True, predicted, True, z)[0]
+
+    def error_rate(self, true: int, is_true: bool, predicted: int, members: Members, z: float = Z) -> Interval:
+        """Among the rows whose label is ``true`` (or is not), the share that is given the class ``predicted``.
+
+        How many rows get each decision is known without labels; these only have to say how many of each qualify.
+        """
+        if not self._has_labels(true, is_true, members):
+            return UNKNOWN_SHARE
+        sides = [self._interval(members, predicted, given, true, is_true, z) for given in (True, False)]
+        return share_of(*(_amount(*side, z) for side in sides))
+
+    def _has_labels(self, true: int, is_true: bool, members: Members) -> bool:
+        seen = self._labels[list(members) or slice(None)].sum(axis=0)
+        return bool(seen[true] if is_true else seen.sum() - seen[true])
+
+    def _odds_gap(self, groups: Sequence[Members], predicted: Sequence[int]) -> Interval:
+        labelled = [[g for g in groups if self._has_labels(true, True, g)] for true in range(self.n_classes)]
+        is_complete = all(len(some) == len(groups) for some in labelled)
+        # A group with no label of some class leaves the high end at 1. Then only the mix-ups that were seen matter,
+        # which with many classes are few.
+        seen = set(zip(self.evidence.sample.labels.tolist(), self.evidence.sampled.predicted.tolist(), strict=True))
+        figures = [
+            each_group(some, self.error_rate, true, True, k)
+            for true, some in enumerate(labelled)
+            for k in predicted
+            if is_complete or (len(some) > 1 and (true, k) in seen)
+        ]
+        if not figures:
+            return UNKNOWN_SHARE
+        gap = widest_gap(figures)
+        return gap if is_complete else Interval(gap.value, gap.low, 1)
+
+    def _cost(self, plain: "ClassificationMetrics") -> Interval:
+        """The plain model's accuracy less this one's. Only the rows on which they differ count."""
+        in_sample, in_reserve = (
+            np.asarray(s.plain != s.predicted) for s in (self.evidence.sampled, self.evidence.reserve)
+        )
+        shares = (figures._share_among(in_sample, in_reserve, None, True) for figures in (plain, self))
+        theirs, ours = (UNKNOWN_SHARE if share is None else share.interval() for share in shares)
+        # One model is right only where the other is wrong, so their errors add up in full.
+        value, low, high = theirs.value - ours.value, theirs.low - ours.high, theirs.high - ours.low
+        differ = clustered_share(in_reserve, self.evidence.reserve.people, np.ones(len(in_reserve)))
+        if not differ.value > 0:
+            return Interval(differ.value, -differ.high, differ.high)
+        if math.isnan(value):
+            return Interval(value, -differ.high, differ.high)
+        chance = value * differ.width / 2
+        down, up = (math.hypot(side * differ.value, chance) for side in (value - low, high - value))
+        return Interval(value * differ.value, value * differ.value - down, value * differ.value + up)
+
+    def _interval(self, *which: Any) -> tuple[Interval, int, float]:
+        share, rows, effect = self._share(*which[:-1])
+        return (UNKNOWN_SHARE if share is None else share.interval(which[-1])), rows, effect
+
+    def _share_of(
+        self, members: Members, predicted: int | None, given: bool, true: int | None, is_true: bool
+    ) -> tuple[PPIProportion | None, int, float]:
+        """Among the members that are ``given`` a class or not, those whose label ``is_true`` or not.
+
+        Then the number of the former, and their rows a person.
+        ``predicted=None`` takes all the members, and ``true=None`` stands for each row's own prediction.
+        """
+        in_sample, in_reserve = (
+            scored.within(members) & (predicted is None or (scored.predicted == predicted) == given)
+            for scored in (self.evidence.sampled, self.evidence.reserve)
+        )
+        rows, people = int(np.count_nonzero(in_reserve)), self.evidence.reserve.people
+        effect = rows_a_person(among(people, in_reserve) if rows else people)
+        return self._share_among(in_sample, in_reserve, true, is_true), rows, effect
+
+    def _share_among(self, in_sample: Mask, in_reserve: Mask, true: int | None, is_true: bool) -> PPIProportion | None:
+        evidence, sample = self.evidence, self.evidence.sample
+        if not evidence.stands_for(in_sample):
+            return None
+
+        def guess(scored: Scored, chosen: Mask) -> Floats:
+            chances = self._chances(scored)[chosen, scored.predicted[chosen] if true is None else true]
+            return chances if is_true else 1 - chances
+
+        events = (sample.labels == (evidence.sampled.predicted if true is None else true)) == is_true
+        events = np.where(sample.answered, events, np.nan)[in_sample]
+        return PPIProportion(
+            events,
+            sample.weights[in_sample],
+            guess(evidence.sampled, in_sample),
+            guess(evidence.reserve, in_reserve),
+            among(evidence.sampled.people, in_sample),
+            among(evidence.reserve.people, in_reserve),
+        )
+
+    def _chances_of(self, scored: Scored) -> Floats:
+        if scored.guess is None:
+            return np.full((len(scored.rows), self.n_classes), 1 / self.n_classes)
+        return temperature_scale(scored.guess, self._power)
+
+    def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16]) -> counts.Table:
+        """Counts by group and class; the last row holds those of no group."""
+        table = counts.decision_table(predicted, groups, self.evidence.pool.n_groups, self.n_classes)
+        return np.vstack([table, np.bincount(predicted[groups < 0], minlength=self.n_classes)])
+
+
+def _amount(share: Interval, rows: int, effect: float, z: float) -> Interval:
+    """A share of so many rows. Their number is a matter of chance too, by Poisson's score interval."""
+    fewer, more = (effect * (z * math.sqrt(rows / effect + z**2 / 4) + side * z**2 / 2) for side in (-1, 1))
+    least, most = share.worst_case_low * rows, share.worst_case_high * rows
+    low = least - math.hypot((share.worst_case_low - share.low) * rows, share.worst_case_low * fewer)
+    high = most + math.hypot((share.high - share.worst_case_high) * rows, (share.worst_case_high if rows else 1) * more)
+    return Interval(share.value * rows if rows else 0, max(low, 0), high, least, most)

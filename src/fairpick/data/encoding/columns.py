@@ -1,0 +1,287 @@
+"""How one column becomes features. Each encoding is fitted on the pool and stored with the model."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.cells import as_days, as_numbers, as_text, first_unread, look_up, spellings
+from fairpick.data.encoding.anonymity import People, are_personal, few, fewest_holders
+from fairpick.data.sparse import matrix_of
+from fairpick.errors import FairpickError
+from fairpick.serialization import storable
+
+MAX_LEVELS = 50
+MAX_TERMS = 500
+_TEXT_LENGTH = 2.0  # rows of length one would drown in the model's penalty
+MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
+_CODE_DIGITS = 12
+_TRUTH = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
+_BITS = {word: words[0] for words in _TRUTH for word in (*words, f"{words[0]},0", f"{words[0]},00")}
+_WORD = r"\p{Han}|[\w&&\P{Han}]{2,}"
+_LEAST_SQUARED_LENGTH = 4.0  # of a typical row: shorter rows, as TF-IDF's are, would drown in the model's penalty
+
+
+class Encoding(Protocol):
+    """One column's features. One that reads several columns lists them in ``columns``, and encodes a frame of them."""
+
+    @property
+    def part(self) -> str:
+        """Where in a block the features lie: "numbers", "codes" or "sparse"."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def features(self) -> list[str]: ...
+
+    def encode(self, column: Any) -> Any: ...
+
+    def describe(self) -> str: ...
+
+
+def read_numbers(column: pl.Series, is_date: bool = False) -> NDArray[np.float64]:
+    """A column as floats, NaN where missing. A cell that holds anything else is refused."""
+    if column.dtype.is_numeric() and not is_date:
+        return column.cast(pl.Float64).to_numpy()
+    values = as_days(column) if is_date else as_numbers(column)
+    if (row := first_unread(column, values)) is not None:
+        wanted = "dates such as 2024-12-31" if is_date else "numbers"
+        raise FairpickError(
+            f"Column {column.name!r} should hold {wanted}, but has {column[row]!r}. Correct or blank it."
+        )
+    return values.to_numpy()
+
+
+@storable("number")
+@dataclass(frozen=True)
+class NumericEncoder:
+    """Standardised; a missing value is the mean. A date counts in days, and true and false as 1 and 0."""
+
+    part: ClassVar[str] = "numbers"
+    name: str
+    mean: float = 0.0
+    scale: float = 1.0
+    is_date: bool = False
+    is_flag: bool = False
+
+    @classmethod
+    def fit(cls, column: pl.Series, is_date: bool = False) -> "NumericEncoder":
+        values = cls(column.name, is_date=is_date).read(column)
+        values = values[np.isfinite(values)]
+        if len(values) == 0:
+            return cls(column.name, is_date=is_date)
+        size = float(np.abs(values).max()) or 1.0  # squares of huge values would overflow
+        mean, scale = float((values / size).mean()) * size, float((values / size).std()) * size or 1.0
+        return cls(column.name, mean, scale, is_date, not is_date and bool(((values == 0) | (values == 1)).all()))
+
+    @property
+    def features(self) -> list[str]:
+        return [self.name]
+
+    @property
+    def numeric(self) -> tuple[str, ...]:
+        return () if self.is_flag else (self.name,)
+
+    def read(self, column: pl.Series) -> NDArray[np.float64]:
+        if self.is_flag and column.dtype == pl.String:
+            column = as_text(column).str.to_lowercase().replace(_BITS)
+        return read_numbers(column.rename(self.name), self.is_date)
+
+    def encode(self, column: pl.Series) -> NDArray[np.float64]:
+        standard = (self.read(column) - self.mean) / self.scale
+        standard[~np.isfinite(standard)] = 0
+        return standard.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=standard)[:, None]
+
+    def describe(self) -> str:
+        return "date" if self.is_date else "number"
+
+
+@storable("category")
+@dataclass(frozen=True)
+class CategoricalEncoder:
+    """One feature for each common level, "missing" included. Other values are not stored, so rare and new are alike.
+
+    Attributes
+    ----------
+    levels : tuple of str
+    rare : tuple of str
+        Only in older files and in distances: the values that share the feature "other", which no new value gets.
+    rare_share : float
+        An upper bound on the share of rows like the pool's that have none of the levels; 0 if the pool had none.
+    has_other : bool
+        Whether those are enough people to share a feature.
+    """
+
+    part: ClassVar[str] = "codes"
+    name: str
+    levels: tuple[str, ...]
+    rare: tuple[str, ...] = ()
+    rare_share: float = 0.0
+    has_other: bool = False
+
+    @classmethod
+    def of_every_value(cls, column: pl.Series) -> "CategoricalEncoder":
+        keys = tuple(spellings(column)["key"])
+        return cls(column.name, keys[:MAX_LEVELS], keys[MAX_LEVELS:])
+
+    @classmethod
+    def fit(cls, column: pl.Series, people: People | None = None) -> "CategoricalEncoder":
+        values, everyone = spellings(column), _count(people, len(column))
+        keys, rows = values["key"].to_numpy(), values["count"].to_numpy()
+        holders = rows
+        if people is not None:
+            codes = look_up(column, {key: i for i, key in enumerate(keys)}, default=0)
+            pairs = pl.DataFrame({"code": codes, "person": people}).unique()
+            holders = np.bincount(pairs["code"].to_numpy(), minlength=len(keys))
+        is_value = keys != ""
+        is_common = is_value & (holders >= fewest_holders(holders[is_value], everyone))
+        if not is_common.any() or are_personal(holders[is_value], is_common[is_value]):
+            return cls(column.name, ())
+        kept = np.flatnonzero(is_common | ~is_value)[:MAX_LEVELS]
+        others = np.delete(rows, kept).sum() if people is None else _count(people[~np.isin(codes, kept)], 0)
+        share = 1 - rows[kept].sum() / len(column)
+        share = float(f"{min(share + 3 * np.sqrt(share / everyone), 1):.2g}")
+        return cls(column.name, tuple(keys[kept]), (), share, bool(others >= few(everyone)))
+
+    @property
+    def features(self) -> list[str]:
+        levels = [level or "(missing)" for level in self.levels] + ["(other)"] * (self.has_other or bool(self.rare))
+        return [f"{self.name} = {level}" for level in levels]
+
+    @cached_property
+    def _codes(self) -> dict[str, int]:
+        codes = dict.fromkeys(self.rare, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
+        return {"": len(self.features)} | _respelled(codes) | codes
+
+    @property
+    def blank_code(self) -> int:
+        return self._codes[""]
+
+    def encode(self, column: pl.Series) -> NDArray[np.int32]:
+        return look_up(column, self._codes, default=len(self.levels) + bool(self.rare))[:, None]
+
+    def is_unknown(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Which codes stand for a value that is not stored."""
+        return codes >= len(self.levels) + bool(self.rare)
+
+    def is_filled(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Which codes cannot stand for a blank."""
+        return codes != self.blank_code
+
+    def describe(self) -> str:
+        if self.rare:
+            return f"category ({len(self.levels) + len(self.rare):,} values, the rarest {len(self.rare):,} as one)"
+        return f"category ({len(self.levels):,} values{', and the rare ones as one' if self.rare_share else ''})"
+
+
+def _respelled(codes: dict[str, int]) -> dict[str, int]:
+    """What other programs make of these keys: more or fewer leading zeros, and other words for true and false."""
+    meanings: dict[tuple[str, ...], list[int]] = {}
+    is_flag = all(key in _BITS for key in codes if key)
+    for key, code in codes.items():
+        if is_flag and key:
+            meanings.setdefault(tuple(word for word, bit in _BITS.items() if bit == _BITS[key]), []).append(code)
+        elif key.isdecimal():
+            digits = key.lstrip("0") or "0"
+            meanings.setdefault(tuple(digits.zfill(width) for width in range(_CODE_DIGITS + 1)), []).append(code)
+    return {key: found[0] for keys, found in meanings.items() if len(found) == 1 for key in keys}
+
+
+def _count(people: People | None, rows: int) -> int:
+    return rows if people is None else pl.Series(people).n_unique()
+
+
+@storable("tfidf")
+@dataclass(frozen=True, eq=False)
+class TfidfEncoder:
+    """TF-IDF over the commonest words that enough people use, each row of the same ``length``."""
+
+    part: ClassVar[str] = "sparse"
+    name: str
+    terms: tuple[str, ...]
+    idf: NDArray[np.float64]
+    length: float = 1.0
+
+    @classmethod
+    def fit(cls, column: pl.Series, people: People | None = None) -> "TfidfEncoder":
+        words = _words(as_text(column).str.replace_all(r"[\w.+\-]+@[\w\-]+\.[\w.\-]+", " "))  # no email addresses
+        person = pl.col("row") if people is None else pl.lit(pl.Series(people)).gather(pl.col("row"))
+        counts = (
+            words.with_columns(person=person, is_name=pl.col("word").str.contains(r"^\p{Lu}|\d"))
+            .group_by(pl.col("word").str.to_lowercase())
+            .agg(rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"))
+        )
+        # Names and numbers are judged apart, and without those used once: among so many, their spread would not show.
+        everyone, holders = _count(people, len(column)), counts["holders"].to_numpy()
+        is_name = counts["is_name"].to_numpy()
+        for_names = fewest_holders(holders[is_name & (holders > 1)], everyone)
+        counts = counts.filter(holders >= np.where(is_name, for_names, fewest_holders(holders[~is_name], everyone)))
+        common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
+        idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1
+        return cls(column.name, tuple(common["word"]), idf, _TEXT_LENGTH)
+
+    @property
+    def features(self) -> list[str]:
+        return [f"{self.name}: {term}" for term in self.terms]
+
+    def encode(self, column: pl.Series) -> Any:
+        from scipy.sparse import csr_array
+
+        words = _words(as_text(column).str.to_lowercase())
+        words = words.with_columns(pl.col("word").cast(pl.Enum(self.terms), strict=False)).drop_nulls()
+        rows, terms = words["row"].to_numpy(), words["word"].to_physical().to_numpy().astype(np.int32)
+        matrix = csr_array((self.idf[terms], (rows, terms)), shape=(len(column), len(self.terms)))
+        matrix.data /= np.repeat(np.sqrt(matrix.power(2).sum(axis=1)) / self.length, np.diff(matrix.indptr))
+        return matrix.astype(np.float32)
+
+    def describe(self) -> str:
+        return f"text (TF-IDF of {len(self.terms):,} words)"
+
+
+def _words(text: pl.Series) -> pl.DataFrame:
+    """Every ``word`` of a text column, beside its ``row``."""
+    return pl.DataFrame({"word": text.str.extract_all(_WORD)}).with_row_index("row").explode("word").drop_nulls()
+
+
+@storable("sparse matrix")
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """The columns that the pool uses, times a factor each. Zeros stay zeros, and signs stay as they are.
+
+    A column of large values is brought down to a size of about 1, and then all are raised alike if rows are short.
+    """
+
+    part: ClassVar[str] = "sparse"
+    name: str
+    width: int
+    used: NDArray[np.intp]
+    factors: NDArray[np.float32]
+
+    @classmethod
+    def fit(cls, column: pl.Series, apart: Collection[int] = ()) -> "Matrix":
+        matrix = matrix_of(column)
+        width = matrix.shape[1]
+        counts = np.bincount(matrix.indices[matrix.data != 0], minlength=width)
+        used = np.setdiff1d(np.flatnonzero(counts), list(apart))
+        squares = np.bincount(matrix.indices, matrix.data.astype(np.float64) ** 2, width)[used]
+        factors = 1 / np.sqrt(np.maximum(squares / counts[used], 1))
+        squared_length = squares @ factors**2 / len(column)
+        factors *= np.sqrt(max(_LEAST_SQUARED_LENGTH / (squared_length or 1), 1))
+        return cls(column.name, width, used, factors.astype(np.float32))
+
+    @property
+    def features(self) -> list[str]:
+        return list(map(str, self.used.tolist()))
+
+    def encode(self, column: pl.Series) -> Any:
+        matrix = matrix_of(column, self.width)[:, self.used]
+        matrix.data *= self.factors[matrix.indices]
+        return matrix
+
+    def describe(self) -> str:
+        return f"sparse matrix ({len(self.used):,} of {self.width:,} columns in use)"

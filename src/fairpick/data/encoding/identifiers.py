@@ -1,0 +1,85 @@
+"""Columns that name someone or something, told by their header and by the form of their values."""
+
+import re
+from typing import Literal
+
+import polars as pl
+
+from fairpick.data.cells import as_text
+from fairpick.data.io.type_inference import FEW_VALUES
+
+_FEW_PEOPLE = 10  # a column "phone" or "customer code" with fewer values tells a kind
+_ROWS_A_CATEGORY = 15  # an id of an unknown thing with fewer rows a value may well be a person's
+
+_ID = "id|uid|uuid|guid|identifier"
+_SERIAL = "nbr|no|nr|number|key|code|ref"
+# Those whom a row is about. A doctor or a judge is shared by many such people, as a place is.
+_PERSON = (
+    "person|individual|patient|pat|pt|subject|subj|participant|respondent|customer|cust|client|user|member|subscriber"
+    "|applicant|candidate|employee|emp|worker|staff|student|pupil|borrower|claimant|beneficiary|policyholder|holder"
+    "|account|defendant|offender|inmate|citizen|resident|tenant|voter|donor|passenger|driver|player|guest|contact"
+    "|kunden?|personal|cliente|paciente"
+)
+_THING = (
+    "ward|unit|clinic|hospital|site|branch|store|shop|office|school|department|dept|team|region|district|county|state"
+    "|city|country|area|zone|location|product|plan|category|type|group|source|channel"
+)
+_DOCUMENT = "national|tax|passport|social security|national insurance|nhs|medical record|licen[cs]e|id card|identity"
+# A header is matched as lower-case words. Its end counts: "email opens" is a number, and "work email" an address.
+_PERSON_HEADER = re.compile(
+    rf"(\b({_PERSON}|{_DOCUMENT}) ?({_ID}|{_SERIAL}|num)|\bid ({_PERSON})|^({_ID}|pid|id ?(number|no))"
+    r"|\b(ssn|mrn|nino|cpf|dni|pesel|bsn|aadhaar|iban|passport|user ?name|login|e ?mail( ?address)?)"
+    r"|\b((tele|cell ?)?phone|telefon|tel|mobile)( ?(number|num|nbr|no|nr))?|身份证号?码?|手机号?码?|电话)( hash| \d)?$"
+)
+_NAME_HEADER = re.compile(rf"(^|\b(full|legal|{_PERSON}) ?)name$|^({_PERSON}|nom|nombre|姓名|氏名)$")
+# These tell who someone is, but different people share them.
+_PERSONAL_HEADER = re.compile(
+    r"\b((first|last|given|family|middle|maiden|sur|fore|nick|vor|nach|f|l) ?name|name (first|last)|prénom|apellidos?"
+    rf"|address( line)?)( ?\d)?$|(^|\b({_PERSON}) ?)name$"
+)
+_PERSON_VALUE = (
+    r"^([^@\s]+@[^@\s]+\.\w+"  # email
+    r"|\+\d[\d ()-]{8,}\d|\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}|0\d{2,4}[ -]\d{3,4}[ -]?\d{3,4}"  # phone
+    r"|\d{3}-\d\d-\d{4}|[A-Z]{2}( ?\d\d){3} ?[A-D]|\d{17}[\dX]|\d{3}\.\d{3}\.\d{3}-\d\d)$"  # US, UK, China, Brazil
+)
+_FULL_NAME = r"^(\p{L}[\p{L}.'’-]*(,? \p{L}[\p{L}.'’-]*){1,4}|\p{Han}{2,5})$"
+
+
+def names_people(column: pl.Series) -> bool:
+    """Whether each value stands for one person, as an email address or a patient's id does, and a ward's does not."""
+    if not (column.dtype.is_numeric() or column.dtype in (pl.String, pl.Categorical, pl.Enum)):
+        return False
+    return _are_people(column.drop_nulls().unique(maintain_order=True), column.count())
+
+
+def identifier_role(distinct: pl.Series, rows: int) -> Literal["id", "category"] | None:
+    """The role of a column that names people or things, from its ``distinct`` values; None for any other column."""
+    header, count = _words(distinct.name), len(distinct)
+    is_personal = distinct.dtype == pl.String and count >= _FEW_PEOPLE and _PERSONAL_HEADER.search(header)
+    if is_personal or _are_people(distinct, rows):
+        return "id"
+    if count <= rows / 2 and re.search(rf"\b({_THING}) ?({_ID}|{_SERIAL})$", header):
+        return "category"
+    if re.search(rf"\b({_ID})$|^id |^index$|^unnamed 0$", header):
+        return "category" if count < rows and count <= max(FEW_VALUES, rows / _ROWS_A_CATEGORY) else "id"
+    return "id" if count > max(FEW_VALUES, rows / 2) and re.search(rf"\b({_SERIAL})$", header) else None
+
+
+def _are_people(distinct: pl.Series, rows: int) -> bool:
+    header, is_many = _words(distinct.name), len(distinct) >= min(_FEW_PEOPLE, rows)
+    if distinct.dtype.is_numeric():
+        is_id = _PERSON_HEADER.search(header) or header in ("person", "patient", "subject", "participant")
+        return bool(is_many and is_id and (distinct.cast(pl.Float64).fill_nan(None) % 1 == 0).all())
+    values = as_text(distinct.head(1000)).drop_nulls()
+
+    def mostly(pattern: str) -> bool:
+        return values.str.contains(pattern).sum() > 0.8 * len(values)
+
+    is_named = _PERSON_HEADER.search(header) or (_NAME_HEADER.search(header) and mostly(rf"{_FULL_NAME}|^\S*\d\S*$"))
+    return bool(is_many and is_named) or mostly(_PERSON_VALUE)
+
+
+def _words(header: str) -> str:
+    """``PatientID`` and ``patient_id`` as "patient id", and ``Patient #`` as "patient no"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).replace("#", " no")
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))

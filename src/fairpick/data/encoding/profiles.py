@@ -1,0 +1,114 @@
+"""What a column of the pool looked like, in figures too coarse to be any one person's."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.encoding.anonymity import few
+from fairpick.serialization import storable
+
+Floats = NDArray[np.float64]
+
+_FEWEST_VALUES = 15
+_REACH = 4.0  # standard deviations of the logarithm, to which the tails are extended
+_MARGINS = (0.1, 3.0)  # honest values come close to zero more readily than they grow
+_SMALL_COUNT = 30.0  # small counts may run from 1 to this, whatever the pool had
+_MOST_DIGITS = 300
+_LADDER = np.array([0.15, 0.5, 0.85])
+_UNIT_STEPS = np.array([-3, -2, 2, 3])  # as powers of ten: cents, percent, thousands
+_UNIT_SLACK = 0.4
+
+
+@storable("profile")
+@dataclass(frozen=True)
+class Profile:
+    """A column's summary. Only numbers and dates have more than ``blank``.
+
+    Attributes
+    ----------
+    blank : float
+        The share of empty cells.
+    cuts, shares : tuple of float
+        Rounded quantiles from 5% to 95%, and the share of values up to each.
+    sizes : tuple of float
+        The least and the greatest absolute value that is plausible, zero aside. Empty if the pool cannot tell.
+    ladder : tuple of float
+        Three rounded quantiles of the logarithm of those absolute values.
+    is_date : bool
+    """
+
+    blank: float
+    cuts: tuple[float, ...] = ()
+    shares: tuple[float, ...] = ()
+    sizes: tuple[float, ...] = ()
+    ladder: tuple[float, ...] = ()
+    is_date: bool = False
+
+    @classmethod
+    def of(cls, values: Floats, is_date: bool = False) -> "Profile":
+        """From one value a person, NaN where blank."""
+        known = np.sort(values[np.isfinite(values)])
+        blank = round(1 - len(known) / len(values), 2)
+        if len(known) < _FEWEST_VALUES:
+            return cls(blank, is_date=is_date)
+        inner = _inner(known)
+        quantiles = np.quantile(known, np.linspace(0.05, 0.95, 10), method="lower").clip(inner[0], inner[-1]).tolist()
+        span = quantiles[-1] - quantiles[0]
+        cuts = sorted({_rounded(value, min(abs(value), span or math.inf)) for value in quantiles})
+        shares = (np.searchsorted(known, cuts, "right") / len(known)).round(2).tolist()
+        if is_date or len(logs := _logs(known)) < _FEWEST_VALUES:
+            return cls(blank, tuple(cuts), tuple(shares), is_date=is_date)
+        sizes = _sizes(logs, are_whole=bool((known == known.round()).all()))
+        return cls(blank, tuple(cuts), tuple(shares), sizes, tuple(ladder_of(known).round(1).tolist()))
+
+    def is_rescaled(self, values: Floats) -> bool:
+        """Whether ``values`` are spread as the pool's, in another unit. A subgroup in a long tail is not."""
+        if not self.ladder or np.count_nonzero(values) < _FEWEST_VALUES / 2:
+            return False
+        steps = ladder_of(values) - self.ladder
+        return bool((np.abs(steps - _UNIT_STEPS[:, None]) < _UNIT_SLACK).all(axis=1).any())
+
+    def implausible(self, values: Floats) -> NDArray[np.bool_]:
+        """For each of the ``values`` that is not zero, whether it is of another order than the pool's."""
+        sizes = np.abs(values[values != 0])
+        least, greatest = self.sizes or (0, math.inf)
+        return (sizes < least) | (sizes > greatest)
+
+    def distance(self, ordered: Floats) -> float:
+        """The Kolmogorov-Smirnov distance of sorted values from the pool's, taken at the cuts."""
+        return float(np.abs(np.searchsorted(ordered, self.cuts, "right") / len(ordered) - self.shares).max())
+
+
+def ladder_of(values: Floats) -> Floats:
+    """A low, the middle and a high quantile of the logarithms of the absolute values, zero aside."""
+    logs = _logs(values)
+    return logs[(_LADDER * len(logs)).astype(np.intp)]
+
+
+def _inner(ordered: Floats) -> Floats:
+    """Without the few people at either end."""
+    ends = few(len(ordered)) - 1
+    return ordered[ends:-ends]
+
+
+def _rounded(value: float, size: float) -> float:
+    """To the second significant digit of ``size``."""
+    return round(value, 1 - math.floor(math.log10(size))) if 0 < size < 10.0**_MOST_DIGITS else value
+
+
+def _logs(values: Floats) -> Floats:
+    return np.sort(np.log10(np.abs(values[values != 0])))
+
+
+def _sizes(logs: Floats, are_whole: bool) -> tuple[float, ...]:
+    """Log-normal tails through the median and the outermost quantiles, so a small or skewed pool gets wide limits."""
+    inner = _inner(logs)
+    middle, seen = np.median(inner), -NormalDist().inv_cdf(few(len(logs)) / len(logs))
+    limits = middle + (inner[[0, -1]] - middle) * max(_REACH / seen, 1) + np.log10(_MARGINS)
+    least, greatest = (10 ** limits.clip(-_MOST_DIGITS, _MOST_DIGITS)).tolist()
+    if are_whole and middle < 2:
+        least, greatest = min(least, 1), max(greatest, _SMALL_COUNT)
+    return _rounded(least, least), _rounded(greatest, greatest)

@@ -1,0 +1,1 @@
+"""Table formats and the spellings of values, behind `reading` and `writing`."""

@@ -1,0 +1,76 @@
+"""The ways in which people and programs spell numbers."""
+
+import polars as pl
+
+MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+# Beside numbers or dates these mean "no value" too: dashes, the dot of statistics packages, spreadsheet errors.
+NO_VALUE = [*MISSING_MARKS, "-", "--", "–", "—", ".", "..", "n.a.", "nat", "<na>", "\\n", "none", "missing", "unknown"]
+
+
+NO_VALUE += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+
+# The kinds of number, by what they reveal about the decimal mark.
+WHOLE = "whole"  # 1234, 1 234
+CODE = "code"  # 0012, 12E3, or too many digits for a float: an id, unless its column has fractions
+EXPONENT = "exponent"  # 1e-05, inf
+POINT, POINT_WHOLE, POINT_UNSURE = "point", "point whole", "point unsure"  # 1.5; 1,234,567; 1.234
+COMMA, COMMA_WHOLE, COMMA_UNSURE = "comma", "comma whole", "comma unsure"  # 1,5; 1.234.567; 1,234
+POINT_KINDS, COMMA_KINDS = {POINT, POINT_WHOLE}, {COMMA, COMMA_WHOLE}
+FRACTIONS, UNSURE = {EXPONENT, POINT, COMMA}, {POINT_UNSURE, COMMA_UNSURE}
+KINDS = {WHOLE, CODE} | UNSURE | FRACTIONS | POINT_KINDS | COMMA_KINDS
+
+UNIT = r"%|(?:US|R|A|C)?[$€£¥￥₹₽₩]|USD|EUR|GBP|CHF"
+_LOOKALIKES = {"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "．": "."} | {
+    chr(ord("０") + digit): str(digit) for digit in range(10)
+}
+_LEAD = "[1-9][0-9]{0,2}"
+_POWER = "([eE][+-]?[0-9]+)?"
+# Most cells are of these three kinds, and need no cleaning.
+_PLAIN = {
+    WHOLE: "0|[1-9][0-9]{0,14}",
+    POINT_UNSURE: rf"{_LEAD}\.[0-9]{{3}}",
+    POINT: rf"([0-9]+\.[0-9]*|\.[0-9]+){_POWER}",
+}
+_ALL = {
+    WHOLE: rf"{_PLAIN[WHOLE]}|{_LEAD}([ '][0-9]{{3}}){{1,4}}",
+    CODE: "[0-9]+([eE][0-9]+)?",
+    EXPONENT: "[0-9]+[eE][+-][0-9]+|(?i:inf|infinity)",
+    POINT_UNSURE: _PLAIN[POINT_UNSURE],
+    COMMA_UNSURE: f"{_LEAD},[0-9]{{3}}",
+    POINT_WHOLE: f"{_LEAD}(,[0-9]{{3}}){{2,4}}|[1-9][0-9]?(,[0-9]{{2}}){{1,4}},[0-9]{{3}}",
+    COMMA_WHOLE: rf"{_LEAD}(\.[0-9]{{3}}){{2,4}}",
+    POINT: rf"{_PLAIN[POINT]}|{_LEAD}(,[0-9]{{2}})*([ ',][0-9]{{3}})+\.[0-9]*",
+    COMMA: rf"[0-9]*,[0-9]+{_POWER}|{_LEAD}([ '.][0-9]{{3}})+,[0-9]+",
+}
+
+
+def kind(bare_cell: pl.Expr, *, only_plain: bool = False) -> pl.Expr:
+    """The kind of each number, or of `only_plain` ones, which a cast reads; null for all other cells."""
+    patterns = (_PLAIN if only_plain else _ALL).items()
+    return pl.coalesce(pl.when(bare_cell.str.contains(f"^[+-]?({form})$")).then(pl.lit(k)) for k, form in patterns)
+
+
+def bare(cell: pl.Expr) -> pl.Expr:
+    """The cell without its unit, and with any form of minus as a leading ``-``."""
+    cell = cell.str.replace_many(list(_LOOKALIKES), list(_LOOKALIKES.values()))
+    cell = cell.str.replace(f"^([-+( ]*)(?:{UNIT}) *| *(?:{UNIT})([-) ]*)$", "$1$2")
+    cell = cell.str.replace(r"^\((.+)\)$", "-$1").str.replace("([0-9])[.,]--?$", "$1")  # 1200.- has no cents
+    return cell.str.replace(r"^([0-9][0-9.,' ]*)-$", "-$1").str.replace("^([+-]) ", "$1")
+
+
+def parse(cells: pl.Series, unsure_mark: str) -> pl.Series:
+    """Floats from any spelling; null for other cells. In 1.234 and 1,234 the decimal mark is `unsure_mark`."""
+    text = pl.col("bare")
+    with_comma = COMMA_KINDS | (UNSURE if unsure_mark == "," else set())
+    digits = (
+        pl.when(pl.col("kind").is_in(with_comma))
+        .then(text.str.replace_all("[ '.]", "").str.replace(",", "."))
+        .when(pl.col("kind").is_not_null())
+        .then(text.str.replace_all("[ ',]", ""))
+    )
+    # Moving the point in the text is exact, where dividing by 100 is not.
+    percent = pl.col("cell").str.contains("%", literal=True)
+    value = digits.cast(pl.Float64, strict=False)
+    share = pl.coalesce((digits + "e-2").cast(pl.Float64, strict=False), value / 100)
+    frame = cells.to_frame("cell").with_columns(bare=bare(pl.col("cell"))).with_columns(kind=kind(text))
+    return frame.select(pl.when(percent).then(share).otherwise(value)).to_series()

@@ -1,0 +1,64 @@
+"""Labels as users pass them, checked and matched to rows."""
+
+from collections.abc import Iterator, Mapping, ValuesView
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairpick.data.frames import aligned, index_of
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.history import Label
+
+
+def told_labels(rows: list[int], labels: Any, task: Task, index: Any) -> dict[int, Label]:
+    """A checked label for each row. ``index`` is the pool's, if it came from pandas."""
+    own = index_of(labels)
+    # A Series that was just built from a list carries no word on which rows it means.
+    is_bare = own is not None and own.tolist() == list(range(len(own)))
+    if index is not None and own is not None and not (is_bare and set(own) != set(index[rows])):
+        labels = aligned(labels, index[rows], "labels")
+    values = _values(labels)
+    if len(values) != len(rows):
+        raise FairpickError(f"There are {len(rows):,} rows and {len(values):,} labels. Give one label a row.")
+    told: dict[int, Label] = {}
+    for row, value in zip(rows, values, strict=True):
+        label = task.label(value, f"Row {row}")
+        if told.setdefault(row, label) != label:
+            raise FairpickError(f"Row {row} is given two labels, {told[row]!r} and {label!r}.")
+    return told
+
+
+def known_labels(labels: Any, n_rows: int, task: Task, index: Any) -> dict[int, Label]:
+    """The labels in a column that is missing wherever the label is unknown, by row."""
+    if labels is None:
+        return {}
+    values = _values(aligned(labels, index, "labels", partial=True))
+    if len(values) != n_rows:
+        raise FairpickError(
+            f"labels has {len(values):,} values for {n_rows:,} rows. Give None where a label is unknown."
+        )
+    return {row: task.label(value, f"Row {row}") for row, value in enumerate(values) if not task.is_blank(value)}
+
+
+def label_column(rows: pl.DataFrame, labels: list[Label | None], task: Task) -> str | None:
+    """A column of ``rows`` that holds these labels, and is blank wherever they are None."""
+
+    def holds(cell: Any, label: Label | None) -> bool:
+        try:
+            return label == (None if task.is_blank(cell) else task.label(cell, ""))
+        except FairpickError:
+            return False
+
+    plain = (column for column in rows.iter_columns() if not column.dtype.is_nested())
+    return next((column.name for column in plain if all(map(holds, column, labels))), None)
+
+
+def _values(labels: Any) -> list[Any]:
+    if isinstance(labels, Mapping):
+        raise FairpickError("Give the labels as a list, not a dict; tell(d.keys(), d.values()) takes a dict's.")
+    if isinstance(labels, ValuesView | Iterator):
+        labels = list(labels)
+    array = np.asarray(labels.to_list() if hasattr(labels, "to_list") else labels, dtype=object)
+    return array.ravel().tolist() if array.ndim == 0 or array.shape[1:] == (1,) else array.tolist()

@@ -1,0 +1,136 @@
+"""A campaign's history: plain events in order, and the state of each row that follows from them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Label = str | int | float | bool
+Purpose = Literal["train", "audit"]
+Kind = Literal["asked", "told", "skipped", "released", "retracted"]
+
+
+@dataclass(frozen=True)
+class Event:
+    """One thing that happened to one row.
+
+    Attributes
+    ----------
+    kind : {"asked", "told", "skipped", "released", "retracted"}
+    row : int
+    label : class name or number
+        What was told.
+    round : int
+        Of an ask: its number, from 0.
+    purpose : {"train", "audit"}
+        Of an ask.
+    note : dict of JSON values
+        Of an ask: what the strategy or the audit must remember about it, such as the chance of the draw.
+    """
+
+    kind: Kind
+    row: int
+    label: Label | None = None
+    round: int | None = None
+    purpose: Purpose | None = None
+    note: Mapping[str, Any] | None = None
+
+
+class Status(IntEnum):
+    FREE = 0
+    PENDING = 1
+    LABELLED = 2
+    SKIPPED = 3
+
+
+_STATUS_AFTER = {
+    "asked": Status.PENDING,
+    "told": Status.LABELLED,
+    "skipped": Status.SKIPPED,
+    "released": Status.FREE,
+    "retracted": Status.PENDING,
+}
+
+
+class History:
+    """Where each row stands after the events so far. It needs no features, so it is quick to rebuild.
+
+    Attributes
+    ----------
+    events : list of Event
+    known : dict
+        Labels that were known at the start, by row. They are free of the budget.
+    status : int8 array of shape (rows,)
+    labels : dict
+        The current label of each labelled row, in the order in which they were first told.
+    asks : dict
+        The latest ask of each row that was ever asked for.
+    rounds : int
+    """
+
+    def __init__(self, n_rows: int, known: Mapping[int, Label] | None = None, events: Iterable[Event] = ()) -> None:
+        self.known = dict(known or {})
+        self.events: list[Event] = []
+        self.status = np.zeros(n_rows, np.int8)
+        self.status[list(self.known)] = Status.LABELLED
+        self.labels = dict(self.known)
+        self.asks: dict[int, Event] = {}
+        self.rounds = 0
+        self._charged: set[int] = set()
+        self._audited: set[int] = set()
+        self.extend(events)
+
+    def extend(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self.events.append(event)
+            self.status[event.row] = _STATUS_AFTER[event.kind]
+            if event.label is not None:
+                self.labels[event.row] = event.label
+            else:
+                self.labels.pop(event.row, None)
+            if event.kind == "asked":
+                self.asks[event.row] = event
+                if event.purpose == "audit":
+                    self._audited.add(event.row)
+                self.rounds = max(self.rounds, (event.round or 0) + 1)
+            if event.kind == "released":
+                self._charged.discard(event.row)
+            elif event.kind == "asked" or event.row not in self.known or event.row in self.asks:
+                self._charged.add(event.row)
+
+    @property
+    def spent(self) -> int:
+        """Distinct rows that are pending, labelled or skipped, apart from those known at the start."""
+        return len(self._charged)
+
+    def is_audit(self, row: int) -> bool:
+        """Whether the row was drawn for the audit. If so it is never trained on, even if told after a release."""
+        return row in self._audited
+
+    def rows(self, status: Status, purpose: Purpose | None = None) -> NDArray[np.intp]:
+        """The rows in a state other than free, in the pool's order."""
+        rows = np.array(sorted(self._charged.union(self.known)), np.intp)
+        rows = rows[self.status[rows] == status]
+        if purpose is None:
+            return rows
+        if not self._audited:
+            return rows if purpose == "train" else rows[:0]
+        return rows[np.isin(rows, list(self._audited)) == (purpose == "audit")]
+
+    # The four methods below say what a request would add to the history. Repeating a request adds nothing.
+
+    def to_tell(self, labels: Mapping[int, Label]) -> list[Event]:
+        return [Event("told", row, label) for row, label in labels.items() if self.labels.get(row) != label]
+
+    def to_skip(self, rows: Iterable[int]) -> list[Event]:
+        return [Event("skipped", row) for row in dict.fromkeys(rows) if self.status[row] != Status.SKIPPED]
+
+    def to_release(self, rows: Iterable[int]) -> list[Event]:
+        return [Event("released", row) for row in dict.fromkeys(rows) if self.status[row] == Status.PENDING]
+
+    def to_retract(self, rows: Iterable[int]) -> list[Event]:
+        answered = (Status.LABELLED, Status.SKIPPED)
+        return [Event("retracted", row) for row in dict.fromkeys(rows) if self.status[row] in answered]

@@ -1,0 +1,1 @@
+"""The paper "Active Approximately Metric-Fair Learning" (Cao and Lan)."""

@@ -1,0 +1,1 @@
+"""The paper "Fair Active Learning" (Anahideh, Asudeh and Thirumuruganathan)."""

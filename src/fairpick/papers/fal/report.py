@@ -1,0 +1,176 @@
+"""Figures 3 to 7 of "Fair Active Learning", with each claim beside what is measured."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import polars as pl
+
+from fairpick.datasets.examples import load_adult
+from fairpick.datasets.papers import load_compas
+from fairpick.datasets.sources import DataDir
+from fairpick.papers.fal import protocol as paper
+from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, ORDERS_OF_MAGNITUDE, claims
+from fairpick.report.plots import Curve, Panel, Point, colours, curve_panel, scatter_panel
+from fairpick.report.reproduction import Claim, Section, reproduction_page, with_interval
+from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, replay
+from fairpick.simulation.config import CONSTANT, EVERY_LABEL, PLAIN
+from fairpick.simulation.oracle import AS_PUBLISHED
+from fairpick.simulation.runner import Progress
+from fairpick.workflows.output import Folder, claim_folder, write_output
+
+_TITLES = {paper.INFORMATION: "Mutual information", "parity_gap": "Absolute difference", "accuracy": "Accuracy"}
+_BASELINES = [paper.RANDOM, paper.AL]
+_FAL = [paper.FIXED, paper.MILD, paper.ADAPTIVE]
+
+
+def reproduce_fal(
+    out: Folder,
+    *,
+    data_dir: DataDir = None,
+    trials: int = 10,
+    adult_pool_rows: int | None = None,
+    seed: int = 0,
+    n_jobs: int = -1,
+    progress: Progress | None = None,
+    force: bool = False,
+) -> list[Claim]:
+    """Run the paper's experiments on COMPAS and Adult, write the report to ``out``, and return the claims.
+
+    Fewer ``trials`` or a cap on ``adult_pool_rows`` save time; the report then says that it departs from the paper.
+    """
+    designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
+    with claim_folder(out, force=force):
+        tables = [LabelledTable.of(data, **AS_PUBLISHED) for data in (load_compas(data_dir), load_adult())]
+
+        def run(part: int, table: LabelledTable, design: Design) -> Simulation:
+            share = None if progress is None else lambda done, total: progress(part * total + done, 2 * total)
+            return replay(table, design, n_jobs=n_jobs, progress=share)
+
+        compas, adult = map(run, range(2), tables, designs)
+        literal_seconds = paper.literal_seconds(compas)
+        found = claims(compas, adult, literal_seconds)
+        page = reproduction_page(
+            "Fair Active Learning, reproduced",
+            "Anahideh, Asudeh and Thirumuruganathan's experiments, run again under their protocol.",
+            found,
+            _sections(compas, adult, literal_seconds),
+            _protocol(compas, adult),
+        )
+        results = [each.results.select(pl.lit(each.table.name).alias("data"), pl.all()) for each in (compas, adult)]
+        stacked = pl.concat(results, how="diagonal")
+        write_output(out, stacked.select(pl.exclude("problem"), "problem"), page)
+    return found
+
+
+def _sections(compas: Simulation, adult: Simulation, literal_seconds: Any) -> list[Section]:
+    information = paper.INFORMATION
+    by_difference = [*_BASELINES, *paper.BY_DIFFERENCE.values()]
+    with_fbc = [paper.FIXED, paper.ADAPTIVE, paper.FBC_FIXED, paper.FBC_ADAPTIVE]
+    return [
+        _section("Figure 3: FAL on COMPAS", compas, [*_BASELINES, *_FAL], information),
+        _section("Figure 4: FAL on Adult", adult, adult.strategies, information),
+        _section("Figure 5: absolute difference as the measure, on COMPAS", compas, by_difference, "parity_gap"),
+        _fair_section("Figure 6: fair LR on the final labels, on COMPAS", compas, [*_BASELINES, *_FAL]),
+        _section("Figure 7: FAL and FBC on COMPAS", compas, with_fbc, information, literal_seconds),
+        _fair_section("Footnote 8: fair LR in every round, on COMPAS", compas, [paper.PLAIN_ROUNDS, paper.FAIR_ROUNDS]),
+    ]
+
+
+def _estimate(simulation: Simulation, *key: Any) -> Estimate:
+    """Every measure shown here lies between 0 and 1."""
+    return Estimate.of(simulation.values(*key), 0, 1)
+
+
+def _section(title: str, simulation: Simulation, names: list[str], measure: str, literal: Any = None) -> Section:
+    legend, labels = colours(names), simulation.checkpoints
+    panels = [] if literal is None else [_timing(simulation, legend, literal)]
+    for shown in (measure, "accuracy"):
+        curves = [
+            Curve(colour, labels, [_estimate(simulation, shown, name, PLAIN, n) for n in labels], in_front=True)
+            for name, colour in legend.items()
+        ]
+        levels = {"every label": simulation.estimate(shown, EVERY_LABEL).mean}
+        if shown == "accuracy":
+            levels["majority class"] = simulation.estimate(shown, CONSTANT).mean
+        panels.append(curve_panel(_TITLES[shown], curves, levels=levels))
+    panels.append(_trade_off(simulation, legend, measure, [PLAIN]))
+    return Section(title, "", legend, panels, _table(simulation, [(name, PLAIN) for name in names]))
+
+
+def _fair_section(title: str, simulation: Simulation, names: list[str]) -> Section:
+    legend, models = colours(names), [PLAIN, paper.FAIR_LR]
+    # Where fair LR ran in the rounds, it is the campaign's plain model too.
+    cells = [(name, model) for name in names for model in models if (name, model) != (paper.FAIR_ROUNDS, PLAIN)]
+    panel = _trade_off(simulation, legend, paper.INFORMATION, models)
+    return Section(title, "", legend, [panel], _table(simulation, cells))
+
+
+def _trade_off(simulation: Simulation, legend: dict[str, str], measure: str, models: Sequence[str]) -> Panel:
+    points = [
+        Point(
+            colour,
+            _estimate(simulation, measure, name, model),
+            simulation.estimate("accuracy", name, model),
+            hollow=model != models[-1],
+        )
+        for name, colour in legend.items()
+        for model in models
+    ]
+    caption = "Filled: the last model is fair LR. Hollow: it is plain LR." * (len(models) > 1)
+    return scatter_panel(f"At {simulation.design.budget} labels", points, _TITLES[measure], "Accuracy", caption=caption)
+
+
+def _timing(simulation: Simulation, legend: dict[str, str], literal: Any) -> Panel:
+    labels = simulation.checkpoints
+
+    def a_query(name: str, first: int, last: int) -> Estimate:
+        before, after = (simulation.values("seconds", name, labels=n) for n in (first, last))
+        return _mean_only((after - before) / (last - first))
+
+    curves = [
+        Curve(colour, labels[1:], [a_query(name, *span) for span in pairwise(labels)])
+        for name, colour in legend.items()
+    ]
+    curves.append(Curve(legend[paper.FIXED], labels, [_mean_only(seconds) for seconds in literal.T], dashed=True))
+    caption = "Dashed: FAL by literal refits, as the paper ran it, timed on a sample of candidates and scaled."
+    return curve_panel("CPU seconds a query", curves, caption=caption, yscale="log")
+
+
+def _mean_only(values: Any) -> Estimate:
+    return Estimate.of([values.mean()])
+
+
+def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[str]]:
+    decimals = {"accuracy": 3, paper.INFORMATION: 4, "parity_gap": 3}
+    rows = [[f"At {simulation.design.budget} labels", *(_TITLES[measure] for measure in decimals)]]
+    for name, model in [*cells, (EVERY_LABEL, PLAIN), (CONSTANT, PLAIN)]:
+        shown = "majority class" if name == CONSTANT else name if model == PLAIN else f"{name}, then {model}"
+        figures = (with_interval(_estimate(simulation, m, name, model), d) for m, d in decimals.items())
+        rows.append([shown, *figures])
+    return rows
+
+
+def _protocol(compas: Simulation, adult: Simulation) -> dict[str, str]:
+    design, (pool_rows, test_rows) = compas.design, adult.design.sizes(len(adult.table))
+    is_capped = pool_rows + test_rows < len(adult.table)
+    cap = f"Unlike the paper's, the pool is sampled down to {pool_rows:,} rows. " * is_capped
+    return {
+        "Splits": f"{design.trials} at random (the paper has 10), 60% to pick from and 40% to test on, from seed "
+        f"{design.seed}, and the same for every method. Bands and bars are 95% intervals of the mean.",
+        "Campaigns": f"{paper.STARTING_LABELS} starting labels, half of each class, then one query at a time over "
+        f"every candidate: up to {design.budget} labels on COMPAS and {adult.design.budget} on Adult.",
+        "Classifier": "L2 logistic regression (LR) with C = 1, by liblinear. The sensitive column is no feature. "
+        "Fair LR allows no covariance between the group and the logit on its training rows; the paper names no bound.",
+        "Unfairness": "Of hard predictions. FAL lowers it on the initial pool; the figures show it on the test rows, "
+        "and results.csv has both.",
+        "The paper's words": f"About as accurate: less than {COMPARABLE} lower. Dramatic or pronounced: unfairness "
+        f"falls below {LARGE_SHARE:.0%} of what it was. Orders of magnitude: {ORDERS_OF_MAGNITUDE} times or more. "
+        "To outperform: clearly better in accuracy or fairness, and not clearly worse in the other.",
+        "COMPAS": f"{len(compas.table):,} defendants. As in the authors' code, the label is any new offence within two "
+        f"years, though their text says a violent one. {compas.table.credit}",
+        "Adult": f"{len(adult.table):,} complete rows without the survey weight. Numbers are standardised, and "
+        f"categories are 0 or 1 indicators. {cap}{adult.table.credit}",
+        "Footnote 8": f"Fair LR must be refitted for every candidate, so both sides look ahead for "
+        f"{paper.FOOTNOTE_CANDIDATES} candidates a round, at α = 0.6, and both are judged by a last fit of fair LR.",
+    }

@@ -1,0 +1,245 @@
+"""Making a project from a table."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fairpick._validation import check_float, check_int
+from fairpick.auditor import Auditor
+from fairpick.data.cells import as_numbers, first_unread
+from fairpick.data.encoding.embeddings import holds_vectors
+from fairpick.data.encoding.pipelines import split_pipeline
+from fairpick.data.frames import as_frame, column_name
+from fairpick.data.io.limits import check_shape
+from fairpick.data.io.sheet import row_numbers
+from fairpick.data.leaks import label_like_columns, notify_of_leaks
+from fairpick.data.names import matching_columns
+from fairpick.data.options import ColumnOptions, as_list
+from fairpick.data.pool import Pool
+from fairpick.data.reading import Chunk, repeats_of, scan_table
+from fairpick.data.storage import ParquetRowStore, fit_snapshot, write_pool
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError, notify
+from fairpick.history import Label
+from fairpick.learner import ActiveLearner
+from fairpick.models.persistence.skops import pack_estimator
+from fairpick.project.answers import saved_label
+from fairpick.project.database import Database
+from fairpick.project.event_store import now
+from fairpick.project.folder import ENCODED, ROWS, new_folder, own_ids, stored_pool
+from fairpick.project.row_ids import new_tag
+from fairpick.project.settings import Settings
+from fairpick.serialization import to_json
+
+_SAMPLE_ROWS = 2000
+
+
+def create(
+    path: str | os.PathLike[str],
+    data: Any,
+    *,
+    fairness: Any,
+    budget: int,
+    classes: Iterable[Any] | None = None,
+    regression: bool = False,
+    good_outcome: Any = None,
+    target: str | None = None,
+    id_column: str | None = None,
+    predictions: str | None = None,
+    show: Sequence[str] = (),
+    hide: Sequence[str] = (),
+    strategy: Any = "auto",
+    estimator: Any = None,
+    transformer: Any = None,
+    audit_share: float = 0.2,
+    reserve: float = 0.2,
+    random_state: int = 0,
+    **keywords: Any,
+) -> None:
+    """Build the folder that ``Project.create`` documents. The other ``keywords`` are those of ``ColumnOptions``."""
+    task = Task.define(classes, regression, good_outcome)
+    budget = check_int(budget, "The budget", 1)
+    audit_share = check_float(audit_share, "The audit share", 0, 1)
+    reserve = check_float(reserve, "The reserve", 0, 1, open_ends="high")
+    seed = check_int(random_state, "The seed")
+    transformer, estimator = split_pipeline(transformer, estimator)
+    options = ColumnOptions(transformer=transformer, **keywords)
+    drop = list(options.drop)
+    if isinstance(data, str | os.PathLike):
+        drop += repeats_of(data, target, id_column, options.sensitive, drop, encoding=options.encoding)
+    # An id is often dropped for good measure, and so is the column of labels.
+    drop = [name for name in drop if not matching_columns([target or "", id_column or ""], str(name))]
+    source = Source(data, task, target, id_column, replace(options, drop=drop).as_text, encoding=options.encoding)
+
+    with new_folder(Path(path).expanduser()) as folder:
+        snapshot = ParquetRowStore.write(source.frames(), folder / ROWS)
+        columns = snapshot.columns
+
+        def found(names: Any) -> list[str]:
+            return list(dict.fromkeys(source.feature(columns, name) for name in as_list(names)))
+
+        groups, drop, ids, guesses = found(options.sensitive), found(drop), found(id_column), found(predictions)
+        for name in ids:
+            source.check_distinct(snapshot, name)
+        options = replace(
+            options,
+            sensitive=groups or None,
+            # Another model's predictions are no part of a distance. For classes they may be all that the table has.
+            drop=drop + guesses if task.regression else drop,
+            use=found(options.use),
+            for_model=not guesses,
+            roles={**(options.roles or {}), **dict.fromkeys(ids, "id")},
+        )
+        schema = fit_snapshot(snapshot, options, None if source.is_file else data)
+        vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
+        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *guesses}
+        if not (shown := tuple(name for name in columns if name not in hidden)):
+            raise FairpickError("Labellers would see no column at all. Show them at least one.")
+        write_pool(snapshot, folder / ENCODED, schema)
+        settings = Settings(
+            tag=new_tag(),
+            source=Path(data).name if source.is_file else "a table in memory",
+            created=now(),
+            n_rows=len(snapshot),
+            task=task,
+            budget=budget,
+            audit_share=1.0 if guesses else audit_share,
+            reserve=reserve,
+            seed=seed,
+            strategy_name=strategy if isinstance(strategy, str) else type(strategy).__name__,
+            id_column=ids[0] if ids else None,
+            target_column=source.target,
+            predictions_column=guesses[0] if guesses else None,
+            shown=shown,
+            encoder=schema.encoder,
+            grouping=schema.grouping,
+            sensitive_at_prediction=options.sensitive_at_prediction,
+        )
+        # The learner checks the choices, and fills in the numbers of the target once and for all.
+        choices = {"fairness": fairness, "strategy": strategy, "estimator": estimator}
+        choices["fairness"] = learner_for(pool := stored_pool(folder, settings), settings, **choices).fairness
+        if not guesses:
+            _notify_of_labels(pool, task, source.known, is_named=target is not None)
+        stored = {name: to_json(value, pack_estimator) for name, value in {"settings": settings, **choices}.items()}
+        Database(folder).create(stored, source.known)
+
+
+def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_named: bool) -> None:
+    """A column of labels that is taken for a feature gives a model that only copies it."""
+    notify_of_leaks(pool, task, known)
+    features = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
+    if not is_named and (alike := label_like_columns(pool.raw(pool.sample(_SAMPLE_ROWS))[features], task)):
+        notify(
+            f"The model will read {' and '.join(map(repr, alike))}, which may be the labels, going by name or values. "
+            "If so, start again with --target to use them, or with --drop."
+        )
+
+
+def learner_for(pool: Pool, settings: Settings, **choices: Any) -> ActiveLearner:
+    """A learner with a project's settings, and no history yet."""
+    if settings.predictions_column is not None:
+        choices["predictions"] = settings.predictions_column
+    return (Auditor if "predictions" in choices else ActiveLearner)(
+        pool,
+        classes=settings.task.classes or None,
+        regression=settings.task.regression,
+        good_outcome=settings.task.good_outcome,
+        budget=settings.budget,
+        reserve=settings.reserve,
+        random_state=settings.seed,
+        **choices,
+    )
+
+
+@dataclass
+class Source:
+    """The table that a project is made from. Reading its frames takes the known labels out, into ``known``."""
+
+    data: Any
+    task: Task
+    target: str | None
+    id_column: str | None
+    text: Sequence[str]
+    known: dict[int, Label] = field(default_factory=dict)
+    encoding: str | None = None
+
+    @property
+    def is_file(self) -> bool:
+        return isinstance(self.data, str | os.PathLike)
+
+    def __str__(self) -> str:
+        return str(self.data) if self.is_file else "The table"
+
+    def frames(self) -> Iterator[pl.DataFrame]:
+        start = 0
+        for chunk in self._chunks():
+            frame = chunk.values
+            if self.target is not None:
+                self.target = self._column(frame.columns, self.target)
+                self._take_labels(frame[self.target], chunk.rows, start)
+                frame = frame[[name for name in frame.columns if name != self.target]]
+            if self.id_column is not None:
+                self._check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
+            if frame.width:
+                yield frame
+            start += frame.height
+        if not start:
+            raise FairpickError(f"{self} has no rows to label.")
+
+    def feature(self, columns: list[str], name: str) -> str:
+        """The one of the snapshot's ``columns`` that ``name`` means."""
+        if self._column([*columns, self.target] if self.target else columns, name) == self.target:
+            raise FairpickError(f"The column {self.target!r} holds the labels, so it cannot have another use too.")
+        return self._column(columns, name)
+
+    def _column(self, columns: list[str], name: str) -> str:
+        try:
+            return column_name(columns, name)
+        except FairpickError as error:
+            raise FairpickError(f"{self}: {error}") from None
+
+    def check_distinct(self, snapshot: ParquetRowStore, name: str) -> None:
+        """Refuse a column of the owner's ids in which one is repeated."""
+        ids = own_ids(snapshot, name)
+        if ids.n_unique() < len(ids):
+            raise FairpickError(
+                f"{self}: the id column {name!r} has {ids.filter(ids.is_duplicated())[0]!r} more than once. "
+                "Make the ids distinct, or name no id column."
+            )
+
+    def _check_filled(self, ids: pl.Series, rows: pl.Series) -> None:
+        blank = (ids.str.strip_chars() == "").fill_null(True) if ids.dtype == pl.String else ids.is_null()
+        if blank.any():
+            raise FairpickError(
+                f"{self}, row {rows.filter(blank)[0]}: the id column {ids.name!r} is blank. "
+                "Fill it, remove the row, or name no id column."
+            )
+
+    def _chunks(self) -> Iterator[Chunk]:
+        if self.is_file:
+            as_typed = [self.id_column, None if self.task.regression else self.target, *self.text]
+            yield from scan_table(
+                self.data, text=[name for name in as_typed if name is not None], encoding=self.encoding
+            )
+        else:
+            frame = as_frame(self.data)
+            check_shape(Path(str(self)), *frame.shape)
+            yield Chunk(frame, frame, row_numbers(0, frame.height))
+
+    def _take_labels(self, labels: pl.Series, rows: pl.Series, start: int) -> None:
+        if self.task.regression and labels.dtype == pl.String:
+            # As a whole column, whose other cells show what 1,500 means. A cell that is no number is named below.
+            numbers = as_numbers(labels)
+            labels = numbers if first_unread(labels, numbers) is None else labels
+        filled = labels.is_not_null().arg_true()
+        read: dict[Any, Label | None] = {}
+        for position, value, row in zip(filled, labels.gather(filled), rows.gather(filled), strict=True):
+            if value not in read:
+                where = f"{self}, row {row}, column {self.target!r}"
+                read[value] = None if self.task.is_blank(value) else saved_label(value, self.task, where)
+            if (label := read[value]) is not None:
+                self.known[start + position] = label

@@ -1,0 +1,189 @@
+"""Where a campaign stands: what was spent, how each group fares, and what to do next."""
+
+import shlex
+import textwrap
+from collections import Counter
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any
+
+from fairpick.audit import wording
+from fairpick.data.groups import count_by_group
+from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
+from fairpick.formatting import count
+from fairpick.history import Status
+from fairpick.project.event_store import is_from_page
+
+if TYPE_CHECKING:
+    from fairpick.audit import Audit
+    from fairpick.project.project import Project
+
+
+_COUNTED = {"labelled": Status.LABELLED, "skipped": Status.SKIPPED, "pending": Status.PENDING}
+_KINDS = {"told": "labelled", "skipped": "skipped"}
+_GROUP_FIGURES = ("selection_rate", "mean_prediction", "accuracy", "rmse")
+_WIDTH = 100
+
+
+@dataclass(kw_only=True, repr=False)
+class Summary:
+    """A project at one moment. Print it for plain words.
+
+    Attributes
+    ----------
+    labelled, skipped, pending : int
+        Rows, the audit's included. ``labelled`` includes the ``known`` labels too, which are free of the budget.
+    audit_rows : dict
+        The same three counts for the audit's rows alone.
+    classes : dict
+        The number of labels of each class.
+    groups, labellers : dict
+        The three counts by name. A group also has its ``rows`` in the pool. "" stands for no labeller's name.
+    target : str or None
+    model : str or None
+        The model's own account.
+    problem : str or None
+        Why there is no model.
+    audit : Audit or None
+    columns : dict
+        How each column is read.
+    next_step : str
+    """
+
+    project: str
+    pool_rows: int
+    budget: int
+    spent: int
+    remaining: int
+    labelled: int
+    skipped: int
+    pending: int
+    known: int
+    audit_rows: dict[str, int]
+    classes: dict[str, int]
+    groups: dict[str, dict[str, int]]
+    labellers: dict[str, dict[str, int]]
+    columns: dict[str, str]
+    target: str | None
+    model: str | None = None
+    problem: str | None = None
+    audit: "Audit | None" = None
+    next_step: str = ""
+    _good_outcome: Any = field(default=None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary as JSON values."""
+        plain = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
+        return {**plain, "audit": None if self.audit is None else self.audit.to_dict()}
+
+    def __repr__(self) -> str:
+        known = f" Another {self.known:,} were known at the start." if self.known else ""
+        lines = [
+            f"{self.project}: {self.pool_rows:,} rows. Fairness target: {self.target or 'none'}.",
+            f"Spent {self.spent:,} of {self.budget:,}: {self.spent - self.skipped - self.pending:,} labelled, "
+            f"{self.skipped:,} skipped, {self.pending:,} pending. {self.remaining:,} to go.{known}",
+        ]
+        if self.classes and self.labelled:
+            lines.append(f"Labels: {', '.join(f'{count:,} × {name}' for name, count in self.classes.items())}.")
+        blocks = [_wrapped(lines)]
+        if self.groups:
+            blocks.append(self._group_table())
+        if set(self.labellers) - {""}:
+            people = [[name or "(no name)", *map("{:,}".format, c.values())] for name, c in self.labellers.items()]
+            blocks.append(wording.table([["Labeller", *map(str.title, _COUNTED)], *people]))
+        # The account's first line repeats the target.
+        findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
+        if self.audit is not None:
+            findings = [self.audit.headline, *(line for line in findings if line != self.audit.uneven_skipping)]
+        blocks.append(_wrapped(findings))
+        return "\n\n".join(filter(None, [*blocks, f"Next: {self.next_step}"]))
+
+    def _group_table(self) -> str:
+        audited = {} if self.audit is None else self.audit.groups
+        figures = next(iter(audited.values())).figures if audited else {}
+        shown = [name for name in _GROUP_FIGURES if name in figures]
+        titles = [f"Given {self._good_outcome}" if n == "selection_rate" else wording.title(n) for n in shown]
+        lines = [["Group", "Rows", "Labelled", *titles]]
+        for name, counts in self.groups.items():
+            cells = [wording.shown(n, audited[name][n]) if name in audited else "" for n in shown]
+            lines.append([name, f"{counts['rows']:,}", f"{counts['labelled']:,}", *cells])
+        return wording.table(lines)
+
+
+def summarise(project: "Project", with_model: bool = True) -> Summary:
+    ledger, fairness, budget, settings = project.ledger(), project.fairness, project.budget, project.settings
+    rows = {name: ledger.rows(status) for name, status in _COUNTED.items()}
+    labels = Counter(ledger.labels.values())
+    summary = Summary(
+        project=project.name,
+        pool_rows=settings.n_rows,
+        budget=budget,
+        spent=ledger.spent,
+        remaining=max(0, budget - ledger.spent),
+        labelled=len(rows["labelled"]),
+        skipped=len(rows["skipped"]),
+        pending=len(rows["pending"]),
+        known=len(ledger.known),
+        audit_rows={name: len(ledger.rows(status, "audit")) for name, status in _COUNTED.items()},
+        classes={str(name): labels[name] for name in project.task.classes},
+        groups=_by_group(project, rows),
+        labellers=_by_labeller(project),
+        columns=project.columns,
+        target=None if fairness is None else fairness.describe(),
+        _good_outcome=project.task.good_outcome,
+    )
+    is_unreachable = False
+    if with_model:
+        try:
+            with project.own_learner() as learner:
+                summary.model = None if settings.predictions_column else str(learner.fitted().account)
+                summary.audit = learner.audit()
+        except (NotEnoughLabelsError, TargetUnreachableError) as error:
+            summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
+    on_page = sum(map(is_from_page, project.held()))
+    summary.next_step = _next_step(summary, on_page, is_unreachable, exports=settings.predictions_column is None)
+    return summary
+
+
+def _by_group(project: "Project", rows: dict[str, Any]) -> dict[str, dict[str, int]]:
+    if (grouping := project.settings.grouping) is None:
+        return {}
+    groups = project.pool.groups
+    members = {"rows": groups, **{name: groups[some] for name, some in rows.items()}}
+    counts = {name: count_by_group(codes, len(grouping)) for name, codes in members.items()}
+    return {group: {name: int(each[i]) for name, each in counts.items()} for i, group in enumerate(grouping.names)}
+
+
+def _by_labeller(project: "Project") -> dict[str, dict[str, int]]:
+    counts: dict[str, dict[str, int]] = {}
+    spellings: dict[str, str] = {}
+    for entry in [*project.answers(), *project.held()]:
+        name = spellings.setdefault((entry.who or "").casefold(), entry.who or "")
+        counts.setdefault(name, dict.fromkeys(_COUNTED, 0))[_KINDS.get(entry.kind, "pending")] += 1
+    return dict(sorted(counts.items()))
+
+
+def _next_step(summary: Summary, on_page: int, is_unreachable: bool, exports: bool) -> str:
+    name = shlex.quote(summary.project)
+    free = summary.pool_rows - summary.labelled - summary.skipped - summary.pending
+    if (in_sheets := summary.pending - on_page) > 0:
+        return (
+            f"import the {count(in_sheets, 'pending row')}: fairpick import {name} FILE\n"
+            f"If a sheet is lost, write it again: fairpick pending {name} --out batch.xlsx"
+        )
+    if size := min(summary.remaining, free, max(20, summary.budget // 10)):
+        return (
+            f"get rows to label: fairpick next {name} -n {size} --out batch.xlsx\n"
+            f"Or label them in a browser: fairpick serve {name}"
+        )
+    if on_page:
+        return f"finish {count(on_page, 'row')} on the labelling page. If it has stopped: fairpick serve {name}"
+    if is_unreachable:
+        return f"choose a target that can be met: fairpick change {name} --fairness NAME"
+    if summary.problem:
+        return f"raise the budget: fairpick change {name} --budget N" if free else "correct labels, or add data."
+    report = f"read the evidence: fairpick report {name}"
+    return f"{report}\nThen save the model: fairpick export {name} --model model.json" if exports else report
+
+
+def _wrapped(lines: list[str]) -> str:
+    return "\n".join(textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in lines)

@@ -1,0 +1,290 @@
+"""A simulation's findings in plain words and as a short table, for the page and the terminal alike."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairpick.metrics.counts import decision_table
+from fairpick.report.html import UNDEFINED, number, percent
+from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
+from fairpick.simulation.results import Estimate, Simulation
+from fairpick.simulation.scoring import MEASURES, RATE, target_bound
+from fairpick.targets._group.summary import NEARLY_CONSTANT
+
+_MOSTLY = 0.8
+_SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
+_MOST_NAMED = 8
+_GAPS = ("parity_gap", "opportunity_gap", "odds_gap")
+
+
+def is_percent(measure: str) -> bool:
+    return measure.endswith("accuracy") or measure.startswith(("unfair", RATE))
+
+
+def shown(measure: str, value: float) -> str:
+    """A measure's value, in the form that suits it."""
+    if is_percent(measure):
+        return percent(value, {"unfair_share": 3, "unfair_close_share": 2}.get(measure, 1))
+    return number(value, None if measure in ("rmse", "mae") else 3)
+
+
+def in_text(measure: str) -> str:
+    """A measure's title, for the middle of a sentence."""
+    title = MEASURES[measure].title
+    return title if title.isupper() else title.lower()
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Reads a simulation at its whole budget."""
+
+    simulation: Simulation
+
+    @property
+    def featured(self) -> str:
+        """The strategy that the summary follows. It is fixed beforehand: the best of many is flattered by luck."""
+        names = self.simulation.strategies
+        return "auto" if "auto" in names else next((name for name in names if name != "random"), names[0])
+
+    @property
+    def quality(self) -> str:
+        return "rmse" if self.simulation.table.task.regression else "accuracy"
+
+    @property
+    def bound(self) -> tuple[str, float] | None:
+        return target_bound(self.simulation.design.fairness)
+
+    @property
+    def unfairness(self) -> str | None:
+        """The measure that the target limits or, without a target, the usual one."""
+        return self.bound[0] if self.bound else "parity_gap" if "parity_gap" in self.simulation.measures else None
+
+    @property
+    def key_measures(self) -> list[str]:
+        return [self.quality, *filter(None, [self.unfairness])]
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([PLAIN, self.simulation.final_model]))
+
+    @property
+    def rows(self) -> list[str]:
+        """The strategies, and then the yardsticks."""
+        return [*self.simulation.strategies, *[EVERY_LABEL] * self.simulation.design.every_label, CONSTANT]
+
+    def name(self, strategy: str) -> str:
+        if strategy != CONSTANT:
+            return strategy
+        return "always the mean" if self.simulation.table.task.regression else "majority class"
+
+    def mean(self, measure: str, strategy: str | None = None, model: str | None = None) -> str:
+        return shown(measure, self.simulation.estimate(measure, strategy or self.featured, model).mean)
+
+    def times_met(self, strategy: str, model: str | None = None) -> str:
+        met = self.simulation.values("target_met", strategy, model)
+        return UNDEFINED if np.isnan(met).all() else f"{int(np.nansum(met))} of {np.count_nonzero(~np.isnan(met))}"
+
+    @property
+    def tone(self) -> str:
+        """Whether the outcome is good, bad or unsure; empty where there is no target to judge by."""
+        if not self.bound:
+            return ""
+        share = self.simulation.estimate("target_met", self.featured).mean
+        return "bad" if share < 0.5 else "good" if share >= _MOSTLY and not self._is_weak() else "unsure"
+
+    def headline(self) -> str:
+        opening = f"With {self.simulation.design.budget:,} labels picked by {self.featured}, "
+        if not self.simulation.estimate(self.quality, self.featured).trials:
+            return f"{opening}no trial gave a model{' that meets the target' * bool(self.bound)}."
+        quality = f"{in_text(self.quality)} on new rows was {self.mean(self.quality)}"
+        if not self.bound:
+            return f"{opening}{quality}."
+        if not self.simulation.estimate("target_met", self.featured).trials:
+            return f"{opening}{quality}, but the test rows are too few to tell whether the target held."
+        among = " for the larger groups" * bool(self.simulation.small_groups)
+        return f"{opening}{quality}, and the target held{among} in {self.times_met(self.featured)} trials."
+
+    def sentences(self) -> list[str]:
+        """What a reader should take away, most important first."""
+        parts = [self._problems, self._target, self._scale]
+        if self.simulation.estimate(self.quality, self.featured).trials:
+            parts = [self._problems, self._target, self._cost, self._noise, self._scale, self._against_random]
+            parts += [self._best, self._side_effects, self._stops]
+        return [sentence for part in parts if (sentence := part())]
+
+    def table(self) -> list[list[str]]:
+        """The key measures of each strategy and model, under one or two rows of headings."""
+        columns = [(measure, model) for model in self.models for measure in self.key_measures]
+        rows = [["", *(model for _, model in columns), *["target"] * bool(self.bound)]] * (len(self.models) > 1)
+        rows.append(["strategy", *(in_text(measure) for measure, _ in columns), *["met"] * bool(self.bound)])
+        for name in self.rows:
+            met = [self.times_met(name)] if self.bound else []
+            rows.append([self.name(name), *(self.mean(measure, name, model) for measure, model in columns), *met])
+        return rows
+
+    def gain(self, strategy: str, other: str) -> Estimate:
+        """By how much ``strategy`` is better than ``other`` in quality, on paired splits."""
+        pair = (strategy, other) if MEASURES[self.quality].higher_is_better else (other, strategy)
+        return self.simulation.difference(self.quality, *pair)
+
+    def _amount(self, change: Estimate) -> str:
+        """The size of a change in quality, with its interval."""
+        sign = -1 if change.mean < 0 else 1
+        is_share = self.quality == "accuracy"
+        mean, low, high = (
+            number(100 * value, 1) if is_share else number(value, None)
+            for value in (sign * change.mean, *sorted([sign * change.low, sign * change.high]))
+        )
+        interval = "" if math.isnan(change.low) else f" (95% interval {low} to {high})"
+        return f"{mean} {'points of accuracy' if is_share else 'in RMSE'}{interval}"
+
+    def _effect_of_target(self, measure: str) -> Estimate:
+        constrained, plain = (self.simulation.values(measure, self.featured, m) for m in (CONSTRAINED, PLAIN))
+        return Estimate.of(constrained - plain)
+
+    def _is_weak(self) -> bool:
+        gain = self.gain(self.featured, CONSTANT)
+        return gain.mean <= 0 or gain.low <= 0
+
+    def _cost(self) -> str:
+        if not self.unfairness:
+            return ""
+        title, plain = in_text(self.unfairness), self.mean(self.unfairness, model=PLAIN)
+        if not self.simulation.estimate(self.unfairness, self.featured).trials:
+            return f"The {title} is undefined: no two groups have test rows of the kind that it compares."
+        if not self.bound:
+            return f"Its {title} was {plain}. No target was set, so nothing held that in check."
+        limit = shown(*self.bound)
+        change = self._effect_of_target(self.quality)
+        if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
+            return f"It changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
+        is_worse = change.mean == 0 or (change.mean < 0) == MEASURES[self.quality].higher_is_better
+        # Not "the target's cost": under a group target the default classifier is a better one than the plain model.
+        return (
+            f"It moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
+            f"The constrained model was {'behind' if is_worse else 'ahead of'} the plain one by {self._amount(change)}."
+        )
+
+    def _target(self) -> str:
+        target, small = self.simulation.design.fairness, self.simulation.small_groups
+        if target is None:
+            return ""
+        more = f"; and {len(small) - _MOST_NAMED} more" if len(small) > _MOST_NAMED else ""
+        left_out = f" Too small to judge, so left out of it and of the gaps: {'; '.join(small[:_MOST_NAMED])}{more}."
+        return f"The target: {target.describe()}.{left_out * bool(small)}"
+
+    def _noise(self) -> str:
+        """With few test rows even a perfectly fair model shows a gap, which must not be blamed on the model."""
+        if not self.bound or self.bound[0] not in _GAPS:
+            return ""
+        is_often_missed = self.simulation.estimate("target_met", self.featured).mean < _MOSTLY
+        margin = gap_noise(self.simulation, self.bound[0], self.featured)
+        if not (is_often_missed and margin >= self.bound[1] / 2):
+            return ""
+        return f"So few test rows measure the gap only to about ±{margin:.2f}: some misses may be that noise alone."
+
+    def _scale(self) -> str:
+        simulation, design = self.simulation, self.simulation.design
+        blind = "the mean" if simulation.table.task.regression else "the majority class"
+        text = f"For scale, always predicting {blind} gives {self.mean(self.quality, CONSTANT)}"
+        if design.every_label and simulation.estimate(self.quality, EVERY_LABEL).trials:
+            rows, under = design.sizes(len(simulation.table))[0], " under the same target" * bool(design.fairness)
+            text += f", and all {rows:,} labels{under} give {self.mean(self.quality, EVERY_LABEL)}"
+        text += "."
+        if self._is_weak():
+            verdict = "worse" if self.gain(self.featured, CONSTANT).high < 0 else "not clearly better"
+            text += f" So this model is {verdict} than a constant."
+        if self.quality == "accuracy":
+            same = simulation.estimate("commonest_share", self.featured).mean
+            text += f" It gives {percent(same)} of rows the same answer." if same >= NEARLY_CONSTANT else ""
+        if design.every_label and self._is_too_good():
+            text += " With every label the plain model is almost perfect: check that no column gives the label away."
+        return text
+
+    def _is_too_good(self) -> bool:
+        best, blind = (self.simulation.estimate(self.quality, name, PLAIN).mean for name in (EVERY_LABEL, CONSTANT))
+        return best >= _SUSPICIOUS_ACCURACY > blind if self.quality == "accuracy" else best < _SUSPICIOUS_ERROR * blind
+
+    def _against_random(self) -> str:
+        simulation, name = self.simulation, self.featured
+        if "random" not in simulation.strategies or name == "random" or not (gain := self.gain(name, "random")).trials:
+            return ""
+        if gain.mean == 0:
+            return f"Labelling at random did just as well as {name}."
+        text = (
+            f"Against labelling at random, {name} was {'better' if gain.mean >= 0 else 'worse'} by {self._amount(gain)}"
+        )
+        if not (gain.low > 0 or gain.high < 0):
+            return f"{text}, which could be chance."
+        sign = 1 if MEASURES[self.quality].higher_is_better else -1
+        goal, enough = simulation.estimate(self.quality, "random").mean, None
+        for labels in reversed(simulation.checkpoints[:-1]):
+            reached = simulation.estimate(self.quality, name, labels=labels)
+            if gain.mean < 0 or reached.trials < gain.trials or sign * (reached.mean - goal) < 0:
+                break
+            enough = labels
+        budget = simulation.design.budget
+        return f"{text}." + (f" With {enough:,} labels it did as well as random with {budget:,}." if enough else "")
+
+    def _best(self) -> str:
+        gains = {name: self.gain(name, self.featured) for name in self.simulation.strategies if name != self.featured}
+        gains = {name: gain for name, gain in gains.items() if gain.trials > 1}
+        if not gains.keys() - {"random"}:
+            return ""
+        ahead = [name for name, gain in gains.items() if gain.low > 0]
+        if not ahead:
+            return f"No other strategy was clearly better than {self.featured}."
+        best = max(ahead, key=lambda name: gains[name].mean)
+        caution = " Among several, one may lead by luck: confirm it with another seed." * (len(gains) > 2)
+        return f"The strategy {best} beat {self.featured} by {self._amount(gains[best])}.{caution}"
+
+    def _side_effects(self) -> str:
+        measures = [name for name in _GAPS if name in self.simulation.measures and self.bound]
+        worse = [
+            f"the {in_text(name)} rose from {self.mean(name, model=PLAIN)} to {self.mean(name)}"
+            for name in measures
+            if name != self.unfairness and self._effect_of_target(name).low > 0
+        ]
+        return f"Meeting one measure can worsen another: {', and '.join(worse)}." if worse else ""
+
+    def _stops(self) -> str:
+        budget = self.simulation.design.budget
+        used = {name: self.simulation.estimate("labels_used", name).mean for name in self.simulation.strategies}
+        early = [f"{name} ({labels:,.0f} on average)" for name, labels in used.items() if labels < budget]
+        return f"Some strategies stopped short of {budget:,} labels: {', '.join(early)}." if early else ""
+
+    def _problems(self) -> str:
+        simulation = self.simulation
+        failed = simulation.results.filter(
+            pl.col("problem").is_not_null(),
+            pl.col("strategy").is_in(simulation.strategies),
+            model=simulation.final_model,
+            labels=simulation.design.budget,
+        )
+        if failed.is_empty():
+            return ""
+        causes = ", ".join(f"{cause} in {n:,}" for cause, n in failed["problem"].value_counts().sort("problem").rows())
+        runs = simulation.design.trials * len(simulation.strategies)
+        return (
+            f"Of {runs:,} campaigns, {failed.height:,} ended without a model: {causes}. They are left out of the "
+            f"means{', and count as missing the target' * bool(self.bound)}. Try more labels or a looser target."
+        )
+
+
+def gap_noise(simulation: Simulation, measure: str, strategy: str) -> float:
+    """Roughly, the 95% margin of a gap between the two judged groups that have fewest test rows behind their rates."""
+    table, grouping = simulation.table, simulation.table.whole.grouping
+    evaluated = [name not in simulation.small_groups for name in (grouping.names if grouping else ())]
+    if sum(evaluated) < 2:
+        return math.nan
+    counts = decision_table(table.labels, table.whole.groups, len(evaluated), len(table.task.classes))[evaluated]
+    rows = counts * simulation.design.sizes(len(table))[1] / len(table)
+    rate = 0.5  # within a true class the rate is not recorded, and a half is the worst case
+    if measure == "parity_gap":
+        rows, rate = rows.sum(axis=1, keepdims=True), simulation.estimate("commonest_share", strategy).mean
+    elif measure == "opportunity_gap":
+        rows = rows[:, table.task.good, None]
+    fewest = np.sort(np.maximum(rows, 1), axis=0)[:2]
+    return min(1.96 * math.sqrt(rate * (1 - rate) * (1 / fewest).sum(axis=0).max()), 1)

@@ -1,0 +1,219 @@
+"""The reports' plots, as inline SVG."""
+
+import io
+import math
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib
+from markupsafe import Markup
+from matplotlib import rcsetup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from fairpick.simulation.results import Estimate
+
+INK, MUTED, RULE = "#1c2430", "#5b6675", "#e1e5ea"
+# Paul Tol's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#999933", "#33bbee", "#332288", "#ee3377", "#663333")
+
+_STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "fairpick",
+    "text.parse_math": False,  # a dollar sign in a class name is a dollar sign
+    "font.size": 9,
+    "text.color": INK,
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": MUTED,
+    "axes.labelcolor": MUTED,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": RULE,
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "lines.linewidth": 1.6,
+    "legend.frameon": False,
+}
+
+_MOST_BANDS = 4
+_LONGEST_TICK = 24
+
+
+def inline_svg(draw: Callable[[Axes], Any], description: str, size: tuple[float, float] = (4.4, 3.0)) -> Markup:
+    """One panel, ready for a template.
+
+    Parameters
+    ----------
+    draw : callable
+        Draws on the axes that it is given.
+    description : str
+        What a screen reader says in place of the picture.
+    size : (width, height)
+        In inches. The default fills half of a page's width or all of a phone's, and is legible in both.
+    """
+    text = io.StringIO()
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
+        figure = Figure(figsize=size, layout="constrained")
+        draw(ax := figure.add_subplot())
+        for axis in (ax.xaxis, ax.yaxis):
+            if isinstance(axis.get_major_formatter(), LogFormatter):  # its labels are math, which is switched off
+                axis.set_major_formatter("{x:g}")
+                axis.set_minor_formatter(LogFormatter())
+        figure.savefig(
+            text, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        )
+    view_box, body = re.split(r'<svg[^>]*viewBox="([^"]*)"[^>]*>', text.getvalue(), maxsplit=1)[1:]
+    # Group ids would repeat from one figure to the next, and nothing refers to them.
+    body = re.sub(r'<g id="[^"]*"', "<g", body)
+    return Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(view_box, description) + Markup(body)
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    svg: Markup
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Curve:
+    """An estimate at each ``x``. Among many curves, only those ``in_front`` show their intervals."""
+
+    colour: str
+    x: Sequence[float]
+    y: Sequence[Estimate]
+    dashed: bool = False
+    in_front: bool = False
+
+
+@dataclass(frozen=True)
+class Point:
+    colour: str
+    x: Estimate
+    y: Estimate
+    hollow: bool = False
+    marker: str = "o"
+
+
+def colours(names: Sequence[str]) -> dict[str, str]:
+    """A colour for each name, which is also what a template's legend takes."""
+    return {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(names)}
+
+
+def curve_panel(
+    title: str,
+    curves: Sequence[Curve],
+    *,
+    levels: dict[str, float] | None = None,
+    x_label: str = "Labels",
+    caption: str = "",
+    percent: str = "",
+    **axes: Any,
+) -> Panel:
+    """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``.
+
+    Here and in the other panels, ``percent`` names the axes that show shares as percentages: "x", "y" or "xy".
+    """
+
+    def draw(ax: Axes) -> None:
+        for curve in curves:
+            is_full = curve.in_front or len(curves) <= _MOST_BANDS
+            style: dict[str, Any] = {"zorder": 3, "marker": "o" if len(curve.x) < 15 else ""}
+            if not is_full:
+                style = {"linewidth": 1.1, "alpha": 0.8, "marker": "o" if len(curve.x) == 1 else ""}
+            means = [y.mean for y in curve.y]
+            ax.plot(curve.x, means, "--" if curve.dashed else "-", color=curve.colour, markersize=3, **style)
+            if is_full:
+                lows, highs = [y.low for y in curve.y], [y.high for y in curve.y]
+                ax.fill_between(curve.x, lows, highs, color=curve.colour, alpha=0.13, linewidth=0)
+        if all(float(x).is_integer() for curve in curves for x in curve.x):
+            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+        _draw_levels(ax, levels or {}, xlabel=x_label, **axes)
+        _as_percent(ax, percent)
+
+    return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}"), caption)
+
+
+def scatter_panel(
+    title: str,
+    points: Sequence[Point],
+    x_label: str,
+    y_label: str,
+    *,
+    limit: float | None = None,
+    caption: str = "",
+    percent: str = "",
+) -> Panel:
+    """Points with an interval each way. ``limit`` marks a target on the horizontal axis."""
+
+    def draw(ax: Axes) -> None:
+        for point in points:
+            ax.plot([point.x.low, point.x.high], [point.y.mean] * 2, color=point.colour, linewidth=0.9, alpha=0.45)
+            ax.plot([point.x.mean] * 2, [point.y.low, point.y.high], color=point.colour, linewidth=0.9, alpha=0.45)
+            face = "white" if point.hollow else point.colour
+            ax.plot(point.x.mean, point.y.mean, point.marker, color=point.colour, markerfacecolor=face, zorder=3)
+        if limit is not None:
+            ax.axvline(limit, color=INK, linewidth=0.9, linestyle=":")
+            ax.text(limit, 1.01, "target", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size=8)
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        ax.set(xlabel=x_label, ylabel=y_label)
+        _as_percent(ax, percent)
+
+    return Panel(title, inline_svg(draw, f"{y_label} against {x_label.lower()}"), caption)
+
+
+def interval_panel(
+    title: str,
+    estimates: dict[str, Estimate],
+    legend: dict[str, str],
+    x_label: str,
+    *,
+    caption: str = "",
+    percent: str = "",
+) -> Panel:
+    """A row for each named estimate, beside a line at zero."""
+
+    def draw(ax: Axes) -> None:
+        for place, (name, estimate) in enumerate(estimates.items()):
+            ax.plot([estimate.low, estimate.high], [place] * 2, color=legend[name], linewidth=2, alpha=0.55)
+            ax.plot(estimate.mean, place, "o", color=legend[name])
+        ax.axvline(0, color=INK, linewidth=0.9)
+        names = [name if len(name) <= _LONGEST_TICK else f"{name[: _LONGEST_TICK - 1]}…" for name in estimates]
+        ax.set_yticks(range(len(names)), names)
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        ax.set(xlabel=x_label, ylim=(len(names) - 0.4, -0.6))
+        _as_percent(ax, percent)
+
+    return Panel(title, inline_svg(draw, f"{title}: {x_label}"), caption)
+
+
+def _as_percent(ax: Axes, which: str) -> None:
+    for name in which:
+        axis = getattr(ax, f"{name}axis")
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(lambda value, _: f"{round(100 * value, 10):zg}%".replace("-", "−"))
+
+
+def _draw_levels(ax: Axes, levels: dict[str, float], **axes: Any) -> None:
+    """Dotted lines, named in the right margin, where the names are moved up until they do not touch."""
+    shown = sorted((value, name) for name, value in levels.items() if math.isfinite(value))
+    for value, _ in shown:
+        ax.axhline(value, color=INK, linewidth=0.9, linestyle=":")
+    ax.autoscale_view()
+    ax.set(**axes)
+    ax.get_ylim()  # settles the limits, which the names' places depend on
+    height = -1.0
+    for value, name in shown:
+        height = max((ax.transScale + ax.transLimits).transform((1, value))[1], height + 0.07)
+        ax.text(1.015, height, name, transform=ax.transAxes, va="center", size=8, color=MUTED)

@@ -1,0 +1,223 @@
+"""The labelling desk: it lends rows to a team one at a time, and keeps the next ones ready."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from fairpick.data.task import typed_number
+from fairpick.errors import FairpickError
+from fairpick.history import Event
+from fairpick.project.answers import SKIP, Answer
+from fairpick.project.event_store import labeller
+from fairpick.project.folder import serving_lock
+from fairpick.project.project import Project
+from fairpick.serving.leases import Leases, person
+from fairpick.serving.prefetch import PrefetchBuffer, pick_ahead
+from fairpick.serving.views import RowView, row_views
+from fairpick.serving.worker import Runner
+
+LEASE_SECONDS = 600
+_PRESENT_SECONDS = 120
+_TICK_SECONDS = 1
+_RETRY_SECONDS = 10
+_CARDS_KEPT = 1000
+
+View = dict[str, Any]
+
+
+class AnnotationQueue:
+    """Everything that a labeller can do. Its methods return JSON values that any labeller may see, and never fit.
+
+    Parameters
+    ----------
+    project : Project
+    run : Runner
+        Where rows are picked.
+    lease_seconds : float
+        How long a labeller may be silent before their row returns to the pool.
+
+    Attributes
+    ----------
+    problem : str or None
+        Why rows cannot be picked just now. It is for the owner.
+    """
+
+    def __init__(self, project: Project, run: Runner, lease_seconds: float = LEASE_SECONDS) -> None:
+        self.project, self.lease_seconds = project, lease_seconds
+        self.problem: str | None = None
+        self._run = run
+        self._book, self._stock = Leases(project.path), PrefetchBuffer()
+        self._lock = threading.RLock()
+        self._wake = threading.Event()
+        self._due: dict[str, float] = {}  # when each person's lease ends
+        self._cards: dict[int, RowView] = {}
+        self._exhausted = False  # the last pick found no row
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[None]:
+        """Pick rows and end leases in the background for the length of the block. All rows go back at its end."""
+        with serving_lock(self.project.path, wait=1) as is_ours:
+            if not is_ours:
+                raise FairpickError(f"{self.project.name} is being served already. Use that server, or stop it first.")
+            self.refill()
+            closing = threading.Event()
+            threading.Thread(target=self._keep, args=(closing,), daemon=True).start()
+            try:
+                yield
+            finally:
+                closing.set()
+                self._wake.set()
+                self._book.end_leases(self._book.leases())
+
+    def next(self, name: str) -> View:
+        """The labeller's current row, which stays the same until it is answered."""
+        with self._visit(name) as who:
+            self._lease(who)
+        return self._view(who)
+
+    def answer(
+        self,
+        name: str,
+        row_id: str,
+        label: Any,
+        *,
+        request: str | None = None,
+        correct: bool = False,
+        decimal_mark: str = ".",
+    ) -> View:
+        """Store a label or ``SKIP``, and give the next row. It is on disk when this returns."""
+        row, task = self.project.ids.row(row_id), self.project.task
+        if task.regression and isinstance(label, str):
+            label = typed_number(label, decimal_mark)
+        label = SKIP if label is SKIP else task.label(label, "The label")
+        with self._visit(name) as who:
+            self._book.submit(Answer(row, label, who), request, self._offers, correct=correct)
+            self._stock.take(row)
+            self._lease(who)
+        return {**self._view(who), "saved": {"row_id": self.project.ids.of(row), "label": self._shown(label)}}
+
+    def undo(self, name: str, *, request: str | None = None) -> View:
+        """Take back the labeller's latest answer. The row is current again, unless it has an earlier answer."""
+        with self._visit(name) as who:
+            row = self._book.take_back(who, request)
+        return {**self._view(who), "undone": None if row is None else self.project.ids.of(row)}
+
+    def renew(self, name: str, seconds: float | None = None) -> None:
+        """Let the labeller's lease end in ``seconds``, or after the full time. 0 gives the rows back now."""
+        with self._visit(name) as who:
+            if seconds is not None:
+                self._due[person(who)] = time.monotonic() + min(seconds, self.lease_seconds)
+            self.end_lapsed_leases()
+
+    def history(self, name: str, offset: int, limit: int) -> View:
+        """The labeller's standing answers, latest first."""
+        answers = self._book.answers(_named(name))[::-1]
+        some = answers[offset : offset + limit]
+        cards = self._row_views([entry.row for entry in some])
+        lines = [{**card, "label": self._shown(e.label), "at": e.at} for card, e in zip(cards, some, strict=True)]
+        return {"answers": lines, "total": len(answers)}
+
+    def is_present(self, name: str) -> bool:
+        """Whether someone has used the page under this name in the last minutes, and has not left it."""
+        return person(labeller(name)) in self._present()
+
+    def refill(self) -> None:
+        """Pick more rows if the stock is low. Labellers are not held up meanwhile."""
+        with self._lock:
+            remaining, outside = self._book.remaining, self._book.outside
+            n, ahead = self._stock.order(outside, len(self._present()), remaining)
+        if n:
+            start = time.monotonic()
+            picks = self._run(pick_ahead, n, ahead)
+            with self._lock:
+                # A stale stock goes on serving while its successor is picked, so the two may share rows.
+                free = self._book.free(pick.event.row for pick in picks)
+                self._stock.add([pick for pick in picks if pick.event.row in free], outside, time.monotonic() - start)
+                self._exhausted = not picks
+
+    def end_lapsed_leases(self) -> None:
+        with self._lock:
+            now = time.monotonic()
+            # Whoever held a row when an earlier server was killed gets the full time to come back.
+            for who in self._book.leases():
+                self._due.setdefault(who, now + self.lease_seconds)
+            if lapsed := [who for who, due in self._due.items() if due <= now]:
+                self._book.end_leases(lapsed)
+                self._due = {who: due for who, due in self._due.items() if due > now}
+                self._exhausted = False
+
+    def _keep(self, closing: threading.Event) -> None:
+        tried_at = None
+        while not closing.is_set():
+            self._wake.clear()
+            try:
+                self.end_lapsed_leases()
+                # A pick that found nothing is repeated only once something has happened.
+                if not self._exhausted or tried_at != self._book.revision:
+                    tried_at = self._book.revision
+                    self.refill()
+                self.problem = None
+            except FairpickError as error:
+                self.problem = str(error)
+                closing.wait(_RETRY_SECONDS)
+            self._wake.wait(_TICK_SECONDS)
+
+    @contextlib.contextmanager
+    def _visit(self, name: str) -> Iterator[str]:
+        who = _named(name)
+        with self._lock:
+            self._due[person(who)] = time.monotonic() + self.lease_seconds
+            yield who
+            if (row := self._book.standing(who).row) is not None and (card := self._stock.take(row)) is not None:
+                self._remember({row: card})
+        self._wake.set()
+
+    def _lease(self, who: str) -> None:
+        if self._book.standing(who).row is None and self._book.remaining:
+            self._book.lease(who, self._offers)
+
+    def _offers(self) -> list[Event]:
+        return self._stock.events(self._book.outside)
+
+    def _present(self) -> set[str]:
+        since = time.monotonic() + max(0, self.lease_seconds - _PRESENT_SECONDS)
+        return {who for who, due in list(self._due.items()) if due > since}
+
+    def _view(self, who: str) -> View:
+        row, yours, answered, pending, budget = self._book.standing(who)
+        if row is not None:
+            state = "row"
+        elif answered + pending < budget and not self._exhausted:
+            state = "stuck" if self.problem else "picking"
+        else:
+            state = "waiting" if pending else "done"
+        return {
+            "state": state,
+            "row": None if row is None else self._row_views([row])[0],
+            "progress": {"yours": yours, "answered": answered, "pending": pending, "budget": budget},
+        }
+
+    def _shown(self, label: Any) -> Any:
+        """A class goes by its name, whatever its type."""
+        return label if label is SKIP or self.project.task.regression else str(label)
+
+    def _row_views(self, rows: list[int]) -> list[RowView]:
+        cards = {row: card for row in rows if (card := self._cards.get(row)) is not None}
+        if missing := [row for row in rows if row not in cards]:
+            cards.update(zip(missing, row_views(self.project, missing), strict=True))
+            self._remember(cards)
+        return [cards[row] for row in rows]
+
+    def _remember(self, cards: dict[int, RowView]) -> None:
+        with self._lock:
+            self._cards.update(cards)
+            for row in list(self._cards)[:-_CARDS_KEPT]:
+                del self._cards[row]
+
+
+def _named(name: str) -> str:
+    if (who := labeller(name)) is None:
+        raise FairpickError("Give your name, so that your answers are credited to you.")
+    return who

@@ -1,0 +1,68 @@
+"""What the pages show, as JSON values: rows for labellers, and findings for the owner."""
+
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from fairpick.audit import wording
+from fairpick.audit.intervals import Interval
+
+if TYPE_CHECKING:
+    from fairpick.project.project import Project
+    from fairpick.serving.queue import AnnotationQueue
+
+
+RowView = dict[str, Any]
+
+_OF_THE_MODEL = ("model", "problem", "audit", "next_step")
+
+
+def row_views(project: "Project", rows: list[int]) -> list[RowView]:
+    """Each row's id, and the cells that labellers may see, as text. Nothing tells how the row was picked."""
+    data = project.rows(rows)
+    columns = [_texts(column) for column in data]
+    return [
+        {"row_id": project.ids.of(row), "cells": list(zip(data.columns, cells, strict=True))}
+        for row, *cells in zip(rows, *columns, strict=True)
+    ]
+
+
+def _texts(column: pl.Series) -> list[str | None]:
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").to_list()
+    return [None if cell is None else str(cell) for cell in column]
+
+
+def progress(desk: "AnnotationQueue") -> dict[str, Any]:
+    """The counts of ``Project.status``, and who is at the page. It needs no fit."""
+    revision, summary = desk.project.revision, desk.project.status(with_model=False).to_dict()
+    return {
+        **{name: value for name, value in summary.items() if name not in _OF_THE_MODEL},
+        "revision": revision,
+        "present": [name for name in summary["labellers"] if desk.is_present(name)],
+        "picking_problem": desk.problem,
+    }
+
+
+def findings(project: "Project") -> dict[str, Any]:
+    """The current model's account and audit, and the audit's figures in words."""
+    revision, summary = project.revision, project.status()
+    found = {"revision": revision, "model": summary.model, "problem": summary.problem}
+    if (audit := summary.audit) is None:
+        return {**found, "audit": None, "words": None}
+    words: dict[str, Any] = {
+        "figures": {name: _words(name, figure) for name, figure in audit.items()},
+        "groups": {
+            group: {name: _words(name, figure) for name, figure in each.figures.items()}
+            for group, each in audit.groups.items()
+        },
+    }
+    if audit.limit is not None and audit.decisive is not None:
+        words["decisive"] = _words(audit.limit.measure, audit.decisive)
+        words["limit"] = wording.number(audit.limit.measure, audit.limit.bound)
+    return {**found, "audit": audit.to_dict(), "words": words}
+
+
+def _words(name: str, figure: Interval) -> dict[str, str]:
+    value, interval = wording.parts(name, figure)
+    return {"title": wording.title(name), "value": value, "interval": interval}

@@ -1,0 +1,162 @@
+"""Running a simulation: each strategy on each split, measured as its campaign goes."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import joblib
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.pool import Rows
+from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, collected_notices, notify
+from fairpick.learner import ActiveLearner
+from fairpick.models.predictors import Predictor
+from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
+from fairpick.simulation.oracle import LabelledTable
+from fairpick.simulation.results import Simulation
+from fairpick.simulation.scoring import Outcome, evaluated_groups, measure, target_bound
+from fairpick.simulation.splits import Split
+
+Progress = Callable[[int, int], Any]
+
+Record = dict[str, Any]
+
+TOO_FEW_LABELS, UNREACHABLE = "too few labels for a model", "target unreachable"
+
+
+def replay(table: LabelledTable, design: Design, *, n_jobs: int = -1, progress: Progress | None = None) -> Simulation:
+    """Run the design's campaigns, with the table's labels as the answers.
+
+    Parameters
+    ----------
+    table : LabelledTable
+    design : Design
+    n_jobs : int, default -1
+        Campaigns at a time; -1 for one a core. They run on joblib's active backend, and the results do not depend
+        on it.
+    progress : callable, optional
+        Called with the jobs done and their total.
+    """
+    if n_jobs == 0:
+        raise FairpickError("The number of jobs must be at least 1, or -1 for one a core.")
+    with collected_notices() as notes:
+        design = design.settle(table)
+    for note in notes:
+        notify(note)
+    names = [*design.strategies, None]
+
+    def jobs() -> Iterator[Any]:
+        # Drawn as they are needed, so that only a few splits are in memory at once.
+        for trial in range(design.trials):
+            split = Split.draw(table, design, trial)
+            yield from (joblib.delayed(_job)(split, design, name) for name in names)
+
+    records: list[Record] = []
+    small_groups: dict[str, None] = {}
+    later: dict[str, None] = {}
+    parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
+    for done, (found, small, notices) in enumerate(parallel(jobs()), 1):
+        records += found
+        small_groups |= dict.fromkeys(small)
+        later |= dict.fromkeys(notice for notice in notices if notice not in notes)
+        if progress is not None:
+            progress(done, design.trials * len(names))
+    for note in later:
+        notify(note)
+    results = _tidy(records) if small_groups else _tidy(records).drop("parity_gap_all_groups", strict=False)
+    return Simulation(table, design, results, tuple(small_groups), (*table.notes, *notes, *later))
+
+
+def _job(split: Split, design: Design, name: str | None) -> tuple[list[Record], list[str], list[str]]:
+    """A strategy's records or, with no name, the yardsticks'; the groups that they leave out; and any notices."""
+    with collected_notices() as notices:
+        records = list(yardsticks(split, design) if name is None else campaign(split, design, name))
+        groups = split.pool.grouping.names if split.pool.grouping else []
+        return records, list(itertools.compress(groups, ~evaluated_groups(split))), notices
+
+
+def _tidy(records: list[Record]) -> pl.DataFrame:
+    # The record with most measures gives the columns their order.
+    names = dict.fromkeys(name for record in (max(records, key=len), *records) for name in record if name != "problem")
+    frame = pl.DataFrame({name: [record.get(name) for record in records] for name in names})
+    problems = pl.Series("problem", [record.get("problem") for record in records], pl.String)
+    return frame.with_columns(pl.col(pl.Float64).fill_nan(None), problems)
+
+
+@dataclass(frozen=True)
+class _Constant:
+    value: Any
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[Any]:
+        return np.full(len(block), self.value)
+
+
+def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
+    """A record for each model at each checkpoint. ``design`` is settled, and ``name`` is one of its strategies."""
+    learner = _learner(split, design.strategies[name], split.start, design.budget - len(split.start))
+    seconds, has_stopped = 0.0, False
+    for checkpoint in design.checkpoints or ():
+        if checkpoint < len(split.start):
+            continue
+        while not has_stopped and (lacking := checkpoint - len(split.start) - learner.spent) > 0:
+            began = time.process_time()
+            rows = learner.ask(min(design.batch_size, lacking))
+            seconds += time.process_time() - began
+            learner.tell(rows, split.task.decode(split.pool_labels[rows]))
+            has_stopped = len(rows) == 0
+        yield from _records(split, design, learner, name, checkpoint, seconds)
+
+
+def yardsticks(split: Split, design: Design) -> Iterator[Record]:
+    """Records of the majority class or the mean and, if wanted, of the models that every label gives."""
+    labels = split.pool_labels
+    constant = _Constant(labels.mean() if split.task.regression else np.bincount(labels).argmax())
+    key = {"trial": split.trial, "strategy": CONSTANT, "model": PLAIN, "labels": 0, "labels_used": 0}
+    yield key | _measured(Outcome(split, constant), design)
+    if design.every_label:
+        learner = _learner(split, Method("random", design.estimator), np.arange(len(labels)), 0)
+        yield from _records(split, design, learner, EVERY_LABEL, len(labels), 0.0)
+
+
+def _learner(split: Split, method: Method, known: Rows, budget: int) -> ActiveLearner:
+    labels = np.full(len(split.pool), None, object)
+    labels[known] = split.task.decode(split.pool_labels[known])
+    return learner_for(
+        split.pool,
+        split.task,
+        fairness=split.fairness,
+        strategy=method.strategy,
+        estimator=method.estimator,
+        budget=budget,
+        labels=labels if len(known) else None,
+        random_state=split.seed,
+    )
+
+
+def _records(
+    split: Split, design: Design, learner: ActiveLearner, name: str, checkpoint: int, seconds: float
+) -> Iterator[Record]:
+    models: dict[str, Callable[[ActiveLearner], Predictor]] = {PLAIN: lambda learner: learner.training().model}
+    if split.fairness is not None:
+        models[CONSTRAINED] = lambda learner: learner.enforced().predictor
+    for model, build in (models | dict(design.models)).items():
+        record: Record = {"trial": split.trial, "strategy": name, "model": model, "labels": checkpoint}
+        record["labels_used"] = len(learner.labels)
+        try:
+            predictor = build(learner)
+        except (NotEnoughLabelsError, TargetUnreachableError) as error:
+            # A trial that ends without a model has missed the target; it must not vanish from that count.
+            missed = {"target_met": 0.0} if target_bound(split.fairness) else {}
+            problem = TOO_FEW_LABELS if isinstance(error, NotEnoughLabelsError) else UNREACHABLE
+            yield record | missed | {"problem": problem}
+        else:
+            yield record | _measured(Outcome(split, predictor, seconds), design)
+
+
+def _measured(outcome: Outcome, design: Design) -> dict[str, float]:
+    return measure(outcome) | {name: float(function(outcome)) for name, function in design.measures.items()}

@@ -1,0 +1,1 @@
+"""Post-processing that meets a group target."""

@@ -1,0 +1,1 @@
+"""Distillation that meets individual fairness."""

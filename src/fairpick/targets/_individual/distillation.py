@@ -1,0 +1,85 @@
+"""The models among which a target may choose, given the plain regressor: it, a constant, and smoother ones between."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.models.fourier import Fourier
+from fairpick.models.logistic import Floats
+from fairpick.models.pca import PCA
+from fairpick.models.predictors import LinearRegressor, Predictor
+from fairpick.serialization import storable
+
+_MAX_AXES = 128
+_WAVES = 200
+_PENALTIES = np.array([1e-4, 1e-3, 1e-2, 1e-1])
+
+
+@storable("smoothed regressor")
+@dataclass(frozen=True, eq=False)
+class SmoothedRegressor:
+    """A share of any regressor's prediction, plus a linear model, plus smooth waves."""
+
+    teacher: Predictor
+    share: float
+    linear: LinearRegressor
+    waves: Fourier | None
+    heights: Floats
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
+        values = self.linear.predict(block) + self.share * self.teacher.predict(block)
+        return values if self.waves is None else values + self.waves.transform(block) @ self.heights
+
+
+@dataclass(frozen=True, eq=False)
+class DistillationBasis:
+    """Features of some rows, whose linear models include the teacher.
+
+    They are the principal axes, then for a curved teacher a few ever smoother copies of its curved part, then the
+    teacher's own predictions. They are few so that a fit to the pool's close pairs holds on new rows.
+    """
+
+    teacher: Predictor
+    taught: Floats
+    features: Floats
+    axes: PCA
+    width: int
+    waves: Fourier | None
+    copies: Floats  # shape (waves, copies): the heights of the waves in each
+
+    @classmethod
+    def of(cls, teacher: Predictor, block: Block, distance_scale: Floats, seed: int) -> "DistillationBasis":
+        axes, taught = PCA.fit(block, _MAX_AXES), teacher.predict(block)
+        features, standard = axes.centred(block) @ axes.directions, (taught - taught.mean()) / (taught.std() or 1)
+        copies: Floats = np.zeros((0, 0))
+        waves = None
+        # Among very many features, a few hundred waves follow no curve.
+        if not isinstance(teacher, LinearRegressor) and block.width <= _MAX_AXES:
+            gammas = np.geomspace(0.1, 2, _WAVES) / ((block.dense() * distance_scale).var(axis=0).sum() or 1)
+            drawn = Fourier.draw(block.width, _WAVES, gammas, np.random.default_rng(seed))
+            waves = Fourier(drawn.frequencies * distance_scale[:, None], drawn.phases)
+            copies = _smooth_copies(features, heights := waves.transform(block), standard)
+            features = np.column_stack([features, heights @ copies])
+        return cls(teacher, taught, np.column_stack([features, standard]), axes, block.width, waves, copies)
+
+    def predictor(self, slopes: Floats, intercept: float) -> Predictor:
+        """The model with these slopes on the features."""
+        along, of_copies = np.split(slopes[:-1], [len(self.axes.variances)])
+        share = float(slopes[-1] / (self.taught.std() or 1))
+        coefficients = self.axes.coefficients(along, self.width)
+        coefficients[-1] += intercept - share * self.taught.mean()
+        if isinstance(self.teacher, LinearRegressor):
+            return LinearRegressor(coefficients + share * self.teacher.coefficients)
+        plane = LinearRegressor(coefficients)
+        return SmoothedRegressor(self.teacher, share, plane, self.waves, self.copies @ of_copies)
+
+
+def _smooth_copies(white: Floats, waves: Floats, values: Floats) -> Floats:
+    """Ridge fits, one for each penalty, of the waves to what the uncorrelated features ``white`` leave unexplained."""
+    waves = waves - waves.mean(axis=0)
+    waves -= white @ (white.T @ waves / len(white))
+    variances, directions = np.linalg.eigh(waves.T @ waves / len(white))
+    along = directions.T @ (values @ waves) / len(white)
+    return directions @ (along[:, None] / (variances[:, None] + _PENALTIES))

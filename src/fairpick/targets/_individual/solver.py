@@ -1,0 +1,160 @@
+"""The linear model nearest to given predictions that keeps close rows' predictions together.
+
+Predictions are in units of the tolerance here. The penalty on a close pair is the squared excess of its difference
+over a knee just below 1, and its weight is searched until the unfair share meets the target. Few pairs ever matter, so
+they are found as needed (cutting planes). A fit to the pool's pairs flatters the pool, the more so the more features
+there are: so the model is then damped until rows that are held out of the fit meet the target too.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairpick.data.pool import Rows
+from fairpick.metrics.distances import Floats, Space
+from fairpick.metrics.pairwise import pair_share, pair_share_error, widest_pairs
+
+# New rows differ from the population as the pool does. For a batch a third the size of the pool, the two errors add up
+# to twice the pool's, and two of those are passed about one time in forty.
+_MARGIN = 4
+_KNEE = 0.8
+_FOLDS = 10
+_COUNTED_PAIRS = 1500  # of the unfair pairs that the target allows; more would add cost and no precision
+_PAIRS_A_ROUND = 15_000
+_CURVATURE_PAIRS = 1500
+_SPARE = 0.97  # or each round would be undone by the few pairs that it has not seen yet
+
+FEWEST_PAIRS = 10  # a share that allows fewer unfair pairs than this cannot be told from chance
+
+
+@dataclass(frozen=True, eq=False)
+class PairwiseProjection:
+    """One such problem.
+
+    A set of ``models`` is an array of slopes, of shape (features, 1 + folds): the model, then its refits without each
+    fold of the rows.
+
+    Attributes
+    ----------
+    features : array of shape (rows, features)
+        Centred, uncorrelated and of variance 1, so that the distance between two models is that of their slopes.
+    space : Space
+        The same rows, in random order.
+    wanted : array of shape (features,)
+        The slopes of the plain model.
+    radius, max_share : float
+    """
+
+    features: Floats
+    space: Space
+    wanted: Floats
+    radius: float
+    max_share: float
+
+    def solve(self, stages: list[int]) -> tuple[Floats, Floats] | None:
+        """Slopes that meet the target, and each row's prediction when it is held out; None if the plain model does.
+
+        It is met on the first so many rows, for each of the growing ``stages``.
+        """
+        models, pairs = self.wanted[:, None], np.zeros((2, 0), np.intp)
+        for n in stages:
+            every = max(1, int(self.max_share * n * (n - 1) / 2 / _COUNTED_PAIRS))
+            while True:
+                for predictions in _predictions(self.features[:n], models):
+                    found = widest_pairs(self.space[:n], predictions, self.radius, 0.6, _PAIRS_A_ROUND, every)
+                    keys = np.union1d(pairs[0] * n + pairs[1], np.minimum(*found) * n + np.maximum(*found))
+                    pairs = np.array(np.divmod(keys, n))
+                if _meets(_predictions(self.features[:n], models), pairs, self.max_share / every):
+                    break
+                models = self._search(self.features[:n], pairs, _SPARE * self.max_share / every)
+        return None if models.shape[1] == 1 else (models[:, 0], _predictions(self.features, models)[1])
+
+    def _search(self, features: Floats, pairs: Rows, limit: float) -> Floats:
+        """The least changed models whose unfair share among ``pairs`` is within the limit. A constant's always is."""
+        slopes = np.zeros_like(self.wanted)
+
+        def is_heavy_enough(weight: float) -> bool:
+            nonlocal slopes
+            slopes = _minimise(features, pairs, self.wanted, weight, slopes)
+            return _meets([features @ slopes], pairs, limit)
+
+        size = 1 + float(np.linalg.norm(self.wanted))
+        weight, _ = _bracket(is_heavy_enough, 1e-9 * size, 1e3 * size, 8)
+        slopes = _minimise(features, pairs, self.wanted, weight, slopes)
+        kept = [pairs[:, (pairs % _FOLDS != fold).all(axis=0)] for fold in range(_FOLDS)]
+        heavier = weight * (_FOLDS / (_FOLDS - 1)) ** 2
+        models = np.column_stack([slopes, *(_minimise(features, some, self.wanted, heavier, slopes) for some in kept)])
+
+        # Damping spares the directions in which close rows do not differ, such as a category beyond the radius.
+        some = pairs[:, :: 1 + pairs.shape[1] // _PAIRS_A_ROUND]
+        spans = features[some[0]] - features[some[1]]
+        stiffness, directions = np.linalg.eigh(spans.T @ spans)
+        stiffness = stiffness.clip(0)[:, None] / (stiffness.max() or 1) + 1e-7
+        along = directions.T @ models
+
+        def damped(strength: float) -> Floats:
+            return directions @ (along / (1 + strength * stiffness))
+
+        def is_strong_enough(strength: float) -> bool:
+            return _meets(_predictions(features, damped(strength)), pairs, limit)
+
+        return damped(_bracket(is_strong_enough, 1e-4, 1e12 * size, 11)[1])
+
+
+def _predictions(features: Floats, models: Floats) -> list[Floats]:
+    """Those of the model and, if it was fitted to the pairs, each row's by the refit that left it out."""
+    values, rows = features @ models, np.arange(len(features))
+    return [values[:, 0]] if models.shape[1] == 1 else [values[:, 0].copy(), values[rows, 1 + rows % _FOLDS]]
+
+
+def _meets(predictions: list[Floats], pairs: Rows, limit: float) -> bool:
+    """Whether new rows are likely to keep within the limit, if all unfair pairs are among ``pairs``."""
+    n = len(predictions[0])
+    for values, allowed in zip(predictions, (limit, max(limit, 4 * FEWEST_PAIRS / n**2)), strict=False):
+        unfair = pairs[:, np.abs(values.take(pairs[0]) - values.take(pairs[1])) > 1]
+        partners = np.bincount(unfair.ravel(), minlength=n)
+        if pair_share(partners) + _MARGIN * pair_share_error(partners) > allowed:
+            return False
+    return True
+
+
+def _bracket(is_enough: Callable[[float], bool], low: float, high: float, steps: int) -> tuple[float, float]:
+    """Bisection on a logarithmic scale: a value that is too small, and one that is enough."""
+    for _ in range(steps):
+        middle = np.sqrt(low) * np.sqrt(high)
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return low, high
+
+
+def _minimise(features: Floats, pairs: Rows, wanted: Floats, weight: float, slopes: Floats) -> Floats:
+    """Newton's method, from ``slopes``, on |slopes − wanted|² + weight · Σ max(0, |difference| − knee)²."""
+    first, second = pairs
+
+    def differences_of(slopes: Floats) -> Floats:
+        predictions = features @ slopes
+        return predictions.take(first) - predictions.take(second)
+
+    def loss(slopes: Floats, differences: Floats) -> float:
+        excess = differences - differences.clip(-_KNEE, _KNEE)
+        return float((slopes - wanted) @ (slopes - wanted) + weight * (excess @ excess))
+
+    differences = differences_of(slopes)
+    current = loss(slopes, differences)
+    for _ in range(50):
+        active = np.flatnonzero(np.abs(differences) > _KNEE)
+        excess = differences[active] - np.copysign(_KNEE, differences[active])
+        pulls = np.bincount(first[active], excess, len(features)) - np.bincount(second[active], excess, len(features))
+        gradient = slopes - wanted + weight * (pulls @ features)
+        stride = 1 + len(active) // _CURVATURE_PAIRS
+        spans = features[first[active[::stride]]] - features[second[active[::stride]]]
+        curvature = weight * stride * (spans.T @ spans)
+        step = -np.linalg.solve(curvature + (1 + 1e-13 * curvature.trace()) * np.eye(len(slopes)), gradient)
+        change = differences_of(step)
+        if np.abs(change).max(initial=0) < 2e-3:
+            return slopes + step
+        size = 1.0
+        while (tried := loss(slopes + size * step, differences + size * change)) > current and size > 1e-12:
+            size /= 3
+        slopes, differences, current = slopes + size * step, differences + size * change, tried
+    return slopes

@@ -1,0 +1,228 @@
+"""Metric fairness (Cao and Lan, 2022), enforced on the unlabelled pool: similar rows get similar predictions."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from fairpick._validation import check_float
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.schema import sample_rows
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
+from fairpick.metrics import pairwise
+from fairpick.metrics.distances import (
+    Distance,
+    DistanceMetric,
+    Floats,
+    checked_distance,
+    distance_key,
+    whitening,
+    within,
+)
+from fairpick.models.defaults import TrainingSet
+from fairpick.models.outliers import is_outlier
+from fairpick.models.ridge import fit_ridge
+from fairpick.serialization import storable
+from fairpick.targets._individual.distillation import DistillationBasis
+from fairpick.targets._individual.solver import PairwiseProjection
+from fairpick.targets._individual.summary import MetricSummary, number, percent
+from fairpick.targets.base import ConstrainedFit
+
+_SURVEY_ROWS = 1000
+_FIT_ROWS = 4000
+_FIT_ROWS_IF_STRICT = 20_000
+_FEW_PAIRS = 200
+_CLOSE_SHARE = 0.02
+
+
+@storable("metric fairness")
+@dataclass(frozen=True)
+class MetricFairness:
+    """Similar rows must get similar predictions. For regression.
+
+    A pair of rows is unfair if they lie within ``radius`` of each other and their predictions differ by more than
+    ``tolerance``. At most ``max_share`` of all pairs of new rows may be unfair.
+
+    Parameters
+    ----------
+    radius : float, optional
+        The paper's α. By default, the distance within which the most similar 2% of the pool's pairs lie.
+    tolerance : float, optional
+        The paper's β, in the label's unit. By default it follows from the radius and the spread of the labels. It is
+        then unknown until there are labels, and moves as more arrive: each model's ``account`` holds its own.
+    max_share : float
+        The paper's ε.
+    distance : {"euclidean", "mahalanobis", "unscaled"}, dict or function
+        "euclidean" counts numbers in standard deviations, and a changed category as 2. A dict multiplies the named
+        columns' differences by weights. "unscaled" counts numbers in their own units. A function gets two Polars
+        frames of raw rows, of equal length, and returns a distance for each pair.
+
+    Examples
+    --------
+    >>> MetricFairness(radius=1, tolerance=500).describe()
+    'at most 0.1% of all pairs lie within a distance of 1 and get predictions more than 500 apart'
+    """
+
+    name: ClassVar[str] = "metric"
+    needs_labels: ClassVar[bool] = False
+
+    radius: float | None = None
+    tolerance: float | None = None
+    max_share: float = 0.001
+    distance: Distance = "euclidean"
+
+    def __post_init__(self) -> None:
+        checked: dict[str, Any] = {
+            name: check_float(value, name, 0, np.inf, open_ends="low high")
+            for name, value in (("radius", self.radius), ("tolerance", self.tolerance))
+            if value is not None
+        }
+        checked["max_share"] = check_float(self.max_share, "max_share", 0, 1, open_ends="high")
+        for name, value in (checked | {"distance": checked_distance(self.distance)}).items():
+            object.__setattr__(self, name, value)
+
+    def describe(self) -> str:
+        near = "are among the most similar" if self.radius is None else f"lie within a distance of {self.radius:g}"
+        far = (
+            "a tolerance apart that the labels will set"
+            if self.tolerance is None
+            else f"{number(self.tolerance)} apart"
+        )
+        return f"at most {percent(self.max_share)} of all pairs {near} and get predictions more than {far}"
+
+    def ruler(self, pool: Pool) -> DistanceMetric:
+        """The target's distance: ``.space(positions)`` places rows of the pool, and ``.place(table)`` new rows."""
+        return DistanceMetric.fit(pool, self.distance)
+
+    def settle(self, pool: Pool, task: Task) -> "MetricFairness":
+        """The target with its radius. A missing tolerance waits for labels: see :meth:`resolved_parameters`."""
+        if not task.regression:
+            raise FairpickError("MetricFairness is for regression. For classes, choose a target such as parity.")
+        if len(pool) < 2:
+            raise FairpickError("MetricFairness compares pairs of rows, and the pool has only one.")
+        survey = _Survey.of(self.ruler(pool))
+        if self.radius is None:
+            # The close pairs must far outnumber the unfair ones allowed, or the target would ask nothing.
+            share = min(max(_CLOSE_SHARE, 20 * self.max_share), (1 + self.max_share) / 2)
+            return replace(self, radius=_rounded(survey.quantile(share), math.ceil))
+        if np.count_nonzero(within(survey.squared_distances, self.radius)) < self.max_share * survey.pairs - 1:
+            notify(
+                f"Hardly any rows lie within the radius {self.radius:g} of each other, so any model would meet the "
+                f"target. The most similar 2% of pairs lie within {number(survey.quantile(_CLOSE_SHARE), 2)}."
+            )
+        return self
+
+    def resolved_parameters(self, training: TrainingSet) -> tuple[float, float]:
+        """The radius and the tolerance. A derived tolerance needs labels, and is that of these labels."""
+        pool = training.pool
+        radius = self.radius or self.settle(pool, training.task).radius or 0.0
+        if self.tolerance is not None:
+            return radius, self.tolerance
+        key = ("typical distance", distance_key(self.distance))
+        typical = training.cached(key, lambda: _Survey.of(self.ruler(pool)).quantile(0.5))
+        # If all labels are equal so are the predictions, and any tolerance is met.
+        spread = label_spread(training) or 1.0
+        return radius, _rounded(spread * min(2 * radius / typical, 1), round)
+
+    def enforce(self, training: TrainingSet) -> ConstrainedFit:
+        """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
+        pool, plain = training.pool, training.model
+        radius, tolerance = self.resolved_parameters(training)
+        shuffled = training.cached("shuffled sample", lambda: _shuffled_sample(pool, 2 * _FIT_ROWS_IF_STRICT))
+        stages = self._stages(len(pool))
+        rows, unused = shuffled[: stages[-1]], np.sort(shuffled[stages[-1] :][: 2 * _FIT_ROWS])
+        block, space = pool.take(rows), self.ruler(pool).space(rows)
+
+        student = DistillationBasis.of(plain, block, pool.encoder.distance_scale, training.seed)
+        features, wanted = student.features, student.taught
+        centre, level, whiten = features.mean(axis=0), wanted.mean(), whitening(features)
+        white = (features - centre) @ whiten
+        start = white.T @ (wanted - level) / (len(rows) * tolerance)
+        predictor, out_of_sample = plain, None
+        if (solution := PairwiseProjection(white, space, start, radius, self.max_share).solve(stages)) is not None:
+            slopes = whiten @ solution[0] * tolerance
+            predictor = student.predictor(slopes, level - centre @ slopes)
+            out_of_sample = (np.sort(rows), (level + solution[1] * tolerance)[np.argsort(rows)])
+        if len(unused) >= _FIT_ROWS:
+            out_of_sample = (unused, predictor.predict(pool.take(unused)))
+
+        def share(values: Floats, gap: float, n: int = _FIT_ROWS) -> float:
+            return pairwise.pair_share(pairwise.unfair_partners(space[:n], values[:n], radius, gap))
+
+        predictions = predictor.predict(block)
+        account = MetricSummary(
+            labels=len(training.rows),
+            target=replace(self, radius=radius, tolerance=tolerance).describe(),
+            radius=radius,
+            tolerance=tolerance,
+            max_share=self.max_share,
+            tolerance_is_derived=self.tolerance is None,
+            rows_checked=len(rows),
+            pool_rows=len(pool),
+            close_share=training.cached(
+                ("close", radius, distance_key(self.distance)), lambda: share(block.row_hashes(), 0)
+            ),
+            pool_share=(pool_share := share(predictions, tolerance, len(rows))),
+            plain_share=pool_share if predictor is plain else share(wanted, tolerance),
+            spread=float(np.std(predictions - predictions[0])),
+            plain_spread=float(np.std(wanted - wanted[0])),
+            label_spread=label_spread(training),
+            shift=float(np.sqrt(np.mean((predictions - wanted) ** 2))),
+        )
+        return ConstrainedFit(predictor, account.with_notes(), out_of_sample)
+
+    def _stages(self, pool_rows: int) -> list[int]:
+        """How many rows to enforce on. A share so small that a sample shows too few such pairs takes more."""
+        if callable(self.distance):
+            return [min(pool_rows, _FIT_ROWS // 2)]
+        is_strict = self.max_share * _FIT_ROWS**2 / 2 < _FEW_PAIRS
+        return sorted({min(pool_rows, _FIT_ROWS), min(pool_rows, _FIT_ROWS_IF_STRICT if is_strict else _FIT_ROWS)})
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """The distances among a sample's ``pairs``. Those of copies are left out: no model can tell them apart."""
+
+    squared_distances: Floats
+    pairs: int
+
+    @classmethod
+    def of(cls, ruler: DistanceMetric) -> "_Survey":
+        rows = ruler.pool.sample(_SURVEY_ROWS)
+        tiles = pairwise.tiles(ruler.space(rows), ruler.pool.take(rows).row_hashes(), 0)
+        found = [t.squared_distances.ravel() if t.apart is None else t.squared_distances[t.apart] for t in tiles]
+        return cls(np.concatenate([np.zeros(0), *found]), math.comb(len(rows), 2))
+
+    def quantile(self, share: float) -> float:
+        positive = self.squared_distances[~within(self.squared_distances, 0)]
+        return math.sqrt(np.quantile(positive, share, method="lower")) if len(positive) else 1.0
+
+
+def _shuffled_sample(pool: Pool, size: int) -> Rows:
+    return np.random.default_rng(0).permutation(pool.sample(size))
+
+
+def label_spread(training: TrainingSet) -> float:
+    """An estimate of the labels' standard deviation over the whole pool, outliers aside.
+
+    Rows chosen actively are more varied than the pool, so the part that a linear model explains is taken on the pool.
+    """
+    if len(training.rows) < 2:
+        raise NotEnoughLabelsError("The tolerance is derived from the labels, and needs at least 2. Label more rows.")
+    is_kept = ~is_outlier(training.labels)
+    rows, labels = training.rows[is_kept], training.labels[is_kept]
+    if np.ptp(labels) == 0:
+        return 0.0
+    some = sample_rows(len(rows), _FIT_ROWS)
+    pool, labelled = training.pool, training.pool.take(rows[some])
+    slopes = fit_ridge(labelled.matrix(), labels[some])[:-1]
+    unexplained = max(labels.var(ddof=1) - (labelled @ slopes).var(ddof=1), 0)
+    return math.sqrt(unexplained + (pool.take(pool.sample(_FIT_ROWS)) @ slopes).var(ddof=1))
+
+
+def _rounded(value: float, to_whole: Any) -> float:
+    """To two significant digits, so that the number shown is the number used."""
+    digits = 1 - math.floor(math.log10(value))
+    return float(f"{to_whole(round(value * 10.0**digits, 4))}e{-digits}")

@@ -1,0 +1,114 @@
+"""The routes for labellers, and for the project's owner."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
+
+from fairpick.project.answers import SKIP
+from fairpick.serving.queue import AnnotationQueue
+from fairpick.serving.views import findings, progress
+from fairpick.serving.worker import Runner
+from fairpick.workflows.downloads import DOWNLOADS, download
+
+MAX_HISTORY_PAGE = 100
+
+
+class Named(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    name: str
+
+
+class Lease(Named):
+    seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
+
+
+class Write(Named):
+    request: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,64}$")
+
+
+class Skip(Write):
+    row_id: str
+    correct: bool = False
+
+
+class Label(Skip):
+    label: str | bool | int | float
+    decimal_mark: Literal[".", ","] = "."
+
+
+def labeller_routes(desk: AnnotationQueue, question: str | None) -> APIRouter:
+    router, project = APIRouter(prefix="/api"), desk.project
+
+    @router.get("/project")
+    def describe(request: Request, name: str = "") -> dict[str, Any]:
+        return {
+            "project": project.path.resolve().name,
+            "role": request.scope["role"],
+            "question": question,
+            "classes": [str(label) for label in project.task.classes],
+            "lease_seconds": desk.lease_seconds,
+            "name_in_use": desk.is_present(name),
+        }
+
+    @router.post("/next")
+    def next_row(body: Named) -> dict[str, Any]:
+        return desk.next(body.name)
+
+    @router.post("/label")
+    def label(body: Label) -> dict[str, Any]:
+        return desk.answer(**body.model_dump())
+
+    @router.post("/skip")
+    def skip(body: Skip) -> dict[str, Any]:
+        return desk.answer(**body.model_dump(), label=SKIP)
+
+    @router.post("/undo")
+    def undo(body: Write) -> dict[str, Any]:
+        return desk.undo(body.name, request=body.request)
+
+    @router.post("/lease")
+    def lease(body: Lease) -> dict[str, Any]:
+        desk.renew(body.name, body.seconds)
+        return {}
+
+    @router.get("/history")
+    def history(
+        name: str,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        limit: Annotated[int, Query(ge=1, le=MAX_HISTORY_PAGE)] = 20,
+    ) -> dict[str, Any]:
+        return desk.history(name, offset, limit)
+
+    return router
+
+
+class Budget(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    budget: StrictInt
+
+
+def owner_routes(desk: AnnotationQueue, run: Runner, labeller_link: str) -> APIRouter:
+    router = APIRouter(prefix="/api/owner")
+
+    @router.get("/progress")
+    def get_progress() -> dict[str, Any]:
+        return {**progress(desk), "labeller_link": labeller_link}
+
+    @router.get("/findings")
+    def get_findings() -> dict[str, Any]:
+        return run(findings)
+
+    @router.post("/budget")
+    def set_budget(body: Budget) -> dict[str, Any]:
+        desk.project.change(budget=body.budget)
+        return get_progress()
+
+    @router.get("/files/{name}")
+    def get_file(name: str) -> Response:
+        if name not in DOWNLOADS:
+            raise HTTPException(404, f"There is no such file. Choose from {', '.join(DOWNLOADS)}.")
+        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
+        return Response(run(download, name), headers=headers, media_type="application/octet-stream")
+
+    return router
