@@ -64,18 +64,18 @@ class Population:
         ledgers = {size: History(len(pool)) for size in audit_sizes}
 
         def label(n, purpose):
-            start, rows = len(learner.ledger.events), learner.ask(n, purpose=purpose)
+            start, rows = len(learner._history.events), learner.ask(n, purpose=purpose)
             answer = self.spoil if self.spoil and purpose == "audit" else type(learner).tell
             answer(learner, rows, self.labels[members[rows]])
-            return learner.ledger.events[start:]
+            return learner._history.events[start:]
 
         for _ in range(self.rounds):
-            for size, learner.ledger in ledgers.items():
+            for size, learner._history in ledgers.items():
                 label(0 if self.audit_last else size // self.rounds, "audit")
             events = label(self.training_labels // self.rounds, "train")
             for ledger in list(ledgers.values())[:-1]:
                 ledger.extend(events)
-        for size, learner.ledger in ledgers.items():
+        for size, learner._history in ledgers.items():
             learner.budget = None
             label(size if self.audit_last else 0, "audit")
             learner.budget = learner.spent
@@ -86,10 +86,10 @@ class Population:
 
     def truth(self, learner):
         """Every figure of the learner's audit on the whole population, by name or by (group, name)."""
-        predictor = learner.enforced().predictor
+        predictor = learner._fit()[1].predictor
         predicted = self.predictions(predictor)
         plain = self.predictions(
-            predictor.plain if isinstance(predictor, GroupPostprocessor) else learner.training().model
+            predictor.plain if isinstance(predictor, GroupPostprocessor) else learner._training().model
         )
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             figures = self._of_numbers if self.task.regression else self._of_classes
@@ -143,7 +143,7 @@ class Population:
                 "mean_prediction": predicted[rows].mean(),
             }
 
-        radius, tolerance = learner.fairness.resolved_parameters(learner.training())
+        radius, tolerance = learner.fairness.resolved_parameters(learner._training())
         space = learner.fairness.ruler(self.everyone).space(np.arange(n))
         unfair = pairwise.unfair_partners(space, predicted, radius, tolerance).sum()
         groups = self._by_group(rates)

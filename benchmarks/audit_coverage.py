@@ -9,9 +9,9 @@ from audit_campaigns import intervals_of, populations
 from harness import arguments, publish, table, verdict
 
 import fairpick as fp
-from fairpick.audit import wording
 from fairpick.audit.intervals import Interval, Z, student, widest_gap, wilson
 from fairpick.audit.result import Limit
+from fairpick.metrics.registry import metric
 
 SIZES = (40, 200)
 TEXTBOOK_SAMPLES = 5
@@ -55,7 +55,7 @@ def measure(population, seeds):
             audit, found.learner = learner.audit(), learner
             assert audit.counts.labelled + audit.counts.skipped == size
             if truth is None:
-                truth, predicted = population.truth(learner), population.predictions(learner.enforced().predictor)
+                truth, predicted = population.truth(learner), population.predictions(learner._fit()[1].predictor)
             for name, interval in intervals_of(audit).items():
                 if not np.isnan(truth[name]):
                     found.covered[name].append(interval.low - 1e-12 <= truth[name] <= interval.high + 1e-12)
@@ -65,7 +65,7 @@ def measure(population, seeds):
             found.rates.append(truth.get("accuracy"))
             if audit.limit is None:
                 continue
-            found.verdicts[audit.verdict].append(truth[audit.limit.measure] <= audit.limit.bound)
+            found.verdicts[audit.verdict].append(truth[audit.limit.metric] <= audit.limit.limit)
             for rows in rng.integers(len(predicted), size=(TEXTBOOK_SAMPLES, size)):
                 for name, usual in textbook(population, predicted, rows).items():
                     widths = (audit[name].width, usual.width, truth[name] in usual)
@@ -76,7 +76,7 @@ def measure(population, seeds):
 def coverage_line(population, size, found):
     shares, campaigns = {name: np.mean(hits) for name, hits in found.covered.items()}, len(found.rates)
     worst = min(shares, key=shares.get)
-    name = wording.title(worst) if isinstance(worst, str) else f"{wording.title(worst[1])}, {worst[0]}"
+    name = metric(worst).title if isinstance(worst, str) else f"{metric(worst[1]).title}, {worst[0]}"
     wrong = found.verdicts["met"].count(False)
     return [
         population.name,
@@ -94,9 +94,9 @@ def width_lines(population, size, found):
     for (target, name), widths in found.beside_textbook.items():
         ours, usual, usual_coverage = np.mean(widths, axis=0)
         goal = WIDTH_GOALS.get((population.name.partition(",")[0], name), 1.05)
-        shown = [wording.number(name, ours), f"{wording.number(name, usual)} ({usual_coverage:.0%})"]
+        shown = [metric(name).format(ours), f"{metric(name).format(usual)} ({usual_coverage:.0%})"]
         ratio = [f"{ours / usual:.3f}×", f"{goal}×", verdict(ours / usual <= goal)]
-        yield [population.name, target, size, wording.title(name), *shown, *ratio]
+        yield [population.name, target, size, metric(name).title, *shown, *ratio]
 
 
 def plan_lines(population, size, found):
@@ -110,7 +110,7 @@ def plan_lines(population, size, found):
         if size == SIZES[0] or blind[name].labels_needed != 0:
             numbers = (blind[name].width, informed[name].width, np.mean(widths), blind[name].width_if_hard)
             labels = size if blind[name].labels_needed != 0 else "none needed"
-            yield [population.name, labels, wording.title(name), *(f"{number:.3f}" for number in numbers)]
+            yield [population.name, labels, metric(name).title, *(f"{number:.3f}" for number in numbers)]
 
 
 def power_lines(adult, seeds):
@@ -120,7 +120,7 @@ def power_lines(adult, seeds):
     for seed in seeds:
         learner = next(adult.campaign(seed, (0,)))
         learner.fairness = None
-        chances = adult.everyone.apply(learner.training().model.probabilities)[:, good]
+        chances = adult.everyone.apply(learner._training().model.probabilities)[:, good]
         plain = chances > 0.5
         cut = np.quantile(chances[women], min(1 - (plain[~women].mean() - 0.02), 1))
         adjusted = np.where(women, chances > cut, plain)
@@ -128,7 +128,7 @@ def power_lines(adult, seeds):
         predictions = np.array(adult.task.classes)[np.where(adjusted[members], good, 1 - good)]
         auditor = fp.Auditor(pool, predictions=predictions, **adult.settings, fairness=None)
         for wanted, accepted, audited in (("met", adjusted, auditor), ("missed", plain, learner)):
-            said[wanted].append(limit.judge(audited.audit()[limit.measure]) == wanted)
+            said[wanted].append(limit.judge(audited.audit()[limit.metric]) == wanted)
             gaps[wanted].append(abs(accepted[women].mean() - accepted[~women].mean()))
     for name, wanted in (("With a threshold for each sex", "met"), ("Plain", "missed")):
         share, goal = np.mean(said[wanted]), f'"{wanted}" at least 80% of the time'

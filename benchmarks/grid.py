@@ -17,7 +17,7 @@ from harness import arguments, duration, publish, table
 from pools import CLASSES, answers, peak_gigabytes, write_parquet
 
 import fairpick as fp
-from fairpick.strategies.registry import strategy_names
+from fairpick.strategies.registry import STRATEGIES
 
 # name: (numeric columns, category columns)
 SHAPES = {"narrow dense": (8, 0), "narrow categorical": (2, 6), "wide dense": (100, 0), "wide categorical": (10, 20)}
@@ -53,7 +53,9 @@ def in_python(folder, rows, shape):
     for regression, kind in [(False, ""), (True, ", regression")]:
         task = {"regression": True} if regression else {"classes": CLASSES, "good_outcome": "yes"}
         fairness = fp.MetricFairness() if regression else fp.DemographicParity()
-        for name in reversed(strategy_names(regression)):  # auto comes last, and gives the model
+        for name in reversed(
+            STRATEGIES["regression" if regression else "classes"]
+        ):  # auto comes last, and gives the model
             learner = fp.ActiveLearner(first.pool, fairness=fairness, strategy=name, **task)
             learner.tell(range(START), answers(scores[:START], regression))
             figures[f"`{name}`{kind}"] = measured(partial(play, learner, scores))[1]

@@ -10,7 +10,7 @@ from harness import arguments, publish, table
 from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
-from fairpick.strategies.registry import strategy_names
+from fairpick.strategies.registry import STRATEGIES
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Fairlearn:
     model: object
 
     def __call__(self, learner):
-        training = learner.training()
+        training = learner._training()
         groups = training.pool.groups[training.rows]
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -48,7 +48,7 @@ FOR_FAIRLEARN = ["random", "uncertainty"]
 
 
 def column(labelled, budget, options):
-    names = strategy_names(regression=False)
+    names = list(STRATEGIES["classes"])
     found = run(labelled, options, strategies=names, budget=budget, every_label=True)
     cells = {
         model: {name: accuracy_and_gap(found, name, model) for name in [*names, "every label"]}

@@ -56,7 +56,7 @@ class Campaign:
         """Algorithm 3 as printed: for each candidate and class, a fit, predictions on the pool and their measure."""
         from sklearn.linear_model import LogisticRegression
 
-        training = self.start.training()
+        training = self.start._training()
 
         def score(features, candidates):
             for row in candidates:
@@ -71,7 +71,7 @@ class Campaign:
         from skactiveml.classifier import SklearnClassifier
         from sklearn.linear_model import LogisticRegression
 
-        training = self.start.training()
+        training = self.start._training()
         labels = np.full(len(training.pool), np.nan)
         labels[training.rows] = training.labels
         classifier = SklearnClassifier(LogisticRegression(solver="liblinear"), classes=[0, 1])

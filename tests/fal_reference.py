@@ -1,5 +1,7 @@
 """Small campaigns, and the paper's algorithms written out literally on scikit-learn, to test against."""
 
+import copy
+
 import numpy as np
 import polars as pl
 from scipy.special import entr
@@ -10,6 +12,13 @@ from sklearn.linear_model import LogisticRegression
 import fairpick as fp
 
 TIGHT = LogisticRegression(solver="newton-cholesky", tol=1e-12, max_iter=500)
+
+
+def next_pick(learner):
+    """The row that the learner would ask for, on a copy of its history."""
+    twin = copy.copy(learner)
+    twin._history = copy.deepcopy(learner._history)
+    return twin.ask(1)[0]
 
 
 def people(rows=160, classes=2, groups=2, columns=3, *, separable=False, heavy=False, seed=0):
@@ -74,7 +83,7 @@ def refit(training, features, estimator=TIGHT, row=None, label=None):
 
 def literal_terms(learner, rows, estimator=TIGHT, measure=mutual_information):
     """The entropy of each row, and its expected unfairness by Algorithm 3."""
-    training, features, groups = learner.training(), features_of(learner), learner.pool.groups
+    training, features, groups = learner._training(), features_of(learner), learner.pool.groups
     current = refit(training, features, estimator)
     probabilities, grouped = current.predict_proba(features[rows]), groups >= 0
     after = [
@@ -95,4 +104,4 @@ def combined(alpha, entropy, gain):
 
 def shortfall(learner, scores):
     """How far the learner's next pick scores below the best candidate."""
-    return scores.max() - scores[candidates_of(learner) == learner.propose(1)[0].row].item()
+    return scores.max() - scores[candidates_of(learner) == next_pick(learner)].item()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick import datasets, metrics, models, strategies
+    from fairpick import datasets, metrics, models, strategies, targets
     from fairpick.auditor import Auditor
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
@@ -28,7 +28,7 @@ __getattr__, __dir__ = lazy_exports(
         "learner": ["ActiveLearner"],
         "models.model": ["load_model"],
         "project.project": ["Project"],
-        "targets": ["DemographicParity", "EqualizedOdds", "EqualOpportunity", "MetricFairness"],
+        "targets": ["targets", "DemographicParity", "EqualizedOdds", "EqualOpportunity", "MetricFairness"],
         "workflows.plan": ["plan"],
         "workflows.report": ["write_report"],
         "workflows.simulate": ["simulate"],

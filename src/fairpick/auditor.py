@@ -1,22 +1,24 @@
 """The ask/tell loop for a model that fairpick did not train."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fairpick.audit.data import AuditData, auxiliary_from, from_predictions, read_predictions
-from fairpick.data.frames import aligned, as_column, as_frame, column_name, index_of
+from fairpick.audit.data import AuditData, auxiliary_from, from_predictions
+from fairpick.campaign import REQUIRED, Campaign
+from fairpick.data.frames import aligned, as_column, column_name
+from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.history import Event, Purpose
-from fairpick.learner import ActiveLearner
-from fairpick.targets.base import ConstrainedFit
-from fairpick.targets.metric_fairness import MetricFairness
+from fairpick.targets.base import FairnessTarget
+from fairpick.targets.metric_fairness import pair_rule
 
 
-class Auditor(ActiveLearner):
+class Auditor(Campaign):
     """Audits any model from its predictions. Nothing is trained, so the whole budget goes to the audit.
 
     Use ``ask``, ``tell``, ``skip`` and ``audit`` as with :class:`ActiveLearner`.
@@ -29,9 +31,10 @@ class Auditor(ActiveLearner):
         The model's class or number for each row.
     labels : one value a row
         Labels that are known already, missing elsewhere. If every row has one, there is nothing to ask for.
-    **settings
-        ``sensitive``, ``classes`` or ``regression``, ``good_outcome``, ``fairness``, ``budget``, ``bands``, ``drop``,
-        ``roles``, ``person``, ``use``, ``history`` and ``random_state``, as for :class:`ActiveLearner`.
+    classes, regression, good_outcome, fairness, budget, history, random_state
+        As for :class:`ActiveLearner`.
+    **columns
+        ``sensitive``, ``bands``, ``person``, ``drop`` and ``roles``, likewise.
 
     Examples
     --------
@@ -49,48 +52,54 @@ class Auditor(ActiveLearner):
         pool: Any,
         *,
         predictions: Any,
-        bands: Mapping[str, Sequence[float]] | None = None,
-        drop: Iterable[Any] = (),
-        **settings: Any,
+        classes: Iterable[Any] | None = None,
+        regression: bool = False,
+        good_outcome: Any = None,
+        fairness: FairnessTarget | None = REQUIRED,
+        budget: int | None = None,
+        labels: Any = None,
+        history: Iterable[Event] = (),
+        random_state: int | None = 0,
+        **columns: Any,
     ) -> None:
-        index, name = index_of(pool), ""
-        if isinstance(pool, Pool) and isinstance(predictions, str | int):
-            name = column_name(list(pool.encoder.columns), predictions)
-            parts = np.array_split(np.arange(len(pool)), len(pool) // 200_000 + 1)
-            columns = [pool.raw(rows)[name] for rows in parts]
-        elif isinstance(predictions, str | int):
-            frame = as_frame(pool)
-            name = column_name(frame.columns, predictions)
-            columns = [frame[name]]
-            drop = [drop] if isinstance(drop, str) else list(drop)
-            # The predictions are no part of a distance. For classes they may be all that the table has.
-            drop += [name] if settings.get("regression") else []
+        task, options = Task.define(classes, regression, good_outcome), ColumnOptions(for_model=False, **columns)
+        is_named = isinstance(predictions, str | int)
+        # The predictions are no part of a distance. For classes they may be all that the table has.
+        if is_named and regression and not isinstance(pool, Pool):
+            options = replace(options, drop=[*options.drop, predictions])
+        super().__init__(
+            pool,
+            options,
+            task,
+            fairness=fairness,
+            budget=budget,
+            labels=labels,
+            reserve=0,
+            history=history,
+            random_state=random_state,
+        )
+        self.reserved = np.ones(len(self.pool), bool)
+        self.predictions_column = column_name(list(self.pool.encoder.columns), predictions) if is_named else ""
+        if is_named:
+            column = self.pool.column(self.predictions_column)
         else:
-            columns = [as_column(aligned(predictions, index, "predictions"), "predictions")]
-        super().__init__(pool, bands=bands, drop=drop, **{**settings, "strategy": "random"})  # type: ignore[arg-type]
-        self.predictions_column = name
-        self.predictions = read_predictions(columns, len(self.pool), self.task)
-        if isinstance(self.fairness, MetricFairness) and self.fairness.tolerance is None:
+            column = as_column(aligned(predictions, self._index, "predictions"), "predictions")
+        if len(column) != len(self.pool):
+            raise FairpickError(f"There are {len(column):,} predictions for {len(self.pool):,} rows. Give one a row.")
+        self.predictions = task.read(
+            column, lambda row: f"The prediction in column {column.name!r} for position {row:,} of the pool"
+        )
+        if (rule := pair_rule(self.fairness)) and rule.tolerance is None:
             raise FairpickError(
                 "Name the tolerance: how far apart the model's predictions for similar rows may be, in their own unit."
             )
 
-    def propose(self, n: int = 1, *, purpose: Purpose = "audit") -> list[Event]:
-        """The events that ``ask`` would add. Every row is for the audit, whatever the purpose."""
-        return super().propose(n, purpose="audit" if purpose == "train" else purpose)
+    def ask(self, n: int = 1, *, purpose: Purpose = "audit") -> Rows:
+        """Positions of up to ``n`` rows to label next. Every row is for the audit, whatever the purpose."""
+        return super().ask(n, purpose="audit" if purpose == "train" else purpose)
 
-    def enforced(self) -> ConstrainedFit:
-        raise FairpickError("This is an audit of another model's predictions, so there is no model to give.")
+    def _audit_data(self) -> AuditData:
+        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self._history)
 
-    def evidence(self) -> AuditData:
-        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self.ledger)
-
-    @cached_property
-    def reserved(self) -> np.ndarray:
-        return np.ones(len(self.pool), bool)
-
-    def _guess(self, rows: Rows) -> np.ndarray | None:
+    def _auxiliary(self, rows: Rows) -> np.ndarray | None:
         return auxiliary_from(self.predictions[rows], self.task)
-
-    def __repr__(self) -> str:
-        return super().__repr__().replace("ActiveLearner", "Auditor", 1)

@@ -1,8 +1,11 @@
 """Numbers, plurals and tables as text, and as HTML that follows a notebook's theme."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from html import escape
 
+UNDEFINED = "–"
 _MOST_COLUMNS = 60
 
 
@@ -10,12 +13,44 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def number(value: float | None, decimals: int | None = 3, *, digits: int = 4, scale: float | None = None) -> str:
+    """With ``decimals=None``, as many as show so many significant ``digits`` of it, or of the ``scale`` beside it."""
+    if value is None or not math.isfinite(value):
+        return UNDEFINED
+    if decimals is None:
+        size = scale or abs(value)
+        if size and not 1e-6 <= size < 1e12:
+            return f"{value:.{digits}g}".replace("-", "−")
+        decimals = max(0, digits - 1 - math.floor(math.log10(size))) if size else 0
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def rounded(value: float, digits: int = 6) -> str:
+    """To so many significant digits, without an exponent or trailing zeros."""
+    whole, point, decimals = f"{Decimal(f'{value:.{digits}g}'):f}".partition(".")
+    return f"{int(whole):,}{point}{decimals}"
+
+
+def percent(value: float | None, decimals: int = 1) -> str:
+    return UNDEFINED if value is None or not math.isfinite(value) else f"{number(100 * value, decimals)}%"
+
+
+def share(value: float) -> str:
+    """A percentage to three significant digits, however small."""
+    return f"{rounded(100 * value, 3)}%"
+
+
+def text_table(lines: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
 def card(title: str, *parts: str) -> str:
     """``parts`` come from the functions below, which escape all text."""
     return f"<div><p><strong>{escape(title)}</strong></p>{''.join(parts)}</div>"
 
 
-def table(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
+def html_table(head: Sequence[str], body: Iterable[Sequence[str]]) -> str:
     def line(cells: Sequence[str], tag: str) -> str:
         return "<tr>" + "".join(f'<{tag} style="text-align:left">{escape(c)}</{tag}>' for c in cells) + "</tr>"
 
@@ -31,4 +66,4 @@ def columns(readings: Mapping[str, str]) -> str:
     rows = list(readings.items())
     if len(rows) > _MOST_COLUMNS:
         rows[_MOST_COLUMNS:] = [(f"and {len(rows) - _MOST_COLUMNS:,} more", "")]
-    return f"<details><summary>How the columns are read</summary>{table(['Column', 'Read as'], rows)}</details>"
+    return f"<details><summary>How the columns are read</summary>{html_table(['Column', 'Read as'], rows)}</details>"

@@ -10,15 +10,17 @@ import numpy as np
 
 from fairpick.errors import FairpickError
 
+VERSION = 2  # of projects and model files
+
+# The module of each storable class, so that loading a file imports only what the file holds.
 MODULES = {
-    "account": "models.fitted",
     "additive classifier": "models.additive",
     "amf": "strategies.amf",
     "boundary design": "strategies.boundary",
-    "category": "data.encoding.columns",
+    "categorical encoder": "data.encoding.columns",
+    "classification": "data.task",
     "cluster": "strategies.cluster",
     "committee": "strategies.committee",
-    "curve": "models.additive",
     "decoupled": "strategies.decoupled",
     "embedding": "data.encoding.embeddings",
     "encoder": "data.encoding.encoder",
@@ -32,33 +34,53 @@ MODULES = {
     "fitted": "models.fitted",
     "fourier features": "models.fourier",
     "greedy": "strategies.greedy",
-    "group account": "targets._group.summary",
-    "group rule": "targets._group.postprocessor",
+    "group postprocessor": "targets._group.postprocessor",
+    "group proxy model": "targets._group.membership",
+    "group summary": "targets._group.summary",
     "grouping": "data.groups",
     "linear classifier": "models.predictors",
     "linear regressor": "models.predictors",
-    "membership": "targets._group.membership",
-    "metric account": "targets._individual.summary",
+    "linear spline": "models.additive",
     "metric fairness": "targets.metric_fairness",
+    "metric summary": "targets._individual.summary",
     "minmax": "strategies.minmax",
+    "model summary": "models.fitted",
     "nested": "strategies.nested",
-    "number": "data.encoding.columns",
+    "numeric encoder": "data.encoding.columns",
     "parity": "targets.group",
     "profile": "data.encoding.profiles",
     "project settings": "project.settings",
     "random": "strategies.random",
+    "regression": "data.task",
     "robust design": "strategies.robust_design",
     "sentence encoder": "data.encoding.sentence_encoder",
     "sentences": "data.encoding.embeddings",
     "smoothed regressor": "targets._individual.distillation",
     "sparse matrix": "data.encoding.columns",
-    "task": "data.task",
-    "tfidf": "data.encoding.columns",
+    "tfidf encoder": "data.encoding.columns",
     "transformed": "data.encoding.transformer",
     "transformer input": "data.encoding.transformer",
     "tree": "models.persistence.trees",
     "trees": "models.persistence.trees",
     "uncertainty": "strategies.uncertainty",
+}
+# What format 1 called some records, and some records' fields.
+_OLD_NAMES = {
+    "number": "numeric encoder",
+    "category": "categorical encoder",
+    "tfidf": "tfidf encoder",
+    "account": "model summary",
+    "group account": "group summary",
+    "metric account": "metric summary",
+    "group rule": "group postprocessor",
+    "membership": "group proxy model",
+    "curve": "linear spline",
+}
+_OLD_FIELDS = {
+    "additive classifier": {"curves": "splines"},
+    "group proxy model": {"curves": "splines"},
+    "group postprocessor": {"plain": "base_model", "membership": "group_model"},
+    "smoothed regressor": {"teacher": "base_model", "waves": "fourier_features", "heights": "fourier_coef"},
 }
 
 T = TypeVar("T", bound=type)
@@ -68,7 +90,7 @@ _CLASSES: dict[str, type] = {}
 def storable(name: str) -> Callable[[T], T]:
     """Mark a dataclass for storage. The name and the fields are part of the file formats: keep them stable.
 
-    List the name in ``stored_names.py``.
+    List the name in ``MODULES``.
     """
 
     def mark(cls: T) -> T:
@@ -122,6 +144,22 @@ def from_json(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
         case name if _is_storable(name):
             return _CLASSES[name](**{key: from_json(item, other) for key, item in plain.items() if key != "is"})
     raise FairpickError(f"The file holds a {plain['is']!r}, which this release does not know. Upgrade fairpick.")
+
+
+def upgraded(stored: Any) -> Any:
+    """JSON of format 1, in the words of the current one."""
+    if isinstance(stored, list):
+        return [upgraded(item) for item in stored]
+    if not isinstance(stored, dict) or stored["is"] == "array":
+        return stored
+    if stored["is"] == "dict":
+        return {"is": "dict", "value": {key: upgraded(item) for key, item in stored["value"].items()}}
+    if stored["is"] == "task":
+        return {**stored, "is": "classification"} if stored["classes"] else {"is": "regression"}
+    name: Any = _OLD_NAMES.get(stored["is"], stored["is"])
+    return {_OLD_FIELDS.get(name, {}).get(field, field): upgraded(item) for field, item in stored.items()} | {
+        "is": name
+    }
 
 
 def _is_storable(name: str) -> bool:

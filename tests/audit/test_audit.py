@@ -26,7 +26,7 @@ def test_intervals_cover_the_truth_when_audit_rows_are_mixed_in_from_the_start()
             label(learner, truth, audit_rows, "audit")
             label(learner, truth, 15)
         block = learner.pool.encoder.encode(new)
-        audit, given = learner.audit(), learner.enforced().predictor.predict(block) == 1
+        audit, given = learner.audit(), learner._fit()[1].predictor.predict(block) == 1
         truths = {
             "accuracy": (given == deserving).mean(),
             "precision": deserving[given].mean(),
@@ -46,7 +46,7 @@ def test_regression_intervals_cover_the_truth():
     for seed in range(30):
         learner, truth = trained(300, seed, 30, regression=True)
         label(learner, truth, 40, "audit")
-        audit, errors = learner.audit(), learner.training().model.predict(learner.pool.encoder.encode(new)) - values
+        audit, errors = learner.audit(), learner._training().model.predict(learner.pool.encoder.encode(new)) - values
         covered += [np.sqrt(np.mean(errors**2)) in audit["rmse"], errors.mean() in audit["mean_error"]]
         assert audit["rmse"].width < audit["rmse"].value
     assert np.mean(covered) >= 0.9

@@ -41,7 +41,7 @@ def test_regression_leaves_the_predictions_out_of_the_distance():
     table = frame.with_columns(said=said)
     audit = fp.Auditor(table, predictions="said", regression=True, labels=numbers, fairness=target).audit()
     assert audit["rmse"].value == pytest.approx(np.sqrt(np.mean((said - numbers) ** 2)))
-    expected = fp.metrics.unfair_share(frame.drop("sex"), said, radius=1, tolerance=4)
+    expected = fp.metrics.unfair_share(frame, said, radius=1, tolerance=4)
     assert audit["unfair_share"].value == pytest.approx(expected)
     assert audit.verdict == "missed"
 
@@ -52,8 +52,7 @@ def test_the_whole_budget_goes_to_the_audit():
     rows = auditor.ask(100)
     auditor.tell(rows, truth[rows])
     assert auditor.audit().counts.labelled == 90
-    with pytest.raises(fp.FairpickError, match="no model to give"):
-        auditor.model()
+    assert not hasattr(auditor, "model")
 
 
 def test_labels_that_nobody_drew_at_random_prove_nothing_alone():

@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 import fairpick as fp
 from fairpick.cli import main
 from fairpick.cli.options import parse_bands, parse_roles
-from fairpick.strategies.registry import strategy_names
+from fairpick.strategies.registry import STRATEGIES
 
 QUICK = "--budget 20 --trials 2 --jobs 1"
 
@@ -40,7 +40,7 @@ def test_the_command_does_what_the_function_does(folder, capsys):
 def test_regression_runs_every_strategy_under_metric_fairness():
     assert run(f"simulate loans.csv --target amount --regression --drop repaid {QUICK}") == 0
     results = pl.read_csv("fairpick-simulation/results.csv")
-    assert set(results["strategy"]) == {*strategy_names(True), "constant", "every label"}
+    assert set(results["strategy"]) == {*STRATEGIES["regression"], "constant", "every label"}
     assert results["unfair_share"].null_count() == 0
 
 
@@ -56,7 +56,7 @@ def test_demo(folder, capsys):
     assert capsys.readouterr().out.rstrip().endswith("report.html")
     assert "Becker and Kohavi" in (folder / "fairpick-demo" / "report.html").read_text(encoding="utf-8")
     final = pl.read_csv("fairpick-demo/results.csv").filter(labels=150)
-    assert set(final["strategy"]) == set(strategy_names(False))
+    assert set(final["strategy"]) == set(STRATEGIES["classes"])
     gaps = dict(final.group_by("model").agg(pl.mean("parity_gap")).rows())
     assert gaps["constrained"] < 0.05 < gaps["plain"]
 

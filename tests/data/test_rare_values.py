@@ -11,7 +11,7 @@ import fairpick as fp
 from fairpick.data.encoding.columns import CategoricalEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.screening import Screening
-from fairpick.serialization import from_json, to_json
+from fairpick.serialization import from_json, to_json, upgraded
 
 
 def visits(rows_each, seed=0):
@@ -60,7 +60,7 @@ def test_rare_and_new_values_share_a_feature_that_blanks_do_not():
 
 
 def test_a_stored_list_of_rare_values_still_tells_them_from_new_ones():
-    category = from_json({"is": "category", "name": "job", "levels": ["clerk"], "rare": ["bishop"]})
+    category = from_json(upgraded({"is": "category", "name": "job", "levels": ["clerk"], "rare": ["bishop"]}))
     assert category.features == ["job = clerk", "job = (other)"]
     assert category.encode(pl.Series(["clerk", "bishop", "new", None]))[:, 0].tolist() == [0, 1, 2, 2]
 

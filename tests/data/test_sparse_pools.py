@@ -15,7 +15,7 @@ from fairpick.data.sparse import MATRIX, matrix_of, sparse_frame
 from fairpick.integrations.skactiveml import ActiveML
 from fairpick.models.logistic import fit_logistic
 from fairpick.models.ridge import fit_ridge
-from fairpick.strategies.registry import strategy_names
+from fairpick.strategies.registry import STRATEGIES
 
 ROWS, WIDTH = 2000, 50_000
 FEWER_REFITS = {
@@ -56,7 +56,11 @@ def test_a_matrix_survives_the_trip_through_a_frame(kind):
 
 @pytest.mark.parametrize(
     ("strategy", "regression"),
-    [(name, regression) for regression in (False, True) for name in strategy_names(regression)],
+    [
+        (name, regression)
+        for regression in (False, True)
+        for name in STRATEGIES["regression" if regression else "classes"]
+    ],
 )
 def test_each_strategy_runs_without_a_dense_pool(strategy, regression):
     learner = campaign(rounds=1, strategy=FEWER_REFITS.get(strategy, strategy), regression=regression)

@@ -9,7 +9,7 @@ import pytest
 import fairpick as fp
 from fairpick.data.encoding.columns import read_numbers
 from fairpick.data.reading import read_table
-from fairpick.data.task import Task, typed_number
+from fairpick.data.task import Regression, typed_number
 
 SPELLINGS = {"$1,200.50": 1200.5, "1.200,50 €": 1200.5, "(3)": -3, "12,5%": 0.125, "CHF 1'200.–": 1200, " -0.5": -0.5}
 DAYS = [date(2024, 1, 1) + timedelta(3 * row % 200) for row in range(120)]
@@ -21,13 +21,13 @@ def test_a_number_is_the_same_wherever_it_is_typed(tmp_path, text, number):
     pl.DataFrame({"v": [text], "w": "x"}).write_csv(tmp_path / "t.csv")
     assert read_table(tmp_path / "t.csv")["v"].item() == number
     assert read_numbers(pl.Series("v", [text, "unknown"])) == pytest.approx([number, np.nan], nan_ok=True)
-    assert Task().label(text, "Row 1") == typed_number(text, ",") == number
+    assert Regression().label(text, "Row 1") == typed_number(text, ",") == number
 
 
 @pytest.mark.parametrize("text", ["1,500", "12€50", "5 or 6", "31.01.2024", "inf"])
 def test_an_unclear_label_is_refused(text):
     with pytest.raises(fp.FairpickError, match=f"Row 1: '{text}'"):
-        Task().label(text, "Row 1")
+        Regression().label(text, "Row 1")
 
 
 def test_text_in_a_frame_gives_the_model_that_values_give():

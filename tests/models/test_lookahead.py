@@ -53,7 +53,7 @@ def check_coefficients(training, features, reference):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_coefficients_are_those_of_a_refit(estimator, data, weighted):
     learner = started(*people(**data), 30, estimator=estimator)
-    training = replace(learner.training(), weights=np.arange(30) % 3 * 1.0 if weighted else None)
+    training = replace(learner._training(), weights=np.arange(30) % 3 * 1.0 if weighted else None)
     reference = clone(TIGHT if estimator is None else estimator).set_params(tol=1e-12, max_iter=1000)
     if reference.solver == "lbfgs":
         reference.set_params(solver="newton-cholesky")
@@ -64,7 +64,7 @@ def test_coefficients_are_those_of_a_refit(estimator, data, weighted):
 def test_models_that_do_not_converge_together_are_solved_alone(monkeypatch, classes):
     monkeypatch.setattr(solver, "_MAX_STEPS", 0)
     learner = started(*people(classes=classes, heavy=True), 8)
-    check_coefficients(learner.training(), features_of(learner), TIGHT)
+    check_coefficients(learner._training(), features_of(learner), TIGHT)
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_pruned_counts_equal_brute_force(classes, groups):
     learner = started(*people(2500, classes, groups, heavy=True), 40)
     block, codes = learner.pool.take(np.arange(2500)), learner.pool.groups.copy()
     codes[::50] = -1
-    fast = looking(learner.training()).solver
+    fast = looking(learner._training()).solver
     coefficients, distances = fast.refit(block[:1000], np.float32)
     order = np.argsort(distances)
     current, safety = map(np.concatenate, zip(*standing(fast, block), strict=True))
@@ -102,7 +102,7 @@ def test_pruned_counts_equal_brute_force(classes, groups):
 def test_passes_and_blocks_change_nothing(monkeypatch):
     frame, labels = people(600, 3, 3)
     training, rows = (
-        started(pl.concat([frame, frame[:50]]), np.append(labels, labels[:50]), 20).training(),
+        started(pl.concat([frame, frame[:50]]), np.append(labels, labels[:50]), 20)._training(),
         np.arange(650),
     )
     whole = looking(training).after(rows, exact=True)
@@ -113,7 +113,7 @@ def test_passes_and_blocks_change_nothing(monkeypatch):
 
 
 def test_a_weak_penalty_on_separable_labels():
-    training = started(*people(separable=True), 4, estimator=LogisticRegression(C=1e4)).training()
+    training = started(*people(separable=True), 4, estimator=LogisticRegression(C=1e4))._training()
     rows = np.arange(60, 160)
     literal = looking(replace(training, estimator=clone(TIGHT).set_params(C=1e4))).by_refits(rows, np.arange(2))
     assert looking(training).after(rows) == pytest.approx(literal, abs=1e-12)
@@ -122,14 +122,14 @@ def test_a_weak_penalty_on_separable_labels():
 def test_sparse_columns():
     frame, labels = people()
     words = sparse.random(160, 40, density=0.1, format="csr", random_state=0)
-    training, rows = started(words, labels, 20, sensitive=frame["group"]).training(), np.arange(60, 160)
+    training, rows = started(words, labels, 20, sensitive=frame["group"])._training(), np.arange(60, 160)
     assert looking(training).after(rows, exact=True) == pytest.approx(looking(training).by_refits(rows, np.arange(2)))
 
 
 def test_refits_in_parallel_are_the_literal_ones():
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     learner = started(*people(), 20, estimator=tree)
-    training, features, rows = learner.training(), features_of(learner), np.arange(100, 120)
+    training, features, rows = learner._training(), features_of(learner), np.arange(100, 120)
     expected = [
         [
             mutual_information(refit(training, features, tree, row, k).predict(features), learner.pool.groups)

@@ -49,7 +49,7 @@ def test_as_the_learners_estimator_a_changed_category_counts_as_two():
         estimator = MetricFairRegressor(radius=radius)
         pool, labels = {"town": ["a", "a", "b", "b"]}, [1, 1, 5, 5]
         learner = fp.ActiveLearner(pool, regression=True, fairness=None, estimator=estimator, labels=labels)
-        return learner.training().model.estimator.n_close_pairs_
+        return learner._training().model.estimator.n_close_pairs_
 
     assert (close_pairs(1.9), close_pairs(2)) == (2, 6)
 

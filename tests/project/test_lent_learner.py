@@ -23,12 +23,12 @@ def test_a_callers_learner_changes_neither_the_project_nor_the_next_callers(chan
     label(project, 40)
     with project.learner() as learner:
         change(learner)
-        learner.fitted()
+        learner._fitted()
     fresh = fp.Project("p")
     assert project.model().predict(POOL).tolist() == fresh.model().predict(POOL).tolist()
     assert project.entries() == fresh.entries()
     with project.learner() as learner, fresh.learner() as untouched:
-        assert str(learner.fitted().account) == str(untouched.fitted().account)
+        assert str(learner._fitted().account) == str(untouched._fitted().account)
         assert learner.ask(5).tolist() == untouched.ask(5).tolist()
 
 
@@ -37,10 +37,10 @@ def test_an_unchanged_learner_keeps_its_model(target):
     project = make(fairness=target, estimator=LogisticRegression())
     label(project, 40)
     with project.learner() as learner:
-        first = learner.enforced()
+        first = learner._fit()[1]
         learner.audit(), learner.ask(2)
     with project.learner() as learner:
-        assert learner.enforced() is first
+        assert learner._fit()[1] is first
     project.change(fairness=fp.DemographicParity(max_gap=0.3))
     with project.learner() as learner:
         assert learner.fairness.max_gap == 0.3
@@ -48,6 +48,6 @@ def test_an_unchanged_learner_keeps_its_model(target):
 
 def test_it_has_the_projects_reserve():
     project = make(data=POOL.with_columns(known=TRUTH.clone().scatter(range(100, 400), None)), target="known")
-    with project.learner() as learner, project.own_learner() as own:
+    with project.learner() as learner, project._campaign() as own:
         assert learner.reserved.tolist() == own.reserved.tolist()
         assert not learner.reserved[:100].any()

@@ -129,11 +129,11 @@ def test_status_asks_for_no_sheet_of_rows_that_were_on_screen():
     project = make(budget=2)
     with project.learner() as learner:
         learner.ask(2)
-        offers = list(learner.ledger.events)
-    page = Leases(project.path)
-    page.lend("desk-1", lambda: offers)
+        offers = list(learner._history.events)
+    page = Leases(project._store)
+    page.lease("desk-1", lambda: offers)
     assert project.status().next_step.startswith("get rows to label")
-    page.lend("desk-2", lambda: offers)
+    page.lease("desk-2", lambda: offers)
     assert project.status().next_step.startswith("finish 2 rows on the labelling page")
 
 

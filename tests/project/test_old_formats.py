@@ -2,13 +2,18 @@
 
 import json
 import shutil
+import sqlite3
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fairpick as fp
 from fairpick.data.reading import read_table
-from fairpick.project.database import VERSION
+from fairpick.project.database import Database
+from fairpick.serialization import VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KEPT = [f"format-{n}/{kind}" for n in range(1, VERSION + 1) for kind in ("parity", "forest", "regression")]
@@ -33,3 +38,55 @@ def test_a_kept_project_opens_and_carries_on(name):
     assert (sorted(project.pending), project.remaining) == (kept["pending"], kept["remaining"])
     assert len(project.next_sheet(5, "sheet.csv")) == 5
     assert project.status().audit is not None
+
+
+def stored(folder, query):
+    with sqlite3.connect(f"{folder}/project.sqlite") as database:
+        return database.execute(query).fetchall()
+
+
+def first_reserve():
+    """As format 1 drew it: a fifth of 300 rows, from the seed 0."""
+    return sorted(np.random.default_rng([0, 0]).choice(np.arange(300), 60, replace=False, shuffle=False))
+
+
+@pytest.mark.parametrize("kind", ["parity", "forest", "regression"])
+def test_the_migration_keeps_the_record_the_reserve_and_sheets_that_are_out(kind):
+    record = stored(shutil.copytree(FIXTURES / "format-1" / kind, "copy"), "SELECT * FROM record")
+    project = fp.Project("copy")
+    assert stored("copy", "PRAGMA user_version") == [(VERSION,)]
+    assert stored("copy", "SELECT * FROM record") == record
+    with project.learner() as learner:
+        assert np.flatnonzero(learner.reserved).tolist() == first_reserve()
+    ids, label = [project.ids.of(row) for row in project.pending], "1000" if kind == "regression" else "yes"
+    Path("out.csv").write_text("row_id,label\n" + "".join(f"{row_id},{label}\n" for row_id in ids))
+    assert project.import_sheet("out.csv").labelled == len(ids) > 0
+
+
+def test_a_kill_in_the_migration_leaves_format_1_whole():
+    before = stored(shutil.copytree(FIXTURES / "format-1/parity", "copy"), "SELECT * FROM settings")
+    script = """
+import os, fairpick as fp, fairpick.project.database as database
+migrate = database._migrate
+def migrate_and_die(connection):
+    connection.execute("PRAGMA cache_size = 1")  # so that changed pages reach the file
+    migrate(connection)
+    os._exit(9)
+database._migrate = migrate_and_die
+fp.Project("copy")
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9
+    assert (stored("copy", "PRAGMA user_version"), stored("copy", "SELECT * FROM settings")) == ([(1,)], before)
+    assert len(fp.Project("copy").labels) == len(expected("format-1/parity")["labels"])
+
+
+def test_format_1_opens_where_it_cannot_be_written(monkeypatch):
+    def refuse(self):
+        raise fp.FairpickError("The disk is read-only.")
+
+    monkeypatch.setattr(Database, "writing", refuse)
+    project = fp.Project(shutil.copytree(FIXTURES / "format-1/parity", "copy"))
+    with project.learner() as learner:
+        assert np.flatnonzero(learner.reserved).tolist() == first_reserve()
+    assert project.status().audit is not None
+    assert stored("copy", "PRAGMA user_version") == [(1,)]

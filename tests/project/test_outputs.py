@@ -185,7 +185,7 @@ def test_the_second_of_two_writers_is_refused_and_asks_for_no_rows(project):
 
 
 def test_a_killed_writer_blocks_nothing_and_its_copy_goes_with_the_next_write(project):
-    imports = "from fairpick.data.outputs import Output, claim; from fairpick.data.files.atomic import atomic"
+    imports = "from fairpick.data.outputs import Output, claim; from fairpick.data.io.atomic import atomic"
     kill_inside(imports, "claim(Output('t.csv', '', bool)), atomic('t.csv') as t: t.write_text('private')")
     assert hidden()
     with scratch_folder(Path()) as running:

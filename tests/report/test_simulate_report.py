@@ -6,8 +6,8 @@ import pytest
 from loans import ROLES, loans
 
 import fairpick as fp
+from fairpick.formatting import number, percent
 from fairpick.report.findings import Findings
-from fairpick.report.html import number, percent
 from fairpick.report.simulation import simulation_page
 
 QUICK = {"strategies": ["uncertainty", "random"], "budget": 30, "trials": 3, "n_jobs": 1}

@@ -84,9 +84,9 @@ def test_a_derived_tolerance_is_the_same_for_every_trial():
     enforced = set()
 
     def note_the_numbers(learner):
-        account = learner.enforced().account
+        account = learner._fit()[1].account
         enforced.add((account.radius, account.tolerance))
-        return learner.enforced().predictor
+        return learner._fit()[1].predictor
 
     found = run(table, strategies=["random"], fairness=fp.MetricFairness(), models={"noted": note_the_numbers})
     assert enforced == {(found.design.fairness.radius, found.design.fairness.tolerance)}
@@ -161,7 +161,7 @@ def test_strategies_that_would_refit_a_forest_for_hours_are_not_among_the_defaul
 
 def test_an_unreachable_target_is_a_miss_and_not_a_crash(table):
     class Impossible(fp.DemographicParity):
-        def enforce(self, training):
+        def enforce(self, training, model):
             raise fp.TargetUnreachableError("no")
 
     found = run(table, fairness=Impossible(max_gap=0.1))

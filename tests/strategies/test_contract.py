@@ -5,15 +5,15 @@ import pytest
 from loans import loans
 
 import fairpick as fp
-from fairpick.strategies.registry import strategy_names
+from fairpick.strategies.registry import STRATEGIES
 
 TABLE = loans(200)
 POOL = TABLE.drop("repaid", "amount")
 CLASSES = {"classes": ["no", "yes"], "good_outcome": "yes"}
 every_strategy = pytest.mark.parametrize(
     ("name", "task", "truth"),
-    [pytest.param(name, CLASSES, TABLE["repaid"], id=name) for name in strategy_names(False)]
-    + [pytest.param(n, {"regression": True}, TABLE["amount"], id=f"regression {n}") for n in strategy_names(True)],
+    [pytest.param(name, CLASSES, TABLE["repaid"], id=name) for name in STRATEGIES["classes"]]
+    + [pytest.param(n, {"regression": True}, TABLE["amount"], id=f"regression {n}") for n in STRATEGIES["regression"]],
 )
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from fal_reference import TIGHT, candidates_of, combined, literal_terms, people, run, shortfall, started
+from fal_reference import TIGHT, candidates_of, combined, literal_terms, next_pick, people, run, shortfall, started
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 
@@ -44,7 +44,7 @@ def test_any_other_classifier_is_refitted():
 
 def test_the_rows_that_decide_the_pick_are_solved_again_exactly(monkeypatch):
     learner = started(*people(400), 20)
-    best, after = learner.propose(1), LookAhead.after
+    best, after = next_pick(learner), LookAhead.after
 
     def misleading(self, rows, *, exact=False):
         values = after(self, rows, exact=exact)
@@ -53,7 +53,7 @@ def test_the_rows_that_decide_the_pick_are_solved_again_exactly(monkeypatch):
         return values
 
     monkeypatch.setattr(LookAhead, "after", misleading)
-    assert learner.propose(1) == best
+    assert next_pick(learner) == best
 
 
 @pytest.mark.parametrize("name", MEASURES)
@@ -90,7 +90,7 @@ def test_a_constant_fairness_term_leaves_the_pick_to_entropy():
 def alphas(alpha, budget):
     learner, values = started(*people(budget + 10), 6, "random", budget=budget), []
     while learner.remaining:
-        values.append(alpha_now(FAL(alpha).alpha, State(None, learner.ledger, None, None, budget, None)))
+        values.append(alpha_now(FAL(alpha).alpha, State(None, learner._history, None, None, budget, None)))
         learner.ask(1)
     return values
 

@@ -10,10 +10,10 @@ from sklearn.linear_model import Ridge
 
 import fairpick as fp
 from fairpick.strategies import AMF, Cluster, Committee, RobustDesign, greedy, robust_design
-from fairpick.strategies.registry import strategy_names
+from fairpick.strategies.registry import STRATEGIES
 
 pytestmark = pytest.mark.filterwarnings("error")
-every_strategy = pytest.mark.parametrize("strategy", strategy_names(regression=True))
+every_strategy = pytest.mark.parametrize("strategy", STRATEGIES["regression"])
 
 
 def table(n=400, width=3, seed=0):
@@ -47,7 +47,7 @@ def qualifying(rows, predictions, partners, radius, tolerance):
 def test_amf_picks_rows_that_satisfy_equation_8(n_rows):
     rows, labels = table(n_rows)
     learner = start(rows, labels, "amf", 20, fairness=fp.MetricFairness(1, 0.5))
-    wanted = qualifying(rows, learner.training().model.predict(learner.pool.encoded), np.arange(20), 1, 0.5)
+    wanted = qualifying(rows, learner._training().model.predict(learner.pool.encoded), np.arange(20), 1, 0.5)
     assert len(wanted) < n_rows / 2
     assert set(learner.ask(10).tolist()) <= wanted
 
@@ -55,7 +55,7 @@ def test_amf_picks_rows_that_satisfy_equation_8(n_rows):
 def test_amf_finds_the_few_that_qualify_and_fills_up_at_random():
     rows, labels = table(20_000)
     learner = start(rows, labels, AMF(radius=0.3, tolerance=0.3), 20, fairness=None)
-    wanted = qualifying(rows, learner.training().model.predict(learner.pool.encoded), np.arange(20), 0.3, 0.3)
+    wanted = qualifying(rows, learner._training().model.predict(learner.pool.encoded), np.arange(20), 0.3, 0.3)
     asked = learner.ask(len(wanted) + 5)
     assert 0 < len(wanted) < 100
     assert set(asked[: len(wanted)].tolist()) == wanted
@@ -141,8 +141,8 @@ def test_auto_weights_wild_rows_down_to_their_share_of_the_pool():
     rows, labels = table(1000)
     rows[:5, 0] = 50
     rows[:, 2] = np.isin(np.arange(1000), [10, 11])  # a rare flag is not wild
-    assert start(rows, labels, "auto", 50).training().weights.tolist() == pytest.approx([0.05] * 5 + [1] * 45)
-    assert start(rows, labels, "auto", 1000).training().weights is None
+    assert start(rows, labels, "auto", 50)._training().weights.tolist() == pytest.approx([0.05] * 5 + [1] * 45)
+    assert start(rows, labels, "auto", 1000)._training().weights is None
 
 
 @pytest.mark.parametrize(

@@ -69,8 +69,8 @@ def test_the_other_targets_hold_on_new_rows(target, measure, is_met):
 
 def test_with_known_groups_it_is_as_accurate_as_the_best_pair_of_thresholds():
     learner = learner_under(fp.DemographicParity(max_gap=0.06), sensitive_at_prediction=True)
-    rule, account = learner.enforced().predictor, learner.enforced().account
-    chance = rule.plain.probabilities(learner.pool.encoded)[:, 1]
+    rule, account = learner._fit()[1].predictor, learner._fit()[1].account
+    chance = rule.base_model.probabilities(learner.pool.encoded)[:, 1]
     gains, rates = [], []
     for group in (0, 1):
         ranked = np.sort(chance[learner.pool.groups == group])[::-1]

@@ -62,7 +62,7 @@ def test_many_features_do_not_overfit_the_pool():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(3000, 80)) + rng.normal(size=(3000, 3)) @ rng.normal(size=(3, 80)) / 2
     learner = labelled(rows[:600], rows @ rng.normal(size=80), fp.MetricFairness(tolerance=2), 200)
-    positions, held_out = learner.enforced().out_of_sample
+    positions, held_out = learner._fit()[1].out_of_sample
     numbers = {"radius": learner.fairness.radius, "tolerance": 2}
     held_out_share = fp.metrics.unfair_share(rows[positions], held_out, reference=learner, **numbers)
     assert learner.model().account.pool_share < share_on(rows[600:], learner) <= 0.001
@@ -81,7 +81,7 @@ def test_a_share_of_zero_leaves_no_unfair_pair_in_the_pool():
 def test_a_large_pool_is_sampled_and_says_so():
     pool, labels = people(60_000)
     learner = labelled(pool, labels, fp.MetricFairness(1, 0.3))
-    rows, predictions = learner.enforced().out_of_sample
+    rows, predictions = learner._fit()[1].out_of_sample
     assert predictions == pytest.approx(learner.model().predict(pool[rows]))
     assert share_on(pool[rows], learner) <= 0.001
     assert "4,000 random rows" in str(learner.model().account)
@@ -152,7 +152,7 @@ def test_wide_sparse_pools_work():
 def test_target_and_model_survive_storage():
     pool, labels = people(300)
     learner = labelled(pool, labels, fp.MetricFairness(1, 0.3, distance={"age": 2}))
-    target, fitted = from_json(json.loads(json.dumps(to_json([learner.fairness, learner.fitted()]))))
+    target, fitted = from_json(json.loads(json.dumps(to_json([learner.fairness, learner._fitted()]))))
     assert (target, fitted.account) == (learner.fairness, learner.model().account)
     assert fitted.predictor.predict(learner.pool.encoded).tolist() == learner.model().predict(pool).tolist()
 
@@ -203,7 +203,7 @@ import sys, numpy as np, fairpick as fp
 rows = np.random.default_rng(0).normal(size=(200, 3))
 learner = fp.ActiveLearner(rows, regression=True, fairness=fp.MetricFairness(tolerance=0.1))
 learner.tell(asked := learner.ask(20), rows[asked, 0])
-learner.fitted()
+learner._fitted()
 print({"sklearn", "scipy"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

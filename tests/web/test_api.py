@@ -13,7 +13,6 @@ from fastapi.testclient import TestClient
 from serving import MARKUP, here, label, make_desk, make_project
 
 import fairpick as fp
-from fairpick.project import database
 from fairpick.web.access import LINKS_FILE, Site, Tokens
 from fairpick.web.app import make_app
 from fairpick.workflows.downloads import DOWNLOADS
@@ -186,7 +185,7 @@ def test_a_failed_write_is_not_acknowledged_and_can_be_sent_again(served, monkey
         raise sqlite3.OperationalError("database or disk is full")
 
     with monkeypatch.context() as patch:
-        patch.setattr(database, "append", full_disk)
+        patch.setattr("fairpick.project.event_store.append", full_disk)
         reply = post(client, "label", **write)
     assert (reply.status_code, desk.project.labels) == (503, {})
     assert "disk is full" in reply.text

@@ -8,7 +8,6 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import People, among, rows_of_same_people
@@ -16,17 +15,16 @@ from fairpick.audit.intervals import ByGroup, Interval
 from fairpick.audit.ppi import auxiliary_predictions
 from fairpick.audit.sampling import Sample
 from fairpick.audit.skipping import find_uneven_skipping, uneven_skipping
-from fairpick.data.cells import as_numbers
 from fairpick.data.groups import Members
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
-from fairpick.data.task import MAX_MAGNITUDE, Task
-from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
+from fairpick.data.task import Task
+from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.history import History
-from fairpick.models.defaults import NEGLIGIBLE_SHARE, TrainingSet
 from fairpick.models.logistic import Floats
-from fairpick.targets.base import ConstrainedFit
-from fairpick.targets.metric_fairness import MetricFairness
+from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
+from fairpick.targets.base import ConstrainedFit, fit
+from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 _RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
 
@@ -155,34 +153,32 @@ def se_inflation_for(trained_share: float) -> float:
 
 
 def from_learner(
-    training: TrainingSet, enforced: ConstrainedFit, target: Any, ledger: History, reserved: NDArray[np.bool_]
+    training: TrainingSet, fitted: tuple[Any, ConstrainedFit], target: Any, ledger: History, reserved: NDArray[np.bool_]
 ) -> AuditData:
-    """The evidence on the learner's current model."""
-    pool, task = training.pool, training.task
+    """The evidence on a learner's current model; ``fitted`` holds it without its target, and with."""
+    pool, task, (base, constrained) = training.pool, training.task, fitted
     sample = Sample.of(ledger, reserved, task)
-    on_pool = pool.apply(enforced.predictor.predict, pool.groups)
-    rows, predicted = enforced.out_of_sample or (np.arange(len(pool)), _cross_validated(training, on_pool, target))
+    on_pool = pool.apply(constrained.predictor.predict, pool.groups)
+    rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), _cross_validated(training, on_pool, target))
     seen = rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn])
     blind = _blind(training, target, seen)
 
     def scored(rows: Rows) -> Scored:
-        predicted, guess = on_pool[rows], auxiliary_predictions(training, rows, enforced.predictor)
-        if blind is not None and guess is not None and (is_seen := np.isin(rows, seen)).any():
+        predicted, guess = on_pool[rows], auxiliary_predictions(base, pool, task, rows)
+        if blind is not None and (is_seen := np.isin(rows, seen)).any():
             again = rows[is_seen]
-            predicted[is_seen] = blind[1].predict(pool.take(again), pool.groups[again])
-            guess[is_seen] = auxiliary_predictions(blind[0], again, blind[1])
-        plain = None if target is None or guess is None else guess if task.regression else guess.argmax(axis=1)
-        return Scored.of(pool, rows, predicted, guess, plain)
+            predicted[is_seen] = blind[1].predictor.predict(pool.take(again), pool.groups[again])
+            guess[is_seen] = auxiliary_predictions(blind[0], pool, task, again)
+        return Scored.of(pool, rows, predicted, guess, None if target is None else task.decide(guess))
 
-    closeness = None
-    if task.regression and len(pool) > 1:
-        closeness = target if isinstance(target, MetricFairness) else MetricFairness()
-        radius, tolerance = closeness.resolved_parameters(training)
-        closeness = dataclasses.replace(closeness, radius=radius, tolerance=tolerance)
+    closeness, residuals = None, np.zeros(0)
+    if task.regression:
+        closeness = (pair_rule(target) or MetricFairness()).resolved(training) if len(pool) > 1 else None
+        residuals = on_pool[training.rows] - training.labels
     return AuditData(
         pool=pool,
         task=task,
-        target=closeness if isinstance(target, MetricFairness) else target,
+        target=closeness if pair_rule(target) else target,
         closeness=closeness,
         on_pool=on_pool,
         out_of_sample=Scored.of(pool, rows, predicted),
@@ -190,13 +186,13 @@ def from_learner(
         sampled=scored(sample.rows),
         sample=sample,
         se_inflation=se_inflation_for(len(rows_of_same_people(pool, training.rows)) / len(pool)),
-        train_residuals=on_pool[training.rows] - training.labels if task.regression else np.zeros(0),
+        train_residuals=residuals,
         uneven_skipping=uneven_skipping(training, ledger),
     )
 
 
-def _blind(training: TrainingSet, target: Any, seen: Rows) -> tuple[TrainingSet, Any] | None:
-    """The training and the predictor without the reserved rows that were told unasked, and so were trained on.
+def _blind(training: TrainingSet, target: Any, seen: Rows) -> tuple[Any, ConstrainedFit] | None:
+    """The models without the reserved rows that were told unasked, and so were trained on.
 
     Every row of those people flatters the model that knows them. Leaving them out would flatter it too, if they are the
     hard ones, so this model is judged on them in its place.
@@ -207,7 +203,7 @@ def _blind(training: TrainingSet, target: Any, seen: Rows) -> tuple[TrainingSet,
     weights = None if training.weights is None else training.weights[kept]
     without = dataclasses.replace(training, rows=training.rows[kept], labels=training.labels[kept], weights=weights)
     try:
-        return without, without.model if target is None else target.enforce(without).predictor
+        return fit(target, without)
     except (NotEnoughLabelsError, TargetUnreachableError):
         return None
 
@@ -220,28 +216,8 @@ def _cross_validated(training: TrainingSet, on_pool: NDArray[Any], target: Any) 
     for fold in np.unique(folds):
         left_out = rows_of_same_people(training.pool, training.rows[folds == fold])
         if (blind := _blind(training, None, left_out)) is not None:
-            predicted[left_out] = blind[1].predict(training.pool.take(left_out))
+            predicted[left_out] = blind[0].predict(training.pool.take(left_out))
     return predicted
-
-
-def read_predictions(parts: Sequence[pl.Series], n_rows: int, task: Task) -> NDArray[Any]:
-    """A column of predictions, in parts, as class codes or numbers."""
-    column = pl.concat(parts)
-    if len(column) != n_rows:
-        raise FairpickError(f"There are {len(column):,} predictions for {n_rows:,} rows. Give one a row.")
-
-    def check(row: int) -> Any:
-        return task.label(column[row], f"The prediction in column {column.name!r} for position {row:,} of the pool")
-
-    if task.regression:
-        values = as_numbers(column).cast(pl.Float64).to_numpy()
-        for row in np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))[:1].tolist():
-            check(row)
-        return values
-    firsts = column.arg_unique()
-    codes = task.encode([check(row) for row in firsts])
-    text = column.cast(pl.String)
-    return text.replace_strict(text.gather(firsts), pl.Series(codes)).to_numpy()
 
 
 def auxiliary_from(predicted: NDArray[Any], task: Task) -> Floats | None:
@@ -264,7 +240,7 @@ def from_predictions(pool: Pool, task: Task, target: Any, predictions: NDArray[A
         pool=pool,
         task=task,
         target=target,
-        closeness=target if isinstance(target, MetricFairness) else None,
+        closeness=pair_rule(target),
         on_pool=predictions,
         out_of_sample=Scored(np.arange(len(pool)), pool.groups, pool.people, predictions),
         reserve=scored(reserve_rows(reserved)),

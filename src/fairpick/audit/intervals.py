@@ -8,6 +8,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.metrics.registry import metric
+
 Z = NormalDist().inv_cdf(0.975)
 
 
@@ -52,6 +54,18 @@ class Interval:
     def through(self, rising: Callable[[float], float]) -> "Interval":
         """The interval of an increasing function of the figure."""
         return Interval(*(rising(number) for number in vars(self).values()))
+
+    def parts(self, name: str) -> tuple[str, str]:
+        """The value and the interval as text, for the metric ``name``; the second is empty if nothing is known."""
+        if not self.known or (self.low, self.high) == (0, 1):
+            return "unknown", ""
+        scale = max(abs(end) for end in (self.value, self.low, self.high) if math.isfinite(end))
+        value, low, high = (metric(name).format(end, scale) for end in (self.value, self.low, self.high))
+        return value, f"{low} to {high}" if math.isfinite(self.high) else f"{low} or more"
+
+    def format(self, name: str) -> str:
+        value, interval = self.parts(name)
+        return f"{value} ({interval})" if interval else value
 
     def to_dict(self) -> dict[str, float | None]:
         """As JSON values: what is unknown or unbounded is None."""

@@ -14,19 +14,18 @@ from typing import Any
 import numpy as np
 
 from fairpick._validation import check_float
-from fairpick.audit import wording
 from fairpick.audit.clusters import rows_a_person
 from fairpick.audit.data import se_inflation_for
 from fairpick.audit.intervals import Z, wilson
 from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.audit.ppi import PPIMean
-from fairpick.audit.result import Limit
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
-from fairpick.formatting import count
+from fairpick.formatting import count, text_table
+from fairpick.metrics.registry import metric
 from fairpick.models.logistic import Floats
-from fairpick.targets.group import GroupTarget
+from fairpick.targets.base import Bound, bounds_of, large_groups
 
 _HELP = 0.95  # from aiming the draw, and from knowing every row's decision
 _NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
@@ -189,10 +188,10 @@ class Plan:
         table = [["Width of the 95% interval", "Expected", "If hard", f"A width of {self.wanted_width:g} needs"]]
         for name, promise in self.promises.items():
             widths = [_width(width, promise.is_relative) for width in (promise.width, promise.width_if_hard)]
-            title = wording.title(name) + (", as a share of it" if promise.is_relative else "")
+            title = metric(name).title + (", as a share of it" if promise.is_relative else "")
             table.append([title, *widths, _needs(promise)])
         words = [textwrap.fill(text, 100, break_on_hyphens=False) for text in (*self.findings, self.assumptions)]
-        return "\n\n".join([opening, wording.table(table), *words])
+        return "\n\n".join([opening, text_table(table), *words])
 
 
 def make_plan(
@@ -216,7 +215,7 @@ def make_plan(
     hard = Assumptions(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
     sizes, repeats = pool.effective_sizes, rows_a_person(pool.people)
     people = len(pool) / repeats
-    is_evaluated = GroupTarget.evaluated(pool) if pool.n_groups else np.zeros(0, bool)
+    is_evaluated = large_groups(pool)
     figures = forecasts(task, sizes[is_evaluated] / people, spending.training_labels)
 
     # The more of the reserve is labelled, the more often a draw meets a person again.
@@ -235,10 +234,10 @@ def make_plan(
         widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))
         return ExpectedWidth(next(widths), next(widths), forecast.is_relative, labels, rows)
 
-    findings, limit = [], Limit.of(target)
-    if limit is not None and limit.measure in figures:
-        room = 1 - limit.bound if limit.is_floor else limit.bound
-        forecast = figures[limit.measure]
+    findings = []
+    for limit in (bound for bound in bounds_of(target) if bound.metric in figures):
+        room = 1 - limit.limit if limit.is_floor else limit.limit
+        forecast = figures[limit.metric]
         findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
     if spending.audit_labels < round(spending.audit_share * spending.budget):
         findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
@@ -262,13 +261,13 @@ def make_plan(
     )
 
 
-def _on_target(limit: Limit, room: float, forecast: Forecast, promise: ExpectedWidth, spending: Spending) -> str:
+def _on_target(limit: Bound, room: float, forecast: Forecast, promise: ExpectedWidth, spending: Spending) -> str:
     """A target can be shown to be met if the whole interval fits in the ``room`` that it allows."""
-    name, bound = wording.title(limit.measure).lower(), wording.number(limit.measure, limit.bound)
+    name, bound = metric(limit.metric).title.lower(), metric(limit.metric).format(limit.limit)
     if not forecast.is_gap:
         if room == 0:
             return "No sample can prove that there is no unfair pair at all. Allow a small share."
-        clear = wording.number(limit.measure, limit.bound / (1 + promise.width / 2))
+        clear = metric(limit.metric).format(limit.limit / (1 + promise.width / 2))
         return f"The target needs no labels to check. It will be proved if the {name} comes out below about {clear}."
     opening = f"The target ({name} {bound})"
     source = "these audit labels" if forecast.needs_labels else "this pool"

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from fairpick.audit.clusters import People, among, design_effect, totals
 from fairpick.audit.intervals import Interval, Z, t_quantile
-from fairpick.data.pool import Rows
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats, sigmoid
-from fairpick.targets._group.postprocessor import GroupPostprocessor
+from fairpick.models.training import TrainingSet
 
 _POWERS = np.linspace(0, 1.5, 16)
 _USUAL_POWER, _POWER_SPREAD = 0.7, 0.25  # models fitted on few labels are mostly too sure of themselves
@@ -33,20 +33,20 @@ _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, 
 _BINS = 64
 
 
-def auxiliary_predictions(training: TrainingSet, rows: Rows, predictor: Any = None) -> Floats | None:
-    """The plain model's probabilities or numbers for the rows; None while there is no model.
+def auxiliary_predictions(model: Any, pool: Pool, task: Task, rows: Rows) -> Floats:
+    """An unconstrained model's probabilities or numbers for rows of the pool."""
+    if len(rows) == 0:  # estimators refuse an empty table
+        return task.expected(model, pool.take([0]))[:0]
+    parts = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
+    return np.concatenate([task.expected(model, pool.take(part)) for part in parts])
 
-    A group rule, given as ``predictor``, has a plain model of its own, which may be a better one.
-    """
+
+def current_auxiliary(training: TrainingSet, rows: Rows) -> Floats | None:
+    """:func:`auxiliary_predictions` of the labels so far; None while there is no model."""
     try:
-        model = predictor.plain if isinstance(predictor, GroupPostprocessor) else training.model
+        return auxiliary_predictions(training.model, training.pool, training.task, rows)
     except NotEnoughLabelsError:
         return None
-    score = model.predict if training.task.regression else model.probabilities
-    if len(rows) == 0:  # estimators refuse an empty table
-        return np.zeros((0,) if training.task.regression else (0, len(training.task.classes)))
-    parts = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
-    return np.concatenate([score(training.pool.take(part)) for part in parts])
 
 
 def fit_temperature(guess: Floats, labels: NDArray[np.intp]) -> float:
@@ -144,7 +144,7 @@ def mean_interval(
     people: People = None,
     all_people: People = None,
 ) -> Interval:
-    """The ``interval`` of a :class:`PPIMean`. An unanswered row, NaN, may hold anything within the range that was seen."""
+    """The ``interval`` of a :class:`PPIMean`. An unanswered row, NaN, may hold anything in the range seen."""
     answered = ~np.isnan(values)
     answering = among(people, answered)
     if len(totals(values[answered], answering)) < _FEWEST:

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from fairpick import formatting
-from fairpick.audit import wording
 from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.data import AuditData
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.sampling import Counts
 from fairpick.data.groups import Members, count_by_group
-from fairpick.formatting import count
-from fairpick.targets.group import GroupTarget
+from fairpick.errors import FairpickError
+from fairpick.formatting import count, text_table
+from fairpick.metrics.registry import metric
+from fairpick.targets.base import Bound, bounds_of, evaluated_groups, large_groups
 
 MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
     "met",
@@ -27,47 +28,22 @@ MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
     "no target",
 )
 
-_MEASURES = {
-    "parity": "demographic_parity_gap",
-    "equal-opportunity": "equal_opportunity_gap",
-    "equalized-odds": "equalized_odds_gap",
-}
+
+def judge(bound: Bound, estimate: Interval) -> str:
+    """Met or missed only if the whole interval says so."""
+    least, most = sorted(map(bound.excess, (estimate.low, estimate.high)))
+    return MET if most <= 0 else MISSED if least > 0 else CANNOT_TELL
 
 
-@dataclass(frozen=True)
-class Limit:
-    """What a target asks: that ``measure`` be at most ``bound``, or for a floor at least that."""
-
-    measure: str
-    bound: float
-    is_floor: bool = False
-
-    @classmethod
-    def of(cls, target: Any) -> "Limit | None":
-        """None for no target, and for a user's own, whose measure is unknown here."""
-        if getattr(target, "max_share", None) is not None:
-            return cls("unfair_share", target.max_share)
-        if getattr(target, "min_ratio", None) is not None:
-            return cls("demographic_parity_ratio", target.min_ratio, is_floor=True)
-        measure = _MEASURES.get(getattr(target, "name", ""))
-        return None if measure is None else cls(measure, target.max_gap)
-
-    def judge(self, figure: Interval) -> str:
-        """Met or missed only if the whole interval says so."""
-        if self.is_floor:
-            return MET if figure.low >= self.bound else MISSED if figure.high < self.bound else CANNOT_TELL
-        return MET if figure.high <= self.bound else MISSED if figure.low > self.bound else CANNOT_TELL
-
-
-def decide(limit: Limit, of_all: Interval, of_larger: Interval | None) -> tuple[str, Interval]:
+def decide(limit: Bound, of_all: Interval, of_larger: Interval | None) -> tuple[str, Interval]:
     """The verdict and the figure that it rests on. ``of_larger`` leaves out the groups too small to judge, if any.
 
     A small group cannot stand in the way of a verdict on the others, but one that is plainly wronged is a miss.
     """
-    verdict = limit.judge(of_all)
+    verdict = judge(limit, of_all)
     if of_larger is None or verdict == MISSED:
         return verdict, of_all
-    verdict = limit.judge(of_larger)
+    verdict = judge(limit, of_larger)
     return PARTLY_MET if verdict == MET else verdict, of_larger
 
 
@@ -99,8 +75,8 @@ class Audit(Mapping[str, Interval]):
         True until the budget is spent and every row is answered.
     target : str or None
         In plain words.
-    limit : Limit or None
-        The ``measure`` that the target concerns, and its ``bound``.
+    limit : Bound or None
+        The ``metric`` that the verdict rests on, and its ``limit``.
     decisive : Interval or None
         The figure that the verdict rests on: that measure, without the groups that are too small to judge.
     figures : dict of Interval
@@ -126,7 +102,7 @@ class Audit(Mapping[str, Interval]):
     verdict: str
     provisional: bool
     target: str | None
-    limit: Limit | None
+    limit: Bound | None
     decisive: Interval | None
     figures: dict[str, Interval]
     sensitive: tuple[str, ...]
@@ -156,7 +132,7 @@ class Audit(Mapping[str, Interval]):
 
     def _findings(self) -> str:
         main = "accuracy" if "accuracy" in self else "rmse"
-        quality = f"{wording.title(main)} {wording.shown(main, self[main])}"
+        quality = f"{metric(main).title} {self[main].format(main)}"
         quality += f", from {count(self.labels, 'audit label')}." if self[main].known else "."
         if self.verdict == NO_TARGET:
             return f"No fairness target. {quality}"
@@ -164,14 +140,14 @@ class Audit(Mapping[str, Interval]):
         opening += " (provisional)" if self.provisional else ""
         if self.limit is None or self.decisive is None:
             return f"{opening}. {quality}"
-        name, side = self.limit.measure, "minimum" if self.limit.is_floor else "limit"
-        figure = f"{wording.title(name).lower()} {wording.shown(name, self.decisive)}"
-        return f"{opening}: {figure}, {side} {wording.number(name, self.limit.bound)}. {quality}"
+        name, side = self.limit.metric, "minimum" if self.limit.is_floor else "limit"
+        figure = f"{metric(name).title.lower()} {self.decisive.format(name)}"
+        return f"{opening}: {figure}, {side} {metric(name).format(self.limit.limit)}. {quality}"
 
     @property
     def pool_facts(self) -> str:
         """:attr:`on_pool` as a sentence."""
-        facts = [f"{wording.title(name).lower()} {wording.number(name, value)}" for name, value in self.on_pool.items()]
+        facts = [f"{metric(name).title.lower()} {metric(name).format(value)}" for name, value in self.on_pool.items()]
         scope = " with its small groups" if any(group.too_small for group in self.groups.values()) else ""
         return f"On the pool itself{scope}, as a fact rather than an estimate: {', '.join(facts)}." if facts else ""
 
@@ -187,7 +163,9 @@ class Audit(Mapping[str, Interval]):
             "verdict": self.verdict,
             "provisional": self.provisional,
             "target": self.target,
-            "limit": None if self.limit is None else asdict(self.limit),
+            "limit": None
+            if self.limit is None
+            else dict(zip(("measure", "bound", "is_floor"), self.limit, strict=True)),
             "decisive": None if self.decisive is None else self.decisive.to_dict(),
             "figures": _plain(self.figures),
             "sensitive": list(self.sensitive),
@@ -205,12 +183,12 @@ class Audit(Mapping[str, Interval]):
 
     def _tables(self) -> list[list[list[str]]]:
         """The overall figures, then the groups, a few at a time so that lines stay short."""
-        overall = [[wording.title(name), *wording.parts(name, figure)] for name, figure in self.items()]
+        overall = [[metric(name).title, *figure.parts(name)] for name, figure in self.items()]
         tables, groups = [[["On new rows", "Estimate", "95% interval"], *overall]], list(self.groups.items())
         for start in range(0, len(groups), 3):
             names, some = zip(*groups[start : start + 3], strict=True)
             sizes = ["Rows / audit labels", *(f"{group.rows:,} / {group.labels:,}" for group in some)]
-            lines = [[wording.title(n), *(wording.shown(n, group[n]) for group in some)] for n in some[0].figures]
+            lines = [[metric(n).title, *(group[n].format(n) for group in some)] for n in some[0].figures]
             tables.append([["Group", *names], sizes, *lines])
         return tables
 
@@ -218,10 +196,10 @@ class Audit(Mapping[str, Interval]):
         return [*filter(None, [self.pool_facts]), *(note for note in self.notes if note != self.uneven_skipping)]
 
     def __repr__(self) -> str:
-        return "\n\n".join([self.headline, *map(wording.table, self._tables()), "\n".join(self._remarks())]).rstrip()
+        return "\n\n".join([self.headline, *map(text_table, self._tables()), "\n".join(self._remarks())]).rstrip()
 
     def _repr_html_(self) -> str:
-        tables = (formatting.table(head, body) for head, *body in self._tables())
+        tables = (formatting.html_table(head, body) for head, *body in self._tables())
         return formatting.card(self.headline, *tables, formatting.bullets(self._remarks()))
 
 
@@ -237,7 +215,7 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         evidence.sizes,
         count_by_group(evidence.sampled.groups[sample.answered], pool.n_groups),
     )
-    is_evaluated = GroupTarget.evaluated(pool) if pool.n_groups else np.ones(0, bool)
+    is_evaluated = large_groups(pool)
 
     def table(groups: dict[str, Members]) -> dict[str, GroupFigures]:
         found = zip(groups, map(list, groups.values()), measures.by_group(list(groups.values())), strict=True)
@@ -255,14 +233,19 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         groups = table(each)
         if len(pool.grouping.columns) > 1:
             columns = {column: table(values) for column, values in pool.grouping.by_column().items()}
-    limit, decisive = Limit.of(target), None
-    verdict = NO_TARGET if target is None else CANNOT_TELL
-    if limit is not None:
+
+    def verdict_on(bound: Bound) -> tuple[str, Interval, Bound]:
+        if bound.metric not in figures:
+            raise FairpickError(f"The target bounds {bound.metric!r}, but the audit has only {', '.join(figures)}.")
+        larger: list[Members] = [(code,) for code in np.flatnonzero(is_held).tolist()]
         of_larger = None
-        if isinstance(target, GroupTarget) and not is_evaluated.all():
-            larger: list[Members] = [(code,) for code in np.flatnonzero(is_evaluated).tolist()]
-            of_larger = measures.gaps(larger)[limit.measure]() if len(larger) > 1 else UNKNOWN_SHARE
-        verdict, decisive = decide(limit, figures[limit.measure], of_larger)
+        if not is_held.all() and (gap := measures.gaps(larger).get(bound.metric)):
+            of_larger = gap() if len(larger) > 1 else UNKNOWN_SHARE
+        return *decide(bound, figures[bound.metric], of_larger), bound
+
+    is_held, worst_first = evaluated_groups(target, pool), (MISSED, CANNOT_TELL, PARTLY_MET, MET)
+    verdicts = sorted(map(verdict_on, bounds_of(target)), key=lambda each: worst_first.index(each[0]))
+    verdict, decisive, limit = verdicts[0] if verdicts else (NO_TARGET, None, None)
     return Audit(
         verdict=verdict,
         provisional=provisional,
@@ -316,6 +299,4 @@ def _notes(evidence: AuditData, groups: dict[str, GroupFigures]) -> list[str]:
         notes.append(f"Too small to judge: {', '.join(small)}.")
     if groups and (ungrouped := int(evidence.sizes[-1])):
         notes.append(f"Left out of the group figures, for want of a sensitive value: {count(ungrouped, 'row')}.")
-    if evidence.target is not None and Limit.of(evidence.target) is None:
-        notes.append("The audit does not know how to measure this kind of target.")
     return notes

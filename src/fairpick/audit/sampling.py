@@ -68,7 +68,7 @@ def neyman_scores(
     leverage = 1 / np.maximum(np.bincount(groups, deserving) / deserving.sum(), _RARE)
     leverage[0] = 0
     for_gaps = doubt * leverage[groups]
-    focus = _FOCUS[bool(getattr(target, "needs_labels", False))]
+    focus = _FOCUS[target is not None and target.needs_labels]
     return np.sqrt((1 - focus) * (doubt / doubt.mean()) ** 2 + focus * (for_gaps / (for_gaps.mean() or 1)) ** 2)
 
 

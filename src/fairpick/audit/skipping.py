@@ -2,25 +2,23 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.ppi import auxiliary_predictions
+from fairpick.audit.ppi import current_auxiliary
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.history import History, Status
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.logistic import Floats
+from fairpick.models.training import TrainingSet
 
 Mask = NDArray[np.bool_]
 
 _FALSE_ALARMS = 0.05
-_FROM_LABELS = {"expected_accuracy", "accuracy_cost", "constant_accuracy"}
-_GAPS = {"pool_gap", "plain_gap"}  # from labels too, if the target needs them
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,8 @@ def uneven_skipping(training: TrainingSet, ledger: History) -> str | None:
     """:func:`find_uneven_skipping`, with the outcomes that the plain model predicts."""
 
     def predict(rows: Rows) -> NDArray[Any]:
-        guess = auxiliary_predictions(training, rows)
-        return np.zeros(len(rows), np.intp) if guess is None else guess if guess.ndim == 1 else guess.argmax(axis=1)
+        guess = current_auxiliary(training, rows)
+        return np.zeros(len(rows), np.intp) if guess is None else training.task.decide(guess)
 
     return find_uneven_skipping(training.pool, training.task, ledger, predict)
 
@@ -94,8 +92,7 @@ def qualified(account: ModelSummary, finding: str | None) -> ModelSummary:
     """The account with the finding as its first note, and with NaN for every estimate that rests on the labels."""
     if finding is None:
         return account
-    doubtful = _FROM_LABELS | (_GAPS if getattr(account, "needs_audit", False) else set())
-    withheld: dict[str, Any] = {each.name: math.nan for each in fields(account) if each.name in doubtful}
+    withheld: dict[str, Any] = dict.fromkeys(account.from_labels(), math.nan)
     remark = ["The model's own estimates from the labels are withheld."] if withheld else []
     return replace(account, **withheld, notes=(finding, *remark, *account.notes))
 

@@ -124,8 +124,7 @@ def _print_sheet(project: "Project", count: int, out: Path) -> None:
         print(f"In Label Studio, paste {label_studio.configuration_path(out)} as the labelling interface and import")
         print(f"{out}. Export the labels as JSON, then: fairpick import {shlex.quote(project.name)} EXPORT.json")
         return
-    choices = ", ".join(map(str, project.task.classes)) or "a number"
-    print(f"Fill the column 'label' with {choices}, or {skip_word(project.task)} if it cannot be told.")
+    print(f"Fill the column 'label' with {project.task.describe()}, or {skip_word(project.task)} if it cannot be told.")
     print(f"Then: fairpick import {shlex.quote(project.name)} {shlex.quote(str(out))}")
 
 

@@ -128,14 +128,14 @@ def print_paths(out: Path) -> None:
 
 
 def _print_findings(simulation: "Simulation", out: Path) -> None:
-    from fairpick.audit.wording import table
+    from fairpick.formatting import text_table
     from fairpick.report.findings import Findings
 
     findings = Findings(simulation)
     print(textwrap.fill(findings.headline(), WIDTH))
     for sentence in findings.sentences():
         print(textwrap.fill(sentence, WIDTH, initial_indent="- ", subsequent_indent="  "))
-    print(f"\n{table(findings.table())}")
+    print(f"\n{text_table(findings.table())}")
     print_paths(out)
 
 

@@ -2,15 +2,17 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fairpick.data.cells import as_numbers
 from fairpick.data.frames import is_missing, plain_value
 from fairpick.data.io import numbers
 from fairpick.errors import FairpickError
@@ -21,23 +23,96 @@ MAX_CLASSES = 100
 MAX_MAGNITUDE = 1e100  # squared errors must stay finite
 
 
-@storable("task")
-@dataclass(frozen=True)
-class Task:
-    """The classes and the one that a person would want; with no classes, regression."""
+class Task(ABC):
+    """What is predicted. Labels are *encoded* as class codes or as floats."""
 
+    regression: ClassVar[bool]
+    kind: ClassVar[str]  # as a strategy's ``task`` names it
+    estimator_type: ClassVar[str]
+    main_metric: ClassVar[str]
+    classes: tuple[Label, ...] = ()
+    good_outcome: Label | None = None
+
+    @staticmethod
+    def define(classes: Iterable[Any] | None, regression: bool, good_outcome: Any = None) -> "Task":
+        """The task that a user's options describe, checked."""
+        if (classes is not None) == bool(regression):
+            raise FairpickError("Give either classes=[...] or regression=True.")
+        if classes is not None:
+            return Classification.of(classes, good_outcome)
+        if good_outcome is not None:
+            raise FairpickError("good_outcome names a class, and regression has none.")
+        return Regression()
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The inverse of :meth:`define`."""
+        return {"classes": self.classes or None, "regression": not self.classes, "good_outcome": self.good_outcome}
+
+    @property
+    def good(self) -> int | None:
+        """The code of the good outcome, if there is one."""
+        return None if self.good_outcome is None else self.classes.index(self.good_outcome)
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {key: code for code, name in enumerate(self.classes) for key in (_key(name), name)}
+
+    @property
+    def sorted_places(self) -> NDArray[np.intp]:
+        """The place of each class among the classes as scikit-learn sorts them."""
+        keys = [(isinstance(name, str), name) for name in self.classes]
+        return np.array([sorted(keys).index(key) for key in keys], np.intp)
+
+    def describe(self) -> str:
+        return ", ".join(map(str, self.classes)) or "a number"
+
+    def is_blank(self, value: Any) -> bool:
+        """Whether a cell holds no label. A class may itself be called "NA"."""
+        return is_missing(value) or (_key(value) in numbers.MISSING_MARKS and _key(value) not in self._codes)
+
+    @abstractmethod
+    def label(self, value: Any, where: str, decimal_mark: str = ".") -> Label:
+        """The label that ``value`` stands for (" YES" for "yes", "1.0" for 1); ``where`` names it in the error."""
+
+    @abstractmethod
+    def read(self, column: pl.Series, where: Callable[[int], str]) -> NDArray[Any]:
+        """A column with a label in every row, encoded."""
+
+    @abstractmethod
+    def encode(self, labels: Sequence[Label]) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def decode(self, encoded: NDArray[Any]) -> NDArray[Any]: ...
+
+    @abstractmethod
+    def column(self, labels: Sequence[Label | None], name: str) -> pl.Series:
+        """Labels as a column for a file. Its type is the same whichever labels occur."""
+
+    @abstractmethod
+    def expected(self, model: Any, block: Any) -> NDArray[Any]:
+        """What a model expects of each row's label: the classes' probabilities, or the number."""
+
+    @abstractmethod
+    def decide(self, expected: NDArray[Any]) -> NDArray[Any]:
+        """The encoded predictions of least expected loss."""
+
+    @abstractmethod
+    def constant(self, labels: NDArray[Any], weights: NDArray[Any] | None = None) -> tuple[Any, float]:
+        """The best single prediction for encoded labels, and its :attr:`main_metric`."""
+
+
+@storable("classification")
+@dataclass(frozen=True)
+class Classification(Task):
+    """One of some classes, of which a person would want the ``good_outcome``."""
+
+    regression, kind, estimator_type, main_metric = False, "classes", "classifier", "accuracy"
     classes: tuple[Label, ...] = ()
     good_outcome: Label | None = None
 
     @classmethod
-    def define(cls, classes: Iterable[Any] | None, regression: bool, good_outcome: Any = None) -> "Task":
-        """The task that a user's options describe, checked."""
-        if (classes is not None) == bool(regression):
-            raise FairpickError("Give either classes=[...] or regression=True.")
-        if classes is None:
-            if good_outcome is not None:
-                raise FairpickError("good_outcome names a class, and regression has none.")
-            return cls()
+    def of(cls, classes: Iterable[Any], good_outcome: Any) -> "Classification":
         is_list = isinstance(classes, Iterable) and not isinstance(classes, str)
         if isinstance(classes, set | frozenset):  # whose order changes from one process to the next
             classes = sorted(classes, key=str)
@@ -50,61 +125,85 @@ class Task:
             raise FairpickError(f"Each class must be a word, a number or a truth value, got {list(names)}.")
         if len(set(names)) < len(names) or len(set(map(_key, names))) < len(names):
             raise FairpickError(f"The classes {list(names)} must differ by more than case and spacing.")
-        return cls(
-            names, None if good_outcome is None else cls(names).label(good_outcome, "good_outcome (--good-outcome)")
-        )
+        good = None if good_outcome is None else cls(names).label(good_outcome, "good_outcome (--good-outcome)")
+        return cls(names, good)
 
-    @property
-    def regression(self) -> bool:
-        return not self.classes
-
-    @property
-    def good(self) -> int | None:
-        """The code of the good outcome, if there is one."""
-        return None if self.good_outcome is None else self.classes.index(self.good_outcome)
-
-    @cached_property
-    def _codes(self) -> dict[Any, int]:
-        return {key: code for code, name in enumerate(self.classes) for key in (_key(name), name)}
-
-    def is_blank(self, value: Any) -> bool:
-        """Whether a cell holds no label. A class may itself be called "NA"."""
-        return is_missing(value) or (_key(value) in numbers.MISSING_MARKS and _key(value) not in self._codes)
-
-    def label(self, value: Any, where: str) -> Label:
-        """The label that ``value`` stands for (" YES" for "yes", "1.0" for 1); ``where`` names it in the error."""
+    def label(self, value: Any, where: str, decimal_mark: str = ".") -> Label:
         value = plain_value(value)
-        if self.regression:
-            try:
-                number = float(value)
-            except (TypeError, ValueError, OverflowError):
-                number = typed_number(value, where=f"{where}: ") if isinstance(value, str) else math.nan
-            if not abs(number) <= MAX_MAGNITUDE:
-                raise FairpickError(f"{where}: {value!r} is not a finite number.")
-            return number
         code = self._codes.get(value if value in self._codes else _key(value)) if isinstance(value, Label) else None
         if code is None:
             raise FairpickError(f"{where}: {value!r} is not one of the classes {', '.join(map(repr, self.classes))}.")
         return self.classes[code]
 
+    def read(self, column: pl.Series, where: Callable[[int], str]) -> NDArray[Any]:
+        firsts, text = column.arg_unique(), column.cast(pl.String)
+        codes = self.encode([self.label(column[row], where(row)) for row in firsts])
+        return text.replace_strict(text.gather(firsts), pl.Series(codes)).to_numpy()
+
     def encode(self, labels: Sequence[Label]) -> NDArray[Any]:
-        """Checked labels as class codes, or as floats."""
-        if self.regression:
-            return np.array(labels, np.float64)
         return np.array([self._codes[label] for label in labels], np.intp)
 
-    def decode(self, predictions: NDArray[Any]) -> NDArray[Any]:
-        """Class codes as class names; numbers as they are."""
-        if self.regression:
-            return predictions
+    def decode(self, encoded: NDArray[Any]) -> NDArray[Any]:
         is_uniform = len(set(map(type, self.classes))) == 1 and not isinstance(self.classes[0], str)
-        return np.array(self.classes, dtype=None if is_uniform else object)[predictions]
+        return np.array(self.classes, dtype=None if is_uniform else object)[encoded]
 
     def column(self, labels: Sequence[Label | None], name: str) -> pl.Series:
-        """Labels as a column for a file. Its type is the same whichever labels occur."""
         if len(set(map(type, self.classes))) > 1:
             return pl.Series(name, [None if label is None else str(label) for label in labels], pl.String)
-        return pl.Series(name, labels, pl.Float64 if self.regression else pl.Series(self.classes).dtype)
+        return pl.Series(name, labels, pl.Series(self.classes).dtype)
+
+    def expected(self, model: Any, block: Any) -> NDArray[Any]:
+        return model.probabilities(block)
+
+    def decide(self, expected: NDArray[Any]) -> NDArray[Any]:
+        return expected.argmax(axis=1)
+
+    def constant(self, labels: NDArray[Any], weights: NDArray[Any] | None = None) -> tuple[Any, float]:
+        counts = np.bincount(labels, weights)
+        return counts.argmax(), float(counts.max() / counts.sum())
+
+
+@storable("regression")
+@dataclass(frozen=True)
+class Regression(Task):
+    """A number."""
+
+    regression, kind, estimator_type, main_metric = True, "regression", "regressor", "rmse"
+
+    def label(self, value: Any, where: str, decimal_mark: str = ".") -> Label:
+        value = plain_value(value)
+        try:
+            number = typed_number(value, ",") if decimal_mark == "," and isinstance(value, str) else float(value)
+        except (TypeError, ValueError, OverflowError):
+            number = typed_number(value, decimal_mark, f"{where}: ") if isinstance(value, str) else math.nan
+        if not abs(number) <= MAX_MAGNITUDE:
+            raise FairpickError(f"{where}: {value!r} is not a finite number.")
+        return number
+
+    def read(self, column: pl.Series, where: Callable[[int], str]) -> NDArray[Any]:
+        values = as_numbers(column).cast(pl.Float64).to_numpy()
+        for row in np.flatnonzero(~(np.abs(values) <= MAX_MAGNITUDE))[:1].tolist():
+            raise FairpickError(f"{where(row)}: {column[row]!r} is not a finite number.")
+        return values
+
+    def encode(self, labels: Sequence[Label]) -> NDArray[Any]:
+        return np.array(labels, np.float64)
+
+    def decode(self, encoded: NDArray[Any]) -> NDArray[Any]:
+        return encoded
+
+    def column(self, labels: Sequence[Label | None], name: str) -> pl.Series:
+        return pl.Series(name, labels, pl.Float64)
+
+    def expected(self, model: Any, block: Any) -> NDArray[Any]:
+        return model.predict(block)
+
+    def decide(self, expected: NDArray[Any]) -> NDArray[Any]:
+        return expected
+
+    def constant(self, labels: NDArray[Any], weights: NDArray[Any] | None = None) -> tuple[Any, float]:
+        mean = np.average(labels, weights=weights)
+        return mean, math.sqrt(np.average((labels - mean) ** 2, weights=weights))
 
 
 @lru_cache(maxsize=1024)

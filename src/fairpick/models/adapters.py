@@ -22,6 +22,7 @@ from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import EstimatorClassifier, EstimatorRegressor, LinearClassifier
 
+_EXAMPLES = {"regressor": "regressor, such as Ridge()", "classifier": "classifier, such as LogisticRegression()"}
 _FEW_LABELS = 20  # of one class: past this, a failed fit is not for want of labels
 _TRIAL_ROWS = (40, 2000)
 
@@ -39,10 +40,8 @@ def prepare(estimator: Any, task: Task, seed: int, pool: Pool | None = None) -> 
     is_instance = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
     kind = estimator.__sklearn_tags__().estimator_type if is_instance else ""
     # Some, such as a stack, have predict only once fitted.
-    if kind != ("regressor" if task.regression else "classifier") and (
-        kind is not None or not hasattr(estimator, "predict")
-    ):
-        wanted = "regressor, such as Ridge()" if task.regression else "classifier, such as LogisticRegression()"
+    if kind != task.estimator_type and (kind is not None or not hasattr(estimator, "predict")):
+        wanted = _EXAMPLES[task.estimator_type]
         raise FairpickError(f"estimator must be a scikit-learn {wanted}; got {estimator!r}.")
     if reads_raw_columns(estimator):
         raise FairpickError(
@@ -123,7 +122,7 @@ def _try_out(estimator: Any, task: Task, pool: Pool) -> None:
         rows = np.resize(pool.sample(size), size)
         block = pool.take(rows)
         ranks = (block @ np.random.default_rng(0).normal(size=pool.width)).argsort().argsort()
-        labels = 1 + ranks / size if task.regression else sorted_places(task).argsort()[ranks * n_classes // size]
+        labels = 1 + ranks / size if task.regression else task.sorted_places.argsort()[ranks * n_classes // size]
         try:
             with warnings.catch_warnings(action="ignore"):
                 fit_estimator(estimator, task, pool.encoder, block, labels, None, pool.groups[rows])
@@ -168,12 +167,6 @@ def _threshold(fitted: Any) -> tuple[str, float] | None:
     return "decision_function", float(-turn if is_first else turn)
 
 
-def sorted_places(task: Task) -> NDArray[np.intp]:
-    """The place of each class among the sorted classes."""
-    keys = [(isinstance(name, str), name) for name in task.classes]
-    return np.array([sorted(keys).index(key) for key in keys], np.intp)
-
-
 def namings(estimator: Any, task: Task, seen: NDArray[np.intp]) -> list[dict[int, Any]]:
     """Names for the ``seen`` class codes, to try in turn: the user's own, and then 0, 1, … in sorted order.
 
@@ -181,7 +174,7 @@ def namings(estimator: Any, task: Task, seen: NDArray[np.intp]) -> list[dict[int
     """
     codes = seen.tolist()
     own = {code: task.classes[code] for code in codes}
-    counted = dict(zip(codes, sorted_places(task)[seen].argsort().argsort().tolist(), strict=True))
+    counted = dict(zip(codes, task.sorted_places[seen].argsort().argsort().tolist(), strict=True))
     is_plain = set(map(type, task.classes)) in ({str}, {int}, {bool})
     return [own, counted] if is_plain and own != counted and not _counts_from_zero(estimator, task) else [counted]
 

@@ -12,9 +12,9 @@ from itertools import pairwise
 import numpy as np
 
 from fairpick.data.block import Block
-from fairpick.models.defaults import TrainingSet, fit_default_classifier
 from fairpick.models.logistic import Floats, hessian, newton, to_probabilities, with_intercept
 from fairpick.models.predictors import LinearClassifier
+from fairpick.models.training import TrainingSet, fit_default_classifier
 from fairpick.serialization import storable
 
 _MAX_NUMBERS = 30  # more numeric features than this are an embedding, or dummy-coded already
@@ -29,7 +29,7 @@ _CURVE_ROWS = 10_000
 _BEND_VARIANCE, _NUMBER_VARIANCE, _LEVEL_VARIANCE, _EXTRA_VARIANCE = 0.05, 0.1, 0.3, 1.0
 
 
-@storable("curve")
+@storable("linear spline")
 @dataclass(frozen=True, eq=False)
 class LinearSpline:
     """Runs through ``values`` at the ``knots`` of one numeric feature, and is level beyond them."""
@@ -53,14 +53,14 @@ class LinearSpline:
         return values.take(piece) + (column - knots.take(piece)) * (np.diff(values) / np.diff(knots)).take(piece)
 
 
-def with_splines(block: Block, curves: tuple[LinearSpline, ...]) -> Block:
+def with_splines(block: Block, splines: tuple[LinearSpline, ...]) -> Block:
     """``block`` with the curves as its first features."""
-    if not curves:
+    if not splines:
         return block
-    numbers = np.empty((len(block), len(curves) + block.numbers.shape[1]), np.float32, order="F")
-    numbers[:, len(curves) :] = block.numbers
-    for i, curve in enumerate(curves):
-        numbers[:, i] = curve(numbers[:, len(curves) + curve.feature])
+    numbers = np.empty((len(block), len(splines) + block.numbers.shape[1]), np.float32, order="F")
+    numbers[:, len(splines) :] = block.numbers
+    for i, curve in enumerate(splines):
+        numbers[:, i] = curve(numbers[:, len(splines) + curve.feature])
     return dataclasses.replace(block, numbers=numbers)
 
 
@@ -74,7 +74,7 @@ def ramp_basis(block: Block) -> tuple[LinearSpline, ...]:
 
 def rank_basis(block: Block) -> tuple[LinearSpline, ...]:
     """One for each number, its rank less the straight line through it: for a model with few labels."""
-    curves = []
+    splines = []
     for feature, column, knots in _knots(block, _RANK_QUANTILES):
         if len(np.unique(column)) < 5:
             continue
@@ -83,8 +83,8 @@ def rank_basis(block: Block) -> tuple[LinearSpline, ...]:
         ranks /= np.interp(column, knots, ranks).std()
         values = ranks - np.polyval(np.polyfit(column, np.interp(column, knots, ranks), 1), knots)
         if (size := np.interp(column, knots, values).std()) > 0.1:
-            curves.append(LinearSpline(feature, knots, values / max(size, 0.5)))
-    return tuple(curves)
+            splines.append(LinearSpline(feature, knots, values / max(size, 0.5)))
+    return tuple(splines)
 
 
 def _knots(block: Block, quantiles: Floats | tuple[float, ...]) -> Iterator[tuple[int, Floats, Floats]]:
@@ -99,10 +99,10 @@ def _knots(block: Block, quantiles: Floats | tuple[float, ...]) -> Iterator[tupl
 class AdditiveClassifier(LinearClassifier):
     """Logistic regression on the curves, then the features."""
 
-    curves: tuple[LinearSpline, ...]
+    splines: tuple[LinearSpline, ...]
 
     def logits(self, block: Block, dtype: type = np.float64) -> Floats:
-        return super().logits(with_splines(block, self.curves), dtype)
+        return super().logits(with_splines(block, self.splines), dtype)
 
 
 def fit_additive(training: TrainingSet, block: Block | None = None) -> AdditiveClassifier:
@@ -117,18 +117,18 @@ def fit_additive(training: TrainingSet, block: Block | None = None) -> AdditiveC
     if plain.coefficients.size > _MAX_COEFFICIENTS or block.sparse is not None:
         return AdditiveClassifier(plain.seen, n_classes, plain.coefficients, ())
 
-    curves = training.cached("bends", lambda: rank_basis(pool.take(pool.sample(_CURVE_ROWS))))
+    splines = training.cached("bends", lambda: rank_basis(pool.take(pool.sample(_CURVE_ROWS))))
     outputs, extra = plain.coefficients.shape[1], block.width - pool.width
-    design = with_intercept(with_splines(block, curves).dense())
+    design = with_intercept(with_splines(block, splines).dense())
     targets = (training.labels[:, None] == plain.seen[-outputs:]).astype(np.float64)
     weights = np.ones(len(design)) if training.weights is None else training.weights
     _, firsts, sources = np.unique(pool.encoder.sources, return_index=True, return_inverse=True)
-    column = np.concatenate([len(firsts) + np.arange(len(curves)), sources])
+    column = np.concatenate([len(firsts) + np.arange(len(splines)), sources])
     usual = np.where(firsts < block.numbers.shape[1], _NUMBER_VARIANCE, _LEVEL_VARIANCE)
-    usual = np.append(usual, np.full(len(curves), _BEND_VARIANCE))
+    usual = np.append(usual, np.full(len(splines), _BEND_VARIANCE))
 
     penalty = np.concatenate([np.ones(len(column)), np.full(extra, 1 / _EXTRA_VARIANCE), [0.0]])
-    theta = newton(design, targets, weights, penalty, np.pad(plain.coefficients, ((len(curves), 0), (0, 0))), 1e-2)
+    theta = newton(design, targets, weights, penalty, np.pad(plain.coefficients, ((len(splines), 0), (0, 0))), 1e-2)
     for _ in range(_UPDATES):
         curvature = hessian(design, to_probabilities(design @ theta)[:, -outputs:], weights, penalty)
         uncertainty = np.linalg.inv(curvature).diagonal().reshape(outputs, -1)
@@ -136,4 +136,4 @@ def fit_additive(training: TrainingSet, block: Block | None = None) -> AdditiveC
         variance = (np.bincount(column, (theta[: len(column)] ** 2).sum(axis=1)) + usual) / (determined + 1)
         penalty[: len(column)] = 1 / variance[column]
         theta = newton(design, targets, weights, penalty, theta, 1e-2)
-    return AdditiveClassifier(plain.seen, n_classes, theta, curves)
+    return AdditiveClassifier(plain.seen, n_classes, theta, splines)

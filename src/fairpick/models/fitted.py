@@ -19,7 +19,7 @@ from fairpick.serialization import storable
 _CHUNK_ROWS = 50_000
 
 
-@storable("account")
+@storable("model summary")
 @dataclass(frozen=True, kw_only=True)
 class ModelSummary:
     """What a model can say of itself without an audit. Each kind of target adds its figures.
@@ -43,6 +43,10 @@ class ModelSummary:
 
     def figures(self) -> list[str]:
         """The target's figures, as sentences."""
+        return []
+
+    def from_labels(self) -> list[str]:
+        """The fields that are estimates from the labels."""
         return []
 
     def __str__(self) -> str:

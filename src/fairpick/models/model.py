@@ -119,18 +119,14 @@ class Classifier(ClassifierMixin, Model):
     @property
     def classes_(self) -> NDArray[Any]:
         """The classes, sorted as scikit-learn expects: the columns of ``predict_proba``."""
-        return self.fitted.task.decode(self._class_order())
+        return self.fitted.task.decode(self.fitted.task.sorted_places.argsort())
 
     @available_if(lambda self: hasattr(self.fitted.predictor, "probabilities"))
     def predict_proba(self, X: Any, *, force: bool = False) -> NDArray[np.float64]:
         """Shape (rows, classes). A model under a target has none: only its decisions meet the target."""
         predictor: Any = self.fitted.predictor
         chances = self._scored(self._frames(X), lambda _, block: predictor.probabilities(block), force)
-        return chances[:, self._class_order()]
-
-    def _class_order(self) -> NDArray[np.intp]:
-        classes = self.fitted.task.classes
-        return np.array(sorted(range(len(classes)), key=lambda i: (isinstance(classes[i], str), classes[i])))
+        return chances[:, self.fitted.task.sorted_places.argsort()]
 
 
 class Regressor(RegressorMixin, Model):

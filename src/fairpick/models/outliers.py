@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
+from fairpick.models.training import TrainingSet
 
 _TRUSTED_SHARE, _FEWEST_TRUSTED = 0.75, 5
 _FAR, _VERY_FAR = 8, 20  # in root mean square deviations of the nearer labels

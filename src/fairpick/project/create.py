@@ -10,6 +10,7 @@ import polars as pl
 
 from fairpick._validation import check_float, check_int
 from fairpick.auditor import Auditor
+from fairpick.campaign import Campaign
 from fairpick.data.cells import as_numbers, first_unread
 from fairpick.data.encoding.embeddings import holds_vectors
 from fairpick.data.encoding.pipelines import split_pipeline
@@ -30,9 +31,9 @@ from fairpick.models.persistence.skops import pack_estimator
 from fairpick.project.answers import saved_label
 from fairpick.project.database import Database
 from fairpick.project.event_store import now
-from fairpick.project.folder import ENCODED, ROWS, new_folder, own_ids, stored_pool
+from fairpick.project.folder import ENCODED, ROWS, Folder, new_folder, own_ids
 from fairpick.project.row_ids import new_tag
-from fairpick.project.settings import Settings
+from fairpick.project.settings import Settings, reserve_of
 from fairpick.serialization import to_json
 
 _SAMPLE_ROWS = 2000
@@ -120,12 +121,15 @@ def create(
             sensitive_at_prediction=options.sensitive_at_prediction,
         )
         # The learner checks the choices, and fills in the numbers of the target once and for all.
-        choices = {"fairness": fairness, "strategy": strategy, "estimator": estimator}
-        choices["fairness"] = learner_for(pool := stored_pool(folder, settings), settings, **choices).fairness
+        choices = {"strategy": strategy, "estimator": estimator}
+        campaign = campaign_for(Folder(folder, settings), fairness, **choices)
         if not guesses:
-            _notify_of_labels(pool, task, source.known, is_named=target is not None)
-        stored = {name: to_json(value, pack_estimator) for name, value in {"settings": settings, **choices}.items()}
-        Database(folder).create(stored, source.known)
+            _notify_of_labels(campaign.pool, task, source.known, is_named=target is not None)
+        stored = {"settings": settings, "fairness": campaign.fairness, "decision": None, **choices}
+        reserved = reserve_of(settings, schema.people, source.known)
+        Database(folder).create(
+            {name: to_json(v, pack_estimator) for name, v in stored.items()}, source.known, reserved
+        )
 
 
 def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_named: bool) -> None:
@@ -139,20 +143,13 @@ def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_nam
         )
 
 
-def learner_for(pool: Pool, settings: Settings, **choices: Any) -> ActiveLearner:
-    """A learner with a project's settings, and no history yet."""
+def campaign_for(folder: Folder, fairness: Any, **choices: Any) -> Campaign:
+    """A learner with a project's settings and ``choices``, or its auditor, with no history yet."""
+    settings = folder.settings
+    shared = {**settings.task.keywords, "fairness": fairness, "budget": settings.budget, "random_state": settings.seed}
     if settings.predictions_column is not None:
-        choices["predictions"] = settings.predictions_column
-    return (Auditor if "predictions" in choices else ActiveLearner)(
-        pool,
-        classes=settings.task.classes or None,
-        regression=settings.task.regression,
-        good_outcome=settings.task.good_outcome,
-        budget=settings.budget,
-        reserve=settings.reserve,
-        random_state=settings.seed,
-        **choices,
-    )
+        return Auditor(folder.pool, predictions=settings.predictions_column, **shared)
+    return ActiveLearner(folder.pool, reserve=settings.reserve, **shared, **choices)
 
 
 @dataclass

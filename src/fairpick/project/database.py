@@ -9,11 +9,15 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fairpick.errors import FairpickError
 from fairpick.history import Event
+from fairpick.project.settings import reserve_of
+from fairpick.serialization import VERSION, from_json, upgraded
 
 FILE_NAME = "project.sqlite"
-VERSION = 1
 _APPLICATION = int.from_bytes(b"fpck")
 _WAIT_SECONDS = 60
 
@@ -63,11 +67,14 @@ class StoredEvent(NamedTuple):
         return Event(*self[:6])  # type: ignore[arg-type]
 
 
+# Rows join the pool in runs. Each keeps its own reserve, as packed bits, so that later rows never change it.
+_RUNS = "CREATE TABLE runs (start INTEGER PRIMARY KEY, n_rows INTEGER NOT NULL, reserved BLOB NOT NULL)"
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {VERSION};
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE known (row INTEGER PRIMARY KEY, label TEXT NOT NULL);
+{_RUNS};
 CREATE TABLE record (
     number INTEGER PRIMARY KEY, kind TEXT NOT NULL, row INTEGER NOT NULL, label TEXT, round INTEGER, purpose TEXT,
     note TEXT, strategy TEXT, who TEXT, source TEXT, request TEXT, account TEXT, at TEXT NOT NULL
@@ -88,7 +95,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.path = folder.absolute() / FILE_NAME
 
-    def create(self, settings: Mapping[str, Any], known: Mapping[int, Any]) -> None:
+    def create(self, settings: Mapping[str, Any], known: Mapping[int, Any], reserved: NDArray[np.bool_]) -> None:
         self.path.touch()
         with self.reading() as database:
             database.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
@@ -96,21 +103,33 @@ class Database:
             for table, values in (("settings", settings), ("known", known)):
                 pairs = ((key, json.dumps(value)) for key, value in values.items())
                 database.executemany(f"INSERT INTO {table} VALUES (?, ?)", pairs)
+            _add_run(database, 0, reserved)
 
     def load(self) -> tuple[dict[str, Any], dict[int, Any]]:
-        """The settings and the labels that were known at the start."""
+        """The settings and the labels that were known at the start. An older file is migrated, if it can be written."""
         with self.reading() as database:
             if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
                 raise FairpickError(f"{self.path} is not the record of a fairpick project. Restore it from a copy.")
-            if (version := database.execute("PRAGMA user_version").fetchone()[0]) != VERSION:
+            if not 1 <= (version := _version(database)) <= VERSION:
                 raise FairpickError(
                     f"{self.path.parent} is a project of format {version}, and this release reads format {VERSION}. "
                     "Upgrade fairpick."
                 )
-            settings = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
-            known = database.execute("SELECT * FROM known").fetchall()
-        labels = json.loads(f"[{','.join(label for _, label in known)}]")
-        return settings, dict(zip((row for row, _ in known), labels, strict=True))
+        if version < VERSION:
+            with contextlib.suppress(FairpickError), self.writing():
+                pass
+        with self.reading() as database:
+            database.execute("BEGIN")
+            return _settings(database), _known(database)
+
+    def reserve(self, n_rows: int) -> NDArray[np.bool_]:
+        """For each of the pool's first ``n_rows`` rows, whether it is set aside for the audit."""
+        with self.reading() as database:
+            database.execute("BEGIN")
+            if _version(database) == 1:
+                return _first_reserve(database)
+            runs = database.execute("SELECT n_rows, reserved FROM runs ORDER BY start").fetchall()
+        return np.concatenate([np.unpackbits(np.frombuffer(bits, np.uint8), count=n) for n, bits in runs])[:n_rows] > 0
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -126,8 +145,45 @@ class Database:
         """A transaction that no other writer overlaps. Once the block ends it is on disk; on an error, none of it."""
         with self.reading() as database:
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; BEGIN IMMEDIATE;")
+            if _version(database) == 1:
+                _migrate(database)
             yield database
             database.execute("COMMIT")
+
+
+def _version(database: sqlite3.Connection) -> int:
+    return database.execute("PRAGMA user_version").fetchone()[0]
+
+
+def _settings(database: sqlite3.Connection) -> dict[str, Any]:
+    """In the current format, whichever they are stored in."""
+    stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
+    return stored if _version(database) > 1 else {"decision": None} | {name: upgraded(v) for name, v in stored.items()}
+
+
+def _known(database: sqlite3.Connection) -> dict[int, Any]:
+    known = database.execute("SELECT * FROM known").fetchall()
+    labels = json.loads(f"[{','.join(label for _, label in known)}]")
+    return dict(zip((row for row, _ in known), labels, strict=True))
+
+
+def _add_run(database: sqlite3.Connection, start: int, reserved: NDArray[np.bool_]) -> None:
+    database.execute("INSERT INTO runs VALUES (?, ?, ?)", (start, len(reserved), np.packbits(reserved).tobytes()))
+
+
+def _first_reserve(database: sqlite3.Connection) -> NDArray[np.bool_]:
+    """Format 1 drew its reserve again at every opening, row by row."""
+    settings = from_json(_settings(database)["settings"], other=lambda packed: None)
+    return reserve_of(settings, None, _known(database))
+
+
+def _migrate(database: sqlite3.Connection) -> None:
+    """From format 1, within the caller's transaction. The record itself is the same in both."""
+    database.execute(_RUNS)
+    _add_run(database, 0, _first_reserve(database))
+    settings = [(name, json.dumps(value)) for name, value in _settings(database).items()]
+    database.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
+    database.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _uri(path: PurePath) -> str:

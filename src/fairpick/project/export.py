@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -13,10 +13,7 @@ from fairpick.data.outputs import UnsavedWorkError, written_cells
 from fairpick.history import History, Status
 from fairpick.project.answers import LABEL, ROW_ID, typed_label
 from fairpick.project.database import StoredEvent
-
-if TYPE_CHECKING:
-    from fairpick.project.project import Project
-
+from fairpick.project.event_store import EventStore
 
 STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
 _HISTORY_COLUMNS = ["at", "kind", ROW_ID, "answer", "who", "account", "source", "strategy", "purpose", "round", "note"]
@@ -25,30 +22,30 @@ _CHUNK_ROWS = 100_000
 _SHEETS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".xls", ".ods")
 
 
-def label_frames(project: "Project", every_row: bool = False, typed: bool = False) -> Iterator[pl.DataFrame]:
+def label_frames(store: EventStore, every_row: bool = False, typed: bool = False) -> Iterator[pl.DataFrame]:
     """The labelled rows, or every row once, in the pool's order: the id, the data, the label and its story.
 
     With ``typed``, the columns that were kept as a sheet's text are numbers again if they hold nothing else.
     """
-    settings = project.settings
+    settings = store.settings
     unused = list(settings.encoder.unused) if typed and settings.source.lower().endswith(_SHEETS) else []
-    types = passthrough_dtypes(project.snapshot.frames(unused)) if unused else {}
-    ledger, latest = project.ledger(), {entry.row: entry for entry in project.entries()}
+    types = passthrough_dtypes(store.folder.table.frames(unused)) if unused else {}
+    ledger, latest = store.copy_history(), {entry.row: entry for entry in store.read("entries")}
     if every_row:
         start = 0
-        for data in project.snapshot.frames():
-            yield _beside(project, range(start, start + data.height), with_types(data, types), ledger, latest)
+        for data in store.folder.table.frames():
+            yield _beside(store, range(start, start + data.height), with_types(data, types), ledger, latest)
             start += data.height
         return
     labelled = ledger.rows(Status.LABELLED).tolist()
     for start in range(0, len(labelled) or 1, _CHUNK_ROWS):
         rows = labelled[start : start + _CHUNK_ROWS]
-        yield _beside(project, rows, with_types(project.snapshot.take(rows), types), ledger, latest)
+        yield _beside(store, rows, with_types(store.folder.table.take(rows), types), ledger, latest)
 
 
-def history_frame(project: "Project") -> pl.DataFrame:
+def history_frame(store: EventStore) -> pl.DataFrame:
     """The whole record, a line an entry."""
-    entries = project.entries()
+    entries = store.read("entries")
 
     def text(name: str) -> pl.Series:
         return pl.Series(name, [getattr(entry, name) for entry in entries], pl.String)
@@ -56,8 +53,8 @@ def history_frame(project: "Project") -> pl.DataFrame:
     return pl.DataFrame(
         [
             *map(text, ("at", "kind")),
-            pl.Series(ROW_ID, [project.ids.of(e.row) if e.row >= 0 else None for e in entries], pl.String),
-            project.task.column([entry.label for entry in entries], "answer"),
+            pl.Series(ROW_ID, [store.ids.of(e.row) if e.row >= 0 else None for e in entries], pl.String),
+            store.task.column([entry.label for entry in entries], "answer"),
             *map(text, ("who", "account", "source", "strategy", "purpose")),
             pl.Series("round", [entry.round for entry in entries], pl.Int64),
             pl.Series("note", [json.dumps(entry.note) if entry.note else None for entry in entries], pl.String),
@@ -65,16 +62,16 @@ def history_frame(project: "Project") -> pl.DataFrame:
     )
 
 
-def is_label_export(project: "Project", path: Path) -> bool:
+def is_label_export(store: EventStore, path: Path) -> bool:
     """Whether a file is what :func:`label_frames` gave, for any project on this table, with no label typed in since."""
-    data = project.snapshot.take([0])
-    columns, given = _beside(project, [0], data, project.ledger(), {}).columns, ever_given(project)
+    data = store.folder.table.take([0])
+    columns, given = _beside(store, [0], data, store.copy_history(), {}).columns, ever_given(store)
     for cells in written_cells(path):
         if cells.columns != columns:
             return False
         filled = cells.filter(pl.col(LABEL).is_not_null()).select(ROW_ID, LABEL, STATE_COLUMNS[0])
         for row_id, cell, status in filled.iter_rows():
-            if status != _STATES[Status.LABELLED] or not _was_given(project, str(row_id), cell, given):
+            if status != _STATES[Status.LABELLED] or not _was_given(store, str(row_id), cell, given):
                 raise UnsavedWorkError("holds labels that are not imported yet. Import it first.")
     return True
 
@@ -86,28 +83,28 @@ def is_history_export(path: Path) -> bool:
     )
 
 
-def ever_given(project: "Project") -> set[tuple[int, Any]]:
+def ever_given(store: EventStore) -> set[tuple[int, Any]]:
     """Each row and answer in the record, corrected ones too. A skip is None."""
-    given = {(entry.row, entry.label) for entry in project.entries() if entry.kind in ("told", "skipped")}
-    return given | set(project.ledger().known.items())
+    given = {(entry.row, entry.label) for entry in store.read("entries") if entry.kind in ("told", "skipped")}
+    return given | set(store.copy_history().known.items())
 
 
-def _was_given(project: "Project", row_id: str, cell: Any, given: set[tuple[int, Any]]) -> bool:
-    if project.ids.is_foreign(row_id):
+def _was_given(store: EventStore, row_id: str, cell: Any, given: set[tuple[int, Any]]) -> bool:
+    if store.ids.is_foreign(row_id):
         return True
-    label = float(cell) if project.task.regression else typed_label(cell, project.task, "The label")
-    return (project.ids.row(row_id), label) in given
+    label = typed_label(cell, store.task, "The label")
+    return (store.ids.row(row_id), label) in given
 
 
 def _beside(
-    project: "Project", rows: Any, data: pl.DataFrame, ledger: History, latest: dict[int, StoredEvent]
+    store: EventStore, rows: Any, data: pl.DataFrame, ledger: History, latest: dict[int, StoredEvent]
 ) -> pl.DataFrame:
     states = [_state(row, ledger, latest.get(row)) for row in rows]
     return pl.DataFrame(
         [
-            pl.Series(ROW_ID, [project.ids.of(row) for row in rows], pl.String),
+            pl.Series(ROW_ID, [store.ids.of(row) for row in rows], pl.String),
             *data.rename(make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2", *STATE_COLUMNS])),
-            project.task.column([ledger.labels.get(row) for row in rows], LABEL),
+            store.task.column([ledger.labels.get(row) for row in rows], LABEL),
             *pl.DataFrame(states, dict.fromkeys(STATE_COLUMNS, pl.String), orient="row"),
         ]
     )

@@ -5,9 +5,12 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
+from numpy.typing import ArrayLike
 
 from fairpick.data.io.atomic import BusyError, cannot_write, sole_writer
 from fairpick.data.pool import Pool
@@ -78,11 +81,31 @@ def serving_lock(folder: Path, wait: float) -> Iterator[bool]:
         yield is_ours
 
 
-def own_ids(snapshot: ParquetRowStore, name: str) -> pl.Series:
+@dataclass(frozen=True, eq=False)
+class Folder:
+    """The rows and their encoding, opened when they are first needed."""
+
+    path: Path
+    settings: Settings
+
+    @cached_property
+    def table(self) -> ParquetRowStore:
+        return ParquetRowStore(self.path / ROWS)
+
+    @cached_property
+    def pool(self) -> Pool:
+        settings = self.settings
+        return open_pool(
+            self.table, self.path / ENCODED, settings.encoder, settings.grouping, settings.sensitive_at_prediction
+        )
+
+    def shown(self, rows: ArrayLike, show_sensitive: bool = False) -> pl.DataFrame:
+        """What a labeller may see of the given rows."""
+        grouping = self.settings.grouping
+        shown = {*self.settings.shown, *(grouping.columns if show_sensitive and grouping else ())}
+        return self.table.take(rows, [name for name in self.settings.encoder.columns if name in shown])
+
+
+def own_ids(table: ParquetRowStore, name: str) -> pl.Series:
     """The owner's id of each row, as a person would type it."""
-    return pl.concat(frame.to_series().cast(pl.String).str.strip_chars() for frame in snapshot.frames([name]))
-
-
-def stored_pool(folder: Path, settings: Settings) -> Pool:
-    snapshot = ParquetRowStore(folder / ROWS)
-    return open_pool(snapshot, folder / ENCODED, settings.encoder, settings.grouping, settings.sensitive_at_prediction)
+    return pl.concat(frame.to_series().cast(pl.String).str.strip_chars() for frame in table.frames([name]))

@@ -5,14 +5,14 @@ import io
 import pickle
 from typing import Any
 
+from fairpick.campaign import Campaign
 from fairpick.history import History
-from fairpick.learner import ActiveLearner
 
 
 class Lent:
     """A learner, and what its settings were when it was made for the stored target ``fairness``."""
 
-    def __init__(self, learner: ActiveLearner, fairness: Any) -> None:
+    def __init__(self, learner: Campaign, fairness: Any) -> None:
         self.learner, self._fairness, self._pool = learner, fairness, learner.pool
         self._fingerprint = _fingerprint(learner)
 
@@ -28,11 +28,11 @@ def detached(ledger: History) -> History:
     return History(len(ledger.status), ledger.known, events)
 
 
-def _fingerprint(learner: ActiveLearner) -> bytes | None:
+def _fingerprint(learner: Campaign) -> bytes | None:
     """Shows a change inside an estimator or a strategy too. The bytes are compared, and never loaded."""
     names = ("fairness", "strategy", "estimator", "task", "reserve", "reserved", "random_state")
     try:
-        _FieldsOnly(stream := io.BytesIO()).dump([getattr(learner, name) for name in names])
+        _FieldsOnly(stream := io.BytesIO()).dump([getattr(learner, name, None) for name in names])
     except (pickle.PicklingError, AttributeError, TypeError):  # a caller has put in a function of their own
         return None
     return stream.getvalue()

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,25 +14,26 @@ import numpy as np
 import polars as pl
 
 from fairpick._validation import check_int
+from fairpick.campaign import Campaign
 from fairpick.data.io.atomic import write_text
+from fairpick.data.labels import told_labels
 from fairpick.data.outputs import Output, StrPath, claim, json_of
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.storage import ParquetRowStore
 from fairpick.data.writing import has_types, table_format, write_table
 from fairpick.errors import FairpickError
-from fairpick.history import Event, Status
+from fairpick.history import Event, History, Label, Status
 from fairpick.learner import ActiveLearner
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
 from fairpick.models.persistence.model_file import model_text
-from fairpick.project.answers import LABEL, Answer, WriteResult, typed_label
-from fairpick.project.create import create, learner_for
-from fairpick.project.database import StoredEvent
+from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_label
+from fairpick.project.create import campaign_for, create
+from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
 from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
-from fairpick.project.folder import ROWS, stored_pool
+from fairpick.project.folder import Folder
 from fairpick.project.lent import Lent, detached
-from fairpick.project.settings import Settings
 from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_sheet
 from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json, to_json
@@ -46,11 +47,12 @@ if TYPE_CHECKING:
 _SAME: Any = object()
 
 
-class Project(EventStore):
+class Project:
     """A campaign in a folder. ``Project(path)`` opens one, and :meth:`create` makes one.
 
     Rows are positions in the pool, as for a learner. Sheets and commands name them by ``ids.of(row)``.
-    Any number of threads and processes may use a project at once, and there is nothing to close.
+    Any number of threads and processes may use a project at once, and there is nothing to close. A write
+    that is given a ``request`` name happens once, however often it is sent.
 
     Parameters
     ----------
@@ -61,7 +63,11 @@ class Project(EventStore):
     """
 
     def __init__(self, path: str | os.PathLike[str], *, trusted: Collection[str] = ()) -> None:
-        super().__init__(path, trusted=trusted)
+        self.name, self.path = os.fspath(path), Path(path).expanduser().absolute()
+        if not (self.path / FILE_NAME).is_file():
+            raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
+        self._store = store = EventStore(self.path, trusted)
+        self.settings, self.task, self.ids = store.settings, store.task, store.ids
         self._thinking = threading.RLock()
         self._fairness_in_use: Any = None
         self._lent: Lent | None = None
@@ -100,24 +106,109 @@ class Project(EventStore):
         create(path, data, **options)
         return cls(path, trusted=trusted)
 
-    @cached_property
+    @property
     def snapshot(self) -> ParquetRowStore:
-        return ParquetRowStore(self.path / ROWS)
+        return self._store.folder.table
 
-    @cached_property
+    @property
     def pool(self) -> Pool:
-        return stored_pool(self.path, self.settings)
+        return self._store.folder.pool
 
     @property
     def columns(self) -> dict[str, str]:
         """How each column is read."""
         return self.settings.describe_columns()
 
+    @property
+    def revision(self) -> int:
+        """The length of the record. It changes exactly when something has happened."""
+        with self._store.reading() as store:
+            return len(store.entries)
+
+    @property
+    def budget(self) -> int:
+        return self._store.read("choices")["budget"]
+
+    @property
+    def remaining(self) -> int:
+        """How many more rows the budget allows."""
+        return self._store.read("remaining")
+
+    @property
+    def fairness(self) -> FairnessTarget | None:
+        """The fairness target in force."""
+        return from_json(self._store.read("choices")["fairness"])
+
+    @property
+    def labels(self) -> dict[int, Label]:
+        """The current label of each labelled row, by position."""
+        with self._store.reading() as store:
+            return dict(store.history.labels)
+
+    @property
+    def pending(self) -> Rows:
+        """Rows that were asked for and not yet answered, in the order in which to show them."""
+        return np.array([entry.row for entry in self.held()], np.intp)
+
+    def entries(self) -> list[StoredEvent]:
+        """The whole record, in order."""
+        return self._store.read("entries")
+
+    def ledger(self) -> History:
+        """A copy of where each row stands now."""
+        return self._store.copy_history()
+
+    def held(self, who: str | None = ANYONE) -> list[StoredEvent]:
+        """For each pending row of ``who``, the entry that handed it over: oldest batch first, shuffled within it."""
+        return self._store.held(who)
+
+    def answers(self, who: str | None = ANYONE) -> list[StoredEvent]:
+        """The standing answer of each row that ``who`` answered last, oldest first. A skip has the label None."""
+        return self._store.standing_answers(who)
+
     def rows(self, rows: Any, *, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows. ``pool.raw`` has every column."""
-        grouping = self.settings.grouping
-        shown = {*self.settings.shown, *(grouping.columns if show_sensitive and grouping else ())}
-        return self.snapshot.take(self._positions(rows), [c for c in self.settings.encoder.columns if c in shown])
+        return self._store.folder.shown(self._store.positions(rows), show_sensitive)
+
+    def tell(self, rows: Any, labels: Any, *, who: str | None = None, request: str | None = None) -> WriteResult:
+        """Store labels for any rows. Telling a row again corrects it. If one label is refused, none is stored."""
+        told = told_labels(self._store.positions(rows), labels, self.task, None)
+        return self.answer([Answer(row, label, who) for row, label in told.items()], request=request)
+
+    def skip(self, rows: Any, *, who: str | None = None, request: str | None = None) -> WriteResult:
+        """Mark rows whose label cannot be determined. They count against the budget, and are not offered again."""
+        return self.answer([Answer(row, SKIP, who) for row in self._store.positions(rows)], request=request)
+
+    def answer(
+        self, answers: Iterable[Answer], *, replace: bool = True, source: str | None = None, request: str | None = None
+    ) -> WriteResult:
+        """Store labels and skips in one write. An answer with no name is credited to the row's holder.
+
+        Without ``replace``, an answer that differs from the standing one is only listed. A label still takes the
+        place of a skip, unless the skip came on second thoughts.
+        """
+        return self._store.answer(answers, replace=replace, source=source, request=request)
+
+    def retract(self, rows: Any, *, who: str | None = None, request: str | None = None) -> None:
+        """Take labels or skips back: the rows are pending again, held by ``who``."""
+        rows, who = self._store.positions(rows), labeller(who)
+        with self._store.writing(request) as new:
+            new += [StoredEvent.of(event, who=who) for event in self._store.history.to_retract(rows)]
+
+    def undo(self, who: str | None = ANYONE, *, request: str | None = None) -> int | None:
+        """Take back the latest standing answer of ``who``, and return its row; None if there is none.
+
+        The row gets its earlier answer again, or else is pending and held by the same labeller.
+        """
+        return self._store.undo(who, request=request)
+
+    def assign(self, rows: Any, who: str | None, *, held_by: str | None = ANYONE) -> Rows:
+        """Hand to ``who`` those of ``rows`` that are pending and held by ``held_by``, and return them."""
+        return self._store.hand_over("assigned", rows, labeller(who), held_by)
+
+    def release(self, rows: Any, *, held_by: str | None = ANYONE) -> Rows:
+        """Return to the pool, and to the budget, those of ``rows`` that are pending and held by ``held_by``."""
+        return self._store.hand_over("released", rows, None, held_by)
 
     def ask(self, n: int = 1, *, who: str | None = None) -> Rows:
         """Positions of up to ``n`` rows for ``who`` to label, audit rows shuffled in among them.
@@ -125,16 +216,16 @@ class Project(EventStore):
         The picking holds no lock that labellers need, so their answers do not wait for it.
         """
         n, who = check_int(n, "n"), labeller(who)
-        release_orphans(self)
+        release_orphans(self._store)
         rows: list[int] = []
         while True:
             seen = self.revision
-            with self.own_learner() as learner:
+            with self._campaign() as learner:
                 events = draw_batch(learner, n - len(rows), self.settings.audit_share)
                 stored = self._store_asks(events, who, seen) if events else []
             rows += stored
             if len(stored) == len(events):
-                return np.array(sorted(rows, key=self._lot), np.intp)
+                return np.array(sorted(rows, key=self._store.lot), np.intp)
 
     def next_sheet(
         self, n: int, path: StrPath, *, who: str | None = None, show_sensitive: bool = False, force: bool = False
@@ -143,14 +234,14 @@ class Project(EventStore):
 
         Without ``force``, a file at ``path`` is replaced only if it is a sheet whose answers are all stored.
         """
-        with claim(*sheet_outputs(self, path := Path(path).expanduser()), force=force):
+        with claim(*sheet_outputs(self._store, path := Path(path).expanduser()), force=force):
             rows = self.ask(check_int(n, "n", 1), who=who)
             if not len(rows):
                 spent = "The budget is spent: `fairpick change` raises it."
                 cause = "No row is left to ask for." if self.remaining else spent
                 raise FairpickError(f"{cause} No sheet was written, and {len(self.held()):,} rows are pending.")
             try:
-                write_sheet(self, rows, path, show_sensitive)
+                write_sheet(self._store, rows, path, show_sensitive)
             except FairpickError:
                 self.release(rows)
                 raise
@@ -160,12 +251,12 @@ class Project(EventStore):
         self, path: StrPath, *, who: str | None = ANYONE, show_sensitive: bool = False, force: bool = False
     ) -> Rows:
         """Write the rows that ``who`` still holds to a sheet, as when the first was lost."""
-        with claim(*sheet_outputs(self, path := Path(path).expanduser()), force=force):
+        with claim(*sheet_outputs(self._store, path := Path(path).expanduser()), force=force):
             if not len(rows := np.array([entry.row for entry in self.held(who)], np.intp)):
                 raise FairpickError(
                     f"No rows are pending{'' if who is ANYONE else f' for {who}'}, so no sheet was written."
                 )
-            write_sheet(self, rows, path, show_sensitive)
+            write_sheet(self._store, rows, path, show_sensitive)
         return rows
 
     def import_sheet(
@@ -175,13 +266,13 @@ class Project(EventStore):
 
         An answer that differs from the standing one is only listed, unless ``replace`` is set.
         """
-        returned = read_sheet(self, path := Path(path).expanduser(), who, encoding=encoding)
+        returned = read_sheet(self._store, path := Path(path).expanduser(), who, encoding=encoding)
         receipt = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
         return dataclasses.replace(receipt, blank=returned.blank, disputed=returned.disputed)
 
     def find(self, row_id: str) -> int:
         """The position of the row with this row id, or with this value in the owner's id column."""
-        return row_finder(self, [str(row_id)])(str(row_id))
+        return row_finder(self._store, [str(row_id)])(str(row_id))
 
     def correct(self, row: int, label: Any, *, who: str | None = None) -> WriteResult:
         """Set one row's answer from what a person typed: a label, or "skip"."""
@@ -189,7 +280,7 @@ class Project(EventStore):
 
     def status(self, *, with_model: bool = True) -> Summary:
         """What was spent, how each group fares, and what to do next. Without the model it never waits for a fit."""
-        return summarise(self, with_model)
+        return summarise(self._store, self.name, self._campaign() if with_model else None)
 
     def export(
         self,
@@ -207,50 +298,45 @@ class Project(EventStore):
         for path in filter(None, (labels, history)):
             table_format(path)
         kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
-            (labels, "an export of labels", partial(is_label_export, self)),
+            (labels, "an export of labels", partial(is_label_export, self._store)),
             (model, "a model file", json_of(MODEL_FORMAT)),
             (history, "an export of the history", is_history_export),
         ]
         with claim(
-            *(Output(path, kind, naming_sheets(self, is_own)) for path, kind, is_own in kinds if path), force=force
+            *(Output(path, kind, naming_sheets(self._store, is_own)) for path, kind, is_own in kinds if path),
+            force=force,
         ):
             if model:
                 write_text(model, model_text(self.fitted()))
             if labels:
-                write_table(label_frames(self, every_row, has_types(labels)), labels, answers=LABEL)
+                write_table(label_frames(self._store, every_row, has_types(labels)), labels, answers=LABEL)
             if history:
-                write_table(history_frame(self), history, answers="answer")
+                write_table(history_frame(self._store), history, answers="answer")
 
     @contextlib.contextmanager
-    def learner(self) -> Iterator[ActiveLearner]:
+    def learner(self) -> Iterator[Any]:
         """A learner with the project's settings and labels as of now, for one thread at a time.
 
         Nothing that is done to it is stored, or changes the project.
         """
         with self._thinking:
-            fairness = self._plain_fairness()
+            choices = self._store.read("choices")
             # It is kept for its fitted model, and has a pool of its own, since a caller may write to that too.
-            if self._lent is None or not self._lent.is_as_made(fairness):
-                settings = self._load("settings")
-                learner = self._new_learner(stored_pool(self.path, settings), settings, fairness)
-                self._lent = Lent(learner, fairness)
-            self._lent.learner.ledger, self._lent.learner.budget = detached(self.ledger()), self.budget
+            if self._lent is None or not self._lent.is_as_made(choices["fairness"]):
+                campaign = self._new_campaign(Folder(self.path, self._store.load("settings")), choices["fairness"])
+                self._lent = Lent(campaign, choices["fairness"])
+            self._lent.learner._history, self._lent.learner.budget = detached(self.ledger()), choices["budget"]
             yield self._lent.learner
 
     @contextlib.contextmanager
-    def own_learner(self) -> Iterator[ActiveLearner]:
-        """The learner behind the project's own results. Callers may ask it and tell it, and must change no more."""
+    def _campaign(self) -> Iterator[Campaign]:
+        """The learner or auditor behind the project's own results. Callers may ask it and tell it, and no more."""
         with self._thinking:
-            learner = self._learner
-            learner.ledger, learner.budget = self.ledger(), self.budget
-            if (fairness := self._plain_fairness()) != self._fairness_in_use:
-                learner.fairness, self._fairness_in_use = from_json(fairness), fairness
-            yield learner
-
-    @property
-    def fairness(self) -> FairnessTarget | None:
-        """The fairness target in force."""
-        return from_json(self._plain_fairness())
+            campaign, choices = self._own_campaign, self._store.read("choices")
+            campaign._history, campaign.budget = self.ledger(), choices["budget"]
+            if choices["fairness"] != self._fairness_in_use:
+                campaign.fairness, self._fairness_in_use = from_json(choices["fairness"]), choices["fairness"]
+            yield campaign
 
     def change(self, *, budget: int | None = None, fairness: FairnessTarget | None = _SAME) -> None:
         """Set another budget or target. The labels stay, and the record shows the change."""
@@ -258,65 +344,66 @@ class Project(EventStore):
         if budget is not None:
             changes["budget"] = check_int(budget, "The budget", 1)
         if fairness is not _SAME:
-            changes["fairness"] = to_json(learner_for(self.pool, self.settings, fairness=fairness).fairness)
-        with self._writing() as new:
-            if budget is not None and budget < self._ledger.spent:
-                raise FairpickError(f"{self._ledger.spent:,} rows are spent already, so the budget cannot be less.")
+            changes["fairness"] = to_json(campaign_for(self._store.folder, fairness).fairness)
+        with self._store.writing() as new:
+            if budget is not None and budget < self._store.history.spent:
+                raise FairpickError(
+                    f"{self._store.history.spent:,} rows are spent already, so the budget cannot be less."
+                )
             if changes:
                 new.append(StoredEvent("changed", -1, note=changes))
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
-        with self.own_learner() as learner:
+        with self._campaign() as learner:
             return learner.audit()
 
     def _store_asks(self, events: list[Event], who: str | None, seen: int) -> list[int]:
         """Store those of a batch's asks that still stand, after what followed the first ``seen`` entries."""
-        with self._writing() as new:
+        with self._store.writing() as new:
             # Another batch has used this round's random numbers. The page asks all the time, and would starve us.
-            if any(entry.kind == "asked" and not is_from_page(entry) for entry in self._entries[seen:]):
+            if any(entry.kind == "asked" and not is_from_page(entry) for entry in self._store.entries[seen:]):
                 return []
-            free = [event for event in events if self._ledger.status[event.row] == Status.FREE]
-            for event in free[: max(0, self._budget - self._ledger.spent)]:
+            free = [event for event in events if self._store.history.status[event.row] == Status.FREE]
+            for event in free[: self._store.remaining]:
                 strategy = "audit" if event.purpose == "audit" else self.settings.strategy_name
                 new.append(StoredEvent.of(event, who=who, strategy=strategy))
         return [entry.row for entry in new]
 
-    def _plain_fairness(self) -> Any:
-        with self._current():
-            return self._changes.get("fairness", self._stored["fairness"])
-
     def fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
-        with self.own_learner() as learner:
-            return learner.fitted()
+        with self._campaign() as campaign:
+            if not isinstance(campaign, ActiveLearner):
+                raise FairpickError("This is an audit of another model's predictions, so there is no model to give.")
+            return campaign._fitted()
 
     def model(self) -> "Model":
         """The model that the labels so far give. It takes raw rows, and meets the target."""
-        with self.own_learner() as learner:
-            return learner.model()
+        from fairpick.models.model import as_estimator
+
+        return as_estimator(self.fitted())
 
     @cached_property
-    def _learner(self) -> ActiveLearner:
-        return self._new_learner(self.pool, self.settings, None)
+    def _own_campaign(self) -> Campaign:
+        return self._new_campaign(self._store.folder, None)
 
-    def _new_learner(self, pool: Pool, settings: Settings, fairness: Any) -> ActiveLearner:
-        choices = {name: self._load(name) for name in ("strategy", "estimator")}
-        learner = learner_for(pool, settings, fairness=from_json(fairness), **choices)
-        learner.ledger = self.ledger()  # the reserve depends on the labels known at the start
-        return learner
+    def _new_campaign(self, folder: Folder, fairness: Any) -> Campaign:
+        choices = {name: self._store.load(name) for name in ("strategy", "estimator")}
+        campaign = campaign_for(folder, from_json(fairness), **choices)
+        campaign.reserved = self._store.reserved.copy()
+        return campaign
 
     def __repr__(self) -> str:
         counts = f"{len(self.labels):,} labelled, {len(self.held()):,} pending, {self.remaining:,} to go"
         return f"Project({str(self.path)!r}: {counts})"
 
 
-def draw_batch(learner: ActiveLearner, n: int, audit_share: float) -> list[Event]:
+def draw_batch(learner: Campaign, n: int, audit_share: float) -> list[Event]:
     """Ask the learner for up to ``n`` rows, and return the events.
 
     The share is counted over the whole campaign, so that batches of one row keep it too.
     """
-    ledger, start = learner.ledger, len(learner.ledger.events)
+    ledger, start = learner._history, len(learner._history.events)
     n = min(n, learner.remaining)
     audited = sum(ledger.is_audit(row) and ledger.status[row] != Status.FREE for row in ledger.asks)
     due = math.floor(audit_share * (ledger.spent + n) + 0.5) - audited

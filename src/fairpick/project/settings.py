@@ -1,9 +1,15 @@
 """What is fixed when a project is made."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.campaign import draw_reserve
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import Grouping
+from fairpick.data.people import People
 from fairpick.data.task import Task
 from fairpick.serialization import storable
 
@@ -56,3 +62,10 @@ class Settings:
         if self.target_column is not None:
             readings[self.target_column] = "the known labels"
         return {name: text + ("" if name in shown else "; hidden from labellers") for name, text in readings.items()}
+
+
+def reserve_of(settings: Settings, people: People | None, known: Collection[int]) -> NDArray[np.bool_]:
+    """The rows that a new project sets aside: all of them, if it only audits."""
+    if settings.predictions_column is not None:
+        return np.ones(settings.n_rows, bool)
+    return draw_reserve(settings.n_rows, people, known, settings.reserve, settings.seed)

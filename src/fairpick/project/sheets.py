@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
 import polars as pl
@@ -19,12 +18,9 @@ from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.project import label_studio
 from fairpick.project.answers import LABEL, ROW_ID, SKIP, Answer, Line, means_skip, skip_word, typed_label
+from fairpick.project.event_store import EventStore
 from fairpick.project.export import STATE_COLUMNS, ever_given
 from fairpick.project.folder import own_ids
-
-if TYPE_CHECKING:
-    from fairpick.project.project import Project
-
 
 _MOST_FAULTS = 10
 
@@ -32,15 +28,15 @@ _MOST_ROWS = 20_000  # a longer file was not labelled in a spreadsheet
 _MOST_COLUMNS = 12
 
 
-def write_sheet(project: "Project", rows: Rows, path: Path, show_sensitive: bool) -> None:
-    row_ids, data = [project.ids.of(row) for row in rows.tolist()], project.rows(rows, show_sensitive=show_sensitive)
+def write_sheet(store: EventStore, rows: Rows, path: Path, show_sensitive: bool) -> None:
+    row_ids, data = [store.ids.of(row) for row in rows.tolist()], store.folder.shown(rows, show_sensitive)
     if label_studio.is_json(path):
-        label_studio.write_tasks(row_ids, data, project.task, path)
+        label_studio.write_tasks(row_ids, data, store.task, path)
         return
     renamed = make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2"])
     empty = pl.Series(LABEL, [None] * len(rows), pl.String)
     sheet = pl.DataFrame([pl.Series(ROW_ID, row_ids), *data.rename(renamed), empty])
-    choices = None if project.task.regression else (LABEL, [*project.task.classes, skip_word(project.task)])
+    choices = None if store.task.regression else (LABEL, [*store.task.classes, skip_word(store.task)])
     write_table(sheet, path, choices=choices, keep_text=_fragile(sheet))
 
 
@@ -49,49 +45,49 @@ def _fragile(sheet: pl.DataFrame) -> list[str]:
     return [column.name for column in sheet if column.dtype == pl.String or column.dtype.is_integer()]
 
 
-def sheet_outputs(project: "Project", path: Path) -> list[Output]:
+def sheet_outputs(store: EventStore, path: Path) -> list[Output]:
     """The files of a sheet. It replaces only a sheet whose answers are all stored."""
     if path.suffix.lower() == ".json":
         interface = Output(label_studio.configuration_path(path), "a labelling interface", _is_interface)
-        return [Output(path, "a file of tasks", partial(_is_spent_sheet, project)), interface]
+        return [Output(path, "a file of tasks", partial(_is_spent_sheet, store)), interface]
     try:
         table_format(path)
     except FairpickError:
         raise FairpickError(f"End the name {path} in .csv, .xlsx, or .json for Label Studio.") from None
-    return [Output(path, "a sheet", partial(_is_spent_sheet, project))]
+    return [Output(path, "a sheet", partial(_is_spent_sheet, store))]
 
 
-def naming_sheets(project: "Project", is_own: Callable[[Path], bool]) -> Callable[[Path], bool]:
+def naming_sheets(store: EventStore, is_own: Callable[[Path], bool]) -> Callable[[Path], bool]:
     """``is_own``, with a refusal that says so if the file is a sheet that still has to be imported."""
 
     def check(path: Path) -> bool:
         if not (found := is_own(path)):
-            _is_spent_sheet(project, path)
+            _is_spent_sheet(store, path)
         return found
 
     return check
 
 
-def _is_spent_sheet(project: "Project", path: Path) -> bool:
+def _is_spent_sheet(store: EventStore, path: Path) -> bool:
     if not label_studio.is_json(path):
         # Exported labels, and predictions for a sheet, have its two columns as well.
-        added = set(next(written_cells(path)).columns) - set(project.settings.encoder.columns)
+        added = set(next(written_cells(path)).columns) - set(store.settings.encoder.columns)
         if added & {*STATE_COLUMNS, "prediction"}:
             return False
-    lines = list(read_lines(project, path))
-    if not any(project.ids.fits(line.row_id) for line in lines):
+    lines = list(read_lines(store, path))
+    if not any(store.ids.fits(line.row_id) for line in lines):
         return False
-    if not all(project.task.is_blank(line.value) for line in lines) and not _is_imported(project, path):
+    if not all(store.task.is_blank(line.value) for line in lines) and not _is_imported(store, path):
         raise UnsavedWorkError("holds labels that are not imported yet. Import it first.")
     return True
 
 
-def _is_imported(project: "Project", path: Path) -> bool:
+def _is_imported(store: EventStore, path: Path) -> bool:
     try:
-        returned = read_sheet(project, path)
+        returned = read_sheet(store, path)
     except FairpickError:
         return False
-    return not returned.disputed and {(answer.row, answer.label) for answer in returned.answers} <= ever_given(project)
+    return not returned.disputed and {(answer.row, answer.label) for answer in returned.answers} <= ever_given(store)
 
 
 def _is_interface(path: Path) -> bool:
@@ -113,14 +109,14 @@ class Returned:
     disputed: list[int]
 
 
-def read_sheet(project: "Project", path: Path, who: str | None = None, *, encoding: str | None = None) -> Returned:
+def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encoding: str | None = None) -> Returned:
     """Check every line of a sheet or a Label Studio export. One fault refuses the whole file."""
     by_row: dict[int, list[Answer]] = {}
     faults = []
-    lines = list(read_lines(project, path, aligned=True, encoding=encoding))
-    find = row_finder(project, [line.row_id for line in lines if line.row_id])
+    lines = list(read_lines(store, path, aligned=True, encoding=encoding))
+    find = row_finder(store, [line.row_id for line in lines if line.row_id])
     for line in lines:
-        is_blank = project.task.is_blank(line.value)
+        is_blank = store.task.is_blank(line.value)
         if is_blank and not line.row_id:
             continue
         try:
@@ -129,37 +125,37 @@ def read_sheet(project: "Project", path: Path, who: str | None = None, *, encodi
             row = find(line.row_id)
             given = by_row.setdefault(row, [])
             if not is_blank:
-                given.append(Answer(row, typed_label(line.value, project.task, "The label"), who or line.who))
+                given.append(Answer(row, typed_label(line.value, store.task, "The label"), who or line.who))
         except FairpickError as error:
-            if project.ids.is_foreign(line.row_id or ""):
+            if store.ids.is_foreign(line.row_id or ""):
                 raise FairpickError(f"{path}, {line.place}: {error} Nothing was imported.") from None
             faults.append(f"{path}, {line.place}: {str(error).replace('The label: ', '')}")
     if faults:
         more = [f"And {len(faults) - _MOST_FAULTS:,} more."] if len(faults) > _MOST_FAULTS else []
-        remedy = f"Nothing was imported. Correct this, or type {skip_word(project.task)!r} where there is no answer."
+        remedy = f"Nothing was imported. Correct this, or type {skip_word(store.task)!r} where there is no answer."
         raise FairpickError("\n".join([*faults[:_MOST_FAULTS], *more, remedy]))
     return _settled(by_row)
 
 
-def read_lines(project: "Project", path: Path, *, aligned: bool = False, encoding: str | None = None) -> Iterable[Line]:
+def read_lines(store: EventStore, path: Path, *, aligned: bool = False, encoding: str | None = None) -> Iterable[Line]:
     """A file's answers as they stand. With ``aligned``, a sheet whose data have parted from their ids is refused."""
     if label_studio.is_json(path):
-        return label_studio.read_export(path, project.task)
-    return _table_lines(project, path, aligned, encoding)
+        return label_studio.read_export(path, store.task)
+    return _table_lines(store, path, aligned, encoding)
 
 
-def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
+def row_finder(store: EventStore, texts: list[str]) -> Callable[[str], int]:
     """A function from each of ``texts``, a row id or one of the owner's own ids, to its row."""
     own: dict[str, int] = {}
-    name = project.settings.id_column
-    if name is not None and (wanted := [text.strip() for text in texts if not project.ids.fits(text)]):
-        ids = own_ids(project.snapshot, name)
+    name = store.settings.id_column
+    if name is not None and (wanted := [text.strip() for text in texts if not store.ids.fits(text)]):
+        ids = own_ids(store.folder.table, name)
         rows = ids.is_in(wanted).arg_true()
         own = dict(zip(ids.gather(rows), rows, strict=True))
 
     def find(text: str) -> int:
-        if name is None or project.ids.fits(text):
-            return project.ids.row(text)
+        if name is None or store.ids.fits(text):
+            return store.ids.row(text)
         if text.strip() not in own:
             raise FairpickError(f"{text[:60]!r} is neither a row id of this project nor in its column {name!r}.")
         return own[text.strip()]
@@ -167,10 +163,10 @@ def row_finder(project: "Project", texts: list[str]) -> Callable[[str], int]:
     return find
 
 
-def _table_lines(project: "Project", path: Path, aligned: bool, encoding: str | None) -> Iterator[Line]:
-    settings, skip = project.settings, skip_word(project.task)
+def _table_lines(store: EventStore, path: Path, aligned: bool, encoding: str | None) -> Iterator[Line]:
+    settings, skip = store.settings, skip_word(store.task)
     id_names, label_names = [ROW_ID, settings.id_column], [LABEL, settings.target_column]
-    numeric = [name for name in label_names if name and project.task.regression]
+    numeric = [name for name in label_names if name and store.task.regression]
     read = partial(read_rows, path, text=[name for name in id_names if name], encoding=encoding)
     try:
         table = read(typed=numeric, blank=[skip])
@@ -182,12 +178,12 @@ def _table_lines(project: "Project", path: Path, aligned: bool, encoding: str | 
     ids, labels = (_column(path, table.cells.columns, names) for names in (id_names, label_names))
     row_ids = table.values[ids].cast(pl.String)
     if aligned:
-        check_alignment(project, path, row_ids, table.cells)
+        check_alignment(store, path, row_ids, table.cells)
     columns = (table.rows, row_ids, table.cells[labels], table.values[labels])
     for number, row_id, cell, value in zip(*columns, strict=True):
         if numeric and (inner := label_studio.unwrapped(str(cell))) is not None:
             cell = value = inner
-        yield Line(f"row {number}", (row_id or "").strip(), cell if means_skip(cell, project.task) else value)
+        yield Line(f"row {number}", (row_id or "").strip(), cell if means_skip(cell, store.task) else value)
 
 
 def _column(path: Path, columns: list[str], names: list[str | None]) -> str:
@@ -217,23 +213,23 @@ def _settled(by_row: dict[int, list[Answer]]) -> Returned:
     return returned
 
 
-def check_alignment(project: "Project", path: Path, row_ids: pl.Series, cells: pl.DataFrame) -> None:
+def check_alignment(store: EventStore, path: Path, row_ids: pl.Series, cells: pl.DataFrame) -> None:
     """Refuse a sheet in which most columns hold the values that were sent out, but beside other ids.
 
     A column whose values were edited or respelled says nothing either way.
     """
-    names = [name for name in project.settings.shown if name in cells.columns and name not in (ROW_ID, LABEL)]
+    names = [name for name in store.settings.shown if name in cells.columns and name not in (ROW_ID, LABEL)]
     if not names or len(row_ids) > _MOST_ROWS:
         return
     rows: dict[int, int] = {}
     for line, text in enumerate(row_ids):
         with contextlib.suppress(FairpickError):
-            rows[line] = project.ids.row(text or "")
+            rows[line] = store.ids.row(text or "")
     if len(rows) < 2:
         return
     moved: list[str] = []
     stayed: list[str] = []
-    for column in project.snapshot.take(list(rows.values()), names[:_MOST_COLUMNS]):
+    for column in store.folder.table.take(list(rows.values()), names[:_MOST_COLUMNS]):
         returned = cells[column.name]
         if returned.dtype != pl.String or not (column.dtype == pl.String or column.dtype.is_numeric()):
             continue

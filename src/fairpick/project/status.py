@@ -3,19 +3,22 @@
 import shlex
 import textwrap
 from collections import Counter
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from fairpick.audit import wording
+from fairpick.campaign import Campaign
 from fairpick.data.groups import count_by_group
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
-from fairpick.formatting import count
+from fairpick.formatting import count, text_table
 from fairpick.history import Status
-from fairpick.project.event_store import is_from_page
+from fairpick.learner import ActiveLearner
+from fairpick.metrics.registry import metric
+from fairpick.project.event_store import EventStore, is_from_page
+from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
-    from fairpick.project.project import Project
 
 
 _COUNTED = {"labelled": Status.LABELLED, "skipped": Status.SKIPPED, "pending": Status.PENDING}
@@ -89,7 +92,7 @@ class Summary:
             blocks.append(self._group_table())
         if set(self.labellers) - {""}:
             people = [[name or "(no name)", *map("{:,}".format, c.values())] for name, c in self.labellers.items()]
-            blocks.append(wording.table([["Labeller", *map(str.title, _COUNTED)], *people]))
+            blocks.append(text_table([["Labeller", *map(str.title, _COUNTED)], *people]))
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
@@ -101,20 +104,27 @@ class Summary:
         audited = {} if self.audit is None else self.audit.groups
         figures = next(iter(audited.values())).figures if audited else {}
         shown = [name for name in _GROUP_FIGURES if name in figures]
-        titles = [f"Given {self._good_outcome}" if n == "selection_rate" else wording.title(n) for n in shown]
+        titles = [f"Given {self._good_outcome}" if n == "selection_rate" else metric(n).title for n in shown]
         lines = [["Group", "Rows", "Labelled", *titles]]
         for name, counts in self.groups.items():
-            cells = [wording.shown(n, audited[name][n]) if name in audited else "" for n in shown]
+            cells = [audited[name][n].format(n) if name in audited else "" for n in shown]
             lines.append([name, f"{counts['rows']:,}", f"{counts['labelled']:,}", *cells])
-        return wording.table(lines)
+        return text_table(lines)
 
 
-def summarise(project: "Project", with_model: bool = True) -> Summary:
-    ledger, fairness, budget, settings = project.ledger(), project.fairness, project.budget, project.settings
+def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Campaign] | None) -> Summary:
+    """Without a ``campaign``, only the counts."""
+    choices = store.read("choices")
+    ledger, fairness, budget, settings = (
+        store.copy_history(),
+        from_json(choices["fairness"]),
+        choices["budget"],
+        store.settings,
+    )
     rows = {name: ledger.rows(status) for name, status in _COUNTED.items()}
     labels = Counter(ledger.labels.values())
     summary = Summary(
-        project=project.name,
+        project=name,
         pool_rows=settings.n_rows,
         budget=budget,
         spent=ledger.spent,
@@ -124,39 +134,39 @@ def summarise(project: "Project", with_model: bool = True) -> Summary:
         pending=len(rows["pending"]),
         known=len(ledger.known),
         audit_rows={name: len(ledger.rows(status, "audit")) for name, status in _COUNTED.items()},
-        classes={str(name): labels[name] for name in project.task.classes},
-        groups=_by_group(project, rows),
-        labellers=_by_labeller(project),
-        columns=project.columns,
+        classes={str(name): labels[name] for name in store.task.classes},
+        groups=_by_group(store, rows),
+        labellers=_by_labeller(store),
+        columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
-        _good_outcome=project.task.good_outcome,
+        _good_outcome=store.task.good_outcome,
     )
     is_unreachable = False
-    if with_model:
+    if campaign is not None:
         try:
-            with project.own_learner() as learner:
-                summary.model = None if settings.predictions_column else str(learner.fitted().account)
+            with campaign as learner:
+                summary.model = str(learner._fitted().account) if isinstance(learner, ActiveLearner) else None
                 summary.audit = learner.audit()
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
-    on_page = sum(map(is_from_page, project.held()))
+    on_page = sum(map(is_from_page, store.held()))
     summary.next_step = _next_step(summary, on_page, is_unreachable, exports=settings.predictions_column is None)
     return summary
 
 
-def _by_group(project: "Project", rows: dict[str, Any]) -> dict[str, dict[str, int]]:
-    if (grouping := project.settings.grouping) is None:
+def _by_group(store: EventStore, rows: dict[str, Any]) -> dict[str, dict[str, int]]:
+    if (grouping := store.settings.grouping) is None:
         return {}
-    groups = project.pool.groups
+    groups = store.folder.pool.groups
     members = {"rows": groups, **{name: groups[some] for name, some in rows.items()}}
     counts = {name: count_by_group(codes, len(grouping)) for name, codes in members.items()}
     return {group: {name: int(each[i]) for name, each in counts.items()} for i, group in enumerate(grouping.names)}
 
 
-def _by_labeller(project: "Project") -> dict[str, dict[str, int]]:
+def _by_labeller(store: EventStore) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = {}
     spellings: dict[str, str] = {}
-    for entry in [*project.answers(), *project.held()]:
+    for entry in [*store.standing_answers(), *store.held()]:
         name = spellings.setdefault((entry.who or "").casefold(), entry.who or "")
         counts.setdefault(name, dict.fromkeys(_COUNTED, 0))[_KINDS.get(entry.kind, "pending")] += 1
     return dict(sorted(counts.items()))

@@ -1,5 +1,6 @@
 """The report that a compliance officer signs: what it holds, as a page and as JSON."""
 
+import contextlib
 import datetime
 import functools
 import hashlib
@@ -11,31 +12,30 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairpick.audit import wording
 from fairpick.audit.clusters import people_of
 from fairpick.audit.data import AuditData
 from fairpick.audit.pairs import PAIR_ROWS, worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
-from fairpick.audit.result import Audit, Limit
+from fairpick.audit.result import Audit, judge
 from fairpick.audit.traits import Trait, common_values, find_traits
-from fairpick.auditor import Auditor
+from fairpick.campaign import Campaign
 from fairpick.data.cells import as_keys
 from fairpick.data.sensitive import protected_columns
+from fairpick.errors import FairpickError
 from fairpick.formatting import count
 from fairpick.learner import ActiveLearner
-from fairpick.metrics import counts
 from fairpick.models.persistence.model_file import model_text
 from fairpick.project.project import Project
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
 from fairpick.targets._group.pool_sample import stratified_sample
-from fairpick.targets.group import GroupTarget
+from fairpick.targets.base import Bound
+from fairpick.targets.group import nearby_limits
 
 FORMAT = "fairpick report"
-FOUR_FIFTHS = Limit("impact_ratio", 0.8, is_floor=True)
+FOUR_FIFTHS = Bound("impact_ratio", 0.8, is_floor=True)
 _PAIRS = 8
 _WITHHELD = "(withheld)"
-_OTHER_GAPS, _OTHER_RATIOS = (0.02, 0.05, 0.1, 0.2), (0.5, 0.7, 0.8, 0.9)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -68,28 +68,29 @@ class Report:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
 
     def html(self) -> str:
-        return render("compliance.html", report=self, audit=self.audit, wording=wording, words=words)
+        return render("compliance.html", report=self, audit=self.audit, words=words)
 
     def __repr__(self) -> str:
         return f"Report({self.audit.headline})"
 
 
-def compile_report(learner: ActiveLearner, project: Project | None = None) -> Report:
+def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
-    audit, evidence, pool = learner.audit(), learner.evidence(), learner.pool
-    is_ours = not isinstance(learner, Auditor)
-    account = learner.fitted().account if is_ours else None
-    proxies = find_proxies(pool, stratified_sample(learner.training()) if is_ours and pool.n_groups else None)
+    audit, evidence, pool = learner.audit(), learner._audit_data(), learner.pool
+    ours = learner if isinstance(learner, ActiveLearner) else None
+    is_ours, account = ours is not None, None if ours is None else ours._fitted().account
+    proxies = find_proxies(pool, stratified_sample(ours._training()) if ours and pool.n_groups else None)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
         found.alone.pop(predictions_column, None)
     read = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
     protected = find_traits(evidence, read if is_ours else None, predictions_column)
     four_fifths = {
-        heading: {name: FOUR_FIFTHS.judge(group["impact_ratio"]) for name, group in groups.items()}
+        heading: {name: judge(FOUR_FIFTHS, group["impact_ratio"]) for name, group in groups.items()}
         for heading, groups in audit.group_tables.items()
         if learner.task.good is not None
     }
+    limits = nearby_limits(learner.fairness)
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
@@ -100,7 +101,7 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
         four_fifths=four_fifths,
         protected=protected,
         cost=words.cost(audit, account, _yardstick(evidence)),
-        tradeoff=_tradeoff(learner) if is_ours and not audit.uneven_skipping else [],
+        tradeoff=ours.tradeoff(limits).to_dicts() if ours and limits and not audit.uneven_skipping else [],
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read, is_ours),
@@ -109,33 +110,27 @@ def compile_report(learner: ActiveLearner, project: Project | None = None) -> Re
     )
 
 
-def _subject(learner: ActiveLearner, audit: Audit, project: Project | None) -> dict[str, str]:
+def _subject(learner: Campaign, audit: Audit, project: Project | None) -> dict[str, str]:
     task, pool = learner.task, learner.pool
     source = f" from {project.settings.source}" if project else ""
     people = "" if pool.people is None else f" of {len(np.unique(pool.people)):,} people"
     good = "" if task.good is None else f"; the good outcome is {task.good_outcome}"
     facts = {
         "Data": count(len(pool), "row") + people + source,
-        "Predicts": "a number" if task.regression else ", ".join(map(str, task.classes)) + good,
+        "Predicts": task.describe() + good,
         "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
         "Target": audit.target or "none",
     }
-    if isinstance(learner, Auditor):
-        column = f" in column {learner.predictions_column}" if learner.predictions_column else ""
+    if not isinstance(learner, ActiveLearner):
+        column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
         return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
     usual = "ridge regression" if task.regression else "logistic regression"
     kind = usual if learner.estimator is None else type(learner.estimator).__name__
-    facts["Model"] = f"{kind}, trained on {count(len(learner.training().rows), 'label')}"
+    facts["Model"] = f"{kind}, trained on {count(len(learner._training().rows), 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next
-        facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner.fitted()).encode()).hexdigest()
+        with contextlib.suppress(FairpickError):  # a user's own target may give a rule that no file can hold
+            facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner._fitted()).encode()).hexdigest()
     return facts
-
-
-def _tradeoff(learner: ActiveLearner) -> list[dict[str, Any]]:
-    if not isinstance(target := learner.fairness, GroupTarget):
-        return []
-    own, others = (target.max_gap or 0.0, _OTHER_GAPS) if target.ratio is None else (target.ratio, _OTHER_RATIOS)
-    return learner.tradeoff(sorted({own, *others})).to_dicts()
 
 
 def _yardstick(evidence: AuditData) -> float | None:
@@ -143,10 +138,7 @@ def _yardstick(evidence: AuditData) -> float | None:
     sample = evidence.sample
     if not evidence.stands_for(sample.answered) or evidence.uneven_skipping:
         return None
-    labels, weights = sample.labels[sample.answered], sample.weights[sample.answered]
-    if evidence.task.regression:
-        return math.sqrt(np.average((labels - np.average(labels, weights=weights)) ** 2, weights=weights))
-    return float(counts.rates(np.bincount(labels, weights)).max())
+    return evidence.task.constant(sample.labels[sample.answered], sample.weights[sample.answered])[1]
 
 
 def _pairs(evidence: AuditData, project: Project | None, read: list[str], is_ours: bool) -> list[dict[str, Any]]:

@@ -3,29 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from fairpick.audit import wording
 from fairpick.audit.data import AuditData
 from fairpick.audit.result import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, Audit
 from fairpick.audit.traits import FEWEST_PEOPLE, Trait
 from fairpick.auditor import Auditor
+from fairpick.campaign import Campaign
 from fairpick.formatting import count
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
+from fairpick.metrics.registry import metric
 from fairpick.models.fitted import ModelSummary
 from fairpick.project.project import Project
 
 TONES = {MET: "good", PARTLY_MET: "unsure", MISSED: "bad", CANNOT_TELL: "unsure", NO_TARGET: ""}
-MEANINGS = {
-    "demographic_parity_gap": "The widest difference between two groups in how often they get a decision.",
-    "demographic_parity_ratio": "The lowest group's rate of the good outcome over the highest's. 1 is even.",
-    "equal_opportunity_gap": "The widest difference in how often people who deserve the good outcome get it.",
-    "equalized_odds_gap": "The widest difference in decisions between people with the same true outcome.",
-    "predictive_parity_gap": "The widest difference in how often people given the good outcome deserved it.",
-    "accuracy_gap": "The widest difference between two groups in how often the model is right.",
-    "unfair_share": "Of all pairs of people, the share who are similar yet get predictions far apart.",
-    "unfair_share_of_close": "The same, as a share of the similar pairs alone.",
-    "mean_prediction_gap": "The widest difference between two groups' average predictions.",
-}
 _LONGEST_CELL, _MOST_DIFFERENCES, _MOST_NAMES = 40, 8, 6
 _SUPERSEDED = ("Too small to judge", "until audited")  # the audit has its own word on these notes of a model
 _OPENINGS = {
@@ -38,15 +28,15 @@ _OPENINGS = {
 
 
 def verdict(
-    audit: Audit, learner: ActiveLearner, four_fifths: dict[str, dict[str, str]], protected: dict[str, Trait]
+    audit: Audit, learner: Campaign, four_fifths: dict[str, dict[str, str]], protected: dict[str, Trait]
 ) -> list[str]:
     """The verdict in a sentence, then why."""
     lines = [_OPENINGS[audit.verdict] + "."]
     if audit.uneven_skipping:
         lines = [f"{lines[0]} The labels may be biased.", audit.uneven_skipping]
     if audit.limit is not None and audit.decisive is not None:
-        name, figure = audit.limit.measure, audit.decisive
-        title, (value, interval) = wording.title(name).lower(), wording.parts(name, figure)
+        name, figure = audit.limit.metric, audit.decisive
+        title, (value, interval) = metric(name).title.lower(), figure.parts(name)
         found = f"On new rows the {title} is about {value}, and with 95% confidence {interval}."
         reason = {
             MISSED: "All of that range is beyond the limit.",
@@ -55,11 +45,11 @@ def verdict(
         lines.append(f"The target: {audit.target}.")
         lines.append(f"{found} {reason}" if interval else f"There is too little evidence to measure the {title}.")
         if audit.verdict == CANNOT_TELL:
-            lack = "audit labels" if getattr(learner.fairness, "needs_labels", False) else "unlabelled rows"
+            lack = "audit labels" if learner.fairness and learner.fairness.needs_labels else "unlabelled rows"
             lack += "" if learner.pool.people is None else ", of new people,"
             lines[-1] += f" More {lack} would narrow it down."
     small = [name for name, group in audit.groups.items() if group.too_small]
-    if small and audit.limit is not None and audit.decisive != audit[audit.limit.measure]:
+    if small and audit.limit is not None and audit.decisive != audit[audit.limit.metric]:
         lines.append(f"That leaves out the groups that are too small to judge: {', '.join(small)}.")
     below = [f"{name} ({by})" for by, found in four_fifths.items() for name, said in found.items() if said == MISSED]
     if below:
@@ -98,14 +88,18 @@ def cost(audit: Audit, account: ModelSummary | None, yardstick: float | None) ->
             "without it. A negative cost is a gain."
         )
     if "plain_rmse" in audit and audit["rmse"].known:
-        ours, plain = (wording.shown("rmse", audit[name]) for name in ("rmse", "plain_rmse"))
+        ours, plain = (audit[name].format("rmse") for name in ("rmse", "plain_rmse"))
         lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
     if account is not None and account.figures():
-        scope = "Leaving out the small groups: " if getattr(account, "small_groups", ()) else ""
+        scope = (
+            "Leaving out the small groups: "
+            if "accuracy" in audit and any(group.too_small for group in audit.groups.values())
+            else ""
+        )
         lines += filter(None, [scope + " ".join(account.figures())])
     if yardstick is not None:
         score = (
-            f"an RMSE of about {wording.number('rmse', yardstick)}"
+            f"an RMSE of about {metric('rmse').format(yardstick)}"
             if "rmse" in audit
             else f"about {yardstick:.0%} right"
         )
@@ -124,10 +118,10 @@ def pair_rule(evidence: AuditData) -> str | None:
     )
 
 
-def labels(learner: ActiveLearner, audit: Audit, project: Project | None) -> list[str]:
+def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str]:
     """How the labels were chosen."""
-    ledger, counts, lines = learner.ledger, audit.counts, []
-    if isinstance(learner, Auditor):
+    ledger, counts, lines = learner._history, audit.counts, []
+    if not isinstance(learner, ActiveLearner):
         lines.append("No label was used for training: the model came from elsewhere.")
     else:
         trained = ledger.rows(Status.LABELLED, "train").tolist()
@@ -157,15 +151,15 @@ def labels(learner: ActiveLearner, audit: Audit, project: Project | None) -> lis
     return lines
 
 
-def _corrected(learner: ActiveLearner) -> int:
+def _corrected(learner: Campaign) -> int:
     first: dict[int, Any] = {}
-    for event in learner.ledger.events:
-        if event.kind in ("told", "skipped") and learner.ledger.is_audit(event.row):
+    for event in learner._history.events:
+        if event.kind in ("told", "skipped") and learner._history.is_audit(event.row):
             first.setdefault(event.row, event.label)
-    return sum(label != learner.ledger.labels.get(row) for row, label in first.items())
+    return sum(label != learner._history.labels.get(row) for row, label in first.items())
 
 
-def limits(learner: ActiveLearner, audit: Audit, account: ModelSummary | None, project: Project | None) -> list[str]:
+def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, project: Project | None) -> list[str]:
     """What the evidence does not show."""
     own = () if account is None else account.notes
     lines = [*audit.notes, *(note for note in own if not any(words in note for words in _SUPERSEDED))]
@@ -180,7 +174,7 @@ def limits(learner: ActiveLearner, audit: Audit, account: ModelSummary | None, p
                 )
     if isinstance(learner, Auditor):
         lines.append("If the model was trained on any of these rows, the figures flatter it.")
-    elif learner.ledger.known:
+    elif learner._history.known:
         lines.append("The audit stands for the rows that had no label at the start. Those that had one may differ.")
     return [
         *lines,
@@ -205,6 +199,10 @@ def differences(cells: dict[str, list[Any]]) -> str:
     ]
     more = [f"and {len(cells) - len(listed):,} more"] if len(cells) > len(listed) else []
     return "; ".join(listed + more) or "In no column that the model reads"
+
+
+def fairness_metrics(audit: Audit) -> list[str]:
+    return [name for name in audit if metric(name).meaning and name not in ("accuracy", "rmse")]
 
 
 def named(figures: Iterable[str], prefix: str) -> list[str]:

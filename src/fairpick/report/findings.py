@@ -6,34 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from fairpick.formatting import UNDEFINED, number, percent
 from fairpick.metrics.counts import decision_table
-from fairpick.report.html import UNDEFINED, number, percent
+from fairpick.metrics.registry import metric
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
-from fairpick.simulation.scoring import MEASURES, RATE, target_bound
 from fairpick.targets._group.summary import NEARLY_CONSTANT
+from fairpick.targets.base import bounds_of
 
+_CONSTANTS = {"rmse": ("always the mean", "the mean"), "accuracy": ("majority class", "the majority class")}
 _MOSTLY = 0.8
 _SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
 _MOST_NAMED = 8
 _GAPS = ("parity_gap", "opportunity_gap", "odds_gap")
-
-
-def is_percent(measure: str) -> bool:
-    return measure.endswith("accuracy") or measure.startswith(("unfair", RATE))
-
-
-def shown(measure: str, value: float) -> str:
-    """A measure's value, in the form that suits it."""
-    if is_percent(measure):
-        return percent(value, {"unfair_share": 3, "unfair_close_share": 2}.get(measure, 1))
-    return number(value, None if measure in ("rmse", "mae") else 3)
-
-
-def in_text(measure: str) -> str:
-    """A measure's title, for the middle of a sentence."""
-    title = MEASURES[measure].title
-    return title if title.isupper() else title.lower()
 
 
 @dataclass(frozen=True)
@@ -50,11 +35,14 @@ class Findings:
 
     @property
     def quality(self) -> str:
-        return "rmse" if self.simulation.table.task.regression else "accuracy"
+        return self.simulation.table.task.main_metric
 
     @property
     def bound(self) -> tuple[str, float] | None:
-        return target_bound(self.simulation.design.fairness)
+        """The column of the results that the target limits first, and the limit."""
+        return next(
+            ((metric(each.metric).column, each.limit) for each in bounds_of(self.simulation.design.fairness)), None
+        )
 
     @property
     def unfairness(self) -> str | None:
@@ -77,10 +65,10 @@ class Findings:
     def name(self, strategy: str) -> str:
         if strategy != CONSTANT:
             return strategy
-        return "always the mean" if self.simulation.table.task.regression else "majority class"
+        return _CONSTANTS[self.quality][0]
 
     def mean(self, measure: str, strategy: str | None = None, model: str | None = None) -> str:
-        return shown(measure, self.simulation.estimate(measure, strategy or self.featured, model).mean)
+        return metric(measure).format_mean(self.simulation.estimate(measure, strategy or self.featured, model).mean)
 
     def times_met(self, strategy: str, model: str | None = None) -> str:
         met = self.simulation.values("target_met", strategy, model)
@@ -98,7 +86,7 @@ class Findings:
         opening = f"With {self.simulation.design.budget:,} labels picked by {self.featured}, "
         if not self.simulation.estimate(self.quality, self.featured).trials:
             return f"{opening}no trial gave a model{' that meets the target' * bool(self.bound)}."
-        quality = f"{in_text(self.quality)} on new rows was {self.mean(self.quality)}"
+        quality = f"{metric(self.quality).in_text} on new rows was {self.mean(self.quality)}"
         if not self.bound:
             return f"{opening}{quality}."
         if not self.simulation.estimate("target_met", self.featured).trials:
@@ -118,7 +106,7 @@ class Findings:
         """The key measures of each strategy and model, under one or two rows of headings."""
         columns = [(measure, model) for model in self.models for measure in self.key_measures]
         rows = [["", *(model for _, model in columns), *["target"] * bool(self.bound)]] * (len(self.models) > 1)
-        rows.append(["strategy", *(in_text(measure) for measure, _ in columns), *["met"] * bool(self.bound)])
+        rows.append(["strategy", *(metric(measure).in_text for measure, _ in columns), *["met"] * bool(self.bound)])
         for name in self.rows:
             met = [self.times_met(name)] if self.bound else []
             rows.append([self.name(name), *(self.mean(measure, name, model) for measure, model in columns), *met])
@@ -126,7 +114,7 @@ class Findings:
 
     def gain(self, strategy: str, other: str) -> Estimate:
         """By how much ``strategy`` is better than ``other`` in quality, on paired splits."""
-        pair = (strategy, other) if MEASURES[self.quality].higher_is_better else (other, strategy)
+        pair = (strategy, other) if metric(self.quality).higher_is_better else (other, strategy)
         return self.simulation.difference(self.quality, *pair)
 
     def _amount(self, change: Estimate) -> str:
@@ -151,16 +139,16 @@ class Findings:
     def _cost(self) -> str:
         if not self.unfairness:
             return ""
-        title, plain = in_text(self.unfairness), self.mean(self.unfairness, model=PLAIN)
+        title, plain = metric(self.unfairness).in_text, self.mean(self.unfairness, model=PLAIN)
         if not self.simulation.estimate(self.unfairness, self.featured).trials:
             return f"The {title} is undefined: no two groups have test rows of the kind that it compares."
         if not self.bound:
             return f"Its {title} was {plain}. No target was set, so nothing held that in check."
-        limit = shown(*self.bound)
+        limit = metric(self.bound[0]).format_mean(self.bound[1])
         change = self._effect_of_target(self.quality)
         if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
             return f"It changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
-        is_worse = change.mean == 0 or (change.mean < 0) == MEASURES[self.quality].higher_is_better
+        is_worse = change.mean == 0 or (change.mean < 0) == metric(self.quality).higher_is_better
         # Not "the target's cost": under a group target the default classifier is a better one than the plain model.
         return (
             f"It moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
@@ -187,7 +175,7 @@ class Findings:
 
     def _scale(self) -> str:
         simulation, design = self.simulation, self.simulation.design
-        blind = "the mean" if simulation.table.task.regression else "the majority class"
+        blind = _CONSTANTS[self.quality][1]
         text = f"For scale, always predicting {blind} gives {self.mean(self.quality, CONSTANT)}"
         if design.every_label and simulation.estimate(self.quality, EVERY_LABEL).trials:
             rows, under = design.sizes(len(simulation.table))[0], " under the same target" * bool(design.fairness)
@@ -218,7 +206,7 @@ class Findings:
         )
         if not (gain.low > 0 or gain.high < 0):
             return f"{text}, which could be chance."
-        sign = 1 if MEASURES[self.quality].higher_is_better else -1
+        sign = 1 if metric(self.quality).higher_is_better else -1
         goal, enough = simulation.estimate(self.quality, "random").mean, None
         for labels in reversed(simulation.checkpoints[:-1]):
             reached = simulation.estimate(self.quality, name, labels=labels)
@@ -243,7 +231,7 @@ class Findings:
     def _side_effects(self) -> str:
         measures = [name for name in _GAPS if name in self.simulation.measures and self.bound]
         worse = [
-            f"the {in_text(name)} rose from {self.mean(name, model=PLAIN)} to {self.mean(name)}"
+            f"the {metric(name).in_text} rose from {self.mean(name, model=PLAIN)} to {self.mean(name)}"
             for name in measures
             if name != self.unfairness and self._effect_of_target(name).low > 0
         ]

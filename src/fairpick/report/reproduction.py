@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from fairpick.report.html import number, render
+from fairpick.formatting import number
+from fairpick.report.html import render
 from fairpick.report.plots import Panel
 from fairpick.simulation.results import Estimate
 

@@ -3,15 +3,15 @@
 import math
 from typing import Any
 
-from fairpick.report.findings import Findings, in_text, is_percent, shown
+from fairpick.metrics.registry import METRICS, RATE, metric
+from fairpick.report.findings import Findings
 from fairpick.report.html import render
 from fairpick.report.plots import INK, MUTED, Curve, Panel, Point, colours, curve_panel, interval_panel, scatter_panel
 from fairpick.simulation.config import CONSTANT, EVERY_LABEL
 from fairpick.simulation.results import Estimate, Simulation
-from fairpick.simulation.scoring import MEASURES, RATE, rated_class
+from fairpick.simulation.scoring import rated_class
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
-from fairpick.targets.group import GroupTarget
-from fairpick.targets.metric_fairness import MetricFairness
+from fairpick.targets.metric_fairness import pair_rule
 
 _MOST_COLUMNS = 60
 
@@ -24,8 +24,15 @@ def simulation_page(simulation: Simulation) -> str:
 
     def cell(measure: str, strategy: str, model: str | None = None) -> dict[str, str]:
         estimate = simulation.estimate(measure, strategy, model)
-        interval = f"{shown(measure, estimate.low)} to {shown(measure, estimate.high)}".replace("% to", " to")
-        return {"mean": shown(measure, estimate.mean), "interval": "" if math.isnan(estimate.low) else interval}
+        interval = (
+            f"{metric(measure).format_mean(estimate.low)} to {metric(measure).format_mean(estimate.high)}".replace(
+                "% to", " to"
+            )
+        )
+        return {
+            "mean": metric(measure).format_mean(estimate.mean),
+            "interval": "" if math.isnan(estimate.low) else interval,
+        }
 
     return render(
         "simulation.html",
@@ -33,7 +40,7 @@ def simulation_page(simulation: Simulation) -> str:
         findings=findings,
         cell=cell,
         legend=legend,
-        measures={name: measure for name, measure in MEASURES.items() if name in simulation.measures},
+        measures={name: measure for name, measure in METRICS.items() if name in simulation.measures},
         learning=[
             _learning(findings, legend, m, model) for model in findings.models[::-1] for m in findings.key_measures
         ],
@@ -41,7 +48,7 @@ def simulation_page(simulation: Simulation) -> str:
         groups={
             name: RATE + name for name in (grouping.names if grouping else ()) if RATE + name in simulation.measures
         },
-        rated_class=None if task.regression else task.classes[rated_class(task)],
+        rated_class=task.classes[rated_class(task)] if task.classes else None,
         protocol=_protocol(simulation),
         columns=_columns(simulation),
     )
@@ -64,11 +71,16 @@ def _learning(findings: Findings, legend: dict[str, str], measure: str, model: s
     levels = {findings.name(name): simulation.estimate(measure, name, model).mean for name in yardsticks}
     if bound and measure == bound[0]:
         levels["target"] = bound[1]
-    title = MEASURES[measure].title + f", {model} model" * (len(findings.models) > 1)
-    caption = f"{'Higher' if MEASURES[measure].higher_is_better else 'Lower'} is better."
+    title = metric(measure).title + f", {model} model" * (len(findings.models) > 1)
+    caption = f"{'Higher' if metric(measure).higher_is_better else 'Lower'} is better."
     lowest = None if measure == findings.quality else 0
     return curve_panel(
-        title, curves, levels=levels, caption=caption, percent="y" * is_percent(measure), ylim=(lowest, None)
+        title,
+        curves,
+        levels=levels,
+        caption=caption,
+        percent="y" * bool(metric(measure).in_percent),
+        ylim=(lowest, None),
     )
 
 
@@ -92,13 +104,13 @@ def _trade_off(findings: Findings, legend: dict[str, str]) -> list[Panel]:
     caption += "Diamond: every label. " * simulation.design.every_label + f"Square: {findings.name(CONSTANT)}."
     return [
         scatter_panel(
-            f"{MEASURES[quality].title} against unfairness",
+            f"{metric(quality).title} against unfairness",
             points,
-            MEASURES[unfairness].title,
-            MEASURES[quality].title,
+            metric(unfairness).title,
+            metric(quality).title,
             limit=findings.bound[1] if findings.bound else None,
             caption=caption,
-            percent="x" * is_percent(unfairness) + "y" * is_percent(quality),
+            percent="x" * bool(metric(unfairness).in_percent) + "y" * bool(metric(quality).in_percent),
         )
     ]
 
@@ -109,29 +121,31 @@ def _against_random(findings: Findings, legend: dict[str, str]) -> list[Panel]:
     gains: dict[str, Estimate] = {name: findings.gain(name, "random") for name in legend if name != "random"}
     axis = "Accuracy gained" if findings.quality == "accuracy" else "RMSE saved"
     caption = f"The {findings.simulation.final_model} model. Where a bar crosses zero, the difference could be chance."
-    title, percent = "Gain over random labelling, split by split", "x" * is_percent(findings.quality)
+    title, percent = "Gain over random labelling, split by split", "x" * bool(metric(findings.quality).in_percent)
     return [interval_panel(title, gains, legend, axis, caption=caption, percent=percent)]
 
 
 def _protocol(simulation: Simulation) -> dict[str, str]:
     table, design, task = simulation.table, simulation.design, simulation.table.task
     pool_rows, test_rows = design.sizes(len(table))
-    label = "a number" if task.regression else f"one of {', '.join(map(str, task.classes))}"
+    label = "one of " * bool(task.classes) + task.describe()
     facts: dict[str, Any] = {"Label": f"{table.target}: {label}."}
     if task.good is not None:
         facts["Good outcome"] = task.good_outcome
     elif not task.regression and table.whole.grouping:
-        facts["Good outcome"] = f"Not named, so the {in_text('parity_ratio')} and equal opportunity are not measured."
+        facts["Good outcome"] = (
+            f"Not named, so the {metric('parity_ratio').in_text} and equal opportunity are not measured."
+        )
     if table.whole.grouping:
         facts["Groups"] = f"{len(table.whole.grouping)}, by {' and '.join(table.whole.grouping.columns)}."
     if design.fairness is not None:
         facts["Target"] = f"{design.fairness.describe()[:1].upper()}{design.fairness.describe()[1:]}."
-    if isinstance(design.fairness, MetricFairness):
+    if pair_rule(design.fairness):
         facts["Target"] += " A radius or tolerance that was not given is derived once, from the whole table."
         if test_rows > MAX_PAIRED_ROWS:
             facts["Target"] += f" Pairs are counted among {MAX_PAIRED_ROWS:,} of the test rows."
     default = "Ridge regression" if task.regression else "Logistic regression with an L2 penalty"
-    if isinstance(design.fairness, GroupTarget):
+    if design.fairness is not None and not task.regression:
         default += ". The constrained model starts from a more flexible fit, which wins back part of the target's cost"
     return facts | {
         "Estimator": f"{default}." if design.estimator is None else repr(design.estimator),

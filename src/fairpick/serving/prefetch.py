@@ -31,10 +31,10 @@ class Pick(NamedTuple):
 
 def pick_ahead(project: "Project", n: int, ahead: list[Event]) -> list[Pick]:
     """Up to ``n`` rows to follow those ``ahead``, in the order in which to show them. Nothing is stored."""
-    with project.own_learner() as learner:
-        learner.ledger.extend([event for event in ahead if learner.ledger.status[event.row] == Status.FREE])
+    with project._campaign() as learner:
+        learner._history.extend([event for event in ahead if learner._history.status[event.row] == Status.FREE])
         events = draw_batch(learner, n, project.settings.audit_share)
-        rng = random.Random(f"{project.settings.seed} {learner.ledger.rounds}")
+        rng = random.Random(f"{project.settings.seed} {learner._history.rounds}")
     # Audit rows take random places but keep their order, since each one's recorded chance assumes the draws before it.
     places = rng.sample([event.purpose for event in events], len(events))
     by_purpose = {purpose: iter([e for e in events if e.purpose == purpose]) for purpose in set(places)}

@@ -6,14 +6,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from fairpick.data.task import typed_number
 from fairpick.errors import FairpickError
 from fairpick.history import Event
 from fairpick.project.answers import SKIP, Answer
-from fairpick.project.event_store import labeller
+from fairpick.project.event_store import labeller, person
 from fairpick.project.folder import serving_lock
 from fairpick.project.project import Project
-from fairpick.serving.leases import Leases, person
+from fairpick.serving.leases import Leases
 from fairpick.serving.prefetch import PrefetchBuffer, pick_ahead
 from fairpick.serving.views import RowView, row_views
 from fairpick.serving.worker import Runner
@@ -48,7 +47,7 @@ class AnnotationQueue:
         self.project, self.lease_seconds = project, lease_seconds
         self.problem: str | None = None
         self._run = run
-        self._book, self._stock = Leases(project.path), PrefetchBuffer()
+        self._leases, self._buffer = Leases(project._store), PrefetchBuffer()
         self._lock = threading.RLock()
         self._wake = threading.Event()
         self._due: dict[str, float] = {}  # when each person's lease ends
@@ -69,7 +68,7 @@ class AnnotationQueue:
             finally:
                 closing.set()
                 self._wake.set()
-                self._book.end_leases(self._book.leases())
+                self._leases.end_leases(self._leases.held())
 
     def next(self, name: str) -> View:
         """The labeller's current row, which stays the same until it is answered."""
@@ -89,19 +88,17 @@ class AnnotationQueue:
     ) -> View:
         """Store a label or ``SKIP``, and give the next row. It is on disk when this returns."""
         row, task = self.project.ids.row(row_id), self.project.task
-        if task.regression and isinstance(label, str):
-            label = typed_number(label, decimal_mark)
-        label = SKIP if label is SKIP else task.label(label, "The label")
+        label = SKIP if label is SKIP else task.label(label, "The label", decimal_mark)
         with self._visit(name) as who:
-            self._book.submit(Answer(row, label, who), request, self._offers, correct=correct)
-            self._stock.take(row)
+            self._leases.submit(Answer(row, label, who), request, self._offers, correct=correct)
+            self._buffer.take(row)
             self._lease(who)
         return {**self._view(who), "saved": {"row_id": self.project.ids.of(row), "label": self._shown(label)}}
 
     def undo(self, name: str, *, request: str | None = None) -> View:
         """Take back the labeller's latest answer. The row is current again, unless it has an earlier answer."""
         with self._visit(name) as who:
-            row = self._book.take_back(who, request)
+            row = self._leases.take_back(who, request)
         return {**self._view(who), "undone": None if row is None else self.project.ids.of(row)}
 
     def renew(self, name: str, seconds: float | None = None) -> None:
@@ -113,7 +110,7 @@ class AnnotationQueue:
 
     def history(self, name: str, offset: int, limit: int) -> View:
         """The labeller's standing answers, latest first."""
-        answers = self._book.answers(_named(name))[::-1]
+        answers = self.project.answers(_named(name))[::-1]
         some = answers[offset : offset + limit]
         cards = self._row_views([entry.row for entry in some])
         lines = [{**card, "label": self._shown(e.label), "at": e.at} for card, e in zip(cards, some, strict=True)]
@@ -126,25 +123,25 @@ class AnnotationQueue:
     def refill(self) -> None:
         """Pick more rows if the stock is low. Labellers are not held up meanwhile."""
         with self._lock:
-            remaining, outside = self._book.remaining, self._book.outside
-            n, ahead = self._stock.order(outside, len(self._present()), remaining)
+            remaining, outside = self.project.remaining, self.project._store.off_page
+            n, ahead = self._buffer.order(outside, len(self._present()), remaining)
         if n:
             start = time.monotonic()
             picks = self._run(pick_ahead, n, ahead)
             with self._lock:
                 # A stale stock goes on serving while its successor is picked, so the two may share rows.
-                free = self._book.free(pick.event.row for pick in picks)
-                self._stock.add([pick for pick in picks if pick.event.row in free], outside, time.monotonic() - start)
+                free = self._leases.free(pick.event.row for pick in picks)
+                self._buffer.add([pick for pick in picks if pick.event.row in free], outside, time.monotonic() - start)
                 self._exhausted = not picks
 
     def end_lapsed_leases(self) -> None:
         with self._lock:
             now = time.monotonic()
             # Whoever held a row when an earlier server was killed gets the full time to come back.
-            for who in self._book.leases():
+            for who in self._leases.held():
                 self._due.setdefault(who, now + self.lease_seconds)
             if lapsed := [who for who, due in self._due.items() if due <= now]:
-                self._book.end_leases(lapsed)
+                self._leases.end_leases(lapsed)
                 self._due = {who: due for who, due in self._due.items() if due > now}
                 self._exhausted = False
 
@@ -155,8 +152,8 @@ class AnnotationQueue:
             try:
                 self.end_lapsed_leases()
                 # A pick that found nothing is repeated only once something has happened.
-                if not self._exhausted or tried_at != self._book.revision:
-                    tried_at = self._book.revision
+                if not self._exhausted or tried_at != self.project.revision:
+                    tried_at = self.project.revision
                     self.refill()
                 self.problem = None
             except FairpickError as error:
@@ -170,23 +167,23 @@ class AnnotationQueue:
         with self._lock:
             self._due[person(who)] = time.monotonic() + self.lease_seconds
             yield who
-            if (row := self._book.standing(who).row) is not None and (card := self._stock.take(row)) is not None:
+            if (row := self._leases.standing(who).row) is not None and (card := self._buffer.take(row)) is not None:
                 self._remember({row: card})
         self._wake.set()
 
     def _lease(self, who: str) -> None:
-        if self._book.standing(who).row is None and self._book.remaining:
-            self._book.lease(who, self._offers)
+        if self._leases.standing(who).row is None and self.project.remaining:
+            self._leases.lease(who, self._offers)
 
     def _offers(self) -> list[Event]:
-        return self._stock.events(self._book.outside)
+        return self._buffer.events(self.project._store.off_page)
 
     def _present(self) -> set[str]:
         since = time.monotonic() + max(0, self.lease_seconds - _PRESENT_SECONDS)
         return {who for who, due in list(self._due.items()) if due > since}
 
     def _view(self, who: str) -> View:
-        row, yours, answered, pending, budget = self._book.standing(who)
+        row, yours, answered, pending, budget = self._leases.standing(who)
         if row is not None:
             state = "row"
         elif answered + pending < budget and not self._exhausted:

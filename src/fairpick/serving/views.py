@@ -1,15 +1,15 @@
 """What the pages show, as JSON values: rows for labellers, and findings for the owner."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from fairpick.audit import wording
 from fairpick.audit.intervals import Interval
+from fairpick.metrics.registry import metric
 
 if TYPE_CHECKING:
     from fairpick.project.project import Project
-    from fairpick.serving.queue import AnnotationQueue
 
 
 RowView = dict[str, Any]
@@ -33,14 +33,14 @@ def _texts(column: pl.Series) -> list[str | None]:
     return [None if cell is None else str(cell) for cell in column]
 
 
-def progress(desk: "AnnotationQueue") -> dict[str, Any]:
+def progress(project: "Project", is_present: Callable[[str], bool], picking_problem: str | None) -> dict[str, Any]:
     """The counts of ``Project.status``, and who is at the page. It needs no fit."""
-    revision, summary = desk.project.revision, desk.project.status(with_model=False).to_dict()
+    revision, summary = project.revision, project.status(with_model=False).to_dict()
     return {
         **{name: value for name, value in summary.items() if name not in _OF_THE_MODEL},
         "revision": revision,
-        "present": [name for name in summary["labellers"] if desk.is_present(name)],
-        "picking_problem": desk.problem,
+        "present": [name for name in summary["labellers"] if is_present(name)],
+        "picking_problem": picking_problem,
     }
 
 
@@ -58,11 +58,11 @@ def findings(project: "Project") -> dict[str, Any]:
         },
     }
     if audit.limit is not None and audit.decisive is not None:
-        words["decisive"] = _words(audit.limit.measure, audit.decisive)
-        words["limit"] = wording.number(audit.limit.measure, audit.limit.bound)
+        words["decisive"] = _words(audit.limit.metric, audit.decisive)
+        words["limit"] = metric(audit.limit.metric).format(audit.limit.limit)
     return {**found, "audit": audit.to_dict(), "words": words}
 
 
 def _words(name: str, figure: Interval) -> dict[str, str]:
-    value, interval = wording.parts(name, figure)
-    return {"title": wording.title(name), "value": value, "interval": interval}
+    value, interval = figure.parts(name)
+    return {"title": metric(name).title, "value": value, "interval": interval}

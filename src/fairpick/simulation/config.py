@@ -13,13 +13,13 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.predictors import Predictor
+from fairpick.models.training import TrainingSet
 from fairpick.simulation.oracle import LabelledTable
-from fairpick.strategies.registry import resolve, strategy_names
+from fairpick.strategies.registry import STRATEGIES, resolve
 from fairpick.targets.base import FairnessTarget
-from fairpick.targets.metric_fairness import MetricFairness
+from fairpick.targets.metric_fairness import pair_rule
 
 PLAIN, CONSTRAINED = "plain", "constrained"
 # Two yardsticks stand among the strategies.
@@ -120,11 +120,8 @@ class Design:
         """The target with every number fixed, so that all trials and strategies are held to the same one."""
         # Faults of the target or the estimator show here, before any work.
         target = learner_for(table.whole, table.task, fairness=self.fairness, estimator=self.estimator).fairness
-        if isinstance(target, MetricFairness) and target.tolerance is None:
-            _, tolerance = target.resolved_parameters(
-                TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels)
-            )
-            return dataclasses.replace(target, tolerance=tolerance)
+        if (rule := pair_rule(target)) and rule.tolerance is None:
+            return rule.resolved(TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels))
         return target
 
     def _without_refits(self, names: list[str], task: Task) -> list[str]:
@@ -146,7 +143,7 @@ class Design:
     def _methods(self, table: LabelledTable) -> dict[str, Method]:
         given = self.strategies
         if given is None:
-            given = [name for name in strategy_names(table.task.regression) if _suits(name, table)]
+            given = [name for name in STRATEGIES[table.task.kind] if _suits(name, table)]
             given = self._without_slow_fal(self._without_refits(given, table.task), table)
         if not isinstance(given, Mapping):
             given = _named(given if isinstance(given, list | tuple) else [given])
@@ -160,8 +157,7 @@ class Design:
 
 def learner_for(pool: Pool, task: Task, **settings: Any) -> ActiveLearner:
     """A learner with no reserve, since the test rows do the audit's job."""
-    classes, good = task.classes or None, task.good_outcome
-    return ActiveLearner(pool, classes=classes, regression=task.regression, good_outcome=good, reserve=0, **settings)
+    return ActiveLearner(pool, reserve=0, **task.keywords, **settings)
 
 
 def _suits(name: str, table: LabelledTable) -> bool:

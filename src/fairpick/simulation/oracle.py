@@ -140,12 +140,9 @@ def _labelled_rows(column: pl.Series, table: str) -> pl.Series:
 
 
 def _numbers(column: pl.Series, task: Task, where: Callable[[int], str]) -> NDArray[Any]:
-    numbers = as_numbers(column)
-    suspect = numbers.is_null().arg_max() if numbers.has_nulls() else numbers.abs().arg_max()
-    task.label(column[suspect or 0], where(suspect or 0))
-    if numbers.has_nulls() or numbers.n_unique() < 2:
+    if np.ptp(numbers := task.read(column, where)) == 0:
         raise FairpickError(f"Column {column.name!r} must hold at least two different numbers. Check the target.")
-    return numbers.to_numpy()
+    return numbers
 
 
 def _classes(column: pl.Series, good_outcome: Any) -> tuple[Task, NDArray[np.intp]]:

@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from fairpick.errors import FairpickError
+from fairpick.metrics.registry import METRICS, RATE, metric
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design
 from fairpick.simulation.oracle import LabelledTable
-from fairpick.simulation.scoring import MEASURES, RATE
 
 KEYS = ("strategy", "model", "labels")
 
@@ -98,8 +98,8 @@ class Simulation:
     def estimate(self, measure: str, strategy: str, model: str | None = None, labels: int | None = None) -> Estimate:
         """The mean of :meth:`values`, with its interval."""
         values = self.values(measure, strategy, model, labels)
-        if measure in MEASURES:
-            return Estimate.of(values, 0, MEASURES[measure].highest)
+        if measure in METRICS:
+            return Estimate.of(values, 0, math.inf if metric(measure).unit == "label" else 1)
         is_share = measure in ("target_met", "commonest_share") or measure.startswith(RATE)
         return Estimate.of(values, 0, 1) if is_share else Estimate.of(values)
 

@@ -19,8 +19,9 @@ from fairpick.models.predictors import Predictor
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
-from fairpick.simulation.scoring import Outcome, evaluated_groups, measure, target_bound
+from fairpick.simulation.scoring import Outcome, evaluated_groups, measure
 from fairpick.simulation.splits import Split
+from fairpick.targets.base import bounds_of
 
 Progress = Callable[[int, int], Any]
 
@@ -115,7 +116,7 @@ def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
 def yardsticks(split: Split, design: Design) -> Iterator[Record]:
     """Records of the majority class or the mean and, if wanted, of the models that every label gives."""
     labels = split.pool_labels
-    constant = _Constant(labels.mean() if split.task.regression else np.bincount(labels).argmax())
+    constant = _Constant(split.task.constant(labels)[0])
     key = {"trial": split.trial, "strategy": CONSTANT, "model": PLAIN, "labels": 0, "labels_used": 0}
     yield key | _measured(Outcome(split, constant), design)
     if design.every_label:
@@ -141,9 +142,9 @@ def _learner(split: Split, method: Method, known: Rows, budget: int) -> ActiveLe
 def _records(
     split: Split, design: Design, learner: ActiveLearner, name: str, checkpoint: int, seconds: float
 ) -> Iterator[Record]:
-    models: dict[str, Callable[[ActiveLearner], Predictor]] = {PLAIN: lambda learner: learner.training().model}
+    models: dict[str, Callable[[ActiveLearner], Predictor]] = {PLAIN: lambda learner: learner._training().model}
     if split.fairness is not None:
-        models[CONSTRAINED] = lambda learner: learner.enforced().predictor
+        models[CONSTRAINED] = lambda learner: learner._fit()[1].predictor
     for model, build in (models | dict(design.models)).items():
         record: Record = {"trial": split.trial, "strategy": name, "model": model, "labels": checkpoint}
         record["labels_used"] = len(learner.labels)
@@ -151,7 +152,7 @@ def _records(
             predictor = build(learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             # A trial that ends without a model has missed the target; it must not vanish from that count.
-            missed = {"target_met": 0.0} if target_bound(split.fairness) else {}
+            missed = {"target_met": 0.0} if bounds_of(split.fairness) else {}
             problem = TOO_FEW_LABELS if isinstance(error, NotEnoughLabelsError) else UNREACHABLE
             yield record | missed | {"problem": problem}
         else:

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from fairpick._lazy import lazy_exports
+from fairpick.strategies.registry import EXPORTS
 
 if TYPE_CHECKING:
     from fairpick.strategies.amf import AMF
@@ -21,24 +22,5 @@ if TYPE_CHECKING:
     from fairpick.strategies.robust_design import RobustDesign
     from fairpick.strategies.uncertainty import Uncertainty
 
-__getattr__, __dir__ = lazy_exports(
-    __name__,
-    {
-        "amf": ["AMF"],
-        "base": ["Picks", "State", "Strategy"],
-        "boundary": ["BoundaryDesign"],
-        "cluster": ["Cluster"],
-        "committee": ["Committee"],
-        "decoupled": ["Decoupled"],
-        "robust_design": ["RobustDesign"],
-        "fal": ["FAL"],
-        "falcon": ["Falcon"],
-        "fbc": ["FBC"],
-        "greedy": ["Greedy"],
-        "minmax": ["MinMax"],
-        "nested": ["Nested"],
-        "random": ["Random"],
-        "uncertainty": ["Uncertainty"],
-    },
-)
+__getattr__, __dir__ = lazy_exports(__name__, {"base": ["Picks", "State", "Strategy"], **EXPORTS})
 __all__ = __dir__()

@@ -14,7 +14,7 @@ from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate
 from fairpick.targets._individual.summary import NEARLY_CONSTANT
-from fairpick.targets.metric_fairness import MetricFairness
+from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 _SAMPLE_ROWS = 4000
 _FIRST_TRY = 512
@@ -73,13 +73,13 @@ class AMF:
 
     def _target(self, state: State) -> MetricFairness:
         training = state.training
-        given = state.target if isinstance(state.target, MetricFairness) else MetricFairness()
+        given = pair_rule(state.target) or MetricFairness()
         radius, tolerance = (
             getattr(self, name) or getattr(given, name) or _setting(training.estimator, name)
             for name in ("radius", "tolerance")
         )
         # A learner's own target always has its radius, so this one is the same for the learner's life.
-        radius = radius or training.cached("default radius", lambda: given.settle(state.pool, state.task).radius)
+        radius = radius or training.cached("default radius", lambda: given.validate(state.pool, state.task).radius)
         return MetricFairness(radius, tolerance, given.max_share, given.distance)
 
 

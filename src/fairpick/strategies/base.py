@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.history import History, Status
-from fairpick.models.defaults import TrainingSet
+from fairpick.models.training import TrainingSet
 from fairpick.targets.base import FairnessTarget
 
 

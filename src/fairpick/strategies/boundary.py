@@ -15,7 +15,8 @@ from fairpick.strategies._boundary.objectives import DecisionVariance, GapVarian
 from fairpick.strategies._boundary.surrogate import Surrogate
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate
-from fairpick.targets.group import GroupTarget
+from fairpick.targets.base import evaluated_groups
+from fairpick.targets.group import compared_error_rates
 
 _SAMPLE, _CROWD = 4000, 500  # rows that are scored for a slice, and that stand for the aim
 _SLICE = 25  # a larger batch is picked in slices
@@ -38,9 +39,9 @@ class BoundaryDesign:
 
     def select(self, state: State, n: int) -> Rows:
         guide, picked, target = Surrogate.of(state), np.zeros(0, np.intp), state.target
-        plan: list[tuple[int, GroupTarget | None]] = [(n, None)]
-        if isinstance(target, GroupTarget) and target.needs_labels and target.evaluated(state.pool).sum() > 1:
-            plan = [((n + state.ledger.rounds % 2) // 2, None), (n, target)]
+        plan: list[tuple[int, dict[int | None, list[int]]]] = [(n, {})]
+        if (rates := compared_error_rates(target, state.task)) and evaluated_groups(target, state.pool).sum() > 1:
+            plan = [((n + state.ledger.rounds % 2) // 2, {}), (n, rates)]
         for total, gap_of in plan:
             while len(picked) < total:
                 picked = np.append(picked, _slice(state, guide, picked, min(_SLICE, total - len(picked)), gap_of))
@@ -50,7 +51,7 @@ class BoundaryDesign:
         return deduplicate(state.pool, np.append(picked, others), n)
 
 
-def _slice(state: State, guide: Surrogate, picked: Rows, n: int, gap_of: GroupTarget | None) -> Rows:
+def _slice(state: State, guide: Surrogate, picked: Rows, n: int, gap_of: dict[int | None, list[int]]) -> Rows:
     """``n`` more rows, for accuracy or else for the gap of a target."""
     pool, rng = state.pool, state.rng
     free = state.sample(_SAMPLE + len(picked))
@@ -64,8 +65,8 @@ def _slice(state: State, guide: Surrogate, picked: Rows, n: int, gap_of: GroupTa
     proba, scores, constraint_features = guide.read(block, groups)
     aim = (
         DecisionVariance(proba, scores, constraint_features)
-        if gap_of is None
-        else GapVariance(proba, scores, groups, gap_of.evaluated(pool), gap_of.compared(state.task))
+        if not gap_of
+        else GapVariance(proba, scores, groups, evaluated_groups(state.target, pool), gap_of)
     )
     reference_sample = _draw(aim.worth[:sampled], _CROWD, rng)
     near = np.argsort(rng.exponential(size=len(free)) / aim.worth[: len(free)])[:_CROWD]

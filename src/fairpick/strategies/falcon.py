@@ -11,13 +11,13 @@ from fairpick._validation import check_float, check_int
 from fairpick.data.pool import Rows
 from fairpick.history import History, Status
 from fairpick.metrics import counts
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
+from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.uncertainty import doubt
-from fairpick.targets.group import EqualOpportunity, GroupTarget
+from fairpick.targets.base import bounds_of
 
 _RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
 
@@ -83,7 +83,7 @@ class Falcon:
         )
 
     def _validation_rows(self, state: State, n: int) -> Rows:
-        if not getattr(state.target, "needs_labels", False):
+        if state.target is None or not state.target.needs_labels:
             return np.zeros(0, np.intp)
         asked = np.concatenate([state.training.rows, state.pending, state.ledger.rows(Status.SKIPPED, "train")])
         notes = [note for note in notes_on(state.ledger, asked) if "gap" in note]
@@ -117,7 +117,7 @@ class Falcon:
 def _widest_gap(state: State, decided: Rows) -> tuple[float, list[Cell]]:
     """The gap that the target concerns, and the cells whose growth would close it; none if there is no gap to see."""
     pool, target, n_classes = state.pool, state.target, len(state.task.classes)
-    needs_labels = getattr(target, "needs_labels", False)
+    needs_labels = target is not None and target.needs_labels
     if needs_labels:
         training = state.training
         held = np.array(["validation" in note for note in notes_on(state.ledger, training.rows)])
@@ -126,12 +126,12 @@ def _widest_gap(state: State, decided: Rows) -> tuple[float, list[Cell]]:
             training.labels[held], decided[rows], pool.groups[rows], pool.n_groups, n_classes
         )
         rates = np.einsum("kgk->kg", counts.rates(table)).copy()  # each class's recall in each group
-        if isinstance(target, EqualOpportunity):
+        if [bound.metric for bound in bounds_of(target)] == ["equal_opportunity_gap"]:
             rates[np.arange(n_classes) != state.task.good] = np.nan
     else:
         rates = counts.rates(counts.decision_table(decided, pool.groups, pool.n_groups, n_classes)).T
-    if isinstance(target, GroupTarget):
-        rates[:, ~target.evaluated(pool)] = np.nan
+    if target is not None:
+        rates[:, ~target.evaluated_groups(pool)] = np.nan
     gaps = np.nan_to_num(counts.gap(rates))
     if gaps.max() == 0:
         return 0.0, []

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.pool import Pool, Rows
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
+from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread

@@ -11,10 +11,10 @@ from fairpick._validation import check_int
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.history import History
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
 from fairpick.models.lookahead.measure import Measure, PoolMeasure
 from fairpick.models.lookahead.outcomes import LookAhead, one_more
+from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k

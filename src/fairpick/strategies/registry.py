@@ -1,36 +1,39 @@
-"""The strategies' names."""
+"""The strategies by name. The package's exports follow from this table."""
 
+import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import fairpick.strategies
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.strategies.base import State, Strategy
 
-# name: (class in fairpick.strategies, its options)
-FOR_CLASSES: dict[str, tuple[str, dict[str, Any]]] = {
-    "auto": ("BoundaryDesign", {}),
-    "random": ("Random", {}),
-    "uncertainty": ("Uncertainty", {}),
-    "fal": ("FAL", {}),
-    "fbc": ("FBC", {}),
-    "fal-nested": ("Nested", {}),
-    "fal-nested-append": ("Nested", {"append": True}),
-    "falcon": ("Falcon", {}),
-    "minmax": ("MinMax", {}),
-    "decoupled": ("Decoupled", {}),
+# By the kind of task, each name's module, class and options.
+STRATEGIES: dict[str, dict[str, tuple[str, str, dict[str, Any]]]] = {
+    "classes": {
+        "auto": ("boundary", "BoundaryDesign", {}),
+        "random": ("random", "Random", {}),
+        "uncertainty": ("uncertainty", "Uncertainty", {}),
+        "fal": ("fal", "FAL", {}),
+        "fbc": ("fbc", "FBC", {}),
+        "fal-nested": ("nested", "Nested", {}),
+        "fal-nested-append": ("nested", "Nested", {"append": True}),
+        "falcon": ("falcon", "Falcon", {}),
+        "minmax": ("minmax", "MinMax", {}),
+        "decoupled": ("decoupled", "Decoupled", {}),
+    },
+    "regression": {
+        "auto": ("robust_design", "RobustDesign", {}),
+        "random": ("random", "Random", {}),
+        "amf": ("amf", "AMF", {}),
+        "committee": ("committee", "Committee", {}),
+        "greedy": ("greedy", "Greedy", {}),
+        "cluster": ("cluster", "Cluster", {}),
+    },
 }
-FOR_REGRESSION: dict[str, tuple[str, dict[str, Any]]] = {
-    "auto": ("RobustDesign", {}),
-    "random": ("Random", {}),
-    "amf": ("AMF", {}),
-    "committee": ("Committee", {}),
-    "greedy": ("Greedy", {}),
-    "cluster": ("Cluster", {}),
-}
+EXPORTS = {module: [name] for named in STRATEGIES.values() for module, name, _ in named.values()}
 
 
 @dataclass(frozen=True)
@@ -43,20 +46,16 @@ class Custom:
         return self.function(state, n)
 
 
-def strategy_names(regression: bool) -> list[str]:
-    return list(FOR_REGRESSION if regression else FOR_CLASSES)
-
-
 def resolve(strategy: Any, pool: Pool, task: Task) -> Strategy:
     """The strategy that a name, an object or a function stands for, checked against the pool and the task."""
-    kind = "regression" if task.regression else "classes"
+    kind = task.kind
     shown = strategy if isinstance(strategy, str) else type(strategy).__name__
     if isinstance(strategy, str):
-        named = FOR_REGRESSION if task.regression else FOR_CLASSES
+        named = STRATEGIES[kind]
         if strategy not in named:
             raise FairpickError(f"There is no strategy {strategy!r} for {kind}. Choose from {', '.join(named)}.")
-        class_name, options = named[strategy]
-        strategy = getattr(fairpick.strategies, class_name)(**options)
+        module, class_name, options = named[strategy]
+        strategy = getattr(importlib.import_module(f"fairpick.strategies.{module}"), class_name)(**options)
     elif callable(strategy) and not isinstance(strategy, type) and not hasattr(strategy, "select"):
         strategy = Custom(strategy)
     if isinstance(strategy, type) or not callable(getattr(strategy, "select", None)):

@@ -15,9 +15,9 @@ from fairpick._validation import check_float
 from fairpick.data.block import Block
 from fairpick.data.pool import Pool, Rows
 from fairpick.history import History
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
 from fairpick.models.pca import PCA
+from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.targets.base import FairnessTarget
+    from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, ModelSummary
     from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
     from fairpick.targets.metric_fairness import MetricFairness
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
-        "base": ["FairnessTarget"],
+        "base": ["Bound", "ConstrainedFit", "FairnessTarget", "ModelSummary"],
         "metric_fairness": ["MetricFairness"],
         "group": ["EqualizedOdds", "EqualOpportunity", "DemographicParity"],
     },

@@ -1,15 +1,32 @@
 """What every fairness target provides."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
-from fairpick.models.defaults import TrainingSet
+from fairpick.models.defaults import base_model
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.predictors import Predictor
+from fairpick.models.training import TrainingSet
+
+ENOUGH_PEOPLE = 200
+
+
+class Bound(NamedTuple):
+    """What a target asks: that ``metric``, a key of the audit, be at most ``limit``, or for a floor at least that."""
+
+    metric: str
+    limit: float
+    is_floor: bool = False
+
+    def excess(self, value: float) -> float:
+        """By how much a value misses the limit."""
+        return self.limit - value if self.is_floor else value - self.limit
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +49,47 @@ class ConstrainedFit:
 
 @runtime_checkable
 class FairnessTarget(Protocol):
-    def settle(self, pool: Pool, task: Task) -> "FairnessTarget":
-        """Refuse a pool or task that does not suit, and return the target with every number filled in."""
+    """A fairness constraint. A subclass needs only ``describe``, ``bounds`` and ``enforce``."""
 
-    def enforce(self, training: TrainingSet) -> ConstrainedFit:
-        """The best model from these labels that meets the target."""
+    needs_labels: bool = False
+    """Whether the bounded metrics depend on true labels."""
 
     def describe(self) -> str:
         """The target in plain words, without a full stop."""
+
+    def bounds(self) -> Sequence[Bound]:
+        """What audits and simulations hold the model to."""
+
+    def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
+        """Post-process ``model``, which was fitted to ``training``, until it meets the target."""
+
+    def validate(self, pool: Pool, task: Task) -> "FairnessTarget":
+        """Refuse a pool or task that does not suit, and return the target with every number filled in."""
+        return self
+
+    def evaluated_groups(self, pool: Pool) -> NDArray[np.bool_]:
+        """For each group, whether it is held to the target."""
+        return large_groups(pool)
+
+
+def large_groups(pool: Pool) -> NDArray[np.bool_]:
+    """For each group, whether it has people enough to be judged."""
+    sizes = pool.effective_sizes
+    is_main = (sizes >= np.sort(sizes)[-2:].min(initial=np.inf)) & (sizes >= min(30, sizes.sum() / 10))
+    return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
+
+
+def evaluated_groups(target: FairnessTarget | None, pool: Pool) -> NDArray[np.bool_]:
+    return large_groups(pool) if target is None else target.evaluated_groups(pool)
+
+
+def bounds_of(target: FairnessTarget | None) -> Sequence[Bound]:
+    return () if target is None else target.bounds()
+
+
+def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, ConstrainedFit]:
+    """The unconstrained model, and that model under the target."""
+    model = base_model(training, is_constrained=target is not None)
+    if target is None:
+        return model, ConstrainedFit(model, ModelSummary(labels=len(training.rows)))
+    return model, target.enforce(training, model)

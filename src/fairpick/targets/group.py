@@ -2,13 +2,12 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from fairpick._validation import check_float
 from fairpick.data.groups import count_by_group
@@ -16,9 +15,8 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, notify
 from fairpick.metrics import counts
-from fairpick.models.additive import fit_additive
-from fairpick.models.defaults import TrainingSet, fit_default_classifier
 from fairpick.models.predictors import LinearClassifier, ProbabilisticClassifier
+from fairpick.models.training import TrainingSet, fit_default_classifier
 from fairpick.serialization import storable
 from fairpick.targets._group.guarantee import constant_accuracy, require_no_worse_than_constant
 from fairpick.targets._group.imputation import impute_label_proba, proba_out_of_sample
@@ -26,10 +24,10 @@ from fairpick.targets._group.pool_sample import StratifiedSample, stratified_sam
 from fairpick.targets._group.postprocessor import GroupPostprocessor, decision_proba
 from fairpick.targets._group.solver import Iterate, LagrangianSolver, Rates
 from fairpick.targets._group.summary import NEARLY_CONSTANT, GroupSummary
-from fairpick.targets.base import ConstrainedFit, FairnessTarget
+from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, fit
 
 DEFAULT_GAP = 0.05
-ENOUGH_PEOPLE = 200
+_ROUGH_ROWS, _ROUGH_STEPS = 3000, 15
 
 _TRADEOFF_GAPS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
 _TRADEOFF_RATIOS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.01)
@@ -37,11 +35,10 @@ _TRADEOFF_COLUMNS = ("pool_gap", "pool_ratio", "expected_accuracy", "accuracy_co
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupTarget:
+class GroupTarget(FairnessTarget):
     """Some rates must be alike in every group."""
 
-    name: ClassVar[str]
-    needs_labels: ClassVar[bool]
+    metric: ClassVar[str]
 
     max_gap: float | None = DEFAULT_GAP
 
@@ -58,10 +55,7 @@ class GroupTarget:
         """The predicted classes whose rates are compared, for each true class or for None: among all rows."""
         raise NotImplementedError
 
-    def describe(self) -> str:
-        raise NotImplementedError
-
-    def settle(self, pool: Pool, task: Task) -> Self:
+    def validate(self, pool: Pool, task: Task) -> Self:
         if task.regression:
             raise FairpickError(
                 f"{type(self).__name__} is for classes. For regression, use MetricFairness (--fairness metric)."
@@ -69,19 +63,17 @@ class GroupTarget:
         if pool.grouping is None:
             raise FairpickError(f"{type(self).__name__} compares groups: name the sensitive column (--sensitive).")
         self.compared(task)
-        if self.evaluated(pool).sum() < 2:
+        if self.evaluated_groups(pool).sum() < 2:
             notify(
                 "Fewer than two groups have rows enough to be held to the target, so the model may miss it. "
                 "Merge groups, or add rows: they need no labels."
             )
         return self
 
-    @staticmethod
-    def evaluated(pool: Pool) -> NDArray[np.bool_]:
-        """For each group, whether it has people enough to be held to the target."""
-        sizes = pool.effective_sizes
-        is_main = (sizes >= np.sort(sizes)[-2]) & (sizes >= min(30, sizes.sum() / 10))
-        return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
+    def bounds(self) -> Sequence[Bound]:
+        if self.ratio is not None:
+            return [Bound("demographic_parity_ratio", self.ratio, is_floor=True)]
+        return [Bound(self.metric, self.max_gap or 0.0)]
 
     def search(
         self,
@@ -111,16 +103,14 @@ class GroupTarget:
             rates,
             self.max_gap or 0.0,
             self.ratio or 1.0,
-            self.evaluated(pool),
+            self.evaluated_groups(pool),
             people,
             len(view.rows) < len(pool),
         )
 
-    def enforce(self, training: TrainingSet) -> ConstrainedFit:
-        plain, tie_breaker = training.model, None
-        if training.estimator is None:
-            plain = fit_additive(training)
-        elif not isinstance(plain, LinearClassifier):
+    def enforce(self, training: TrainingSet, model: ProbabilisticClassifier) -> ConstrainedFit:
+        plain, tie_breaker = model, None
+        if not isinstance(plain, LinearClassifier):
             tie_breaker = fit_default_classifier(training.block, training.labels, len(training.task.classes))
         view = stratified_sample(training)
         search = self.search(training, view, plain, tie_breaker)
@@ -218,8 +208,7 @@ class DemographicParity(GroupTarget):
         Instead of a gap: the least that one group's rate of the good outcome may be, over another's.
     """
 
-    name: ClassVar[str] = "parity"
-    needs_labels: ClassVar[bool] = False
+    metric = "demographic_parity_gap"
 
     max_gap: float | None = None
     min_ratio: float | None = None
@@ -255,8 +244,8 @@ class EqualOpportunity(GroupTarget):
         The widest difference allowed between two groups' true-positive rates.
     """
 
-    name: ClassVar[str] = "equal-opportunity"
-    needs_labels: ClassVar[bool] = True
+    metric = "equal_opportunity_gap"
+    needs_labels = True
 
     def compared(self, task: Task) -> dict[int | None, list[int]]:
         return {good_class(self, task): [good_class(self, task)]}
@@ -276,8 +265,8 @@ class EqualizedOdds(GroupTarget):
         The widest difference allowed: for two classes, in true-positive and in false-positive rates.
     """
 
-    name: ClassVar[str] = "equalized-odds"
-    needs_labels: ClassVar[bool] = True
+    metric = "equalized_odds_gap"
+    needs_labels = True
 
     def compared(self, task: Task) -> dict[int | None, list[int]]:
         return dict.fromkeys(range(len(task.classes)), informative_classes(task))
@@ -286,17 +275,39 @@ class EqualizedOdds(GroupTarget):
         return f"equalized odds, with groups' error rates in each true class at most {self.max_gap:g} apart"
 
 
+def rough_offsets(target: FairnessTarget | None, training: TrainingSet, model: ProbabilisticClassifier) -> Any:
+    """A small sample of the pool, and roughly the offsets that a group target will add; None for any other target."""
+    if not isinstance(target, GroupTarget):
+        return None
+    view = stratified_sample(training, _ROUGH_ROWS)
+    offsets = target.search(training, view, model).solve(_ROUGH_STEPS).offsets
+    return (view, offsets) if offsets.any() else None
+
+
+def compared_error_rates(target: FairnessTarget | None, task: Task) -> dict[int | None, list[int]]:
+    """For each true class, the predicted classes whose rates a target compares; empty unless it needs labels."""
+    return target.compared(task) if isinstance(target, GroupTarget) and target.needs_labels else {}
+
+
+def nearby_limits(target: FairnessTarget | None) -> list[float]:
+    """A group target's own limit among some usual ones, for :func:`tradeoff`; empty for any other target."""
+    if not isinstance(target, GroupTarget):
+        return []
+    (bound,) = target.bounds()
+    return sorted({bound.limit, *((0.5, 0.7, 0.8, 0.9) if bound.is_floor else (0.02, 0.05, 0.1, 0.2))})
+
+
 def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Iterable[float] | None) -> pl.DataFrame:
     """One row for each limit that can be met on the pool. With no target, the curve is that of parity."""
     target = target or DemographicParity()
     if training.task.regression or not isinstance(target, GroupTarget):
         raise FairpickError("The trade-off curve is for classes under a group target.")
-    target.settle(training.pool, training.task)
+    target.validate(training.pool, training.task)
     option, usual = ("max_gap", _TRADEOFF_GAPS) if target.ratio is None else ("min_ratio", _TRADEOFF_RATIOS)
     points = []
     for limit in usual if limits is None else limits if isinstance(limits, Iterable) else [limits]:
         try:
-            account = dataclasses.replace(target, **{option: limit}).enforce(training).account
+            account = fit(dataclasses.replace(target, **{option: limit}), training)[1].account
         except TargetUnreachableError:
             continue
         points.append({option: float(limit), **{name: getattr(account, name) for name in _TRADEOFF_COLUMNS}})

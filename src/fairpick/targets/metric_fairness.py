@@ -1,16 +1,20 @@
 """Metric fairness (Cao and Lan, 2022), enforced on the unlabelled pool: similar rows get similar predictions."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fairpick import formatting
 from fairpick._validation import check_float
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
+from fairpick.formatting import rounded
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import (
     Distance,
@@ -21,14 +25,15 @@ from fairpick.metrics.distances import (
     whitening,
     within,
 )
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.outliers import is_outlier
+from fairpick.models.predictors import Predictor
 from fairpick.models.ridge import fit_ridge
+from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets._individual.distillation import DistillationBasis
 from fairpick.targets._individual.solver import PairwiseProjection
-from fairpick.targets._individual.summary import MetricSummary, number, percent
-from fairpick.targets.base import ConstrainedFit
+from fairpick.targets._individual.summary import MetricSummary
+from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
 
 _SURVEY_ROWS = 1000
 _FIT_ROWS = 4000
@@ -39,7 +44,7 @@ _CLOSE_SHARE = 0.02
 
 @storable("metric fairness")
 @dataclass(frozen=True)
-class MetricFairness:
+class MetricFairness(FairnessTarget):
     """Similar rows must get similar predictions. For regression.
 
     A pair of rows is unfair if they lie within ``radius`` of each other and their predictions differ by more than
@@ -65,9 +70,6 @@ class MetricFairness:
     'at most 0.1% of all pairs lie within a distance of 1 and get predictions more than 500 apart'
     """
 
-    name: ClassVar[str] = "metric"
-    needs_labels: ClassVar[bool] = False
-
     radius: float | None = None
     tolerance: float | None = None
     max_share: float = 0.001
@@ -88,15 +90,21 @@ class MetricFairness:
         far = (
             "a tolerance apart that the labels will set"
             if self.tolerance is None
-            else f"{number(self.tolerance)} apart"
+            else f"{rounded(self.tolerance)} apart"
         )
-        return f"at most {percent(self.max_share)} of all pairs {near} and get predictions more than {far}"
+        return f"at most {formatting.share(self.max_share)} of all pairs {near} and get predictions more than {far}"
+
+    def bounds(self) -> Sequence[Bound]:
+        return [Bound("unfair_share", self.max_share)]
+
+    def evaluated_groups(self, pool: Pool) -> NDArray[np.bool_]:
+        return np.ones(pool.n_groups, bool)
 
     def ruler(self, pool: Pool) -> DistanceMetric:
         """The target's distance: ``.space(positions)`` places rows of the pool, and ``.place(table)`` new rows."""
         return DistanceMetric.fit(pool, self.distance)
 
-    def settle(self, pool: Pool, task: Task) -> "MetricFairness":
+    def validate(self, pool: Pool, task: Task) -> "MetricFairness":
         """The target with its radius. A missing tolerance waits for labels: see :meth:`resolved_parameters`."""
         if not task.regression:
             raise FairpickError("MetricFairness is for regression. For classes, choose a target such as parity.")
@@ -110,14 +118,14 @@ class MetricFairness:
         if np.count_nonzero(within(survey.squared_distances, self.radius)) < self.max_share * survey.pairs - 1:
             notify(
                 f"Hardly any rows lie within the radius {self.radius:g} of each other, so any model would meet the "
-                f"target. The most similar 2% of pairs lie within {number(survey.quantile(_CLOSE_SHARE), 2)}."
+                f"target. The most similar 2% of pairs lie within {rounded(survey.quantile(_CLOSE_SHARE), 2)}."
             )
         return self
 
     def resolved_parameters(self, training: TrainingSet) -> tuple[float, float]:
         """The radius and the tolerance. A derived tolerance needs labels, and is that of these labels."""
         pool = training.pool
-        radius = self.radius or self.settle(pool, training.task).radius or 0.0
+        radius = self.radius or self.validate(pool, training.task).radius or 0.0
         if self.tolerance is not None:
             return radius, self.tolerance
         key = ("typical distance", distance_key(self.distance))
@@ -126,9 +134,14 @@ class MetricFairness:
         spread = label_spread(training) or 1.0
         return radius, _rounded(spread * min(2 * radius / typical, 1), round)
 
-    def enforce(self, training: TrainingSet) -> ConstrainedFit:
+    def resolved(self, training: TrainingSet) -> "MetricFairness":
+        """The target with the :meth:`resolved_parameters` in place."""
+        radius, tolerance = self.resolved_parameters(training)
+        return replace(self, radius=radius, tolerance=tolerance)
+
+    def enforce(self, training: TrainingSet, model: Predictor) -> ConstrainedFit:
         """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
-        pool, plain = training.pool, training.model
+        pool, plain = training.pool, model
         radius, tolerance = self.resolved_parameters(training)
         shuffled = training.cached("shuffled sample", lambda: _shuffled_sample(pool, 2 * _FIT_ROWS_IF_STRICT))
         stages = self._stages(len(pool))
@@ -136,7 +149,7 @@ class MetricFairness:
         block, space = pool.take(rows), self.ruler(pool).space(rows)
 
         student = DistillationBasis.of(plain, block, pool.encoder.distance_scale, training.seed)
-        features, wanted = student.features, student.taught
+        features, wanted = student.features, student.base_predictions
         centre, level, whiten = features.mean(axis=0), wanted.mean(), whitening(features)
         white = (features - centre) @ whiten
         start = white.T @ (wanted - level) / (len(rows) * tolerance)
@@ -179,6 +192,11 @@ class MetricFairness:
             return [min(pool_rows, _FIT_ROWS // 2)]
         is_strict = self.max_share * _FIT_ROWS**2 / 2 < _FEW_PAIRS
         return sorted({min(pool_rows, _FIT_ROWS), min(pool_rows, _FIT_ROWS_IF_STRICT if is_strict else _FIT_ROWS)})
+
+
+def pair_rule(target: FairnessTarget | None) -> MetricFairness | None:
+    """The radius, tolerance and distance by which a target judges pairs; None if it judges none."""
+    return target if isinstance(target, MetricFairness) else None
 
 
 @dataclass(frozen=True, eq=False)

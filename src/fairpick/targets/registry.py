@@ -1,16 +1,18 @@
 """The targets' names on the command line."""
 
 import dataclasses
+from typing import Any
 
-import fairpick.targets
 from fairpick.errors import FairpickError
 from fairpick.targets.base import FairnessTarget
+from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
+from fairpick.targets.metric_fairness import MetricFairness
 
-TARGETS = {
-    "parity": "DemographicParity",
-    "equal-opportunity": "EqualOpportunity",
-    "equalized-odds": "EqualizedOdds",
-    "metric": "MetricFairness",
+TARGETS: dict[str, Any] = {
+    "parity": DemographicParity,
+    "equal-opportunity": EqualOpportunity,
+    "equalized-odds": EqualizedOdds,
+    "metric": MetricFairness,
     "none": None,
 }
 
@@ -19,8 +21,7 @@ def make_target(name: str, **numbers: float | None) -> FairnessTarget | None:
     """The target called ``name``. A number that is None keeps its default."""
     if name not in TARGETS:
         raise FairpickError(f"There is no fairness target {name!r}. Choose from {', '.join(TARGETS)}.")
-    class_name = TARGETS[name]
-    kind = getattr(fairpick.targets, class_name) if class_name else None
+    kind = TARGETS[name]
     accepted = [field.name for field in dataclasses.fields(kind)] if kind else []
     given = {option: value for option, value in numbers.items() if value is not None}
     for option in given:

@@ -93,7 +93,7 @@ def owner_routes(desk: AnnotationQueue, run: Runner, labeller_link: str) -> APIR
 
     @router.get("/progress")
     def get_progress() -> dict[str, Any]:
-        return {**progress(desk), "labeller_link": labeller_link}
+        return {**progress(desk.project, desk.is_present, desk.problem), "labeller_link": labeller_link}
 
     @router.get("/findings")
     def get_findings() -> dict[str, Any]:

@@ -8,27 +8,27 @@ import numpy as np
 from fairpick._validation import check_float, check_int
 from fairpick.audit.planning import Plan, Spending, make_plan
 from fairpick.auditor import Auditor
+from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
-from fairpick.learner import ActiveLearner
 from fairpick.project.project import Project
 
 _USUAL_AUDIT_SHARE = 0.2
 
 
 @contextlib.contextmanager
-def learner_of(campaign: Project | ActiveLearner) -> Iterator[ActiveLearner]:
+def learner_of(campaign: Project | Campaign) -> Iterator[Campaign]:
     """A project's learner as of now, or the learner itself."""
     if isinstance(campaign, Project):
-        with campaign.own_learner() as learner:
+        with campaign._campaign() as learner:
             yield learner
-    elif isinstance(campaign, ActiveLearner):
+    elif isinstance(campaign, Campaign):
         yield campaign
     else:
         raise FairpickError(f"Expected a learner or a project, got {campaign!r}. Open a folder with fp.Project(path).")
 
 
 def plan(
-    campaign: Project | ActiveLearner,
+    campaign: Project | Campaign,
     *,
     budget: int | None = None,
     audit_share: float | None = None,
@@ -64,7 +64,7 @@ def plan(
         if budget is None and learner.budget is None:
             raise FairpickError("There is no budget to plan for. Pass budget=.")
         budget = check_int(learner.budget if budget is None else budget, "The budget")
-        pool, known, reserved = learner.pool, len(learner.ledger.known), int(np.count_nonzero(learner.reserved))
+        pool, known, reserved = learner.pool, len(learner._history.known), int(np.count_nonzero(learner.reserved))
         if isinstance(learner, Auditor):
             # Known labels count only once every row has one.
             labels = len(pool) if known + budget >= len(pool) else budget

@@ -3,17 +3,17 @@
 import os
 from pathlib import Path
 
+from fairpick.campaign import Campaign
 from fairpick.data.io.atomic import write_text
 from fairpick.data.outputs import Output, claim, json_of
 from fairpick.errors import FairpickError
-from fairpick.learner import ActiveLearner
 from fairpick.project.project import Project
 from fairpick.report.compliance import FORMAT, Report, compile_report
 from fairpick.workflows.output import AUDIT_TITLE, page_title
 from fairpick.workflows.plan import learner_of
 
 
-def build_report(campaign: Project | ActiveLearner) -> Report:
+def build_report(campaign: Project | Campaign) -> Report:
     """The report on a campaign as it stands."""
     with learner_of(campaign) as learner:
         return compile_report(learner, campaign if isinstance(campaign, Project) else None)
@@ -30,7 +30,7 @@ def report_paths(out: str | os.PathLike[str]) -> list[Path]:
 
 
 def write_report(
-    campaign: Project | ActiveLearner, out: str | os.PathLike[str] = "report.html", *, force: bool = False
+    campaign: Project | Campaign, out: str | os.PathLike[str] = "report.html", *, force: bool = False
 ) -> Report:
     """Write a self-contained, printable page for a compliance officer, and the same as JSON beside it.
 

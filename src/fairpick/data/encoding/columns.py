@@ -57,7 +57,7 @@ def read_numbers(column: pl.Series, is_date: bool = False) -> NDArray[np.float64
     return values.to_numpy()
 
 
-@storable("number")
+@storable("numeric encoder")
 @dataclass(frozen=True)
 class NumericEncoder:
     """Standardised; a missing value is the mean. A date counts in days, and true and false as 1 and 0."""
@@ -101,7 +101,7 @@ class NumericEncoder:
         return "date" if self.is_date else "number"
 
 
-@storable("category")
+@storable("categorical encoder")
 @dataclass(frozen=True)
 class CategoricalEncoder:
     """One feature for each common level, "missing" included. Other values are not stored, so rare and new are alike.
@@ -196,7 +196,7 @@ def _count(people: People | None, rows: int) -> int:
     return rows if people is None else pl.Series(people).n_unique()
 
 
-@storable("tfidf")
+@storable("tfidf encoder")
 @dataclass(frozen=True, eq=False)
 class TfidfEncoder:
     """TF-IDF over the commonest words that enough people use, each row of the same ``length``."""

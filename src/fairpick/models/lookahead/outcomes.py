@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
 from fairpick.errors import notify
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
 from fairpick.models.lookahead.counting import count_all, count_nearby, decisions, standing
 from fairpick.models.lookahead.measure import PoolMeasure
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.lookahead.solver import Solver
+from fairpick.models.training import TrainingSet
 
 _MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
 _FEW_ROWS = 64  # which are solved exactly at once

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats, hessian, newton, sigmoid
 from fairpick.models.lookahead.objective import Objective
+from fairpick.models.training import TrainingSet
 
 # The length of the last step, in posterior standard deviations, at which a model counts as solved.
 _TOLERANCE = {"float32": 1e-3, "float64": 1e-8}

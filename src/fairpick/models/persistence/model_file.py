@@ -14,9 +14,9 @@ from fairpick.errors import FairpickError
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.models.persistence.trees import Trees
-from fairpick.serialization import from_json, to_json
+from fairpick.serialization import VERSION, from_json, to_json, upgraded
 
-FORMAT, VERSION = "fairpick model", 1
+FORMAT = "fairpick model"
 MAX_MODEL_BYTES = 2 * 10**9
 _MAKE_ONE = "Write one with `fairpick export PROJECT --model FILE`, or with model.save(path)."
 
@@ -35,13 +35,14 @@ def save_fitted(fitted: Fitted, path: str | os.PathLike[str], *, force: bool = F
 def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> Fitted:
     """:func:`load_model` as a plain record, which spares a command the import of scikit-learn."""
     content = _read(Path(path))
-    if content.get("version") != VERSION:
+    if content.get("version") not in range(1, VERSION + 1):
         raise FairpickError(
             f"{path} is a model file of format {content.get('version')}, and this release reads format {VERSION}. "
             "Upgrade fairpick."
         )
     try:
-        fitted = from_json(content["model"], partial(_unpack, trusted=trusted))
+        stored = upgraded(content["model"]) if content["version"] == 1 else content["model"]
+        fitted = from_json(stored, partial(_unpack, trusted=trusted))
         if not isinstance(fitted, Fitted):
             raise TypeError("it holds no model")
     except FairpickError as error:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fairpick.formatting import number, percent
 from fairpick.metrics.theory import counter_coefficient, uniform_unfair_share
 from fairpick.papers.amf.protocol import (
     MAX_SHARE,
@@ -21,7 +22,6 @@ from fairpick.papers.amf.protocol import (
     TRAINING_SHARE,
     Study,
 )
-from fairpick.report.html import number, percent
 from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT

@@ -8,10 +8,10 @@ import polars as pl
 
 from fairpick.datasets import papers
 from fairpick.datasets.sources import DataDir
+from fairpick.formatting import percent
 from fairpick.papers.amf import protocol as paper
 from fairpick.papers.amf.claims import COMPARABLE, claims
 from fairpick.papers.amf.protocol import COVID, INSURANCE, LIFE, MAX_SHARE, RMSE, SHARE, TRAINING_SHARE, Study
-from fairpick.report.html import percent
 from fairpick.report.plots import Curve, Panel, colours, curve_panel
 from fairpick.report.reproduction import Claim, Section, reproduction_page, with_interval
 from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, replay

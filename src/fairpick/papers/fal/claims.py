@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fairpick.formatting import number
 from fairpick.papers.fal.protocol import (
     ADAPTIVE,
     AL,
@@ -20,7 +21,6 @@ from fairpick.papers.fal.protocol import (
     PLAIN_ROUNDS,
     RANDOM,
 )
-from fairpick.report.html import number
 from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT

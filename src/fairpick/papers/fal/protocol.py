@@ -99,7 +99,7 @@ def _some_of_each_class(labels: NDArray[Any], rng: np.random.Generator) -> Rows:
 
 
 def _fair_model(learner: ActiveLearner) -> Predictor:
-    return dataclasses.replace(learner.training(), estimator=FairLogisticRegression()).model
+    return dataclasses.replace(learner._training(), estimator=FairLogisticRegression()).model
 
 
 def _on_test_rows(outcome: Outcome) -> float:

@@ -11,11 +11,10 @@ from fairpick.models.additive import AdditiveClassifier, fit_additive, with_spli
 from fairpick.models.logistic import Floats, with_intercept
 from fairpick.strategies.base import State
 from fairpick.targets._group.membership import group_indicators
-from fairpick.targets._group.pool_sample import StratifiedSample, stratified_sample
+from fairpick.targets._group.pool_sample import StratifiedSample
 from fairpick.targets._group.postprocessor import offset_scores
-from fairpick.targets.group import GroupTarget
+from fairpick.targets.group import rough_offsets
 
-_VIEW_ROWS, _SEARCH_STEPS = 3000, 15  # a rough boundary is enough
 _BEND_SCALE = 0.5  # bends are expected to matter less than features
 
 
@@ -33,11 +32,7 @@ class Surrogate:
         if training.estimator is not None:
             training = dataclasses.replace(training, estimator=None)
         model = fit_additive(training)
-        if not isinstance(state.target, GroupTarget):
-            return cls(model)
-        view = stratified_sample(training, _VIEW_ROWS)
-        offsets = state.target.search(training, view, model).solve(_SEARCH_STEPS).offsets
-        return cls(model, view, offsets) if offsets.any() else cls(model)
+        return cls(model, *(rough_offsets(state.target, training, model) or ()))
 
     def read(self, block: Block, groups: NDArray[np.int16]) -> tuple[Floats, Floats, Floats]:
         """Probabilities and scores, of shape (rows, classes), and the features by which the target shifts scores."""
@@ -51,5 +46,5 @@ class Surrogate:
 
     def design(self, block: Block, features: NDArray[np.intp]) -> Floats:
         """The rows as the model sees them: its bends, the given features, and a 1."""
-        bends = with_splines(block, self.model.curves).numbers[:, : len(self.model.curves)]
+        bends = with_splines(block, self.model.splines).numbers[:, : len(self.model.splines)]
         return with_intercept(np.hstack([_BEND_SCALE * bends, block.dense_columns(features, np.float32)]))

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.additive import fit_additive
-from fairpick.models.defaults import NEGLIGIBLE_SHARE, TrainingSet
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import LinearClassifier
+from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 from fairpick.targets._group.pool_sample import StratifiedSample
 from fairpick.targets._group.postprocessor import decision_proba
 

@@ -15,7 +15,7 @@ _FEWEST_ROWS = 10
 _NEVER = -30.0  # the logit of a group too rare to model
 
 
-@storable("membership")
+@storable("group proxy model")
 @dataclass(frozen=True, eq=False)
 class GroupProxyModel:
     """A logistic model of each group against the rest, piecewise linear in each number.
@@ -25,12 +25,12 @@ class GroupProxyModel:
     ``coefficients`` has shape (curves + features + 1, groups).
     """
 
-    curves: tuple[LinearSpline, ...]
+    splines: tuple[LinearSpline, ...]
     coefficients: Floats
 
     def chances(self, block: Block, shift: Floats | float = 0.0) -> Floats:
         """Shape (groups, rows), summing to 1 for each row. ``shift`` is added to the logits."""
-        logits = with_splines(block, self.curves) @ self.coefficients[:-1] + self.coefficients[-1]
+        logits = with_splines(block, self.splines) @ self.coefficients[:-1] + self.coefficients[-1]
         logits = np.ascontiguousarray(logits.T)
         chances = sigmoid(logits + shift) + 1e-12
         return chances / chances.sum(axis=0)
@@ -44,8 +44,8 @@ def fit_group_proxy(
     The shift is one Newton step (Rad and Maleki, 2020). Rows with no group count for nothing. A row whose person has
     ``repeats`` rows is left out with the others, as if they were its copies.
     """
-    curves = ramp_basis(block)
-    block = with_splines(block, curves)
+    splines = ramp_basis(block)
+    block = with_splines(block, splines)
     features = block.top_variance_features(MAX_FEATURES)
     design = with_intercept(block.dense_columns(features, np.float32))
     weights = weights * (groups >= 0) / weights.mean()
@@ -66,7 +66,7 @@ def fit_group_proxy(
         shifts[group] = pull * (fitted[:, 0] - member) / np.maximum(1 - pull * (fitted * (1 - fitted))[:, 0], 0.05)
     if n_groups == 2:
         coefficients[:, 1], shifts[1] = -coefficients[:, 0], -shifts[0]
-    return GroupProxyModel(curves, coefficients), shifts
+    return GroupProxyModel(splines, coefficients), shifts
 
 
 def group_indicators(groups: NDArray[np.int16], n_groups: int) -> Floats:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
-from fairpick.models.defaults import TrainingSet
 from fairpick.models.logistic import Floats
+from fairpick.models.training import TrainingSet
 from fairpick.targets._group.membership import GroupProxyModel, fit_group_proxy, group_indicators
 
 MAX_ROWS = 200_000

@@ -16,48 +16,48 @@ from fairpick.targets._group.membership import GroupProxyModel, group_indicators
 _TIE_WEIGHT = 0.01
 
 
-@storable("group rule")
+@storable("group postprocessor")
 @dataclass(frozen=True, eq=False)
 class GroupPostprocessor:
     """Predicts the class k of greatest ``p[k] + bias[k] − Σ offsets[j, k, a] · p[j] · g[a]``.
 
     Attributes
     ----------
-    plain : classifier
+    base_model : classifier
         Gives p.
     tie_breaker : LinearClassifier or None
         A trace of it is mixed into p, because trees give many rows one probability and no offset could part them.
-    membership : GroupProxyModel or None
+    group_model : GroupProxyModel or None
         Gives g. If None, g is the true group.
     offsets : array of shape (1 or classes, classes, groups)
         With one leading entry, the factor p[j] is left out.
     bias : array of shape (classes,)
     """
 
-    plain: ProbabilisticClassifier
+    base_model: ProbabilisticClassifier
     tie_breaker: LinearClassifier | None
-    membership: GroupProxyModel | None
+    group_model: GroupProxyModel | None
     offsets: Floats
     bias: Floats
 
     @property
     def reads_groups(self) -> bool:
-        return self.membership is None
+        return self.group_model is None
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
-        if self.membership is not None:
-            chances = self.membership.chances(block)
+        if self.group_model is not None:
+            chances = self.group_model.chances(block)
         elif groups is None:
             raise FairpickError("This model reads the sensitive column, and was not given it.")
         else:
             chances = group_indicators(groups, self.offsets.shape[2])
-        proba = decision_proba(self.plain, self.tie_breaker, block)
+        proba = decision_proba(self.base_model, self.tie_breaker, block)
         return best_class(offset_scores(proba, chances, self.offsets, self.bias))
 
 
-def decision_proba(plain: ProbabilisticClassifier, tie_breaker: LinearClassifier | None, block: Block) -> Floats:
+def decision_proba(base_model: ProbabilisticClassifier, tie_breaker: LinearClassifier | None, block: Block) -> Floats:
     """The rule's p, of shape (classes, rows)."""
-    proba = plain.proba(block)
+    proba = base_model.proba(block)
     if tie_breaker is not None:
         proba = (1 - _TIE_WEIGHT) * proba + _TIE_WEIGHT * tie_breaker.probabilities(block)
     return np.ascontiguousarray(proba.T)

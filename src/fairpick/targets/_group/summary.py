@@ -9,7 +9,7 @@ from fairpick.serialization import storable
 NEARLY_CONSTANT = 0.95  # of the pool gets one class
 
 
-@storable("group account")
+@storable("group summary")
 @dataclass(frozen=True, kw_only=True)
 class GroupSummary(ModelSummary):
     """Figures on the pool, among the groups that are large enough to judge.
@@ -40,6 +40,14 @@ class GroupSummary(ModelSummary):
     small_groups: tuple[str, ...]
     needs_audit: bool
     constant_accuracy: float | None = None
+
+    def from_labels(self) -> list[str]:
+        return [
+            "expected_accuracy",
+            "accuracy_cost",
+            "constant_accuracy",
+            *["pool_gap", "plain_gap"] * self.needs_audit,
+        ]
 
     def figures(self) -> list[str]:
         cost = [f"By the model's own estimate, the target costs {100 * self.accuracy_cost:.1f} points of accuracy."]

@@ -22,15 +22,19 @@ _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 1e-1])
 class SmoothedRegressor:
     """A share of any regressor's prediction, plus a linear model, plus smooth waves."""
 
-    teacher: Predictor
+    base_model: Predictor
     share: float
     linear: LinearRegressor
-    waves: Fourier | None
-    heights: Floats
+    fourier_features: Fourier | None
+    fourier_coef: Floats
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
-        values = self.linear.predict(block) + self.share * self.teacher.predict(block)
-        return values if self.waves is None else values + self.waves.transform(block) @ self.heights
+        values = self.linear.predict(block) + self.share * self.base_model.predict(block)
+        return (
+            values
+            if self.fourier_features is None
+            else values + self.fourier_features.transform(block) @ self.fourier_coef
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,45 +45,56 @@ class DistillationBasis:
     teacher's own predictions. They are few so that a fit to the pool's close pairs holds on new rows.
     """
 
-    teacher: Predictor
-    taught: Floats
+    base_model: Predictor
+    base_predictions: Floats
     features: Floats
     axes: PCA
     width: int
-    waves: Fourier | None
+    fourier_features: Fourier | None
     copies: Floats  # shape (waves, copies): the heights of the waves in each
 
     @classmethod
-    def of(cls, teacher: Predictor, block: Block, distance_scale: Floats, seed: int) -> "DistillationBasis":
-        axes, taught = PCA.fit(block, _MAX_AXES), teacher.predict(block)
-        features, standard = axes.centred(block) @ axes.directions, (taught - taught.mean()) / (taught.std() or 1)
+    def of(cls, base_model: Predictor, block: Block, distance_scale: Floats, seed: int) -> "DistillationBasis":
+        axes, base_predictions = PCA.fit(block, _MAX_AXES), base_model.predict(block)
+        features, standard = (
+            axes.centred(block) @ axes.directions,
+            (base_predictions - base_predictions.mean()) / (base_predictions.std() or 1),
+        )
         copies: Floats = np.zeros((0, 0))
-        waves = None
+        fourier_features = None
         # Among very many features, a few hundred waves follow no curve.
-        if not isinstance(teacher, LinearRegressor) and block.width <= _MAX_AXES:
+        if not isinstance(base_model, LinearRegressor) and block.width <= _MAX_AXES:
             gammas = np.geomspace(0.1, 2, _WAVES) / ((block.dense() * distance_scale).var(axis=0).sum() or 1)
             drawn = Fourier.draw(block.width, _WAVES, gammas, np.random.default_rng(seed))
-            waves = Fourier(drawn.frequencies * distance_scale[:, None], drawn.phases)
-            copies = _smooth_copies(features, heights := waves.transform(block), standard)
-            features = np.column_stack([features, heights @ copies])
-        return cls(teacher, taught, np.column_stack([features, standard]), axes, block.width, waves, copies)
+            fourier_features = Fourier(drawn.frequencies * distance_scale[:, None], drawn.phases)
+            copies = _smooth_copies(features, fourier_coef := fourier_features.transform(block), standard)
+            features = np.column_stack([features, fourier_coef @ copies])
+        return cls(
+            base_model,
+            base_predictions,
+            np.column_stack([features, standard]),
+            axes,
+            block.width,
+            fourier_features,
+            copies,
+        )
 
     def predictor(self, slopes: Floats, intercept: float) -> Predictor:
         """The model with these slopes on the features."""
         along, of_copies = np.split(slopes[:-1], [len(self.axes.variances)])
-        share = float(slopes[-1] / (self.taught.std() or 1))
+        share = float(slopes[-1] / (self.base_predictions.std() or 1))
         coefficients = self.axes.coefficients(along, self.width)
-        coefficients[-1] += intercept - share * self.taught.mean()
-        if isinstance(self.teacher, LinearRegressor):
-            return LinearRegressor(coefficients + share * self.teacher.coefficients)
+        coefficients[-1] += intercept - share * self.base_predictions.mean()
+        if isinstance(self.base_model, LinearRegressor):
+            return LinearRegressor(coefficients + share * self.base_model.coefficients)
         plane = LinearRegressor(coefficients)
-        return SmoothedRegressor(self.teacher, share, plane, self.waves, self.copies @ of_copies)
+        return SmoothedRegressor(self.base_model, share, plane, self.fourier_features, self.copies @ of_copies)
 
 
-def _smooth_copies(white: Floats, waves: Floats, values: Floats) -> Floats:
+def _smooth_copies(white: Floats, fourier_features: Floats, values: Floats) -> Floats:
     """Ridge fits, one for each penalty, of the waves to what the uncorrelated features ``white`` leave unexplained."""
-    waves = waves - waves.mean(axis=0)
-    waves -= white @ (white.T @ waves / len(white))
-    variances, directions = np.linalg.eigh(waves.T @ waves / len(white))
-    along = directions.T @ (values @ waves) / len(white)
+    fourier_features = fourier_features - fourier_features.mean(axis=0)
+    fourier_features -= white @ (white.T @ fourier_features / len(white))
+    variances, directions = np.linalg.eigh(fourier_features.T @ fourier_features / len(white))
+    along = directions.T @ (values @ fourier_features) / len(white)
     return directions @ (along[:, None] / (variances[:, None] + _PENALTIES))

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from fairpick.formatting import rounded, share
 from fairpick.models.fitted import ModelSummary
 from fairpick.serialization import storable
 from fairpick.targets._individual.solver import FEWEST_PAIRS
@@ -11,7 +10,7 @@ from fairpick.targets._individual.solver import FEWEST_PAIRS
 NEARLY_CONSTANT = 0.1  # the predictions' standard deviation, as a share of the labels'
 
 
-@storable("metric account")
+@storable("metric summary")
 @dataclass(frozen=True, kw_only=True)
 class MetricSummary(ModelSummary):
     """The account of a model under :class:`fairpick.MetricFairness`.
@@ -56,14 +55,14 @@ class MetricSummary(ModelSummary):
     def figures(self) -> list[str]:
         where = "the pool" if self.rows_checked == self.pool_rows else f"{self.rows_checked:,} random rows of the pool"
         cost = (
-            f"Meeting the target moved a typical prediction by {number(self.shift, 2)}; "
-            f"the labels' standard deviation is {number(self.label_spread, 2)}."
+            f"Meeting the target moved a typical prediction by {rounded(self.shift, 2)}; "
+            f"the labels' standard deviation is {rounded(self.label_spread, 2)}."
         )
         return [
-            f"Two rows count as similar within a distance of {self.radius:g}, as {percent(self.close_share)} of pairs "
-            f"are. Their predictions should differ by at most {number(self.tolerance)}.",
-            f"On {where}, {percent(self.pool_share)} of all pairs break that rule; "
-            f"without the target, {percent(self.plain_share)} would.",
+            f"Two rows count as similar within a distance of {self.radius:g}, as {share(self.close_share)} of pairs "
+            f"are. Their predictions should differ by at most {rounded(self.tolerance)}.",
+            f"On {where}, {share(self.pool_share)} of all pairs break that rule; "
+            f"without the target, {share(self.plain_share)} would.",
             cost if self.shift else "The plain model met the target already, and is unchanged.",
         ]
 
@@ -80,12 +79,12 @@ class MetricSummary(ModelSummary):
             notes.append("The model is nearly constant, with or without the target: the labels show no pattern yet.")
         if self.any_model_passes:
             notes.append(
-                f"The radius is so small that any model would pass: only {percent(self.close_share)} of pairs lie "
-                f"within it, and {percent(self.max_share)} may be unfair. Raise the radius or lower max_share."
+                f"The radius is so small that any model would pass: only {share(self.close_share)} of pairs lie "
+                f"within it, and {share(self.max_share)} may be unfair. Raise the radius or lower max_share."
             )
         if self.max_share * self.rows_checked**2 / 2 < FEWEST_PAIRS:
             notes.append(
-                f"{self.rows_checked:,} rows are too few to vouch for a share as small as {percent(self.max_share)}: "
+                f"{self.rows_checked:,} rows are too few to vouch for a share as small as {share(self.max_share)}: "
                 "other rows may hold a few more unfair pairs."
             )
         if self.tolerance_is_derived:
@@ -94,13 +93,3 @@ class MetricSummary(ModelSummary):
                 "Name a tolerance to fix it."
             )
         return replace(self, nearly_constant=is_flat, notes=(*self.notes, *notes))
-
-
-def number(value: float, digits: int = 6) -> str:
-    """Without an exponent or trailing zeros."""
-    whole, point, decimals = np.format_float_positional(value, digits, fractional=False, trim="-").partition(".")
-    return f"{int(whole):,}{point}{decimals}"
-
-
-def percent(share: float) -> str:
-    return f"{number(100 * share, 3)}%"

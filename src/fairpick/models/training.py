@@ -1,0 +1,122 @@
+"""The labels at one moment of a campaign, and the plain model that they give."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
+from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.logistic import Floats, fit_logistic
+from fairpick.models.predictors import LinearClassifier, LinearRegressor
+from fairpick.models.ridge import fit_ridge
+
+T = TypeVar("T")
+
+NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model knows those by heart
+_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """What a model is made from. Audit labels are never here.
+
+    Attributes
+    ----------
+    pool : Pool
+    task : Task
+    estimator : scikit-learn estimator or None
+        Unfitted. None stands for L2 logistic regression with C = 1, or for ridge regression.
+    rows : int array of shape (labels,)
+        The labelled rows, in the pool's order.
+    labels : array of shape (labels,)
+        Class codes or numbers.
+    weights : array of shape (labels,) or None
+    seed : int
+    memo : dict
+        Lasts as long as the learner; see :meth:`cached`.
+    """
+
+    pool: Pool
+    task: Task
+    estimator: Any
+    rows: Rows
+    labels: NDArray[Any]
+    weights: Floats | None = None
+    seed: int = 0
+    memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """``compute()``, once for the learner's life. It must depend only on the pool, the settings and ``key``."""
+        if key not in self.memo:
+            self.memo[key] = compute()
+        return self.memo[key]
+
+    @cached_property
+    def block(self) -> Block:
+        """The labelled rows, encoded."""
+        return self.pool.take(self.rows)
+
+    @cached_property
+    def model(self) -> Any:
+        """The plain model: ``predict(block)``, and for classes ``probabilities(block)``."""
+        return self.fit(self.rows, self.labels, self.weights)
+
+    def fit(self, rows: Rows, labels: NDArray[Any], weights: Floats | None = None) -> Any:
+        """The plain model that other labels would give. A row of weight 0 is left out."""
+        if weights is not None:
+            rows, labels, weights = rows[weights > 0], labels[weights > 0], weights[weights > 0]
+        self._require_enough(labels)
+        block = self.pool.take(rows)
+        if self.estimator is not None:
+            from fairpick.models.adapters import fit_estimator
+
+            encoder, groups = self.pool.encoder, self.pool.groups[rows]
+            return fit_estimator(self.estimator, self.task, encoder, block, labels, weights, groups)
+        if self.task.regression:
+            return LinearRegressor(fit_ridge(block.matrix(), labels, weights))
+        return fit_default_classifier(block, labels, len(self.task.classes), weights)
+
+    @cached_property
+    def folds(self) -> NDArray[np.intp]:
+        """A fold for each labelled row, with the labels spread evenly over them, for cross-validation.
+
+        The rows of one person share a fold.
+        """
+        labels = self.labels if self.task.regression else self.task.sorted_places[self.labels]
+        people = self.rows if self.pool.people is None else self.pool.people[self.rows]
+        _, firsts, person = np.unique(people, return_index=True, return_inverse=True)
+        return (np.argsort(np.argsort(labels[firsts], kind="stable")) % _FOLDS)[person]
+
+    def is_same(self, other: "TrainingSet") -> bool:
+        """Whether two moments of one campaign give the same model."""
+        pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
+        return all(np.array_equal(mine, theirs) for mine, theirs in pairs)
+
+    def unseen_classes(self, labels: NDArray[Any]) -> str:
+        seen = set(labels.tolist())
+        return " or ".join(repr(name) for code, name in enumerate(self.task.classes) if code not in seen)
+
+    def _require_enough(self, labels: NDArray[Any]) -> None:
+        if self.task.regression:
+            if len(labels) < 2:
+                raise NotEnoughLabelsError(f"A model needs at least 2 labels, and has {len(labels)}. Label more rows.")
+        elif len(labels) == 0:
+            raise NotEnoughLabelsError("There are no labels to train on yet. A model needs labels of two classes.")
+        elif (labels == labels[0]).all():
+            raise NotEnoughLabelsError(
+                f"A model needs labels of two classes. So far there are {len(labels):,} of "
+                f"{self.task.classes[labels[0]]!r} and none of {self.unseen_classes(labels)}. Label more rows."
+            )
+
+
+def fit_default_classifier(
+    block: Block, labels: NDArray[Any], n_classes: int, weights: Floats | None = None
+) -> LinearClassifier:
+    seen, codes = np.unique(labels, return_inverse=True)
+    return LinearClassifier(seen, n_classes, fit_logistic(block.matrix(), codes, weights))
