@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fairpick.auditor import Auditor
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
+    from fairpick.models.decisions import Costs, Rate
     from fairpick.models.model import load_model
     from fairpick.project.project import Project
     from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MetricFairness
@@ -27,6 +28,7 @@ __getattr__, __dir__ = lazy_exports(
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
         "learner": ["ActiveLearner"],
         "models.model": ["load_model"],
+        "models.decisions": ["Costs", "Rate"],
         "project.project": ["Project"],
         "targets": ["targets", "DemographicParity", "EqualizedOdds", "EqualOpportunity", "MetricFairness"],
         "workflows.plan": ["plan"],

@@ -20,7 +20,9 @@ from fairpick.data.sensitive import protected_columns
 from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.history import Event, Status
+from fairpick.models.decisions import DecisionRule, checked_rule
 from fairpick.models.fitted import Fitted
+from fairpick.models.knowledge import checked_directions, proxy_labels
 from fairpick.models.outliers import outlier_notes
 from fairpick.models.training import TrainingSet
 from fairpick.strategies.base import State, Strategy
@@ -52,6 +54,8 @@ class ActiveLearner(Campaign):
         The class that a person would want. Ratios and equal opportunity need it.
     fairness : target or None
         Required, since the choice is yours. None gives a plain model.
+    decision : Rate or Costs
+        How scores become classes. By default for the fewest errors.
     strategy : name, object or function
     estimator : scikit-learn estimator
         By default L2 logistic regression or ridge regression. A pipeline may start with a ``ColumnTransformer``.
@@ -59,6 +63,12 @@ class ActiveLearner(Campaign):
         The most rows to ask for, audit rows included. By default there is no limit.
     labels : column, or one value a row
         Labels that are known already, missing elsewhere. They are free of the budget.
+    proxy_label : column, or one value a row
+        A cheap and doubtful label, such as a past decision: a prior that true labels correct, never a feature.
+    directions : dict
+        "up" for a numeric column of which more makes the good outcome likelier, or the number larger; or "down".
+    keep_directions : bool
+        Whether a target may only weaken an effect that the labels establish, and never reverse it.
     reserve : float
         The share of the other rows, or of their people, that is set aside for the audit.
     sensitive_at_prediction : bool
@@ -104,10 +114,14 @@ class ActiveLearner(Campaign):
         regression: bool = False,
         good_outcome: Any = None,
         fairness: FairnessTarget | None = REQUIRED,
+        decision: DecisionRule | None = None,
         strategy: Any = "auto",
         estimator: Any = None,
         budget: int | None = None,
         labels: Any = None,
+        proxy_label: Any = None,
+        directions: Mapping[str, str] | None = None,
+        keep_directions: bool = False,
         reserve: float = 0.2,
         sensitive_at_prediction: bool = False,
         bands: Mapping[str, Sequence[float]] | None = None,
@@ -130,6 +144,7 @@ class ActiveLearner(Campaign):
             sensitive_at_prediction=sensitive_at_prediction,
             person=person,
             drop=drop,
+            proxy_label=proxy_label if isinstance(proxy_label, str) and not isinstance(pool, Pool) else None,
             use=use,
             roles=roles,
             text_encoder=text_encoder,
@@ -147,6 +162,8 @@ class ActiveLearner(Campaign):
             history=history,
             random_state=random_state,
         )
+        self.decision, self.directions, self.keep_directions = decision, directions, bool(keep_directions)
+        self._proxy = proxy_labels(proxy_label, self.pool, task, self._index)
         self.strategy = strategy
         self.estimator = estimator
 
@@ -165,6 +182,24 @@ class ActiveLearner(Campaign):
         if finding := uneven_skipping(self._training(), self._history):
             notify(finding)
         return tradeoff(self._training(), self.fairness, limits)
+
+    @property
+    def decision(self) -> DecisionRule | None:
+        """The decision rule; None for the fewest errors. It may be changed at any time."""
+        return self._decision
+
+    @decision.setter
+    def decision(self, rule: DecisionRule | None) -> None:
+        self._decision = checked_rule(rule, self.task)
+
+    @property
+    def directions(self) -> dict[str, str] | None:
+        """What is known of some columns' effects. It may be changed at any time."""
+        return dict(self._directions) or None
+
+    @directions.setter
+    def directions(self, directions: Mapping[str, str] | None) -> None:
+        self._directions = checked_directions(directions, self.pool.encoder, self.task)
 
     @property
     def strategy(self) -> Strategy:
@@ -200,7 +235,19 @@ class ActiveLearner(Campaign):
         """The labels to train on. The same object, with its fitted model, is returned until they change."""
         rows = self._history.rows(Status.LABELLED, "train")
         labels = self.task.encode([self._history.labels[row] for row in rows.tolist()])
-        training = TrainingSet(self.pool, self.task, self.estimator, rows, labels, None, self.random_state, self._memo)
+        training = TrainingSet(
+            self.pool,
+            self.task,
+            self.estimator,
+            rows,
+            labels,
+            seed=self.random_state,
+            memo=self._memo,
+            decision=self.decision,
+            proxy=self._proxy,
+            directions={name: 1 if way == "up" else -1 for name, way in self._directions.items()},
+            keep_directions=self.keep_directions,
+        )
         if (
             hasattr(self.strategy, "weights")
             and (weights := self.strategy.weights(training, self._history)) is not None

@@ -165,7 +165,7 @@ class Audit(Mapping[str, Interval]):
             "target": self.target,
             "limit": None
             if self.limit is None
-            else dict(zip(("measure", "bound", "is_floor"), self.limit, strict=True)),
+            else dict(zip(("measure", "bound", "is_floor"), self.limit, strict=False)),
             "decisive": None if self.decisive is None else self.decisive.to_dict(),
             "figures": _plain(self.figures),
             "sensitive": list(self.sensitive),

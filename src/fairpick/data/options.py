@@ -26,6 +26,7 @@ class ColumnOptions:
     bands: Mapping[str, Sequence[float]] | None = None
     sensitive_at_prediction: bool = False
     person: Any = None
+    proxy_label: str | None = None
     drop: Sequence[Any] = ()
     use: Sequence[Any] = ()
     roles: Mapping[Any, Any] | None = None

@@ -12,12 +12,13 @@ from fairpick.data.encoding.roles import infer_role
 from fairpick.data.encoding.transformer import identifiers
 from fairpick.data.frames import coded_columns, column_name, has_names
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
-from fairpick.data.options import ColumnOptions
+from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.people import People, Scan, find_people, first_rows, people_by_id
 from fairpick.data.sensitive import protected_columns, restating_columns
 from fairpick.errors import FairpickError, notify
 
 PROTECTED = "not used: named for a protected trait"
+PROXY = "the proxy label: a prior, never a feature"
 PERSON = "not used: it tells which rows are one person's"
 
 _ENCODER_ROWS = 200_000
@@ -49,6 +50,7 @@ def fit_schema(
     """
     names, rows = sample.columns, encoder_rows(n_rows, sample.width)
     unused = {column_name(names, name): DROPPED for name in options.drop}
+    unused |= {column_name(names, name): PROXY for name in as_list(options.proxy_label)}
     roles = {column_name(names, name): role for name, role in (options.roles or {}).items()}
     if options.transformer is None:
         roles = {name: "category" for name in coded_columns(table) if name in names} | roles

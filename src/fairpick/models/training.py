@@ -1,6 +1,6 @@
 """The labels at one moment of a campaign, and the plain model that they give."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -10,8 +10,12 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.decisions import DecisionRule
+from fairpick.models.gam import bayes
+from fairpick.models.gam.basis import Basis
 from fairpick.models.logistic import Floats, fit_logistic
 from fairpick.models.predictors import LinearClassifier, LinearRegressor
 from fairpick.models.ridge import fit_ridge
@@ -20,6 +24,7 @@ T = TypeVar("T")
 
 NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model knows those by heart
 _FOLDS = 5
+_BASIS_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,12 @@ class TrainingSet:
     seed : int
     memo : dict
         Lasts as long as the learner; see :meth:`cached`.
+    decision : Rate, Costs or None
+    proxy : array of shape (pool rows,) or None
+        The proxy label, as floats: class codes or numbers, and NaN where it is blank.
+    directions : dict
+        By column, 1 if more of it makes the good outcome likelier or the number larger, and −1 for the reverse.
+    keep_directions : bool
     """
 
     pool: Pool
@@ -50,6 +61,10 @@ class TrainingSet:
     weights: Floats | None = None
     seed: int = 0
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    decision: DecisionRule | None = None
+    proxy: NDArray[Any] | None = None
+    directions: Mapping[str, int] = field(default_factory=dict)
+    keep_directions: bool = False
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, once for the learner's life. It must depend only on the pool, the settings and ``key``."""
@@ -66,6 +81,24 @@ class TrainingSet:
     def model(self) -> Any:
         """The plain model: ``predict(block)``, and for classes ``probabilities(block)``."""
         return self.fit(self.rows, self.labels, self.weights)
+
+    @cached_property
+    def posterior(self) -> bayes.Posterior:
+        """The additive model of these labels, whatever the estimator."""
+        self._require_enough(self.labels if self.weights is None else self.labels[self.weights > 0])
+        pool, n_classes = self.pool, len(self.task.classes)
+        basis = self.cached("basis", lambda: Basis.fit(pool.encoder, pool.take(pool.sample(_BASIS_ROWS))))
+
+        def fit_proxy() -> Floats | None:
+            if self.proxy is None:
+                return None
+            rows = np.flatnonzero(~np.isnan(self.proxy))
+            rows = rows[sample_rows(len(rows), _BASIS_ROWS)]
+            return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
+
+        good = n_classes - 1 if self.task.good is None else self.task.good
+        knowledge = bayes.Knowledge(self.cached("proxy", fit_proxy), self.directions, good)
+        return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge)
 
     def fit(self, rows: Rows, labels: NDArray[Any], weights: Floats | None = None) -> Any:
         """The plain model that other labels would give. A row of weight 0 is left out."""
@@ -96,7 +129,8 @@ class TrainingSet:
     def is_same(self, other: "TrainingSet") -> bool:
         """Whether two moments of one campaign give the same model."""
         pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
-        return all(np.array_equal(mine, theirs) for mine, theirs in pairs)
+        choices = [(each.decision, each.directions, each.keep_directions) for each in (self, other)]
+        return choices[0] == choices[1] and all(np.array_equal(mine, theirs) for mine, theirs in pairs)
 
     def unseen_classes(self, labels: NDArray[Any]) -> str:
         seen = set(labels.tolist())

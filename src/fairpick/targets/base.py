@@ -23,6 +23,7 @@ class Bound(NamedTuple):
     metric: str
     limit: float
     is_floor: bool = False
+    over: tuple[str, ...] = ()  # the sensitive columns whose groups it compares; by default all
 
     def excess(self, value: float) -> float:
         """By how much a value misses the limit."""
@@ -89,7 +90,7 @@ def bounds_of(target: FairnessTarget | None) -> Sequence[Bound]:
 
 def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, ConstrainedFit]:
     """The unconstrained model, and that model under the target."""
-    model = base_model(training, is_constrained=target is not None)
+    model = base_model(training)
     if target is None:
         return model, ConstrainedFit(model, ModelSummary(labels=len(training.rows)))
     return model, target.enforce(training, model)

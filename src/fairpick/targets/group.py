@@ -15,6 +15,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, notify
 from fairpick.metrics import counts
+from fairpick.models.additive import fit_additive
 from fairpick.models.predictors import LinearClassifier, ProbabilisticClassifier
 from fairpick.models.training import TrainingSet, fit_default_classifier
 from fairpick.serialization import storable
@@ -110,7 +111,9 @@ class GroupTarget(FairnessTarget):
 
     def enforce(self, training: TrainingSet, model: ProbabilisticClassifier) -> ConstrainedFit:
         plain, tie_breaker = model, None
-        if not isinstance(plain, LinearClassifier):
+        if training.estimator is None:
+            plain = fit_additive(training)
+        elif not isinstance(plain, LinearClassifier):
             tie_breaker = fit_default_classifier(training.block, training.labels, len(training.task.classes))
         view = stratified_sample(training)
         search = self.search(training, view, plain, tie_breaker)

@@ -1,0 +1,1 @@
+"""The default model: a Bayesian generalised additive model, with priors from the pool."""

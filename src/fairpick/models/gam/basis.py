@@ -1,0 +1,134 @@
+"""The functions that an additive model is a sum of, fitted once on the pool."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.encoding.columns import NumericEncoder
+from fairpick.data.encoding.encoder import Encoder
+from fairpick.models.logistic import Floats
+from fairpick.models.scorecard import Pair, Scorecard, Spline, Table, Weights
+
+_QUANTILES = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
+_HIDDEN_ROWS = 5  # at each end of a column, so that no knot is one person's extreme value
+_LEVEL_SIZE, _BEND_SIZE = 1.5, 0.4  # beside a number's trend, which is 1
+_MAX_BENT = 30  # numbers; more would slow the fit, and no few labels can tell so many bends
+_OWN_SHARE = 0.1  # of a coefficient's prior variance, that it shares with no other column
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Design columns: the intercept, then each of ``terms``' outputs, one for each pair, then ``linear``'s features.
+
+    Terms are centred on the pool. A spline's first output is its trend, which rises with the number, and the others
+    are bends. ``precision`` is the shape of the prior on the terms' coefficients: the inverse square root of their
+    covariance in the pool, so that correlated columns share their evidence. Its size gives scores a variance of 1.
+    """
+
+    terms: tuple[Spline | Table, ...]
+    linear: tuple[Weights, ...]
+    precision: Floats
+    pairs: tuple[Pair, ...] = ()
+
+    @classmethod
+    def fit(cls, encoder: Encoder, block: Block) -> "Basis":
+        """From some thousands of the pool's rows."""
+        terms: list[Spline | Table] = []
+        linear, filled = [], {"numbers": 0, "codes": 0, "sparse": 0}
+        may_bend = sum(isinstance(encoding, NumericEncoder) for encoding in encoder.encodings) <= _MAX_BENT
+        for encoding in encoder.encodings:
+            position, count = filled[encoding.part], len(encoding.features)
+            filled[encoding.part] += 1 if encoding.part == "codes" else count
+            if encoding.part == "codes":
+                terms.append(_levels(encoding.name, position, block))
+            elif isinstance(encoding, NumericEncoder):
+                terms += _splines(encoding, position, block, may_bend)
+            else:
+                linear.append(Weights(encoding.name, position, np.zeros((count, 0)), encoding.part == "sparse"))
+        centred = np.hstack([np.zeros((len(block), 0)), *(term(block) for term in terms)])
+        variances, axes = np.linalg.eigh(centred.T @ centred / len(block))
+        prior = _OWN_SHARE + (1 - _OWN_SHARE) * np.sqrt(variances.clip(0))
+        return cls(tuple(terms), tuple(linear), (axes / prior) @ axes.T * (prior @ variances.clip(1e-9)))
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return [t.values.shape[1] for t in self.terms] + [1] * len(self.pairs) + [len(w.values) for w in self.linear]
+
+    @property
+    def names(self) -> list[str]:
+        return [part.name for part in (*self.terms, *self.pairs, *self.linear)]
+
+    @cached_property
+    def sources(self) -> NDArray[np.intp]:
+        """For each design column, its position in ``names``; −1 for the intercept."""
+        return np.repeat(np.arange(-1, len(self.sizes)), [1, *self.sizes])
+
+    def design(self, block: Block, compact: bool = False) -> Any:
+        """Shape (rows, design columns): an array, or a CSR matrix if the block is wide, or sparse and ``compact``."""
+        parts = [np.ones((len(block), 1)), *(term(block) for term in (*self.terms, *self.pairs))]
+        features = [weights.features(block) for weights in self.linear]
+        if block.is_wide or (compact and block.sparse is not None):
+            from scipy.sparse import csr_array, hstack
+
+            return hstack([csr_array(part) for part in (np.hstack(parts), *features)], format="csr")
+        return np.hstack(parts + [part if isinstance(part, np.ndarray) else part.toarray() for part in features])
+
+    def scorecard(self, coefficients: Floats) -> Scorecard:
+        """The scorecard whose scores are ``design(block) @ coefficients``."""
+        parts = iter(np.split(coefficients, np.cumsum([1, *self.sizes])[:-1]))
+        intercept = next(parts)[0]
+        terms = [replace(term, values=term.values @ next(parts)) for term in self.terms]
+        pairs = [replace(pair, values=next(parts)) for pair in self.pairs]
+        return Scorecard(intercept, (*terms, *(replace(w, values=next(parts)) for w in self.linear)), tuple(pairs))
+
+
+def _levels(name: str, position: int, block: Block) -> Table:
+    count = block.levels[position]
+    shares = np.bincount(block.codes[:, position], minlength=count)[:count] / len(block)
+    return Table(name, position, np.vstack([np.eye(count) - shares, np.zeros(count)]) * _LEVEL_SIZE)
+
+
+def _splines(number: NumericEncoder, position: int, block: Block, may_bend: bool) -> list[Spline]:
+    """A number's basis functions, or nothing if it is constant."""
+    column = np.sort(block.numbers[:, position]).astype(np.float64)
+    knots = _knots(column * number.scale + number.mean)
+    if len(knots) < 2:
+        return []
+    hats = Spline(number.name, position, np.eye(len(knots)), knots, number.mean, number.scale)
+    shares = hats(block)
+    moments = shares.T @ shares / len(block)  # the pool's inner product of splines on these knots
+
+    def residual(values: Floats, *others: Floats) -> Floats:
+        for other in (np.ones(len(knots)), *others):
+            values = values - other * (other @ moments @ values)
+        return values
+
+    def standard(values: Floats, *others: Floats) -> Floats:
+        values = residual(values, *others)
+        return values / np.sqrt(values @ moments @ values + 1e-12)
+
+    if len(knots) == 2:  # a flag, on the scale of a category of two levels
+        return [replace(hats, values=residual(np.array([0, np.sqrt(2) * _LEVEL_SIZE]))[:, None])]
+    line, mass = standard((knots - knots[0]) / np.ptp(knots)), shares.mean(axis=0)
+    rank = standard(np.cumsum(mass) - mass / 2)
+    trend = standard(rank + line.clip(-3, 3))
+    square = standard(trend**2, trend)
+    bends = [square, residual(line, trend), standard(trend**3, trend, square) / 2] if may_bend else []
+    values = np.column_stack([trend, *(_BEND_SIZE * bend for bend in bends)][: len(knots) - 1])
+    return [replace(hats, values=values)]
+
+
+def _knots(ordered: Floats) -> Floats:
+    """Quantiles, each rounded as far as the gaps to its neighbours allow."""
+    hidden = min(_HIDDEN_ROWS, len(ordered) // 10)
+    ranks = (_QUANTILES * (len(ordered) - 1)).round().astype(np.intp).clip(hidden, len(ordered) - 1 - hidden)
+    knots = np.unique(ordered[ranks])
+    if len(knots) < 2:
+        return knots
+    gaps = np.diff(knots)
+    digits = -np.floor(np.log10(np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps)) / 2))
+    return np.unique([round(knot, int(digit)) + 0.0 for knot, digit in zip(knots.tolist(), digits, strict=True)])

@@ -1,0 +1,233 @@
+"""The default model: a Bayesian generalised additive model, for classes and for numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.models.gam.basis import Basis
+from fairpick.models.gam.evidence import Coordinates, Fit, maximise_evidence
+from fairpick.models.gam.labelled import Labelled
+from fairpick.models.gam.laplace import Likelihood
+from fairpick.models.gam.monotone import project, rises
+from fairpick.models.gam.pairs import strong_pairs
+from fairpick.models.logistic import Floats
+from fairpick.models.scorecard import Scorecard, Spline
+
+_WIDE, _WIDE_LABELS = 100, 600  # with more linear features than the first, so many labels choose the priors for all
+_FOLDS = 10
+_HUBER = 2.0  # standard deviations of the noise
+_FAINT = 0.05  # a proxy whose scores vary less than this is mostly noise
+_PROXY_MISSES, _DIRECTIONS_MISS = 0.1, 0.5  # of the usual signal, if they are of use
+_KNOWLEDGE_ODDS = 4.0  # that what the owner knows is of use
+_CONTRADICTION = 2.0  # posterior standard deviations
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """What is known without true labels.
+
+    Attributes
+    ----------
+    proxy : array of shape (design columns, outputs) or None
+        From :func:`fit_proxy`.
+    directions : dict
+        For some numbers, 1 if more of it raises the label or the odds of the class ``good``, and −1 if it lowers them.
+    """
+
+    proxy: Floats | None = None
+    directions: Mapping[str, int] = field(default_factory=dict)
+    good: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Fits with and without the owner's knowledge, averaged by evidence.
+
+    A score is a logit or a number, one for each class if there are more than two.
+
+    Attributes
+    ----------
+    basis : Basis
+        The pool's, with the pairs that the labels chose.
+    mean : array of shape (design columns, outputs)
+    covariance : array
+        Of each output's coefficients, up to the embedding and sparse features, and before any monotone constraint.
+    fits : tuple of Fit
+        The first knows only the labels.
+    shares : array of shape (fits,)
+    binding : array of shape (constraints, len(covariance))
+    """
+
+    basis: Basis
+    mean: Floats
+    covariance: Floats
+    labelled: Labelled
+    knowledge: Knowledge
+    fits: tuple[Fit, ...]
+    shares: Floats
+    binding: Floats
+
+    @cached_property
+    def scorecard(self) -> Scorecard:
+        return self.basis.scorecard(self.mean)
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """A predicted number is its score clipped to these."""
+        return self.labelled.bounds
+
+    @property
+    def noise(self) -> float:
+        """The variance of a number around its true mean, with outliers pulled in."""
+        return float(self.shares @ [fit.likelihood.noise for fit in self.fits]) * self.labelled.units[1] ** 2
+
+    def variance(self, block: Block) -> Floats:
+        """Of each row's score, averaged over the outputs."""
+        design = self.basis.design(block, compact=True)
+        means, variances = map(np.array, zip(*(fit.moments(design) for fit in self.fits), strict=True))
+        between = ((means - np.tensordot(self.shares, means, 1)) ** 2).mean(axis=2)
+        return self.shares @ (variances + between) * self.labelled.units[1] ** 2
+
+    def refit(self, rows: NDArray[Any]) -> "Posterior":
+        """From these of the labels alone, by position or mask. Priors and pairs are chosen afresh."""
+        return _fit(replace(self.basis, pairs=()), self.labelled[rows], self.knowledge)
+
+    @cached_property
+    def left_out(self) -> Floats:
+        """Each labelled row's scores as if it had not been labelled, within the bounds.
+
+        One step cannot unchoose a pair, and needs a covariance that many classes or many wide rows leave approximate.
+        In those cases folds are refitted.
+        """
+        block, (level, spread) = self.labelled.block, self.labelled.units
+        scores = self.scorecard.scores(block)
+        if len(self.fits[0].design) < len(block) or scores.shape[1] > 1 or self.basis.pairs:
+            for fold in np.arange(len(block)) % _FOLDS == np.arange(min(_FOLDS, len(block)))[:, None]:
+                scores[fold] = self.refit(~fold).scorecard.scores(block[fold])
+            return scores.clip(*self.bounds)
+        moves = self.binding @ self.covariance / spread**2
+        along = self.fits[0].design[:, : len(self.covariance)] @ moves.T
+        pinned = (along @ np.linalg.pinv(moves @ self.binding.T) * along).sum(axis=1)
+        fitted = np.array([fit.design @ fit.theta for fit in self.fits])
+        fitted += (scores - level) / spread - np.tensordot(self.shares, fitted, 1)  # what the constraints changed
+        without = np.array([fit.left_out(own, pinned) for fit, own in zip(self.fits, fitted, strict=True)])
+        # Each fit's evidence loses the row's label too.
+        lost = [
+            fit.likelihood.weights * fit.likelihood.log(own)
+            for fit, own in zip(self.fits, (without + fitted) / 2, strict=True)
+        ]
+        odds = np.log(self.shares + 1e-300)[:, None] - np.array(lost)
+        shares = np.exp(odds - np.logaddexp.reduce(odds))
+        return (level + spread * (shares[:, :, None] * without).sum(axis=0)).clip(*self.bounds)
+
+    @cached_property
+    def effects(self) -> dict[str, Floats]:
+        """Posterior z from the labels alone: of a number's trend, shape (1, outputs), or of each level's points."""
+        fit, effects = self.fits[0], {}
+        for i, term in enumerate(self.basis.terms):
+            own = np.flatnonzero(self.basis.sources == i)
+            contrast = np.eye(len(own))[:1] if isinstance(term, Spline) else term.values[:-1]
+            variance = (contrast @ fit.covariance[np.ix_(own, own)] * contrast).sum(axis=1, keepdims=True)
+            effects[term.name] = contrast @ fit.theta[own] / np.sqrt(variance + 1e-300)
+        return effects
+
+    @property
+    def contradicted(self) -> list[str]:
+        """The columns whose stated direction the labels speak against."""
+        towards = _contrasts(self.labelled.n_classes, self.knowledge.good).mean(axis=0)
+        stated = self.knowledge.directions
+        return [n for n, z in self.effects.items() if stated.get(n, 0) * z[0] @ towards < -_CONTRADICTION]
+
+
+def fit(
+    basis: Basis,
+    block: Block,
+    labels: NDArray[Any],
+    n_classes: int,
+    weights: Floats | None = None,
+    knowledge: Knowledge | None = None,
+) -> Posterior:
+    """The posterior from class codes, or from numbers if ``n_classes`` is 0. Some weight must be positive."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    return _fit(basis, Labelled(block, labels, n_classes, weights), knowledge or Knowledge())
+
+
+def fit_proxy(basis: Basis, block: Block, proxy: NDArray[Any], n_classes: int) -> Floats:
+    """The coefficients that predict a proxy label on rows of the pool, scaled so that their scores vary by 1."""
+    labelled = Labelled(block, proxy, n_classes, np.ones(len(proxy)))
+    mean = _fit(basis, labelled, Knowledge(), with_pairs=False).mean / labelled.units[1]
+    scores = basis.scorecard(mean).scores(block)
+    mean[0] -= scores.mean(axis=0)
+    return mean / np.sqrt(scores.var(axis=0).mean() + _FAINT)
+
+
+def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: bool = True) -> Posterior:
+    whole, block, likelihood = labelled.likelihood, labelled.block, labelled.likelihood
+    if len(block) > _WIDE_LABELS and sum(len(weights.values) for weights in basis.linear) > _WIDE:
+        some = np.random.default_rng(0).permutation(np.flatnonzero(whole.weights))[:_WIDE_LABELS]
+        block, likelihood = block[some], Likelihood(whole.targets[some], whole.weights[some], whole.noise)
+
+    def alone(basis: Basis) -> tuple[Any, Fit]:
+        design = basis.design(block, compact=True)
+        coordinates = Coordinates.of(design, 1 + len(basis.precision) + len(basis.pairs))
+        return design, maximise_evidence(basis, coordinates, coordinates(design), likelihood)
+
+    design, first = alone(basis)
+    if with_pairs and (pairs := strong_pairs(basis, block, first)):
+        design, first = alone(basis := replace(basis, pairs=pairs))
+    if likelihood.noise:
+        first = maximise_evidence(basis, first.coordinates, first.design, likelihood := _winsorised(first))
+    contrasts, start = _contrasts(labelled.n_classes, knowledge.good), first.coordinates.start
+    fits: tuple[Fit, ...] = (first,)
+    for hints, missed in _hints(basis, knowledge, contrasts.mean(axis=0)):
+        hinted = replace(first.coordinates, hints=hints)
+        fits += (maximise_evidence(basis, hinted, hinted(design), likelihood, missed),)
+    odds = np.array([0.0, *(fit.log_evidence - first.log_evidence + np.log(_KNOWLEDGE_ODDS) for fit in fits[1:])])
+    shares = np.exp(odds - np.logaddexp.reduce(odds))
+
+    if block is labelled.block:
+        means = np.array([fit.coordinates.coefficients(fit.theta) for fit in fits])
+    else:
+        means = np.array([fit.extended(basis.design(labelled.block, compact=True), whole) for fit in fits])
+    mean, covariance = np.tensordot(shares, means, 1), np.zeros((start, start))
+    for share, fit, offset in zip(shares, fits, (means - mean)[:, :start], strict=True):
+        covariance += share * (fit.leading_covariance + offset @ offset.T / offset.shape[1])
+    mean[:start], binding = project(mean[:start], covariance, rises(basis, knowledge.directions), contrasts)
+    level, spread = labelled.units
+    mean *= spread
+    mean[0] += level
+    return Posterior(basis, mean, covariance * spread**2, labelled, knowledge, fits, shares, binding)
+
+
+def _winsorised(fit: Fit) -> Likelihood:
+    """Huber's pseudo-labels: no residual counts for more than a few deviations, though the mean stays what it was."""
+    likelihood, reach = fit.likelihood, _HUBER * np.sqrt(fit.likelihood.noise)
+    residuals = likelihood.targets - fit.design @ fit.theta
+    excess = residuals - residuals.clip(-reach, reach)
+    return replace(likelihood, targets=likelihood.targets - excess + np.average(excess, 0, likelihood.weights))
+
+
+def _contrasts(n_classes: int, good: int) -> Floats:
+    """From the outputs to what a direction speaks of: the number, or the good class's log odds over each other's."""
+    if n_classes > 2:
+        return np.eye(n_classes)[good] - np.delete(np.eye(n_classes), good, axis=0)
+    return np.array([[-1.0 if n_classes and good == 0 else 1.0]])
+
+
+def _hints(basis: Basis, knowledge: Knowledge, towards: Floats) -> list[tuple[Floats, float]]:
+    """Guesses at the coefficients, from the proxy and from the directions, each with the share that it misses."""
+    hints = []
+    if knowledge.proxy is not None:
+        at_pairs = [1 + len(basis.precision)] * len(basis.pairs)
+        hints.append((np.insert(knowledge.proxy, at_pairs, 0, axis=0), _PROXY_MISSES))
+    signs = np.zeros(len(basis.sources))
+    for i, term in enumerate(basis.terms):
+        signs[np.searchsorted(basis.sources, i)] = knowledge.directions.get(term.name, 0)
+    if signs.any():
+        hints.append((np.outer(signs / np.linalg.norm(signs), towards), _DIRECTIONS_MISS))
+    return hints

@@ -1,0 +1,105 @@
+"""Generalised linear models with a Gaussian prior: the posterior's mode, and Laplace's approximation around it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairpick.models.logistic import Floats, sigmoid, to_probabilities
+
+_MAX_STEPS = 100
+
+
+@dataclass(frozen=True, eq=False)
+class Likelihood:
+    """Gaussian with variance ``noise``, or if that is 0, logistic. ``targets`` has shape (rows, outputs)."""
+
+    targets: Floats
+    weights: Floats
+    noise: float = 0.0
+
+    def log(self, scores: Floats) -> Floats:
+        """Each row's log likelihood, unweighted."""
+        if self.noise:
+            return -((self.targets - scores)[:, 0] ** 2 / self.noise + np.log(self.noise)) / 2
+        if scores.shape[1] == 1:
+            return (self.targets * scores - np.logaddexp(0, scores))[:, 0]
+        scores = scores - scores.max(axis=1, keepdims=True)
+        return (self.targets * scores).sum(axis=1) - np.log(np.exp(scores).sum(axis=1))
+
+    def derivatives(self, scores: Floats) -> tuple[Floats, Floats, Callable[[Floats], Floats]]:
+        """By score: the gradient, each row's curvature averaged over the outputs, and the exact curvature's product."""
+        weights, outputs = self.weights[:, None], scores.shape[1]
+        if outputs > 1:
+            p = to_probabilities(scores)
+            mean = self.weights * (1 - (p**2).sum(axis=1)) / (outputs - 1)
+            return weights * (self.targets - p), mean, lambda v: weights * p * (v - (p * v).sum(axis=1, keepdims=True))
+        if self.noise:
+            gradient, curvature = weights * (self.targets - scores) / self.noise, weights / self.noise
+        else:
+            p = sigmoid(scores)
+            gradient, curvature = weights * (self.targets - p), weights * p * (1 - p)
+        return gradient, curvature[:, 0], lambda v: curvature * v
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Gaussian. Its precision is ``dense`` for the first coefficients and ``diagonal`` for the others."""
+
+    mean: Floats
+    dense: Floats
+    diagonal: Floats
+
+    def __matmul__(self, values: Floats) -> Floats:
+        """The precision times ``values``."""
+        return np.vstack([self.dense @ values[: len(self.dense)], self.diagonal[:, None] * values[len(self.dense) :]])
+
+    def covariance(self, design: Floats, curvature: Floats) -> Floats:
+        """The posterior's, given rows of that curvature. Outputs share it."""
+        scaled, count = design * np.sqrt(curvature)[:, None], len(self.dense)
+        precision = scaled.T @ scaled
+        precision[:count, :count] += self.dense
+        np.einsum("ii->i", precision)[count:] += self.diagonal
+        return np.linalg.inv(precision)
+
+
+def find_mode(
+    design: Any, likelihood: Likelihood, prior: Prior, start: Floats, covariance: Floats | None, tolerance: float
+) -> Floats:
+    """Newton's method, until a step promises less than ``tolerance``. A rough ``covariance`` only speeds it up."""
+
+    def log_posterior(theta: Floats, scores: Floats) -> float:
+        return (
+            likelihood.weights @ likelihood.log(scores) - np.vdot(theta - prior.mean, prior @ (theta - prior.mean)) / 2
+        )
+
+    theta, scores = start, design @ start
+    height = log_posterior(theta, scores)
+    for _ in range(_MAX_STEPS):
+        by_score, _, curve = likelihood.derivatives(scores)
+        gradient = design.T @ by_score - prior @ (theta - prior.mean)
+        step = _solve(design, curve, prior, gradient, covariance)
+        gain, change = np.vdot(gradient, step), design @ step
+        for length in 0.5 ** np.arange(30):
+            if (reached := log_posterior(theta + length * step, scores + length * change)) >= height - 1e-9:
+                break
+        theta, scores, height = theta + length * step, scores + length * change, reached
+        if length * gain < tolerance:
+            break
+    return theta
+
+
+def _solve(design: Any, curve: Callable[[Floats], Floats], prior: Prior, right: Floats, rough: Floats | None) -> Floats:
+    """The Newton step, by conjugate gradients with ``rough`` as the preconditioner."""
+    solution, direction, previous, first = np.zeros_like(right), np.zeros_like(right), 1.0, 0.0
+    for _ in range(_MAX_STEPS):
+        smoothed = right if rough is None else rough @ right
+        size = float(np.vdot(right, smoothed))
+        if size <= 1e-3 * (first := first or size):
+            break
+        direction, previous = smoothed + size / previous * direction, size
+        product = design.T @ curve(design @ direction) + prior @ direction
+        length = size / np.vdot(direction, product)
+        solution, right = solution + length * direction, right - length * product
+    return solution

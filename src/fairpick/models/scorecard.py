@@ -1,0 +1,146 @@
+"""A fitted additive model as a scorecard: one term a column, a few pair terms, and an intercept."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.models.logistic import Floats
+from fairpick.serialization import storable
+
+_CACHED_CELLS = 65_536
+
+
+@storable("spline")
+@dataclass(frozen=True, eq=False)
+class Spline:
+    """Linear spline of ``block.numbers[:, position]``, level beyond its knots.
+
+    ``knots`` are in the column's own units, of which the block holds (value − mean) / scale. ``values`` has shape
+    (knots, outputs).
+    """
+
+    name: str
+    position: int
+    values: Floats
+    knots: Floats
+    mean: float
+    scale: float
+
+    @cached_property
+    def encoded_knots(self) -> Floats:
+        return (self.knots - self.mean) / self.scale
+
+    @cached_property
+    def slopes(self) -> Floats:
+        return np.diff(self.values, axis=0) / np.diff(self.encoded_knots)[:, None]
+
+    def __call__(self, block: Block) -> Floats:
+        knots = self.encoded_knots[:, None]
+        ramps = block.numbers[:, self.position].astype(np.float64).clip(knots[:-1], knots[1:])
+        return (self.slopes.T @ ramps).T + (self.values[0] - knots[:-1, 0] @ self.slopes)
+
+
+@storable("table")
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Points for each level of ``block.codes[:, position]``: shape (levels + 1, outputs), an unseen level last."""
+
+    name: str
+    position: int
+    values: Floats
+
+    def __call__(self, block: Block) -> Floats:
+        return self.values.take(block.codes[:, self.position], axis=0)
+
+
+@storable("weights")
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Weights of shape (features, outputs) for a run of the block's numbers, or of its sparse columns."""
+
+    name: str
+    position: int
+    values: Floats
+    is_sparse: bool
+
+    def features(self, block: Block) -> Any:
+        whole = block.sparse if self.is_sparse else block.numbers
+        return whole if whole.shape[1] == len(self.values) else whole[:, self.position :][:, : len(self.values)]
+
+    def __call__(self, block: Block) -> Floats:
+        return self.features(block) @ self.values
+
+
+@storable("pair")
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """The product of two columns' terms, which have one output each, times ``values`` of shape (1, outputs)."""
+
+    first: Spline | Table
+    second: Spline | Table
+    values: Floats
+
+    @property
+    def name(self) -> str:
+        return f"{self.first.name} × {self.second.name}"
+
+    def __call__(self, block: Block) -> Floats:
+        return self.first(block) * self.second(block) * self.values
+
+
+Term = Spline | Table | Weights
+
+
+@storable("scorecard")
+@dataclass(frozen=True, eq=False)
+class Scorecard:
+    """Generalised additive model: the score is ``intercept``, of shape (outputs,), plus every term and pair."""
+
+    intercept: Floats
+    terms: tuple[Term, ...]
+    pairs: tuple[Pair, ...] = ()
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(term.name for term in self.terms))
+
+    def points(self, block: Block) -> Floats:
+        """Shape (rows, columns, outputs): with the intercept, they add up to the score. A pair's are split evenly."""
+        points = np.zeros((len(block), len(self.columns), len(self.intercept)))
+        for term in self.terms:
+            points[:, self.columns.index(term.name)] += term(block)
+        for pair in self.pairs:
+            points[:, [self.columns.index(pair.first.name), self.columns.index(pair.second.name)]] += (
+                pair(block)[:, None] / 2
+            )
+        return points
+
+    def scores(self, block: Block) -> Floats:
+        """Shape (rows, outputs)."""
+        positions, low, high, slopes, level = self._segments
+        others = [term for term in (*self.terms, *self.pairs) if not isinstance(term, Spline)]
+        scores = np.empty((len(block), len(level)))
+        step = max(2048, _CACHED_CELLS // max(len(positions), 1))
+        for start in range(0, len(block), step):
+            part = block if len(block) <= step else block[start : start + step]
+            ramps = part.numbers.T[positions].astype(np.float64)
+            total = ramps.clip(low, high, out=ramps).T @ slopes + level
+            for term in others:
+                total += term(part)
+            scores[start : start + step] = total
+        return scores
+
+    @cached_property
+    def _segments(self) -> tuple[NDArray[np.intp], Floats, Floats, Floats, Floats]:
+        """The straight pieces of all the splines, so that one product scores them."""
+        splines = [term for term in self.terms if isinstance(term, Spline)]
+        positions = np.array([spline.position for spline in splines for _ in spline.slopes], np.intp)
+        low = np.concatenate([[], *(spline.encoded_knots[:-1] for spline in splines)])
+        high = np.concatenate([[], *(spline.encoded_knots[1:] for spline in splines)])
+        slopes = np.vstack([np.zeros((0, len(self.intercept))), *(spline.slopes for spline in splines)])
+        level = self.intercept + sum(spline.values[0] for spline in splines) - low @ slopes
+        return positions, low[:, None], high[:, None], slopes, level
