@@ -11,7 +11,7 @@ from fairpick.papers.amf import protocol as paper
 from fairpick.papers.amf import report as workflow
 from fairpick.papers.amf.claims import claims
 from fairpick.papers.amf.protocol import INSURANCE
-from fairpick.report.reproduction import FAILS, HOLDS
+from fairpick.papers.reproduction import FAILS, HOLDS
 from fairpick.simulation import Outcome, Split, replay
 
 

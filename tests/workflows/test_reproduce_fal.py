@@ -12,7 +12,7 @@ from fairpick.datasets.dataset import Dataset
 from fairpick.papers.fal import protocol as paper
 from fairpick.papers.fal import report as workflow
 from fairpick.papers.fal.claims import claims
-from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, is_below
+from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, is_below
 from fairpick.simulation import Estimate, LabelledTable, Outcome, Split, replay
 
 STAND_IN = Dataset("Loans", loans(150).drop("amount"), "repaid", ["group"], ["no", "yes"], "yes")

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from fairpick.cli import labelling, project, results
+from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, reproduce, simulate
 from fairpick.data.outputs import one_command
@@ -53,23 +54,15 @@ def _options(
     """The options that come before a command."""
 
 
-# The commands, in the order of --help.
-_command = partial(app.command, cls=_Command)
-for command in (demo, simulate, reproduce, project.example, project.init):
-    _command()(command)
-_command("next")(labelling.next_rows)
-_command("import")(labelling.import_sheet)
-# A label may be a negative number, which looks like an option.
-_command(context_settings={"ignore_unknown_options": True})(labelling.correct)
-_command()(labelling.pending)
-_command()(labelling.release)
-_command()(serve)
-_command()(results.status)
-_command()(results.plan)
-_command()(results.report)
-_command()(project.change)
-_command()(results.export)
-_command()(results.predict)
+_COMMANDS = (  # in the order of --help
+    *(demo, simulate, reproduce, project.example, project.init),
+    *(labelling.next_rows, labelling.import_sheet, labelling.correct, labelling.pending, labelling.release, serve),
+    *(results.status, results.plan, results.report, project.change, results.export, results.predict),
+)
+for command in _COMMANDS:
+    # A label may be a negative number, which looks like an option.
+    settings = {"ignore_unknown_options": command is labelling.correct}
+    app.command(command.__name__.partition("_")[0], cls=_Command, context_settings=settings)(with_groups(command))
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,45 +1,20 @@
 """Options that several commands share, and their parsing."""
 
+import functools
+import inspect
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from fairpick.errors import FairpickError
 
-Sensitive = Annotated[
-    list[str] | None,
-    Option("--sensitive", metavar="COL", help="A column that defines the groups. Repeat it for their intersections."),
-]
-Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="A column that is no feature. Repeatable.")]
-Use = Annotated[
-    list[str] | None,
-    Option("--use", metavar="COL", help="Let the model read a column that is left out by default. Repeatable."),
-]
-Person = Annotated[
-    str | None, Option("--person", metavar="COL", help="Says whose row each is, where one person has several.")
-]
-Bands = Annotated[
-    list[str] | None,
-    Option("--bands", metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
-]
-Roles = Annotated[
-    list[str] | None,
-    Option("--role", metavar="COL=ROLE", help="Read a column as number, date, category, text, embedding or id."),
-]
-TextEncoder = Annotated[
-    str | None,
-    Option(
-        "--text-encoder",
-        metavar="NAME|DIR",
-        help="Read text with a sentence encoder, such as Xenova/all-MiniLM-L6-v2. It needs the extra 'text'.",
-    ),
-]
-SensitiveAtPrediction = Annotated[
-    bool, Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it.")
-]
+if TYPE_CHECKING:
+    from fairpick.project.project import Project
+
 Regression = Annotated[bool, Option("--regression", help="The label is a number, not a class.")]
 GoodOutcome = Annotated[
     str | None,
@@ -48,22 +23,6 @@ GoodOutcome = Annotated[
 
 FAIRNESS_HELP = "What the model must satisfy: parity, equal-opportunity, equalized-odds, metric or none."
 Fairness = Annotated[str, Option("--fairness", metavar="NAME", help=FAIRNESS_HELP)]
-MaxGap = Annotated[
-    float | None, Option("--max-gap", metavar="G", help="The widest gap allowed between groups' rates; 0.05 if unset.")
-]
-MinRatio = Annotated[
-    float | None,
-    Option("--min-ratio", metavar="R", help="For parity, in place of a gap: the least ratio of rates, such as 0.8."),
-]
-Radius = Annotated[
-    float | None, Option("--radius", metavar="D", help="For metric: the distance within which two rows are similar.")
-]
-Tolerance = Annotated[
-    float | None, Option("--tolerance", metavar="T", help="For metric: how far similar rows' predictions may differ.")
-]
-MaxShare = Annotated[
-    float | None, Option("--max-share", metavar="S", help="For metric: the share of all pairs that may be unfair.")
-]
 
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
 DataDir = Annotated[
@@ -84,6 +43,102 @@ Trust = Annotated[
     list[str] | None,
     Option("--trust", metavar="TYPE", help="A type from outside scikit-learn that the estimator may hold."),
 ]
+
+
+def _columns(
+    sensitive: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="A column that defines the groups. Repeat it for their intersections."),
+    ] = None,
+    bands: Annotated[
+        list[str] | None,
+        Option(metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
+    ] = None,
+    sensitive_at_prediction: Annotated[
+        bool,
+        Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it."),
+    ] = False,
+    person: Annotated[
+        str | None, Option(metavar="COL", help="Says whose row each is, where one person has several.")
+    ] = None,
+    drop: Annotated[list[str] | None, Option(metavar="COL", help="A column that is no feature. Repeatable.")] = None,
+    use: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="Let the model read a column that is left out by default. Repeatable."),
+    ] = None,
+    role: Annotated[
+        list[str] | None,
+        Option(metavar="COL=ROLE", help="Read a column as number, date, category, text, embedding or id."),
+    ] = None,
+    text_encoder: Annotated[
+        str | None,
+        Option(
+            metavar="NAME|DIR",
+            help="Read text with a sentence encoder, such as Xenova/all-MiniLM-L6-v2. It needs the extra 'text'.",
+        ),
+    ] = None,
+    encoding: Encoding = None,
+) -> dict[str, Any]:
+    named = {"sensitive": sensitive, "person": person, "drop": drop or (), "use": use or ()}
+    read = {"bands": parse_bands(bands), "roles": parse_roles(role), "text_encoder": text_encoder, "encoding": encoding}
+    return {**named, **read, "sensitive_at_prediction": sensitive_at_prediction}
+
+
+@dataclass
+class _Limits:
+    """The keywords of ``make_target``."""
+
+    max_gap: Annotated[
+        float | None, Option(metavar="G", help="The widest gap allowed between groups' rates; 0.05 if unset.")
+    ] = None
+    min_ratio: Annotated[
+        float | None, Option(metavar="R", help="For parity, in place of a gap: the least ratio of rates, such as 0.8.")
+    ] = None
+    radius: Annotated[
+        float | None, Option(metavar="D", help="For metric: the distance within which two rows are similar.")
+    ] = None
+    tolerance: Annotated[
+        float | None, Option(metavar="T", help="For metric: how far similar rows' predictions may differ.")
+    ] = None
+    max_share: Annotated[
+        float | None, Option(metavar="S", help="For metric: the share of all pairs that may be unfair.")
+    ] = None
+
+
+def _open_trusted(project: ProjectPath, trust: Trust = None) -> "Project":
+    from fairpick.project.project import Project
+
+    return Project(project, trusted=trust or ())
+
+
+def _open(project: ProjectPath) -> "Project":
+    return _open_trusted(project)
+
+
+# Groups: a command gets what the function makes of its options. Only a command that may fit a model needs --trust.
+Columns = Annotated[dict[str, Any], _columns]
+Limits = Annotated[_Limits, _Limits]
+Opened = Annotated["Project", _open]
+OpenedToFit = Annotated["Project", _open_trusted]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer must see it, with each group replaced by the group's own parameters."""
+    groups = {}
+    flat: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if callable(make := parameter.annotation.__metadata__[0]):
+            groups[name] = make, inspect.signature(make).parameters
+        flat += groups[name][1].values() if name in groups else [parameter]
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        made = {name: make(**{key: given.pop(key) for key in keys}) for name, (make, keys) in groups.items()}
+        command(**given, **made)
+
+    run.__signature__ = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in flat])  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in flat}
+    return run
 
 
 def parse_bands(texts: Sequence[str] | None) -> dict[str, list[float]]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fairpick.cli import options
-from fairpick.cli.options import Encoding, Force, ProjectPath
+from fairpick.cli.options import Force, Opened, ProjectPath
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
 
@@ -16,9 +16,9 @@ _MOST_COLUMNS = 60
 
 def example(
     name: Annotated[str, Argument(metavar="NAME", help="adult or german-credit.")] = "adult",
-    out: Annotated[Path, Option("--out", metavar="DIR", help="The folder to write to.")] = Path("fairpick-example"),
+    out: Annotated[Path, Option(metavar="DIR", help="The folder to write to.")] = Path("fairpick-example"),
     fill: Annotated[
-        Path | None, Option("--fill", metavar="SHEET", help="Play the labeller: fill in a sheet of the example's rows.")
+        Path | None, Option(metavar="SHEET", help="Play the labeller: fill in a sheet of the example's rows.")
     ] = None,
     force: Force = False,
 ) -> None:
@@ -36,40 +36,29 @@ def init(
     data: Annotated[Path, Option("--data", metavar="FILE", help="The rows to label: CSV, TSV, Excel or Parquet.")],
     fairness: options.Fairness,
     budget: Annotated[int, Option("--budget", metavar="N", help="The most rows to label, audit rows included.")],
-    sensitive: options.Sensitive = None,
+    *,
+    columns: options.Columns,
     classes: Annotated[
         list[str] | None, Option("--class", metavar="CLASS", help="A possible label. Repeat it for each.")
     ] = None,
     good_outcome: options.GoodOutcome = None,
     regression: options.Regression = False,
     target: Annotated[
-        str | None, Option("--target", metavar="COL", help="A column of labels already known, blank elsewhere.")
+        str | None, Option(metavar="COL", help="A column of labels already known, blank elsewhere.")
     ] = None,
     id_column: Annotated[str | None, Option("--id", metavar="COL", help="A column of your own ids.")] = None,
-    person: options.Person = None,
-    drop: options.Drop = None,
-    use: options.Use = None,
     show: Annotated[
-        list[str] | None, Option("--show", metavar="COL", help="Let labellers see a sensitive or dropped column.")
+        list[str] | None, Option(metavar="COL", help="Let labellers see a sensitive or dropped column.")
     ] = None,
-    hide: Annotated[list[str] | None, Option("--hide", metavar="COL", help="Keep a column from labellers.")] = None,
-    role: options.Roles = None,
-    text_encoder: options.TextEncoder = None,
-    bands: options.Bands = None,
-    max_gap: options.MaxGap = None,
-    min_ratio: options.MinRatio = None,
-    radius: options.Radius = None,
-    tolerance: options.Tolerance = None,
-    max_share: options.MaxShare = None,
-    sensitive_at_prediction: options.SensitiveAtPrediction = False,
+    hide: Annotated[list[str] | None, Option(metavar="COL", help="Keep a column from labellers.")] = None,
+    limits: options.Limits,
     predictions: Annotated[
-        str | None, Option("--predictions", metavar="COL", help="Train nothing: audit the model that made this column.")
+        str | None, Option(metavar="COL", help="Train nothing: audit the model that made this column.")
     ] = None,
-    strategy: Annotated[str, Option("--strategy", metavar="NAME", help="How rows are picked.")] = "auto",
+    strategy: Annotated[str, Option(metavar="NAME", help="How rows are picked.")] = "auto",
     audit_share: Annotated[
-        float, Option("--audit-share", metavar="S", help="The share of each batch that is drawn for the audit.")
+        float, Option(metavar="S", help="The share of each batch that is drawn for the audit.")
     ] = 0.2,
-    encoding: Encoding = None,
     seed: options.Seed = 0,
 ) -> None:
     """Start a labelling project from a table."""
@@ -80,64 +69,47 @@ def init(
         raise FairpickError(
             "Give either --class for each possible label, as in --class no --class yes, or --regression."
         )
-    goal = make_target(
-        fairness, max_gap=max_gap, min_ratio=min_ratio, radius=radius, tolerance=tolerance, max_share=max_share
-    )
+    goal = make_target(fairness, **vars(limits))
     with progress_bar(f"Reading {data.name}"):
         made = Project.create(
             project,
             data,
             fairness=goal,
             budget=budget,
-            sensitive=sensitive,
             classes=options.parse_classes(classes) if classes else None,
             regression=regression,
             good_outcome=good_outcome,
             target=target,
             id_column=id_column,
             predictions=predictions,
-            person=person,
-            drop=drop or (),
-            use=use or (),
-            encoding=encoding,
             show=show or (),
             hide=hide or (),
-            roles=options.parse_roles(role),
-            text_encoder=text_encoder,
-            bands=options.parse_bands(bands),
-            sensitive_at_prediction=sensitive_at_prediction,
             strategy=strategy,
             audit_share=audit_share,
             random_state=seed,
+            **columns,
         )
-    columns = list(made.columns.items())
-    width = max(len(name) for name, _ in columns[:_MOST_COLUMNS])
+    readings = list(made.columns.items())
+    width = max(len(name) for name, _ in readings[:_MOST_COLUMNS])
     print(f"Read {data} like this. To read a column otherwise, start again with --role, --drop or --use.\n")
-    for name, reading in columns[:_MOST_COLUMNS]:
+    for name, reading in readings[:_MOST_COLUMNS]:
         print(f"  {name:{width}}  {reading}")
-    if len(columns) > _MOST_COLUMNS:
-        print(f"  and {len(columns) - _MOST_COLUMNS:,} more: fairpick status {shlex.quote(str(project))} --json")
+    if len(readings) > _MOST_COLUMNS:
+        print(f"  and {len(readings) - _MOST_COLUMNS:,} more: fairpick status {shlex.quote(str(project))} --json")
     print(f"\n{made.status(with_model=False)}")
 
 
 def change(
-    project: ProjectPath,
-    budget: Annotated[int | None, Option("--budget", metavar="N", help="The new budget.")] = None,
-    fairness: Annotated[str | None, Option("--fairness", metavar="NAME", help=options.FAIRNESS_HELP)] = None,
-    max_gap: options.MaxGap = None,
-    min_ratio: options.MinRatio = None,
-    radius: options.Radius = None,
-    tolerance: options.Tolerance = None,
-    max_share: options.MaxShare = None,
+    project: Opened,
+    budget: Annotated[int | None, Option(metavar="N", help="The new budget.")] = None,
+    fairness: Annotated[str | None, Option(metavar="NAME", help=options.FAIRNESS_HELP)] = None,
+    *,
+    limits: options.Limits,
 ) -> None:
     """Change a project's budget or fairness target. The labels stay."""
-    from fairpick.project.project import Project
     from fairpick.targets.registry import make_target
 
-    numbers = {"max_gap": max_gap, "min_ratio": min_ratio, "radius": radius, "tolerance": tolerance}
-    numbers["max_share"] = max_share
-    if fairness is None and (budget is None or set(numbers.values()) != {None}):
+    if fairness is None and (budget is None or set(vars(limits).values()) != {None}):
         raise FairpickError("Give --budget, or the whole new target, as in --fairness parity --max-gap 0.03.")
-    opened = Project(project)
-    opened.change(budget=budget, **({} if fairness is None else {"fairness": make_target(fairness, **numbers)}))
-    print(opened.status())
+    project.change(budget=budget, **({} if fairness is None else {"fairness": make_target(fairness, **vars(limits))}))
+    print(project.status())

@@ -6,47 +6,40 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from fairpick.cli.options import Encoding, Force, ProjectPath, Trust
+from fairpick.cli.options import Encoding, Force, OpenedToFit, Trust
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
 
 
 def status(
-    project: ProjectPath,
+    project: OpenedToFit,
     as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
-    trust: Trust = None,
 ) -> None:
     """Say what was spent, how each group fares, and what to do next."""
-    from fairpick.project.project import Project
-
-    summary = Project(project, trusted=trust or ()).status()
+    summary = project.status()
     print(json.dumps(summary.to_dict(), indent=2) if as_json else summary)
 
 
 def export(
-    project: ProjectPath,
-    labels: Annotated[Path | None, Option("--labels", metavar="FILE", help="The labelled rows, as a table.")] = None,
+    project: OpenedToFit,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="The labelled rows, as a table.")] = None,
     every_row: Annotated[bool, Option("--all", help="With --labels: every row of the pool, labelled or not.")] = False,
-    model: Annotated[Path | None, Option("--model", metavar="FILE", help="The model, such as model.json.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="The model, such as model.json.")] = None,
     history: Annotated[
-        Path | None, Option("--history", metavar="FILE", help="Every ask, answer and correction, as a table.")
+        Path | None, Option(metavar="FILE", help="Every ask, answer and correction, as a table.")
     ] = None,
     force: Force = False,
-    trust: Trust = None,
 ) -> None:
     """Write out the labels, the model or the history."""
-    from fairpick.project.project import Project
-
     if not (labels or model or history) or (every_row and not labels):
         raise FairpickError("Say what to write: --labels FILE, --model FILE or --history FILE.")
-    opened = Project(project, trusted=trust or ())
     with progress_bar("Writing"):
-        opened.export(labels=labels, model=model, history=history, every_row=every_row, force=force)
+        project.export(labels=labels, model=model, history=history, every_row=every_row, force=force)
     for name, path in {"labels": labels, "history": history, "model": model}.items():
         if path:
             print(f"Wrote the {name} to {path}.")
     if model:
-        print(opened.fitted().account)
+        print(project.fitted().account)
 
 
 def predict(
@@ -55,7 +48,7 @@ def predict(
     out: Annotated[Path, Option("--out", metavar="FILE", help="The same rows, with a column 'prediction'.")],
     trust: Trust = None,
     text_encoder: Annotated[
-        str | None, Option("--text-encoder", metavar="NAME|DIR", help="Where the model's sentence encoder is now.")
+        str | None, Option(metavar="NAME|DIR", help="Where the model's sentence encoder is now.")
     ] = None,
     encoding: Encoding = None,
     force: Annotated[
@@ -73,7 +66,7 @@ def predict(
 
 
 def plan(
-    project: ProjectPath,
+    project: OpenedToFit,
     width: Annotated[float, Option(metavar="W", help="The interval width that you want.")] = 0.1,
     budget: Annotated[int | None, Option(metavar="N", help="Try another budget.")] = None,
     audit_share: Annotated[float | None, Option(metavar="S", help="Try another audit share.")] = None,
@@ -82,30 +75,24 @@ def plan(
         float | None, Option(metavar="S", help="Your guess at the share of rows that deserve the good outcome.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
-    trust: Trust = None,
 ) -> None:
     """Say what this budget can and cannot prove."""
-    from fairpick.project.project import Project
     from fairpick.workflows import plan as planning
 
-    opened = Project(project, trusted=trust or ())
     made = planning.plan(
-        opened, budget=budget, audit_share=audit_share, width=width, accuracy=accuracy, good_share=good_share
+        project, budget=budget, audit_share=audit_share, width=width, accuracy=accuracy, good_share=good_share
     )
     print(json.dumps(made.to_dict(), indent=2) if as_json else made)
 
 
 def report(
-    project: ProjectPath,
+    project: OpenedToFit,
     out: Annotated[Path, Option(metavar="FILE", help="The page. Its JSON goes beside it.")] = Path("report.html"),
     force: Force = False,
-    trust: Trust = None,
 ) -> None:
     """Write the evidence as a printable page, and as JSON."""
-    from fairpick.project.project import Project
     from fairpick.workflows.report import report_paths, write_report
 
-    opened = Project(project, trusted=trust or ())
     with progress_bar("Auditing"):
-        written = write_report(opened, out, force=force)
+        written = write_report(project, out, force=force)
     print(f"{written.audit.headline}\nWrote {' and '.join(map(str, report_paths(out)))}.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from fairpick.cli import options
-from fairpick.cli.options import Encoding, Force
+from fairpick.cli.options import Force
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
 
@@ -25,7 +25,7 @@ WIDTH = 100
 
 def demo(out: Out = Path("fairpick-demo"), trials: Trials = 10, jobs: Jobs = -1, force: Force = False) -> None:
     """See every strategy at work on census data that comes with fairpick."""
-    from fairpick.workflows.demo import demo as run
+    from fairpick.workflows.simulate import demo as run
 
     print("Predicting income from the Adult census, with men and women to be accepted at nearly the same rate.\n")
     with progress_bar("Simulating") as progress:
@@ -36,44 +36,29 @@ def demo(out: Out = Path("fairpick-demo"), trials: Trials = 10, jobs: Jobs = -1,
 def simulate(
     file: Annotated[Path, Argument(metavar="FILE", help="A labelled table: CSV, TSV, Excel or Parquet.")],
     target: Annotated[str, Option("--target", metavar="COL", help="The column of labels.")],
-    sensitive: options.Sensitive = None,
+    *,
+    columns: options.Columns,
     good_outcome: options.GoodOutcome = None,
     regression: options.Regression = False,
-    person: options.Person = None,
-    drop: options.Drop = None,
-    use: options.Use = None,
     fairness: Annotated[
         str | None,
         Option(
-            "--fairness",
             metavar="NAME",
             help=f"{options.FAIRNESS_HELP} If unset: metric for regression, parity with --sensitive, else none.",
         ),
     ] = None,
-    max_gap: options.MaxGap = None,
-    min_ratio: options.MinRatio = None,
-    radius: options.Radius = None,
-    tolerance: options.Tolerance = None,
-    max_share: options.MaxShare = None,
+    limits: options.Limits,
     strategy: Annotated[
-        list[str] | None,
-        Option("--strategy", metavar="NAME", help="Such as auto or random. Repeatable; if unset, all that suit."),
+        list[str] | None, Option(metavar="NAME", help="Such as auto or random. Repeatable; if unset, all that suit.")
     ] = None,
-    budget: Annotated[int, Option("--budget", metavar="N", help="Labels a campaign.")] = 200,
-    batch_size: Annotated[int, Option("--batch-size", metavar="N", help="Labels a round.")] = 10,
+    budget: Annotated[int, Option(metavar="N", help="Labels a campaign.")] = 200,
+    batch_size: Annotated[int, Option(metavar="N", help="Labels a round.")] = 10,
     checkpoint: Annotated[
-        list[int] | None, Option("--checkpoint", metavar="N", help="Measure at this many labels too. Repeatable.")
+        list[int] | None, Option(metavar="N", help="Measure at this many labels too. Repeatable.")
     ] = None,
     trials: Trials = 10,
-    test_share: Annotated[float, Option("--test-share", metavar="S", help="The share of rows held out.")] = 0.4,
-    max_pool_rows: Annotated[
-        int, Option("--max-pool-rows", metavar="N", help="A larger pool is sampled down to this.")
-    ] = 10_000,
-    bands: options.Bands = None,
-    role: options.Roles = None,
-    text_encoder: options.TextEncoder = None,
-    sensitive_at_prediction: options.SensitiveAtPrediction = False,
-    encoding: Encoding = None,
+    test_share: Annotated[float, Option(metavar="S", help="The share of rows held out.")] = 0.4,
+    max_pool_rows: Annotated[int, Option(metavar="N", help="A larger pool is sampled down to this.")] = 10_000,
     seed: options.Seed = 0,
     jobs: Jobs = -1,
     out: Out = Path("fairpick-simulation"),
@@ -85,15 +70,13 @@ def simulate(
     from fairpick.workflows.simulate import usual_target
 
     # A gap or a ratio without groups should be told that it needs them.
-    name = fairness or usual_target(regression, bool(sensitive) or (max_gap, min_ratio) != (None, None))
-    goal = make_target(
-        name, max_gap=max_gap, min_ratio=min_ratio, radius=radius, tolerance=tolerance, max_share=max_share
-    )
+    needs_groups = bool(columns["sensitive"]) or (limits.max_gap, limits.min_ratio) != (None, None)
+    name = fairness or usual_target(regression, needs_groups)
+    goal = make_target(name, **vars(limits))
     with progress_bar("Simulating") as progress:
         simulation = run(
             file,
             target=target,
-            sensitive=sensitive,
             good_outcome=good_outcome,
             regression=regression,
             fairness=goal,
@@ -104,15 +87,8 @@ def simulate(
             trials=trials,
             test_share=test_share,
             max_pool_rows=max_pool_rows,
-            person=person,
-            drop=drop or (),
-            use=use or (),
-            encoding=encoding,
-            bands=options.parse_bands(bands),
-            roles=options.parse_roles(role),
-            text_encoder=text_encoder,
-            sensitive_at_prediction=sensitive_at_prediction,
             random_state=seed,
+            **columns,
             n_jobs=jobs,
             out=out,
             force=force,
@@ -121,7 +97,7 @@ def simulate(
     _print_findings(simulation, out)
 
 
-def print_paths(out: Path) -> None:
+def _print_paths(out: Path) -> None:
     from fairpick.workflows.output import REPORT, RESULTS
 
     print(f"\nResults: {out / RESULTS}\nReport:  {out / REPORT}")
@@ -136,7 +112,7 @@ def _print_findings(simulation: "Simulation", out: Path) -> None:
     for sentence in findings.sentences():
         print(textwrap.fill(sentence, WIDTH, initial_indent="- ", subsequent_indent="  "))
     print(f"\n{text_table(findings.table())}")
-    print_paths(out)
+    _print_paths(out)
 
 
 class Paper(StrEnum):
@@ -149,20 +125,13 @@ def reproduce(
         Paper, Argument(help='fal: "Fair Active Learning". amf: "Active Approximately Metric-Fair Learning".')
     ],
     data_dir: options.DataDir = None,
-    trials: Annotated[
-        int | None, Option("--trials", metavar="N", help="Random splits. If unset, as many as in the paper.")
-    ] = None,
+    trials: Annotated[int | None, Option(metavar="N", help="Random splits. If unset, as many as in the paper.")] = None,
     adult_pool_rows: Annotated[
-        int | None,
-        Option(
-            "--adult-pool-rows", metavar="N", help="For fal: sample Adult's pool down to this, which is far quicker."
-        ),
+        int | None, Option(metavar="N", help="For fal: sample Adult's pool down to this, which is far quicker.")
     ] = None,
     seed: options.Seed = 0,
     jobs: Jobs = -1,
-    out: Annotated[
-        Path | None, Option("--out", metavar="DIR", help="The folder to write to; fairpick-PAPER if unset.")
-    ] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write to; fairpick-PAPER if unset.")] = None,
     force: Force = False,
 ) -> None:
     """Rerun a paper's experiments, and set each of its claims beside what is measured."""
@@ -184,4 +153,4 @@ def reproduce(
             )
         )
         print(textwrap.fill(claim.measured, WIDTH, initial_indent=" " * 15, subsequent_indent=" " * 15))
-    print_paths(out)
+    _print_paths(out)

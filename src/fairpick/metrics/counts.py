@@ -1,4 +1,4 @@
-"""Group measures from count tables.
+"""Group fairness metrics from count tables.
 
 A table of decisions has shape (..., groups, predicted classes); a confusion table has shape
 (..., true classes, groups, predicted classes). Leading axes hold many tables at once. A rate with no rows behind it

@@ -1,4 +1,4 @@
-"""Group measures on any model's predictions, in any container."""
+"""Group fairness metrics on any model's predictions, in any container."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,4 +1,4 @@
-"""Whether similar rows get similar predictions: the measures of Cao and Lan, on raw rows and any model's numbers."""
+"""Individual fairness: the metrics of Cao and Lan, on raw rows and any model's numbers."""
 
 from typing import Any
 
@@ -108,15 +108,15 @@ def pairs_table(
     pairs = np.column_stack(pairwise.widest_pairs(space, predictions, radius, tolerance, n))
     pairs = pairs[np.argsort(-np.diff(predictions[pairs]).ravel(), kind="stable")]
     squared = np.array([space[pair[:1]].squared_distances(space[pair[1:]]).item() for pair in pairs], np.float64)
-    figures = {
+    columns = {
         "pair": np.arange(1, len(pairs) + 1).repeat(2),
         "row": pairs.ravel(),
         "prediction": predictions[pairs.ravel()],
         "difference": np.diff(predictions[pairs]).repeat(2),
         "distance": np.sqrt(squared.clip(0)).repeat(2),
     }
-    shown = frame[pairs.ravel()].rename(lambda name: f"{name} (data)" if name in figures else name)
-    return pl.DataFrame(figures).hstack(shown)
+    shown = frame[pairs.ravel()].rename(lambda name: f"{name} (data)" if name in columns else name)
+    return pl.DataFrame(columns).hstack(shown)
 
 
 def _read(

@@ -1,4 +1,4 @@
-"""Passes over all pairs of rows, a tile at a time, so that no matrix of all pairs is ever built."""
+"""Tiled passes over all pairs of rows, so that no matrix of all pairs is ever built."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

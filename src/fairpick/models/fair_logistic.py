@@ -155,7 +155,7 @@ def _fit_bounded(
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, limits: Floats, slack: Floats) -> Floats:
-    """The least of the quadratic model subject to ``limits @ step <= slack``, as a least-distance problem.
+    """Quadratic programme: the Newton step subject to ``limits @ step <= slack``, as a least-distance problem.
 
     That is solved exactly by non-negative least squares (Lawson and Hanson, chapter 23).
     """

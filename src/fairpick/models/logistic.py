@@ -23,7 +23,7 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def to_probabilities(logits: Floats) -> Floats:
-    """Shape (rows, classes) from logits of that shape, or from the second of two classes' alone, (rows, 1)."""
+    """Softmax of logits of shape (rows, classes), or the sigmoid of the second of two classes' alone, (rows, 1)."""
     if logits.shape[1] == 1:
         second = sigmoid(logits[:, 0])
         return np.stack([1 - second, second]).T
@@ -41,7 +41,7 @@ def with_intercept(features: Any) -> Any:
 
 
 def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats:
-    """The objective's curvature, class by class.
+    """The objective's Hessian, class by class.
 
     Parameters
     ----------

@@ -94,8 +94,8 @@ class MetricFairRegressor(RegressorMixin, BaseEstimator):
         self.fourier_ = None
         if self.n_fourier is not None:
             gamma = 1 / rows.shape[1] if self.gamma is None else self._checked("gamma", "low high")
-            waves = check_int(self.n_fourier, "n_fourier", 1)
-            self.fourier_ = Fourier.draw(rows.shape[1], waves, gamma, check_random_state(self.random_state))
+            n_fourier = check_int(self.n_fourier, "n_fourier", 1)
+            self.fourier_ = Fourier.draw(rows.shape[1], n_fourier, gamma, check_random_state(self.random_state))
         features = self._features(rows)
         centre, level = features.mean(axis=0), labels.mean(dtype=np.float64)
         features = features - centre

@@ -83,21 +83,21 @@ def create(
         def found(names: Any) -> list[str]:
             return list(dict.fromkeys(source.feature(columns, name) for name in as_list(names)))
 
-        groups, drop, ids, guesses = found(options.sensitive), found(drop), found(id_column), found(predictions)
+        groups, drop, ids, audited = found(options.sensitive), found(drop), found(id_column), found(predictions)
         for name in ids:
             source.check_distinct(snapshot, name)
         options = replace(
             options,
             sensitive=groups or None,
             # Another model's predictions are no part of a distance. For classes they may be all that the table has.
-            drop=drop + guesses if task.regression else drop,
+            drop=drop + audited if task.regression else drop,
             use=found(options.use),
-            for_model=not guesses,
+            for_model=not audited,
             roles={**(options.roles or {}), **dict.fromkeys(ids, "id")},
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)
         vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
-        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *guesses}
+        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *audited}
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
         write_pool(snapshot, folder / ENCODED, schema)
@@ -108,13 +108,13 @@ def create(
             n_rows=len(snapshot),
             task=task,
             budget=budget,
-            audit_share=1.0 if guesses else audit_share,
+            audit_share=1.0 if audited else audit_share,
             reserve=reserve,
             seed=seed,
             strategy_name=strategy if isinstance(strategy, str) else type(strategy).__name__,
             id_column=ids[0] if ids else None,
-            target_column=source.target,
-            predictions_column=guesses[0] if guesses else None,
+            target_column=source.label_column,
+            predictions_column=audited[0] if audited else None,
             shown=shown,
             encoder=schema.encoder,
             grouping=schema.grouping,
@@ -123,7 +123,7 @@ def create(
         # The learner checks the choices, and fills in the numbers of the target once and for all.
         choices = {"strategy": strategy, "estimator": estimator}
         campaign = campaign_for(Folder(folder, settings), fairness, **choices)
-        if not guesses:
+        if not audited:
             _notify_of_labels(campaign.pool, task, source.known, is_named=target is not None)
         stored = {"settings": settings, "fairness": campaign.fairness, "decision": None, **choices}
         reserved = reserve_of(settings, schema.people, source.known)
@@ -158,7 +158,7 @@ class Source:
 
     data: Any
     task: Task
-    target: str | None
+    label_column: str | None
     id_column: str | None
     text: Sequence[str]
     known: dict[int, Label] = field(default_factory=dict)
@@ -175,10 +175,10 @@ class Source:
         start = 0
         for chunk in self._chunks():
             frame = chunk.values
-            if self.target is not None:
-                self.target = self._column(frame.columns, self.target)
-                self._take_labels(frame[self.target], chunk.rows, start)
-                frame = frame[[name for name in frame.columns if name != self.target]]
+            if self.label_column is not None:
+                self.label_column = self._column(frame.columns, self.label_column)
+                self._take_labels(frame[self.label_column], chunk.rows, start)
+                frame = frame[[name for name in frame.columns if name != self.label_column]]
             if self.id_column is not None:
                 self._check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
             if frame.width:
@@ -189,8 +189,9 @@ class Source:
 
     def feature(self, columns: list[str], name: str) -> str:
         """The one of the snapshot's ``columns`` that ``name`` means."""
-        if self._column([*columns, self.target] if self.target else columns, name) == self.target:
-            raise FairpickError(f"The column {self.target!r} holds the labels, so it cannot have another use too.")
+        labels = self.label_column
+        if self._column([*columns, labels] if labels else columns, name) == labels:
+            raise FairpickError(f"The column {labels!r} holds the labels, so it cannot have another use too.")
         return self._column(columns, name)
 
     def _column(self, columns: list[str], name: str) -> str:
@@ -218,7 +219,7 @@ class Source:
 
     def _chunks(self) -> Iterator[Chunk]:
         if self.is_file:
-            as_typed = [self.id_column, None if self.task.regression else self.target, *self.text]
+            as_typed = [self.id_column, None if self.task.regression else self.label_column, *self.text]
             yield from scan_table(
                 self.data, text=[name for name in as_typed if name is not None], encoding=self.encoding
             )
@@ -236,7 +237,7 @@ class Source:
         read: dict[Any, Label | None] = {}
         for position, value, row in zip(filled, labels.gather(filled), rows.gather(filled), strict=True):
             if value not in read:
-                where = f"{self}, row {row}, column {self.target!r}"
+                where = f"{self}, row {row}, column {self.label_column!r}"
                 read[value] = None if self.task.is_blank(value) else saved_label(value, self.task, where)
             if (label := read[value]) is not None:
                 self.known[start + position] = label

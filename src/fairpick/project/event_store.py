@@ -133,7 +133,7 @@ class EventStore:
     def answer(
         self, answers: Iterable[Answer], *, replace: bool = True, source: str | None = None, request: str | None = None
     ) -> WriteResult:
-        checked, receipt = self.checked(answers), WriteResult()
+        checked, result = self.checked(answers), WriteResult()
         with self.writing(request) as new:
             if request in self.requests:
                 return WriteResult(unchanged=len(checked))
@@ -141,16 +141,16 @@ class EventStore:
                 standing = self.history.labels.get(row)
                 is_answered = self.history.status[row] in (Status.LABELLED, Status.SKIPPED)
                 if is_answered and standing == label:
-                    receipt.unchanged += 1
+                    result.unchanged += 1
                 elif is_answered and not replace and (standing is not SKIP or self._was_overruled(row, label)):
-                    receipt.conflicts.append(Conflict(row, label, standing))
+                    result.conflicts.append(Conflict(row, label, standing))
                 else:
-                    receipt.corrected += is_answered
-                    receipt.skipped += not is_answered and label is SKIP
-                    receipt.labelled += not is_answered and label is not SKIP
+                    result.corrected += is_answered
+                    result.skipped += not is_answered and label is SKIP
+                    result.labelled += not is_answered and label is not SKIP
                     who = who or (self.holders[row].who if row in self.holders else None)
                     new.append(StoredEvent(_kind(label), row, label, who=who, source=source))
-        return receipt
+        return result
 
     def undo(self, who: str | None = ANYONE, *, request: str | None = None) -> int | None:
         with self.writing(request) as new:
@@ -233,7 +233,7 @@ def now() -> str:
 
 
 def _is(name: str | None, wanted: str | None) -> bool:
-    return wanted is ANYONE or (name or "").casefold() == " ".join((wanted or "").split()).casefold()
+    return wanted is ANYONE or person(name) == person(" ".join((wanted or "").split()))
 
 
 def _kind(label: Label | None) -> str:

@@ -30,17 +30,17 @@ def label_frames(store: EventStore, every_row: bool = False, typed: bool = False
     settings = store.settings
     unused = list(settings.encoder.unused) if typed and settings.source.lower().endswith(_SHEETS) else []
     types = passthrough_dtypes(store.folder.table.frames(unused)) if unused else {}
-    ledger, latest = store.copy_history(), {entry.row: entry for entry in store.read("entries")}
+    history, latest = store.copy_history(), {entry.row: entry for entry in store.read("entries")}
     if every_row:
         start = 0
         for data in store.folder.table.frames():
-            yield _beside(store, range(start, start + data.height), with_types(data, types), ledger, latest)
+            yield _beside(store, range(start, start + data.height), with_types(data, types), history, latest)
             start += data.height
         return
-    labelled = ledger.rows(Status.LABELLED).tolist()
+    labelled = history.rows(Status.LABELLED).tolist()
     for start in range(0, len(labelled) or 1, _CHUNK_ROWS):
         rows = labelled[start : start + _CHUNK_ROWS]
-        yield _beside(store, rows, with_types(store.folder.table.take(rows), types), ledger, latest)
+        yield _beside(store, rows, with_types(store.folder.table.take(rows), types), history, latest)
 
 
 def history_frame(store: EventStore) -> pl.DataFrame:
@@ -97,24 +97,24 @@ def _was_given(store: EventStore, row_id: str, cell: Any, given: set[tuple[int, 
 
 
 def _beside(
-    store: EventStore, rows: Any, data: pl.DataFrame, ledger: History, latest: dict[int, StoredEvent]
+    store: EventStore, rows: Any, data: pl.DataFrame, history: History, latest: dict[int, StoredEvent]
 ) -> pl.DataFrame:
-    states = [_state(row, ledger, latest.get(row)) for row in rows]
+    states = [_state(row, history, latest.get(row)) for row in rows]
     return pl.DataFrame(
         [
             pl.Series(ROW_ID, [store.ids.of(row) for row in rows], pl.String),
             *data.rename(make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2", *STATE_COLUMNS])),
-            store.task.column([ledger.labels.get(row) for row in rows], LABEL),
+            store.task.column([history.labels.get(row) for row in rows], LABEL),
             *pl.DataFrame(states, dict.fromkeys(STATE_COLUMNS, pl.String), orient="row"),
         ]
     )
 
 
-def _state(row: int, ledger: History, entry: StoredEvent | None) -> tuple[str | None, ...]:
-    if entry is None and row not in ledger.known:
+def _state(row: int, history: History, entry: StoredEvent | None) -> tuple[str | None, ...]:
+    if entry is None and row not in history.known:
         return _STATES[Status.FREE], None, None, None
-    status = Status(ledger.status[row])
+    status = Status(history.status[row])
     if status == Status.FREE:
         return _STATES[status], None, None, None
-    use = "audit" if ledger.is_audit(row) else "training"
+    use = "audit" if history.is_audit(row) else "training"
     return (_STATES[status], use, entry.who, entry.at) if entry else (_STATES[status], use, None, None)

@@ -22,10 +22,10 @@ class Lent:
         return _fingerprint(self.learner) == self._fingerprint
 
 
-def detached(ledger: History) -> History:
+def detached(history: History) -> History:
     """The same history, with notes of its own."""
-    events = (dataclasses.replace(event, note=dict(event.note)) if event.note else event for event in ledger.events)
-    return History(len(ledger.status), ledger.known, events)
+    events = (dataclasses.replace(event, note=dict(event.note)) if event.note else event for event in history.events)
+    return History(len(history.status), history.known, events)
 
 
 def _fingerprint(learner: Campaign) -> bytes | None:

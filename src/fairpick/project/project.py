@@ -68,7 +68,7 @@ class Project:
             raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
         self._store = store = EventStore(self.path, trusted)
         self.settings, self.task, self.ids = store.settings, store.task, store.ids
-        self._thinking = threading.RLock()
+        self._campaign_lock = threading.RLock()
         self._fairness_in_use: Any = None
         self._lent: Lent | None = None
 
@@ -267,8 +267,8 @@ class Project:
         An answer that differs from the standing one is only listed, unless ``replace`` is set.
         """
         returned = read_sheet(self._store, path := Path(path).expanduser(), who, encoding=encoding)
-        receipt = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
-        return dataclasses.replace(receipt, blank=returned.blank, disputed=returned.disputed)
+        result = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
+        return dataclasses.replace(result, blank=returned.blank, disputed=returned.disputed)
 
     def find(self, row_id: str) -> int:
         """The position of the row with this row id, or with this value in the owner's id column."""
@@ -319,7 +319,7 @@ class Project:
 
         Nothing that is done to it is stored, or changes the project.
         """
-        with self._thinking:
+        with self._campaign_lock:
             choices = self._store.read("choices")
             # It is kept for its fitted model, and has a pool of its own, since a caller may write to that too.
             if self._lent is None or not self._lent.is_as_made(choices["fairness"]):
@@ -331,7 +331,7 @@ class Project:
     @contextlib.contextmanager
     def _campaign(self) -> Iterator[Campaign]:
         """The learner or auditor behind the project's own results. Callers may ask it and tell it, and no more."""
-        with self._thinking:
+        with self._campaign_lock:
             campaign, choices = self._own_campaign, self._store.read("choices")
             campaign._history, campaign.budget = self.ledger(), choices["budget"]
             if choices["fairness"] != self._fairness_in_use:
@@ -403,12 +403,12 @@ def draw_batch(learner: Campaign, n: int, audit_share: float) -> list[Event]:
 
     The share is counted over the whole campaign, so that batches of one row keep it too.
     """
-    ledger, start = learner._history, len(learner._history.events)
+    history, start = learner._history, len(learner._history.events)
     n = min(n, learner.remaining)
-    audited = sum(ledger.is_audit(row) and ledger.status[row] != Status.FREE for row in ledger.asks)
-    due = math.floor(audit_share * (ledger.spent + n) + 0.5) - audited
-    trainable = np.count_nonzero((ledger.status == Status.FREE.value) & ~learner.reserved)
+    audited = sum(history.is_audit(row) and history.status[row] != Status.FREE for row in history.asks)
+    due = math.floor(audit_share * (history.spent + n) + 0.5) - audited
+    trainable = np.count_nonzero((history.status == Status.FREE.value) & ~learner.reserved)
     # When either side has run out of rows, the other fills the batch.
     for_audit = learner.ask(min(n, max(due, n - int(trainable), 0)), purpose="audit")
     learner.ask(n - len(for_audit))
-    return ledger.events[start:]
+    return history.events[start:]

@@ -14,7 +14,7 @@ from fairpick.formatting import count, text_table
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
-from fairpick.project.event_store import EventStore, is_from_page
+from fairpick.project.event_store import EventStore, is_from_page, person
 from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
@@ -75,8 +75,8 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON values."""
-        plain = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
-        return {**plain, "audit": None if self.audit is None else self.audit.to_dict()}
+        public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
+        return {**public, "audit": None if self.audit is None else self.audit.to_dict()}
 
     def __repr__(self) -> str:
         known = f" Another {self.known:,} were known at the start." if self.known else ""
@@ -115,25 +115,21 @@ class Summary:
 def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Campaign] | None) -> Summary:
     """Without a ``campaign``, only the counts."""
     choices = store.read("choices")
-    ledger, fairness, budget, settings = (
-        store.copy_history(),
-        from_json(choices["fairness"]),
-        choices["budget"],
-        store.settings,
-    )
-    rows = {name: ledger.rows(status) for name, status in _COUNTED.items()}
-    labels = Counter(ledger.labels.values())
+    history, settings = store.copy_history(), store.settings
+    fairness, budget = from_json(choices["fairness"]), choices["budget"]
+    rows = {name: history.rows(status) for name, status in _COUNTED.items()}
+    labels = Counter(history.labels.values())
     summary = Summary(
         project=name,
         pool_rows=settings.n_rows,
         budget=budget,
-        spent=ledger.spent,
-        remaining=max(0, budget - ledger.spent),
+        spent=history.spent,
+        remaining=max(0, budget - history.spent),
         labelled=len(rows["labelled"]),
         skipped=len(rows["skipped"]),
         pending=len(rows["pending"]),
-        known=len(ledger.known),
-        audit_rows={name: len(ledger.rows(status, "audit")) for name, status in _COUNTED.items()},
+        known=len(history.known),
+        audit_rows={name: len(history.rows(status, "audit")) for name, status in _COUNTED.items()},
         classes={str(name): labels[name] for name in store.task.classes},
         groups=_by_group(store, rows),
         labellers=_by_labeller(store),
@@ -167,7 +163,7 @@ def _by_labeller(store: EventStore) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = {}
     spellings: dict[str, str] = {}
     for entry in [*store.standing_answers(), *store.held()]:
-        name = spellings.setdefault((entry.who or "").casefold(), entry.who or "")
+        name = spellings.setdefault(person(entry.who), entry.who or "")
         counts.setdefault(name, dict.fromkeys(_COUNTED, 0))[_KINDS.get(entry.kind, "pending")] += 1
     return dict(sorted(counts.items()))
 

@@ -120,12 +120,12 @@ def pair_rule(evidence: AuditData) -> str | None:
 
 def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str]:
     """How the labels were chosen."""
-    ledger, counts, lines = learner._history, audit.counts, []
+    history, counts, lines = learner._history, audit.counts, []
     if not isinstance(learner, ActiveLearner):
         lines.append("No label was used for training: the model came from elsewhere.")
     else:
-        trained = ledger.rows(Status.LABELLED, "train").tolist()
-        picked, known = sum(row in ledger.asks for row in trained), sum(row in ledger.known for row in trained)
+        trained = history.rows(Status.LABELLED, "train").tolist()
+        picked, known = sum(row in history.asks for row in trained), sum(row in history.known for row in trained)
         strategy = project.settings.strategy_name if project else type(learner.strategy).__name__
         origins = {
             f'picked by the strategy "{strategy}"': picked,

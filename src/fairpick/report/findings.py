@@ -59,7 +59,7 @@ class Findings:
 
     @property
     def rows(self) -> list[str]:
-        """The strategies, and then the yardsticks."""
+        """The strategies, and then the baselines."""
         return [*self.simulation.strategies, *[EVERY_LABEL] * self.simulation.design.every_label, CONSTANT]
 
     def name(self, strategy: str) -> str:

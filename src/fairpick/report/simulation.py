@@ -65,10 +65,10 @@ def _learning(findings: Findings, legend: dict[str, str], measure: str, model: s
         )
         for name, colour in legend.items()
     ]
-    yardsticks = [
+    baselines = [
         name for name in findings.rows if name not in legend and (name != CONSTANT or measure == findings.quality)
     ]
-    levels = {findings.name(name): simulation.estimate(measure, name, model).mean for name in yardsticks}
+    levels = {findings.name(name): simulation.estimate(measure, name, model).mean for name in baselines}
     if bound and measure == bound[0]:
         levels["target"] = bound[1]
     title = metric(measure).title + f", {model} model" * (len(findings.models) > 1)

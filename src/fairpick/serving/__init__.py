@@ -1,1 +1,1 @@
-"""Lending a project's rows to a team at the labelling page."""
+"""Leasing a project's rows to a team at the labelling page."""

@@ -1,4 +1,4 @@
-"""Rows that are picked ahead of need.
+"""Prefetching: rows that are picked ahead of need.
 
 They are kept in memory alone, and enter the record one by one as they are shown. So they cost no budget and keep no row
 from the commands, and a server that is killed leaves none behind.
@@ -8,28 +8,24 @@ import math
 import random
 import time
 from collections import deque
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from fairpick.history import Event, Status
-from fairpick.project.project import draw_batch
+from fairpick.project.project import Project, draw_batch
 from fairpick.serving.views import RowView, row_views
 
-if TYPE_CHECKING:
-    from fairpick.project.project import Project
-
-
-# Rows that are picked far ahead come from an older model, so the stock is as small as the pace allows.
+# Rows that are picked far ahead come from an older model, so the buffer is as small as the pace allows.
 _LEAST, _MOST = 6, 200
-_PICKS_AHEAD = 4  # the stock lasts as long as this many picks take
+_PICKS_AHEAD = 4  # the buffer lasts as long as this many picks take
 _PACE_SECONDS = 5  # the least time over which the pace is measured
 
 
 class Pick(NamedTuple):
     event: Event
-    card: RowView
+    view: RowView
 
 
-def pick_ahead(project: "Project", n: int, ahead: list[Event]) -> list[Pick]:
+def pick_ahead(project: Project, n: int, ahead: list[Event]) -> list[Pick]:
     """Up to ``n`` rows to follow those ``ahead``, in the order in which to show them. Nothing is stored."""
     with project._campaign() as learner:
         learner._history.extend([event for event in ahead if learner._history.status[event.row] == Status.FREE])
@@ -45,7 +41,7 @@ def pick_ahead(project: "Project", n: int, ahead: list[Event]) -> list[Pick]:
 class PrefetchBuffer:
     """The rows that are ready, and how many more to pick.
 
-    ``outside`` is always the record's count of entries from elsewhere. Once it has moved, the stock is stale: its
+    ``outside`` is always the record's count of entries from elsewhere. Once it has moved, the buffer is stale: its
     training rows serve until fresh ones arrive, and its audit draws are void.
     """
 
@@ -56,16 +52,16 @@ class PrefetchBuffer:
         self._taken_at: deque[float] = deque(maxlen=10 * _MOST)
 
     def events(self, outside: int) -> list[Event]:
-        """The rows that may be lent, in order."""
+        """The rows that may be leased, in order."""
         events = [pick.event for pick in self._picks.values()]
         return events if outside == self._outside else [event for event in events if event.purpose != "audit"]
 
     def take(self, row: int) -> RowView | None:
-        """Remove a row that has been lent or answered."""
+        """Remove a row that has been leased or answered."""
         if (pick := self._picks.pop(row, None)) is None:
             return None
         self._taken_at.append(time.monotonic())
-        return pick.card
+        return pick.view
 
     def order(self, outside: int, labellers: int, remaining: int) -> tuple[int, list[Event]]:
         """How many rows to pick now, if any, and the rows that they will follow."""
@@ -76,7 +72,7 @@ class PrefetchBuffer:
         return (0 if len(ahead) > low else max(0, min(low, remaining - len(ahead)))), ahead
 
     def add(self, picks: list[Pick], outside: int, seconds: float) -> None:
-        """Take delivery of what was ordered when the count stood at ``outside``."""
+        """Add the picks that were ordered when the count stood at ``outside``."""
         if outside != self._outside:
             self._picks, self._outside = {}, outside
         self._picks.update((pick.event.row, pick) for pick in picks)

@@ -1,4 +1,4 @@
-"""The labelling desk: it lends rows to a team one at a time, and keeps the next ones ready."""
+"""The annotation queue: it leases rows to a team one at a time, and keeps the next ones ready."""
 
 import contextlib
 import threading
@@ -21,7 +21,7 @@ LEASE_SECONDS = 600
 _PRESENT_SECONDS = 120
 _TICK_SECONDS = 1
 _RETRY_SECONDS = 10
-_CARDS_KEPT = 1000
+_VIEWS_KEPT = 1000
 
 View = dict[str, Any]
 
@@ -51,7 +51,7 @@ class AnnotationQueue:
         self._lock = threading.RLock()
         self._wake = threading.Event()
         self._due: dict[str, float] = {}  # when each person's lease ends
-        self._cards: dict[int, RowView] = {}
+        self._views: dict[int, RowView] = {}
         self._exhausted = False  # the last pick found no row
 
     @contextlib.contextmanager
@@ -112,8 +112,8 @@ class AnnotationQueue:
         """The labeller's standing answers, latest first."""
         answers = self.project.answers(_named(name))[::-1]
         some = answers[offset : offset + limit]
-        cards = self._row_views([entry.row for entry in some])
-        lines = [{**card, "label": self._shown(e.label), "at": e.at} for card, e in zip(cards, some, strict=True)]
+        views = self._row_views([entry.row for entry in some])
+        lines = [{**view, "label": self._shown(e.label), "at": e.at} for view, e in zip(views, some, strict=True)]
         return {"answers": lines, "total": len(answers)}
 
     def is_present(self, name: str) -> bool:
@@ -121,7 +121,7 @@ class AnnotationQueue:
         return person(labeller(name)) in self._present()
 
     def refill(self) -> None:
-        """Pick more rows if the stock is low. Labellers are not held up meanwhile."""
+        """Pick more rows if the buffer is low. Labellers are not held up meanwhile."""
         with self._lock:
             remaining, outside = self.project.remaining, self.project._store.off_page
             n, ahead = self._buffer.order(outside, len(self._present()), remaining)
@@ -129,7 +129,7 @@ class AnnotationQueue:
             start = time.monotonic()
             picks = self._run(pick_ahead, n, ahead)
             with self._lock:
-                # A stale stock goes on serving while its successor is picked, so the two may share rows.
+                # A stale buffer goes on serving while its successor is picked, so the two may share rows.
                 free = self._leases.free(pick.event.row for pick in picks)
                 self._buffer.add([pick for pick in picks if pick.event.row in free], outside, time.monotonic() - start)
                 self._exhausted = not picks
@@ -167,8 +167,8 @@ class AnnotationQueue:
         with self._lock:
             self._due[person(who)] = time.monotonic() + self.lease_seconds
             yield who
-            if (row := self._leases.standing(who).row) is not None and (card := self._buffer.take(row)) is not None:
-                self._remember({row: card})
+            if (row := self._leases.standing(who).row) is not None and (view := self._buffer.take(row)) is not None:
+                self._remember({row: view})
         self._wake.set()
 
     def _lease(self, who: str) -> None:
@@ -201,17 +201,17 @@ class AnnotationQueue:
         return label if label is SKIP or self.project.task.regression else str(label)
 
     def _row_views(self, rows: list[int]) -> list[RowView]:
-        cards = {row: card for row in rows if (card := self._cards.get(row)) is not None}
-        if missing := [row for row in rows if row not in cards]:
-            cards.update(zip(missing, row_views(self.project, missing), strict=True))
-            self._remember(cards)
-        return [cards[row] for row in rows]
+        views = {row: view for row in rows if (view := self._views.get(row)) is not None}
+        if missing := [row for row in rows if row not in views]:
+            views.update(zip(missing, row_views(self.project, missing), strict=True))
+            self._remember(views)
+        return [views[row] for row in rows]
 
-    def _remember(self, cards: dict[int, RowView]) -> None:
+    def _remember(self, views: dict[int, RowView]) -> None:
         with self._lock:
-            self._cards.update(cards)
-            for row in list(self._cards)[:-_CARDS_KEPT]:
-                del self._cards[row]
+            self._views.update(views)
+            for row in list(self._views)[:-_VIEWS_KEPT]:
+                del self._views[row]
 
 
 def _named(name: str) -> str:

@@ -1,23 +1,20 @@
 """What the pages show, as JSON values: rows for labellers, and findings for the owner."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
 from fairpick.audit.intervals import Interval
 from fairpick.metrics.registry import metric
-
-if TYPE_CHECKING:
-    from fairpick.project.project import Project
-
+from fairpick.project.project import Project
 
 RowView = dict[str, Any]
 
 _OF_THE_MODEL = ("model", "problem", "audit", "next_step")
 
 
-def row_views(project: "Project", rows: list[int]) -> list[RowView]:
+def row_views(project: Project, rows: list[int]) -> list[RowView]:
     """Each row's id, and the cells that labellers may see, as text. Nothing tells how the row was picked."""
     data = project.rows(rows)
     columns = [_texts(column) for column in data]
@@ -33,7 +30,7 @@ def _texts(column: pl.Series) -> list[str | None]:
     return [None if cell is None else str(cell) for cell in column]
 
 
-def progress(project: "Project", is_present: Callable[[str], bool], picking_problem: str | None) -> dict[str, Any]:
+def progress(project: Project, is_present: Callable[[str], bool], picking_problem: str | None) -> dict[str, Any]:
     """The counts of ``Project.status``, and who is at the page. It needs no fit."""
     revision, summary = project.revision, project.status(with_model=False).to_dict()
     return {
@@ -44,16 +41,16 @@ def progress(project: "Project", is_present: Callable[[str], bool], picking_prob
     }
 
 
-def findings(project: "Project") -> dict[str, Any]:
+def findings(project: Project) -> dict[str, Any]:
     """The current model's account and audit, and the audit's figures in words."""
     revision, summary = project.revision, project.status()
     found = {"revision": revision, "model": summary.model, "problem": summary.problem}
     if (audit := summary.audit) is None:
         return {**found, "audit": None, "words": None}
     words: dict[str, Any] = {
-        "figures": {name: _words(name, figure) for name, figure in audit.items()},
+        "figures": {name: _words(name, estimate) for name, estimate in audit.items()},
         "groups": {
-            group: {name: _words(name, figure) for name, figure in each.figures.items()}
+            group: {name: _words(name, estimate) for name, estimate in each.figures.items()}
             for group, each in audit.groups.items()
         },
     }
@@ -63,6 +60,6 @@ def findings(project: "Project") -> dict[str, Any]:
     return {**found, "audit": audit.to_dict(), "words": words}
 
 
-def _words(name: str, figure: Interval) -> dict[str, str]:
-    value, interval = figure.parts(name)
+def _words(name: str, estimate: Interval) -> dict[str, str]:
+    value, interval = estimate.parts(name)
     return {"title": metric(name).title, "value": value, "interval": interval}

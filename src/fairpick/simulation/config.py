@@ -22,7 +22,7 @@ from fairpick.targets.base import FairnessTarget
 from fairpick.targets.metric_fairness import pair_rule
 
 PLAIN, CONSTRAINED = "plain", "constrained"
-# Two yardsticks stand among the strategies.
+# Two baselines stand among the strategies.
 CONSTANT, EVERY_LABEL = "constant", "every label"
 
 MAX_TRIALS = 10_000

@@ -65,7 +65,7 @@ class Simulation:
 
     @property
     def strategies(self) -> list[str]:
-        """The strategies' names, without the two yardsticks."""
+        """The strategies' names, without the two baselines."""
         return list(self.design.strategies)
 
     @property

@@ -24,7 +24,6 @@ from fairpick.simulation.splits import Split
 from fairpick.targets.base import bounds_of
 
 Progress = Callable[[int, int], Any]
-
 Record = dict[str, Any]
 
 TOO_FEW_LABELS, UNREACHABLE = "too few labels for a model", "target unreachable"
@@ -74,9 +73,9 @@ def replay(table: LabelledTable, design: Design, *, n_jobs: int = -1, progress: 
 
 
 def _job(split: Split, design: Design, name: str | None) -> tuple[list[Record], list[str], list[str]]:
-    """A strategy's records or, with no name, the yardsticks'; the groups that they leave out; and any notices."""
+    """A strategy's records or, with no name, the baselines'; the groups that they leave out; and any notices."""
     with collected_notices() as notices:
-        records = list(yardsticks(split, design) if name is None else campaign(split, design, name))
+        records = list(baselines(split, design) if name is None else campaign(split, design, name))
         groups = split.pool.grouping.names if split.pool.grouping else []
         return records, list(itertools.compress(groups, ~evaluated_groups(split))), notices
 
@@ -113,7 +112,7 @@ def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
         yield from _records(split, design, learner, name, checkpoint, seconds)
 
 
-def yardsticks(split: Split, design: Design) -> Iterator[Record]:
+def baselines(split: Split, design: Design) -> Iterator[Record]:
     """Records of the majority class or the mean and, if wanted, of the models that every label gives."""
     labels = split.pool_labels
     constant = _Constant(split.task.constant(labels)[0])

@@ -44,9 +44,9 @@ class Outcome:
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
-    """Every measure that suits the task and, under a target, ``target_met`` as 1 or 0. NaN where undefined."""
+    """Every metric that suits the task and, under a target, ``target_met`` as 1 or 0. NaN where undefined."""
     split = outcome.split
-    values = _of_numbers(outcome) if split.task.regression else _of_classes(outcome)
+    values = _regression_metrics(outcome) if split.task.regression else _classification_metrics(outcome)
     if bounds := bounds_of(split.fairness):
         excess = np.max([bound.excess(values.get(metric(bound.metric).column, np.nan)) for bound in bounds])
         values["target_met"] = np.nan if np.isnan(excess) else excess <= 1e-12
@@ -67,7 +67,7 @@ def evaluated_groups(split: Split) -> NDArray[np.bool_]:
     return np.ones(split.pool.n_groups, bool)
 
 
-def _of_classes(outcome: Outcome) -> dict[str, Any]:
+def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
     split, predicted = outcome.split, outcome.predictions
     true, good, n_classes = split.test_labels, split.task.good, len(split.task.classes)
     is_right = predicted == true
@@ -93,7 +93,7 @@ def _of_classes(outcome: Outcome) -> dict[str, Any]:
     return values | {RATE + name: rate for name, rate in zip(split.pool.grouping.names, rates, strict=True)}
 
 
-def _of_numbers(outcome: Outcome) -> dict[str, Any]:
+def _regression_metrics(outcome: Outcome) -> dict[str, Any]:
     errors = outcome.predictions - outcome.split.test_labels
     values = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()}
     if target := pair_rule(outcome.split.fairness):

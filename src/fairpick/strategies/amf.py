@@ -55,16 +55,16 @@ class AMF:
     def select(self, state: State, n: int) -> Rows:
         pool, model, target = state.pool, state.model, self._target(state)
         radius, tolerance = target.resolved_parameters(state.training)
-        ruler = state.training.cached(("ruler", distance_key(target.distance)), lambda: target.ruler(pool))
+        distance = state.training.cached(("ruler", distance_key(target.distance)), lambda: target.ruler(pool))
 
         if self.stop and len(state.training.rows) > pool.width:
             rows = pool.sample(_SAMPLE_ROWS)
             values = model.predict(pool.take(rows))
-            share = pair_share(unfair_partners(ruler.space(rows), values, radius, tolerance))
+            share = pair_share(unfair_partners(distance.space(rows), values, radius, tolerance))
             if share <= target.max_share and values.std() > NEARLY_CONSTANT * state.training.labels.std():
                 return np.zeros(0, np.intp)
         rows = state.training.rows if self.pair_with == "labelled" else state.sample(_SAMPLE_ROWS)
-        rule = _Rule(ruler, ruler.space(rows), model.predict(pool.take(rows)), radius, tolerance)
+        rule = _Rule(distance, distance.space(rows), model.predict(pool.take(rows)), radius, tolerance)
         found = np.zeros(0, np.intp) if _is_too_flat(model, rule) else _search(state, rule, n)
         if len(found) < 2 * n:
             others = state.sample(_FIRST_TRY + 4 * n)
@@ -92,7 +92,7 @@ def _setting(estimator: object, name: str) -> float | None:
 class _Rule:
     """Eq. 8, for given partners and their predictions."""
 
-    ruler: DistanceMetric
+    distance: DistanceMetric
     partners: Space
     values: Floats
     radius: float
@@ -105,7 +105,7 @@ class _Rule:
         found, step = [possible[:0]], max(256, _TILE_PAIRS // len(self.values))
         for start in range(0, len(possible), step):
             part = possible[start : start + step]
-            close = within(self.partners.squared_distances(self.ruler.space(rows[part])), self.radius)
+            close = within(self.partners.squared_distances(self.distance.space(rows[part])), self.radius)
             near = close.any(axis=0)
             own = values[part[near]]
             found.append(part[near][(close[:, near] & ((own > highs) | (own < lows))).any(axis=0)])
@@ -130,7 +130,7 @@ def _search(state: State, rule: _Rule, n: int) -> Rows:
 
 def _is_too_flat(model: object, rule: _Rule) -> bool:
     """Whether this is a linear model that cannot change by the tolerance within the radius, so no row qualifies."""
-    stretch = rule.ruler.stretch
-    if not isinstance(model, LinearRegressor) or rule.ruler.function or stretch.ndim > 1 or not stretch.all():
+    stretch = rule.distance.stretch
+    if not isinstance(model, LinearRegressor) or rule.distance.function or stretch.ndim > 1 or not stretch.all():
         return False
     return bool(np.linalg.norm(model.coefficients[:-1] / stretch) * rule.radius < rule.tolerance)

@@ -12,7 +12,6 @@ from fairpick.strategies.base import Picks, State, Strategy
 
 _SHORTLIST_FACTOR = 5
 _PLACED_FEATURES = 1000
-
 _MANY_ROWS = 200_000
 
 
@@ -26,10 +25,10 @@ def _distinct_first(pool: Pool, ranked: Rows, n: int) -> tuple[Rows, bool]:
     size = n
     while True:
         head = ranked[:size]
-        prints = pool.take(head).row_hashes()
-        if len(head) == n and len(set(prints.tolist())) == n:
+        hashes = pool.take(head).row_hashes()
+        if len(head) == n and len(set(hashes.tolist())) == n:
             return head, True
-        firsts = np.sort(np.unique(prints, return_index=True)[1])
+        firsts = np.sort(np.unique(hashes, return_index=True)[1])
         if len(firsts) >= n:
             return head[firsts[:n]], True
         if size >= len(ranked):
@@ -60,7 +59,7 @@ def placed(pool: Pool, rows: Rows) -> NDArray[np.float64]:
 
 
 def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
-    """The row of highest score, then others of high score that are unlike the batch and the pending rows so far."""
+    """Greedy max-min diversity: the row of highest score, then high ones unlike the batch and pending rows."""
     if n == 1:
         return top_k(state, rows, scores, 1)
     shortlist = top_k(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
@@ -73,14 +72,14 @@ def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     enough = spacings[len(spacings) // 2] / 2 + 1e-6
     lengths, merit = _squared_lengths(points), 1 - 0.5 / len(spacings) * np.arange(len(points))
     nearest = (lengths[:, None] + _squared_lengths(pending) - 2 * (points @ pending.T)).min(axis=1, initial=enough)
-    # A row's worth is its merit times its squared distance from the nearest pick, which one product gives.
-    worth, ones = merit * np.maximum(nearest, 0), np.ones(len(points))
+    # A row's gain is its merit times its squared distance from the nearest pick, which one product gives.
+    gains, ones = merit * np.maximum(nearest, 0), np.ones(len(points))
     own, other = np.vstack([-2 * points.T, ones, lengths]) * merit, np.vstack([points.T, lengths, ones]).T
     picked = [0]
     for _ in range(n - 1):
-        np.minimum(worth, other[picked[-1]] @ own, out=worth)
-        worth[picked[-1]] = -np.inf
-        picked.append(int(worth.argmax()))
+        np.minimum(gains, other[picked[-1]] @ own, out=gains)
+        gains[picked[-1]] = -np.inf
+        picked.append(int(gains.argmax()))
     return shortlist[picked]
 
 
@@ -89,7 +88,7 @@ def _squared_lengths(points: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def cold_start(state: State, n: int) -> Rows:
-    """Random rows, with every group getting its turn: half in equal parts, half by size."""
+    """Stratified random rows, the groups taking turns: half in equal parts, half by size."""
     groups = state.pool.groups + 1  # rows without a group make one more
     rows = state.candidates
     sizes = np.bincount(groups[rows], minlength=state.pool.n_groups + 1)

@@ -37,10 +37,10 @@ class Cluster:
         from sklearn.cluster import KMeans
 
         size = min(max(round(self.breadth * n), _LEAST_SHORTLIST), len(state.candidates))
-        novelty, reach = IGSScores(state), 4 * size
+        igs, reach = IGSScores(state), 4 * size
         while True:  # further down only if the best rows are copies of each other
-            top = novelty.best(reach)
-            shortlist = top_k(state, state.candidates[top], novelty.scores[top], size)
+            top = igs.best(reach)
+            shortlist = top_k(state, state.candidates[top], igs.scores[top], size)
             distinct = len(np.unique(state.pool.take(shortlist).row_hashes()))
             if distinct == size or reach >= len(state.candidates):
                 break

@@ -60,7 +60,7 @@ def alpha_now(alpha: Alpha, state: State) -> float:
 
 
 def minmax_scale(values: Floats) -> Floats:
-    """From 0 at the least to 1 at the greatest. A term that is constant, but for rounding, is 0."""
+    """Min-max scaling to [0, 1]. A term that is constant, but for rounding, is 0."""
     low, high = values.min(), values.max()
     if high - low <= 1e-15 + 16 * np.finfo(values.dtype).eps * abs(high):
         return np.zeros_like(values)
@@ -109,9 +109,9 @@ class FAL:
         if alpha == 1:
             return Uncertainty().select(state, n)
         probabilities = state.pool.apply(state.model.probabilities)[state.available][:, state.model.seen]
-        doubts = minmax_scale(entropy(probabilities))
-        listed = self._shortlist(state, doubts, n)
-        rows, probabilities, merit = state.candidates[listed], probabilities[listed], alpha * doubts[listed]
+        entropies = minmax_scale(entropy(probabilities))
+        listed = self._shortlist(state, entropies, n)
+        rows, probabilities, merit = state.candidates[listed], probabilities[listed], alpha * entropies[listed]
         lookahead = LookAhead(state.training, measure, self.n_jobs)
         expected = (probabilities * lookahead.after(rows)).sum(axis=1)
         is_exact = np.full(len(rows), lookahead.is_exact(rows))

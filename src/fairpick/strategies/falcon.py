@@ -16,7 +16,7 @@ from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
-from fairpick.strategies.uncertainty import doubt
+from fairpick.strategies.uncertainty import uncertainty_scores
 from fairpick.targets.base import bounds_of
 
 _RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -66,14 +66,14 @@ class Falcon:
             return Picks(validation, notes)
         cells = [cell for cell in cells if np.count_nonzero(state.pool.groups[rows] == cell[0]) >= n]
         if cells and state.rng.random() < self.fair_share:
-            chances = self._chances(state.ledger, cells, gap)
-            arm = int(state.rng.choice(len(chances), p=chances))
+            arm_proba = self._arm_proba(state.ledger, cells, gap)
+            arm = int(state.rng.choice(len(arm_proba), p=arm_proba))
             (group, label), risk = cells[arm // len(_RISKS)], _RISKS[arm % len(_RISKS)]
             scores = (state.pool.groups[rows] == group) - np.abs(probabilities[rows, label] - (1 - risk))
             picked = top_k(state, rows, scores, n)
-            note = note | {"cells": cells, "arm": arm, "chance": float(chances[arm]), "wanted": label}
+            note = note | {"cells": cells, "arm": arm, "chance": float(arm_proba[arm]), "wanted": label}
         else:
-            picked = spread(state, rows, doubt(state)[is_left[state.available]], n)
+            picked = spread(state, rows, uncertainty_scores(state)[is_left[state.available]], n)
         return Picks(np.concatenate([validation, picked]), notes + [note] * n)
 
     def weights(self, training: TrainingSet, ledger: History) -> Floats:
@@ -92,9 +92,9 @@ class Falcon:
             return np.zeros(0, np.intp)
         return top_k(state, state.candidates, state.rng.random(len(state.candidates)), min(due, n))
 
-    def _chances(self, ledger: History, cells: list[Cell], gap: float) -> Floats:
-        """EXP3's chance of each arm, replayed from the history. Each set of cells has a bandit of its own."""
-        asks = [event for event in ledger.events if event.note and "gap" in event.note]
+    def _arm_proba(self, history: History, cells: list[Cell], gap: float) -> Floats:
+        """EXP3's probability of each arm, replayed from the history. Each set of cells has a bandit of its own."""
+        asks = [event for event in history.events if event.note and "gap" in event.note]
         rounds = [*{event.round: event.note or {} for event in asks}.values(), {"gap": gap}]
 
         def is_own(note: Mapping[str, Any]) -> bool:

@@ -15,7 +15,6 @@ from fairpick.strategies.base import State
 from fairpick.strategies.batch import top_k
 
 _SHORTLIST = 1024
-
 _TILE_PAIRS = 2**16
 
 
@@ -30,14 +29,14 @@ class Greedy:
     task: ClassVar[str] = "regression"
 
     def select(self, state: State, n: int) -> Rows:
-        rows, novelty = state.candidates, IGSScores(state)
+        rows, igs = state.candidates, IGSScores(state)
         picked = np.zeros(0, np.intp)
         while len(picked) < n:
             # Scores only fall as rows are picked, so none outside the shortlist can win while one inside beats the bar.
-            top = novelty.best(_SHORTLIST)
-            current = novelty.scores[top]
+            top = igs.best(_SHORTLIST)
+            current = igs.scores[top]
             bar, start = current.min() if len(top) < len(rows) else 0, len(picked)
-            space, values = novelty.placed(rows[top])
+            space, values = igs.placed(rows[top])
             while len(picked) < n and current[best := current.argmax()] >= bar and current[best] > 0:
                 picked = np.append(picked, top[best])
                 current = np.minimum(current, least_products(space, values, space[[best]], values[[best]]))
@@ -45,12 +44,12 @@ class Greedy:
             if len(picked) == start:  # the model is constant, or only copies are left
                 rest = np.delete(rows, picked)
                 return np.concatenate([rows[picked], top_k(state, rest, state.rng.random(len(rest)), n - start)])
-            novelty.add(picked[start:])
+            igs.add(picked[start:])
         return rows[picked]
 
 
 class IGSScores:
-    """Each candidate's squared score, worked out only if the row could be among the best.
+    """Lazy iGS: each candidate's squared score, worked out only if the row could be among the best.
 
     Until then ``scores`` holds an upper bound: most predictions lie so near some label that no distance could make up
     for it. For pending rows and those passed to :meth:`add`, the prediction stands in for the label.

@@ -20,7 +20,7 @@ from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.fal import check_lookahead_options, minmax_scale
 from fairpick.strategies.fbc import CovarianceGain, group_covariances, linear_slopes
-from fairpick.strategies.uncertainty import doubt
+from fairpick.strategies.uncertainty import uncertainty_scores
 
 _NOTE = "fairer_if"
 _ROUNDING = 1e-12
@@ -60,7 +60,7 @@ class Nested:
     def select(self, state: State, n: int) -> Rows | Picks:
         lookahead = LookAhead(state.training, PoolMeasure(self.measure, state.pool, state.task), self.n_jobs)
         size = min(self.shortlist if n == 1 else max(self.shortlist, 3 * n), len(state.candidates))
-        rows = top_k(state, state.candidates, doubt(state), size)
+        rows = top_k(state, state.candidates, uncertainty_scores(state), size)
         block, seen = state.pool.take(rows), state.model.seen
         probabilities = state.model.probabilities(block)[:, seen]
         if self.term == "lookahead":

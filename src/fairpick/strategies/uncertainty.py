@@ -23,7 +23,7 @@ class Uncertainty:
     task: ClassVar[str] = "classes"
 
     def select(self, state: State, n: int) -> Rows:
-        return spread(state, state.candidates, doubt(state), n)
+        return spread(state, state.candidates, uncertainty_scores(state), n)
 
 
 def entropy(probabilities: Floats) -> Floats:
@@ -31,12 +31,12 @@ def entropy(probabilities: Floats) -> Floats:
     return -(probabilities * np.log(np.maximum(probabilities, 1e-300))).sum(axis=-1)
 
 
-def doubt(state: State) -> Floats:
+def uncertainty_scores(state: State) -> Floats:
     """A score for each candidate that ranks them as entropy does."""
-    return state.pool.apply(partial(_doubt, state.model))[state.available]
+    return state.pool.apply(partial(_uncertainty, state.model))[state.available]
 
 
-def _doubt(model: Any, block: Block) -> Floats:
+def _uncertainty(model: Any, block: Block) -> Floats:
     if not isinstance(model, LinearClassifier):
         return entropy(model.probabilities(block))
     logits = model.logits(block, np.float32)

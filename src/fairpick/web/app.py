@@ -28,12 +28,12 @@ _REPORT_POLICY = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-in
 
 
 def make_app(
-    desk: AnnotationQueue, run: Runner, tokens: Tokens, site: Site, labeller_link: str, question: str | None = None
+    queue: AnnotationQueue, run: Runner, tokens: Tokens, site: Site, labeller_link: str, question: str | None = None
 ) -> ASGIApp:
     """The ASGI application. ``run`` does the owner's slow work."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.include_router(labeller_routes(desk, question))
-    app.include_router(owner_routes(desk, run, labeller_link))
+    app.include_router(labeller_routes(queue, question))
+    app.include_router(owner_routes(queue, run, labeller_link))
     for file in _STATIC.iterdir():
         if PurePath(file.name).suffix in _TYPES:
             app.add_route(_PAGES.get(file.name, f"/static/{file.name}"), _sender(file))

@@ -37,8 +37,8 @@ class Label(Skip):
     decimal_mark: Literal[".", ","] = "."
 
 
-def labeller_routes(desk: AnnotationQueue, question: str | None) -> APIRouter:
-    router, project = APIRouter(prefix="/api"), desk.project
+def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
+    router, project = APIRouter(prefix="/api"), queue.project
 
     @router.get("/project")
     def describe(request: Request, name: str = "") -> dict[str, Any]:
@@ -47,29 +47,29 @@ def labeller_routes(desk: AnnotationQueue, question: str | None) -> APIRouter:
             "role": request.scope["role"],
             "question": question,
             "classes": [str(label) for label in project.task.classes],
-            "lease_seconds": desk.lease_seconds,
-            "name_in_use": desk.is_present(name),
+            "lease_seconds": queue.lease_seconds,
+            "name_in_use": queue.is_present(name),
         }
 
     @router.post("/next")
     def next_row(body: Named) -> dict[str, Any]:
-        return desk.next(body.name)
+        return queue.next(body.name)
 
     @router.post("/label")
     def label(body: Label) -> dict[str, Any]:
-        return desk.answer(**body.model_dump())
+        return queue.answer(**body.model_dump())
 
     @router.post("/skip")
     def skip(body: Skip) -> dict[str, Any]:
-        return desk.answer(**body.model_dump(), label=SKIP)
+        return queue.answer(**body.model_dump(), label=SKIP)
 
     @router.post("/undo")
     def undo(body: Write) -> dict[str, Any]:
-        return desk.undo(body.name, request=body.request)
+        return queue.undo(body.name, request=body.request)
 
     @router.post("/lease")
     def lease(body: Lease) -> dict[str, Any]:
-        desk.renew(body.name, body.seconds)
+        queue.renew(body.name, body.seconds)
         return {}
 
     @router.get("/history")
@@ -78,7 +78,7 @@ def labeller_routes(desk: AnnotationQueue, question: str | None) -> APIRouter:
         offset: Annotated[int, Query(ge=0)] = 0,
         limit: Annotated[int, Query(ge=1, le=MAX_HISTORY_PAGE)] = 20,
     ) -> dict[str, Any]:
-        return desk.history(name, offset, limit)
+        return queue.history(name, offset, limit)
 
     return router
 
@@ -88,12 +88,12 @@ class Budget(BaseModel):
     budget: StrictInt
 
 
-def owner_routes(desk: AnnotationQueue, run: Runner, labeller_link: str) -> APIRouter:
+def owner_routes(queue: AnnotationQueue, run: Runner, labeller_link: str) -> APIRouter:
     router = APIRouter(prefix="/api/owner")
 
     @router.get("/progress")
     def get_progress() -> dict[str, Any]:
-        return {**progress(desk.project, desk.is_present, desk.problem), "labeller_link": labeller_link}
+        return {**progress(queue.project, queue.is_present, queue.problem), "labeller_link": labeller_link}
 
     @router.get("/findings")
     def get_findings() -> dict[str, Any]:
@@ -101,7 +101,7 @@ def owner_routes(desk: AnnotationQueue, run: Runner, labeller_link: str) -> APIR
 
     @router.post("/budget")
     def set_budget(body: Budget) -> dict[str, Any]:
-        desk.project.change(budget=body.budget)
+        queue.project.change(budget=body.budget)
         return get_progress()
 
     @router.get("/files/{name}")

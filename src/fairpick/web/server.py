@@ -64,8 +64,8 @@ def serve(
     with contextlib.ExitStack() as stack:
         # The owner has a process apart, so that a report does not delay the next rows.
         picker, analyst = (stack.enter_context(contextlib.closing(Worker(project.path, trusted))) for _ in range(2))
-        desk = AnnotationQueue(project, picker, lease_seconds)
-        stack.enter_context(desk.opened())
+        queue = AnnotationQueue(project, picker, lease_seconds)
+        stack.enter_context(queue.opened())
         listener = stack.enter_context(_listen(address, port))
         if url is None:
             site = Site(f"http://{f'[{address}]' if address.version == 6 else address}:{listener.getsockname()[1]}")
@@ -73,7 +73,7 @@ def serve(
         is_exposed = not address.is_loopback and str(site.url).startswith("http:")
         links = Links(f"{site.url}owner#{tokens.owner}", f"{site.url}#{tokens.labeller}", is_exposed)
         config = uvicorn.Config(
-            make_app(desk, analyst, tokens, site, links.labeller, question),
+            make_app(queue, analyst, tokens, site, links.labeller, question),
             log_level="warning",
             access_log=False,
             server_header=False,

@@ -1,23 +1,28 @@
-"""Compare strategies on a labelled table, and write what was found."""
+"""Compare strategies on a labelled table, and write what was found. The demo does so on a sample of Adult."""
 
-import os
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from fairpick.data.encoding.pipelines import split_pipeline
+from fairpick.datasets.examples import load_adult
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
 from fairpick.simulation.runner import Progress, replay
+from fairpick.targets.group import DemographicParity
 from fairpick.targets.registry import make_target
-from fairpick.workflows.output import claim_folder, write_output
+from fairpick.workflows.output import Folder, claim_folder, write_output
+
+_DEMO_ROWS = 12_000
 
 
 def simulate(
     data: Any,
     *,
     target: Any = None,
-    sensitive: Any = None,
     good_outcome: Any = None,
     regression: bool = False,
     fairness: Any = "auto",
@@ -29,20 +34,13 @@ def simulate(
     trials: int = Design.trials,
     test_share: float = Design.test_share,
     max_pool_rows: int | None = Design.max_pool_rows,
-    person: Any = None,
-    drop: Sequence[Any] = (),
-    use: Sequence[Any] = (),
-    bands: Mapping[str, Sequence[float]] | None = None,
-    roles: Mapping[Any, Any] | None = None,
-    text_encoder: str | os.PathLike[str] | None = None,
     transformer: Any = None,
-    encoding: str | None = None,
-    sensitive_at_prediction: bool = False,
     random_state: int = 0,
     n_jobs: int = -1,
-    out: str | os.PathLike[str] | None = None,
+    out: Folder | None = None,
     force: bool = False,
     progress: Progress | None = None,
+    **columns: Any,
 ) -> Simulation:
     """Hide a table's labels, let each strategy buy some back, and measure the models on rows that were held out.
 
@@ -94,20 +92,7 @@ def simulate(
     """
     transformer, estimator = split_pipeline(transformer, estimator)
     table = LabelledTable.of(
-        data,
-        target=target,
-        sensitive=sensitive,
-        regression=regression,
-        good_outcome=good_outcome,
-        person=person,
-        drop=drop,
-        use=use,
-        encoding=encoding,
-        bands=bands,
-        roles=roles,
-        text_encoder=text_encoder,
-        transformer=transformer,
-        sensitive_at_prediction=sensitive_at_prediction,
+        data, target=target, regression=regression, good_outcome=good_outcome, transformer=transformer, **columns
     )
     if isinstance(fairness, str):
         usual = usual_target(table.task.regression, table.whole.grouping is not None)
@@ -137,3 +122,24 @@ def simulate(
 def usual_target(regression: bool, has_groups: bool) -> str:
     """The name of the target that is simulated if the user names none."""
     return "metric" if regression else "parity" if has_groups else "none"
+
+
+def demo(
+    out: Folder, *, trials: int = 10, n_jobs: int = -1, progress: Progress | None = None, force: bool = False
+) -> Simulation:
+    """Simulate campaigns that predict income, with men and women accepted alike, and write the report to ``out``."""
+    adult = load_adult()
+    rows = np.random.default_rng(0).choice(adult.frame.height, _DEMO_ROWS, replace=False)
+    sample = dataclasses.replace(adult, name="a sample of Adult", frame=adult.frame[rows])
+    # Most rows are kept for testing: that is cheap, and a gap measured on few rows is mostly noise.
+    return simulate(
+        sample,
+        fairness=DemographicParity(max_gap=0.05),
+        budget=150,
+        trials=trials,
+        test_share=0.75,
+        n_jobs=n_jobs,
+        out=out,
+        force=force,
+        progress=progress,
+    )

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.models.logistic import Floats, hessian, newton, sigmoid
+from fairpick.models.logistic import Floats, hessian, newton, sigmoid, to_probabilities
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.training import TrainingSet
 
@@ -229,11 +229,8 @@ def _indicators(n_classes: int) -> Floats:
 
 
 def _probabilities(logits: Floats) -> Floats:
-    """Of each output, along the first axis."""
-    if len(logits) == 1:
-        return sigmoid(logits)
-    odds = np.exp(logits - logits.max(axis=0))
-    return odds / odds.sum(axis=0)
+    """Softmax along the first axis, or the sigmoid of a single output."""
+    return sigmoid(logits) if len(logits) == 1 else to_probabilities(logits.T).T
 
 
 def _dot(left: Floats, right: Floats) -> Floats:

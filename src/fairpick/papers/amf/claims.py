@@ -11,18 +11,9 @@ import numpy as np
 
 from fairpick.formatting import number, percent
 from fairpick.metrics.theory import counter_coefficient, uniform_unfair_share
-from fairpick.papers.amf.protocol import (
-    MAX_SHARE,
-    PENALTIES,
-    RADII,
-    RMSE,
-    SHARE,
-    STRATEGIES,
-    TOLERANCES,
-    TRAINING_SHARE,
-    Study,
-)
-from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
+from fairpick.papers.amf import protocol as paper
+from fairpick.papers.amf.protocol import RMSE, SHARE, STRATEGIES, TRAINING_SHARE, Study
+from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT
 
@@ -45,8 +36,10 @@ def claims(studies: Sequence[Study], penalties: Simulation, picking: Simulation)
         Claim("Figure 3g–l", "greedy lowers the error faster than the other strategies.", *_most_accurate(runs)),
         Claim("Figure 2a", "The unfair share falls as λ grows, in training and on test rows.", *_falls(penalties)),
         Claim("Figure 2b", "The error first falls as λ grows, and then rises.", *_dips(penalties)),
-        Claim("Figure 2c", "Picking with a smaller α lowers the unfair share faster.", *_ends(picking, SHARE, RADII)),
-        Claim("Figure 2d", "Picking with a larger α lowers the error faster.", *_ends(picking, RMSE, RADII, -1)),
+        Claim(
+            "Figure 2c", "Picking with a smaller α lowers the unfair share faster.", *_ends(picking, SHARE, paper.RADII)
+        ),
+        Claim("Figure 2d", "Picking with a larger α lowers the error faster.", *_ends(picking, RMSE, paper.RADII, -1)),
         Claim("Figure 2c", "The β used in picking has no clear effect on the unfair share.", *_no_effect(picking)),
         Claim("Eq. 13", "It is the unfair share of a line on uniform data.", *_equation_13()),
         Claim("Example 4.3", "The counter-approximation coefficient of lines is 1.", *_coefficient()),
@@ -74,7 +67,9 @@ def _fastest(run: Simulation) -> Finding:
 
 def _almost_none(run: Simulation) -> Finding:
     shares = Estimate.of(100 * run.values(SHARE, "amf"), 0)
-    return f"Unfair share in %: {with_interval(shares)}. {_against_constant(run)}", is_below(shares, 100 * MAX_SHARE)
+    return f"Unfair share in %: {with_interval(shares)}. {_against_constant(run)}", is_below(
+        shares, 100 * paper.MAX_SHARE
+    )
 
 
 def _against_constant(run: Simulation) -> str:
@@ -103,7 +98,7 @@ def _most_accurate(runs: dict[str, Simulation]) -> Finding:
 
 
 def _falls(run: Simulation) -> Finding:
-    first, *_, last = PENALTIES
+    first, *_, last = paper.PENALTIES
     parts = [
         f"{rows} {' to '.join(_shown(measure, run.estimate(measure, end).mean) for end in (first, last))}"
         for rows, measure in (("training", TRAINING_SHARE), ("test", SHARE))
@@ -113,7 +108,7 @@ def _falls(run: Simulation) -> Finding:
 
 
 def _dips(run: Simulation) -> Finding:
-    first, *middle, last = PENALTIES
+    first, *middle, last = paper.PENALTIES
     best = min(middle, key=lambda name: run.estimate(RMSE, name).mean)
     shown = ", ".join(f"{_shown(RMSE, run.estimate(RMSE, name).mean)} at {name}" for name in (first, best, last))
     return f"RMSE: {shown}.", all_of(*(is_below(run.difference(RMSE, best, end)) for end in (first, last)))
@@ -127,8 +122,8 @@ def _ends(run: Simulation, measure: str, names: dict[str, Any], order: int = 1) 
 
 
 def _no_effect(run: Simulation) -> Finding:
-    measured, rising = _ends(run, SHARE, TOLERANCES)
-    return measured, FAILS if HOLDS in (rising, _ends(run, SHARE, TOLERANCES, -1)[1]) else UNCLEAR
+    measured, rising = _ends(run, SHARE, paper.TOLERANCES)
+    return measured, FAILS if HOLDS in (rising, _ends(run, SHARE, paper.TOLERANCES, -1)[1]) else UNCLEAR
 
 
 def _equation_13() -> Finding:

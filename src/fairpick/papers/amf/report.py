@@ -12,8 +12,8 @@ from fairpick.formatting import percent
 from fairpick.papers.amf import protocol as paper
 from fairpick.papers.amf.claims import COMPARABLE, claims
 from fairpick.papers.amf.protocol import COVID, INSURANCE, LIFE, MAX_SHARE, RMSE, SHARE, TRAINING_SHARE, Study
+from fairpick.papers.reproduction import Claim, Section, reproduction_page, stage, with_interval
 from fairpick.report.plots import Curve, Panel, colours, curve_panel
-from fairpick.report.reproduction import Claim, Section, reproduction_page, with_interval
 from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, replay
 from fairpick.simulation.config import CONSTANT
 from fairpick.simulation.runner import Progress
@@ -44,10 +44,9 @@ def reproduce_amf(
         parts, steps = 3 * len(settings) + 2, count()
 
         def run(table: LabelledTable, designs: list[Design]) -> list[Simulation]:
-            return [replay(table, design, n_jobs=n_jobs, progress=share(next(steps))) for design in designs]
-
-        def share(part: int) -> Progress | None:
-            return None if progress is None else lambda done, total: progress(part * total + done, parts * total)
+            return [
+                replay(table, design, n_jobs=n_jobs, progress=stage(progress, next(steps), parts)) for design in designs
+            ]
 
         studies = [
             Study(setting, *run(table, paper.designs(setting, table.whole.width, **options)))

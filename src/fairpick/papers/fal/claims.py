@@ -8,20 +8,9 @@ from typing import Any
 import numpy as np
 
 from fairpick.formatting import number
-from fairpick.papers.fal.protocol import (
-    ADAPTIVE,
-    AL,
-    BY_DIFFERENCE,
-    FAIR_LR,
-    FAIR_ROUNDS,
-    FBC_FIXED,
-    FIXED,
-    INFORMATION,
-    MILD,
-    PLAIN_ROUNDS,
-    RANDOM,
-)
-from fairpick.report.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
+from fairpick.papers.fal import protocol as paper
+from fairpick.papers.fal.protocol import ADAPTIVE, AL, FIXED, INFORMATION, MILD
+from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT
 
@@ -30,13 +19,13 @@ LARGE_SHARE = 0.5  # a "dramatic" or "pronounced" fall is one to less than this 
 ORDERS_OF_MAGNITUDE = 100
 
 _GAP = "parity_gap"
-_WORDS = {INFORMATION: ("Mutual information", 4), _GAP: ("Absolute difference", 3), "accuracy": ("Accuracy", 3)}
+METRICS = {INFORMATION: ("Mutual information", 4), _GAP: ("Absolute difference", 3), "accuracy": ("Accuracy", 3)}
 
 
 def claims(compas: Simulation, adult: Simulation, literal_seconds: Any) -> list[Claim]:
     """Every claim, in the paper's order."""
-    fixed, adaptive = BY_DIFFERENCE[FIXED], BY_DIFFERENCE[ADAPTIVE]
-    baselines = (AL, RANDOM)
+    fixed, adaptive = paper.BY_DIFFERENCE[FIXED], paper.BY_DIFFERENCE[ADAPTIVE]
+    baselines = (AL, paper.RANDOM)
     return [
         *(
             Claim("Figure 3a", f"On COMPAS, {name} is fairer than AL.", *_lower(compas, INFORMATION, name, AL))
@@ -69,13 +58,13 @@ def claims(compas: Simulation, adult: Simulation, literal_seconds: Any) -> list[
         ),
         *_of_fair_model(compas),
         *_of_speed(compas, literal_seconds),
-        Claim("Figure 7b", "FAL is fairer than FBC.", *_lower(compas, INFORMATION, FIXED, FBC_FIXED)),
+        Claim("Figure 7b", "FAL is fairer than FBC.", *_lower(compas, INFORMATION, FIXED, paper.FBC_FIXED)),
         Claim("Footnote 8", "Plain LR in the rounds outperforms fair LR in the rounds.", *_in_the_rounds(compas)),
     ]
 
 
 def _compared(measure: str, name: str, values: Any, others: dict[str, Any]) -> str:
-    title, decimals = _WORDS[measure]
+    title, decimals = METRICS[measure]
     against = [
         f"{other} {number(np.mean(theirs), decimals)}, "
         f"difference {with_interval(Estimate.of(values - theirs), decimals)}"
@@ -102,7 +91,7 @@ def _dramatic(simulation: Simulation, others: tuple[str, ...]) -> tuple[str, str
 
 
 def _of_fair_model(compas: Simulation) -> list[Claim]:
-    plain, fair = (compas.values(INFORMATION, FIXED, model) for model in (None, FAIR_LR))
+    plain, fair = (compas.values(INFORMATION, FIXED, model) for model in (None, paper.FAIR_LR))
     text = _compared(INFORMATION, "FAL-FairLR", fair, {FIXED: plain})
     return [
         Claim("Figure 6", "Fair LR on FAL's labels is fairer still.", text, is_below(Estimate.of(fair - plain))),
@@ -112,7 +101,7 @@ def _of_fair_model(compas: Simulation) -> list[Claim]:
 
 def _of_speed(compas: Simulation, literal_seconds: Any) -> list[Claim]:
     queries = compas.checkpoints[-1] - compas.checkpoints[0]
-    fbc, fal = (np.maximum(compas.values("seconds", name), 1e-9) / queries for name in (FBC_FIXED, FIXED))
+    fbc, fal = (np.maximum(compas.values("seconds", name), 1e-9) / queries for name in (paper.FBC_FIXED, FIXED))
     ratio = _ratio(literal_seconds.mean(axis=1), fbc)
     text = (
         f"FAL by literal refits takes {with_interval(ratio, 0)} times FBC's CPU time. "
@@ -132,7 +121,7 @@ def _in_the_rounds(compas: Simulation) -> tuple[str, str]:
     """Both end with fair LR, so only the rounds differ. To outperform is to win one measure and not lose the other."""
     texts, verdicts = [], set()
     for measure, sign in ((INFORMATION, 1), ("accuracy", -1)):
-        plain, fair = (compas.values(measure, name, FAIR_LR) for name in (PLAIN_ROUNDS, FAIR_ROUNDS))
+        plain, fair = (compas.values(measure, name, paper.FAIR_LR) for name in (paper.PLAIN_ROUNDS, paper.FAIR_ROUNDS))
         texts.append(_compared(measure, "plain", plain, {"fair": fair}))
         verdicts.add(is_below(Estimate.of(sign * (plain - fair))))
     texts.append(f"The majority class has {number(compas.estimate('accuracy', CONSTANT).mean)}.")

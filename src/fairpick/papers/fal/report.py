@@ -10,16 +10,15 @@ from fairpick.datasets.examples import load_adult
 from fairpick.datasets.papers import load_compas
 from fairpick.datasets.sources import DataDir
 from fairpick.papers.fal import protocol as paper
-from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, ORDERS_OF_MAGNITUDE, claims
+from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, METRICS, ORDERS_OF_MAGNITUDE, claims
+from fairpick.papers.reproduction import Claim, Section, reproduction_page, stage, with_interval
 from fairpick.report.plots import Curve, Panel, Point, colours, curve_panel, scatter_panel
-from fairpick.report.reproduction import Claim, Section, reproduction_page, with_interval
-from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, replay
+from fairpick.simulation import Estimate, LabelledTable, Simulation, replay
 from fairpick.simulation.config import CONSTANT, EVERY_LABEL, PLAIN
 from fairpick.simulation.oracle import AS_PUBLISHED
 from fairpick.simulation.runner import Progress
 from fairpick.workflows.output import Folder, claim_folder, write_output
 
-_TITLES = {paper.INFORMATION: "Mutual information", "parity_gap": "Absolute difference", "accuracy": "Accuracy"}
 _BASELINES = [paper.RANDOM, paper.AL]
 _FAL = [paper.FIXED, paper.MILD, paper.ADAPTIVE]
 
@@ -42,12 +41,7 @@ def reproduce_fal(
     designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
     with claim_folder(out, force=force):
         tables = [LabelledTable.of(data, **AS_PUBLISHED) for data in (load_compas(data_dir), load_adult())]
-
-        def run(part: int, table: LabelledTable, design: Design) -> Simulation:
-            share = None if progress is None else lambda done, total: progress(part * total + done, 2 * total)
-            return replay(table, design, n_jobs=n_jobs, progress=share)
-
-        compas, adult = map(run, range(2), tables, designs)
+        compas, adult = (replay(tables[i], designs[i], n_jobs=n_jobs, progress=stage(progress, i, 2)) for i in range(2))
         literal_seconds = paper.literal_seconds(compas)
         found = claims(compas, adult, literal_seconds)
         page = reproduction_page(
@@ -93,7 +87,7 @@ def _section(title: str, simulation: Simulation, names: list[str], measure: str,
         levels = {"every label": simulation.estimate(shown, EVERY_LABEL).mean}
         if shown == "accuracy":
             levels["majority class"] = simulation.estimate(shown, CONSTANT).mean
-        panels.append(curve_panel(_TITLES[shown], curves, levels=levels))
+        panels.append(curve_panel(METRICS[shown][0], curves, levels=levels))
     panels.append(_trade_off(simulation, legend, measure, [PLAIN]))
     return Section(title, "", legend, panels, _table(simulation, [(name, PLAIN) for name in names]))
 
@@ -118,7 +112,9 @@ def _trade_off(simulation: Simulation, legend: dict[str, str], measure: str, mod
         for model in models
     ]
     caption = "Filled: the last model is fair LR. Hollow: it is plain LR." * (len(models) > 1)
-    return scatter_panel(f"At {simulation.design.budget} labels", points, _TITLES[measure], "Accuracy", caption=caption)
+    return scatter_panel(
+        f"At {simulation.design.budget} labels", points, METRICS[measure][0], "Accuracy", caption=caption
+    )
 
 
 def _timing(simulation: Simulation, legend: dict[str, str], literal: Any) -> Panel:
@@ -143,7 +139,7 @@ def _mean_only(values: Any) -> Estimate:
 
 def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[str]]:
     decimals = {"accuracy": 3, paper.INFORMATION: 4, "parity_gap": 3}
-    rows = [[f"At {simulation.design.budget} labels", *(_TITLES[measure] for measure in decimals)]]
+    rows = [[f"At {simulation.design.budget} labels", *(METRICS[measure][0] for measure in decimals)]]
     for name, model in [*cells, (EVERY_LABEL, PLAIN), (CONSTANT, PLAIN)]:
         shown = "majority class" if name == CONSTANT else name if model == PLAIN else f"{name}, then {model}"
         figures = (with_interval(_estimate(simulation, m, name, model), d) for m, d in decimals.items())

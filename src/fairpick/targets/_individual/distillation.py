@@ -1,4 +1,4 @@
-"""The models among which a target may choose, given the plain regressor: it, a constant, and smoother ones between."""
+"""Distillation: the models that a target may choose, from the base regressor through smoother ones to a constant."""
 
 from dataclasses import dataclass
 
@@ -13,14 +13,14 @@ from fairpick.models.predictors import LinearRegressor, Predictor
 from fairpick.serialization import storable
 
 _MAX_AXES = 128
-_WAVES = 200
+_N_FOURIER = 200
 _PENALTIES = np.array([1e-4, 1e-3, 1e-2, 1e-1])
 
 
 @storable("smoothed regressor")
 @dataclass(frozen=True, eq=False)
 class SmoothedRegressor:
-    """A share of any regressor's prediction, plus a linear model, plus smooth waves."""
+    """A share of any regressor's prediction, plus a linear model, plus a linear model of Fourier features."""
 
     base_model: Predictor
     share: float
@@ -30,19 +30,17 @@ class SmoothedRegressor:
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
         values = self.linear.predict(block) + self.share * self.base_model.predict(block)
-        return (
-            values
-            if self.fourier_features is None
-            else values + self.fourier_features.transform(block) @ self.fourier_coef
-        )
+        if self.fourier_features is None:
+            return values
+        return values + self.fourier_features.transform(block) @ self.fourier_coef
 
 
 @dataclass(frozen=True, eq=False)
 class DistillationBasis:
-    """Features of some rows, whose linear models include the teacher.
+    """A basis on some rows, whose span includes the base model.
 
-    They are the principal axes, then for a curved teacher a few ever smoother copies of its curved part, then the
-    teacher's own predictions. They are few so that a fit to the pool's close pairs holds on new rows.
+    They are the principal axes, then for a curved base model a few ever smoother copies of its curved part, then its
+    own predictions. They are few so that a fit to the pool's close pairs holds on new rows.
     """
 
     base_model: Predictor
@@ -51,33 +49,24 @@ class DistillationBasis:
     axes: PCA
     width: int
     fourier_features: Fourier | None
-    copies: Floats  # shape (waves, copies): the heights of the waves in each
+    copies: Floats  # shape (Fourier features, copies): the coefficients of each
 
     @classmethod
     def of(cls, base_model: Predictor, block: Block, distance_scale: Floats, seed: int) -> "DistillationBasis":
         axes, base_predictions = PCA.fit(block, _MAX_AXES), base_model.predict(block)
-        features, standard = (
-            axes.centred(block) @ axes.directions,
-            (base_predictions - base_predictions.mean()) / (base_predictions.std() or 1),
-        )
+        features = axes.centred(block) @ axes.directions
+        standard = (base_predictions - base_predictions.mean()) / (base_predictions.std() or 1)
         copies: Floats = np.zeros((0, 0))
         fourier_features = None
-        # Among very many features, a few hundred waves follow no curve.
+        # Among very many features, a few hundred Fourier features follow no curve.
         if not isinstance(base_model, LinearRegressor) and block.width <= _MAX_AXES:
-            gammas = np.geomspace(0.1, 2, _WAVES) / ((block.dense() * distance_scale).var(axis=0).sum() or 1)
-            drawn = Fourier.draw(block.width, _WAVES, gammas, np.random.default_rng(seed))
+            gammas = np.geomspace(0.1, 2, _N_FOURIER) / ((block.dense() * distance_scale).var(axis=0).sum() or 1)
+            drawn = Fourier.draw(block.width, _N_FOURIER, gammas, np.random.default_rng(seed))
             fourier_features = Fourier(drawn.frequencies * distance_scale[:, None], drawn.phases)
-            copies = _smooth_copies(features, fourier_coef := fourier_features.transform(block), standard)
-            features = np.column_stack([features, fourier_coef @ copies])
-        return cls(
-            base_model,
-            base_predictions,
-            np.column_stack([features, standard]),
-            axes,
-            block.width,
-            fourier_features,
-            copies,
-        )
+            copies = _smooth_copies(features, mapped := fourier_features.transform(block), standard)
+            features = np.column_stack([features, mapped @ copies])
+        features = np.column_stack([features, standard])
+        return cls(base_model, base_predictions, features, axes, block.width, fourier_features, copies)
 
     def predictor(self, slopes: Floats, intercept: float) -> Predictor:
         """The model with these slopes on the features."""
@@ -92,7 +81,7 @@ class DistillationBasis:
 
 
 def _smooth_copies(white: Floats, fourier_features: Floats, values: Floats) -> Floats:
-    """Ridge fits, one for each penalty, of the waves to what the uncorrelated features ``white`` leave unexplained."""
+    """Ridge fits, one a penalty, of Fourier features to what the whitened features ``white`` leave unexplained."""
     fourier_features = fourier_features - fourier_features.mean(axis=0)
     fourier_features -= white @ (white.T @ fourier_features / len(white))
     variances, directions = np.linalg.eigh(fourier_features.T @ fourier_features / len(white))

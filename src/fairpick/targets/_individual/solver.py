@@ -1,4 +1,4 @@
-"""The linear model nearest to given predictions that keeps close rows' predictions together.
+"""Projection by cutting planes: the nearest linear model that keeps close rows' predictions together.
 
 Predictions are in units of the tolerance here. The penalty on a close pair is the squared excess of its difference
 over a knee just below 1, and its weight is searched until the unfair share meets the target. Few pairs ever matter, so
@@ -30,7 +30,7 @@ FEWEST_PAIRS = 10  # a share that allows fewer unfair pairs than this cannot be 
 
 @dataclass(frozen=True, eq=False)
 class PairwiseProjection:
-    """One such problem.
+    """The projection of one base model.
 
     A set of ``models`` is an array of slopes, of shape (features, 1 + folds): the model, then its refits without each
     fold of the rows.
@@ -42,7 +42,7 @@ class PairwiseProjection:
     space : Space
         The same rows, in random order.
     wanted : array of shape (features,)
-        The slopes of the plain model.
+        The slopes of the base model.
     radius, max_share : float
     """
 
@@ -53,7 +53,7 @@ class PairwiseProjection:
     max_share: float
 
     def solve(self, stages: list[int]) -> tuple[Floats, Floats] | None:
-        """Slopes that meet the target, and each row's prediction when it is held out; None if the plain model does.
+        """Slopes that meet the target, and each row's prediction when it is held out; None if the base model does.
 
         It is met on the first so many rows, for each of the growing ``stages``.
         """

@@ -1,4 +1,4 @@
-"""The page that sets a paper's claims beside what was measured."""
+"""What the reproductions share: verdicts on claims, progress, and the page."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from fairpick.formatting import number
 from fairpick.report.html import render
 from fairpick.report.plots import Panel
 from fairpick.simulation.results import Estimate
+from fairpick.simulation.runner import Progress
 
 HOLDS, UNCLEAR, FAILS = "holds", "cannot tell", "does not hold"
 
@@ -47,6 +48,11 @@ def with_interval(estimate: Estimate, decimals: int | None = 3) -> str:
     """Such as "0.012 (0.008 to 0.016)"."""
     interval = f" ({number(estimate.low, decimals)} to {number(estimate.high, decimals)})"
     return number(estimate.mean, decimals) + ("" if math.isnan(estimate.low) else interval)
+
+
+def stage(progress: Progress | None, part: int, parts: int) -> Progress | None:
+    """The progress of one of several simulations, as that of them all."""
+    return None if progress is None else lambda done, total: progress(part * total + done, parts * total)
 
 
 def reproduction_page(
