@@ -43,9 +43,8 @@ nav:
       - audit.md
   - Picking rows:
       - strategies.md
-      - fair-active-learning.md
-      - active-metric-fair-learning.md
-      - rivals.md
+      - paper-strategies.md
+      - baselines.md
       - reproduction.md
   - Campaigns:
       - projects.md
@@ -58,7 +57,8 @@ nav:
       - commands.md
       - api.md
       - http-api.md
-      - files.md
-      - formats.md
+      - table-formats.md
+      - project-formats.md
+      - glossary.md
       - benchmarks.md
       - architecture.md

@@ -9,7 +9,7 @@ from audit_campaigns import intervals_of, populations
 from harness import arguments, publish, table, verdict
 
 import fairpick as fp
-from fairpick.audit.intervals import Interval, Z, student, widest_gap, wilson
+from fairpick.audit.intervals import Interval, Z, t_quantile, widest_gap, wilson
 from fairpick.audit.result import Limit
 from fairpick.metrics.registry import metric
 
@@ -25,7 +25,7 @@ def textbook(population, predicted, rows):
     true, predicted, groups = population.codes[rows], predicted[rows], population.everyone.groups[rows]
     if population.task.regression:
         squares = (true - predicted) ** 2
-        middle, reach = squares.mean(), student(Z, len(rows) - 1) * squares.std(ddof=1) / np.sqrt(len(rows))
+        middle, reach = squares.mean(), t_quantile(Z, len(rows) - 1) * squares.std(ddof=1) / np.sqrt(len(rows))
         return {"rmse": Interval(middle, max(middle - reach, 0), middle + reach).through(np.sqrt)}
     good = population.task.good
     found = [predicted[(groups == code) & (true == good)] == good for code in range(population.everyone.n_groups)]
@@ -86,7 +86,7 @@ def coverage_line(population, size, found):
         f"{shares[worst]:.1%} ({name})",
         verdict(shares[worst] >= 0.92),
         f"{wrong / campaigns:.1%} ({wrong} of {len(found.verdicts['met'])} said)",
-        verdict(wrong <= 0.05 * campaigns),
+        verdict(wrong <= 0.05 * campaigns) if found.verdicts["met"] else "untested",
     ]
 
 
@@ -136,7 +136,7 @@ def power_lines(adult, seeds):
 
 
 def main():
-    options = arguments(__doc__, campaigns=500, first_seed=0, strategy="uncertainty")
+    options = arguments(__doc__, needs_data=True, campaigns=500, first_seed=0, strategy="uncertainty")
     seeds = range(options.first_seed, options.first_seed + options.campaigns)
     usual, lines = populations(options.data_dir), defaultdict(list)
     for population in usual:

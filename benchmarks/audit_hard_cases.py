@@ -46,7 +46,7 @@ def repeated_people(adult):
 
 
 def main():
-    options = arguments(__doc__, campaigns=100)
+    options = arguments(__doc__, needs_data=True, campaigns=100)
     lines = [
         coverage_line(population, size, found)[: len(COVERAGE_HEADER)]
         for population in harder_populations(options.data_dir)

@@ -69,7 +69,7 @@ def saving_rows(savings, public, trials):
 
 
 def main():
-    options = arguments(__doc__, trials=20, paired_trials=100, seed=0, jobs=-1)
+    options = arguments(__doc__, needs_data=True, trials=20, paired_trials=100, seed=0, jobs=-1)
     public = public_tables(options.data_dir)
     tables = public | unseen_tables(options.data_dir)
     savings, random = {}, {}

@@ -10,10 +10,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 
-def arguments(description, **defaults):
-    """Parse --data-dir, and one option for each keyword, typed by its default."""
+def arguments(description, *, needs_data=False, **defaults):
+    """Parse one option for each keyword, typed by its default, and --data-dir if the script reads tables."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--data-dir", type=Path, default=ROOT.parent / "shared" / "data")
+    if needs_data:
+        parser.add_argument("--data-dir", type=Path, required=True, help="the tables that docs/benchmarks.md lists")
     for name, default in defaults.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=type(default), default=default)
     return parser.parse_args()

@@ -67,7 +67,7 @@ def column(labelled, budget, options):
 
 
 def main():
-    options = arguments(__doc__, trials=20, seed=0, jobs=-1)
+    options = arguments(__doc__, needs_data=True, trials=20, seed=0, jobs=-1)
     tables = public_tables(options.data_dir)
     columns = {f"{name} ({budget})": column(data, budget, options) for name, (data, budget) in tables.items()}
     parts = [f"Accuracy / parity gap, with the labels in brackets. {PROTOCOL.format(trials=options.trials)}\n"]

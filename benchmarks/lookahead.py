@@ -67,17 +67,6 @@ class Campaign:
 
         return self.scaled(score, 60)
 
-    def peer(self, strategy):
-        from skactiveml.classifier import SklearnClassifier
-        from sklearn.linear_model import LogisticRegression
-
-        training = self.start._training()
-        labels = np.full(len(training.pool), np.nan)
-        labels[training.rows] = training.labels
-        classifier = SklearnClassifier(LogisticRegression(solver="liblinear"), classes=[0, 1])
-        size = 100 if len(labels) < 10_000 else 25
-        return self.scaled(lambda X, rows: strategy.query(X, labels, classifier, candidates=rows), size)
-
 
 def peak_megabytes():
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
@@ -93,7 +82,7 @@ def beside(value, fal):
 
 
 def main():
-    options = arguments(__doc__)
+    options = arguments(__doc__, needs_data=True)
     adult = fp.datasets.load_adult()
     cases = [
         (Campaign(fp.datasets.load_compas(options.data_dir), 3525), 21, 500, 1000),
@@ -103,7 +92,6 @@ def main():
     whole, whole_peak = Campaign(adult, adult.frame.height).query("fal", 3), peak_megabytes()
 
     # Imported only now, so that they do not count in the peaks above.
-    from skactiveml.pool import MonteCarloEER, ValueOfInformationEER
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics import mutual_info_score
 
@@ -129,10 +117,6 @@ def main():
                 "`uncertainty`": uncertainty,
                 "Literal loop: liblinear and `mutual_info_score` (scaled)": literal,
                 "Literal loop, with the measure from counts (scaled)": campaign.literal(by_counts),
-                "scikit-activeml, `MonteCarloEER` (scaled)": campaign.peer(MonteCarloEER(random_state=0)),
-                "scikit-activeml, `ValueOfInformationEER` (scaled)": campaign.peer(
-                    ValueOfInformationEER(random_state=0)
-                ),
             }
         )
     queries = [[what, *(beside(each[what], each["`fal`"]) for each in times)] for what in times[0]]

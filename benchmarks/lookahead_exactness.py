@@ -52,7 +52,7 @@ def measure(name, frame, target, size, counts, seed, **options):
 
 
 def main():
-    options = arguments(__doc__, seed=1)
+    options = arguments(__doc__, needs_data=True, seed=1)
     compas, adult = fp.datasets.load_compas(options.data_dir), fp.datasets.load_adult()
     methods = pl.read_csv(options.data_dir / "contraceptive_method_choice.csv")
     by_age = {"sensitive": "wife_age", "bands": {"wife_age": [28, 37]}}

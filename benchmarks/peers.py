@@ -67,6 +67,7 @@ def main():
     note = (
         f"The median of {options.rounds} rounds of {BATCH} from {START} labels on, with {COLUMNS} numeric columns; "
         f"of {options.campaigns} such campaigns, the median."
+        " `auto` scores a sample of 4,000 rows a round, and scikit-activeml scores them all."
     )
     publish("peers", f"{table(header, lines)}\n{note}")
 

@@ -62,7 +62,7 @@ def paired_row(name, simulation):
 
 
 def main():
-    options = arguments(__doc__, trials=20, seed=0, jobs=-1)
+    options = arguments(__doc__, needs_data=True, trials=20, seed=0, jobs=-1)
     on_paper, paired = [], []
     for setting in RMSE_TARGETS:
         labelled = setting.table(options.data_dir)

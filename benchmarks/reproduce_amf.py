@@ -8,7 +8,7 @@ from fairpick.papers.amf.report import reproduce_amf
 
 
 def main():
-    options = arguments(__doc__, trials=20, jobs=-1, out="")
+    options = arguments(__doc__, needs_data=True, trials=20, jobs=-1, out="")
     with tempfile.TemporaryDirectory() as folder:
         out = options.out or folder
         claims = reproduce_amf(out, data_dir=options.data_dir, trials=options.trials, n_jobs=options.jobs)

@@ -8,7 +8,7 @@ from fairpick.papers.fal.report import reproduce_fal
 
 
 def main():
-    options = arguments(__doc__, trials=10, adult_pool_rows=0, jobs=-1)
+    options = arguments(__doc__, needs_data=True, trials=10, adult_pool_rows=0, jobs=-1)
     cap = options.adult_pool_rows or None
     with tempfile.TemporaryDirectory() as folder:
         claims = reproduce_fal(

@@ -83,7 +83,7 @@ RUNS = {
 
 
 def main():
-    options = arguments(__doc__, trials=10)
+    options = arguments(__doc__, needs_data=True, trials=10)
     warnings.simplefilter("ignore", fp.FairpickNotice)
     data = pl.read_csv(options.data_dir / "isear_emotions.csv.gz")
     lines = []
