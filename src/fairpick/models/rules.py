@@ -1,0 +1,88 @@
+"""Decision rules: each is one bias a class, fixed on the pool and added to the scores before the arg max.
+
+Scores and probabilities have shape (classes, rows), and row weights add up to 1.
+"""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.models.logistic import Floats
+
+_LEAST_SHARE = 0.5  # of the rows that are expected to have a class
+_PASSES = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The least expected cost: missing class k costs ``costs[k]``, and it gets ``low[k]`` to ``high[k]`` of rows."""
+
+    costs: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def least_cost(cls, costs: Floats) -> Self:
+        """With equal costs, this is the plain arg max."""
+        return cls(costs, np.zeros(len(costs)), np.ones(len(costs)))
+
+    @classmethod
+    def fewest_errors(cls, expected_shares: Floats) -> Self:
+        ones = np.ones(len(expected_shares))
+        return cls(ones, _LEAST_SHARE * expected_shares, ones)
+
+    @classmethod
+    def at_rate(cls, rate: float, of: int, n_classes: int) -> Self:
+        is_rated = np.arange(n_classes) == of
+        return cls(np.ones(n_classes), np.where(is_rated, rate, 0.0), np.where(is_rated, rate, 1.0))
+
+    def shift(self, scores: Floats, weights: Floats) -> Floats:
+        """The least further bias that brings each class within its bounds, as nearly as tied rows allow."""
+        shift, bounded = np.zeros(len(scores)), np.flatnonzero((self.low > 0) | (self.high < 1))
+        for _ in range(_PASSES):
+            before = shift.copy()
+            for k in bounded:
+                lead = scores[k] + shift[k] - np.delete(scores + shift[:, None], k, axis=0).max(axis=0)
+                if self.low[k] == self.high[k]:
+                    shift[k] -= _threshold(lead, weights, self.low[k], at_least=False)
+                elif weights @ (lead > 0) < self.low[k] - 1e-9:
+                    shift[k] -= _threshold(lead, weights, self.low[k], at_least=True)
+            if len(bounded) < 2 or (shift == before).all():
+                break
+        return shift
+
+    def distance(self, shares: Floats) -> float:
+        """How far the classes' shares of the rows lie outside their bounds."""
+        return float(np.abs(shares - shares.clip(self.low, self.high)).sum())
+
+    def loss(self, decisions: NDArray[Any], probabilities: Floats, weights: Floats) -> float:
+        """The expected cost a row."""
+        right = np.take_along_axis(probabilities, decisions[None], 0)[0] * self.costs[decisions]
+        return float(self.costs @ probabilities @ weights - right @ weights)
+
+    def blind_loss(self, expected_shares: Floats, bound_acted: NDArray[np.bool_]) -> float:
+        """The least loss of ignoring the rows: a constant, but for what a rate or an acting bound hands out by lot."""
+        gains, given = self.costs * expected_shares, self.low * (bound_acted | (self.low == self.high))
+        given[np.where(self.high < 1, -1, gains).argmax()] += 1 - given.sum()
+        return float(gains @ (1 - given))
+
+
+def class_scores(scores: Floats) -> Floats:
+    """Shape (classes, rows), from a model's scores of shape (rows, outputs): of two classes, the second's alone."""
+    return np.vstack([np.zeros(len(scores)), scores.T]) if scores.shape[1] == 1 else np.ascontiguousarray(scores.T)
+
+
+def decide(scores: Floats) -> NDArray[np.intp]:
+    return (scores[1] > scores[0]).astype(np.intp) if len(scores) == 2 else scores.argmax(axis=0)
+
+
+def _threshold(lead: Floats, weights: Floats, share: float, at_least: bool) -> float:
+    """A value with ``share`` of the rows above it, midway between two rows so that rounding decides nothing."""
+    order = np.argsort(-lead)
+    ordered = np.concatenate([[lead.max() + 1], lead[order], [lead.min() - 1]])
+    cuts = np.flatnonzero(ordered[:-1] - ordered[1:] > 1e-9)
+    surplus = np.append(0, weights[order].cumsum())[cuts] - share
+    cut = cuts[np.argmax(surplus > -1e-9) if at_least else np.abs(surplus).argmin()]
+    return float(ordered[cut] + ordered[cut + 1]) / 2

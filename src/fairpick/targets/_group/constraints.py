@@ -1,0 +1,209 @@
+"""Group constraints on the pool: the band that each group's rate must lie in, given its sampling error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.models.logistic import Floats
+
+ENOUGH_PEOPLE = 200
+_ERRORS = 1.64  # standard errors, passed one time in twenty
+_LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
+_INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
+_ASSURED = 0.85  # the chance that a limit holds on new rows
+_PRICE = 3.0  # of a unit of a judged group's rate, in errors on all its rows; a small group's is 1
+
+
+@dataclass(frozen=True, eq=False)
+class Constraint:
+    """A rate that must be alike in every group: the lowest is at least ``min_ratio`` × the highest − ``max_gap``.
+
+    Attributes
+    ----------
+    name : str
+        Of the target. One that compares several rates is several constraints of one name.
+    groups : int array of shape (rows,)
+        Negative for a row of no group.
+    sizes : array of shape (groups,)
+        How many independent people stand behind each group's rows.
+    of : int
+        The class whose rate is compared. In regression, the mean prediction is.
+    among : array of shape (rows,) or None
+        For a rate among one true class, each row's chance of being in it.
+    """
+
+    name: str
+    groups: NDArray[Any]
+    sizes: Floats
+    of: int = 1
+    max_gap: float = 0.0
+    min_ratio: float = 1.0
+    among: Floats | None = None
+
+    @property
+    def judged(self) -> NDArray[np.bool_]:
+        """The groups with people enough to be held to the limit. The others are helped where that is cheap."""
+        sizes = self.sizes
+        is_main = (sizes >= np.sort(sizes)[-2:][0]) & (sizes >= min(30, sizes.sum() / 10))
+        return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Judged groups' gap and ratio on the pool, as expected on new rows, and at worst but for one time in twenty."""
+
+    pool_gap: float
+    gap: float
+    ratio: float
+    worst_gap: float
+    worst_ratio: float
+    is_assured: bool
+
+
+class Comparison:
+    """A constraint on weighted rows. Its arrays by group leave out the groups that have no weight."""
+
+    def __init__(self, constraint: Constraint, weights: Floats) -> None:
+        self.constraint, self.weights = constraint, weights
+        among = 1.0 if constraint.among is None else constraint.among
+        bins, count = constraint.groups.astype(np.intp).clip(-1) + 1, len(constraint.sizes) + 1
+        whole, shares, squares = (np.bincount(bins, weights * among**power, count)[1:] for power in range(3))
+        present = (shares > 1e-12) & (constraint.sizes > 0)
+        self.codes = np.append(0, present.cumsum() * present)[bins]  # 0 stands for no group
+        self.shares, self.judged = shares[present], constraint.judged[present]
+        self.sizes = (constraint.sizes * shares**2)[present] / (whole * squares)[present]  # Kish's
+        self.parts = weights * among / np.append(np.inf, self.shares)[self.codes]
+        each = whole / constraint.sizes.clip(1)
+        self.person_weights = np.append(whole.sum() / constraint.sizes.sum().clip(1), each)[bins]
+
+    def rates(self, values: NDArray[Any]) -> Floats:
+        return np.bincount(self.codes, self.parts * values, len(self.shares) + 1)[1:].astype(np.float64)
+
+    def slopes(self, rows: NDArray[np.intp], kernel: Floats | float, features: Floats) -> Floats:
+        """:meth:`rates` of each column of ``kernel × features``, which are zero outside ``rows``."""
+        codes, parts = self.codes[rows], (self.parts[rows] * kernel).astype(features.dtype)
+        members = (np.flatnonzero(codes == code + 1) for code in range(len(self.shares)))
+        return np.array([parts[member] @ features[member] for member in members], np.float64)
+
+    def at(
+        self, on_pool: NDArray[Any], as_new: NDArray[Any], plain: "Bands | None", variance: float | None = None
+    ) -> "Bands":
+        """From each row's value, and its value had it not helped the fit. ``variance`` is a row's, in regression."""
+        rates = self.rates(as_new)
+        mean = float(self.sizes @ rates / self.sizes.sum())
+        errors = np.sqrt((mean * (1 - mean) + 1 / self.sizes.sum() if variance is None else variance) / self.sizes)
+        heterogeneity = float((((rates - mean) / errors) ** 2).sum())  # Cochran's Q
+        # James and Stein's factor, less three standard deviations of what noise gives.
+        freedom = max(len(rates) - 3, 0)
+        reliability = 1 - (freedom + 3 * np.sqrt(2 * freedom)) / (heterogeneity + 1e-12)
+        reliability = max(float(reliability), plain.reliability if plain else 0.0)
+        return Bands(self, rates, self.rates(on_pool), mean, errors, heterogeneity, reliability)
+
+
+@dataclass(frozen=True, eq=False)
+class Bands:
+    """Groups' rates under one model. Each must lie between a common level and ``min_ratio`` × that − ``max_gap``."""
+
+    comparison: Comparison
+    rates: Floats
+    pool_rates: Floats
+    mean: float
+    errors: Floats
+    heterogeneity: float
+    reliability: float  # the share of the differences between groups that is not noise, here or in the plain model
+
+    @cached_property
+    def width(self) -> float:
+        constraint = self.comparison.constraint
+        return constraint.max_gap + 2 * self.mean * (1 - constraint.min_ratio) / (1 + constraint.min_ratio)
+
+    @cached_property
+    def margins(self) -> Floats:
+        """How far inside the band each group is aimed. Among many groups, none is pressed within its own noise."""
+        errors, count = self.errors, len(self.errors)
+        least, second = np.sort(errors)[:2]
+        margins = _ERRORS * (np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2)
+        # Imputed labels are far less sure than the pool's size suggests.
+        margins = margins.clip(0 if self.comparison.constraint.among is None else np.inf, _LARGEST_MARGIN * self.width)
+        return np.minimum(margins, self.width / 2 - errors * max(count - 3, 0) / (count - 1))
+
+    @cached_property
+    def prices(self) -> Floats:
+        judged, shares = self.comparison.judged, self.comparison.shares
+        evened = (shares + shares @ judged / max(judged.sum(), 1)) / 2
+        # Small groups weigh as the others do, once together they are the whole pool.
+        return np.where(judged, _PRICE * evened, shares * (1 + (_PRICE - 1) * shares @ ~judged))
+
+    @cached_property
+    def limits(self) -> list[tuple[Floats, Floats]]:
+        """Rates, and how far outside the band each may be: as new, beyond doubt; on the pool, as the most extreme."""
+        extreme = np.sqrt(2 * np.log(max(self.comparison.judged.sum() - 2, 1)))
+        room = (extreme * self.errors - self.width / 2).clip(0)
+        return [(self.rates, room + _ERRORS * self.errors / np.sqrt(2)), (self.pool_rates, room)]
+
+    @cached_property
+    def misses(self) -> list[float]:
+        """By how much the judged groups miss each of ``limits``."""
+        constraint, out = self.comparison.constraint, np.where(self.comparison.judged, 0, np.inf)
+        gaps = (constraint.min_ratio * (r - room - out).max() - (r + room + out).min() for r, room in self.limits)
+        return [max(0.0, float(gap) - constraint.max_gap - 1e-12) for gap in gaps]
+
+    @cached_property
+    def penalty(self) -> float:
+        """The price of the margins that are missed at the best level, and of a miss on the pool."""
+        constraint = self.comparison.constraint
+        tops, bottoms = self.rates + self.margins, self.rates - self.margins + constraint.max_gap
+        levels = np.append(tops, bottoms / constraint.min_ratio)[:, None]
+        outside = (tops - levels).clip(0) + (constraint.min_ratio * levels - bottoms).clip(0)
+        return self.reliability * (float((outside @ self.prices).min()) + self.misses[1])
+
+    @property
+    def binds(self) -> bool:
+        """Whether a limit is missed, or a margin by more than noise, in Wilson and Hilferty's chi-square test."""
+        spread = 2 / (9 * (freedom := len(self.rates) - 1))
+        is_real = (self.heterogeneity / freedom) ** (1 / 3) > 1 - spread + _ERRORS * spread**0.5
+        return self.misses[0] > 0 or (self.penalty > 1e-12 and (is_real or self.misses[1] > 0))
+
+    def inequalities(self, pressure: float) -> tuple[Floats, Floats, Floats, Floats]:
+        """``signs @ (change in rates) + levels @ v ≤ bounds``, and prices: for the margins, then for the limits."""
+        constraint, every = self.comparison.constraint, np.eye(len(self.rates))
+        tiers = [(every, self.rates, self.margins, self.reliability + 1e-3)]
+        tiers += [(every[self.comparison.judged], r, _INSIDE * self.width - room, pressure) for r, room in self.limits]
+        parts = []
+        for level, (chosen, rates, margins, factor) in zip(np.eye(len(tiers)), tiers, strict=True):
+            levels, prices = np.tile(level, (len(chosen), 1)), factor * chosen @ self.prices
+            parts.append((chosen, -levels, -chosen @ (rates + margins), prices))
+            bottoms = rates - margins + constraint.max_gap
+            parts.append((-chosen, constraint.min_ratio * levels, chosen @ bottoms, prices))
+        signs, levels, bounds, prices = map(np.concatenate, zip(*parts, strict=True))
+        return signs, levels, bounds, prices
+
+    def estimate(self) -> Estimate:
+        """From posterior draws of the true rates, in a normal hierarchical model with a flat prior on their spread."""
+        constraint, judged, rng = self.comparison.constraint, self.comparison.judged, np.random.default_rng(0)
+        judged = judged if judged.sum() > 1 else np.ones_like(judged)
+        rates, noise = self.rates[judged], self.errors[judged] ** 2
+        spreads = (np.ptp(rates) + self.errors.max()) * np.geomspace(0.01, 30, 100)[:, None]
+        weights = 1 / (noise + spreads**2)
+        means = (weights @ rates / weights.sum(axis=1))[:, None]
+        logs = (np.log(weights) - weights * (rates - means) ** 2).sum(axis=1) - np.log(weights.sum(axis=1))
+        chances = np.exp((logs - logs.max()) / 2) * spreads[:, 0]
+        drawn = rng.choice(len(spreads), 1000, p=chances / chances.sum())
+        kept = (weights * spreads**2)[drawn] if len(rates) > 3 else np.ones((len(drawn), len(rates)))
+        draws = kept * rates + (1 - kept) * means[drawn] + np.sqrt(kept * noise) * rng.standard_normal(kept.shape)
+        high, low = draws.max(axis=1), draws.min(axis=1)
+        gaps, ratios = high - low, low.clip(1e-12) / high.clip(1e-12)
+        holds = np.mean(constraint.min_ratio * high - low <= constraint.max_gap) >= _ASSURED
+        summary = gaps.mean(), ratios.mean(), np.quantile(gaps, 0.95), np.quantile(ratios, 0.05)
+        gap, ratio, worst_gap, worst_ratio = map(float, summary)
+        pool_gap = float(np.ptp(self.pool_rates[judged]))
+        return Estimate(pool_gap, gap, ratio, worst_gap, worst_ratio, bool(holds) and constraint.among is None)
+
+
+def compare(constraints: Sequence[Constraint], weights: Floats) -> list[Comparison]:
+    """Of the constraints that have two groups to compare."""
+    return [found for constraint in constraints if len((found := Comparison(constraint, weights)).shares) > 1]
