@@ -97,6 +97,7 @@ def test_a_filled_sheet_outlasts_every_command_until_it_is_imported(project):
         ("predict p new.csv --out t.csv", lambda t: t.with_columns(truth=pl.lit("yes"))),
         ("predict p new.csv --out t.csv", lambda t: t.select(pl.lit("yes").alias("truth"), pl.all())),
         ("predict p new.csv --out t.csv", lambda t: t.with_columns(checked=pl.lit("yes")).reverse()),
+        ("predict p new.csv --out t.csv", lambda t: t.with_columns(prediction=pl.lit("yes"))),
         ("export p --all --labels t.csv", lambda t: t.with_columns(pl.col("label").fill_null("yes"))),
         ("export p --labels t.csv", lambda t: t.with_columns(label=pl.lit("yes"))),
         ("export p --labels t.csv", lambda t: t.with_columns(notes=pl.lit("call back"))),
@@ -114,6 +115,12 @@ def test_predictions_for_other_rows_replace_the_last(project):
     POOL.tail(40).with_columns(checked=None).write_csv("new.csv")
     assert run("predict p new.csv --out t.csv") == 0
     refused("predict p missing.csv --out t.csv", "t.csv", "There is no file missing.csv")
+
+
+@pytest.mark.parametrize("rows", [40, 100])
+def test_a_table_of_another_models_predictions_is_the_users(project, rows):
+    POOL.head(rows).with_columns(checked=None, prediction=pl.lit("yes")).write_csv("vendor.csv")
+    refused("predict p new.csv --out vendor.csv", "vendor.csv")
 
 
 def test_a_workbook_with_a_worksheet_added_is_the_users(project):

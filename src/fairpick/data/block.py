@@ -116,8 +116,8 @@ class Block:
         """The positions of the ``count`` features that vary most, in order."""
         if self.width <= count:
             return np.arange(self.width)
-        shares = [counts / len(self) for counts in self._level_counts()]
-        variances = [self.numbers.var(axis=0), *(share * (1 - share) for share in shares)]
+        proportions = [counts / len(self) for counts in self._level_counts()]
+        variances = [self.numbers.var(axis=0), *(p * (1 - p) for p in proportions)]
         if self.sparse is not None:
             variances.append(np.ravel(self.sparse.power(2).mean(axis=0)) - np.ravel(self.sparse.mean(axis=0)) ** 2)
         return np.sort(np.argsort(-np.concatenate(variances), kind="stable")[:count])

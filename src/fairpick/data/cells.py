@@ -41,30 +41,38 @@ def _strings(column: pl.Series) -> pl.Series:
     return _in_days(column).cast(pl.String)
 
 
-def as_numbers(column: pl.Series) -> pl.Series:
+def as_numbers(column: pl.Series, notation: str = "") -> pl.Series:
     """Cells as floats, null where missing, infinite or not a number. A duration counts in days."""
     column = _in_days(column)
     if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
-        column = _parsed(column, "number", pl.first().str.strip_chars().cast(pl.Float64, strict=False))
+        column = _parsed(column, "number", pl.first().str.strip_chars().cast(pl.Float64, strict=False), notation)
     numbers = column.cast(pl.Float64, strict=False)
     return numbers.set(~numbers.is_finite().fill_null(True), None)
 
 
-def as_days(column: pl.Series) -> pl.Series:
+def as_days(column: pl.Series, notation: str = "") -> pl.Series:
     """Dates as days since 1970; null where missing or not a date. Of numbers, only such as 20240131 are dates."""
     if column.dtype not in (pl.Date, pl.Datetime):
         text = as_text(column).str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
-        column = _parsed(text, "date", dates.plain(pl.first()))
+        column = _parsed(text, "date", dates.simple(pl.first()), notation)
     return column.cast(pl.Datetime("us")).dt.epoch("us") / _EPOCH_DAY
 
 
-def _parsed(column: pl.Series, holds: str, plainly: pl.Expr) -> pl.Series:
+def _parsed(column: pl.Series, holds: str, cast: pl.Expr, notation: str) -> pl.Series:
     """Text as the reader of files takes it. Plain cells are spared its survey, which would slow a single row."""
     text = _strings(column)
-    values = text.to_frame().select(plainly).to_series()
-    if first_unread(text, values) is not None:
-        values = pl.select(Conversions.of([text]).choose(text.name, holds)(text)).to_series()
+    values = text.to_frame().select(cast).to_series()
+    if notation == ".," or first_unread(text, values) is not None:
+        values = pl.select(Conversions.of([text], notation).choose(text.name, holds)(text)).to_series()
     return values.rename(column.name)
+
+
+def notation_of(column: pl.Series, holds: str) -> dict[str, str]:
+    """The `Conversions.notations` of text that ``holds`` a "number" or a "date" in each cell."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return {}
+    (conversions := Conversions.of([_strings(column)])).choose(column.name, holds)
+    return conversions.notations
 
 
 def first_unread(column: pl.Series, read: pl.Series) -> int | None:

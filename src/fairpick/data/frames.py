@@ -3,6 +3,7 @@
 import datetime
 import sys
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ def _converted(data: Any) -> pl.DataFrame:
             raise FairpickError(f"Two columns are called {repeated[0]!r}. Rename or drop one.")
         return pl.DataFrame([_table_column(data.iloc[:, i], name) for i, name in enumerate(names)])
     if has_names(data):
-        if isinstance(data, dict) and all(np.isscalar(cell) or is_missing(cell) for cell in data.values()):
+        if isinstance(data, dict) and not any(isinstance(c, Iterable) and not np.isscalar(c) for c in data.values()):
             data = [data]  # one row
         if isinstance(data, list):
             data = {name: [row.get(name) for row in data] for name in dict.fromkeys(k for row in data for k in row)}

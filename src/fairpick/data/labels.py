@@ -51,8 +51,8 @@ def label_column(rows: pl.DataFrame, labels: list[Label | None], task: Task) -> 
         except FairpickError:
             return False
 
-    plain = (column for column in rows.iter_columns() if not column.dtype.is_nested())
-    return next((column.name for column in plain if all(map(holds, column, labels))), None)
+    scalars = (column for column in rows.iter_columns() if not column.dtype.is_nested())
+    return next((column.name for column in scalars if all(map(holds, column, labels))), None)
 
 
 def _values(labels: Any) -> list[Any]:

@@ -34,6 +34,7 @@ class ColumnOptions:
     transformer: Any = None
     encoding: str | None = None
     for_model: bool = True
+    notations: Mapping[str, str] | None = None  # of the file that the rows came from
 
     def __post_init__(self) -> None:
         for option, example in ((self.roles, "roles={'zip': 'category'}"), (self.bands, "bands={'age': [25, 45, 65]}")):

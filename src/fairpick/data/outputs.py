@@ -1,6 +1,7 @@
 """The one guard of every file that fairpick writes for a user."""
 
 import contextlib
+import hashlib
 import itertools
 import os
 import time
@@ -93,6 +94,28 @@ def json_of(format_name: str) -> Callable[[Path], bool]:
     return lambda path: b"".join(start_of(path).split()).startswith(
         f'{{"format":"{format_name}"'.replace(" ", "").encode()
     )
+
+
+def record(path: StrPath) -> None:
+    """Note a file's checksum in the user's cache, for outputs whose content looks like any table of the user's."""
+    with contextlib.suppress(OSError):  # the file then counts as theirs
+        note, checksum = _note_of(file_target(path))
+        note.parent.mkdir(parents=True, exist_ok=True)
+        note.write_bytes(checksum)
+
+
+def is_recorded(path: Path) -> bool:
+    """Whether a file is just as `record` saw it."""
+    note, checksum = _note_of(file_target(path))
+    return os.path.isfile(note) and note.read_bytes() == checksum  # noqa: PTH113 (Path raises without permission)
+
+
+def _note_of(target: Path) -> tuple[Path, bytes]:
+    from platformdirs import user_cache_dir
+
+    folder = Path(os.environ.get("FAIRPICK_CACHE") or user_cache_dir("fairpick"), "written")
+    with target.open("rb") as file:
+        return folder / hashlib.sha256(os.fsencode(target)).hexdigest(), hashlib.file_digest(file, "sha256").digest()
 
 
 def start_of(path: Path) -> bytes:

@@ -17,6 +17,7 @@ _LEAST_REPEATS = 0.05  # of the rows: fewer change no interval by more than roun
 _SAME_GROUP = 0.9  # of an id's later rows are in the group of its first, if it names one person
 _BEYOND_CHANCE = 4  # times the copies that chance would give
 _PROBED_COLUMNS = 8
+_MOST_VARYING, _FEWEST_FIXED, _MOST_SEARCHED = 3, 6, 100  # columns, where visits of one person differ in some
 
 
 def people_by_id(scan: Scan, name: str) -> People | None:
@@ -38,18 +39,37 @@ def find_people(
     # Surnames repeat among different people: those part more rows from their group, and name fewer people.
     if found := [(people, name) for people, name in found if _repeats_within_groups(people, groups)]:
         return max(found, key=lambda each: each[0].max())
-    columns = []
+    columns, varying = [], 0
     for column in sample:
         if column.name in ids or roles.get(column.name) == "id" or column.dtype == pl.Object:
             continue
         if column.n_unique() <= (1 - _LEAST_REPEATS) * len(column):
             columns.append(column.name)
         elif column.dtype.is_nested() or column.name in roles or infer_role(column) != "id":
+            varying += 1
+        if varying > _MOST_VARYING:
             return None
-    if not columns or not _has_unlikely_copies(sample[columns]):
+    are_exact = bool(columns) and not varying and _has_unlikely_duplicates(sample[columns])
+    if not are_exact and not (columns := _fixed_columns(sample[columns])):
         return None
     people = _codes(pl.concat(frame.hash_rows() for frame in scan(columns)))
-    return None if people is None else (people, None)
+    return (people, None) if people is not None and (are_exact or _repeats_within_groups(people, groups)) else None
+
+
+def _fixed_columns(frame: pl.DataFrame) -> list[str]:
+    """Leave-one-out search for duplicates: the columns that make them without dates and one more, such as a counter."""
+    hashes = {
+        c.name: c.to_frame().hash_rows(seed)
+        for seed, c in enumerate(frame[:, :_MOST_SEARCHED])
+        if not c.dtype.is_temporal()
+    }
+    if len(hashes) < _FEWEST_FIXED or frame.width > _MOST_SEARCHED:
+        return []
+    total = np.sum([each.to_numpy() for each in hashes.values()], axis=0)
+    without = {name: pl.Series(total - each.to_numpy()).n_unique() for name, each in hashes.items()}
+    counter = min(without, key=without.__getitem__)
+    fixed = [name for name in hashes if name != counter or without[name] > 0.75 * pl.Series(total).n_unique()]
+    return fixed if without[counter] <= 0.6 * frame.height and _has_unlikely_duplicates(frame[fixed]) else []
 
 
 def first_rows(people: People) -> NDArray[np.intp]:
@@ -72,14 +92,14 @@ def _repeats_within_groups(people: People, groups: NDArray[np.int16]) -> bool:
     return bool(repeats >= _LEAST_REPEATS * len(people) and strays <= (1 - _SAME_GROUP) * repeats)
 
 
-def _has_unlikely_copies(frame: pl.DataFrame) -> bool:
+def _has_unlikely_duplicates(frame: pl.DataFrame) -> bool:
     """Whether far more rows have copies than the near misses lead one to expect.
 
     Where different people collide by chance, many more pairs agree in all but some columns. How often those columns
     agree on their own then tells how many full collisions are due.
     """
-    copies = frame.hash_rows().unique_counts().to_numpy()
-    if len(copies) > (1 - _LEAST_REPEATS) * frame.height:
+    duplicates = frame.hash_rows().unique_counts().to_numpy()
+    if len(duplicates) > (1 - _LEAST_REPEATS) * frame.height:
         return False
     distinct, names = frame[frame.hash_rows().arg_unique()], frame.columns
     varied = sorted(names, key=lambda name: -distinct[name].n_unique())[:_PROBED_COLUMNS]
@@ -87,8 +107,8 @@ def _has_unlikely_copies(frame: pl.DataFrame) -> bool:
     for part in filter(None, [*([name] for name in varied), names[: len(names) // 2], names[len(names) // 2 :]]):
         agreeing = _equal_pairs(frame[part]) / (frame.height * (frame.height - 1) / 2)
         rest = [name for name in names if name not in part]
-        near_misses = _equal_pairs(distinct[rest]) if rest else len(copies) ** 2 / 2
-        if np.count_nonzero(copies > 1) < _BEYOND_CHANCE * (near_misses + 1) * agreeing / max(1 - agreeing, 0.25):
+        near_misses = _equal_pairs(distinct[rest]) if rest else len(duplicates) ** 2 / 2
+        if np.count_nonzero(duplicates > 1) < _BEYOND_CHANCE * (near_misses + 1) * agreeing / max(1 - agreeing, 0.25):
             return False
     return True
 

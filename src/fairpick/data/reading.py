@@ -4,8 +4,8 @@ import contextlib
 import os
 import warnings
 import zlib
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import polars as pl
@@ -38,12 +38,15 @@ class Chunk:
         For messages, the number that a spreadsheet shows beside each row. In Parquet, rows count from 1.
     separator : str or None
         Between the cells of a CSV file.
+    notations : dict
+        The decimal mark, or the order of day and month, that columns were read by.
     """
 
     cells: pl.DataFrame
     values: pl.DataFrame
     rows: pl.Series
     separator: str | None = None
+    notations: dict[str, str] = field(default_factory=dict)
 
 
 def read_table(
@@ -85,7 +88,7 @@ def read_rows(
     """The whole table as one `Chunk`, with the cells as typed and the row numbers. Options as for `scan_table`."""
     chunks = list(scan_table(path, text=text, typed=typed, blank=blank, encoding=encoding))
     cells, values, rows = zip(*((chunk.cells, chunk.values, chunk.rows) for chunk in chunks), strict=True)
-    return Chunk(pl.concat(cells), pl.concat(values), pl.concat(rows), chunks[0].separator)
+    return Chunk(pl.concat(cells), pl.concat(values), pl.concat(rows), chunks[0].separator, chunks[0].notations)
 
 
 def scan_table(
@@ -106,7 +109,8 @@ def scan_table(
         As for `read_table`.
     typed : collection of str, optional
         The columns known to hold numbers or dates, such as a fitted model's. Any other value in them is refused, and
-        all other columns stay text, so that even a single row is read as the model's own table was.
+        all other columns stay text, so that even a single row is read as the model's own table was. A dict also
+        gives that table's `Chunk.notations`.
     blank : collection of str
         Further words that count as missing among numbers or dates, in any case.
 
@@ -201,7 +205,9 @@ def _typed_chunks(
         size += block.bytes_held
         held = [*held, block] if size <= _HELD_BYTES else []
 
-    conversions = Conversions(table.path, table.separator, surveyed, required)
+    given = typed.items() if isinstance(typed, Mapping) else ()
+    expected = {match: notation for name, notation in given if notation for match in _named(names, [name])}
+    conversions = Conversions(table.path, table.separator, surveyed, required, expected)
     convert: dict[str, Conversion] = {name: pl.lit if name in verbatim else as_trimmed_text for name in names}
     holds = conversions.holds()
     convert |= {name: conversions.choose(name, holds.get(name)) for name in surveyed}
@@ -209,4 +215,4 @@ def _typed_chunks(
     for frame, rows in blocks:
         cells = [column for column in frame if column.name not in unused]
         values = pl.select(convert[column.name](column).alias(column.name) for column in cells)
-        yield Chunk(pl.DataFrame(cells), values, rows, table.separator)
+        yield Chunk(pl.DataFrame(cells), values, rows, table.separator, conversions.notations)

@@ -55,6 +55,7 @@ def fit_schema(
     if options.transformer is None:
         roles = {name: "category" for name in coded_columns(table) if name in names} | roles
     used = [column_name(names, name) for name in options.use]
+    vouched = [*roles, *used]
     for name in used:
         if name in unused:
             raise FairpickError(f"The column {name!r} is both dropped and to be used. Choose one.")
@@ -107,6 +108,8 @@ def fit_schema(
         table,
         people=None if people is None else people[rows],
         anonymous=options.for_model,
+        vouched=names if options.person is False else vouched,
+        notations=options.notations,
     )
     return Schema(encoder, grouping, groups, people, tuple(restating))
 
@@ -127,7 +130,7 @@ def _people(
     if (found := find_people(sample, scan, groups, roles)) is None:
         return None, None
     people, column = found
-    going_by = "rows that are copies of each other" if column is None else f"the column {column!r}"
+    going_by = "rows that are copies of each other, or nearly" if column is None else f"the column {column!r}"
     notify(
         f"The {len(people):,} rows are counted as {people.max() + 1:,} people, going by {going_by}. "
         "If that is wrong, name the column that tells people apart with --person (person= in Python)."

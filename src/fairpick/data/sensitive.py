@@ -1,7 +1,7 @@
 """Which columns are sensitive: named, given as values, named for a protected trait, or restating the group."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ _ROWS_A_CODE = 200
 _LEAST_CHANGES = 10  # by chance: with fewer, any column may seem to follow the codes
 _ROWS_A_GROUP = 15
 _FEW_VALUES = 20
-_PURE_SHARE = 0.95  # a few may hold a title such as Dr
+_LEAST_PURITY = 0.95  # a few may hold a title such as Dr
 _SLACK = 0.15  # of the changes that chance would give
 
 
@@ -78,7 +78,7 @@ def sensitive_values(sensitive: Any) -> pl.DataFrame:
 def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
     head = as_keys(values.head(100))
     for column in frame.iter_columns():
-        if not _is_plain(column) or not as_keys(column.head(100)).equals(head):
+        if not _is_scalar(column) or not as_keys(column.head(100)).equals(head):
             continue
         if as_keys(column).equals(as_keys(values)):
             return column.name
@@ -90,7 +90,7 @@ def protected_columns(names: Iterable[str]) -> list[str]:
     return [name for name in names if _PROTECTED.search(_WORD_BREAK.sub(" ", name).casefold().strip())]
 
 
-def _is_plain(column: pl.Series) -> bool:
+def _is_scalar(column: pl.Series) -> bool:
     return not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary)
 
 
@@ -100,30 +100,55 @@ def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16], grouping: 
     by_column = [np.unique(values, return_inverse=True)[1][groups] for values in zip(*grouping.groups, strict=True)]
     n_groups = len(np.unique(groups[rows]))
 
-    def restates(column: pl.Series) -> bool:
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
-            return False
-        column = column.to_physical() if column.dtype.is_temporal() else column
-        some = column.gather(rows)
-        is_ordered = column.dtype.is_numeric() and some.n_unique() > _FEW_VALUES
-        values = (some if is_ordered else some.cast(pl.String).rank("dense")).to_numpy().astype(np.float64)
+    def restates(column: pl.Series, some: NDArray[np.float64], ignored: list[float]) -> bool:
+        is_kept, distinct = ~np.isin(some, ignored), len(np.setdiff1d(some, ignored))
+        is_ordered = (column.dtype.is_numeric() or column.dtype.is_temporal()) and distinct > _FEW_VALUES
         # The runs test on a few rows is quick. A column that passes it is then checked on all.
-        for codes in (codes for codes in by_column if determines(values, codes[rows], is_ordered, _SLACK)):
-            if is_ordered:
-                return determines(column.gather(known).to_numpy().astype(np.float64), codes[known], True, 0)
-            if _pure_share(column.gather(known), codes[known]) >= _PURE_SHARE:
-                return True
-        if len(known) < _ROWS_A_GROUP * n_groups or not 1 < some.n_unique() <= n_groups:
+        passed = [codes for codes in by_column if determines(some[is_kept], codes[rows[is_kept]], is_ordered, _SLACK)]
+        is_dummy = 1 < distinct <= n_groups and _follows(some[is_kept], groups[rows[is_kept]], n_groups)
+        if not passed and not is_dummy:
             return False
-        return pl.DataFrame({"group": groups[known], "value": column.gather(known)}).n_unique() == n_groups
+        values = _comparable(column.gather(known))
+        values, at = values[is_kept := ~np.isin(values, ignored)], known[is_kept]
+        return (is_dummy and len(at) >= _ROWS_A_GROUP * n_groups and _follows(values, groups[at], n_groups)) or any(
+            determines(values, codes[at], True, 0) if is_ordered else _purity(values, codes[at]) >= _LEAST_PURITY
+            for codes in passed
+        )
 
-    return [column.name for column in frame if restates(column)]
+    samples = ((column, _comparable(column.gather(rows))) for column in frame if _is_scalar(column))
+    return [c.name for c, some in samples if any(restates(c, some, each) for each in _neutral(some, groups[rows]))]
 
 
-def _pure_share(column: pl.Series, codes: NDArray[Any]) -> float:
-    """The share of rows whose value goes with one code alone."""
+def _comparable(column: pl.Series) -> NDArray[np.float64]:
+    """Numbers in their order, other values as hashes, and blanks as infinity."""
+    if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+        column = ((keys := as_keys(column)).hash() // 2**12).set(keys == "", None)
+    values = column.to_physical() if column.dtype.is_temporal() else column
+    return np.nan_to_num(values.cast(pl.Float64).to_numpy(), nan=np.inf, posinf=np.inf)
+
+
+def _neutral(values: NDArray[np.float64], groups: NDArray[np.int16]) -> Iterator[list[float]]:
+    """What may say nothing of the group: no value, blanks, and also the one value that most groups hold."""
+    yield []
+    if not (is_filled := values < np.inf).all():
+        yield [np.inf]
+    levels, codes, counts = np.unique(values[is_filled], return_inverse=True, return_counts=True)
+    if 2 < len(levels) <= len(values) / 2:
+        pairs = np.unique(codes * 2**15 + groups[is_filled])
+        widest = np.lexsort((counts, np.bincount(pairs // 2**15)))[-1]
+        if counts[widest] <= counts.sum() / 2:
+            yield [np.inf, levels[widest]]
+
+
+def _follows(values: NDArray[np.float64], groups: NDArray[np.int16], n_groups: int) -> bool:
+    """Whether each of the groups has one value."""
+    return len(np.unique(groups)) == n_groups == pl.DataFrame({"group": groups, "value": values}).n_unique()
+
+
+def _purity(values: NDArray[np.float64], codes: NDArray[Any]) -> float:
+    """The proportion of rows whose value goes with one code alone."""
     is_pure = pl.col("code").n_unique().over("value") == 1
-    return pl.DataFrame({"value": column, "code": codes}).select(is_pure.mean()).item()
+    return pl.DataFrame({"value": values, "code": codes}).select(is_pure.mean()).item()
 
 
 def balanced_rows(codes: NDArray[Any]) -> NDArray[np.intp]:
@@ -140,8 +165,8 @@ def determines(values: NDArray[Any], codes: NDArray[Any], is_ordered: bool, slac
     neighbours = np.flatnonzero(is_ordered | (values[1:] == values[:-1]))
     if len(neighbours) <= len(codes) / 2:
         return False
-    shares = np.bincount(codes[neighbours]) / len(neighbours)
-    by_chance = len(neighbours) * (1 - shares @ shares)
+    proportions = np.bincount(codes[neighbours]) / len(neighbours)
+    by_chance = len(neighbours) * (1 - proportions @ proportions)
     changes = np.count_nonzero(codes[neighbours] != codes[neighbours + 1])
-    needed = np.count_nonzero(shares) - 1 if is_ordered else 0
+    needed = np.count_nonzero(proportions) - 1 if is_ordered else 0
     return bool(by_chance >= _LEAST_CHANGES + 2 * needed and changes <= needed + slack * by_chance)

@@ -32,8 +32,8 @@ def sparse_frame(matrix: Any, apart: Collection[int] = ()) -> pl.DataFrame:
     if outside := [position for position in apart if not 0 <= position < matrix.shape[1]]:
         raise FairpickError(f"There is no column {outside[0]}: positions run from 0 to {matrix.shape[1] - 1}.")
     chunks = [_listed(matrix[start : start + _CHUNK_ROWS]) for start in range(0, matrix.shape[0], _CHUNK_ROWS)]
-    plain = [pl.Series(str(position), matrix[:, [position]].toarray()[:, 0]) for position in sorted(apart)]
-    return pl.DataFrame([*plain, pl.concat(chunks) if chunks else pl.Series(MATRIX, [], _DTYPE)])
+    scalars = [pl.Series(str(position), matrix[:, [position]].toarray()[:, 0]) for position in sorted(apart)]
+    return pl.DataFrame([*scalars, pl.concat(chunks) if chunks else pl.Series(MATRIX, [], _DTYPE)])
 
 
 def _listed(matrix: Any) -> pl.Series:

@@ -5,7 +5,8 @@ import io
 import mmap
 import os
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -274,7 +275,7 @@ def is_streamed(data: Any) -> bool:
     return isinstance(data, str | os.PathLike | pl.LazyFrame)
 
 
-def stream(data: Any, numeric: Sequence[str]) -> Iterator[pl.DataFrame]:
+def stream(data: Any, numeric: Collection[str]) -> Iterator[pl.DataFrame]:
     """New rows from a file or a query, in at least one part. In a text file only ``numeric`` columns are typed."""
     if isinstance(data, pl.LazyFrame):
         return chain(_batches(data), [data.clear().collect()])
@@ -290,8 +291,8 @@ def make_pool(data: Any, options: ColumnOptions) -> Pool:
         return Pool.of(data, options)
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(scratch_folder())
-        snapshot = _snapshot(data, folder / "rows", options)
-        schema = fit_snapshot(snapshot, options)
+        snapshot, notations = _snapshot(data, folder / "rows", options)
+        schema = fit_snapshot(snapshot, replace(options, notations=notations))
         if len(snapshot) * len(snapshot.columns) <= _HELD_CELLS:
             frame = pl.concat(snapshot.frames())
             return Pool.holding(schema, schema.encoder.encode(frame), frame.__getitem__, options)
@@ -301,17 +302,18 @@ def make_pool(data: Any, options: ColumnOptions) -> Pool:
         return pool
 
 
-def _snapshot(data: Any, folder: Path, options: ColumnOptions) -> ParquetRowStore:
+def _snapshot(data: Any, folder: Path, options: ColumnOptions) -> tuple[ParquetRowStore, dict[str, str]]:
     if isinstance(data, pl.LazyFrame):
         # A query is run once and kept: a second run may give its rows in another order.
-        return _kept(_batches(data), folder)
+        return _kept(_batches(data), folder), {}
     path = Path(data).expanduser()
     with named_faults(path):
         is_parquet = path.is_dir() or (first_bytes(path).startswith(b"PAR1") and path.suffix.lower() != ".gz")
     if is_parquet:
-        return ParquetTable(path)
+        return ParquetTable(path), {}
     chunks = scan_table(path, text=options.as_text, encoding=options.encoding)
-    return _kept((chunk.values for chunk in chunks), folder)
+    first = next(chunks)
+    return _kept((chunk.values for chunk in chain([first], chunks)), folder), first.notations
 
 
 def _batches(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:

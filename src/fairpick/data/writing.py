@@ -116,11 +116,13 @@ def _for_sheet(
     """
     texts = (pl.String, pl.Categorical, pl.Enum, pl.Binary, pl.Duration, pl.Null)
     kept = () if is_workbook else keep_text
-    plain = [stored_as_text(c) for c in frame if c.dtype in texts or c.dtype.is_nested() or c.name in kept]
-    safe = [escape_formulas(c, formulas=not is_workbook, ids=c.name in kept, classes=c.name == answers) for c in plain]
+    as_text = [stored_as_text(c) for c in frame if c.dtype in texts or c.dtype.is_nested() or c.name in kept]
+    safe = [
+        escape_formulas(c, formulas=not is_workbook, ids=c.name in kept, classes=c.name == answers) for c in as_text
+    ]
     frame = frame.with_columns(safe)
     frame.columns = escape_formulas(pl.Series(frame.columns, dtype=pl.String), formulas=not is_workbook).to_list()
-    return frame, [before.name for before, after in zip(plain, safe, strict=True) if not before.equals(after)]
+    return frame, [before.name for before, after in zip(as_text, safe, strict=True) if not before.equals(after)]
 
 
 def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, separator: str, *, packed: bool) -> None:

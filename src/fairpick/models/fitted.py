@@ -67,9 +67,10 @@ class Fitted:
     grouping: Grouping | None = None
 
     @property
-    def numeric(self) -> list[str]:
-        """The columns of new rows that must hold numbers or dates."""
-        return [*self.encoder.numeric, *(self.grouping.bands if self.grouping else ())]
+    def numeric(self) -> dict[str, str]:
+        """The columns of new rows that must hold numbers or dates, each with the pool's notation."""
+        names = [*self.encoder.numeric, *(self.grouping.bands if self.grouping else ())]
+        return {name: self.encoder.notations.get(name, "") for name in names}
 
     def with_text_encoder(self, source: str | os.PathLike[str] | None) -> "Fitted":
         """This model, its sentence encoder found in another place if one is given."""

@@ -1,12 +1,14 @@
 """Regression labels so far from the rest that they are probably mistyped."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats
 from fairpick.models.training import TrainingSet
 
-_TRUSTED_SHARE, _FEWEST_TRUSTED = 0.75, 5
+_TRUSTED_PROPORTION, _FEWEST_TRUSTED = 0.75, 5
 _FAR, _VERY_FAR = 8, 20  # in root mean square deviations of the nearer labels
 # A long tail thins out gradually. Mistyped labels lie beyond a break, or are so many that they swamp the variance.
 _BREAK = 2
@@ -24,7 +26,9 @@ def is_outlier(labels: Floats) -> NDArray[np.bool_]:
     squares = (ranked / ranked.max(initial=0)) ** 2
     nearer = np.arange(1, len(ranked))
     mean_squares = np.cumsum(squares)[:-1] / nearer
-    is_far = (squares[1:] > _FAR**2 * mean_squares) & (nearer >= max(_TRUSTED_SHARE * len(ranked), _FEWEST_TRUSTED))
+    is_far = (squares[1:] > _FAR**2 * mean_squares) & (
+        nearer >= max(_TRUSTED_PROPORTION * len(ranked), _FEWEST_TRUSTED)
+    )
     if is_far.any():
         last = int(is_far.argmax())
         has_break = (ranked[last + 1 :] > _BREAK * ranked[last:-1]).any()
@@ -34,12 +38,12 @@ def is_outlier(labels: Floats) -> NDArray[np.bool_]:
     return np.zeros(len(labels), bool)
 
 
-def outlier_notes(training: TrainingSet) -> tuple[str, ...]:
-    """A note for the account that names the outlying labels by row, if there are any."""
+def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] = str) -> tuple[str, ...]:
+    """A note for the account that names the outlying labels, each by the ``name_of`` its row's position."""
     if not training.task.regression or not (is_wild := is_outlier(training.labels)).any():
         return ()
     rows, wild, others = training.rows[is_wild], training.labels[is_wild], training.labels[~is_wild]
-    listed = ", ".join(f"row {row} ({label:,.10g})" for row, label in zip(rows[:_LISTED], wild, strict=False))
+    listed = ", ".join(f"row {name_of(int(r))} ({y:,.10g})" for r, y in zip(rows[:_LISTED], wild, strict=False))
     more = f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
     return (
         f"Check these labels, which may be mistyped: {listed}{more}. The others lie between {others.min():,.10g} and "

@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
+from collections.abc import Callable, Collection, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from fairpick.data.encoding.screening import Screening
 from fairpick.data.io import numbers
 from fairpick.data.io.type_inference import with_types
 from fairpick.data.names import make_room
-from fairpick.data.outputs import Output, StrPath, UnsavedWorkError, claim, written_cells
+from fairpick.data.outputs import Output, claim, is_recorded, record
 from fairpick.data.reading import Chunk, plain_number_types, scan_table
 from fairpick.data.writing import has_types, write_table
 from fairpick.errors import FairpickError
@@ -24,7 +22,6 @@ from fairpick.models.persistence.model_file import load_fitted
 _TELLING_ROWS = 1000
 
 PREDICTION = "prediction"
-_FEW_ROWS = 20  # in fewer, a column may be empty by chance
 
 
 def fitted_from(path: Path, trusted: Collection[str] = ()) -> Fitted:
@@ -49,10 +46,12 @@ def predict_file(
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number.
 
-    Unless ``force`` is set, rows that are unlike the pool are refused, and only earlier predictions are replaced.
+    Unless ``force`` is set, rows that are unlike the pool are refused, and only untouched predictions are replaced.
     """
-    with claim(predictions_output(out, source, encoding), inputs=[source], force=force):
-        return _write_predictions(fitted, source, out, progress, force, encoding)
+    with claim(Output(out, "a file of predictions", is_recorded), inputs=[source], force=force):
+        rows = _write_predictions(fitted, source, out, progress, force, encoding)
+        record(out)
+    return rows
 
 
 def _write_predictions(
@@ -103,44 +102,3 @@ def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
         yield
     except FairpickError as error:
         raise FairpickError(f"{source}: {error}") from error
-
-
-def predictions_output(out: StrPath, source: StrPath, encoding: str | None = None) -> Output:
-    """The predictions for ``source``. They replace only a table that has nothing but predictions for such rows."""
-    return Output(out, "a file of predictions", partial(_is_predictions, source=source, encoding=encoding))
-
-
-class _Profile:
-    """A table's height, and for each column its filled cells and a checksum that ignores their order."""
-
-    def __init__(self, frames: Iterable[pl.DataFrame]) -> None:
-        self.height = 0
-        self.filled: Counter[str] = Counter()
-        self.checksum: Counter[str] = Counter()
-        for frame in frames:
-            self.height += frame.height
-            self.filled.update({column.name: column.count() for column in frame})
-            texts = (
-                column.cast(pl.String) for column in frame if column.dtype == pl.String or column.dtype.is_integer()
-            )
-            self.checksum.update({text.name: int((text.hash() // 2**32).sum()) for text in texts})
-
-
-def _is_predictions(path: Path, source: StrPath, encoding: str | None) -> bool:
-    old = _Profile(written_cells(path))
-    if old.filled.get(PREDICTION) != old.height:
-        return False
-    cells = (chunk.cells for chunk in scan_table(source, typed=(), encoding=encoding))
-    *columns, last = old.filled
-    try:
-        new = _Profile(frame.rename(make_room(frame.columns, [PREDICTION])) for frame in cells)
-    except FairpickError:  # predicting fails on it too, with the true cause, and writes nothing
-        return last == PREDICTION
-    if extra := [name for name in old.filled if name not in (PREDICTION, *new.filled)]:
-        raise UnsavedWorkError(f"has a column {extra[0]!r} that {source} lacks, and that would be lost.")
-    both = old.checksum.keys() & new.checksum.keys()
-    same_rows = old.height == new.height and 2 * sum(old.checksum[c] == new.checksum[c] for c in both) >= len(both)
-    for name in columns if last == PREDICTION else ():
-        if old.filled[name] > new.filled[name] and (same_rows or (not new.filled[name] and new.height >= _FEW_ROWS)):
-            raise UnsavedWorkError(f"has values in {name!r} that {source} lacks, and that would be lost.")
-    return last == PREDICTION and 2 * len(columns) > len(new.filled)

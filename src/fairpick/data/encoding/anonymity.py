@@ -8,6 +8,7 @@ People = NDArray[np.int32]
 _MANY_VALUES = 20
 _MOST_ROWS_OF_A_PERSON = 30
 _MOST_NAMES_IN_A_ROW = 4
+_MANY_NAMES = 40
 
 
 def few(people: int) -> int:
@@ -15,15 +16,16 @@ def few(people: int) -> int:
     return 2 + (people >= 20) + (people >= 50) + (people >= 100)
 
 
-def fewest_holders(holders: NDArray[np.integer], people: int) -> int:
+def fewest_holders(holders: NDArray[np.integer], people: int, *, are_names: bool = False) -> int:
     """The threshold for a set of values, given how many of the ``people`` hold each.
 
     One person may have several rows without that being known. So where the values are as many and as thinly spread as
-    names are, the holders of a typical value count as one.
+    names are, the holders of a typical value count as one. If they ``are_names``, any spread will do.
     """
     typical = int(np.median(holders)) if len(holders) else 1
     raised = few(people) * typical
     are_many = len(holders) > max(_MANY_VALUES, raised) and typical <= _MOST_ROWS_OF_A_PERSON
+    are_many |= are_names and len(holders) > _MANY_NAMES
     return raised if are_many and holders[holders < raised].sum() <= _MOST_NAMES_IN_A_ROW * people else few(people)
 
 

@@ -44,11 +44,11 @@ class Encoding(Protocol):
     def describe(self) -> str: ...
 
 
-def read_numbers(column: pl.Series, is_date: bool = False) -> NDArray[np.float64]:
+def read_numbers(column: pl.Series, is_date: bool = False, notation: str = "") -> NDArray[np.float64]:
     """A column as floats, NaN where missing. A cell that holds anything else is refused."""
     if column.dtype.is_numeric() and not is_date:
         return column.cast(pl.Float64).to_numpy()
-    values = as_days(column) if is_date else as_numbers(column)
+    values = (as_days if is_date else as_numbers)(column, notation)
     if (row := first_unread(column, values)) is not None:
         wanted = "dates such as 2024-12-31" if is_date else "numbers"
         raise FairpickError(
@@ -68,16 +68,18 @@ class NumericEncoder:
     scale: float = 1.0
     is_date: bool = False
     is_flag: bool = False
+    notation: str = ""
 
     @classmethod
-    def fit(cls, column: pl.Series, is_date: bool = False) -> "NumericEncoder":
-        values = cls(column.name, is_date=is_date).read(column)
+    def fit(cls, column: pl.Series, is_date: bool = False, notation: str = "") -> "NumericEncoder":
+        values = (unfitted := cls(column.name, is_date=is_date, notation=notation)).read(column)
         values = values[np.isfinite(values)]
         if len(values) == 0:
-            return cls(column.name, is_date=is_date)
+            return unfitted
         size = float(np.abs(values).max()) or 1.0  # squares of huge values would overflow
         mean, scale = float((values / size).mean()) * size, float((values / size).std()) * size or 1.0
-        return cls(column.name, mean, scale, is_date, not is_date and bool(((values == 0) | (values == 1)).all()))
+        is_flag = not is_date and bool(((values == 0) | (values == 1)).all())
+        return cls(column.name, mean, scale, is_date, is_flag, notation)
 
     @property
     def features(self) -> list[str]:
@@ -90,7 +92,7 @@ class NumericEncoder:
     def read(self, column: pl.Series) -> NDArray[np.float64]:
         if self.is_flag and column.dtype == pl.String:
             column = as_text(column).str.to_lowercase().replace(_BITS)
-        return read_numbers(column.rename(self.name), self.is_date)
+        return read_numbers(column.rename(self.name), self.is_date, self.notation)
 
     def encode(self, column: pl.Series) -> NDArray[np.float64]:
         standard = (self.read(column) - self.mean) / self.scale
@@ -130,7 +132,8 @@ class CategoricalEncoder:
         return cls(column.name, keys[:MAX_LEVELS], keys[MAX_LEVELS:])
 
     @classmethod
-    def fit(cls, column: pl.Series, people: People | None = None) -> "CategoricalEncoder":
+    def fit(cls, column: pl.Series, people: People | None = None, independent: bool = False) -> "CategoricalEncoder":
+        """Keep the levels that enough people hold. Rows that are not known to be ``independent`` may count as one."""
         values, everyone = spellings(column), _count(people, len(column))
         keys, rows = values["key"].to_numpy(), values["count"].to_numpy()
         holders = rows
@@ -139,14 +142,16 @@ class CategoricalEncoder:
             pairs = pl.DataFrame({"code": codes, "person": people}).unique()
             holders = np.bincount(pairs["code"].to_numpy(), minlength=len(keys))
         is_value = keys != ""
-        is_common = is_value & (holders >= fewest_holders(holders[is_value], everyone))
+        is_common = is_value & (
+            holders >= (few(everyone) if independent else fewest_holders(holders[is_value], everyone))
+        )
         if not is_common.any() or are_personal(holders[is_value], is_common[is_value]):
             return cls(column.name, ())
         kept = np.flatnonzero(is_common | ~is_value)[:MAX_LEVELS]
         others = np.delete(rows, kept).sum() if people is None else _count(people[~np.isin(codes, kept)], 0)
-        share = 1 - rows[kept].sum() / len(column)
-        share = float(f"{min(share + 3 * np.sqrt(share / everyone), 1):.2g}")
-        return cls(column.name, tuple(keys[kept]), (), share, bool(others >= few(everyone)))
+        proportion = 1 - rows[kept].sum() / len(column)
+        bound = float(f"{min(proportion + 3 * np.sqrt(proportion / everyone), 1):.2g}")
+        return cls(column.name, tuple(keys[kept]), (), bound, bool(others >= few(everyone)))
 
     @property
     def features(self) -> list[str]:
@@ -208,18 +213,25 @@ class TfidfEncoder:
     length: float = 1.0
 
     @classmethod
-    def fit(cls, column: pl.Series, people: People | None = None) -> "TfidfEncoder":
+    def fit(cls, column: pl.Series, people: People | None = None, ids: Collection[pl.Series] = ()) -> "TfidfEncoder":
+        """Count the words, but for those that mostly repeat their row's cell in a column of ``ids``, as names do."""
         words = _words(as_text(column).str.replace_all(r"[\w.+\-]+@[\w\-]+\.[\w.\-]+", " "))  # no email addresses
         person = pl.col("row") if people is None else pl.lit(pl.Series(people)).gather(pl.col("row"))
+        key = pl.struct("row", pl.col("word").str.to_lowercase()).hash()
+        own = [_words(cells.cast(pl.String)).select(key).to_series() for cells in ids]
+        is_own = key.is_in(pl.concat(own).implode()) if own else pl.lit(False)
         counts = (
-            words.with_columns(person=person, is_name=pl.col("word").str.contains(r"^\p{Lu}|\d"))
+            words.with_columns(person=person, is_name=pl.col("word").str.contains(r"^\p{Lu}|\d"), is_own=is_own)
             .group_by(pl.col("word").str.to_lowercase())
-            .agg(rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"))
+            .agg(
+                rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"), own=pl.mean("is_own")
+            )
+            .filter(pl.col("own") < 0.5)
         )
         # Names and numbers are judged apart, and without those used once: among so many, their spread would not show.
         everyone, holders = _count(people, len(column)), counts["holders"].to_numpy()
         is_name = counts["is_name"].to_numpy()
-        for_names = fewest_holders(holders[is_name & (holders > 1)], everyone)
+        for_names = fewest_holders(holders[is_name & (holders > 1)], everyone, are_names=people is None)
         counts = counts.filter(holders >= np.where(is_name, for_names, fewest_holders(holders[~is_name], everyone)))
         common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
         idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1

@@ -1,7 +1,7 @@
 """Raw rows to features, the same way for the pool and for every new row."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.cells import as_text
+from fairpick.data.cells import as_text, notation_of
 from fairpick.data.encoding.anonymity import People, few
 from fairpick.data.encoding.columns import (
     CategoricalEncoder,
@@ -22,6 +22,7 @@ from fairpick.data.encoding.columns import (
     read_numbers,
 )
 from fairpick.data.encoding.embeddings import Embedding, Sentences, looks_like_one_embedding
+from fairpick.data.encoding.identifiers import identifier_role, names_things
 from fairpick.data.encoding.profiles import Profile
 from fairpick.data.encoding.roles import ROLES, infer_roles
 from fairpick.data.encoding.sentence_encoder import SentenceEncoder
@@ -35,6 +36,7 @@ _PARTS = ("numbers", "codes", "sparse")
 _UNUSED = {"id": "not used: an identifier", "constant": "not used: the same in every row"}
 _PERSONAL = "not used: its values are each held by only a few people"
 _PROFILE_ROWS = 20_000
+_ROWS_A_LEVEL = 12  # few tables have so many rows for a typical person
 _LEFT_OUT = "not used: the transformer leaves it out"
 
 
@@ -55,6 +57,8 @@ class Encoder:
         Whether the pool's columns had names. If not, new rows are read by position.
     profiles : dict
         What each column that is read looked like, to hold new rows against. Older files have none.
+    notations : dict
+        The decimal mark, or the order of day and month, of columns that were read from text.
     """
 
     columns: tuple[str, ...]
@@ -62,6 +66,7 @@ class Encoder:
     unused: dict[str, str]
     named: bool = True
     profiles: dict[str, Profile] = field(default_factory=dict)
+    notations: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -75,20 +80,25 @@ class Encoder:
         table: Any = None,
         people: People | None = None,
         anonymous: bool = True,
+        vouched: Collection[str] = (),
+        notations: Mapping[str, str] | None = None,
     ) -> "Encoder":
         """Encode every column but the ``unused``, in its given role or else the one that it appears to have.
 
         A ``transformer`` takes the place of all that. It is handed the kind of container that the user's ``table`` is.
         ``people`` has a code for the person of each row; without it, each row is one. If ``anonymous``, values
-        that few people hold are not kept.
+        that few people hold are not kept. Rows with the same value in a ``vouched`` column are different people.
         """
         for name, role in roles.items():
             if role not in ROLES:
                 raise FairpickError(f"Column {name!r} cannot have the role {role!r}. Choose from {', '.join(ROLES)}.")
         encodings: list[Encoding]
+        notations = dict(notations or {})
         if transformer is None:
             found = _roles(frame, unused, roles)
-            encodings = _fit_encodings(frame, found, roles, text_encoder, people, anonymous)
+            for name in (name for name, role in found.items() if role in ("number", "date")):
+                notations |= notation_of(frame[name], found[name])
+            encodings = _fit_encodings(frame, found, roles, text_encoder, people, anonymous, vouched, notations)
             unused = {**unused, **{e.name: _PERSONAL for e in encodings if _is_personal(e, frame, people)}}
             encodings = [encoding for encoding in encodings if encoding.name not in unused]
         else:
@@ -101,9 +111,8 @@ class Encoder:
         if not any(encoding.features for encoding in encodings):
             listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
             raise FairpickError(f"No column is left to learn from. {listed}")
-        encoder = cls(
-            tuple(frame.columns), tuple(sorted(encodings, key=lambda e: _PARTS.index(e.part))), reasons, named
-        )
+        encodings.sort(key=lambda encoding: _PARTS.index(encoding.part))
+        encoder = cls(tuple(frame.columns), tuple(encodings), reasons, named, notations=notations)
         return replace(encoder, profiles=encoder._profiles(frame, people))
 
     def _profiles(self, frame: pl.DataFrame, people: People | None) -> dict[str, Profile]:
@@ -254,6 +263,8 @@ def _fit_encodings(
     text_encoder: str | os.PathLike[str] | None,
     people: People | None,
     anonymous: bool,
+    vouched: Collection[str],
+    notations: Mapping[str, str],
 ) -> list[Encoding]:
     if text_encoder is not None and "text" not in roles.values():
         raise FairpickError("A text encoder is named, but no column is read as text. Give one the role 'text'.")
@@ -267,19 +278,41 @@ def _fit_encodings(
         column, role = frame[name], roles[name]
         if role == MATRIX:
             encodings.append(Matrix.fit(column, _apart(frame.columns)))
+        elif role == "text" and sentences is not None:
+            encodings.append(Sentences.fit(column, sentences))
         elif role == "text":
-            encodings.append(
-                TfidfEncoder.fit(column, people) if sentences is None else Sentences.fit(column, sentences)
-            )
+            ids = [other for other in frame if roles.get(other.name, "id") == "id" and _holds_names(other)]
+            encodings.append(TfidfEncoder.fit(column, people, ids))
         elif role in ("number", "date"):
-            encodings.append(NumericEncoder.fit(column, is_date=role == "date"))
+            encodings.append(NumericEncoder.fit(column, role == "date", notations.get(name, "")))
+        elif role == "category" and not anonymous:
+            encodings.append(CategoricalEncoder.of_every_value(column))
         elif role == "category":
-            encodings.append(
-                CategoricalEncoder.fit(column, people) if anonymous else CategoricalEncoder.of_every_value(column)
-            )
+            independent = people is not None or _has_independent_rows(frame, name, roles, name in vouched)
+            encodings.append(CategoricalEncoder.fit(column, people, independent))
         else:
             encodings.append(Embedding.fit(column))
     return encodings
+
+
+def _holds_names(column: pl.Series) -> bool:
+    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
+    return (
+        is_text
+        and identifier_role(column.drop_nulls().unique(maintain_order=True).cast(pl.String), len(column)) == "id"
+    )
+
+
+def _has_independent_rows(frame: pl.DataFrame, name: str, roles: Mapping[str, str], is_vouched: bool) -> bool:
+    """Whether the rows of one value are different people. One person's are few, or agree in many other columns."""
+    counts = frame[name].unique_counts().to_numpy()
+    if len(counts) <= _ROWS_A_LEVEL or _holds_names(frame[name]):
+        return False
+    if is_vouched or names_things(name):
+        return True
+    others = [other for other, role in roles.items() if other != name and role in ("number", "date", "category")][:10]
+    is_fixed = (frame[[name, other]].n_unique() <= 1.2 * len(counts) for other in others)
+    return bool(np.median(counts) >= _ROWS_A_LEVEL) and 3 * sum(is_fixed) <= len(others)
 
 
 def _apart(columns: Sequence[str]) -> list[int]:

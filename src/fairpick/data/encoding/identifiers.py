@@ -18,8 +18,12 @@ _PERSON = (
     "person|individual|patient|pat|pt|subject|subj|participant|respondent|customer|cust|client|user|member|subscriber"
     "|applicant|candidate|employee|emp|worker|staff|student|pupil|borrower|claimant|beneficiary|policyholder|holder"
     "|account|defendant|offender|inmate|citizen|resident|tenant|voter|donor|passenger|driver|player|guest|contact"
-    "|kunden?|personal|cliente|paciente"
+    "|resp|interviewee|panell?ist|volunteer|enrollee|kunden?|personal|cliente|paciente"
 )
+# Alone, as the header of whole numbers. "staff" or "account" may head a count or a sum.
+_ONE_PERSON = re.compile(rf"(?!(staff|personal|account|contact|guest|passenger|resident|pt|emp|resp)$)({_PERSON})")
+_MEASURE = re.compile(r"\b(age|rank(ing)?|score|years?|days|count|amount|position|percentile|points)\b")
+_COUNTER = re.compile(r"\b(rows?|rownames|record|case|obs(ervation)?|serial|seq(uence)?|num|idx)\b|^[x\d]*$")
 _THING = (
     "ward|unit|clinic|hospital|site|branch|store|shop|office|school|department|dept|team|region|district|county|state"
     "|city|country|area|zone|location|product|plan|category|type|group|source|channel"
@@ -58,17 +62,29 @@ def identifier_role(distinct: pl.Series, rows: int) -> Literal["id", "category"]
     is_personal = distinct.dtype == pl.String and count >= _FEW_PEOPLE and _PERSONAL_HEADER.search(header)
     if is_personal or _are_people(distinct, rows):
         return "id"
-    if count <= rows / 2 and re.search(rf"\b({_THING}) ?({_ID}|{_SERIAL})$", header):
+    if count <= rows / 2 and names_things(distinct.name):
         return "category"
     if re.search(rf"\b({_ID})$|^id |^index$|^unnamed 0$", header):
         return "category" if count < rows and count <= max(FEW_VALUES, rows / _ROWS_A_CATEGORY) else "id"
     return "id" if count > max(FEW_VALUES, rows / 2) and re.search(rf"\b({_SERIAL})$", header) else None
 
 
+def names_things(header: str) -> bool:
+    """Whether a header is that of a place's or a thing's id, which many people have in common."""
+    return bool(re.search(rf"\b({_THING}) ?({_ID}|{_SERIAL})$", _words(header)))
+
+
+def is_serial(column: pl.Series) -> bool:
+    """Whether distinct, crowded whole numbers only count the rows. A rank starts low, and is in no order."""
+    header = _words(column.name)
+    is_counter = column.is_sorted() or column.is_sorted(descending=True) or (column >= 1000).all()
+    return not _MEASURE.search(header) and bool(is_counter or _COUNTER.search(header))
+
+
 def _are_people(distinct: pl.Series, rows: int) -> bool:
     header, is_many = _words(distinct.name), len(distinct) >= min(_FEW_PEOPLE, rows)
     if distinct.dtype.is_numeric():
-        is_id = _PERSON_HEADER.search(header) or header in ("person", "patient", "subject", "participant")
+        is_id = _PERSON_HEADER.search(header) or _ONE_PERSON.fullmatch(header)
         return bool(is_many and is_id and (distinct.cast(pl.Float64).fill_nan(None) % 1 == 0).all())
     values = as_text(distinct.head(1000)).drop_nulls()
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from fairpick.data.cells import as_numbers, spellings
 from fairpick.data.encoding.embeddings import holds_vectors
-from fairpick.data.encoding.identifiers import identifier_role, names_people
+from fairpick.data.encoding.identifiers import identifier_role, is_serial, names_people
 from fairpick.data.io import dates
 from fairpick.data.io.type_inference import FEW_VALUES, Conversions
 from fairpick.errors import FairpickError
@@ -57,7 +57,7 @@ def _role(column: pl.Series, holds: str | None) -> Role:
         return "constant"
     values = values.drop_nulls("text")
     text, rows = values["text"], int(values["count"].sum())
-    if holds == "date" or not pl.select(dates.plain(pl.lit(text))).to_series().has_nulls():
+    if holds == "date" or not pl.select(dates.simple(pl.lit(text))).to_series().has_nulls():
         return "date"
     if role := identifier_role(text.rename(column.name), rows):
         return role
@@ -84,4 +84,4 @@ def _numeric_role(column: pl.Series) -> Role:
         return "number"
     # Measurements repeat when they are crowded into a range; serial numbers never do.
     expected_repeats = len(values) ** 2 / (2 * (values.max() - values.min()))
-    return "id" if expected_repeats > 10 or values.min() >= 1e14 else "number"
+    return "id" if (expected_repeats > 10 and is_serial(column)) or values.min() >= 1e14 else "number"

@@ -24,7 +24,7 @@ _FEWEST_ODD = 5  # fewer odd values may be outliers
 _FEW_ROWS = 20  # in fewer, a column may be blank by chance
 _ALMOST_ALL = 0.85
 _SELDOM_BLANK = 0.25  # a column with more blanks may not apply to a whole subgroup
-_SHIFTED = 0.2
+_SHIFTED, _SLIGHTLY_SHIFTED = 0.2, 0.08
 _MOST_SHIFTED = 4  # a subgroup shifts many columns, and a swap two
 _MOST_NAMED = 5
 
@@ -57,18 +57,18 @@ class Screening:
             return
         numbers = self._encoder.numbers(self._sample)
         known = {name: np.sort(values[np.isfinite(values)]) for name, values in numbers.items()}
-        shifts = self._shifts(known)
+        shifts = self._shifts(known, _SHIFTED)
         faults = [*self._swapped_numbers(known, shifts), *self._swapped_categories()]
-        doubts: list[str] = []
-        for fault, is_sure in [*self._out_of_scale(known), *self._blank(known, shifts)]:
-            (faults if is_sure else doubts).append(fault)
+        suspicions: list[str] = []
+        for fault, is_sure in [*self._out_of_scale(known), *self._blank(known, self._shifts(known, _SLIGHTLY_SHIFTED))]:
+            (faults if is_sure else suspicions).append(fault)
         if faults and not force:
             raise FairpickError(
                 f"The rows are unlike the pool. {_listed(faults)} Check the units and the headers. "
                 "To score the rows as they are, pass --force, or force=True in Python."
             )
-        if faults or doubts:
-            notify(f"{_listed(faults + doubts)} The rows are scored as they are.")
+        if faults or suspicions:
+            notify(f"{_listed(faults + suspicions)} The rows are scored as they are.")
         if unknown := list(self._unknown_values()):
             notify(_listed(unknown))
 
@@ -89,12 +89,12 @@ class Screening:
             if odd > len(is_odd) / 3:
                 yield f"Column {_ranges(name, values, profile)}.", odd >= _FEWEST_ODD
 
-    def _shifts(self, known: dict[str, Floats]) -> dict[str, float]:
+    def _shifts(self, known: dict[str, Floats], least: float) -> dict[str, float]:
         """The columns that are clearly not distributed as in the pool, with their distances."""
         profiles = self._encoder.profiles
-        judged = {name: values for name, values in known.items() if len(values) >= _FEW_ROWS and profiles[name].cuts}
-        distances = {name: profiles[name].distance(values) for name, values in judged.items()}
-        return {name: far for name, far in distances.items() if far > _SHIFTED + _noise(known[name]) / 2}
+        evaluated = {name: values for name, values in known.items() if len(values) >= _FEW_ROWS and profiles[name].cuts}
+        distances = {name: profiles[name].distance(values) for name, values in evaluated.items()}
+        return {name: far for name, far in distances.items() if far > least + _noise(known[name]) / 2}
 
     def _blank(self, known: dict[str, Floats], shifts: dict[str, float]) -> Iterator[tuple[str, bool]]:
         if self._rows < _FEW_ROWS:
@@ -172,10 +172,12 @@ def _strange(category: CategoricalEncoder, column: pl.Series) -> float:
     return max(float((category.is_unknown(codes) & ~blank).mean()) - category.rare_share, 0)
 
 
-def _is_excess(count: int, rows: int, share: float) -> bool:
+def _is_excess(count: int, rows: int, proportion: float) -> bool:
     """Whether the Chernoff bound puts the chance of so many under 1%."""
-    expected = rows * share
-    return count > expected and (not share or count * math.log(count / expected) - count + expected > math.log(100))
+    expected = rows * proportion
+    return count > expected and (
+        not proportion or count * math.log(count / expected) - count + expected > math.log(100)
+    )
 
 
 def _ranges(name: str, ordered: Floats, profile: Profile) -> str:

@@ -35,7 +35,7 @@ def _day(year: pl.Expr, month: pl.Expr, day: pl.Expr) -> pl.Expr:
     return pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
 
 
-def plain(cell: pl.Expr) -> pl.Expr:
+def simple(cell: pl.Expr) -> pl.Expr:
     """The moment in each cell of the commonest forms, such as 2024-01-31 and 2024-01-31T14:05Z; null for the rest."""
     found = cell.str.extract(r"^(\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d{1,6})?)?)?)(Z|\+00:00)?$")
     padded = found.str.replace("T", " ").str.replace("^.{10}$", "$0 00:00").str.replace("^.{16}$", "$0:00")

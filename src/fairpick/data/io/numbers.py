@@ -26,27 +26,27 @@ _LOOKALIKES = {"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ",
 _LEAD = "[1-9][0-9]{0,2}"
 _POWER = "([eE][+-]?[0-9]+)?"
 # Most cells are of these three kinds, and need no cleaning.
-_PLAIN = {
+_SIMPLE = {
     WHOLE: "0|[1-9][0-9]{0,14}",
     POINT_UNSURE: rf"{_LEAD}\.[0-9]{{3}}",
     POINT: rf"([0-9]+\.[0-9]*|\.[0-9]+){_POWER}",
 }
 _ALL = {
-    WHOLE: rf"{_PLAIN[WHOLE]}|{_LEAD}([ '][0-9]{{3}}){{1,4}}",
+    WHOLE: rf"{_SIMPLE[WHOLE]}|{_LEAD}([ '][0-9]{{3}}){{1,4}}",
     CODE: "[0-9]+([eE][0-9]+)?",
     EXPONENT: "[0-9]+[eE][+-][0-9]+|(?i:inf|infinity)",
-    POINT_UNSURE: _PLAIN[POINT_UNSURE],
+    POINT_UNSURE: _SIMPLE[POINT_UNSURE],
     COMMA_UNSURE: f"{_LEAD},[0-9]{{3}}",
     POINT_WHOLE: f"{_LEAD}(,[0-9]{{3}}){{2,4}}|[1-9][0-9]?(,[0-9]{{2}}){{1,4}},[0-9]{{3}}",
     COMMA_WHOLE: rf"{_LEAD}(\.[0-9]{{3}}){{2,4}}",
-    POINT: rf"{_PLAIN[POINT]}|{_LEAD}(,[0-9]{{2}})*([ ',][0-9]{{3}})+\.[0-9]*",
+    POINT: rf"{_SIMPLE[POINT]}|{_LEAD}(,[0-9]{{2}})*([ ',][0-9]{{3}})+\.[0-9]*",
     COMMA: rf"[0-9]*,[0-9]+{_POWER}|{_LEAD}([ '.][0-9]{{3}})+,[0-9]+",
 }
 
 
-def kind(bare_cell: pl.Expr, *, only_plain: bool = False) -> pl.Expr:
-    """The kind of each number, or of `only_plain` ones, which a cast reads; null for all other cells."""
-    patterns = (_PLAIN if only_plain else _ALL).items()
+def kind(bare_cell: pl.Expr, *, only_simple: bool = False) -> pl.Expr:
+    """The kind of each number, or of `only_simple` ones, which a cast reads; null for all other cells."""
+    patterns = (_SIMPLE if only_simple else _ALL).items()
     return pl.coalesce(pl.when(bare_cell.str.contains(f"^[+-]?({form})$")).then(pl.lit(k)) for k, form in patterns)
 
 
@@ -71,6 +71,6 @@ def parse(cells: pl.Series, unsure_mark: str) -> pl.Series:
     # Moving the point in the text is exact, where dividing by 100 is not.
     percent = pl.col("cell").str.contains("%", literal=True)
     value = digits.cast(pl.Float64, strict=False)
-    share = pl.coalesce((digits + "e-2").cast(pl.Float64, strict=False), value / 100)
+    proportion = pl.coalesce((digits + "e-2").cast(pl.Float64, strict=False), value / 100)
     frame = cells.to_frame("cell").with_columns(bare=bare(pl.col("cell"))).with_columns(kind=kind(text))
-    return frame.select(pl.when(percent).then(share).otherwise(value)).to_series()
+    return frame.select(pl.when(percent).then(proportion).otherwise(value)).to_series()

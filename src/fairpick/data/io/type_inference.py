@@ -1,6 +1,6 @@
 """Each column's type, from a count of its kinds of cell over the whole file, so that every block is read alike."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -28,8 +28,8 @@ FEW_VALUES = 20
 _OR_ROLE = "To read a column as categories, add --role 'NAME=category' (in Python, roles={'NAME': 'category'})."
 
 # Not 007, +1 or 1e5, which may be codes, and no more digits than a spreadsheet keeps.
-_PLAIN_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
-_PLAIN_FRACTION = r"^-?(0|[1-9][0-9]{0,14})\.[0-9]+([eE][+\-]?[0-9]{1,2})?$"
+_SIMPLE_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
+_SIMPLE_FRACTION = r"^-?(0|[1-9][0-9]{0,14})\.[0-9]+([eE][+\-]?[0-9]{1,2})?$"
 
 
 class Example(NamedTuple):
@@ -46,9 +46,10 @@ class Column:
     units: dict[str, Example] = field(default_factory=dict)  # the first number with each; "" stands for none
     distinct: int = 0  # the most distinct numbers or dates in one block
     lettered: int = 0  # the most distinct lettered codes in one block
-    plain: bool = True  # a cast reads every number or date
+    simple: bool = True  # a cast reads every number or date
     padded: bool = False  # some cell starts or ends with white space
     timed: bool = False  # some date has a time of day
+    grouped: bool = False  # some number has two marks, as 1.234,5 does
 
     def count(self, kinds: set[str]) -> int:
         return sum(self.counts.get(kind, 0) for kind in kinds)
@@ -72,22 +73,24 @@ def survey(block: Cells, columns: dict[str, Column], blank: Collection[str]) -> 
             pl.col("count").sum(),
             pl.col("row").min(),
             pl.col("text").get(pl.col("row").arg_min()),
-            pl.col("plain").all(),
+            pl.col("simple").all(),
             pl.col("timed").any(),
+            grouped=(~pl.col("simple") & pl.col("text").str.contains(r"[.,]\d+[.,]\d")).any(),
             distinct=pl.len(),
         )
         .with_columns(pl.col("distinct").sum().over("column", pl.col("kind").replace(_VALUES, "value")))
         .sort("row")
     )
-    for position, kind, unit, count, row, text, plain, timed, distinct in summary.iter_rows():
+    for position, kind, unit, count, row, text, simple, timed, grouped, distinct in summary.iter_rows():
         column = columns[names[position]]
         column.counts[kind] = column.counts.get(kind, 0) + count
         column.examples.setdefault(kind, Example(row, text))
         column.distinct = max(column.distinct, distinct * (kind in _VALUES))
         column.lettered = max(column.lettered, distinct * (kind == LETTERED))
         column.timed |= timed
-        column.plain &= plain
+        column.simple &= simple
         if kind in numbers.KINDS:
+            column.grouped |= grouped
             column.units.setdefault(unit, Example(row, text))
 
 
@@ -113,11 +116,11 @@ def _distinct_cells(block: Cells, names: Sequence[str]) -> pl.DataFrame:
 def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     """Add each cell's kind, and drop the missing ones. Each stage sees only what the cheaper ones left over."""
     text, kind = pl.col("text"), pl.col("kind")
-    moment = dates.plain(text)
-    plain_kind = pl.when(moment.is_null()).then(numbers.kind(text, only_plain=True)).otherwise(pl.lit(dates.DATE))
-    cells = cells.with_columns(kind=plain_kind, unit=pl.lit(""), plain=True, timed=dates.is_timed(moment))
+    moment = dates.simple(text)
+    simple_kind = pl.when(moment.is_null()).then(numbers.kind(text, only_simple=True)).otherwise(pl.lit(dates.DATE))
+    cells = cells.with_columns(kind=simple_kind, unit=pl.lit(""), simple=True, timed=dates.is_timed(moment))
     done = [cells.filter(kind.is_not_null())]
-    cells = cells.filter(kind.is_null()).with_columns(kind=pl.lit(WORD), plain=False)
+    cells = cells.filter(kind.is_null()).with_columns(kind=pl.lit(WORD), simple=False)
 
     short = text.str.len_bytes() <= _LONGEST_VALUE
     done.append(cells.filter(~short))
@@ -153,23 +156,31 @@ def _each_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.Series], dt
 
 @dataclass
 class Conversions:
-    """The conversion of each surveyed column. The `required` ones must hold only numbers, or only dates."""
+    """The conversion of each surveyed column. The `required` ones must hold only numbers, or only dates.
+
+    A notation settles cells with two readings. It is the order of day and month, or a column's marks with the decimal
+    one last, such as ".," for 1.234,5. `expected` has the pool's, and `notations` gains each one that is chosen.
+    """
 
     path: Path | None
     separator: str | None
     columns: dict[str, Column]
     required: Collection[str] = ()
+    expected: Mapping[str, str] = field(default_factory=dict)
+    notations: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, texts: Sequence[pl.Series]) -> "Conversions":
+    def of(cls, texts: Sequence[pl.Series], notation: str = "") -> "Conversions":
         """For text columns in memory, which are read as they would be in a file separated by commas."""
         frame, columns = pl.DataFrame(texts), {column.name: Column() for column in texts}
         survey(Cells(frame, row_numbers(0, frame.height)), columns, ())
-        return cls(None, ",", columns)
+        return cls(None, ",", columns, expected=dict.fromkeys(columns, notation))
 
     @cached_property
     def _kinds_in_file(self) -> set[str]:
-        return {kind for each in self.columns.values() if not each.count({WORD, LETTERED}) for kind in each.counts}
+        """Dates in their pool's order say nothing new of other columns."""
+        typed = {name: each for name, each in self.columns.items() if not each.count({WORD, LETTERED})}
+        return {kind for name, each in typed.items() for kind in each.counts if kind != self.expected.get(name)}
 
     def holds(self) -> dict[str, str]:
         """The columns of a "number" or a "date" in each cell. Those that a few stray words spoil are refused."""
@@ -201,6 +212,10 @@ class Conversions:
             return partial(_trimmed, column=self.columns[name])
         return self._for_numbers(name) if holds == "number" else self._for_dates(name)
 
+    @property
+    def _or_role(self) -> str:
+        return "" if self.required else f" {_OR_ROLE}"
+
     def _at(self, name: str, example: Example) -> str:
         place = f"{self.path}, row {example.row}, column" if self.path else "Column"
         return f"{place} {name!r}: {example.text[:60]!r}"
@@ -210,19 +225,31 @@ class Conversions:
         units = {unit: example for unit, example in column.units.items() if unit or "%" in column.units}
         if len(units) > 1:
             first, second = sorted(units.values())[:2]
-            raise FairpickError(f"{self._at(name, second)} has another unit than {first.text!r}. Use one. {_OR_ROLE}")
-        mark = self._decimal_mark(name) if column.count(numbers.UNSURE) else "."
+            raise FairpickError(
+                f"{self._at(name, second)} has another unit than {first.text!r}. Use one.{self._or_role}"
+            )
+        mark = self._decimal_mark(name) if column.count(numbers.UNSURE) else min(_marks(column.counts), default="")
+        other, as_thousands = (".", numbers.POINT_UNSURE) if mark == "," else (",", numbers.COMMA_UNSURE)
+        notation = other * (column.grouped or as_thousands in column.counts) + mark
+        if notation and (notation != "." or self.separator == ";"):
+            self.notations[name] = notation
+        mark = mark or "."
         fractions = numbers.FRACTIONS | {numbers.CODE, numbers.POINT_UNSURE if mark == "." else numbers.COMMA_UNSURE}
         dtype = pl.Float64() if column.count(fractions) or "%" in units or not column.counts else pl.Int64()
-        if column.plain and mark == ".":
+        if column.simple and mark == ".":
             return lambda cells: _trimmed(cells, column).cast(dtype, strict=False).fill_nan(None)
         return partial(_each_distinct, parse=partial(numbers.parse, unsure_mark=mark), dtype=dtype)
 
     def _decimal_mark(self, name: str) -> str:
-        """The mark in 1.234 and 1,234: by the column's other cells, else by the other columns and the separator."""
+        """The mark in 1.234 and 1,234: by the column's other cells, else its pool, the other columns, the separator."""
         column = self.columns[name]
         marks = _marks(column.counts) or _marks(self._kinds_in_file)
         unsure = set(column.counts) & numbers.UNSURE
+        expected = self.expected.get(name, "")
+        is_familiar = all(("." if kind == numbers.POINT_UNSURE else ",") in expected for kind in unsure)
+        # A spreadsheet that saves with semicolons gives all columns its own marks.
+        if is_familiar and (marks if self.separator == ";" else _marks(column.counts)) <= {expected[-1]}:
+            return expected[-1]
         if self.separator in (",", None) and numbers.POINT_UNSURE in unsure:
             # Here a point is nearly always the decimal mark: a stray comma must not make it a thousand times more.
             if not _marks(column.counts) and "." in marks:
@@ -246,13 +273,15 @@ class Conversions:
     def _for_dates(self, name: str) -> Conversion:
         column, orders = self.columns[name], {dates.DAY_FIRST, dates.MONTH_FIRST}
         dtype = pl.Datetime("us") if column.timed else pl.Date()
-        if column.plain:
-            return lambda cells: dates.plain(_trimmed(cells, column)).cast(dtype)
-        found = orders & set(column.counts) or orders & self._kinds_in_file
+        if column.simple:
+            return lambda cells: dates.simple(_trimmed(cells, column)).cast(dtype)
+        found = orders & set(column.counts) or orders & self._kinds_in_file or orders & {self.expected.get(name, "")}
+        if len(found) == 1:
+            self.notations[name] = min(found)
         if dates.UNSURE in column.counts and len(found) != 1:
             raise FairpickError(
                 f"{self._at(name, column.examples[dates.UNSURE])} could have the day first or the month first. "
-                f"Write the dates as year-month-day, such as 2024-01-31. {_OR_ROLE}"
+                f"Write the dates as year-month-day, such as 2024-01-31.{self._or_role}"
             )
         read = pl.coalesce(["day_first", "month_first"] if dates.DAY_FIRST in found else ["month_first", "day_first"])
         return partial(_each_distinct, parse=lambda cells: dates.readings(cells).select(read).to_series(), dtype=dtype)
@@ -271,8 +300,8 @@ def passthrough_dtypes(frames: Iterable[pl.DataFrame]) -> dict[str, pl.DataType]
         for column in frame:
             if column.dtype != pl.String or column.name in wordy or (cells := column.drop_nulls()).is_empty():
                 continue
-            fractions = cells.filter(~cells.str.contains(_PLAIN_WHOLE))
-            if not fractions.str.contains(_PLAIN_FRACTION).all():
+            fractions = cells.filter(~cells.str.contains(_SIMPLE_WHOLE))
+            if not fractions.str.contains(_SIMPLE_FRACTION).all():
                 wordy.add(column.name)
             elif len(fractions) or column.name not in types:
                 types[column.name] = pl.Float64() if len(fractions) else pl.Int64()
