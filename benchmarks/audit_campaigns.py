@@ -89,7 +89,7 @@ class Population:
         predictor = learner._fit()[1].predictor
         predicted = self.predictions(predictor)
         plain = self.predictions(
-            predictor.plain if isinstance(predictor, GroupPostprocessor) else learner._training().model
+            predictor.base_model if isinstance(predictor, GroupPostprocessor) else learner._training().model
         )
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             figures = self._of_numbers if self.task.regression else self._of_classes

@@ -10,7 +10,7 @@ from harness import arguments, publish, table, verdict
 
 import fairpick as fp
 from fairpick.audit.intervals import Interval, Z, t_quantile, widest_gap, wilson
-from fairpick.audit.result import Limit
+from fairpick.audit.result import judge
 from fairpick.metrics.registry import metric
 
 SIZES = (40, 200)
@@ -116,7 +116,7 @@ def plan_lines(population, size, found):
 def power_lines(adult, seeds):
     """Verdicts against a parity gap of 0.05, each time on a new pool with a new plain model."""
     women, good, said, gaps = adult.everyone.groups == 0, adult.task.good, defaultdict(list), defaultdict(list)
-    limit = Limit.of(fp.DemographicParity(max_gap=0.05))
+    [limit] = fp.DemographicParity(max_gap=0.05).bounds()
     for seed in seeds:
         learner = next(adult.campaign(seed, (0,)))
         learner.fairness = None
@@ -128,7 +128,7 @@ def power_lines(adult, seeds):
         predictions = np.array(adult.task.classes)[np.where(adjusted[members], good, 1 - good)]
         auditor = fp.Auditor(pool, predictions=predictions, **adult.settings, fairness=None)
         for wanted, accepted, audited in (("met", adjusted, auditor), ("missed", plain, learner)):
-            said[wanted].append(limit.judge(audited.audit()[limit.metric]) == wanted)
+            said[wanted].append(judge(limit, audited.audit()[limit.metric]) == wanted)
             gaps[wanted].append(abs(accepted[women].mean() - accepted[~women].mean()))
     for name, wanted in (("With a threshold for each sex", "met"), ("Plain", "missed")):
         share, goal = np.mean(said[wanted]), f'"{wanted}" at least 80% of the time'
