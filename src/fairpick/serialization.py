@@ -21,6 +21,7 @@ MODULES = {
     "classification": "data.task",
     "cluster": "strategies.cluster",
     "committee": "strategies.committee",
+    "conformal": "models.conformal",
     "costs": "models.decisions",
     "decoupled": "strategies.decoupled",
     "embedding": "data.encoding.embeddings",
