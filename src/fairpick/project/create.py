@@ -93,6 +93,7 @@ def create(
             drop=drop + audited if task.regression else drop,
             use=found(options.use),
             for_model=not audited,
+            notations=source.notations,
             roles={**(options.roles or {}), **dict.fromkeys(ids, "id")},
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)
@@ -163,6 +164,7 @@ class Source:
     text: Sequence[str]
     known: dict[int, Label] = field(default_factory=dict)
     encoding: str | None = None
+    notations: dict[str, str] = field(default_factory=dict)
 
     @property
     def is_file(self) -> bool:
@@ -174,7 +176,7 @@ class Source:
     def frames(self) -> Iterator[pl.DataFrame]:
         start = 0
         for chunk in self._chunks():
-            frame = chunk.values
+            frame, self.notations = chunk.values, chunk.notations
             if self.label_column is not None:
                 self.label_column = self._column(frame.columns, self.label_column)
                 self._take_labels(frame[self.label_column], chunk.rows, start)

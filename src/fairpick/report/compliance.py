@@ -24,6 +24,7 @@ from fairpick.data.sensitive import protected_columns
 from fairpick.errors import FairpickError
 from fairpick.formatting import count
 from fairpick.learner import ActiveLearner
+from fairpick.models.outliers import outlier_notes
 from fairpick.models.persistence.model_file import model_text
 from fairpick.project.project import Project
 from fairpick.report import compliance_words as words
@@ -57,6 +58,7 @@ class Report:
     worst_pairs: list[dict[str, Any]]
     labels: list[str]
     limits: list[str]
+    has_outlying_labels: bool
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values. A figure that is unknown is None."""
@@ -107,6 +109,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read, is_ours),
         labels=words.labels(learner, audit, project),
         limits=words.limits(learner, audit, account, project),
+        has_outlying_labels=ours is not None and bool(outlier_notes(ours._training())),
     )
 
 

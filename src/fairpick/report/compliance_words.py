@@ -63,9 +63,10 @@ def verdict(
     return lines
 
 
-def tone(audit: Audit) -> str:
-    """The colour of the verdict. Labels that may be biased earn no green."""
-    return "unsure" if audit.uneven_skipping and audit.verdict != MISSED else TONES[audit.verdict]
+def tone(audit: Audit, has_outlying_labels: bool) -> str:
+    """The colour of the verdict. Labels that may be biased or mistyped earn no green."""
+    is_suspect = audit.uneven_skipping or has_outlying_labels
+    return "unsure" if is_suspect and audit.verdict != MISSED else TONES[audit.verdict]
 
 
 def trait(name: str, found: Trait) -> str:
