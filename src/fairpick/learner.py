@@ -27,6 +27,7 @@ from fairpick.models.outliers import outlier_notes
 from fairpick.models.training import TrainingSet
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
+from fairpick.strategies.draws import draw_weights
 from fairpick.strategies.registry import resolve
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 from fairpick.targets.group import tradeoff
@@ -247,6 +248,7 @@ class ActiveLearner(Campaign):
             proxy=self._proxy,
             directions={name: 1 if way == "up" else -1 for name, way in self._directions.items()},
             keep_directions=self.keep_directions,
+            drawn=draw_weights(self._history, rows, self.reserved),
         )
         if (
             hasattr(self.strategy, "weights")

@@ -51,6 +51,8 @@ class TrainingSet:
     directions : dict
         By column, 1 if more of it makes the good outcome likelier or the number larger, and −1 for the reverse.
     keep_directions : bool
+    drawn : dict
+        By row, the :attr:`draw_weights` of those that were drawn with a recorded chance.
     """
 
     pool: Pool
@@ -65,6 +67,7 @@ class TrainingSet:
     proxy: NDArray[Any] | None = None
     directions: Mapping[str, int] = field(default_factory=dict)
     keep_directions: bool = False
+    drawn: Mapping[int, float] = field(default_factory=dict, repr=False)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, once for the learner's life. It must depend only on the pool, the settings and ``key``."""
@@ -100,6 +103,29 @@ class TrainingSet:
         knowledge = bayes.Knowledge(self.cached("proxy", fit_proxy), self.directions, good)
         return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge)
 
+    @cached_property
+    def draw_weights(self) -> Floats:
+        """For each of ``rows``, how many of the pool's rows it stands for; NaN if it has no recorded chance."""
+        return np.array([self.drawn.get(row, np.nan) for row in self.rows.tolist()])
+
+    @cached_property
+    def left_out(self) -> Floats:
+        """The base model's scores for ``rows``, each as if its person had not been labelled: shape (rows, outputs)."""
+        if self.estimator is None:
+            return self.posterior.left_out(self._people)
+        scores = np.empty_like(self.model.scores(self.block))
+        for fold in np.unique(self.folds)[:, None] == self.folds:
+            weights = None if self.weights is None else self.weights[~fold]
+            try:
+                scores[fold] = self.fit(self.rows[~fold], self.labels[~fold], weights).scores(self.block[fold])
+            except NotEnoughLabelsError:  # the estimator cannot do without this fold, and the default model can
+                scores[fold] = self.posterior.left_out(self._people)[fold]
+        return scores
+
+    @property
+    def _people(self) -> NDArray[Any]:
+        return self.rows if self.pool.people is None else self.pool.people[self.rows]
+
     def fit(self, rows: Rows, labels: NDArray[Any], weights: Floats | None = None) -> Any:
         """The plain model that other labels would give. A row of weight 0 is left out."""
         if weights is not None:
@@ -122,14 +148,13 @@ class TrainingSet:
         The rows of one person share a fold.
         """
         labels = self.labels if self.task.regression else self.task.sorted_places[self.labels]
-        people = self.rows if self.pool.people is None else self.pool.people[self.rows]
-        _, firsts, person = np.unique(people, return_index=True, return_inverse=True)
+        _, firsts, person = np.unique(self._people, return_index=True, return_inverse=True)
         return (np.argsort(np.argsort(labels[firsts], kind="stable")) % _FOLDS)[person]
 
     def is_same(self, other: "TrainingSet") -> bool:
         """Whether two moments of one campaign give the same model."""
         pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
-        choices = [(each.decision, each.directions, each.keep_directions) for each in (self, other)]
+        choices = [(each.decision, each.directions, each.keep_directions, each.drawn) for each in (self, other)]
         return choices[0] == choices[1] and all(np.array_equal(mine, theirs) for mine, theirs in pairs)
 
     def unseen_classes(self, labels: NDArray[Any]) -> str:

@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.strategies.base import Picks, State, Strategy
+from fairpick.strategies.draws import cold_start
 
 _SHORTLIST_FACTOR = 5
 _PLACED_FEATURES = 1000
-_MANY_ROWS = 200_000
 
 
 def deduplicate(pool: Pool, ranked: Rows, n: int) -> Rows:
@@ -87,29 +87,12 @@ def _squared_lengths(points: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.einsum("ij,ij->i", points, points)
 
 
-def cold_start(state: State, n: int) -> Rows:
-    """Stratified random rows, the groups taking turns: half in equal parts, half by size."""
-    groups = state.pool.groups + 1  # rows without a group make one more
-    rows = state.candidates
-    sizes = np.bincount(groups[rows], minlength=state.pool.n_groups + 1)
-    shares = sizes / sizes.sum() + (sizes > 0) / np.count_nonzero(sizes)
-    taken = np.bincount(groups[np.concatenate([state.training.rows, state.pending])], minlength=len(sizes))
-    if len(rows) > _MANY_ROWS:  # a random part of each large group will do
-        kept = max(_MANY_ROWS / len(sizes), 100 * n) / np.maximum(sizes, 1)
-        rows = rows[state.rng.random(len(rows), np.float32) < kept.astype(np.float32)[groups[rows]]]
-    turns, groups = np.empty(len(rows)), groups[rows]
-    for group in np.flatnonzero(sizes):
-        members = np.flatnonzero(groups == group)
-        turns[members] = (state.rng.permutation(len(members)) + taken[group] + 0.5) / shares[group]
-    return top_k(state, rows, -turns, n)
-
-
 def pick(strategy: Strategy, state: State, n: int) -> dict[int, Mapping[str, Any] | None]:
     """The strategy's rows, checked, each with its note. While it lacks a model, the round explores instead."""
     try:
         picks = strategy.select(state, n)
     except NotEnoughLabelsError:
-        picks = cold_start(state, n)
+        picks = cold_start(state, n).rows  # without chances: the later picks will have none
     rows = np.asarray(picks.rows if isinstance(picks, Picks) else picks)
     if rows.size == 0:
         return {}

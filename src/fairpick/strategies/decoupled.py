@@ -13,7 +13,7 @@ from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
 from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import cold_start, spread
+from fairpick.strategies.batch import spread
 
 
 @storable("decoupled")
@@ -31,7 +31,7 @@ class Decoupled:
             with suppress(NotEnoughLabelsError):
                 models.append(training.fit(training.rows[own], training.labels[own]))
         if len(models) < 2:
-            return cold_start(state, n)
+            raise NotEnoughLabelsError("Two groups need a model each.")
         return spread(state, state.candidates, state.pool.apply(partial(_disagreement, models))[state.available], n)
 
 

@@ -1,19 +1,19 @@
-"""Random labelling: the baseline of both papers."""
+"""Random labelling, with recorded chances."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fairpick.data.pool import Rows
 from fairpick.serialization import storable
-from fairpick.strategies.base import State
-from fairpick.strategies.batch import top_k
+from fairpick.strategies.base import Picks, State
+from fairpick.strategies.draws import candidate_count, draw
 
 
 @storable("random")
 @dataclass(frozen=True)
 class Random:
-    """Rows drawn uniformly, but never two copies of one row in a batch."""
+    """Rows drawn uniformly, but that copies of one row share a place in a batch. Every label also audits."""
 
-    def select(self, state: State, n: int) -> Rows:
-        return top_k(state, state.candidates, state.rng.random(len(state.candidates), np.float32), n)
+    def select(self, state: State, n: int) -> Picks:
+        rows = state.sample(candidate_count(n))
+        return draw(state, n, rows, state.pool.take(rows).row_hashes(), np.ones(len(rows)), np.arange(len(rows)))

@@ -13,7 +13,7 @@ from fairpick.strategies.base import State, Strategy
 # By the kind of task, each name's module, class and options.
 STRATEGIES: dict[str, dict[str, tuple[str, str, dict[str, Any]]]] = {
     "classes": {
-        "auto": ("boundary", "BoundaryDesign", {}),
+        "auto": ("importance", "ImportanceSampling", {}),
         "random": ("random", "Random", {}),
         "uncertainty": ("uncertainty", "Uncertainty", {}),
         "fal": ("fal", "FAL", {}),
@@ -25,7 +25,7 @@ STRATEGIES: dict[str, dict[str, tuple[str, str, dict[str, Any]]]] = {
         "decoupled": ("decoupled", "Decoupled", {}),
     },
     "regression": {
-        "auto": ("robust_design", "RobustDesign", {}),
+        "auto": ("importance", "ImportanceSampling", {}),
         "random": ("random", "Random", {}),
         "amf": ("amf", "AMF", {}),
         "committee": ("committee", "Committee", {}),
@@ -34,6 +34,7 @@ STRATEGIES: dict[str, dict[str, tuple[str, str, dict[str, Any]]]] = {
     },
 }
 EXPORTS = {module: [name] for named in STRATEGIES.values() for module, name, _ in named.values()}
+EXPORTS["importance"] += ["BoundaryDesign", "RobustDesign"]
 
 
 @dataclass(frozen=True)

@@ -97,18 +97,19 @@ class Posterior:
         """From these of the labels alone, by position or mask. Priors and pairs are chosen afresh."""
         return _fit(replace(self.basis, pairs=()), self.labelled[rows], self.knowledge)
 
-    @cached_property
-    def left_out(self) -> Floats:
-        """Each labelled row's scores as if it had not been labelled, within the bounds.
+    def left_out(self, people: NDArray[Any] | None = None) -> Floats:
+        """Each labelled row's scores as if no row of its person had been labelled, within the bounds.
 
-        One step cannot unchoose a pair, and needs a covariance that many classes or many wide rows leave approximate.
-        In those cases folds are refitted.
+        One step leaves out one row, cannot unchoose a pair, and needs a covariance that many classes or many wide rows
+        leave approximate. In those cases folds are refitted.
         """
         block, (level, spread) = self.labelled.block, self.labelled.units
         scores = self.scorecard.scores(block)
-        if len(self.fits[0].design) < len(block) or scores.shape[1] > 1 or self.basis.pairs:
-            for fold in np.arange(len(block)) % _FOLDS == np.arange(min(_FOLDS, len(block)))[:, None]:
-                scores[fold] = self.refit(~fold).scorecard.scores(block[fold])
+        person = np.arange(len(block)) if people is None else np.unique(people, return_inverse=True)[1]
+        if min(len(self.fits[0].design), person.max() + 1) < len(block) or scores.shape[1] > 1 or self.basis.pairs:
+            for fold in person % _FOLDS == np.unique(person % _FOLDS)[:, None]:
+                has_others = self.labelled.weights[~fold].any()
+                scores[fold] = self.refit(~fold).scorecard.scores(block[fold]) if has_others else level
             return scores.clip(*self.bounds)
         moves = self.binding @ self.covariance / spread**2
         along = self.fits[0].design[:, : len(self.covariance)] @ moves.T

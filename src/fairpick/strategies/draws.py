@@ -1,0 +1,92 @@
+"""Random draws with known chances, and the weights that those chances give."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.pool import Rows
+from fairpick.history import History
+from fairpick.models.logistic import Floats
+from fairpick.strategies.base import Picks, State, notes_on
+
+_CANDIDATES = 1000  # at least; a random subset, so that a draw costs the same on a pool of any size
+_DUE_A_COPY = 10  # copies get one place in a batch, and one more for each so many that their share of it would be
+
+
+def candidate_count(n: int) -> int:
+    return max(_CANDIDATES, 10 * n)
+
+
+def draw(
+    state: State, n: int, rows: Rows, hashes: Floats, worth: Floats, order: Rows, kept: Floats | None = None
+) -> Picks:
+    """Systematic sampling with unequal probabilities (Madow, 1949): ``n`` of ``rows``, spread along ``order``.
+
+    ``rows`` are a random subset of the candidates, which each entered with the chance ``kept``, by default the same
+    for all. Each pick notes its ``chance`` at any one of the batch's places, and how many rows it was drawn ``among``.
+    The places are shuffled, so those chances hold for any first part of the batch too.
+    """
+    among = len(state.candidates)
+    _, firsts, point = np.unique(hashes[order], return_index=True, return_inverse=True)
+    together = np.argsort(firsts[point], kind="stable")  # neighbours whose chances add up to 1 are never both drawn
+    order = order[together]
+    inclusion = _inclusion(worth[order], point[together], n)
+    places = np.searchsorted(np.cumsum(inclusion)[:-1], np.arange(n) + state.rng.uniform(1e-9, 1 - 1e-9))
+    picked = order[places := state.rng.permutation(places)]
+    chances = inclusion[places] / n * (len(rows) / among if kept is None else kept[picked])
+    return Picks(rows[picked], [{"chance": float(f"{chance:.8g}"), "among": among} for chance in chances.tolist()])
+
+
+def _inclusion(worth: Floats, point: NDArray[np.intp], n: int) -> Floats:
+    """Probabilities that add up to ``n``, by ``worth``. Copies share a ``point``, and its places, while others last."""
+    sizes, totals = np.bincount(point), np.bincount(point, worth)
+    places = np.maximum(sizes * n // (len(point) * _DUE_A_COPY), 1)
+    if (lacking := n - places.sum()) >= 0:
+        shares = places + lacking * (sizes - places) / max((sizes - places).sum(), 1)
+    else:
+        shares = _capped(totals, places, n)
+    return shares[point] * np.where(shares[point] > 1, 1 / sizes[point], worth / totals[point])
+
+
+def _capped(worth: Floats, caps: NDArray[np.intp], total: int) -> Floats:
+    """``total`` shared out in proportion to ``worth``, with no share above its cap."""
+    is_full = np.zeros(len(worth), bool)
+    while True:
+        shares = np.where(is_full, caps, worth * (total - caps[is_full].sum()) / worth[~is_full].sum())
+        if (shares <= caps).all():
+            return shares
+        is_full |= shares > caps
+
+
+def balance(sizes: NDArray[np.intp]) -> Floats:
+    """The worth of a row of each group, if the groups share the labels half by size and half in equal parts."""
+    return (1 + sizes.sum() / np.count_nonzero(sizes) / np.maximum(sizes, 1)) / 2
+
+
+def cold_start(state: State, n: int) -> Picks:
+    """Stratified random rows: half in equal parts for the groups, half by their size."""
+    groups = state.pool.groups[state.candidates] + 1  # rows without a group make one more
+    worth = balance(np.bincount(groups))
+    kept = np.minimum(2 * worth * candidate_count(n) / len(groups), 1).astype(np.float32)
+    some = state.rng.permutation(np.flatnonzero(state.rng.random(len(groups), np.float32) < kept[groups]))
+    rows, groups = state.candidates[some], groups[some]
+    hashes, order = state.pool.take(rows).row_hashes(), np.argsort(groups, kind="stable")
+    return draw(state, n, rows, hashes, (worth / kept)[groups], order, kept[groups])
+
+
+def draw_weights(history: History, rows: Rows, reserved: NDArray[np.bool_]) -> dict[int, float]:
+    """For those of the labelled ``rows`` that have a chance, how many of the pool's rows each stands for.
+
+    These are the weights of Farquhar, Gal and Rainforth's LURE, a batch at a time, which ``among`` tells apart. They
+    stand for all but the rows that were labelled in other ways. Draws without an answer count as missing at random.
+    """
+    notes = dict(zip(rows.tolist(), notes_on(history, rows), strict=True))
+    drawn = {row: (note["chance"], note["among"]) for row, note in notes.items() if note.keys() >= {"chance", "among"}}
+    if not drawn:
+        return {}
+    chance, among = np.array(list(drawn.values()), np.float64).T
+    others = [row for row in notes if row not in drawn]
+    size = len(reserved) - np.count_nonzero(reserved) - np.count_nonzero(~reserved[others])
+    _, batch, counts = np.unique(among, return_inverse=True, return_counts=True)
+    unseen = ((size - len(drawn)) / np.maximum(among - counts[batch], 1)).clip(0, 1)
+    weights = (1 + unseen * (1 / (chance * among) - 1)) * (len(reserved) - len(others)) / len(drawn)
+    return dict(zip(drawn, weights.tolist(), strict=True))

@@ -1,0 +1,86 @@
+"""``auto``: a random draw with known chances, tilted towards the rows whose labels teach most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairpick._validation import check_float
+from fairpick.data.pool import Rows
+from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.decisions import Rate
+from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.serialization import storable
+from fairpick.strategies.base import Picks, State
+from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
+from fairpick.targets.base import evaluated_groups
+
+_EVEN_SHARE = 0.25  # of the chance, spread evenly, which bounds the weights
+_OUTLYING = 0.95  # the quantile of variance past which a row is worth no more
+
+
+@storable("importance sampling")
+@dataclass(frozen=True)
+class ImportanceSampling:
+    """Rows drawn at random with recorded chances, so that every label both trains and audits.
+
+    A quarter of the chance is spread evenly. The rest goes to rows whose score the default model is unsure of and, for
+    classes, whose decision is close. It steers by that model whatever the estimator.
+    """
+
+    def select(self, state: State, n: int) -> Picks:
+        try:
+            posterior = state.training.posterior
+        except NotEnoughLabelsError:
+            return cold_start(state, n)
+        block = state.pool.take(rows := state.sample(candidate_count(n)))
+        scores, variance = posterior.scorecard.scores(block), posterior.variance(block).clip(1e-100)
+        worth = np.minimum(variance / np.quantile(variance, _OUTLYING), 1) ** 2
+        if state.task.classes:
+            worth *= _impurity(scores) * _impurity(_decisive(state, scores))
+        if state.target is not None and state.target.needs_labels:
+            worth *= _for_error_rates(state, rows)
+        worth = _EVEN_SHARE + (1 - _EVEN_SHARE) * worth / worth.mean()
+        return draw(state, n, rows, block.row_hashes(), worth, np.lexsort((scores.max(axis=1), scores.argmax(axis=1))))
+
+
+@storable("boundary design")
+@dataclass(frozen=True)
+class BoundaryDesign(ImportanceSampling):
+    """An earlier name of ``auto`` for classes."""
+
+
+@storable("robust design")
+@dataclass(frozen=True)
+class RobustDesign(ImportanceSampling):
+    """An earlier name of ``auto`` for regression. ``curvature`` has no effect: the model learns it from the labels."""
+
+    curvature: float = 1.0
+
+    def __post_init__(self) -> None:
+        check_float(self.curvature, "curvature", 0, np.inf, open_ends="high")
+
+
+def _impurity(scores: Floats) -> Floats:
+    """Gini's, which is greatest where the classes tie."""
+    return 1 + 1e-9 - (to_probabilities(scores) ** 2).sum(axis=1)
+
+
+def _decisive(state: State, scores: Floats) -> Floats:
+    """The scores, moved so that the greatest is the decision rule's choice."""
+    rule, classes = state.training.decision, state.task.classes
+    if rule is None:
+        return scores
+    scores = np.hstack([np.zeros_like(scores), scores]) if len(classes) == 2 else scores.copy()
+    if isinstance(rule, Rate):
+        lead = scores[:, k := classes.index(rule.of)] - np.delete(scores, k, axis=1).max(axis=1)
+        scores[:, k] -= np.quantile(lead, 1 - rule.share)
+        return scores
+    return scores + np.log([dict(rule.of_missing).get(name, 1) for name in classes])
+
+
+def _for_error_rates(state: State, rows: Rows) -> Floats:
+    """Only a group's own labels tell its error rates, so a small group that the target judges gets more."""
+    sizes = state.pool.group_sizes * evaluated_groups(state.target, state.pool)
+    if not sizes.any():
+        return np.ones(len(rows))
+    return np.append(np.where(sizes > 0, balance(sizes), 0.5), 0.5)[state.pool.groups[rows]]
