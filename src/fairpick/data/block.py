@@ -134,15 +134,13 @@ class Block:
 
     def row_hashes(self) -> NDArray[np.float64]:
         """One number a row, equal exactly for rows that are copies of each other."""
-        weights = _fingerprint_weights(self.width)
+        weights = _hash_weights(self.width)
         # BLAS may sum a row in an order that depends on its position; a plain sum does not.
         numeric = np.multiply(self.numbers, weights[: self.numbers.shape[1]], order="C").sum(axis=1)
         if self.width == self.numbers.shape[1]:
             return numeric
-        return (
-            numeric
-            + Block(self.numbers[:, :0], self.codes, self.levels, self.sparse) @ weights[self.numbers.shape[1] :]
-        )
+        others = Block(self.numbers[:, :0], self.codes, self.levels, self.sparse)
+        return numeric + others @ weights[self.numbers.shape[1] :]
 
 
 def _rows_of(array: NDArray[Any], rows: slice | NDArray[Any]) -> NDArray[Any]:
@@ -154,7 +152,7 @@ def _rows_of(array: NDArray[Any], rows: slice | NDArray[Any]) -> NDArray[Any]:
 
 
 @lru_cache(maxsize=4)
-def _fingerprint_weights(width: int) -> NDArray[np.float64]:
+def _hash_weights(width: int) -> NDArray[np.float64]:
     return np.random.default_rng(0).uniform(1, 2, width)
 
 

@@ -91,7 +91,7 @@ def _table_column(values: Any, name: str) -> pl.Series:
     """:func:`as_column`, where a cell may also be a vector of numbers."""
     if isinstance(values, np.ndarray) and values.ndim == 2 and values.dtype.kind in "iuf":
         return pl.Series(name, values.astype(np.float32))
-    if isinstance(values, list | tuple) or (not isinstance(values, pl.Series) and _has_objects(values)):
+    if isinstance(values, list | tuple) or getattr(getattr(values, "dtype", None), "kind", "") == "O":
         first = next((cell for cell in values if not is_missing(cell)), None)
         if isinstance(first, list | tuple | np.ndarray) and np.asarray(first).dtype.kind in "iuf" and len(first):
             try:
@@ -103,10 +103,6 @@ def _table_column(values: Any, name: str) -> pl.Series:
                     "Correct the others or drop the column."
                 ) from None
     return as_column(values, name)
-
-
-def _has_objects(values: Any) -> bool:
-    return getattr(getattr(values, "dtype", None), "kind", "") == "O"
 
 
 def as_column(values: Any, name: str = "") -> pl.Series:

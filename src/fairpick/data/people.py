@@ -8,9 +8,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import MISSING_MARKS
+from fairpick.data.encoding.anonymity import People as People
 from fairpick.data.encoding.roles import infer_role, names_people
 
-People = NDArray[np.int32]
 Scan = Callable[[list[str]], Iterable[pl.DataFrame]]  # the named columns of every row, in parts
 
 _LEAST_REPEATS = 0.05  # of the rows: fewer change no interval by more than rounding does
@@ -93,7 +93,7 @@ def _repeats_within_groups(people: People, groups: NDArray[np.int16]) -> bool:
 
 
 def _has_unlikely_duplicates(frame: pl.DataFrame) -> bool:
-    """Whether far more rows have copies than the near misses lead one to expect.
+    """Near-miss test: whether far more rows have duplicates than chance would give.
 
     Where different people collide by chance, many more pairs agree in all but some columns. How often those columns
     agree on their own then tells how many full collisions are due.

@@ -152,7 +152,7 @@ def _purity(values: NDArray[np.float64], codes: NDArray[Any]) -> float:
 
 
 def balanced_rows(codes: NDArray[Any]) -> NDArray[np.intp]:
-    """Some rows of each code from 0 up, shuffled: a table that is sorted by its codes must not seem to hold them."""
+    """Stratified sample of the codes from 0 up, shuffled: a table sorted by its codes must not seem to hold them."""
     rng = np.random.default_rng(0)
     some = [rng.permutation(np.flatnonzero(codes == code))[:_ROWS_A_CODE] for code in np.unique(codes[codes >= 0])]
     return rng.permutation(np.concatenate([np.zeros(0, np.intp), *some]))

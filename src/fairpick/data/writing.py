@@ -1,12 +1,10 @@
 """The one writer of tables: CSV, TSV, Excel and Parquet, safe to open in a spreadsheet."""
 
 import codecs
-import contextlib
 import gzip
 import itertools
 import os
 import shutil
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -136,37 +134,19 @@ def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, separator: str,
             stream.write(text.encode())
     # Excel needs the mark to read UTF-8, but it trips up many scripts, so plain ASCII goes without.
     if not is_ascii and not packed:
-        _prepend(codecs.BOM_UTF8, path)
-
-
-def _prepend(mark: bytes, path: Path) -> None:
-    with tempfile.TemporaryFile(dir=path.parent) as copy, path.open("r+b") as stream:
-        shutil.copyfileobj(stream, copy)
-        copy.seek(0)
-        stream.seek(0)
-        stream.write(mark)
-        shutil.copyfileobj(copy, stream)
+        with path.open("rb") as unmarked, (marked := path.with_name(".marked")).open("wb") as stream:
+            stream.write(codecs.BOM_UTF8)
+            shutil.copyfileobj(unmarked, stream)
+        shutil.copyfile(marked, path)
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:
     """Polars cannot append to a Parquet file, so chunks go to parts that are then streamed into one."""
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".parts") as folder:
-        parts = []
-        for index, frame in enumerate(frames):
-            parts.append(Path(folder) / f"{index}.parquet")
-            with _as_os_error():
-                frame.write_parquet(parts[-1])
-        if len(parts) == 1:
-            shutil.copyfile(parts[0], path)
-        else:
-            with _as_os_error():
-                pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
-
-
-@contextlib.contextmanager
-def _as_os_error() -> Iterator[None]:
-    """Polars reports a full disk as an error of its own."""
+    parts: list[Path] = []
     try:
-        yield
-    except pl.exceptions.PolarsError as error:
+        for frame in frames:
+            parts.append(path.with_name(f".part{len(parts)}"))
+            frame.write_parquet(parts[-1])
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(path)
+    except pl.exceptions.PolarsError as error:  # as which it reports a full disk
         raise OSError(str(error).partition("\n")[0]) from error

@@ -7,8 +7,6 @@ from fairpick.errors import FairpickError
 
 _VECTORIZERS = {"CountVectorizer", "HashingVectorizer"}
 _RAW_READERS = {"ColumnTransformer", "OneHotEncoder", "OrdinalEncoder", "TableVectorizer", *_VECTORIZERS}
-
-
 _RAW_READERS |= {"ApplyToCols", "Cleaner", "DropCols", "SelectCols"}  # skrub's, like TableVectorizer
 
 

@@ -166,14 +166,14 @@ def _noise(values: Floats) -> float:
 
 
 def _strange(category: CategoricalEncoder, column: pl.Series) -> float:
-    """The share of cells that hold none of the category's levels, beyond the share that did so in the pool."""
+    """The proportion of cells that hold none of the category's levels, beyond that in the pool."""
     codes = category.encode(column)[:, 0]
     blank = as_text(column).is_null().to_numpy()
     return max(float((category.is_unknown(codes) & ~blank).mean()) - category.rare_share, 0)
 
 
 def _is_excess(count: int, rows: int, proportion: float) -> bool:
-    """Whether the Chernoff bound puts the chance of so many under 1%."""
+    """Chernoff bound: whether the probability of so many is under 1%."""
     expected = rows * proportion
     return count > expected and (
         not proportion or count * math.log(count / expected) - count + expected > math.log(100)

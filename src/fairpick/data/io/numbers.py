@@ -5,8 +5,6 @@ import polars as pl
 MISSING_MARKS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 # Beside numbers or dates these mean "no value" too: dashes, the dot of statistics packages, spreadsheet errors.
 NO_VALUE = [*MISSING_MARKS, "-", "--", "–", "—", ".", "..", "n.a.", "nat", "<na>", "\\n", "none", "missing", "unknown"]
-
-
 NO_VALUE += ["#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 
 # The kinds of number, by what they reveal about the decimal mark.
