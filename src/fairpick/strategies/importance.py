@@ -1,6 +1,7 @@
 """``auto``: a random draw with known chances, tilted towards the rows whose labels teach most."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,8 @@ class ImportanceSampling:
     A quarter of the chance is spread evenly. The rest goes to rows whose score the default model is unsure of and, for
     classes, whose decision is close. It steers by that model whatever the estimator.
     """
+
+    records_chances: ClassVar[bool] = True
 
     def select(self, state: State, n: int) -> Picks:
         try:

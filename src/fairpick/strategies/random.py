@@ -1,6 +1,7 @@
 """Random labelling, with recorded chances."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from fairpick.strategies.draws import candidate_count, draw
 @dataclass(frozen=True)
 class Random:
     """Rows drawn uniformly, but that copies of one row share a place in a batch. Every label also audits."""
+
+    records_chances: ClassVar[bool] = True
 
     def select(self, state: State, n: int) -> Picks:
         rows = state.sample(candidate_count(n))
