@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,8 +22,8 @@ from fairpick.errors import notify
 from fairpick.history import Event, Status
 from fairpick.models.decisions import DecisionRule, checked_rule
 from fairpick.models.fitted import Fitted
-from fairpick.models.knowledge import checked_directions, proxy_labels
-from fairpick.models.outliers import outlier_notes
+from fairpick.models.knowledge import checked_directions, proxy_labels, refuse_directions_for
+from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.training import TrainingSet
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
@@ -59,7 +59,7 @@ class ActiveLearner(Campaign):
         How scores become classes. By default for the fewest errors.
     strategy : name, object or function
     estimator : scikit-learn estimator
-        By default L2 logistic regression or ridge regression. A pipeline may start with a ``ColumnTransformer``.
+        By default a Bayesian additive model. A pipeline may start with a ``ColumnTransformer``.
     budget : int
         The most rows to ask for, audit rows included. By default there is no limit.
     labels : column, or one value a row
@@ -68,6 +68,7 @@ class ActiveLearner(Campaign):
         A cheap and doubtful label, such as a past decision: a prior that true labels correct, never a feature.
     directions : dict
         "up" for a numeric column of which more makes the good outcome likelier, or the number larger; or "down".
+        They bind the default model, so they do not go with ``estimator``.
     keep_directions : bool
         Whether a target may only weaken an effect that the labels establish, and never reverse it.
     reserve : float
@@ -105,6 +106,9 @@ class ActiveLearner(Campaign):
     >>> learner.model().predict(adult.head(3)).shape
     (3,)
     """
+
+    _estimator: Any = None
+    _name_of_row: Callable[[int], str] = staticmethod(str)  # a project names rows by their ids
 
     def __init__(
         self,
@@ -200,7 +204,8 @@ class ActiveLearner(Campaign):
 
     @directions.setter
     def directions(self, directions: Mapping[str, str] | None) -> None:
-        self._directions = checked_directions(directions, self.pool.encoder, self.task)
+        refuse_directions_for(self._estimator, checked := checked_directions(directions, self.pool.encoder, self.task))
+        self._directions = checked
 
     @property
     def strategy(self) -> Strategy:
@@ -218,6 +223,7 @@ class ActiveLearner(Campaign):
 
     @estimator.setter
     def estimator(self, estimator: Any) -> None:
+        refuse_directions_for(estimator, self._directions)
         if estimator is not None:
             from fairpick.models.adapters import prepare
 
@@ -278,9 +284,10 @@ class ActiveLearner(Campaign):
 
     def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""
-        yield from outlier_notes(training)
+        yield from outlier_notes(training, self._name_of_row)
+        yield from knowledge_notes(training)
         if unseen := training.unseen_classes(training.labels):
-            yield f"No label so far is {unseen}, so the model never predicts it."
+            yield f"No label so far is {unseen}, so the model has not learned to predict it."
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)
         encoder = self.pool.encoder
         if read := [name for name in protected_columns(encoder.columns) if name not in encoder.unused]:

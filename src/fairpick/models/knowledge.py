@@ -9,11 +9,14 @@ import polars as pl
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import aligned, as_column, column_name
+from fairpick.data.labels import label_column
 from fairpick.data.pool import Pool
 from fairpick.data.schema import PROXY
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats
+
+_COMPARED_ROWS = 200
 
 
 def proxy_column(encoder: Encoder) -> str | None:
@@ -41,7 +44,19 @@ def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Floats | Non
         proxy[rows] = task.read(column.gather(rows), lambda i: f"The proxy label {column.name!r}, position {rows[i]:,}")
     if not len(rows) or np.nanmin(proxy) == np.nanmax(proxy):
         raise FairpickError(f"The proxy label {column.name!r} is the same in every row, or blank, so it says nothing.")
+    if not isinstance(given, str):
+        _refuse_a_feature(proxy, pool, task)
     return proxy
+
+
+def _refuse_a_feature(proxy: Floats, pool: Pool, task: Task) -> None:
+    rows = np.union1d(np.flatnonzero(~np.isnan(proxy))[:_COMPARED_ROWS], pool.sample(_COMPARED_ROWS))
+    values = [None if np.isnan(v) else task.classes[int(v)] if task.classes else v for v in proxy[rows].tolist()]
+    used = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
+    if name := label_column(pool.raw(rows)[used], values, task):
+        raise FairpickError(
+            f"The pool's column {name!r} holds the proxy label, which must be no feature. Pass proxy_label={name!r}."
+        )
 
 
 def checked_directions(directions: Mapping[str, str] | None, encoder: Encoder, task: Task) -> dict[str, str]:
@@ -60,3 +75,11 @@ def checked_directions(directions: Mapping[str, str] | None, encoder: Encoder, t
         if name not in numbers:
             raise FairpickError(f"A direction is for a number or a date, and {name!r} is {encoder.describe()[name]}.")
     return checked
+
+
+def refuse_directions_for(estimator: Any, directions: Mapping[str, str]) -> None:
+    if estimator is not None and directions:
+        raise FairpickError(
+            f"Directions bind the default model, and cannot bind {type(estimator).__name__}. Leave out one or the "
+            "other, or use the estimator's own option, such as monotonic_cst."
+        )

@@ -1,19 +1,15 @@
 """Regression labels so far from the rest that they are probably mistyped."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats
-from fairpick.models.training import TrainingSet
 
 _TRUSTED_PROPORTION, _FEWEST_TRUSTED = 0.75, 5
 _FAR, _VERY_FAR = 8, 20  # in root mean square deviations of the nearer labels
 # A long tail thins out gradually. Mistyped labels lie beyond a break, or are so many that they swamp the variance.
 _BREAK = 2
 _INFLATION, _INFLATION_WITHOUT_BREAK = 3, 30  # their sum of squares, over that of the others
-_LISTED = 10
 
 
 def is_outlier(labels: Floats) -> NDArray[np.bool_]:
@@ -36,17 +32,3 @@ def is_outlier(labels: Floats) -> NDArray[np.bool_]:
         if squares[last + 1 :].sum() > max(_VERY_FAR**2, inflation * last) * mean_squares[last]:
             return deviations > ranked[last]
     return np.zeros(len(labels), bool)
-
-
-def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] = str) -> tuple[str, ...]:
-    """A note for the account that names the outlying labels, each by the ``name_of`` its row's position."""
-    if not training.task.regression or not (is_wild := is_outlier(training.labels)).any():
-        return ()
-    rows, wild, others = training.rows[is_wild], training.labels[is_wild], training.labels[~is_wild]
-    listed = ", ".join(f"row {name_of(int(r))} ({y:,.10g})" for r, y in zip(rows[:_LISTED], wild, strict=False))
-    more = f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
-    return (
-        f"Check these labels, which may be mistyped: {listed}{more}. The others lie between {others.min():,.10g} and "
-        f"{others.max():,.10g}. The model is fitted to them too, so if they are wrong, do not use it until they are "
-        "corrected.",
-    )

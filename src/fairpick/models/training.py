@@ -1,4 +1,4 @@
-"""The labels at one moment of a campaign, and the plain model that they give."""
+"""The labels at one moment of a campaign, and the models that they give."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
@@ -25,6 +25,7 @@ T = TypeVar("T")
 NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model knows those by heart
 _FOLDS = 5
 _BASIS_ROWS = 10_000
+_PROXY_CELLS = 100_000  # rows times classes, which the proxy's fit takes its time by
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class TrainingSet:
     pool : Pool
     task : Task
     estimator : scikit-learn estimator or None
-        Unfitted. None stands for L2 logistic regression with C = 1, or for ridge regression.
+        Unfitted. None stands for the additive model.
     rows : int array of shape (labels,)
         The labelled rows, in the pool's order.
     labels : array of shape (labels,)
@@ -82,7 +83,10 @@ class TrainingSet:
 
     @cached_property
     def model(self) -> Any:
-        """The plain model: ``predict(block)``, and for classes ``probabilities(block)``."""
+        """What the papers' strategies steer by: the estimator, or else L2 logistic regression with C = 1, or ridge.
+
+        It has ``predict(block)``, and for classes ``probabilities(block)``.
+        """
         return self.fit(self.rows, self.labels, self.weights)
 
     @cached_property
@@ -96,7 +100,7 @@ class TrainingSet:
             if self.proxy is None:
                 return None
             rows = np.flatnonzero(~np.isnan(self.proxy))
-            rows = rows[sample_rows(len(rows), _BASIS_ROWS)]
+            rows = rows[sample_rows(len(rows), min(_BASIS_ROWS, _PROXY_CELLS // max(n_classes, 1)))]
             return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
 
         good = n_classes - 1 if self.task.good is None else self.task.good

@@ -24,7 +24,7 @@ from fairpick.data.sensitive import protected_columns
 from fairpick.errors import FairpickError
 from fairpick.formatting import count
 from fairpick.learner import ActiveLearner
-from fairpick.models.outliers import outlier_notes
+from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text
 from fairpick.project.project import Project
 from fairpick.report import compliance_words as words

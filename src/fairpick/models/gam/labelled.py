@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.models.gam.laplace import Likelihood
 from fairpick.models.logistic import Floats
+from fairpick.models.outliers import is_outlier
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +27,11 @@ class Labelled:
 
     @cached_property
     def is_wild(self) -> NDArray[np.bool_]:
-        """The few numbers that a gap wider than the others' range sets apart. They are left out of the fit."""
-        if self.n_classes:
-            return np.zeros(len(self.labels), bool)
-        counted = self.labels[self.weights > 0].astype(np.float64)
-        return (self.labels > _ceiling(counted)) | (self.labels < -_ceiling(-counted))
+        """The numbers that are probably mistyped. They are left out of the fit."""
+        is_wild = np.zeros(len(self.labels), bool)
+        if not self.n_classes:
+            is_wild[self.weights > 0] = is_outlier(self.labels[self.weights > 0].astype(np.float64))
+        return is_wild
 
     @cached_property
     def trusted(self) -> Floats:
@@ -59,12 +60,3 @@ class Labelled:
             return Likelihood(np.eye(self.n_classes)[self.labels][:, int(self.n_classes == 2) :], self.weights)
         (level, spread), weights = self.units, self.weights * ~self.is_wild
         return Likelihood((np.where(weights > 0, self.labels, level)[:, None] - level) / spread, weights, 0.5)
-
-
-def _ceiling(values: Floats) -> float:
-    """The greatest value that is not wild. A long tail has no such gap, and neither has a mass of zeros."""
-    ordered, varied = np.sort(values), len(values) - np.unique(values, return_counts=True)[1].max()
-    few = int(np.sqrt(varied) / 2)
-    top, low = ordered[-1 - few :], ordered[few]
-    is_cut = (np.diff(top) > top[:-1] - low) & (top[:-1] > low)
-    return float(top[np.append(is_cut, True).argmax()])
