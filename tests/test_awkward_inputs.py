@@ -193,3 +193,8 @@ def test_new_rows_in_another_order_and_case_without_the_sensitive_column():
         model.predict(FRAME.head(3).assign(area="east"))
     with pytest.raises(fp.FairpickError, match="'debt'"):
         model.predict(FRAME.drop(columns="debt"))
+
+
+def test_a_pool_of_only_the_sensitive_column_is_refused():
+    with pytest.raises(fp.FairpickError, match="No column is left to learn from"):
+        fp.ActiveLearner(pl.DataFrame({"sex": ["m", "f"] * 700}), sensitive="sex", classes=[0, 1], fairness=None)

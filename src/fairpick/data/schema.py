@@ -74,7 +74,7 @@ def fit_schema(
     measured = [] if grouping is None else [name for name in grouping.columns if name in names]
     others = [name for name in names if name not in measured and name != person and roles.get(name) != "id"]
     restating = []
-    if grouping is not None:
+    if grouping is not None and others:
         firsts = slice(None) if people is None else first_rows(people[rows])
         restating = restating_columns(sample[others][firsts], groups[rows][firsts], grouping)
     if options.sensitive_at_prediction:
