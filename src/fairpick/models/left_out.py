@@ -1,0 +1,49 @@
+"""A final model's predictions for its own labelled rows, each as if its person had not been labelled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.models.conformal import left_out_predictions
+from fairpick.models.logistic import Floats, to_probabilities, with_intercept
+from fairpick.models.training import TrainingSet
+
+
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """For each of a training set's rows: the class code or the number, and for classes the probabilities."""
+
+    training: TrainingSet
+    predicted: NDArray[Any]
+    probabilities: Floats | None = None
+
+    def figures(self) -> dict[str, float]:
+        """Plain weighted estimates for new rows, to compare models by. They are NaN if no row has a recorded chance."""
+        task, labels, weights = self.training.task, self.training.labels, np.nan_to_num(self.training.draw_weights)
+
+        def mean(values: NDArray[Any], among: Any = True) -> float:
+            return float(weights @ (values * among) / total) if (total := (weights * among).sum()) else np.nan
+
+        if task.regression:
+            return {"rmse": mean((self.predicted - labels) ** 2) ** 0.5}
+        figures = {"accuracy": mean(right := self.predicted == labels)}
+        if task.good is not None:
+            figures["precision"] = mean(right, self.predicted == task.good)
+            figures["true_positive_rate"] = mean(right, labels == task.good)
+        return figures
+
+
+def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
+    """Approximate leave-one-out for ``predictor``, which a decision rule and a target made of the model ``base``.
+
+    A row's score moves by what its label did to the base model's. The threshold and the target's adjustment stay: they
+    are fitted to the whole pool, where one label moves them far less than it moves its own row.
+    """
+    if training.task.regression:
+        return LeftOut(training, left_out_predictions(training, base, predictor))
+    scores = predictor.scores(training.block, training.pool.groups[training.rows])
+    scores = scores + predictor.gain * (training.left_out - base.scores(training.block))
+    logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
+    return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))
