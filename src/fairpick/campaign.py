@@ -1,7 +1,7 @@
 """A labelling campaign without a model: its pool, budget, reserve and history, and the ask/tell verbs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.history import Event, History, Label, Purpose, Status
 from fairpick.targets.base import FairnessTarget
+from fairpick.targets.joint import as_target
 
 if TYPE_CHECKING:
     from fairpick.audit.data import AuditData
@@ -44,7 +45,7 @@ class Campaign(ABC):
         options: ColumnOptions,
         task: Task,
         *,
-        fairness: FairnessTarget | None,
+        fairness: FairnessTarget | Sequence[FairnessTarget] | None,
         budget: int | None,
         labels: Any,
         reserve: float,
@@ -160,16 +161,12 @@ class Campaign(ABC):
 
     @property
     def fairness(self) -> FairnessTarget | None:
-        """The target. It may be changed at any time: the labels serve any target."""
+        """The target. It may be changed at any time, to a list of several too: the labels serve any target."""
         return self._fairness
 
     @fairness.setter
-    def fairness(self, target: FairnessTarget | None) -> None:
-        if target is not None and (isinstance(target, type) or not isinstance(target, FairnessTarget)):
-            raise FairpickError(
-                "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), "
-                "or pass fairness=None for a plain model."
-            )
+    def fairness(self, target: FairnessTarget | Sequence[FairnessTarget] | None) -> None:
+        target = as_target(target)
         self._fairness = None if target is None else target.validate(self.pool, self.task)
 
     @property

@@ -30,7 +30,7 @@ from fairpick.strategies.batch import pick
 from fairpick.strategies.draws import draw_weights
 from fairpick.strategies.registry import resolve
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
-from fairpick.targets.group import tradeoff
+from fairpick.targets.tradeoff import tradeoff
 
 if TYPE_CHECKING:
     from fairpick.audit.data import AuditData

@@ -1,7 +1,7 @@
 """Which columns stand in for a sensitive one."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 from fairpick.audit.clusters import people_of
 from fairpick.data.block import Block
 from fairpick.data.encoding.encoder import Encoder
-from fairpick.data.groups import Members
 from fairpick.data.pool import Pool
-from fairpick.targets._group.pool_sample import StratifiedSample
+from fairpick.models.training import fit_default_classifier
 
 _ROWS = 20_000
 _FEWEST_PEOPLE = 20  # a rarer value of the sensitive column is not guessed at
@@ -38,12 +37,13 @@ class Proxies:
     alone: dict[str, float]
 
 
-def find_proxies(pool: Pool, view: StratifiedSample | None) -> dict[str, Proxies]:
+def find_proxies(pool: Pool, with_all: bool) -> dict[str, Proxies]:
     """The proxies of each sensitive column. Every guess is checked on people that it was not learnt from."""
     if pool.grouping is None:
         return {}
     rows, found = pool.sample(_ROWS), {}
-    columns = dict(_binned(pool.encoder, pool.take(rows)))
+    block = pool.take(rows)
+    columns = dict(_binned(pool.encoder, block))
     people = np.unique(people_of(pool, rows), return_inverse=True)[1]
     halves = np.random.default_rng(0).permutation(people.max() + 1)[people] % 2 == 0
     for sensitive, values in pool.grouping.by_column().items():
@@ -59,9 +59,7 @@ def find_proxies(pool: Pool, view: StratifiedSample | None) -> dict[str, Proxies
             value_of[list(members)] = code
         true = value_of[pool.groups[rows]]
         alone = {name: _hit_rate(_guess(bins, true, halves), true) for name, bins in columns.items()}
-        together = None
-        if view is not None and view.membership is not None:
-            together = _hit_rate(_likeliest(view, common), value_of[view.groups])
+        together = _hit_rate(_guess_from_all(block, columns, true, halves), true) if with_all else None
         found[sensitive] = Proxies(1 / len(common), together, dict(sorted(alone.items(), key=lambda item: -item[1])))
     return found
 
@@ -90,9 +88,21 @@ def _guess(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bo
     return guesses
 
 
-def _likeliest(view: StratifiedSample, values: list[Members]) -> NDArray[np.intp]:
-    chances = np.array([view.group_proba_out_of_sample[list(members)].sum(axis=0) for members in values])
-    return (chances / (chances @ view.weights)[:, None]).argmax(axis=0)
+def _guess_from_all(
+    block: Block, columns: dict[str, NDArray[Any]], true: NDArray[np.intp], halves: NDArray[np.bool_]
+) -> NDArray[np.intp]:
+    """As :func:`_guess`, by logistic regression on every feature and bin."""
+    if columns:
+        bins = np.column_stack(list(columns.values()))
+        block = replace(block, codes=bins.astype(block.codes.dtype), levels=tuple((bins.max(axis=0) + 1).tolist()))
+    guesses = np.zeros(len(true), np.intp)
+    for half in (halves, ~halves):
+        learnt = np.flatnonzero(half & (true >= 0))[: 2 * _ROWS // (true.max() + 1)]
+        counts = np.bincount(true[learnt], minlength=true.max() + 1)
+        if np.count_nonzero(counts) > 1:
+            chances = fit_default_classifier(block[learnt], true[learnt], len(counts)).probabilities(block[~half])
+            guesses[~half] = (chances / counts.clip(1)).argmax(axis=1)
+    return guesses
 
 
 def _hit_rate(guesses: NDArray[np.intp], true: NDArray[np.intp]) -> float:

@@ -13,6 +13,8 @@ from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.serialization import storable
 
 _OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than a group rule gives to its tie-breaker
+OWN_LEAD = 0.002  # the least by which an estimator's own decision leads in its scores
+_TAIL = 0.005  # below this probability a logarithm is continued by its tangent, since trees give zeros
 
 
 class Predictor(Protocol):
@@ -38,8 +40,22 @@ class ProbabilisticClassifier:
         return of_all
 
     def proba(self, block: Block) -> Floats:
-        """The probabilities, weighted so that the greatest is the model's own decision. A rule starts from these."""
+        """The probabilities, weighted so that the greatest is the model's own decision, for older files."""
         return self.probabilities(block)
+
+    @property
+    def decides_itself(self) -> bool:
+        """Whether it has a threshold of its own, or no probabilities. The default rule then leaves it alone."""
+        return False
+
+    def _weighted(self, block: Block) -> Floats:
+        return self.probabilities(block)
+
+    def scores(self, block: Block) -> Floats:
+        """Finite logits that are highest for the model's own decision; of two classes, the second's alone."""
+        logs, own = finite_log(self._weighted(block)), self.predict(block)
+        logs[np.arange(len(block)), own] = logs.max(axis=1) + OWN_LEAD
+        return np.diff(logs, axis=1) if self.n_classes == 2 else logs
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
         return self.probabilities(block).argmax(axis=1)
@@ -58,6 +74,9 @@ class LinearClassifier(ProbabilisticClassifier):
 
     def _of_seen_classes(self, block: Block) -> Floats:
         return to_probabilities(self.logits(block))
+
+    def scores(self, block: Block) -> Floats:
+        return self.logits(block) if len(self.seen) == self.n_classes else super().scores(block)
 
 
 @storable("estimator classifier")
@@ -92,15 +111,25 @@ class EstimatorClassifier(ProbabilisticClassifier):
     def _reordered(self, columns: Floats) -> Floats:
         return columns[:, self._names.argsort().argsort()]
 
-    def proba(self, block: Block) -> Floats:
+    @property
+    def decides_itself(self) -> bool:
+        return self.threshold is not None or not hasattr(self.estimator, "predict_proba")
+
+    def _weighted(self, block: Block) -> Floats:
         """A threshold is a ratio of costs (Elkan, 2001), so the odds are divided by its own."""
         if self.threshold is None:
             return self.probabilities(block)
         method, turn = self.threshold
         scores = _numbers(self.estimator, method, block)
         logits = _logit(scores[:, 1]) - _logit(turn) if method == "predict_proba" else scores - turn
-        proba = np.zeros((len(block), self.n_classes))
-        proba[:, self.seen] = (1 - _OWN_WEIGHT) * self._reordered(to_probabilities(logits[:, None]))
+        weighted = np.zeros((len(block), self.n_classes))
+        weighted[:, self.seen] = self._reordered(to_probabilities(logits[:, None]))
+        return weighted
+
+    def proba(self, block: Block) -> Floats:
+        if self.threshold is None:
+            return self.probabilities(block)
+        proba = (1 - _OWN_WEIGHT) * self._weighted(block)
         proba[np.arange(len(block)), self.predict(block)] += _OWN_WEIGHT
         return proba
 
@@ -121,6 +150,9 @@ class LinearRegressor:
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
         return block @ self.coefficients[:-1] + self.coefficients[-1]
 
+    def scores(self, block: Block) -> Floats:
+        return self.predict(block)[:, None]
+
 
 @storable("estimator regressor")
 @dataclass(frozen=True, eq=False)
@@ -131,6 +163,13 @@ class EstimatorRegressor:
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
         return _numbers(self.estimator, "predict", block).ravel()
+
+    def scores(self, block: Block) -> Floats:
+        return self.predict(block)[:, None]
+
+
+def finite_log(probabilities: Floats) -> Floats:
+    return np.log(probabilities.clip(_TAIL)) + (probabilities / _TAIL - 1).clip(max=0)
 
 
 def _output(estimator: Any, method: str, block: Block) -> NDArray[Any]:

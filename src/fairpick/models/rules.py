@@ -51,9 +51,12 @@ class Rule:
                     shift[k] -= _threshold(lead, weights, self.low[k], at_least=True)
             if len(bounded) < 2 or (shift == before).all():
                 break
-        return shift
+        if not shift.any():
+            return shift
+        before, after = (np.bincount(decide(one), weights, len(one)) for one in (scores, scores + shift[:, None]))
+        return shift * (self.distance(after) < self.distance(before))  # where all rows tie, a shift only swaps them
 
-    def distance(self, shares: Floats) -> float:
+    def distance(self, shares: NDArray[Any]) -> float:
         """How far the classes' shares of the rows lie outside their bounds."""
         return float(np.abs(shares - shares.clip(self.low, self.high)).sum())
 

@@ -53,7 +53,8 @@ class Scored:
 class ScorecardClassifier(Scored):
     """The class of highest score; of two, the second if its score is above 0. The intercept holds the decision rule.
 
-    ``calibration``, of shape (outputs + 1, outputs), turns scores into logits; None if they are logits already.
+    ``calibration``, of shape (outputs + 1, outputs), turns scores into logits; None if they are logits already, or
+    if the estimator's own probabilities stand.
     """
 
     calibration: Floats | None = None
@@ -64,6 +65,8 @@ class ScorecardClassifier(Scored):
 
     def probabilities(self, block: Block, groups: Groups = None) -> Floats:
         """Shape (rows, classes)."""
+        if self.calibration is None and self.base is not None:
+            return self.base.probabilities(block)
         scores = self.scores(block, groups)
         return to_probabilities(scores if self.calibration is None else with_intercept(scores) @ self.calibration)
 

@@ -29,9 +29,8 @@ from fairpick.models.persistence.model_file import model_text
 from fairpick.project.project import Project
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
-from fairpick.targets._group.pool_sample import stratified_sample
 from fairpick.targets.base import Bound
-from fairpick.targets.group import nearby_limits
+from fairpick.targets.tradeoff import nearby_limits
 
 FORMAT = "fairpick report"
 FOUR_FIFTHS = Bound("impact_ratio", 0.8, is_floor=True)
@@ -81,7 +80,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     audit, evidence, pool = learner.audit(), learner._audit_data(), learner.pool
     ours = learner if isinstance(learner, ActiveLearner) else None
     is_ours, account = ours is not None, None if ours is None else ours._fitted().account
-    proxies = find_proxies(pool, stratified_sample(ours._training()) if ours and pool.n_groups else None)
+    proxies = find_proxies(pool, with_all=is_ours)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
         found.alone.pop(predictions_column, None)

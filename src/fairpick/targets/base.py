@@ -1,7 +1,7 @@
 """What every fairness target provides."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -13,8 +13,8 @@ from fairpick.models.defaults import base_model
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.predictors import Predictor
 from fairpick.models.training import TrainingSet
-
-ENOUGH_PEOPLE = 200
+from fairpick.targets._group.constraints import large_enough
+from fairpick.targets._group.decision import with_rule
 
 
 class Bound(NamedTuple):
@@ -41,11 +41,15 @@ class ConstrainedFit:
     out_of_sample : (rows, predictions) or None
         Pool rows as they would be predicted had the pool not included them. A rule that was fitted to the pool looks
         fairer there than on new rows; these predictions do not.
+    expected : dict
+        By bound, its metric's posterior mean on new rows. The extremes of rates that were fitted together understate
+        a gap even out of sample; this does not.
     """
 
     predictor: Predictor
     account: ModelSummary
     out_of_sample: tuple[Rows, NDArray[Any]] | None = None
+    expected: Mapping[Bound, float] = field(default_factory=dict)
 
 
 @runtime_checkable
@@ -75,9 +79,7 @@ class FairnessTarget(Protocol):
 
 def large_groups(pool: Pool) -> NDArray[np.bool_]:
     """For each group, whether it has people enough to be judged."""
-    sizes = pool.effective_sizes
-    is_main = (sizes >= np.sort(sizes)[-2:].min(initial=np.inf)) & (sizes >= min(30, sizes.sum() / 10))
-    return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
+    return large_enough(pool.effective_sizes)
 
 
 def evaluated_groups(target: FairnessTarget | None, pool: Pool) -> NDArray[np.bool_]:
@@ -88,9 +90,26 @@ def bounds_of(target: FairnessTarget | None) -> Sequence[Bound]:
     return () if target is None else target.bounds()
 
 
+def targets_of(target: FairnessTarget | None) -> Sequence[FairnessTarget]:
+    """The single targets that ``target`` consists of."""
+    return () if target is None else getattr(target, "targets", (target,))
+
+
 def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, ConstrainedFit]:
-    """The unconstrained model, and that model under the target."""
+    """The model with neither decision rule nor target, and the model with both.
+
+    A target that sets ``applies_rule`` is given the first. Any other starts from the model under the rule.
+    """
     model = base_model(training)
-    if target is None:
+    if target is not None and (training.task.regression or getattr(target, "applies_rule", False)):
+        return model, target.enforce(training, model)
+    if training.task.regression:
         return model, ConstrainedFit(model, ModelSummary(labels=len(training.rows)))
-    return model, target.enforce(training, model)
+    ruled, account = with_rule(training, model)
+    if target is None:
+        return model, ConstrainedFit(ruled, account)
+    own = target.enforce(training, ruled)
+    if training.decision is not None:
+        note = f"The target was given decisions by the rule ({account.decision}), and may have changed them."
+        own = replace(own, account=replace(own.account, notes=(*own.account.notes, note)))
+    return model, own

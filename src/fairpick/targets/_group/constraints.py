@@ -47,9 +47,13 @@ class Constraint:
     @property
     def judged(self) -> NDArray[np.bool_]:
         """The groups with people enough to be held to the limit. The others are helped where that is cheap."""
-        sizes = self.sizes
-        is_main = (sizes >= np.sort(sizes)[-2:][0]) & (sizes >= min(30, sizes.sum() / 10))
-        return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
+        return large_enough(self.sizes)
+
+
+def large_enough(sizes: Floats) -> NDArray[np.bool_]:
+    """For each group, whether it has people enough to be judged."""
+    is_main = (sizes >= np.sort(sizes)[-2:].min(initial=np.inf)) & (sizes >= min(30, sizes.sum() / 10))
+    return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
 
 
 @dataclass(frozen=True)

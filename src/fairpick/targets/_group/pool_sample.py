@@ -1,19 +1,20 @@
-"""The pool rows on which a group target is enforced."""
+"""The pool rows on which decision rules are fixed and group targets are enforced."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
+from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
+from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
-from fairpick.models.training import TrainingSet
-from fairpick.targets._group.membership import GroupProxyModel, fit_group_proxy, group_indicators
+from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 
-MAX_ROWS = 200_000
-_MEMBERSHIP_ROWS = 20_000
+_MAX_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,53 +23,53 @@ class StratifiedSample:
 
     Attributes
     ----------
-    rows, block, groups
-        Positions in the pool, features and group codes.
+    rows, block, groups, people
+        Positions in the pool, features, group codes, and each row's person.
     weights : array of shape (rows,)
         Each row's share of the pool.
-    membership : GroupProxyModel or None
-        None if the model may read the true groups.
-    chances, group_proba_out_of_sample : arrays of shape (groups, rows)
-        Each row's estimated group, and the estimate had its person not helped to fit ``membership``.
     """
 
     rows: Rows
     block: Block
     groups: NDArray[np.int16]
+    people: NDArray[Any]
     weights: Floats
-    membership: GroupProxyModel | None
-    chances: Floats
-    group_proba_out_of_sample: Floats
 
-    @property
-    def tells_groups(self) -> bool:
-        """Whether the estimated groups of new rows beat the groups' shares, by log loss."""
-        rows = np.flatnonzero(self.groups >= 0)
-        groups, weights = self.groups[rows], self.weights[rows]
-        shares = np.bincount(groups, weights) / weights.sum()
-        return bool(weights @ np.log(self.group_proba_out_of_sample[groups, rows] / shares[groups]) > 0)
+    def sizes(self, codes: NDArray[np.int16], n_groups: int) -> Floats:
+        """Kish's effective number of people in each group."""
+        weights = self.weights / self.weights.min()
+        squares = count_by_group(codes, n_groups, weights * np.bincount(self.people, weights)[self.people])
+        return count_by_group(codes, n_groups, weights) ** 2 / squares.clip(1)
 
 
-def stratified_sample(training: TrainingSet, size: int = MAX_ROWS) -> StratifiedSample:
-    return training.cached(("view", size), lambda: _build(training.pool, size))
+def stratified_sample(training: TrainingSet) -> StratifiedSample:
+    return training.cached("stratified sample", lambda: _build(training.pool))
 
 
-def _build(pool: Pool, size: int) -> StratifiedSample:
-    rows, weights = _stratified(pool.groups, size)
-    block, groups = pool.take(rows), pool.groups[rows]
-    if pool.sensitive_at_prediction:
-        chances = group_indicators(groups, pool.n_groups)
-        return StratifiedSample(rows, block, groups, weights, None, chances, chances)
-    part, part_weights = _stratified(groups, _MEMBERSHIP_ROWS)
-    people = part if pool.people is None else pool.people[rows[part]]
-    membership, part_shifts = fit_group_proxy(
-        block[part], groups[part], pool.n_groups, weights[part] * part_weights, np.bincount(people)[people]
-    )
-    shifts = np.zeros((pool.n_groups, len(rows)))
-    shifts[:, part] = part_shifts
-    return StratifiedSample(
-        rows, block, groups, weights, membership, membership.chances(block), membership.chances(block, shifts)
-    )
+def scores_as_new(training: TrainingSet, sample: StratifiedSample, scores: Floats) -> Floats:
+    """An estimator's ``scores``, with all rows of labelled people cross-validated: a forest knows them by heart."""
+    people = np.arange(len(training.pool)) if training.pool.people is None else training.pool.people
+    fold_of_person = np.full(len(people), -1)
+    fold_of_person[people[training.rows]] = folds = training.folds
+    sample_folds = fold_of_person[sample.people]
+    if training.estimator is None or np.mean(sample_folds >= 0) < NEGLIGIBLE_SHARE:
+        return scores
+    scores = scores.copy()
+    for fold in np.unique(sample_folds[sample_folds >= 0]):
+        kept, left_out = folds != fold, np.flatnonzero(sample_folds == fold)
+        weights = None if training.weights is None else training.weights[kept]
+        try:
+            model = training.fit(training.rows[kept], training.labels[kept], weights)
+        except NotEnoughLabelsError:
+            continue
+        scores[left_out] = model.scores(sample.block[left_out])
+    return scores
+
+
+def _build(pool: Pool) -> StratifiedSample:
+    rows, weights = _stratified(pool.groups, _MAX_ROWS)
+    people = rows if pool.people is None else pool.people[rows]
+    return StratifiedSample(rows, pool.take(rows), pool.groups[rows], people, weights)
 
 
 def _stratified(groups: NDArray[np.int16], size: int) -> tuple[Rows, Floats]:

@@ -150,3 +150,12 @@ def invert(hessian: Floats) -> Floats:
     """The inverse, damped by more than single precision's rounding."""
     inverse = np.linalg.inv(hessian + 1e-5 * np.diag(hessian.diagonal()))
     return (inverse + inverse.T) / 2
+
+
+def beside(design: Any, more: Floats) -> Any:
+    """A dense or sparse design with more columns."""
+    if isinstance(design, np.ndarray):
+        return np.hstack([design, more])
+    from scipy.sparse import csr_array, hstack
+
+    return hstack([design, csr_array(more)], format="csr")

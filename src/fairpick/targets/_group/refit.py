@@ -34,7 +34,8 @@ _DROPPED = 3
 class Solution:
     """A row's class is the arg max of ``class_scores(design @ coefficients + offset) + bias``.
 
-    ``decisions_as_new`` are the pool's, had each row not helped the fit. Losses are a row's expected cost.
+    ``decisions_as_new`` are the pool's, had each row not helped the fit; ``plain_decisions``, with no constraint.
+    Losses are a row's expected cost.
     ``bound_acted`` tells, for each class, whether it is held at its least share. ``estimates`` has each constraint
     that has two groups to compare.
     """
@@ -43,6 +44,8 @@ class Solution:
     bias: Floats
     decisions: NDArray[np.intp]
     decisions_as_new: NDArray[np.intp]
+    plain_decisions: NDArray[np.intp]
+    plain_decisions_as_new: NDArray[np.intp]
     loss: float
     plain_loss: float
     bound_acted: NDArray[np.bool_]
@@ -67,8 +70,8 @@ def refit(problem: Problem, probabilities: Floats, rule: Rule, constraints: Sequ
 def unreachable(names: Sequence[str]) -> TargetUnreachableError:
     subject = f"The target ({names[0]})" if len(names) == 1 else f"Together, the targets ({'; '.join(names)})"
     return TargetUnreachableError(
-        f"{subject} cannot be met even on the pool, except by a model no better than one that ignores every column. "
-        "Allow a wider gap, merge groups, add columns or label more rows."
+        f"{subject} cannot be met even on the pool, except by a model no better than giving everyone the same answer, "
+        "or drawing lots. Allow a wider gap, merge groups, add columns or label more rows."
     )
 
 
@@ -109,7 +112,8 @@ class _Search:
         if best is not self.plain:
             coefficients = coefficients + self.changes.of(x[self.n + 1 :])
         estimates = {bands.comparison.constraint: bands.estimate() for bands in best.bands}
-        decisions, losses = (best.decisions, best.decisions_as_new), (best.loss, self.plain.loss)
+        decisions = best.decisions, best.decisions_as_new, self.plain.decisions, self.plain.decisions_as_new
+        losses = best.loss, self.plain.loss
         return Solution(coefficients, x[1 : self.n + 1], *decisions, *losses, best.bound_acted, estimates)
 
     def _descend(self) -> _Trial:

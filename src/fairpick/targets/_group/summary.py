@@ -1,7 +1,8 @@
-"""What a model under a group target says of itself."""
+"""What a model for classes says of itself."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from fairpick.models.fitted import ModelSummary
 from fairpick.serialization import storable
@@ -9,9 +10,33 @@ from fairpick.serialization import storable
 NEARLY_CONSTANT = 0.95  # of the pool gets one class
 
 
+@storable("decision summary")
+@dataclass(frozen=True, kw_only=True)
+class DecisionSummary(ModelSummary):
+    """The account of any model for classes.
+
+    Attributes
+    ----------
+    decision : str
+        The decision rule, in plain words.
+    shares : tuple of float
+        The share of the pool that gets each class, in the order that the classes were given.
+    raised_classes : tuple
+        The classes that the default rule raised to half their expected share.
+    """
+
+    decision: str = "the fewest errors"
+    shares: tuple[float, ...] = ()
+    raised_classes: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        first, *rest = super().__str__().splitlines()
+        return "\n".join([first, f"Decision rule: {self.decision}.", *rest])
+
+
 @storable("group summary")
 @dataclass(frozen=True, kw_only=True)
-class GroupSummary(ModelSummary):
+class GroupSummary(DecisionSummary):
     """Figures on the pool, among the groups that are large enough to judge.
 
     Attributes
@@ -24,12 +49,16 @@ class GroupSummary(ModelSummary):
     expected_accuracy, accuracy_cost : float
         The accuracy, and how much of it the target took, by the model's own probabilities. Only an audit measures them.
     constant_accuracy : float or None
-        The expected accuracy of giving everyone the likeliest class, which ``expected_accuracy`` is never below.
-        None in a model saved before this was guaranteed.
+        The expected accuracy of giving everyone the likeliest class. ``expected_accuracy`` is below it only for the
+        sake of a rate, of costs or of ``raised_classes``. None in older model files.
     small_groups : tuple of str
         Groups too small to judge.
     needs_audit : bool
         Whether the target depends on true labels, and so is unverified until audited.
+    reversed_effects : tuple of str
+        The columns whose effect the labels establish, and the target reversed.
+    targets : tuple of GroupSummary
+        Under several targets, each one's figures. The gaps above are then the first's.
     """
 
     pool_gap: float
@@ -40,23 +69,38 @@ class GroupSummary(ModelSummary):
     small_groups: tuple[str, ...]
     needs_audit: bool
     constant_accuracy: float | None = None
+    reversed_effects: tuple[str, ...] = ()
+    targets: tuple["GroupSummary", ...] = ()
+
+    def __post_init__(self) -> None:
+        if math.isnan(self.expected_accuracy):  # what is withheld here is withheld for each target
+            parts = [(part, dict.fromkeys(part.from_labels(), math.nan)) for part in self.targets]
+            object.__setattr__(self, "targets", tuple(replace(part, **blanks) for part, blanks in parts))  # type: ignore[arg-type]
 
     def from_labels(self) -> list[str]:
         return [
             "expected_accuracy",
             "accuracy_cost",
             "constant_accuracy",
-            *["pool_gap", "plain_gap"] * self.needs_audit,
+            *["pool_gap", "plain_gap"] * (self.targets or [self])[0].needs_audit,
         ]
 
     def figures(self) -> list[str]:
-        cost = [f"By the model's own estimate, the target costs {100 * self.accuracy_cost:.1f} points of accuracy."]
-        if math.isnan(self.accuracy_cost):
-            cost = []
+        points = 100 * self.accuracy_cost
+        cost = (
+            []
+            if math.isnan(points)
+            else [f"By the model's own estimate, the target costs {points:.1f} points of accuracy."]
+        )
+        if self.targets:
+            return [f"For {part.target}: t{gap[1:]}" for part in self.targets for gap in part._gap()] + cost
+        return self._gap() + cost
+
+    def _gap(self) -> list[str]:
         if math.isnan(self.pool_gap):
-            return cost
+            return []
         kind = "estimated gap" if self.needs_audit else "gap"
         gap = f"The {kind} on the pool is {self.pool_gap:.3f}; without the target it would be {self.plain_gap:.3f}."
         if self.pool_ratio is not None and not self.needs_audit:
             gap += f" The ratio of good outcomes is {self.pool_ratio:.2f}."
-        return [gap, *cost]
+        return [gap]

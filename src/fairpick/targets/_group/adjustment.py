@@ -1,0 +1,107 @@
+"""A model on the pool as a problem for the solvers, and their coefficients as a scorecard again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fairpick.models.gam import monotone
+from fairpick.models.gam.basis import Basis
+from fairpick.models.gam.bayes import _contrasts
+from fairpick.models.logistic import Floats
+from fairpick.models.predictors import OWN_LEAD
+from fairpick.models.training import TrainingSet
+from fairpick.targets._group.pool_sample import StratifiedSample, scores_as_new, stratified_sample
+from fairpick.targets._group.problem import Problem, beside
+
+_SPARSE_SCALE = 3.0  # TF-IDF weights vary far less than the other design columns
+
+
+@dataclass(frozen=True, eq=False)
+class Adjustment:
+    """The scores of a model for classes or numbers, written in the additive model's basis.
+
+    A user's estimator is written as the additive model, scaled to it, plus what is left as an offset. So one can tell
+    which effects a change weakens or reverses. ``carried`` holds the coefficients that the estimator stands for.
+    """
+
+    training: TrainingSet
+    model: Any
+    sample: StratifiedSample
+    basis: Basis
+    problem: Problem
+    carried: Floats
+
+    @classmethod
+    def of(cls, training: TrainingSet, model: Any) -> Self:
+        pool, posterior, sample = training.pool, training.posterior, stratified_sample(training)
+        basis, mean, weights = posterior.basis, posterior.mean, sample.weights
+        design, terms = basis.design(sample.block, compact=True), basis.sources
+        if pool.sensitive_at_prediction:
+            design = beside(design, np.eye(pool.n_groups + 1, pool.n_groups)[sample.groups])
+            mean = np.pad(mean, ((0, pool.n_groups), (0, 0)))
+            terms = np.append(terms, np.full(pool.n_groups, len(basis.names)))
+        is_sparse = np.isin(
+            terms, [len(basis.names) - len(basis.linear) + i for i, w in enumerate(basis.linear) if w.is_sparse]
+        )
+        problem = Problem(design, weights, mean, terms, scale=np.where(is_sparse, _SPARSE_SCALE, 1.0))
+        carried = np.zeros_like(mean)
+        if training.estimator is not None:
+            scores, additive = model.scores(sample.block), design @ mean
+            centred = additive - weights @ additive
+            slope = float(weights @ (centred * scores).sum(axis=1) / (weights @ (centred**2).sum(axis=1) + 1e-12))
+            # Stated directions bind the adjustment itself, so that a monotone estimator stays monotone.
+            slope = 0.0 if training.directions else max(slope, 0.0)
+            # A trace of the additive model parts the rows that trees tie, and changes no decision of theirs.
+            trace = 0.0 if training.task.regression else OWN_LEAD / 4 / (np.abs(additive).max() + 1e-12)
+            carried, as_new = slope * mean, scores_as_new(training, sample, scores)
+            offsets = {"offset": scores - slope * additive, "offset_as_new": as_new - slope * additive}
+            problem = replace(problem, coefficients=(slope + trace) * mean, **offsets)
+        if len(rises := monotone.rises(basis, training.directions)):
+            rises = np.pad(rises, ((0, 0), (0, len(mean) - rises.shape[1])))
+            contrasts = _contrasts(len(training.task.classes), posterior.knowledge.good)
+            problem = replace(problem, monotone=np.einsum("rd,co->rcdo", rises, contrasts).reshape(-1, *mean.shape))
+        if training.keep_directions:
+            problem = replace(problem, kept=list(replace(problem, coefficients=mean).established(posterior.covariance)))
+        return cls(training, model, sample, basis, problem, carried)
+
+    def fields(self, coefficients: Floats) -> dict[str, Any]:
+        """Those of a ``Scored`` whose scores are ``design @ coefficients + offset``."""
+        own, of_groups = np.split(coefficients - self.carried, [len(self.basis.sources)])
+        return {
+            "scorecard": self.basis.scorecard(own),
+            "base": None if self.training.estimator is None else self.model,
+            "group_points": np.pad(of_groups, ((0, 1), (0, 0))) if len(of_groups) else None,
+        }
+
+    def reversed(self, coefficients: Floats) -> tuple[str, ...]:
+        """The effects that the labels establish, and these coefficients reverse."""
+        if coefficients is self.problem.coefficients:
+            return ()
+        posterior = self.training.posterior
+        mean = np.pad(posterior.mean, ((0, len(coefficients) - len(posterior.mean)), (0, 0)))
+        terms = replace(self.problem, coefficients=mean).reversed(posterior.covariance, coefficients)
+        return tuple(dict.fromkeys(self.basis.names[term] for term in terms))
+
+    def notes(self, coefficients: Floats) -> Iterator[str]:
+        """How groups were used, and what that did to the effects."""
+        pool = self.training.pool
+        features = set(pool.encoder.columns) - set(pool.encoder.unused)
+        if pool.sensitive_at_prediction or (pool.grouping and features & set(pool.grouping.columns)):
+            yield (
+                "Groups were used in fitting. "
+                "The model reads the sensitive column, which the law restricts in many uses."
+            )
+        elif coefficients is self.problem.coefficients:
+            yield "Groups were used in fitting only to check the target, which changed nothing."
+        else:
+            yield (
+                "Groups were used in fitting: the points of other columns were changed to meet the target, which the "
+                "law restricts in some uses. The model never reads the sensitive column."
+            )
+        if names := self.reversed(coefficients):
+            yield (
+                f"The target reversed the effect of {', '.join(map(repr, names))}, which the labels establish. "
+                "keep_directions=True (--keep-directions) allows no reversal."
+            )

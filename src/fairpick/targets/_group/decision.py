@@ -1,0 +1,111 @@
+"""Fixing the decision rule on the pool, in the scorecard's intercept, and saying what it did."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.decisions import Costs, Rate
+from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.models.predictors import finite_log
+from fairpick.models.rules import Rule, class_scores, decide
+from fairpick.models.scorecard import Scorecard
+from fairpick.models.scored import ScorecardClassifier
+from fairpick.models.training import TrainingSet
+from fairpick.targets._group.adjustment import Adjustment
+from fairpick.targets._group.pool_sample import stratified_sample
+from fairpick.targets._group.summary import NEARLY_CONSTANT, DecisionSummary
+
+_OFF_RATE = 0.1  # of a rate, or of its complement: a smaller miss, or one of a row, is not remarked on
+
+
+def with_rule(training: TrainingSet, model: Any) -> tuple[ScorecardClassifier, DecisionSummary]:
+    """The model under its decision rule, with no target."""
+    sample = stratified_sample(training)
+    scores, weights = model.scores(sample.block), sample.weights
+    rule = rule_of(training, model, weights @ to_probabilities(scores))
+    bias = np.log(rule.costs)[:, None]
+    shift = rule.shift(class_scores(scores) + bias, weights)
+    fields = {"scorecard": Scorecard(np.zeros(scores.shape[1]), ()), "base": model}
+    if training.estimator is None:
+        fields = {"scorecard": model.scorecard}
+    elif shift.any() or isinstance(training.decision, Rate):  # an estimator may tie rows, or know some by heart
+        adjustment = Adjustment.of(training, model)
+        fields = adjustment.fields(adjustment.problem.coefficients) | {"group_points": None}
+        scores = adjustment.problem.scores(as_new=True)
+        shift = rule.shift(class_scores(scores) + bias, weights)
+    decisions = decide(class_scores(scores) + bias + shift[:, None])
+    account = decision_summary(training, decisions, weights, (shift > 0) & (rule.low < rule.high))
+    return classifier(fields, bias[:, 0] + shift), account
+
+
+def rule_of(training: TrainingSet, model: Any, expected_shares: Floats) -> Rule:
+    """The campaign's decision rule, for this model's scores."""
+    classes, decision = training.task.classes, training.decision
+    is_seen = np.bincount(training.labels, minlength=len(classes)) > 0
+    if isinstance(decision, Rate):
+        if not is_seen[of := classes.index(decision.of)]:
+            raise NotEnoughLabelsError(f"The rate is of {decision.of!r}, and no label so far is. Label more rows.")
+        return Rule.at_rate(decision.share, of, len(classes))
+    if isinstance(decision, Costs):
+        costs = np.array([dict(decision.of_missing).get(name, 1.0) for name in classes])
+        return Rule.least_cost(costs * np.exp(own_threshold(training, model)))
+    if getattr(model, "decides_itself", False):
+        return Rule.least_cost(np.ones(len(classes)))
+    return Rule.fewest_errors(expected_shares * is_seen)
+
+
+def own_threshold(training: TrainingSet, model: Any) -> Floats:
+    """The bias for each class that takes an estimator's own threshold out of its scores."""
+    if getattr(model, "threshold", None) is None:
+        return np.zeros(len(training.task.classes))
+    logs = finite_log(model.probabilities(training.block)).T
+    return np.median(logs - logs.mean(axis=0) - class_scores(model.scores(training.block)), axis=1)
+
+
+def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None = None) -> ScorecardClassifier:
+    """The predictor of a ``Scored``'s fields, with a bias for each class. Its probabilities are those without it."""
+    bias = np.diff(bias) if len(bias) == 2 else bias
+    if calibration is None and bias.any() and fields.get("base") is None:
+        calibration = np.eye(len(bias) + 1, len(bias))
+    if calibration is not None:
+        calibration = np.vstack([calibration[:-1], calibration[-1] - bias @ calibration[:-1]])
+    scorecard = replace(fields["scorecard"], intercept=fields["scorecard"].intercept + bias)
+    return ScorecardClassifier(**fields | {"scorecard": scorecard}, calibration=calibration)
+
+
+def decision_summary(
+    training: TrainingSet, decisions: NDArray[Any], weights: Floats, is_raised: NDArray[np.bool_]
+) -> DecisionSummary:
+    classes, decision, notes = training.task.classes, training.decision, []
+    shares = np.bincount(decisions, weights, len(classes))
+    raised = np.flatnonzero(is_raised).tolist()
+    for code in raised:
+        notes.append(
+            f"The fewest errors would give {classes[code]!r} to under half as many rows as are expected to have it, so "
+            f"it goes to at least half as many: {shares[code]:.1%} of the pool. "
+            "Set a rate or costs to choose for yourself."
+        )
+    if isinstance(decision, Rate):
+        share, wanted = shares[classes.index(decision.of)], decision.share
+        if abs(share - wanted) > max(min(_OFF_RATE * min(wanted, 1 - wanted), 0.01), weights.max()):
+            notes.append(
+                f"The rate could not be met, because many rows tie on one score: {share:.1%} of the pool get "
+                f"{decision.of!r}, not {wanted:.1%}. More columns would part them."
+            )
+    # Under a rate, it is the user's choice that few rows get a class.
+    is_constant = bool(shares.max() >= (1 - 1e-9 if isinstance(decision, Rate) else NEARLY_CONSTANT))
+    if is_constant:
+        notes.append(
+            f"The model is nearly a constant: {shares.max():.1%} of the pool get {classes[shares.argmax()]!r}."
+        )
+    return DecisionSummary(
+        labels=len(training.rows),
+        nearly_constant=is_constant,
+        notes=tuple(notes),
+        decision=DecisionSummary.decision if decision is None else decision.describe(),
+        shares=tuple(shares.tolist()),
+        raised_classes=tuple(classes[code] for code in raised),
+    )

@@ -1,0 +1,162 @@
+"""Meeting group targets for classes: their constraints, the refitted scorecard, and its account."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.pool import Pool
+from fairpick.errors import NotEnoughLabelsError
+from fairpick.metrics import counts
+from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.models.rules import class_scores
+from fairpick.models.training import TrainingSet
+from fairpick.targets._group.adjustment import Adjustment
+from fairpick.targets._group.calibration import calibrate
+from fairpick.targets._group.constraints import Constraint, Estimate, compare
+from fairpick.targets._group.decision import classifier, decision_summary, own_threshold, rule_of
+from fairpick.targets._group.imputation import impute
+from fairpick.targets._group.refit import Solution, refit
+from fairpick.targets._group.summary import GroupSummary
+from fairpick.targets.base import ConstrainedFit
+from fairpick.targets.partition import Partition, over_phrase, partition
+
+
+def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: Any) -> ConstrainedFit:
+    """The scorecard of least loss, by the decision rule, that meets all these instances of ``GroupTarget``."""
+    adjustment = Adjustment.of(training, model)
+    problem, sample = adjustment.problem, adjustment.sample
+    plain = problem.scores(as_new=True)
+    probabilities = np.ascontiguousarray(to_probabilities(plain).T)
+    rule = rule_of(training, model, probabilities @ sample.weights)
+    constraints = _constraints(targets, adjustment)
+    found = refit(problem, probabilities, rule, [constraint for own in constraints for constraint in own])
+
+    calibration = None
+    if found.coefficients is not problem.coefficients:
+        scores = plain + problem.design @ (found.coefficients - problem.coefficients)
+        chances = to_probabilities(class_scores(plain).T + own_threshold(training, model))
+        calibration = calibrate(scores, chances.T, sample.weights)
+    predictor = classifier(adjustment.fields(found.coefficients), found.bias, calibration)
+
+    pool, whole = training.pool, decision_summary(training, found.decisions_as_new, sample.weights, found.bound_acted)
+    on_pool = found.decisions if len(sample.rows) == len(pool) else pool.apply(predictor.predict, pool.groups)
+    accuracy, before = (
+        _accuracy(probabilities, sample.weights, d) for d in (found.decisions_as_new, found.plain_decisions_as_new)
+    )
+    shared = vars(whole) | {
+        "expected_accuracy": accuracy,
+        "accuracy_cost": before - accuracy,
+        "constant_accuracy": float((probabilities @ sample.weights).max()),
+        "reversed_effects": adjustment.reversed(found.coefficients),
+    }
+    parts, expected = [], {}
+    for target, own in zip(targets, constraints, strict=True):
+        parts.append(GroupSummary(**shared | _figures(target, own, adjustment, found, on_pool, len(targets) > 1)))
+        if (estimates := [found.estimates[c] for c in own if c in found.estimates]) and not target.needs_labels:
+            (bound,) = target.bounds()
+            expected[bound] = min(e.ratio for e in estimates) if bound.is_floor else max(e.gap for e in estimates)
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    account = replace(
+        parts[0],
+        target="; and ".join(part.target for part in parts),
+        notes=(*whole.notes, *notes, *adjustment.notes(found.coefficients)),
+        small_groups=tuple(dict.fromkeys(name for part in parts for name in part.small_groups)),
+        needs_audit=any(part.needs_audit for part in parts),
+        targets=tuple(parts) if len(parts) > 1 else (),
+    )
+    return ConstrainedFit(predictor, account, (sample.rows, found.decisions_as_new), expected)
+
+
+def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Constraint]]:
+    """For each target, one for each rate that it compares."""
+    training, sample, constraints = adjustment.training, adjustment.sample, []
+    task, seen = training.task, set(training.labels.tolist())
+    for target in targets:
+        groups = partition(training.pool, target.over)
+        codes = groups.codes(sample.groups)
+        compared = {true: classes for true, classes in target.compared(task).items() if true is None or true in seen}
+        if not compared:
+            raise NotEnoughLabelsError(f"The target needs labels of {task.good_outcome!r}, and has none yet.")
+        among: Any = _label_chances(adjustment, groups) if target.needs_labels else None
+        sizes, limits = sample.sizes(codes, len(groups.names)), (target.max_gap or 0.0, target.ratio or 1.0)
+        constraints.append(
+            [
+                Constraint(target.describe(), codes, sizes, of, *limits, None if true is None else among[true])
+                for true, classes in compared.items()
+                for of in classes
+            ]
+        )
+    return constraints
+
+
+def _label_chances(adjustment: Adjustment, groups: Partition) -> Floats:
+    training, sample = adjustment.training, adjustment.sample
+    labelled = adjustment.basis.design(training.block, compact=True), groups.codes(training.pool.groups[training.rows])
+    on_pool = adjustment.problem.design[:, : len(adjustment.basis.sources)], groups.codes(sample.groups)
+    chances = impute(*labelled, training.labels, len(training.task.classes), *on_pool)
+    _, in_sample, in_training = np.intersect1d(sample.rows, training.rows, return_indices=True)
+    chances[:, in_sample] = np.eye(len(chances))[:, training.labels[in_training]]
+    return chances
+
+
+def _accuracy(probabilities: Floats, weights: Floats, decisions: NDArray[Any]) -> float:
+    return float(weights @ np.take_along_axis(probabilities, decisions[None], 0)[0])
+
+
+def _figures(
+    target: Any, own: list[Constraint], adjustment: Adjustment, found: Solution, on_pool: NDArray[Any], is_named: bool
+) -> dict[str, Any]:
+    """The fields of the account that are one target's own."""
+    pool, task = adjustment.training.pool, adjustment.training.task
+    groups, comparisons = partition(pool, target.over), compare(own, adjustment.sample.weights)
+    table = counts.decision_table(on_pool, groups.codes(pool.groups), len(groups.names), len(task.classes))
+    table = np.where(groups.judged[:, None], table, 0)
+
+    def gap(decisions: NDArray[Any]) -> float:
+        rates = [c.rates(decisions == c.constraint.of)[c.judged] for c in comparisons if c.judged.sum() > 1]
+        return max((float(np.ptp(each)) for each in rates), default=math.nan)
+
+    pool_gap = gap(found.decisions) if target.needs_labels else float(counts.parity_gap(table))
+    pool_ratio = None if task.good is None else float(counts.parity_ratio(table, task.good))
+    is_missed = pool_gap > target.max_gap + 1e-9 if target.ratio is None else pool_ratio < target.ratio - 1e-9
+    estimates = [found.estimates[comparison.constraint] for comparison in comparisons]
+    name = f"target of {target.describe().partition(', with')[0]}" if is_named else "target"
+    return {
+        "target": target.describe(),
+        "notes": (*small_group_notes(pool, target.over), *_doubts(target, name, estimates, is_missed)),
+        "pool_gap": pool_gap,
+        "plain_gap": gap(found.plain_decisions),
+        "pool_ratio": pool_ratio,
+        "small_groups": tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
+        "needs_audit": target.needs_labels,
+    }
+
+
+def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:
+    groups, unit = partition(pool, over), "rows" if pool.people is None else "people, in effect"
+    if small := [f"{groups.names[i]} ({groups.sizes[i]:,.0f} {unit})" for i in np.flatnonzero(~groups.judged)]:
+        yield (
+            f"Too small to judge{over_phrase(over)}, so helped where that is cheap but not held to the target: "
+            f"{', '.join(small)}."
+        )
+
+
+def _doubts(target: Any, name: str, estimates: list[Estimate], is_missed: bool) -> Iterator[str]:
+    """How the pool or new rows may miss the target, in its own units."""
+    if is_missed:
+        yield (
+            f"The pool misses the {name}, but by no more than sampling noise explains, so no accuracy was spent on "
+            f"closing the rest of the gap. More {'labels' if target.needs_labels else 'rows'} would tell."
+        )
+    if target.needs_labels:
+        yield f"The {name} depends on true labels, which the pool lacks: it is unverified until audited."
+    elif not all(estimate.is_assured for estimate in estimates):
+        if target.ratio is not None and target.ratio < 1:
+            doubt = f"the ratio may be as low as {math.floor(100 * min(e.worst_ratio for e in estimates)) / 100:.2f}"
+        else:
+            doubt = f"the gap may be as wide as {min(max(e.worst_gap for e in estimates), 1):.3f}"
+        yield f"The {name} cannot be assured from this pool: on new rows {doubt}."
