@@ -14,8 +14,8 @@ from fairpick.project.database import _uri
 @pytest.mark.parametrize(
     "command",
     [
-        "init q --data d.csv --budget 5 --fairness parity --fairness metric",
-        "change p --fairness=parity --fairness metric",
+        "init q --data d.csv --fairness parity --budget 5 --budget 6",
+        "change p --rate=yes=0.1 --rate no=0.2",
         "simulate d.csv --target a --target b",
         "export p --labels a.csv --labels b.csv",
         "next p --out a.csv -n 5 -n6",

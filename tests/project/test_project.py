@@ -51,14 +51,14 @@ def test_a_project_picks_and_decides_as_a_learner_in_memory_does():
 
 @pytest.mark.parametrize("size", [1, 3])
 def test_the_audit_share_holds_over_small_batches(size):
-    project = make(strategy="random")
+    project = make(audit_share=0.2, strategy="random")
     for asked in range(size, 22, size):
         label(project, size)
         assert abs(len(audit_rows(project)) - 0.2 * asked) <= 0.5
 
 
 def test_audit_rows_have_no_fixed_place_in_a_batch():
-    project = make(budget=200)
+    project = make(strategy="uncertainty", budget=200)
     rows = project.ask(200).tolist()
     places = [rows.index(row) for row in audit_rows(project)]
     assert len(places) == 40

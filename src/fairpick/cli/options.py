@@ -4,7 +4,6 @@ import functools
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,8 +20,10 @@ GoodOutcome = Annotated[
     Option("--good-outcome", metavar="CLASS", help="The class that a person would want, for ratios and opportunity."),
 ]
 
-FAIRNESS_HELP = "What the model must satisfy: parity, equal-opportunity, equalized-odds, metric or none."
-Fairness = Annotated[str, Option("--fairness", metavar="NAME", help=FAIRNESS_HELP)]
+ProxyLabel = Annotated[
+    str | None,
+    Option("--proxy-label", metavar="COL", help="A cheap and doubtful label, such as a past decision. No feature."),
+]
 
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
 DataDir = Annotated[
@@ -84,27 +85,6 @@ def _columns(
     return {**named, **read, "sensitive_at_prediction": sensitive_at_prediction}
 
 
-@dataclass
-class _Limits:
-    """The keywords of ``make_target``."""
-
-    max_gap: Annotated[
-        float | None, Option(metavar="G", help="The widest gap allowed between groups' rates; 0.05 if unset.")
-    ] = None
-    min_ratio: Annotated[
-        float | None, Option(metavar="R", help="For parity, in place of a gap: the least ratio of rates, such as 0.8.")
-    ] = None
-    radius: Annotated[
-        float | None, Option(metavar="D", help="For metric: the distance within which two rows are similar.")
-    ] = None
-    tolerance: Annotated[
-        float | None, Option(metavar="T", help="For metric: how far similar rows' predictions may differ.")
-    ] = None
-    max_share: Annotated[
-        float | None, Option(metavar="S", help="For metric: the share of all pairs that may be unfair.")
-    ] = None
-
-
 def _open_trusted(project: ProjectPath, trust: Trust = None) -> "Project":
     from fairpick.project.project import Project
 
@@ -117,7 +97,6 @@ def _open(project: ProjectPath) -> "Project":
 
 # Groups: a command gets what the function makes of its options. Only a command that may fit a model needs --trust.
 Columns = Annotated[dict[str, Any], _columns]
-Limits = Annotated[_Limits, _Limits]
 Opened = Annotated["Project", _open]
 OpenedToFit = Annotated["Project", _open_trusted]
 
@@ -145,7 +124,7 @@ def parse_bands(texts: Sequence[str] | None) -> dict[str, list[float]]:
     """``["age=25,45,65"]`` as ``{"age": [25.0, 45.0, 65.0]}``."""
     example = "--bands 'age=25,45,65'"
     bands = {}
-    for column, cuts in _assignments(texts, example).items():
+    for column, cuts in assignments(texts, example).items():
         try:
             bands[column] = [float(cut) for cut in cuts.split(",")]
         except ValueError:
@@ -162,16 +141,17 @@ def parse_classes(texts: Sequence[str]) -> list[int] | list[str]:
 
 def parse_roles(texts: Sequence[str] | None) -> dict[str, str]:
     """``["zip=category"]`` as ``{"zip": "category"}``."""
-    return {column: role.lower() for column, role in _assignments(texts, "--role 'zip=category'").items()}
+    return {column: role.lower() for column, role in assignments(texts, "--role 'zip=category'").items()}
 
 
-def _assignments(texts: Sequence[str] | None, example: str) -> dict[str, str]:
+def assignments(texts: Sequence[str] | None, example: str) -> dict[str, str]:
+    """``["a=b"]`` as ``{"a": "b"}``."""
     assigned: dict[str, str] = {}
     for text in texts or ():
-        # A column's name may itself hold "=".
+        # The name of a column or a class may itself hold "=".
         column, _, value = (part.strip() for part in text.rpartition("="))
         if not column or not value:
-            raise FairpickError(f"{text!r} should name a column and a value, as in {example}.")
+            raise FairpickError(f"{text!r} should give a name and a value, as in {example}.")
         if assigned.setdefault(column, value) != value:
             raise FairpickError(f"{column!r} is given both {assigned[column]!r} and {value!r}. Give it once.")
     return assigned

@@ -2,16 +2,24 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from fairpick.cli import options
-from fairpick.cli.options import Force, Opened, ProjectPath
+from fairpick.cli import choices, options
+from fairpick.cli.options import Force, OpenedToFit, ProjectPath
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
 
+if TYPE_CHECKING:
+    from fairpick.project.project import Project
+
 _MOST_COLUMNS = 60
+
+AuditShare = Annotated[
+    float | None,
+    Option(metavar="S", help="The share of rows to hold out for the audit. If unset: 0 on auto and random, else 0.2."),
+]
 
 
 def example(
@@ -34,7 +42,7 @@ def example(
 def init(
     project: ProjectPath,
     data: Annotated[Path, Option("--data", metavar="FILE", help="The rows to label: CSV, TSV, Excel or Parquet.")],
-    fairness: options.Fairness,
+    fairness: Annotated[list[str], Option("--fairness", metavar="NAME", help=choices.FAIRNESS_HELP)],
     budget: Annotated[int, Option("--budget", metavar="N", help="The most rows to label, audit rows included.")],
     *,
     columns: options.Columns,
@@ -51,25 +59,24 @@ def init(
         list[str] | None, Option(metavar="COL", help="Let labellers see a sensitive or dropped column.")
     ] = None,
     hide: Annotated[list[str] | None, Option(metavar="COL", help="Keep a column from labellers.")] = None,
-    limits: options.Limits,
+    limits: choices.Limits,
+    decisions: choices.Decisions,
+    proxy_label: options.ProxyLabel = None,
     predictions: Annotated[
         str | None, Option(metavar="COL", help="Train nothing: audit the model that made this column.")
     ] = None,
     strategy: Annotated[str, Option(metavar="NAME", help="How rows are picked.")] = "auto",
-    audit_share: Annotated[
-        float, Option(metavar="S", help="The share of each batch that is drawn for the audit.")
-    ] = 0.2,
+    audit_share: AuditShare = None,
     seed: options.Seed = 0,
 ) -> None:
     """Start a labelling project from a table."""
     from fairpick.project.project import Project
-    from fairpick.targets.registry import make_target
 
     if bool(classes) == regression or len(classes or ()) == 1:
         raise FairpickError(
             "Give either --class for each possible label, as in --class no --class yes, or --regression."
         )
-    goal = make_target(fairness, **vars(limits))
+    goal = choices.parse_targets(fairness, limits, columns["sensitive"] or ())
     with progress_bar(f"Reading {data.name}"):
         made = Project.create(
             project,
@@ -87,6 +94,8 @@ def init(
             strategy=strategy,
             audit_share=audit_share,
             random_state=seed,
+            proxy_label=proxy_label,
+            **choices.with_directions(decisions),
             **columns,
         )
     readings = list(made.columns.items())
@@ -96,20 +105,45 @@ def init(
         print(f"  {name:{width}}  {reading}")
     if len(readings) > _MOST_COLUMNS:
         print(f"  and {len(readings) - _MOST_COLUMNS:,} more: fairpick status {shlex.quote(str(project))} --json")
-    print(f"\n{made.status(with_model=False)}")
+    print(f"\n{_choices(made)}\n\n{made.status(with_model=False)}")
 
 
 def change(
-    project: Opened,
+    project: OpenedToFit,
     budget: Annotated[int | None, Option(metavar="N", help="The new budget.")] = None,
-    fairness: Annotated[str | None, Option(metavar="NAME", help=options.FAIRNESS_HELP)] = None,
+    fairness: Annotated[list[str] | None, Option(metavar="NAME", help=choices.FAIRNESS_HELP)] = None,
     *,
-    limits: options.Limits,
+    limits: choices.Limits,
+    decisions: choices.Decisions,
+    strategy: Annotated[str | None, Option(metavar="NAME", help="How rows are picked from now on.")] = None,
+    audit_share: AuditShare = None,
 ) -> None:
-    """Change a project's budget or fairness target. The labels stay."""
-    from fairpick.targets.registry import make_target
+    """Change a project's budget, targets, decision rule, directions or strategy. The labels stay."""
+    named = {"budget": budget, "strategy": strategy, "audit_share": audit_share}
+    changes = {name: value for name, value in named.items() if value is not None}
+    changes |= choices.with_directions(decisions, project.directions)
+    if fairness:
+        grouping = project.settings.grouping
+        changes["fairness"] = choices.parse_targets(fairness, limits, grouping.columns if grouping else ())
+    elif limits.given or not changes:
+        raise FairpickError(
+            "Give --budget, --rate, --cost, --direction or --strategy, "
+            "or the whole new target, as in --fairness parity --max-gap 0.03."
+        )
+    project.change(**changes)
+    print(f"{_choices(project)}\n\n{project.status()}")
 
-    if fairness is None and (budget is None or set(vars(limits).values()) != {None}):
-        raise FairpickError("Give --budget, or the whole new target, as in --fairness parity --max-gap 0.03.")
-    project.change(budget=budget, **({} if fairness is None else {"fairness": make_target(fairness, **vars(limits))}))
-    print(project.status())
+
+def _choices(project: "Project") -> str:
+    """The choices in force that a mistyped option would have altered."""
+    if project.settings.predictions_column is not None:
+        return "Every label goes to the audit."
+    share = f"{100 * project.audit_share:g}% of them" if project.audit_share else "none"
+    lines = [f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit."]
+    if project.task.classes:
+        lines.append(f"Decision rule: {project.decision.describe() if project.decision else 'the fewest errors'}.")
+    if directions := project.directions:
+        lines.append(f"Directions: {', '.join(f'{name} {way}' for name, way in directions.items())}.")
+    if project.keep_directions:
+        lines.append("A target may not reverse an effect that the labels establish.")
+    return "\n".join(lines)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from fairpick.cli import options
+from fairpick.cli import choices, options
 from fairpick.cli.options import Force
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
@@ -41,13 +41,15 @@ def simulate(
     good_outcome: options.GoodOutcome = None,
     regression: options.Regression = False,
     fairness: Annotated[
-        str | None,
+        list[str] | None,
         Option(
             metavar="NAME",
-            help=f"{options.FAIRNESS_HELP} If unset: metric for regression, parity with --sensitive, else none.",
+            help=f"{choices.FAIRNESS_HELP} If unset: metric for regression, parity with --sensitive, else none.",
         ),
     ] = None,
-    limits: options.Limits,
+    limits: choices.Limits,
+    decisions: choices.Decisions,
+    proxy_label: options.ProxyLabel = None,
     strategy: Annotated[
         list[str] | None, Option(metavar="NAME", help="Such as auto or random. Repeatable; if unset, all that suit.")
     ] = None,
@@ -65,14 +67,13 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Compare strategies on a table whose labels you have, before you pay for any."""
-    from fairpick.targets.registry import make_target
     from fairpick.workflows.simulate import simulate as run
     from fairpick.workflows.simulate import usual_target
 
     # A gap or a ratio without groups should be told that it needs them.
     needs_groups = bool(columns["sensitive"]) or (limits.max_gap, limits.min_ratio) != (None, None)
-    name = fairness or usual_target(regression, needs_groups)
-    goal = make_target(name, **vars(limits))
+    names = fairness or [usual_target(regression, needs_groups)]
+    goal = choices.parse_targets(names, limits, columns["sensitive"] or ())
     with progress_bar("Simulating") as progress:
         simulation = run(
             file,
@@ -88,6 +89,8 @@ def simulate(
             test_share=test_share,
             max_pool_rows=max_pool_rows,
             random_state=seed,
+            proxy_label=proxy_label,
+            **choices.with_directions(decisions),
             **columns,
             n_jobs=jobs,
             out=out,

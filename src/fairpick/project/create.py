@@ -1,7 +1,7 @@
 """Making a project from a table."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -29,11 +29,12 @@ from fairpick.history import Label
 from fairpick.learner import ActiveLearner
 from fairpick.models.persistence.skops import pack_estimator
 from fairpick.project.answers import saved_label
+from fairpick.project.batches import usual_audit_share
 from fairpick.project.database import Database
 from fairpick.project.event_store import now
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_folder, own_ids
 from fairpick.project.row_ids import new_tag
-from fairpick.project.settings import Settings, reserve_of
+from fairpick.project.settings import LEARNER_CHOICES, Settings, reserve_of
 from fairpick.serialization import to_json
 
 _SAMPLE_ROWS = 2000
@@ -53,10 +54,13 @@ def create(
     predictions: str | None = None,
     show: Sequence[str] = (),
     hide: Sequence[str] = (),
+    decision: Any = None,
+    directions: Mapping[str, str] | None = None,
+    keep_directions: bool = False,
     strategy: Any = "auto",
     estimator: Any = None,
     transformer: Any = None,
-    audit_share: float = 0.2,
+    audit_share: float | None = None,
     reserve: float = 0.2,
     random_state: int = 0,
     **keywords: Any,
@@ -64,17 +68,20 @@ def create(
     """Build the folder that ``Project.create`` documents. The other ``keywords`` are those of ``ColumnOptions``."""
     task = Task.define(classes, regression, good_outcome)
     budget = check_int(budget, "The budget", 1)
-    audit_share = check_float(audit_share, "The audit share", 0, 1)
+    audit_share = None if audit_share is None else check_float(audit_share, "The audit share", 0, 1)
     reserve = check_float(reserve, "The reserve", 0, 1, open_ends="high")
     seed = check_int(random_state, "The seed")
     transformer, estimator = split_pipeline(transformer, estimator)
     options = ColumnOptions(transformer=transformer, **keywords)
-    drop = list(options.drop)
+    if not isinstance(options.proxy_label, str | None):
+        raise FairpickError("In a project, proxy_label must name a column of the table. Add those values as one.")
+    drop, proxy = list(options.drop), as_list(options.proxy_label)
     if isinstance(data, str | os.PathLike):
-        drop += repeats_of(data, target, id_column, options.sensitive, drop, encoding=options.encoding)
+        drop += repeats_of(data, target, id_column, options.sensitive, drop, proxy, encoding=options.encoding)
     # An id is often dropped for good measure, and so is the column of labels.
     drop = [name for name in drop if not matching_columns([target or "", id_column or ""], str(name))]
-    source = Source(data, task, target, id_column, replace(options, drop=drop).as_text, encoding=options.encoding)
+    as_typed = [*replace(options, drop=drop).as_text, *([] if task.regression else proxy)]
+    source = Source(data, task, target, id_column, as_typed, encoding=options.encoding)
 
     with new_folder(Path(path).expanduser()) as folder:
         snapshot = ParquetRowStore.write(source.frames(), folder / ROWS)
@@ -84,6 +91,8 @@ def create(
             return list(dict.fromkeys(source.feature(columns, name) for name in as_list(names)))
 
         groups, drop, ids, audited = found(options.sensitive), found(drop), found(id_column), found(predictions)
+        proxy = found(proxy)
+        _check_proxy(proxy, groups + ids + found(options.use), found(show), is_audit=bool(audited))
         for name in ids:
             source.check_distinct(snapshot, name)
         options = replace(
@@ -98,7 +107,7 @@ def create(
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)
         vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
-        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *audited}
+        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *audited, *proxy}
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
         write_pool(snapshot, folder / ENCODED, schema)
@@ -109,10 +118,10 @@ def create(
             n_rows=len(snapshot),
             task=task,
             budget=budget,
-            audit_share=1.0 if audited else audit_share,
+            audit_share=1.0,
             reserve=reserve,
             seed=seed,
-            strategy_name=strategy if isinstance(strategy, str) else type(strategy).__name__,
+            strategy_name=name_of(strategy),
             id_column=ids[0] if ids else None,
             target_column=source.label_column,
             predictions_column=audited[0] if audited else None,
@@ -122,15 +131,29 @@ def create(
             sensitive_at_prediction=options.sensitive_at_prediction,
         )
         # The learner checks the choices, and fills in the numbers of the target once and for all.
-        choices = {"strategy": strategy, "estimator": estimator}
-        campaign = campaign_for(Folder(folder, settings), fairness, **choices)
-        if not audited:
+        choices = {"decision": decision, "directions": directions, "keep_directions": keep_directions}
+        choices |= {"fairness": fairness, "strategy": strategy, "estimator": estimator}
+        campaign = campaign_for(Folder(folder, settings), **choices)
+        if isinstance(campaign, ActiveLearner):
             _notify_of_labels(campaign.pool, task, source.known, is_named=target is not None)
-        stored = {"settings": settings, "fairness": campaign.fairness, "decision": None, **choices}
+            share = usual_audit_share(campaign.strategy) if audit_share is None else audit_share
+            settings = replace(settings, audit_share=share)
+        stored = {"settings": settings, "audit_share_follows_strategy": audit_share is None}
+        stored |= as_checked(campaign, choices)
         reserved = reserve_of(settings, schema.people, source.known)
         Database(folder).create(
             {name: to_json(v, pack_estimator) for name, v in stored.items()}, source.known, reserved
         )
+
+
+def _check_proxy(proxy: list[str], in_other_use: list[str], shown: list[str], *, is_audit: bool) -> None:
+    for name in proxy:
+        if is_audit:
+            raise FairpickError("An audit of another model's predictions trains nothing, so give it no proxy label.")
+        if name in shown:
+            raise FairpickError(f"Labellers never see the proxy label {name!r}, lest they copy it. Do not show it.")
+        if name in in_other_use:
+            raise FairpickError(f"The column {name!r} holds the proxy label, so it cannot have another use too.")
 
 
 def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_named: bool) -> None:
@@ -144,13 +167,27 @@ def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_nam
         )
 
 
-def campaign_for(folder: Folder, fairness: Any, **choices: Any) -> Campaign:
+def campaign_for(folder: Folder, fairness: Any = None, **choices: Any) -> Campaign:
     """A learner with a project's settings and ``choices``, or its auditor, with no history yet."""
     settings = folder.settings
     shared = {**settings.task.keywords, "fairness": fairness, "budget": settings.budget, "random_state": settings.seed}
     if settings.predictions_column is not None:
+        if any(choices.get(name) for name in ("decision", "directions", "keep_directions")):
+            raise FairpickError(
+                "An audit of another model's predictions trains nothing, so give it no rate, costs or directions."
+            )
         return Auditor(folder.pool, predictions=settings.predictions_column, **shared)
     return ActiveLearner(folder.pool, reserve=settings.reserve, **shared, **choices)
+
+
+def as_checked(campaign: Campaign, choices: Mapping[str, Any]) -> dict[str, Any]:
+    """``choices`` as the campaign has filled them in. A strategy's name stays a name."""
+    filled_in = choices.keys() & set(LEARNER_CHOICES) - {"strategy"}
+    return {name: getattr(campaign, name, None) if name in filled_in else given for name, given in choices.items()}
+
+
+def name_of(strategy: Any) -> str:
+    return strategy if isinstance(strategy, str) else type(strategy).__name__
 
 
 @dataclass

@@ -29,7 +29,7 @@ class StoredEvent(NamedTuple):
     ----------
     kind : str
         "asked", "told", "skipped", "released" or "retracted", as in a learner's history; "assigned" when a pending
-        row passes to another labeller; "changed", with row -1, when the ``note`` sets a budget or a target.
+        row passes to another labeller; "changed", with row -1, when the ``note`` sets a target or other choice.
     row, label, round, purpose, note
         As in the learner's events.
     strategy : str

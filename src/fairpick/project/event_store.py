@@ -23,7 +23,7 @@ from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
 from fairpick.project.database import Database, StoredEvent, append, entries_after
 from fairpick.project.folder import Folder, serving_lock
 from fairpick.project.row_ids import RowIds
-from fairpick.project.settings import Settings
+from fairpick.project.settings import LEARNER_CHOICES, Settings
 from fairpick.serialization import from_json
 
 ANYONE: Any = object()
@@ -69,7 +69,11 @@ class EventStore:
         self.ids = RowIds(self.settings.tag, self.settings.n_rows)
         self.entries: list[StoredEvent] = []
         self.history = History(self.settings.n_rows, known)
-        self.choices: dict[str, Any] = {"budget": self.settings.budget, "fairness": self._stored["fairness"]}
+        self.choices: dict[str, Any] = {
+            **{name: getattr(self.settings, name) for name in ("budget", "audit_share", "strategy_name")},
+            **{name: self._stored.get(name) for name in (*LEARNER_CHOICES, "audit_share_follows_strategy")},
+            "audit_share_since": [0, 0],  # the rows spent, and the audit's among them, when the share was set
+        }
         self.holders: dict[int, StoredEvent] = {}
         self.answers: dict[int, list[StoredEvent]] = {}
         self.answer_counts: Counter[str] = Counter()
@@ -80,7 +84,10 @@ class EventStore:
 
     def load(self, name: str) -> Any:
         """A new copy of one of the settings that the project was made with."""
-        return from_json(self._stored[name], partial(unpack_estimator, trusted=self._trusted))
+        return self.unpack(self._stored[name])
+
+    def unpack(self, stored: Any) -> Any:
+        return from_json(stored, partial(unpack_estimator, trusted=self._trusted))
 
     @cached_property
     def reserved(self) -> np.ndarray:

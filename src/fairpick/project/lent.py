@@ -7,17 +7,18 @@ from typing import Any
 
 from fairpick.campaign import Campaign
 from fairpick.history import History
+from fairpick.project.settings import LEARNER_CHOICES
 
 
 class Lent:
-    """A learner, and what its settings were when it was made for the stored target ``fairness``."""
+    """A learner, and what its settings were when it was made for the stored ``choices``."""
 
-    def __init__(self, learner: Campaign, fairness: Any) -> None:
-        self.learner, self._fairness, self._pool = learner, fairness, learner.pool
+    def __init__(self, learner: Campaign, choices: Any) -> None:
+        self.learner, self._choices, self._pool = learner, choices, learner.pool
         self._fingerprint = _fingerprint(learner)
 
-    def is_as_made(self, fairness: Any) -> bool:
-        if fairness != self._fairness or self.learner.pool is not self._pool or self._fingerprint is None:
+    def is_as_made(self, choices: Any) -> bool:
+        if choices != self._choices or self.learner.pool is not self._pool or self._fingerprint is None:
             return False
         return _fingerprint(self.learner) == self._fingerprint
 
@@ -30,7 +31,7 @@ def detached(history: History) -> History:
 
 def _fingerprint(learner: Campaign) -> bytes | None:
     """Shows a change inside an estimator or a strategy too. The bytes are compared, and never loaded."""
-    names = ("fairness", "strategy", "estimator", "task", "reserve", "reserved", "random_state")
+    names = (*LEARNER_CHOICES, "estimator", "task", "reserve", "reserved", "random_state")
     try:
         _FieldsOnly(stream := io.BytesIO()).dump([getattr(learner, name, None) for name in names])
     except (pickle.PicklingError, AttributeError, TypeError):  # a caller has put in a function of their own

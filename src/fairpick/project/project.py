@@ -2,18 +2,17 @@
 
 import contextlib
 import dataclasses
-import math
 import os
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from fairpick._validation import check_int
+from fairpick._validation import check_float, check_int
 from fairpick.campaign import Campaign
 from fairpick.data.io.atomic import write_text
 from fairpick.data.labels import told_labels
@@ -24,16 +23,20 @@ from fairpick.data.writing import has_types, table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.history import Event, History, Label, Status
 from fairpick.learner import ActiveLearner
+from fairpick.models.decisions import DecisionRule
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
 from fairpick.models.persistence.model_file import model_text
+from fairpick.models.persistence.skops import pack_estimator
 from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_label
-from fairpick.project.create import campaign_for, create
+from fairpick.project.batches import audited, draw_batch, reserve_in_force, usual_audit_share
+from fairpick.project.create import as_checked, campaign_for, create, name_of
 from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
 from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
 from fairpick.project.folder import Folder
 from fairpick.project.lent import Lent, detached
+from fairpick.project.settings import LEARNER_CHOICES
 from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_sheet
 from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json, to_json
@@ -69,7 +72,7 @@ class Project:
         self._store = store = EventStore(self.path, trusted)
         self.settings, self.task, self.ids = store.settings, store.task, store.ids
         self._campaign_lock = threading.RLock()
-        self._fairness_in_use: Any = None
+        self._own: tuple[dict[str, Any], Campaign] | None = None
         self._lent: Lent | None = None
 
     @classmethod
@@ -85,6 +88,10 @@ class Project:
             Both are required. As for :class:`ActiveLearner`.
         sensitive, classes, regression, good_outcome, drop, use, person, roles, bands, sensitive_at_prediction
             As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
+        decision, directions, keep_directions
+            As for :class:`ActiveLearner`.
+        proxy_label : column
+            The same. Labellers never see it.
         strategy, estimator, transformer, text_encoder, reserve, random_state
             The same. They are stored, so they cannot hold code of your own.
         target : column
@@ -96,8 +103,9 @@ class Project:
         show, hide : list of columns
             Labellers see every column but the sensitive ones, those that restate them, and the dropped ones.
             These change that.
-        audit_share : float, default 0.2
-            The share of the rows asked for that are drawn for the audit.
+        audit_share : float
+            The share of the rows asked for that are held out for the audit. By default none under "auto" and
+            "random", whose every label audits too, and 0.2 under other strategies.
         encoding : str
             Of a CSV file, such as ``"cp1250"``. By default it is detected.
         trusted : collection of str
@@ -138,6 +146,28 @@ class Project:
     def fairness(self) -> FairnessTarget | None:
         """The fairness target in force."""
         return from_json(self._store.read("choices")["fairness"])
+
+    @property
+    def decision(self) -> DecisionRule | None:
+        """The decision rule in force; None for the fewest errors."""
+        return from_json(self._store.read("choices")["decision"])
+
+    @property
+    def directions(self) -> dict[str, str] | None:
+        return from_json(self._store.read("choices")["directions"])
+
+    @property
+    def keep_directions(self) -> bool:
+        return bool(self._store.read("choices")["keep_directions"])
+
+    @property
+    def strategy_name(self) -> str:
+        return self._store.read("choices")["strategy_name"]
+
+    @property
+    def audit_share(self) -> float:
+        """The share of the coming rows that is held out for the audit."""
+        return self._store.read("choices")["audit_share"]
 
     @property
     def labels(self) -> dict[int, Label]:
@@ -221,7 +251,7 @@ class Project:
         while True:
             seen = self.revision
             with self._campaign() as learner:
-                events = draw_batch(learner, n - len(rows), self.settings.audit_share)
+                events = draw_batch(learner, n - len(rows), self._store.read("choices"))
                 stored = self._store_asks(events, who, seen) if events else []
             rows += stored
             if len(stored) == len(events):
@@ -320,38 +350,76 @@ class Project:
         Nothing that is done to it is stored, or changes the project.
         """
         with self._campaign_lock:
-            choices = self._store.read("choices")
+            chosen, history = self._learner_choices(), detached(self.ledger())
+            reserved = reserve_in_force(self._store.reserved, history)
+            made_for = chosen, reserved.any()
             # It is kept for its fitted model, and has a pool of its own, since a caller may write to that too.
-            if self._lent is None or not self._lent.is_as_made(choices["fairness"]):
-                campaign = self._new_campaign(Folder(self.path, self._store.load("settings")), choices["fairness"])
-                self._lent = Lent(campaign, choices["fairness"])
-            self._lent.learner._history, self._lent.learner.budget = detached(self.ledger()), choices["budget"]
+            if self._lent is None or not self._lent.is_as_made(made_for):
+                campaign = self._new_campaign(Folder(self.path, self._store.load("settings")), chosen)
+                campaign.reserved = reserved
+                self._lent = Lent(campaign, made_for)
+            self._lent.learner._history, self._lent.learner.budget = history, self.budget
             yield self._lent.learner
 
     @contextlib.contextmanager
     def _campaign(self) -> Iterator[Campaign]:
         """The learner or auditor behind the project's own results. Callers may ask it and tell it, and no more."""
         with self._campaign_lock:
-            campaign, choices = self._own_campaign, self._store.read("choices")
-            campaign._history, campaign.budget = self.ledger(), choices["budget"]
-            if choices["fairness"] != self._fairness_in_use:
-                campaign.fairness, self._fairness_in_use = from_json(choices["fairness"]), choices["fairness"]
+            chosen = self._learner_choices()
+            if self._own is None or self._own[0] != chosen:
+                self._own = chosen, self._new_campaign(self._store.folder, chosen)
+            campaign = self._own[1]
+            campaign._history, campaign.budget = self.ledger(), self.budget
+            campaign.reserved = reserve_in_force(self._store.reserved, campaign._history)
             yield campaign
 
-    def change(self, *, budget: int | None = None, fairness: FairnessTarget | None = _SAME) -> None:
-        """Set another budget or target. The labels stay, and the record shows the change."""
-        changes: dict[str, Any] = {}
-        if budget is not None:
-            changes["budget"] = check_int(budget, "The budget", 1)
-        if fairness is not _SAME:
-            changes["fairness"] = to_json(campaign_for(self._store.folder, fairness).fairness)
+    def change(
+        self,
+        *,
+        budget: int | None = None,
+        fairness: FairnessTarget | Sequence[FairnessTarget] | None = _SAME,
+        decision: DecisionRule | None = _SAME,
+        directions: Mapping[str, str] | None = _SAME,
+        keep_directions: bool = _SAME,
+        strategy: Any = _SAME,
+        audit_share: float | None = None,
+    ) -> None:
+        """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
+
+        None takes the targets, the decision rule or the directions away. An audit share holds for the rows to come.
+        If none was ever given, it follows the strategy.
+        """
+        values = (fairness, decision, directions, keep_directions, strategy)
+        given = {name: value for name, value in zip(LEARNER_CHOICES, values, strict=True) if value is not _SAME}
+        if self.settings.predictions_column is not None and (strategy is not _SAME or audit_share is not None):
+            raise FairpickError("This is an audit of another model's predictions: every row is drawn for the audit.")
+        changes: dict[str, Any] = {} if budget is None else {"budget": check_int(budget, "The budget", 1)}
+        campaign: Any = campaign_for(self._store.folder, **given) if given else None
+        changes |= {name: to_json(value, pack_estimator) for name, value in as_checked(campaign, given).items()}
+        if strategy is not _SAME:
+            self._store.unpack(changes["strategy"])  # what cannot be loaded again must not enter the record
+            changes["strategy_name"] = name_of(strategy)
         with self._store.writing() as new:
-            if budget is not None and budget < self._store.history.spent:
-                raise FairpickError(
-                    f"{self._store.history.spent:,} rows are spent already, so the budget cannot be less."
-                )
+            history = self._store.history
+            if budget is not None and budget < history.spent:
+                raise FairpickError(f"{history.spent:,} rows are spent already, so the budget cannot be less.")
+            changes |= self._share_changes(audit_share, None if strategy is _SAME else campaign.strategy)
             if changes:
                 new.append(StoredEvent("changed", -1, note=changes))
+
+    def _share_changes(self, share: float | None, new_strategy: Any) -> dict[str, Any]:
+        """What to record of the audit's share, while the store is being written."""
+        store, changes = self._store, dict[str, Any]()
+        has_reserve = reserve_in_force(store.reserved, store.history).any()
+        if share is not None:
+            share, changes["audit_share_follows_strategy"] = check_float(share, "The audit share", 0, 1), False
+            if share and not has_reserve:
+                raise FairpickError("No rows are left in reserve, so none can be held out. Leave the audit share at 0.")
+        elif new_strategy is not None and store.choices["audit_share_follows_strategy"] and has_reserve:
+            share = usual_audit_share(new_strategy)
+        if share is not None and share != store.choices["audit_share"]:
+            changes |= {"audit_share": share, "audit_share_since": [store.history.spent, audited(store.history)]}
+        return changes
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
@@ -366,7 +434,7 @@ class Project:
                 return []
             free = [event for event in events if self._store.history.status[event.row] == Status.FREE]
             for event in free[: self._store.remaining]:
-                strategy = "audit" if event.purpose == "audit" else self.settings.strategy_name
+                strategy = "audit" if event.purpose == "audit" else self._store.choices["strategy_name"]
                 new.append(StoredEvent.of(event, who=who, strategy=strategy))
         return [entry.row for entry in new]
 
@@ -383,32 +451,16 @@ class Project:
 
         return as_estimator(self.fitted())
 
-    @cached_property
-    def _own_campaign(self) -> Campaign:
-        return self._new_campaign(self._store.folder, None)
+    def _learner_choices(self) -> dict[str, Any]:
+        return {name: stored for name, stored in self._store.read("choices").items() if name in LEARNER_CHOICES}
 
-    def _new_campaign(self, folder: Folder, fairness: Any) -> Campaign:
-        choices = {name: self._store.load(name) for name in ("strategy", "estimator")}
-        campaign = campaign_for(folder, from_json(fairness), **choices)
-        campaign.reserved = self._store.reserved.copy()
+    def _new_campaign(self, folder: Folder, chosen: dict[str, Any]) -> Campaign:
+        choices = {name: self._store.unpack(stored) for name, stored in chosen.items()}
+        campaign = campaign_for(folder, estimator=self._store.load("estimator"), **choices)
+        if isinstance(campaign, ActiveLearner):
+            campaign._name_of_row = self.ids.of
         return campaign
 
     def __repr__(self) -> str:
         counts = f"{len(self.labels):,} labelled, {len(self.held()):,} pending, {self.remaining:,} to go"
         return f"Project({str(self.path)!r}: {counts})"
-
-
-def draw_batch(learner: Campaign, n: int, audit_share: float) -> list[Event]:
-    """Ask the learner for up to ``n`` rows, and return the events.
-
-    The share is counted over the whole campaign, so that batches of one row keep it too.
-    """
-    history, start = learner._history, len(learner._history.events)
-    n = min(n, learner.remaining)
-    audited = sum(history.is_audit(row) and history.status[row] != Status.FREE for row in history.asks)
-    due = math.floor(audit_share * (history.spent + n) + 0.5) - audited
-    trainable = np.count_nonzero((history.status == Status.FREE.value) & ~learner.reserved)
-    # When either side has run out of rows, the other fills the batch.
-    for_audit = learner.ask(min(n, max(due, n - int(trainable), 0)), purpose="audit")
-    learner.ask(n - len(for_audit))
-    return history.events[start:]

@@ -13,11 +13,14 @@ from fairpick.data.people import People
 from fairpick.data.task import Task
 from fairpick.serialization import storable
 
+LEARNER_CHOICES = ("fairness", "decision", "directions", "keep_directions", "strategy")
+"""The learner's settings that a project may change."""
+
 
 @storable("project settings")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    """A project's settings, but for its target, strategy and estimator, which are loaded only to pick or to fit.
+    """A project's settings, but for its learner's choices, which are loaded only to pick or to fit.
 
     Attributes
     ----------
@@ -25,9 +28,8 @@ class Settings:
         Starts each row id.
     source : str
         The name of the file that the pool came from.
-    budget : int
-        At the start; ``Project.budget`` is the current one.
-    strategy_name : str
+    budget, audit_share, strategy_name
+        At the start; ``Project`` has the current ones.
     id_column, target_column : str or None
         The owner's own ids, and the column that held the known labels. The snapshot lacks the latter.
     predictions_column : str or None

@@ -11,7 +11,8 @@ from collections import deque
 from typing import NamedTuple
 
 from fairpick.history import Event, Status
-from fairpick.project.project import Project, draw_batch
+from fairpick.project.batches import draw_batch
+from fairpick.project.project import Project
 from fairpick.serving.views import RowView, row_views
 
 # Rows that are picked far ahead come from an older model, so the buffer is as small as the pace allows.
@@ -29,9 +30,9 @@ def pick_ahead(project: Project, n: int, ahead: list[Event]) -> list[Pick]:
     """Up to ``n`` rows to follow those ``ahead``, in the order in which to show them. Nothing is stored."""
     with project._campaign() as learner:
         learner._history.extend([event for event in ahead if learner._history.status[event.row] == Status.FREE])
-        events = draw_batch(learner, n, project.settings.audit_share)
+        events = draw_batch(learner, n, project._store.read("choices"))
         rng = random.Random(f"{project.settings.seed} {learner._history.rounds}")
-    # Audit rows take random places but keep their order, since each one's recorded chance assumes the draws before it.
+    # Audit rows take random places. Each kind keeps its order, since a recorded chance assumes the draws before it.
     places = rng.sample([event.purpose for event in events], len(events))
     by_purpose = {purpose: iter([e for e in events if e.purpose == purpose]) for purpose in set(places)}
     events = [next(by_purpose[purpose]) for purpose in places]

@@ -13,6 +13,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
+from fairpick.models.decisions import DecisionRule
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.predictors import Predictor
 from fairpick.models.training import TrainingSet
@@ -48,7 +49,9 @@ class Design:
     ----------
     strategies : list or dict
         Names, objects or :class:`Method`; a dict gives each the name to show. By default, all that suit the table.
-    fairness : target or None
+    fairness : target, list of targets, or None
+    decision, directions, keep_directions
+        As for ``ActiveLearner``.
     estimator : scikit-learn estimator or None
     budget : int
         Labels a campaign, starting labels included.
@@ -72,6 +75,9 @@ class Design:
 
     strategies: Any = None
     fairness: FairnessTarget | None = None
+    decision: DecisionRule | None = None
+    directions: Mapping[str, str] | None = None
+    keep_directions: bool = False
     estimator: Any = None
     budget: int = 200
     batch_size: int = 10
@@ -112,17 +118,19 @@ class Design:
         step = self.batch_size * math.ceil(budget / (_CHECKPOINTS * self.batch_size))
         wanted = range(step, budget, step) if self.checkpoints is None else self.checkpoints
         checkpoints = sorted({min(check_int(n, "A checkpoint", 1), budget) for n in wanted} | {budget})
+        # Faults of the choices or the estimator show here, before any work.
+        learner = learner_for(table.whole, table.task, estimator=self.estimator, **self.choices)
+        checked = {name: getattr(learner, name) for name in self.choices} | {
+            "fairness": _fixed(learner.fairness, table)
+        }
         return dataclasses.replace(
-            self, fairness=self._target(table), strategies=self._methods(table), budget=budget, checkpoints=checkpoints
+            self, strategies=self._methods(table), budget=budget, checkpoints=checkpoints, **checked
         )
 
-    def _target(self, table: LabelledTable) -> FairnessTarget | None:
-        """The target with every number fixed, so that all trials and strategies are held to the same one."""
-        # Faults of the target or the estimator show here, before any work.
-        target = learner_for(table.whole, table.task, fairness=self.fairness, estimator=self.estimator).fairness
-        if (rule := pair_rule(target)) and rule.tolerance is None:
-            return rule.resolved(TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels))
-        return target
+    @property
+    def choices(self) -> dict[str, Any]:
+        """The keywords that every learner of the simulation gets."""
+        return {name: getattr(self, name) for name in ("fairness", "decision", "directions", "keep_directions")}
 
     def _without_refits(self, names: list[str], task: Task) -> list[str]:
         """Refitting any other estimator for each candidate takes hours, so the user must ask for it by name."""
@@ -158,6 +166,13 @@ class Design:
 def learner_for(pool: Pool, task: Task, **settings: Any) -> ActiveLearner:
     """A learner with no reserve, since the test rows do the audit's job."""
     return ActiveLearner(pool, reserve=0, **task.keywords, **settings)
+
+
+def _fixed(target: FairnessTarget | None, table: LabelledTable) -> FairnessTarget | None:
+    """The target with every number fixed, so that all trials and strategies are held to the same one."""
+    if (rule := pair_rule(target)) and rule.tolerance is None:
+        return rule.resolved(TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels))
+    return target
 
 
 def _suits(name: str, table: LabelledTable) -> bool:

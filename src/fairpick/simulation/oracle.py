@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers, as_text, look_up, spellings
-from fairpick.data.frames import as_frame, coded_columns, column_name
+from fairpick.data.frames import aligned, as_column, as_frame, coded_columns, column_name, index_of
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
@@ -61,6 +61,7 @@ class LabelledTable:
         sensitive: Any = None,
         regression: bool = False,
         good_outcome: Any = None,
+        proxy_label: Any = None,
         **keywords: Any,
     ) -> "LabelledTable":
         """Read a path, a frame or a ``Dataset``, which brings its own roles. ``keywords`` say how columns are read."""
@@ -75,7 +76,7 @@ class LabelledTable:
             raise FairpickError("Name the column that holds the labels, with target=.")
         options = ColumnOptions(sensitive=_names(sensitive) or None, **keywords)
         if isinstance(data, str | os.PathLike):
-            repeats = repeats_of(data, target, options.sensitive, options.drop, encoding=options.encoding)
+            repeats = repeats_of(data, target, options.sensitive, options.drop, proxy_label, encoding=options.encoding)
             options = replace(options, drop=[*options.drop, *repeats])
             chunk = read_rows(data, text=options.as_text, encoding=options.encoding)
             name, frame, row_numbers = Path(data).name, chunk.values, chunk.rows
@@ -87,10 +88,14 @@ class LabelledTable:
         sensitive = [column_name(frame.columns, column) for column in _names(sensitive)]
         if target in sensitive:
             raise FairpickError(f"{target!r} cannot be both the target and a sensitive column.")
+        if proxy_label is not None:
+            frame, proxy_label = _with_proxy(frame, proxy_label, index_of(data))
+            if proxy_label in (target, *sensitive):
+                raise FairpickError(f"{proxy_label!r} cannot be the proxy label, and the target or sensitive too.")
         drop = [found for column in options.drop if (found := column_name(frame.columns, column)) != target]
         coded = [n for n in coded_columns(data) if n != target and options.transformer is None]
         roles = dict.fromkeys(coded, "category") | dict(options.roles or {})
-        options = replace(options, sensitive=sensitive or None, drop=drop, roles=roles)
+        options = replace(options, sensitive=sensitive or None, drop=drop, roles=roles, proxy_label=proxy_label)
 
         with collected_notices() as notes:
             is_labelled = _labelled_rows(frame[target], name)
@@ -122,6 +127,19 @@ def _names(columns: Any) -> list[Any]:
     if not isinstance(columns, str | int | np.integer):
         raise FairpickError("sensitive must name a column of the table, or list several.")
     return [columns]
+
+
+def _with_proxy(frame: pl.DataFrame, proxy: Any, index: Any) -> tuple[pl.DataFrame, str]:
+    """The table with the proxy label as one of its columns, so that it is split with the rows; and that name."""
+    if isinstance(proxy, str):
+        return frame, column_name(frame.columns, proxy)
+    column = as_column(aligned(proxy, index, "proxy_label"), "proxy_label")
+    if len(column) != frame.height:
+        raise FairpickError(f"proxy_label has {len(column):,} values for {frame.height:,} rows.")
+    name = "proxy label"
+    while name in frame.columns:
+        name += "_"
+    return frame.with_columns(column.alias(name)), name
 
 
 def _labelled_rows(column: pl.Series, table: str) -> pl.Series:

@@ -21,7 +21,7 @@ from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
 from fairpick.simulation.scoring import Outcome, evaluated_groups, measure
 from fairpick.simulation.splits import Split
-from fairpick.targets.base import bounds_of
+from fairpick.targets.base import bounds_of, fit
 
 Progress = Callable[[int, int], Any]
 Record = dict[str, Any]
@@ -98,7 +98,7 @@ class _Constant:
 
 def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
     """A record for each model at each checkpoint. ``design`` is settled, and ``name`` is one of its strategies."""
-    learner = _learner(split, design.strategies[name], split.start, design.budget - len(split.start))
+    learner = _learner(split, design, design.strategies[name], split.start, design.budget - len(split.start))
     seconds, has_stopped = 0.0, False
     for checkpoint in design.checkpoints or ():
         if checkpoint < len(split.start):
@@ -119,17 +119,17 @@ def baselines(split: Split, design: Design) -> Iterator[Record]:
     key = {"trial": split.trial, "strategy": CONSTANT, "model": PLAIN, "labels": 0, "labels_used": 0}
     yield key | _measured(Outcome(split, constant), design)
     if design.every_label:
-        learner = _learner(split, Method("random", design.estimator), np.arange(len(labels)), 0)
+        learner = _learner(split, design, Method("random", design.estimator), np.arange(len(labels)), 0)
         yield from _records(split, design, learner, EVERY_LABEL, len(labels), 0.0)
 
 
-def _learner(split: Split, method: Method, known: Rows, budget: int) -> ActiveLearner:
+def _learner(split: Split, design: Design, method: Method, known: Rows, budget: int) -> ActiveLearner:
     labels = np.full(len(split.pool), None, object)
     labels[known] = split.task.decode(split.pool_labels[known])
     return learner_for(
         split.pool,
         split.task,
-        fairness=split.fairness,
+        **design.choices,
         strategy=method.strategy,
         estimator=method.estimator,
         budget=budget,
@@ -141,7 +141,9 @@ def _learner(split: Split, method: Method, known: Rows, budget: int) -> ActiveLe
 def _records(
     split: Split, design: Design, learner: ActiveLearner, name: str, checkpoint: int, seconds: float
 ) -> Iterator[Record]:
-    models: dict[str, Callable[[ActiveLearner], Predictor]] = {PLAIN: lambda learner: learner._training().model}
+    models: dict[str, Callable[[ActiveLearner], Predictor]] = {
+        PLAIN: lambda learner: fit(None, learner._training())[1].predictor
+    }
     if split.fairness is not None:
         models[CONSTRAINED] = lambda learner: learner._fit()[1].predictor
     for model, build in (models | dict(design.models)).items():

@@ -1,7 +1,7 @@
 """Compare strategies on a labelled table, and write what was found. The demo does so on a sample of Adult."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,9 @@ def simulate(
     good_outcome: Any = None,
     regression: bool = False,
     fairness: Any = "auto",
+    decision: Any = None,
+    directions: Mapping[str, str] | None = None,
+    keep_directions: bool = False,
     strategies: Any = None,
     estimator: Any = None,
     budget: int = Design.budget,
@@ -51,11 +54,11 @@ def simulate(
     target : column
         The labels.
     sensitive : column or list of columns
-    good_outcome, regression, estimator, bands, sensitive_at_prediction
+    good_outcome, regression, decision, directions, keep_directions, estimator, bands, sensitive_at_prediction
         As for :class:`ActiveLearner`.
-    person, drop, use, roles, text_encoder, transformer, encoding
+    proxy_label, person, drop, use, roles, text_encoder, transformer, encoding
         The same. No person is among both the pool and the test rows.
-    fairness : target, name or None
+    fairness : target, list of targets, name or None
         "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.
     strategies : list or dict
         Names or objects; a dict gives each the name to show. By default, all that suit the table.
@@ -100,6 +103,9 @@ def simulate(
     design = Design(
         strategies=strategies,
         fairness=fairness,
+        decision=decision,
+        directions=directions,
+        keep_directions=keep_directions,
         estimator=estimator,
         budget=budget,
         batch_size=batch_size,

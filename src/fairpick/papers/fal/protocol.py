@@ -13,6 +13,7 @@ from fairpick.learner import ActiveLearner
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
+from fairpick.models.decisions import Costs
 from fairpick.models.predictors import Predictor
 from fairpick.simulation import Design, Method, Outcome, Simulation, Split
 from fairpick.strategies import FAL, FBC
@@ -81,6 +82,7 @@ def _design(strategies: dict[str, Any], queries: int, trials: int, seed: int) ->
     return Design(
         strategies=strategies,
         estimator=_classifier(),
+        decision=Costs({}),
         budget=STARTING_LABELS + queries,
         batch_size=1,
         checkpoints=range(STARTING_LABELS, STARTING_LABELS + queries, max(queries // 20, 1)),
