@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 import fairpick as fp
 
 BATCH, START, COLUMNS = 20, 100, 100
-TARGETS = {("uncertainty", 27_000): 5, ("uncertainty", 1_000_000): 5, ("auto", 1_000_000): 2}
+TARGETS = {("uncertainty", 27_000): 5, ("uncertainty", 1_000_000): 5, ("auto", 27_000): 1, ("auto", 1_000_000): 2}
 
 
 def our_round(pool, scores, strategy):
@@ -67,7 +67,7 @@ def main():
     note = (
         f"The median of {options.rounds} rounds of {BATCH} from {START} labels on, with {COLUMNS} numeric columns; "
         f"of {options.campaigns} such campaigns, the median."
-        " `auto` scores a sample of 4,000 rows a round, and scikit-activeml scores them all."
+        " `auto` scores a sample of 1,000 rows a round, and scikit-activeml scores them all."
     )
     publish("peers", f"{table(header, lines)}\n{note}")
 

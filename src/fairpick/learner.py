@@ -22,7 +22,7 @@ from fairpick.errors import notify
 from fairpick.history import Event, Status
 from fairpick.models.decisions import DecisionRule, checked_rule
 from fairpick.models.fitted import Fitted
-from fairpick.models.knowledge import checked_directions, proxy_labels, refuse_directions_for
+from fairpick.models.knowledge import ColumnName, checked_directions, proxy_labels, refuse_directions_for
 from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.training import TrainingSet
 from fairpick.strategies.base import State, Strategy
@@ -149,7 +149,7 @@ class ActiveLearner(Campaign):
             sensitive_at_prediction=sensitive_at_prediction,
             person=person,
             drop=drop,
-            proxy_label=proxy_label if isinstance(proxy_label, str) and not isinstance(pool, Pool) else None,
+            proxy_label=proxy_label if isinstance(proxy_label, ColumnName) and not isinstance(pool, Pool) else None,
             use=use,
             roles=roles,
             text_encoder=text_encoder,

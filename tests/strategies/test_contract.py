@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from loans import loans
+from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
 from fairpick.strategies.registry import STRATEGIES
@@ -62,7 +63,9 @@ def test_one_uncertain_row_is_the_one_of_highest_entropy():
 
     labels = [*TABLE["repaid"][:40], *[None] * 160]
     learner = fp.ActiveLearner(POOL, fairness=None, strategy="uncertainty", labels=labels, reserve=0, **CLASSES)
-    assert learner.ask(1)[0] == 40 + entropy(learner.model().predict_proba(POOL[40:]), axis=1).argmax()
+    features = learner.pool.encoded.dense()
+    reference = LogisticRegression(tol=1e-8).fit(features[:40], labels[:40])
+    assert learner.ask(1)[0] == 40 + entropy(reference.predict_proba(features[40:]), axis=1).argmax()
 
 
 def test_a_batch_is_more_varied_than_the_top_scores():
@@ -71,6 +74,6 @@ def test_a_batch_is_more_varied_than_the_top_scores():
     pool[:2] = [[-1, 0], [1, 0]]
     options = {"classes": [0, 1], "fairness": None, "labels": [0, 1, *[None] * 628], "reserve": 0}
     learner = fp.ActiveLearner(pool, strategy="uncertainty", **options)
-    top = np.argsort(np.abs(learner.model().predict_proba(pool)[:, 1] - 0.5))[:20]
+    top = np.argsort(np.abs(LogisticRegression().fit(pool[:2], [0, 1]).predict_proba(pool)[:, 1] - 0.5))[:20]
     assert (top >= 600).sum() > 15
     assert (learner.ask(20) >= 600).sum() <= 2

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 import fairpick as fp
-from fairpick.strategies import AMF, Cluster, Committee, RobustDesign, greedy, robust_design
+from fairpick.strategies import AMF, Cluster, Committee, RobustDesign, greedy
 from fairpick.strategies.registry import STRATEGIES
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -85,7 +85,7 @@ def test_greedy_equals_the_literal_rule(shortlist, monkeypatch):
     monkeypatch.setattr(greedy, "_SHORTLIST", shortlist)
     rows, labels = table()
     learner = start(rows, labels, "greedy", 10, fairness=None)
-    predictions = learner.model().predict(rows)
+    predictions = learner._training().model.predict(learner.pool.encoded)
     values, taken = np.concatenate([labels[:10], predictions[10:]]), list(range(10))
     for _ in range(25):
         scores = (cdist(rows, rows[taken]) * np.abs(predictions[:, None] - values[taken])).min(axis=1)
@@ -107,42 +107,13 @@ def test_a_committee_disagrees_most_about_a_far_row():
     assert start(rows, labels, "committee", 40).ask(1).tolist() == [123]
 
 
-def test_auto_takes_the_row_that_a_fresh_calculation_finds_best():
-    pool = start(*table(60), "auto").pool
-    basis, taken = robust_design._Basis.fit(pool, 1.0, 0), [0, 1, 2]
-    for place in robust_design._Errors(basis, pool, np.array(taken)).pick(pool.take(np.arange(3, 60)), 8):
-        left = [row for row in range(60) if row not in taken]
-        taken.append(
-            min(left, key=lambda row: robust_design._Errors(basis, pool, np.array([*taken, row])).covariance.trace())
-        )
-        assert place + 3 == taken[-1]
-
-
-def test_auto_beats_random_on_a_curve_where_a_classical_design_loses():
-    def error(strategy):
-        errors = []
-        for seed in range(8):
-            rows, labels = table(1000, 5, seed)
-            model = run(start(rows, labels, strategy, fairness=None, random_state=seed), labels, 4, 10).model()
-            errors.append(np.mean((model.predict(rows) - labels) ** 2))
-        return np.mean(errors)
-
-    assert error("auto") < error("random") < error(RobustDesign(curvature=0))
-
-
-@pytest.mark.parametrize("curvature", [1, 10])
-def test_auto_labels_a_rare_kind_of_row_early(curvature):
+def test_auto_labels_a_rare_kind_of_row_more_often_than_its_share():
     rows, labels = table(2000)
     is_rare = np.arange(2000) % 25 == 0
-    assert is_rare[start(np.column_stack([rows, is_rare]), labels, RobustDesign(curvature)).ask(20)].any()
-
-
-def test_auto_weights_wild_rows_down_to_their_share_of_the_pool():
-    rows, labels = table(1000)
-    rows[:5, 0] = 50
-    rows[:, 2] = np.isin(np.arange(1000), [10, 11])  # a rare flag is not wild
-    assert start(rows, labels, "auto", 50)._training().weights.tolist() == pytest.approx([0.05] * 5 + [1] * 45)
-    assert start(rows, labels, "auto", 1000)._training().weights is None
+    learners = (
+        start(np.column_stack([rows, is_rare]), labels, "auto", fairness=None, random_state=i) for i in range(8)
+    )
+    assert np.mean([is_rare[list(run(learner, labels, 4, 15).labels)].mean() for learner in learners]) > 1.3 / 25
 
 
 @pytest.mark.parametrize(

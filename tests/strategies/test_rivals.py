@@ -47,10 +47,10 @@ def test_falcons_bandit_follows_its_rewards():
     gaps = 0.5 - 0.01 * np.cumsum([0, *(np.arange(40) % 10 == 5)])  # only arm 5 helps: the second cell's first
     notes = [{"gap": gaps[i], "cells": cells, "arm": i % 10, "chance": 0.1} for i in range(40)]
     ledger = History(40, events=[Event("asked", i, None, i, "train", note) for i, note in enumerate(notes)])
-    chances = Falcon()._chances(ledger, cells, gaps[-1])
+    chances = Falcon()._arm_proba(ledger, cells, gaps[-1])
     assert chances.sum() == pytest.approx(1)
     assert chances[5] > chances[6] > chances[7] == chances[4] > 0
-    assert Falcon(warm_up=41)._chances(ledger, cells, gaps[-1]) == pytest.approx(0.1)
+    assert Falcon(warm_up=41)._arm_proba(ledger, cells, gaps[-1]) == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize("target", [fp.EqualOpportunity(), fp.EqualizedOdds(), fp.DemographicParity()])

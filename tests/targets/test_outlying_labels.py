@@ -29,7 +29,7 @@ def test_mistyped_labels_are_named_by_row(fairness):
     assert "mistyped" not in str(account_of(1, fairness))
     text = str(account_of(100, fairness))
     assert [int(row) for row in re.findall(r"row (\d+)", text)] == MISTYPED
-    assert "do not use it" in text
+    assert "leaves them out" in text
 
 
 @pytest.mark.parametrize("size", [2, 10, 100, 5000])

@@ -16,6 +16,8 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats
 
+ColumnName = str | int | np.integer
+
 _COMPARED_ROWS = 200
 
 
@@ -27,7 +29,7 @@ def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Floats | Non
     """Each row's proxy label as a class code or a number, NaN where blank. By default from the pool's column."""
     if given is None and (given := proxy_column(pool.encoder)) is None:
         return None
-    if isinstance(given, str):
+    if isinstance(given, ColumnName):
         if (name := column_name(list(pool.encoder.columns), given)) not in pool.encoder.unused:
             raise FairpickError(f"The proxy label {name!r} is a feature of this pool. Name it where you make the pool.")
         column = pool.column(name)
@@ -41,10 +43,14 @@ def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Floats | Non
     )
     rows, proxy = (~is_blank).arg_true(), np.full(len(pool), np.nan)
     if len(rows):
-        proxy[rows] = task.read(column.gather(rows), lambda i: f"The proxy label {column.name!r}, position {rows[i]:,}")
+        try:
+            proxy[rows] = task.read(column.gather(rows), lambda i: f"The proxy label {column.name!r}, row {rows[i]:,}")
+        except FairpickError as error:
+            remedy = " It takes the values of a true label, so cut a score into those first." if task.classes else ""
+            raise FairpickError(f"{error}{remedy}") from None
     if not len(rows) or np.nanmin(proxy) == np.nanmax(proxy):
         raise FairpickError(f"The proxy label {column.name!r} is the same in every row, or blank, so it says nothing.")
-    if not isinstance(given, str):
+    if not isinstance(given, ColumnName):
         _refuse_a_feature(proxy, pool, task)
     return proxy
 

@@ -29,7 +29,9 @@ def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] = str) ->
 def knowledge_notes(training: TrainingSet) -> Iterator[str]:
     """For the account: what became of the proxy label, and the directions that the labels speak against."""
     if training.proxy is not None and training.estimator is not None:
-        yield "The proxy label is no part of this model: it is a prior of the default model, by which 'auto' picks rows."
+        yield "The proxy label is no part of this model: it only helps 'auto' to pick rows."
+    elif training.proxy is not None and training.posterior.knowledge.proxy is None:
+        yield "The proxy label is not used: the columns say next to nothing of it."
     elif training.proxy is not None:
         yield "The model started from a proxy label, and keeps some of its bias until the true labels outweigh it."
     if training.directions and training.estimator is None:

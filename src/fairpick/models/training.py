@@ -94,7 +94,10 @@ class TrainingSet:
         """The additive model of these labels, whatever the estimator."""
         self._require_enough(self.labels if self.weights is None else self.labels[self.weights > 0])
         pool, n_classes = self.pool, len(self.task.classes)
-        basis = self.cached("basis", lambda: Basis.fit(pool.encoder, pool.take(pool.sample(_BASIS_ROWS))))
+        directed = frozenset(self.directions)
+        basis = self.cached(
+            ("basis", directed), lambda: Basis.fit(pool.encoder, pool.take(pool.sample(_BASIS_ROWS)), directed)
+        )
 
         def fit_proxy() -> Floats | None:
             if self.proxy is None:
@@ -104,7 +107,7 @@ class TrainingSet:
             return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
 
         good = n_classes - 1 if self.task.good is None else self.task.good
-        knowledge = bayes.Knowledge(self.cached("proxy", fit_proxy), self.directions, good)
+        knowledge = bayes.Knowledge(self.cached(("proxy", directed), fit_proxy), self.directions, good)
         return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge)
 
     @cached_property

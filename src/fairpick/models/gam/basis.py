@@ -1,5 +1,6 @@
 """The functions that an additive model is a sum of, fitted once on the pool."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -11,12 +12,13 @@ from fairpick.data.block import Block
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.models.logistic import Floats
-from fairpick.models.scorecard import Pair, Scorecard, Spline, Table, Weights
+from fairpick.models.scorecard import Pair, Scorecard, Spline, Table, Term, Weights
 
 _QUANTILES = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])
 _HIDDEN_ROWS = 5  # at each end of a column, so that no knot is one person's extreme value
 _LEVEL_SIZE, _BEND_SIZE = 1.5, 0.4  # beside a number's trend, which is 1
 _MAX_BENT = 30  # numbers; more would slow the fit, and no few labels can tell so many bends
+_MAX_DENSE = 400  # of the terms' outputs, since a fit's time grows with their cube
 _OWN_SHARE = 0.1  # of a coefficient's prior variance, that it shares with no other column
 
 
@@ -27,18 +29,20 @@ class Basis:
     Terms are centred on the pool. A spline's first output is its trend, which rises with the number, and the others
     are bends. ``precision`` is the shape of the prior on the terms' coefficients: the inverse square root of their
     covariance in the pool, so that correlated columns share their evidence. Its size gives scores a variance of 1.
+    ``linear`` holds what is too wide for that: text, embeddings, and the bulk of a wide table. They share one variance.
     """
 
     terms: tuple[Spline | Table, ...]
-    linear: tuple[Weights, ...]
+    linear: tuple[Term, ...]
     precision: Floats
     pairs: tuple[Pair, ...] = ()
 
     @classmethod
-    def fit(cls, encoder: Encoder, block: Block) -> "Basis":
-        """From some thousands of the pool's rows."""
+    def fit(cls, encoder: Encoder, block: Block, directed: Collection[str] = ()) -> "Basis":
+        """From some thousands of the pool's rows. The ``directed`` columns are among ``terms``, however wide it is."""
         terms: list[Spline | Table] = []
-        linear, filled = [], {"numbers": 0, "codes": 0, "sparse": 0}
+        linear: list[Term] = []
+        filled = {"numbers": 0, "codes": 0, "sparse": 0}
         may_bend = sum(isinstance(encoding, NumericEncoder) for encoding in encoder.encodings) <= _MAX_BENT
         for encoding in encoder.encodings:
             position, count = filled[encoding.part], len(encoding.features)
@@ -49,6 +53,8 @@ class Basis:
                 terms += _splines(encoding, position, block, may_bend)
             else:
                 linear.append(Weights(encoding.name, position, np.zeros((count, 0)), encoding.part == "sparse"))
+        bulk = _bulk(terms, directed)
+        terms, linear = [t for t in terms if t.name not in bulk], [t for t in terms if t.name in bulk] + linear
         centred = np.hstack([np.zeros((len(block), 0)), *(term(block) for term in terms)])
         variances, axes = np.linalg.eigh(centred.T @ centred / len(block))
         prior = _OWN_SHARE + (1 - _OWN_SHARE) * np.sqrt(variances.clip(0))
@@ -56,7 +62,13 @@ class Basis:
 
     @cached_property
     def sizes(self) -> list[int]:
-        return [t.values.shape[1] for t in self.terms] + [1] * len(self.pairs) + [len(w.values) for w in self.linear]
+        parts = (*self.terms, *self.pairs, *self.linear)
+        return [part.values.shape[0 if isinstance(part, Weights) else 1] for part in parts]
+
+    @property
+    def linear_start(self) -> int:
+        """The first design column of ``linear``."""
+        return 1 + len(self.precision) + len(self.pairs)
 
     @property
     def names(self) -> list[str]:
@@ -69,8 +81,9 @@ class Basis:
 
     def design(self, block: Block, compact: bool = False) -> Any:
         """Shape (rows, design columns): an array, or a CSR matrix if the block is wide, or sparse and ``compact``."""
-        parts = [np.ones((len(block), 1)), *(term(block) for term in (*self.terms, *self.pairs))]
-        features = [weights.features(block) for weights in self.linear]
+        tabular = [term for term in (*self.terms, *self.pairs, *self.linear) if not isinstance(term, Weights)]
+        parts = [np.ones((len(block), 1)), *(term(block) for term in tabular)]
+        features = [weights.features(block) for weights in self.linear if isinstance(weights, Weights)]
         if block.is_wide or (compact and block.sparse is not None):
             from scipy.sparse import csr_array, hstack
 
@@ -83,7 +96,19 @@ class Basis:
         intercept = next(parts)[0]
         terms = [replace(term, values=term.values @ next(parts)) for term in self.terms]
         pairs = [replace(pair, values=next(parts)) for pair in self.pairs]
-        return Scorecard(intercept, (*terms, *(replace(w, values=next(parts)) for w in self.linear)), tuple(pairs))
+        linear = [
+            replace(t, values=next(parts) if isinstance(t, Weights) else t.values @ next(parts)) for t in self.linear
+        ]
+        return Scorecard(intercept, (*terms, *linear), tuple(pairs))
+
+
+def _bulk(terms: list[Spline | Table], directed: Collection[str]) -> set[str]:
+    """The names of the terms that make a table too wide: of the numbers together and each category, the widest."""
+    sets: list[list[Any]] = [[term] for term in terms if isinstance(term, Table)]
+    sets.append([term for term in terms if isinstance(term, Spline) and term.name not in directed])
+    widths = np.array([sum(term.values.shape[1] for term in each) for each in sets])
+    order = np.argsort(widths, kind="stable")
+    return {term.name for i in order[widths[order].cumsum() > _MAX_DENSE] for term in sets[i]}
 
 
 def _levels(name: str, position: int, block: Block) -> Table:

@@ -56,7 +56,7 @@ class Posterior:
         The pool's, with the pairs that the labels chose.
     mean : array of shape (design columns, outputs)
     covariance : array
-        Of each output's coefficients, up to the embedding and sparse features, and before any monotone constraint.
+        Of each output's coefficients, up to the basis's linear features, and before any monotone constraint.
     fits : tuple of Fit
         The first knows only the labels.
     shares : array of shape (fits,)
@@ -158,24 +158,28 @@ def fit(
     return _fit(basis, Labelled(block, labels, n_classes, weights), knowledge or Knowledge())
 
 
-def fit_proxy(basis: Basis, block: Block, proxy: NDArray[Any], n_classes: int) -> Floats:
-    """The coefficients that predict a proxy label on rows of the pool, scaled so that their scores vary by 1."""
+def fit_proxy(basis: Basis, block: Block, proxy: NDArray[Any], n_classes: int) -> Floats | None:
+    """The coefficients that predict a proxy label on rows of the pool, scaled so that their scores vary by 1.
+
+    None if the columns say next to nothing of it.
+    """
     labelled = Labelled(block, proxy, n_classes, np.ones(len(proxy)))
     mean = _fit(basis, labelled, Knowledge(), with_pairs=False).mean / labelled.units[1]
     scores = basis.scorecard(mean).scores(block)
     mean[0] -= scores.mean(axis=0)
-    return mean / np.sqrt(scores.var(axis=0).mean() + _FAINT)
+    variance = scores.var(axis=0).mean()
+    return mean / np.sqrt(variance + _FAINT) if variance > _FAINT else None
 
 
 def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: bool = True) -> Posterior:
     whole, block, likelihood = labelled.likelihood, labelled.block, labelled.likelihood
-    if len(block) > _WIDE_LABELS and sum(len(weights.values) for weights in basis.linear) > _WIDE:
+    if len(block) > _WIDE_LABELS and len(basis.sources) - basis.linear_start > _WIDE:
         some = np.random.default_rng(0).permutation(np.flatnonzero(whole.weights))[:_WIDE_LABELS]
         block, likelihood = block[some], Likelihood(whole.targets[some], whole.weights[some], whole.noise)
 
     def alone(basis: Basis) -> tuple[Any, Fit]:
         design = basis.design(block, compact=True)
-        coordinates = Coordinates.of(design, 1 + len(basis.precision) + len(basis.pairs))
+        coordinates = Coordinates.of(design, basis.linear_start)
         return design, maximise_evidence(basis, coordinates, coordinates(design), likelihood)
 
     design, first = alone(basis)

@@ -15,7 +15,7 @@ def rises(basis: Basis, directions: Mapping[str, int]) -> Floats:
 
     A rise is linear in the factor that it is paired with, so it is enough to check that factor's two extremes.
     """
-    width, rows = len(basis.precision) + 1 + len(basis.pairs), []
+    width, rows = basis.linear_start, []
     for i, term in enumerate(basis.terms):
         if not isinstance(term, Spline) or term.name not in directions:
             continue

@@ -61,7 +61,7 @@ def _shown(measure: str, value: float) -> str:
 
 def _fastest(run: Simulation) -> Finding:
     means = ", ".join(f"{name} {_shown(SHARE, _along(run, SHARE, name).mean())}" for name in STRATEGIES)
-    verdict = all_of(*(is_below(_lead(run, SHARE, "amf", other)) for other in STRATEGIES[1:]))
+    verdict = all_of(*(is_below(_lead(run, SHARE, "amf", other)) for other in list(STRATEGIES)[1:]))
     return f"Mean along the curve: {means}.", verdict
 
 

@@ -14,6 +14,7 @@ from fairpick.datasets.sources import DataDir
 from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.pairwise import pair_share, unfair_partners
 from fairpick.models.metric_fair import MetricFairRegressor
+from fairpick.papers.baseline import RandomLabelling
 from fairpick.simulation import Design, Method, Outcome, Simulation
 from fairpick.simulation.oracle import AS_PUBLISHED, LabelledTable
 from fairpick.strategies.amf import AMF
@@ -22,7 +23,13 @@ from fairpick.targets.metric_fairness import MetricFairness
 TEST_SHARE = 0.25
 MAX_SHARE = 0.001  # the paper names no ε; this is ours
 
-STRATEGIES = ["amf", "random", "committee", "greedy", "cluster"]
+STRATEGIES = {
+    "amf": "amf",
+    "random": RandomLabelling(),
+    "committee": "committee",
+    "greedy": "greedy",
+    "cluster": "cluster",
+}
 SHARE, TRAINING_SHARE, RMSE = "unfair_share", "training_unfair_share", "rmse"
 QUERIES = 150
 PENALTIES = {f"λ = {value:g}": value for value in (0.01, 0.1, 1, 10, 100, 1000)}
@@ -113,7 +120,7 @@ def designs(setting: Setting, width: int, queries: int, **options: Any) -> list[
 
 def sensitivity_designs(setting: Setting, width: int, queries: int, **options: Any) -> list[Design]:
     """Figure 2: the penalty, on random labels; then the radius and the tolerance with which rows are picked."""
-    penalised = {name: Method("random", _estimator(setting, value)) for name, value in PENALTIES.items()}
+    penalised = {name: Method(RandomLabelling(), _estimator(setting, value)) for name, value in PENALTIES.items()}
     picking = {name: AMF(radius=value) for name, value in RADII.items()}
     picking |= {name: AMF(tolerance=value) for name, value in TOLERANCES.items()}
     return [

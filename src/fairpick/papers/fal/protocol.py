@@ -15,6 +15,7 @@ from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
 from fairpick.models.decisions import Costs
 from fairpick.models.predictors import Predictor
+from fairpick.papers.baseline import RandomLabelling
 from fairpick.simulation import Design, Method, Outcome, Simulation, Split
 from fairpick.strategies import FAL, FBC
 
@@ -38,7 +39,7 @@ def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Desi
     """Figures 3, 5, 6 and 7, and footnote 8."""
     shortlisted = FAL(alpha=0.6, max_candidates=FOOTNOTE_CANDIDATES, n_jobs=1)
     strategies = {
-        RANDOM: "random",
+        RANDOM: RandomLabelling(),
         AL: "uncertainty",
         **{name: FAL(alpha=alpha) for name, alpha in _ALPHAS.items()},
         **{BY_DIFFERENCE[name]: FAL(alpha=alpha, measure="rate_difference") for name, alpha in _ALPHAS.items()},
@@ -52,7 +53,7 @@ def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Desi
 
 def adult_design(trials: int, seed: int, pool_rows: int | None = None, queries: int = ADULT_QUERIES) -> Design:
     """Figure 4. The look-ahead's cost grows with the square of the pool, which ``pool_rows`` caps."""
-    strategies = {RANDOM: "random", AL: "uncertainty", FIXED: FAL(alpha=0.6), ADAPTIVE: FAL(alpha="adaptive")}
+    strategies = {RANDOM: RandomLabelling(), AL: "uncertainty", FIXED: FAL(alpha=0.6), ADAPTIVE: FAL(alpha="adaptive")}
     return dataclasses.replace(_design(strategies, queries, trials, seed), max_pool_rows=pool_rows)
 
 

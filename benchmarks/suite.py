@@ -1,0 +1,199 @@
+"""What a label buys, over a suite of real tables: the defaults beside scikit-learn, LightGBM and scikit-activeml."""
+
+import tempfile
+import warnings
+from pathlib import Path
+
+import joblib
+import numpy as np
+import polars as pl
+from harness import arguments, publish, table, verdict
+from lightgbm import LGBMClassifier
+from skactiveml.classifier import SklearnClassifier
+from skactiveml.pool import UncertaintySampling
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import roc_auc_score
+
+import fairpick as fp
+from fairpick.data.pool import Pool
+from fairpick.models.defaults import base_model
+from fairpick.papers.amf.protocol import INSURANCE, LIFE, MAX_SHARE, TEST_SHARE
+from fairpick.simulation import Design, replay
+
+BATCH, POOL_ROWS = 30, 10_000
+OURS, THEIRS = (100, 150, 200, 300), (300, 600)
+PEERS = {
+    "Logistic regression": lambda: LogisticRegression(max_iter=1000),
+    "Forest": lambda: RandomForestClassifier(random_state=0),
+    "LightGBM": lambda: LGBMClassifier(verbose=-1, n_jobs=1),
+    "scikit-activeml": lambda: LogisticRegression(max_iter=1000),
+}
+METRIC_FAIR_RMSE, LEAST_MET = {INSURANCE: 0.75, LIFE: 0.060}, 0.85
+
+
+class Split:
+    """A table at 60/40. Everyone gets the same encoded features."""
+
+    def __init__(self, frame, seed, regression=False):
+        warnings.simplefilter("ignore")
+        frame = frame[np.random.default_rng(seed).permutation(len(frame))]
+        cut = int(0.6 * len(frame))
+        self.rows, test, self.seed, self.regression = frame[:cut][:POOL_ROWS], frame[cut:], seed, regression
+        self.pool = Pool.from_table(self.rows.drop("y", "proxy", strict=False), sensitive="group")
+        self.test, self.truth, self.labels = self.pool.encoder.encode(test), test["y"].to_numpy(), self.rows["y"]
+
+    def measure(self, scores):
+        """AUC, or RMSE over the label's standard deviation."""
+        if self.regression:
+            return np.sqrt(np.mean((scores - self.truth) ** 2)) / self.truth.std()
+        return roc_auc_score(self.truth, scores)
+
+    def campaign(self, sizes, **options):
+        task = {"regression": True} if self.regression else {"classes": [0, 1]}
+        learner = fp.ActiveLearner(self.pool, fairness=None, reserve=0, random_state=self.seed, **task, **options)
+        for size in sizes:
+            while len(rows := learner.ask(min(BATCH, size - learner.spent))):
+                learner.tell(rows, self.labels[rows])
+            try:
+                model = base_model(learner._training())
+            except fp.NotEnoughLabelsError:
+                yield 0.5
+            else:
+                yield self.measure(model.predict(self.test) if self.regression else model.scores(self.test)[:, 0])
+
+
+def peer_scores(name, features, labels, test, seed):
+    """Scores on the test rows at each of THEIRS. Only scikit-activeml picks its rows, after a random first batch."""
+    order, found = np.random.default_rng([seed, 1]).permutation(len(labels)), []
+    known = np.where(np.isin(np.arange(len(labels)), order[:BATCH]), labels, np.nan)
+    strategy = UncertaintySampling(random_state=seed)
+    classifier = SklearnClassifier(PEERS[name](), classes=[0, 1], random_state=seed)
+    for size in THEIRS:
+        rows = order[:size]
+        while name == "scikit-activeml" and len(rows := np.flatnonzero(~np.isnan(known))) < min(size, len(labels)):
+            picked = strategy.query(features, known, classifier, batch_size=BATCH)
+            known[picked] = labels[picked]
+        found.append(PEERS[name]().fit(features[rows], labels[rows]).predict_proba(test)[:, 1])
+    return found
+
+
+def classification(frame, seed, peers):
+    split = Split(frame, seed)
+    data = split.pool.encoded.dense(), split.labels.to_numpy(), split.test.dense(), seed
+    theirs = [split.measure(scores) for name in PEERS for scores in peers(name, *data)]
+    return [*split.campaign(OURS), *split.campaign(OURS, strategy="random"), *theirs]
+
+
+def regression(frame, seed):
+    split = Split(frame, seed, regression=True)
+    rows = np.random.default_rng([seed, 1]).permutation(len(split.pool))[:200]
+    ridge = RidgeCV(np.logspace(-2, 4, 25)).fit(split.pool.take(rows).dense(), split.labels[rows])
+    ours = [*split.campaign((100, 200)), *split.campaign((100, 200), strategy="random")]
+    return [*ours, split.measure(ridge.predict(split.test.dense()))]
+
+
+def with_proxy(frame, seed):
+    split = Split(frame, seed)
+    proxy = split.rows["proxy"].cast(int)
+    return [auc for p in (None, proxy, proxy.shuffle(seed)) for auc in split.campaign((50, 150), proxy_label=p)]
+
+
+def proxy_tables(tables, data_dir):
+    compas = pl.read_csv(data_dir / "compas-scores-two-years.csv.gz")
+    compas = compas.filter(pl.col("race").is_in(["African-American", "Caucasian"]))
+    features = tables["compas"].drop("y", "group").columns
+    visits = ["visits", "nvisits", "ovisits", "novisits", "emergency", "hospital"]
+    wealth, grade = pl.col("nettfa"), pl.col("zgpa")
+    return {
+        "COMPAS; a decile score of 5 or more": compas.select(
+            *features, group="race", y="two_year_recid", proxy=pl.col("decile_score") >= 5
+        ),
+        "Poor health; a hospital stay": tables["poor_health"].with_columns(proxy=pl.col("hospital") > 0).drop(visits),
+        "Pension; the top quarter by assets": tables["pension"]
+        .with_columns(proxy=wealth > wealth.quantile(0.75))
+        .drop("nettfa"),
+        "Bar exam, at admission; the lowest 11% of grades": tables["bar_exam"]
+        .with_columns(proxy=grade < grade.quantile(0.11))
+        .drop("zgpa", "zfygpa", "decile1b", "decile3"),
+    }
+
+
+def means(job, tables, options, *more):
+    """For each table, the mean over its splits; and last, the mean of those."""
+    seeds = range(options.seed, options.seed + options.splits)
+    jobs = (joblib.delayed(job)(frame, seed, *more) for frame in tables.values() for seed in seeds)
+    found = np.reshape(joblib.Parallel(options.jobs)(jobs), (len(tables), len(seeds), -1)).mean(axis=1)
+    return dict(zip(tables, found, strict=True)) | {"Mean": found.mean(axis=0)}
+
+
+def shown(title, header, found):
+    return table([title, *header], [[name, *(f"{value:.3f}" for value in row)] for name, row in found.items()])
+
+
+def judged(name, value, limit, at_least=True):
+    target = f"at {'least' if at_least else 'most'} {limit:.4f}"
+    return [name, target, f"{value:.4f}", verdict(value >= limit if at_least else value <= limit)]
+
+
+def metric_fair_targets(options):
+    for setting, limit in METRIC_FAIR_RMSE.items():
+        design = {"budget": 50, "checkpoints": [], "every_label": False, "test_share": TEST_SHARE}
+        design = Design(
+            strategies=["auto"], fairness=setting.target, trials=options.splits, seed=options.seed, **design
+        )
+        found = replay(setting.table(options.data_dir), design, n_jobs=options.jobs)
+        share, met, rmse = (found.estimate(m, "auto").mean for m in ("unfair_share", "target_met", "rmse"))
+        name = f"{setting.name}, metric-fair with 50 labels"
+        yield judged(f"{name}: RMSE", rmse, limit, at_least=False)
+        yield judged(f"{name}: unfair share", share, MAX_SHARE, at_least=False)
+        yield judged(f"{name}: trials that meet it", met, LEAST_MET)
+
+
+def main():
+    cache = Path(tempfile.gettempdir(), "fairpick-peers")
+    options = arguments(__doc__, needs_data=True, splits=20, seed=200, jobs=-1, cache=cache)
+    warnings.simplefilter("ignore")
+    paths = sorted((options.data_dir / "suite").glob("*.csv.gz"))
+    tables = {path.name.removesuffix(".csv.gz"): pl.read_csv(path, infer_schema_length=None) for path in paths}
+    numeric = {name: frame for name, frame in tables.items() if name.startswith("n_")}
+    peers = joblib.Memory(options.cache, verbose=0).cache(peer_scores)
+    auc = means(classification, {name: t for name, t in tables.items() if name not in numeric}, options, peers)
+    rmse, proxies = (
+        means(regression, numeric, options),
+        means(with_proxy, proxy_tables(tables, options.data_dir), options),
+    )
+
+    auto, best = dict(zip(OURS, auc["Mean"], strict=False)), auc["Mean"][2 * len(OURS) :].reshape(-1, 2).max(axis=0)
+    behind = {n: max(row[len(OURS) + i] - row[i] for row in auc.values()) for i, n in enumerate(OURS)}
+    _, alone, helped, _, _, shuffled = proxies["Mean"]
+    targets = [
+        judged("AUC with 150 labels, against the best peer's with 300", auto[150], best[0]),
+        judged("With 300, against its with 600", auto[300], best[1]),
+        judged("Goal: with 100, against its with 300", auto[100], best[0]),
+        judged("Goal: with 200, against its with 600", auto[200], best[1]),
+        *(judged(f"The most that a table trails `random` at {n}", behind[n], 0.005, False) for n in (150, 300)),
+        judged("RMSE with 100 labels, against ridge's with 200", rmse["Mean"][0], rmse["Mean"][-1], False),
+        judged("RMSE on `n_charges` with 200", rmse["n_charges"][1], 0.45, False),
+        judged("AUC with a proxy and 50 labels, against 150 alone", helped, alone),
+        judged("What a shuffled proxy costs at 150", alone - shuffled, 0.005, False),
+        *metric_fair_targets(options),
+    ]
+
+    def at(names, sizes):
+        return [f"{name} {size}" for name in names for size in sizes]
+
+    parts = [
+        f"Means on test rows over {options.splits} splits at 60/40, from seed {options.seed}, on which nothing was tuned."
+        f" Pools of at most {POOL_ROWS:,} rows, batches of {BATCH}, and no target but where one is named. The peers get "
+        "the same encoded features and random rows, but for scikit-activeml's uncertainty sampling.\n",
+        table(["", "Target", "Measured", ""], targets),
+        shown("AUC, by labels", [*at(["`auto`", "`random`"], OURS), *at(PEERS, THEIRS)], auc),
+        shown("RMSE over the label's spread", [*at(["`auto`", "`random`"], (100, 200)), "Ridge 200"], rmse),
+        shown("AUC; the proxy label", at(["Alone", "Proxy and", "Shuffled and"], (50, 150)), proxies),
+    ]
+    publish("suite", "\n".join(parts))
+
+
+if __name__ == "__main__":
+    main()
