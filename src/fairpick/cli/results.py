@@ -25,20 +25,25 @@ def export(
     labels: Annotated[Path | None, Option(metavar="FILE", help="The labelled rows, as a table.")] = None,
     every_row: Annotated[bool, Option("--all", help="With --labels: every row of the pool, labelled or not.")] = False,
     model: Annotated[Path | None, Option(metavar="FILE", help="The model, such as model.json.")] = None,
+    scorecard: Annotated[
+        Path | None, Option(metavar="FILE", help="The model's points, as a table (.csv, .xlsx) or a query (.sql).")
+    ] = None,
     history: Annotated[
         Path | None, Option(metavar="FILE", help="Every ask, answer and correction, as a table.")
     ] = None,
     force: Force = False,
 ) -> None:
-    """Write out the labels, the model or the history."""
-    if not (labels or model or history) or (every_row and not labels):
-        raise FairpickError("Say what to write: --labels FILE, --model FILE or --history FILE.")
+    """Write out the labels, the model, its scorecard or the history."""
+    if not (labels or model or scorecard or history) or (every_row and not labels):
+        raise FairpickError("Say what to write: --labels FILE, --model FILE, --scorecard FILE or --history FILE.")
     with progress_bar("Writing"):
-        project.export(labels=labels, model=model, history=history, every_row=every_row, force=force)
-    for name, path in {"labels": labels, "history": history, "model": model}.items():
+        project.export(
+            labels=labels, model=model, scorecard=scorecard, history=history, every_row=every_row, force=force
+        )
+    for name, path in {"labels": labels, "history": history, "model": model, "scorecard": scorecard}.items():
         if path:
             print(f"Wrote the {name} to {path}.")
-    if model:
+    if model or scorecard:
         print(project.fitted().account)
 
 
@@ -46,6 +51,12 @@ def predict(
     model: Annotated[Path, Argument(metavar="PROJECT|MODEL", help="A project's folder, or a model file.")],
     file: Annotated[Path, Argument(metavar="FILE", help="New rows: CSV, TSV, Excel or Parquet.")],
     out: Annotated[Path, Option("--out", metavar="FILE", help="The same rows, with a column 'prediction'.")],
+    scores: Annotated[
+        bool, Option("--scores", help="Add 'score' and 'probability', or for a number its 90% interval.")
+    ] = False,
+    reasons: Annotated[
+        int, Option(metavar="N", min=0, max=1000, help="Add the N columns that count most against each row.")
+    ] = 0,
     trust: Trust = None,
     text_encoder: Annotated[
         str | None, Option(metavar="NAME|DIR", help="Where the model's sentence encoder is now.")
@@ -57,12 +68,16 @@ def predict(
     ] = False,
 ) -> None:
     """Predict for the rows of a file."""
-    from fairpick.workflows.predict import fitted_from, predict_file
+    from fairpick.workflows.predict import describe_scores, fitted_from, predict_file
 
     with progress_bar("Predicting") as progress:
         fitted = fitted_from(model, trust or ()).with_text_encoder(text_encoder)
-        count = predict_file(fitted, file, out, progress, force=force, encoding=encoding)
+        count = predict_file(
+            fitted, file, out, progress, force=force, encoding=encoding, scores=scores, reasons=reasons
+        )
     print(f"Wrote {count:,} {'prediction' if count == 1 else 'predictions'} to {out}.")
+    if scores:
+        print(f"The columns {describe_scores(fitted)}")
 
 
 def plan(

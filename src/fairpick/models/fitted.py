@@ -1,8 +1,9 @@
 """A finished model as a plain record: raw rows in, decisions out, with its own account."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,9 +13,12 @@ from fairpick.data.block import Block
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.task import Task
-from fairpick.errors import notify
+from fairpick.errors import FairpickError, notify
 from fairpick.models.predictors import Predictor
 from fairpick.serialization import storable
+
+if TYPE_CHECKING:
+    from fairpick.models.conformal import Conformal
 
 _CHUNK_ROWS = 50_000
 
@@ -65,6 +69,7 @@ class Fitted:
     predictor: Predictor
     account: ModelSummary
     grouping: Grouping | None = None
+    conformal: "Conformal | None" = None
 
     @property
     def numeric(self) -> dict[str, str]:
@@ -76,11 +81,37 @@ class Fitted:
         """This model, its sentence encoder found in another place if one is given."""
         return self if source is None else replace(self, encoder=self.encoder.with_text_encoder(source))
 
-    def decide(self, frame: pl.DataFrame, block: Block) -> NDArray[Any]:
-        """Class names or numbers for the rows of ``frame``, which ``block`` encodes."""
+    def groups(self, frame: pl.DataFrame) -> NDArray[np.int16] | None:
+        """Each row's group, if the model reads it."""
         groups = None if self.grouping is None else self.grouping.codes(frame)
         if groups is not None and (groups == NO_GROUP).any():
             notify("Some rows have no sensitive value, or one that the pool did not: decided without the target.")
-        parts = [slice(start, start + _CHUNK_ROWS) for start in range(0, len(block), _CHUNK_ROWS)]
-        chunks = [self.predictor.predict(block[part], None if groups is None else groups[part]) for part in parts]
-        return self.task.decode(np.concatenate(chunks) if chunks else self.task.encode([]))
+        return groups
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None) -> NDArray[Any]:
+        """Class codes or numbers."""
+        chunks = [self.predictor.predict(*part) for part in in_parts(block, groups)]
+        return np.concatenate(chunks) if chunks else self.task.encode([])
+
+    def decide(self, frame: pl.DataFrame, block: Block) -> NDArray[Any]:
+        """Class names or numbers for the rows of ``frame``, which ``block`` encodes."""
+        return self.task.decode(self.predict(block, self.groups(frame)))
+
+    def interval(self, predictions: NDArray[np.float64], level: float) -> NDArray[np.float64]:
+        """Shape (rows, 2)."""
+        if self.conformal is None:
+            raise FairpickError(
+                "An earlier release made this model, so it has no prediction intervals. "
+                "Export the model from its project again, or train it anew."
+            )
+        return self.conformal.interval(predictions, level)
+
+
+def in_parts(
+    block: Block, groups: NDArray[np.int16] | None, most_rows: int = _CHUNK_ROWS
+) -> Iterator[tuple[Block, NDArray[np.int16] | None]]:
+    """So few rows at a time that an estimator may make them dense."""
+    step = min(most_rows, _CHUNK_ROWS)
+    for start in range(0, len(block), step):
+        part = slice(start, start + step)
+        yield block if len(block) <= step else block[part], None if groups is None else groups[part]

@@ -1,8 +1,8 @@
 """The model that users get: a fitted record as a scikit-learn estimator."""
 
 import os
-from collections.abc import Callable, Collection, Iterable
-from typing import Any, Self
+from collections.abc import Callable, Collection
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from fairpick import formatting
+from fairpick._validation import check_int
 from fairpick.data.block import Block
 from fairpick.data.encoding.screening import Screening
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.names import matching_columns
+from fairpick.data.outputs import claim
 from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
+from fairpick.models.explanation import NO_SCORES, Explainer, has_scores
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.persistence.model_file import load_fitted, save_fitted
+from fairpick.models.persistence.scorecard_file import scorecard_output, write_scorecard
+from fairpick.models.points_table import points_table
+from fairpick.models.scored import Groups
+
+T = TypeVar("T")
 
 
 class Model(BaseEstimator):
@@ -50,10 +58,43 @@ class Model(BaseEstimator):
         force : bool, default False
             Score rows even if they are unlike the pool: in other units, under swapped headers, or with a blank column.
         """
-        if is_streamed(X) and sensitive is not None:
-            raise FairpickError("With a file or a LazyFrame, the sensitive values must be among its columns.")
-        frames = (self._with_sensitive(frame, sensitive, X) for frame in self._frames(X))
-        return self._scored(frames, self.fitted.decide, force)
+        return self.fitted.task.decode(self._array(X, self.fitted.predict, sensitive, force))
+
+    def scorecard(self) -> pl.DataFrame:
+        """The points for each value of each column, in the column's own units.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``column``, ``value`` and ``points``, and with more than two classes ``class``. A row's score is the base
+            plus its points in each column. Between two listed numbers, points lie on a straight line.
+        """
+        return points_table(Explainer(self.fitted))
+
+    def explain(self, X: Any, top: int | None = 4, *, sensitive: Any = None, force: bool = False) -> pl.DataFrame:
+        """The columns that count most against each row, the worst first.
+
+        Against means away from the good outcome, or without one towards a lower score.
+
+        Parameters
+        ----------
+        X, sensitive, force
+            As in :meth:`predict`.
+        top : int or None, default 4
+            The most lines a row. None gives all and then the base points, which together add up to the score.
+
+        Returns
+        -------
+        polars.DataFrame
+            ``row`` (the position in ``X``), ``column`` and ``points``. With more than two classes, ``class`` says
+            whose points they are: the good outcome's, or without one the predicted class's, its strongest first.
+        """
+        explainer, top = Explainer(self.fitted), None if top is None else check_int(top, "top", 1)
+        parts = self._parts(X, lambda *part: (len(part[0]), explainer.explain(*part, top)), sensitive, force)
+        starts = np.cumsum([0, *(rows for rows, _ in parts[:-1])]).tolist()
+        return pl.concat(
+            lines.with_columns(pl.col("row") + start) for start, (_, lines) in zip(starts, parts, strict=True)
+        )
 
     def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:
         grouping = self.fitted.grouping
@@ -80,19 +121,34 @@ class Model(BaseEstimator):
         """
         save_fitted(self.fitted, path, force=force)
 
+    def save_scorecard(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write the scorecard as a table (.csv, .xlsx), or as a SELECT from a table named ``rows`` (.sql).
+
+        A file that is not an untouched scorecard is replaced only with ``force``.
+        """
+        with claim(scorecard_output(path), force=force):
+            write_scorecard(self.fitted, path)
+
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Do nothing, as scikit-learn's ``FrozenEstimator`` does, so that the model can stand in a pipeline."""
         return self
 
-    def _frames(self, X: Any) -> Iterable[pl.DataFrame]:
-        return map(self.fitted.encoder.frame, stream(X, self.fitted.numeric) if is_streamed(X) else [X])
-
-    def _scored(
-        self, frames: Iterable[pl.DataFrame], score: Callable[[pl.DataFrame, Block], NDArray[Any]], force: bool
-    ) -> NDArray[Any]:
-        screening = Screening(self.fitted.encoder)
-        parts = [score(frame, screening.encode(frame)) for frame in frames]
+    def _parts(self, X: Any, score: Callable[[Block, Groups], T], sensitive: Any, force: bool) -> list[T]:
+        """``score`` of each part of the rows, once they have all passed the screening."""
+        if is_streamed(X) and sensitive is not None:
+            raise FairpickError("With a file or a LazyFrame, the sensitive values must be among its columns.")
+        fitted, parts = self.fitted, []
+        screening = Screening(fitted.encoder)
+        for rows in stream(X, fitted.numeric) if is_streamed(X) else [X]:
+            frame = self._with_sensitive(fitted.encoder.frame(rows), sensitive, X)
+            parts.append(score(screening.encode(frame), fitted.groups(frame)))
         screening.finish(force)
+        return parts
+
+    def _array(
+        self, X: Any, score: Callable[[Block, Groups], NDArray[Any]], sensitive: Any, force: bool
+    ) -> NDArray[Any]:
+        parts = self._parts(X, score, sensitive, force)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -121,16 +177,38 @@ class Classifier(ClassifierMixin, Model):
         """The classes, sorted as scikit-learn expects: the columns of ``predict_proba``."""
         return self.fitted.task.decode(self.fitted.task.sorted_places.argsort())
 
-    @available_if(lambda self: hasattr(self.fitted.predictor, "probabilities"))
-    def predict_proba(self, X: Any, *, force: bool = False) -> NDArray[np.float64]:
-        """Shape (rows, classes). A model under a target has none: only its decisions meet the target."""
-        predictor: Any = self.fitted.predictor
-        chances = self._scored(self._frames(X), lambda _, block: predictor.probabilities(block), force)
-        return chances[:, self.fitted.task.sorted_places.argsort()]
+    @available_if(lambda self: has_scores(self.fitted))
+    def decision_function(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[np.float64]:
+        """The scores that :meth:`predict` decides by, with the decision rule and the target in them.
+
+        Of two classes, shape (rows,): above 0 means ``classes_[1]``. Of more, shape (rows, classes): the highest wins.
+        """
+        scores = self._array(X, Explainer(self.fitted).scores, sensitive, force)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    @available_if(lambda self: has_scores(self.fitted))
+    def predict_proba(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[np.float64]:
+        """Calibrated probabilities, of shape (rows, classes). Under a rule or a target, the likeliest may not win."""
+        return self._array(X, Explainer(self.fitted).probabilities, sensitive, force)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("decision_function", "predict_proba"):
+            raise _NoScoresError(NO_SCORES)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+class _NoScoresError(FairpickError, AttributeError):
+    """scikit-learn asks ``hasattr`` which methods a model has."""
 
 
 class Regressor(RegressorMixin, Model):
     """A finished model for numbers."""
+
+    def predict_interval(
+        self, X: Any, level: float = 0.9, *, sensitive: Any = None, force: bool = False
+    ) -> NDArray[np.float64]:
+        """Conformal intervals, of shape (rows, 2), which hold the labels of a share ``level`` of rows like the pool's."""
+        return self.fitted.interval(self._array(X, self.fitted.predict, sensitive, force), level)
 
 
 def as_estimator(fitted: Fitted) -> Model:

@@ -317,14 +317,17 @@ class Project:
         *,
         labels: StrPath | None = None,
         model: StrPath | None = None,
+        scorecard: StrPath | None = None,
         history: StrPath | None = None,
         every_row: bool = False,
         force: bool = False,
     ) -> None:
-        """Write the labelled rows (or ``every_row``) and the record as tables, and the model file.
+        """Write the labelled rows (or ``every_row``) and the record as tables, the model file and its scorecard.
 
         Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
         """
+        from fairpick.models.persistence.scorecard_file import scorecard_output, write_scorecard
+
         for path in filter(None, (labels, history)):
             table_format(path)
         kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
@@ -334,8 +337,11 @@ class Project:
         ]
         with claim(
             *(Output(path, kind, naming_sheets(self._store, is_own)) for path, kind, is_own in kinds if path),
+            *([scorecard_output(scorecard)] if scorecard else []),
             force=force,
         ):
+            if scorecard:
+                write_scorecard(self.fitted(), scorecard)
             if model:
                 write_text(model, model_text(self.fitted()))
             if labels:

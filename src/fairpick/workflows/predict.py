@@ -3,11 +3,15 @@
 import contextlib
 import os
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
+from fairpick._validation import check_int
+from fairpick.data.block import Block
 from fairpick.data.encoding.screening import Screening
 from fairpick.data.io import numbers
 from fairpick.data.io.type_inference import with_types
@@ -16,12 +20,14 @@ from fairpick.data.outputs import Output, claim, is_recorded, record
 from fairpick.data.reading import Chunk, plain_number_types, scan_table
 from fairpick.data.writing import has_types, write_table
 from fairpick.errors import FairpickError
+from fairpick.models.explanation import Explainer
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import load_fitted
 
 _TELLING_ROWS = 1000
 
 PREDICTION = "prediction"
+LEVEL = 0.9  # of the intervals
 
 
 def fitted_from(path: Path, trusted: Collection[str] = ()) -> Fitted:
@@ -43,19 +49,53 @@ def predict_file(
     *,
     force: bool = False,
     encoding: str | None = None,
+    scores: bool = False,
+    reasons: int = 0,
 ) -> int:
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number.
 
+    ``scores`` adds ``score`` and ``probability``, or for a number ``lower`` and ``upper``. ``reasons`` adds so many
+    columns, from ``reason_1``.
+
     Unless ``force`` is set, rows that are unlike the pool are refused, and only untouched predictions are replaced.
     """
+    results = partial(_results, fitted, scores, check_int(reasons, "reasons"))
     with claim(Output(out, "a file of predictions", is_recorded), inputs=[source], force=force):
-        rows = _write_predictions(fitted, source, out, progress, force, encoding)
+        rows = _write_predictions(fitted, results, source, out, progress, force, encoding)
         record(out)
     return rows
 
 
+def _results(fitted: Fitted, scores: bool, reasons: int, frame: pl.DataFrame, block: Block) -> pl.DataFrame:
+    """The columns to add to the rows of ``frame``, which ``block`` encodes."""
+    groups, task = fitted.groups(frame), fitted.task
+    predictions = fitted.predict(block, groups)
+    columns = [task.column(task.decode(predictions).tolist(), PREDICTION)]
+    if scores and task.regression:
+        columns += map(pl.Series, ("lower", "upper"), fitted.interval(predictions, LEVEL).T)
+    elif scores:
+        explainer = Explainer(fitted)
+        every, rows = explainer.scores(block, groups), np.arange(len(block))
+        outputs = explainer.explained(every)
+        probabilities = explainer.probabilities(block, groups)[:, -every.shape[1] :]
+        columns += [pl.Series("score", every[rows, outputs]), pl.Series("probability", probabilities[rows, outputs])]
+    if reasons:
+        columns += Explainer(fitted).reasons(block, groups, reasons)
+    return pl.DataFrame(columns)
+
+
+def describe_scores(fitted: Fitted) -> str:
+    """What the columns that ``scores`` adds speak of."""
+    if fitted.task.regression:
+        return f"lower and upper are the ends of a {LEVEL:.0%} interval."
+    outputs = Explainer(fitted).outputs
+    label = outputs[0] if len(outputs) == 1 else fitted.task.good_outcome
+    return f"score and probability are those of {'the predicted class' if label is None else repr(label)}."
+
+
 def _write_predictions(
     fitted: Fitted,
+    results: Callable[[pl.DataFrame, Block], pl.DataFrame],
     source: str | os.PathLike[str],
     out: str | os.PathLike[str],
     progress: Callable[[int, int | None], None] | None,
@@ -67,19 +107,19 @@ def _write_predictions(
     chunks = scan_table(source, typed=fitted.numeric, encoding=encoding)
     first = next(chunks)
     separator = None if ".tsv" in Path(str(source).lower()).suffixes else first.separator
-    with_comma = as_typed and fitted.task.regression and separator == ";" and not _has_decimal_points(first)
+    with_comma = as_typed and separator == ";" and not _has_decimal_points(first)
     screening = Screening(fitted.encoder)
 
     def scored() -> Iterator[pl.DataFrame]:
         done = 0
         for chunk in chain([first], chunks):
             with _naming(source):
-                decisions = fitted.decide(chunk.values, screening.encode(chunk.values))
-                predictions = fitted.task.column(decisions.tolist(), PREDICTION)
+                added = results(chunk.values, screening.encode(chunk.values))
             if with_comma:
-                predictions = predictions.cast(pl.String).str.replace(".", ",", literal=True)
+                figures = pl.selectors.float() - pl.selectors.by_name([PREDICTION] if fitted.task.classes else [])
+                added = added.with_columns(figures.cast(pl.String).str.replace(".", ",", literal=True))
             rows = chunk.cells if as_typed else with_types(chunk.values, types)
-            yield rows.rename(make_room(rows.columns, [PREDICTION])).with_columns(predictions)
+            yield rows.rename(make_room(rows.columns, added.columns)).hstack(added)
             done += rows.height
             if progress is not None:
                 progress(done, None)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.cells import as_days, as_numbers, as_text, first_unread, look_up, spellings
+from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread, look_up, spellings
 from fairpick.data.encoding.anonymity import People, are_personal, few, fewest_holders
 from fairpick.data.sparse import matrix_of
 from fairpick.errors import FairpickError
@@ -20,8 +20,8 @@ MAX_TERMS = 500
 _TEXT_LENGTH = 2.0  # rows of length one would drown in the model's penalty
 MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
 _CODE_DIGITS = 12
-_TRUTH = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
-_BITS = {word: words[0] for words in _TRUTH for word in (*words, f"{words[0]},0", f"{words[0]},00")}
+TRUTH = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
+_BITS = {word: words[0] for words in TRUTH for word in (*words, f"{words[0]},0", f"{words[0]},00")}
 _WORD = r"\p{Han}|[\w&&\P{Han}]{2,}"
 _LEAST_SQUARED_LENGTH = 4.0  # of a typical row: shorter rows, as TF-IDF's are, would drown in the model's penalty
 
@@ -117,6 +117,10 @@ class CategoricalEncoder:
         An upper bound on the share of rows like the pool's that have none of the levels; 0 if the pool had none.
     has_other : bool
         Whether those are enough people to share a feature.
+    texts : tuple of str
+        Each level as it is usually typed. Older files have none.
+    spellings : tuple of str
+        The levels' spellings in the pool that go beyond ASCII, which SQL could not fold by itself.
     """
 
     part: ClassVar[str] = "codes"
@@ -125,6 +129,8 @@ class CategoricalEncoder:
     rare: tuple[str, ...] = ()
     rare_share: float = 0.0
     has_other: bool = False
+    texts: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
 
     @classmethod
     def of_every_value(cls, column: pl.Series) -> "CategoricalEncoder":
@@ -151,7 +157,10 @@ class CategoricalEncoder:
         others = np.delete(rows, kept).sum() if people is None else _count(people[~np.isin(codes, kept)], 0)
         proportion = 1 - rows[kept].sum() / len(column)
         bound = float(f"{min(proportion + 3 * np.sqrt(proportion / everyone), 1):.2g}")
-        return cls(column.name, tuple(keys[kept]), (), bound, bool(others >= few(everyone)))
+        typed = as_text(column.unique()).drop_nulls().unique().sort()
+        typed = typed.filter(typed.str.contains(r"[^ -~]") & as_keys(typed).is_in(keys[kept].tolist()))
+        texts, has_other = tuple(values["text"].fill_null("").gather(kept)), bool(others >= few(everyone))
+        return cls(column.name, tuple(keys[kept]), (), bound, has_other, texts, tuple(typed))
 
     @property
     def features(self) -> list[str]:
@@ -159,20 +168,25 @@ class CategoricalEncoder:
         return [f"{self.name} = {level}" for level in levels]
 
     @cached_property
-    def _codes(self) -> dict[str, int]:
+    def codes(self) -> dict[str, int]:
+        """By key."""
         codes = dict.fromkeys(self.rare, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
         return {"": len(self.features)} | _respelled(codes) | codes
 
     @property
     def blank_code(self) -> int:
-        return self._codes[""]
+        return self.codes[""]
+
+    @property
+    def unknown_code(self) -> int:
+        return len(self.levels) + bool(self.rare)
 
     def encode(self, column: pl.Series) -> NDArray[np.int32]:
-        return look_up(column, self._codes, default=len(self.levels) + bool(self.rare))[:, None]
+        return look_up(column, self.codes, default=self.unknown_code)[:, None]
 
     def is_unknown(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Which codes stand for a value that is not stored."""
-        return codes >= len(self.levels) + bool(self.rare)
+        return codes >= self.unknown_code
 
     def is_filled(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Which codes cannot stand for a blank."""

@@ -1,0 +1,68 @@
+"""A made-up table with a column of every kind, and models of every kind trained on it."""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+from sklearn.ensemble import RandomForestClassifier
+
+import fairpick as fp
+
+FEATURES = ["applicant", "income", "debt", "joined", "home", "insured", "branch", "sex"]
+WORDS = "paid late steady job loan early missed twice good poor bank card rent bill owes saves".split()
+
+
+def applicants(rows=900, seed=0):
+    rng = np.random.default_rng(seed)
+    sex, home = rng.choice(["f", "m"], rows), rng.choice(["Owns", "Rents a Flat", "Élève d'État", ""], rows)
+    wealth, debt, days = rng.normal(size=rows) + 0.6 * (sex == "m"), rng.random(rows), rng.integers(0, 3000, rows)
+    insured, branch = rng.random(rows) < 0.4, rng.choice([0, 7, 10, 120], rows)
+    notes = [" ".join(rng.choice(WORDS, 9)) for _ in range(rows)]
+    score = 1.5 * wealth - 2 * debt + (home == "Owns") - days / 2000 + 0.5 * insured + 0.5 * (branch == 7) + 0.7
+    score += rng.normal(scale=0.7, size=rows)
+    return pl.DataFrame(
+        {
+            "applicant": [f"AP-{seed}{i:05}" for i in range(rows)],
+            "income": pl.Series((30_000 * np.exp(wealth / 2)).round(2)).scatter(range(3, rows, 17), None),
+            "debt": debt.round(3),
+            "joined": pl.Series(np.datetime64("2015-01-01") + days).scatter(range(5, rows, 19), None),
+            "home": pl.Series(home).replace("", None),
+            "insured": insured,
+            "branch": branch,
+            "sex": sex,
+            "note": notes,
+            "repaid": np.where(score > 0, "yes", "no"),
+            "crossed": np.where((wealth - 0.3) * (debt - 0.5) + rng.normal(scale=0.1, size=rows) > 0, "yes", "no"),
+            "risk": np.select([score > 1, score > -1], ["low", "medium"], "high"),
+            "limit": 5000 + 800 * score,
+        }
+    )
+
+
+def fit(pool, labels, count=400, **options):
+    learner = fp.ActiveLearner(pool, budget=count, strategy="random", **{"fairness": None} | options)
+    rows = learner.ask(count)
+    learner.tell(rows, np.asarray(labels)[rows])
+    return learner.model()
+
+
+@cache
+def trained(kind):
+    table = applicants()
+    two = {"classes": ["no", "yes"], "good_outcome": "yes"}
+    parity = two | {"fairness": fp.DemographicParity(max_gap=0.05)}
+    label, options = {
+        "plain": ("repaid", two),
+        "reversed": ("repaid", {"classes": ["yes", "no"], "good_outcome": "no"}),
+        "parity": ("repaid", parity),
+        "group read": ("repaid", parity | {"sensitive_at_prediction": True}),
+        "many": ("risk", {"classes": ["medium", "low", "high"], "good_outcome": "low"}),
+        "number": ("limit", {"regression": True}),
+        "pair": ("crossed", two),
+        "words": ("repaid", two),
+        "forest": ("repaid", two | {"estimator": RandomForestClassifier(15, random_state=0)}),
+    }[kind]
+    roles = {"branch": "category"} | ({"note": "text"} if kind == "words" else {})
+    return fit(
+        table.select(*FEATURES, *["note"] * (kind == "words")), table[label], sensitive="sex", roles=roles, **options
+    )
