@@ -8,13 +8,16 @@ import dataclasses
 import warnings
 
 import numpy as np
+from sklearn.metrics import roc_auc_score
 
 import fairpick as fp
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.history import History
 from fairpick.metrics import counts, pairwise
-from fairpick.targets._group.postprocessor import GroupPostprocessor
+from fairpick.models.conformal import fit_conformal
+from fairpick.targets.base import fit
+from fairpick.targets.metric_fairness import pair_rule
 
 
 class Population:
@@ -88,9 +91,7 @@ class Population:
         """Every figure of the learner's audit on the whole population, by name or by (group, name)."""
         predictor = learner._fit()[1].predictor
         predicted = self.predictions(predictor)
-        plain = self.predictions(
-            predictor.base_model if isinstance(predictor, GroupPostprocessor) else learner._training().model
-        )
+        plain = self.predictions(fit(None, learner._training())[1].predictor)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             figures = self._of_numbers if self.task.regression else self._of_classes
             return figures(predicted, plain, learner)
@@ -104,10 +105,14 @@ class Population:
         right, given, deserving = predicted == self.codes, predicted == good, self.codes == good
         table = counts.confusion_table(self.codes, predicted, self.everyone.groups, self.everyone.n_groups, n_classes)
         decisions = table.sum(axis=0)
+        chances = self.everyone.apply(learner._fit()[1].predictor.probabilities, self.everyone.groups)
+        ranked = [1] if n_classes == 2 else range(n_classes)
 
         def rates(rows):
             return {
                 "accuracy": right[rows].mean(),
+                "auc": np.mean([roc_auc_score(self.codes[rows] == k, chances[rows, k]) for k in ranked]),
+                "calibration_error": (chances[rows, good] - deserving[rows]).mean(),
                 "selection_rate": given[rows].mean(),
                 "true_positive_rate": given[rows & deserving].mean(),
                 "false_positive_rate": given[rows & ~deserving].mean(),
@@ -124,6 +129,7 @@ class Population:
         return {
             **rates(np.ones(len(right), bool)),
             **groups,
+            "constant_accuracy": np.bincount(self.codes).max() / len(right),
             "accuracy_cost": (plain == self.codes).mean() - right.mean(),
             "demographic_parity_gap": counts.parity_gap(decisions),
             "demographic_parity_ratio": counts.parity_ratio(decisions, good),
@@ -135,23 +141,31 @@ class Population:
 
     def _of_numbers(self, predicted, plain, learner):
         errors, n = predicted - self.codes, len(predicted)
+        base, constrained = learner._fit()
+        low, high = fit_conformal(learner._training(), base, constrained.predictor).interval(predicted).T
 
         def rates(rows):
             return {
                 "rmse": np.sqrt(np.mean(errors[rows] ** 2)),
+                "interval_coverage": ((low <= self.codes) & (self.codes <= high))[rows].mean(),
                 "mean_error": errors[rows].mean(),
                 "mean_prediction": predicted[rows].mean(),
             }
 
-        radius, tolerance = learner.fairness.resolved_parameters(learner._training())
-        space = learner.fairness.ruler(self.everyone).space(np.arange(n))
-        unfair = pairwise.unfair_partners(space, predicted, radius, tolerance).sum()
         groups = self._by_group(rates)
-        return {
+        figures = {
             **rates(np.ones(n, bool)),
             **groups,
             "plain_rmse": np.sqrt(np.mean((plain - self.codes) ** 2)),
-            "mean_prediction_gap": _spread(groups, "mean_prediction"),
+            "constant_rmse": self.codes.std(),
+            "mean_gap": _spread(groups, "mean_prediction"),
+        }
+        if (rule := pair_rule(learner.fairness)) is None:
+            return figures
+        radius, tolerance = rule.resolved_parameters(learner._training())
+        space = rule.ruler(self.everyone).space(np.arange(n))
+        unfair = pairwise.unfair_partners(space, predicted, radius, tolerance).sum()
+        return figures | {
             # Two independent rows may be the same one, which makes a close pair but no unfair one.
             "unfair_share": unfair / n**2,
             "unfair_share_of_close": unfair / (pairwise.close_partners(space, radius).sum() + n),

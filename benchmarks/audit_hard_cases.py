@@ -3,7 +3,7 @@
 import dataclasses
 
 from audit_campaigns import Population, Repeated
-from audit_coverage import COVERAGE_HEADER, coverage_line, measure
+from audit_holdout import COVERAGE_HEADER, coverage_line, measure
 from harness import arguments, publish, table
 from sklearn.ensemble import RandomForestClassifier
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fairpick.audit.data import AuditData, auxiliary_from, from_predictions
 from fairpick.campaign import REQUIRED, Campaign
@@ -29,6 +30,9 @@ class Auditor(Campaign):
         A random sample of the rows that the model will meet. It must not have been trained on them.
     predictions : column, or one value a row
         The model's class or number for each row.
+    scores : column, or one value a row
+        For two classes, the model's score for the good outcome (or else the second class), which adds the AUC.
+        Scores from 0 to 1 are read as probabilities, and add the calibration.
     labels : one value a row
         Labels that are known already, missing elsewhere. If every row has one, there is nothing to ask for.
     classes, regression, good_outcome, fairness, budget, history, random_state
@@ -52,6 +56,7 @@ class Auditor(Campaign):
         pool: Any,
         *,
         predictions: Any,
+        scores: Any = None,
         classes: Iterable[Any] | None = None,
         regression: bool = False,
         good_outcome: Any = None,
@@ -80,12 +85,8 @@ class Auditor(Campaign):
         )
         self.reserved = np.ones(len(self.pool), bool)
         self.predictions_column = column_name(list(self.pool.encoder.columns), predictions) if is_named else ""
-        if is_named:
-            column = self.pool.column(self.predictions_column)
-        else:
-            column = as_column(aligned(predictions, self._index, "predictions"), "predictions")
-        if len(column) != len(self.pool):
-            raise FairpickError(f"There are {len(column):,} predictions for {len(self.pool):,} rows. Give one a row.")
+        column = self._column(predictions, "predictions")
+        self._scores = None if scores is None else self._class_scores(self._column(scores, "scores"))
         self.predictions = task.read(
             column, lambda row: f"The prediction in column {column.name!r} for position {row:,} of the pool"
         )
@@ -94,12 +95,25 @@ class Auditor(Campaign):
                 "Name the tolerance: how far apart the model's predictions for similar rows may be, in their own unit."
             )
 
+    def _column(self, given: Any, what: str) -> pl.Series:
+        if isinstance(given, str | int):
+            return self.pool.column(column_name(list(self.pool.encoder.columns), given))
+        if len(column := as_column(aligned(given, self._index, what), what)) != len(self.pool):
+            raise FairpickError(f"There are {len(column):,} {what} for {len(self.pool):,} rows. Give one a row.")
+        return column
+
+    def _class_scores(self, column: pl.Series) -> np.ndarray:
+        if len(self.task.classes) != 2:
+            raise FairpickError("scores is for two classes. Leave it out.")
+        numbers = Task.define(None, True, None).read(column, lambda row: f"The score for position {row:,} of the pool")
+        return np.column_stack([numbers, 1 - numbers] if self.task.good == 0 else [1 - numbers, numbers])
+
     def ask(self, n: int = 1, *, purpose: Purpose = "audit") -> Rows:
         """Positions of up to ``n`` rows to label next. Every row is for the audit, whatever the purpose."""
         return super().ask(n, purpose="audit" if purpose == "train" else purpose)
 
     def _audit_data(self) -> AuditData:
-        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self._history)
+        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self._history, self._scores)
 
     def _auxiliary(self, rows: Rows) -> np.ndarray | None:
         return auxiliary_from(self.predictions[rows], self.task)

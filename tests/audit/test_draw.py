@@ -7,7 +7,8 @@ import pytest
 from audited import CLASSES, label, people, trained
 
 import fairpick as fp
-from fairpick.audit.sampling import draw, lure_weights
+from fairpick.audit.sampling import _weights as lure_weights
+from fairpick.audit.sampling import draw
 from fairpick.history import Event, History
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -20,13 +21,17 @@ from fairpick.audit.intervals import (
     widest_gap,
     wilson,
 )
-from fairpick.audit.ppi import PPIProportion, fit_temperature, temperature_scale
+from fairpick.audit.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
+from fairpick.audit.ranking import auc_interval, macro_average
 from fairpick.data.groups import Members
 from fairpick.metrics import counts
+from fairpick.models.decisions import Costs, Rate
 from fairpick.models.logistic import Floats
 from fairpick.targets.group import informative_classes
 
 Mask = NDArray[np.bool_]
+
+_CALIBRATION_BINS = 5
 
 
 class ClassificationMetrics:
@@ -44,12 +49,36 @@ class ClassificationMetrics:
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
         self._effect = cache(self._effect_on_selection)
+        self._proxy = (proxy := evidence.of_proxy()) and ClassificationMetrics(replace(proxy, proxy=None))
 
     def overall(self) -> dict[str, Interval]:
         figures = self.rates(())
         if (plain := self.evidence.without_target()) is not None:
-            figures["accuracy_cost"] = self._cost(ClassificationMetrics(plain))
+            figures["accuracy_cost"] = self._cost(ClassificationMetrics(replace(plain, proxy=None)))
+        rule, task = self.evidence.decision, self.evidence.task
+        shares = [self._interval((), None, True, code, True, Z)[0] for code in range(self.n_classes)]
+        ends = np.max([(share.value, share.low, share.high) for share in shares], axis=0)
+        figures["constant_accuracy"] = Interval(*ends)
+        if isinstance(rule, Rate):
+            code = task.classes.index(rule.of)
+            figures |= {self.achievement[0]: self.precision(code, ()), "constant_precision": shares[code]}
+        elif isinstance(rule, Costs) and rule.of_missing:
+            costs = np.array([dict(rule.of_missing).get(name, 1.0) for name in task.classes])
+            best = np.nan_to_num(costs * [share.value for share in shares]).argmax()
+            figures["mean_cost"] = self._mean_cost(self.evidence, costs)
+            figures["constant_cost"] = self._mean_cost(self.evidence.of_constant(best), costs)
         return figures
+
+    @property
+    def achievement(self) -> tuple[str, str]:
+        """The figure that the decision rule aims at, and the same for a model that ignores every column."""
+        rule = self.evidence.decision
+        if isinstance(rule, Rate):
+            is_good = rule.of == self.evidence.task.good_outcome
+            return "precision" if is_good else f"precision of {rule.of}", "constant_precision"
+        if isinstance(rule, Costs) and rule.of_missing:
+            return "mean_cost", "constant_cost"
+        return "accuracy", "constant_accuracy"
 
     def rates(self, members: Members) -> dict[str, Interval]:
         """The figures of one group."""
@@ -61,7 +90,78 @@ class ClassificationMetrics:
             figures["precision"] = self.precision(self.good, members)
         for code, name in self._listed_classes:
             figures[f"recall of {name}"] = self.error_rate(code, True, code, members)
+        if self.evidence.reserve.scores is not None:
+            figures["auc"] = self.auc(members)
+            if self.evidence.has_probabilities:
+                said, found = self._calibration(*(s.within(members) for s in self._both))
+                figures["calibration_error"] = found.subtracted_from(said) if found.known else Interval(math.nan, -1, 1)
+        if self._proxy is not None:
+            figures["proxy_error"] = self._proxy.accuracy(members).subtracted_from(1)
         return figures
+
+    def auc(self, members: Members) -> Interval:
+        """Of more than two classes, the mean for each against the rest."""
+        evidence, sample = self.evidence, self.evidence.sample
+        own, everyone = (scored.within(members) for scored in self._both)
+        if not evidence.stands_for(own):
+            return UNKNOWN_SHARE
+
+        def of_class(code: int) -> Interval:
+            scores: Any = evidence.sampled.scores, evidence.reserve.scores
+            return auc_interval(
+                np.where(sample.answered, sample.labels == code, np.nan)[own],
+                sample.weights[own],
+                (scores[0][own, code], scores[1][everyone, code]),
+                (self._chances(evidence.sampled)[own, code], self._chances(evidence.reserve)[everyone, code]),
+                (among(evidence.sampled.people, own), among(evidence.reserve.people, everyone)),
+                Z * evidence.label_inflation,
+            )
+
+        return macro_average([of_class(code) for code in ([1] if self.n_classes == 2 else range(self.n_classes))])
+
+    def calibration(self) -> list[tuple[float, Interval]]:
+        """For each fifth of the rows by probability: its mean, and how often the outcome then came."""
+        if self.evidence.reserve.scores is None or not self.evidence.has_probabilities or not self.evidence.sample.size:
+            return []
+        own, everyone = map(self._said, self._both)
+        cuts = np.quantile(everyone, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+        own, everyone = cuts.searchsorted(own), cuts.searchsorted(everyone)
+        return [self._calibration(own == part, everyone == part) for part in np.unique(everyone)]
+
+    @property
+    def _both(self) -> tuple[Scored, Scored]:
+        return self.evidence.sampled, self.evidence.reserve
+
+    def _said(self, scored: Scored) -> Floats:
+        """The model's probability of the good outcome or, if there is none, of the class that it gives."""
+        scores: Any = scored.scores
+        return scores[np.arange(len(scores)), scored.predicted if self.good is None else self.good]
+
+    def _calibration(self, in_sample: Mask, in_reserve: Mask) -> tuple[float, Interval]:
+        share = self._share_among(in_sample, in_reserve, self.good, True)
+        if share is None or not in_reserve.any():
+            said = self._said(self.evidence.reserve)[in_reserve]
+            return float(said.mean()) if len(said) else math.nan, UNKNOWN_SHARE
+        return float(self._said(self.evidence.reserve)[in_reserve].mean()), self._widened(share)
+
+    def _mean_cost(self, evidence: AuditData, costs: Floats) -> Interval:
+        sample, sampled, reserve = evidence.sample, evidence.sampled, evidence.reserve
+        unknown = Interval(math.nan, 0, costs.max())
+        if not sample.size:
+            return unknown
+        losses = np.where(sample.answered, costs[sample.labels] * (sample.labels != sampled.predicted), np.nan)
+        guess, everyone = (
+            (self._chances(ours) * (theirs.predicted[:, None] != np.arange(self.n_classes))) @ costs
+            for ours, theirs in zip(self._both, (sampled, reserve), strict=True)
+        )
+        z = Z * evidence.label_inflation
+        found = mean_interval(
+            losses, sample.weights, guess, everyone, lambda mean: mean.interval(z), sampled.people, reserve.people
+        )
+        return found.through(lambda cost: min(max(cost, 0), costs.max())) if found.known else unknown
+
+    def _widened(self, share: PPIProportion | None, z: float = Z) -> Interval:
+        return UNKNOWN_SHARE if share is None else share.interval(z * self.evidence.label_inflation)
 
     def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
         figures = [self.rates(members) for members in groups]
@@ -75,11 +175,10 @@ class ClassificationMetrics:
     def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
         """Every fairness measure between the groups, each worked out when it is called."""
         predicted = informative_classes(self.evidence.task)
-        gaps = {
-            "demographic_parity_gap": partial(widest_gap, [each_group(groups, self.selection, k) for k in predicted])
-        }
+        rates, is_pinned = partial(each_group, groups, self.selection), self.evidence.is_pinned
+        gaps = {"demographic_parity_gap": partial(widest_gap, list(map(rates, predicted)), is_pinned=is_pinned)}
         if self.good is not None:
-            gaps["demographic_parity_ratio"] = partial(lowest_ratio, each_group(groups, self.selection, self.good))
+            gaps["demographic_parity_ratio"] = partial(lowest_ratio, rates(self.good), is_pinned)
             opportunity = each_group(groups, self.error_rate, self.good, True, self.good)
             gaps["equal_opportunity_gap"] = partial(widest_gap, [opportunity])
         gaps["equalized_odds_gap"] = partial(self._odds_gap, groups, predicted)
@@ -165,7 +264,7 @@ class ClassificationMetrics:
             np.asarray(s.plain != s.predicted) for s in (self.evidence.sampled, self.evidence.reserve)
         )
         shares = (figures._share_among(in_sample, in_reserve, None, True) for figures in (plain, self))
-        theirs, ours = (UNKNOWN_SHARE if share is None else share.interval() for share in shares)
+        theirs, ours = map(self._widened, shares)
         # One model is right only where the other is wrong, so their errors add up in full.
         value, low, high = theirs.value - ours.value, theirs.low - ours.high, theirs.high - ours.low
         differ = clustered_share(in_reserve, self.evidence.reserve.people, np.ones(len(in_reserve)))
@@ -179,7 +278,7 @@ class ClassificationMetrics:
 
     def _interval(self, *which: Any) -> tuple[Interval, int, float]:
         share, rows, effect = self._share(*which[:-1])
-        return (UNKNOWN_SHARE if share is None else share.interval(which[-1])), rows, effect
+        return self._widened(share, which[-1]), rows, effect
 
     def _share_of(
         self, members: Members, predicted: int | None, given: bool, true: int | None, is_true: bool

@@ -55,6 +55,10 @@ class Interval:
         """The interval of an increasing function of the figure."""
         return Interval(*(rising(number) for number in vars(self).values()))
 
+    def subtracted_from(self, number: float) -> "Interval":
+        value, low, high, least, most = (number - end for end in vars(self).values())
+        return Interval(value, high, low, most, least)
+
     def parts(self, name: str) -> tuple[str, str]:
         """The value and the interval as text, for the metric ``name``; the second is empty if nothing is known."""
         if not self.known or (self.low, self.high) == (0, 1):
@@ -131,19 +135,21 @@ def _simultaneous(comparisons: int) -> float:
     return NormalDist().inv_cdf(1 - 0.05 / max(comparisons, 2))
 
 
-def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1) -> Interval:
+def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1, is_pinned: bool = False) -> Interval:
     """The greatest difference between two groups in any of the figures.
 
     The greatest of many noisy differences overstates the true one, so the lower end holds for all of them at once.
-    The upper end needs no such allowance: it has only to hold for the pair that truly differs most.
+    The upper end needs no such allowance: it has only to hold for the pair that truly differs most. But if
+    a target pinned the groups together on these very rows, their noise decides which pair that is.
     """
     if len(figures[0](Z)) < 2:
         return Interval(math.nan, 0, ceiling)
     values, _, highs = np.hstack([_differences(figure(Z)) for figure in figures])
     values = values[~np.isnan(values)]
     z = _simultaneous(len(values))
-    low = max(_differences(figure(z))[1].max() for figure in figures)
-    return Interval(values.max() if len(values) else math.nan, max(low, 0), min(highs.max(), ceiling))
+    _, lows, joint_highs = np.hstack([_differences(figure(z)) for figure in figures])
+    high = (joint_highs if is_pinned else highs).max()
+    return Interval(values.max() if len(values) else math.nan, max(lows.max(), 0), min(high, ceiling))
 
 
 def _differences(intervals: Sequence[Interval]) -> NDArray[np.float64]:
@@ -170,8 +176,10 @@ def impact_ratios(rates: ByGroup, comparisons: int | None = None) -> list[Interv
     return [Interval(*each) for each in ends]
 
 
-def lowest_ratio(rates: ByGroup) -> Interval:
-    """The lowest group's rate over the highest's."""
-    count = len(rates(Z))
-    value, low, high, _, _ = np.fmin.reduce(_columns(impact_ratios(rates, count * (count - 1))), axis=1)
+def lowest_ratio(rates: ByGroup, is_pinned: bool = False) -> Interval:
+    """The lowest group's rate over the highest's. ``is_pinned`` is as for :func:`widest_gap`."""
+    pairs = len(rates(Z)) * (len(rates(Z)) - 1)
+    value, low, high, _, _ = np.fmin.reduce(_columns(impact_ratios(rates, pairs)), axis=1)
+    if is_pinned:
+        low = min(low, _lowest_ratios(rates(_simultaneous(pairs))).min())
     return Interval(value, low, high)

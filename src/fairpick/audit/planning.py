@@ -1,7 +1,7 @@
 """Sample-size planning: how wide the audit's intervals will be, before any label is bought.
 
 Each width is the textbook interval's at the expected counts. The factors on top of it are fitted to simulated
-campaigns, and ``benchmarks/audit_coverage.py`` checks them.
+campaigns, and the audit's benchmarks check them.
 """
 
 import math
@@ -28,6 +28,7 @@ from fairpick.models.logistic import Floats
 from fairpick.targets.base import Bound, bounds_of, large_groups
 
 _HELP = 0.95  # from aiming the draw, and from knowing every row's decision
+_LEFT_OUT_WORTH = 0.65  # of a held-out label, for one that was drawn to train the model
 _NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
 
 _USUAL_ACCURACY, _PLANNED_TAILS = 0.75, 4.5
@@ -131,13 +132,21 @@ def required_sample_size(width_at: Callable[[float], float], wanted: float) -> i
 
 @dataclass(frozen=True)
 class Spending:
-    """How the budget divides, and the share of the pool that the audit may draw from."""
+    """How the budget divides, and the share of the pool that the audit may draw from.
+
+    If ``is_left_out``, the audit's labels are the training labels themselves.
+    """
 
     budget: int
     audit_labels: int
     training_labels: int
     audit_share: float
     reserve: float
+    is_left_out: bool = False
+
+    @property
+    def unit(self) -> str:
+        return "labels" if self.is_left_out else "audit labels"
 
 
 @dataclass(frozen=True)
@@ -181,15 +190,15 @@ class Plan:
 
     def __repr__(self) -> str:
         spending = self.spending
-        opening = (
-            f"A budget of {spending.budget:,} gives {count(spending.audit_labels, 'audit label')} and "
-            f"{spending.training_labels:,} for training, on a pool of {count(self.pool_rows, 'row')}."
-        )
+        division = f"{count(spending.audit_labels, 'audit label')} and {spending.training_labels:,} for training"
+        if spending.is_left_out:
+            division = f"{count(spending.audit_labels, 'label')} that both train and audit"
+        opening = f"A budget of {spending.budget:,} gives {division}, on a pool of {count(self.pool_rows, 'row')}."
         table = [["Width of the 95% interval", "Expected", "If hard", f"A width of {self.wanted_width:g} needs"]]
         for name, promise in self.promises.items():
             widths = [_width(width, promise.is_relative) for width in (promise.width, promise.width_if_hard)]
             title = metric(name).title + (", as a share of it" if promise.is_relative else "")
-            table.append([title, *widths, _needs(promise)])
+            table.append([title, *widths, _needs(promise, spending)])
         words = [textwrap.fill(text, 100, break_on_hyphens=False) for text in (*self.findings, self.assumptions)]
         return "\n\n".join([opening, text_table(table), *words])
 
@@ -220,7 +229,8 @@ def make_plan(
 
     # The more of the reserve is labelled, the more often a draw meets a person again.
     drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
-    worth = spending.audit_labels / (1 + (repeats - 1) * drawn_share)
+    each = _LEFT_OUT_WORTH if spending.is_left_out else 1
+    worth = each * spending.audit_labels / (1 + (repeats - 1) * drawn_share)
 
     def promise(forecast: Forecast, wanted: float) -> ExpectedWidth:
         size = worth if forecast.needs_labels else people
@@ -229,7 +239,7 @@ def make_plan(
         rows = needed and math.ceil(needed * repeats)
         if forecast.needs_labels:
             # For a reserve of as many people as labels.
-            labels = needed and math.ceil(needed * (2 - 1 / repeats))
+            labels = needed and math.ceil(needed * (2 - 1 / repeats) / each)
             rows = math.ceil(labels * repeats / spending.reserve) if labels and spending.reserve else None
         widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))
         return ExpectedWidth(next(widths), next(widths), forecast.is_relative, labels, rows)
@@ -239,7 +249,9 @@ def make_plan(
         room = 1 - limit.limit if limit.is_floor else limit.limit
         forecast = figures[limit.metric]
         findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
-    if spending.audit_labels < round(spending.audit_share * spending.budget):
+    if not spending.audit_labels and not spending.audit_share:
+        findings.append("No label would audit. Choose the strategy 'auto' or 'random', or an audit share.")
+    if not spending.is_left_out and spending.audit_labels < round(spending.audit_share * spending.budget):
         findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
     if pool.grouping is not None and not is_evaluated.all():
         names = ", ".join(np.array(pool.grouping.names)[~is_evaluated])
@@ -270,12 +282,12 @@ def _on_target(limit: Bound, room: float, forecast: Forecast, promise: ExpectedW
         clear = metric(limit.metric).format(limit.limit / (1 + promise.width / 2))
         return f"The target needs no labels to check. It will be proved if the {name} comes out below about {clear}."
     opening = f"The target ({name} {bound})"
-    source = "these audit labels" if forecast.needs_labels else "this pool"
+    source = f"these {spending.unit}" if forecast.needs_labels else "this pool"
     if promise.width <= room:
         return f"{opening} can be proved from {source}, if the model meets it with some room."
     doubt = "may not" if promise.width <= 2 * room else "cannot"
-    remedy = f"To prove it takes about {_needs(promise)}"
-    if promise.labels_needed and 0 < spending.audit_share < 1:
+    remedy = f"To prove it takes about {_needs(promise, spending)}"
+    if promise.labels_needed and 0 < spending.audit_share < 1 and not spending.is_left_out:
         remedy += f": a budget of {math.ceil(promise.labels_needed / spending.audit_share):,} at this audit share"
     if promise.rows_needed is None and not promise.labels_needed:
         remedy = "No sample is large enough"
@@ -286,8 +298,8 @@ def _width(width: float, is_relative: bool) -> str:
     return "none" if width == math.inf else f"{width:.0%}" if is_relative else f"{width:.3f}"
 
 
-def _needs(promise: ExpectedWidth) -> str:
+def _needs(promise: ExpectedWidth, spending: Spending) -> str:
     if promise.labels_needed:
         rows = f" and {promise.rows_needed:,} rows" if promise.rows_needed else ", and a reserve"
-        return f"{promise.labels_needed:,} audit labels{rows}"
+        return f"{promise.labels_needed:,} {spending.unit}{rows}"
     return f"{promise.rows_needed:,} unlabelled rows" if promise.rows_needed else "out of reach"

@@ -16,6 +16,7 @@ from fairpick.audit.intervals import Interval, Z, t_quantile
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.models.defaults import base_model
 from fairpick.models.logistic import Floats, sigmoid
 from fairpick.models.training import TrainingSet
 
@@ -33,18 +34,21 @@ _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, 
 _BINS = 64
 
 
+def in_chunks(predict: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[Any]:
+    if len(rows) == 0:  # estimators refuse an empty table
+        return predict(np.zeros(1, np.intp))[:0]
+    return np.concatenate([predict(part) for part in np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)])
+
+
 def auxiliary_predictions(model: Any, pool: Pool, task: Task, rows: Rows) -> Floats:
     """An unconstrained model's probabilities or numbers for rows of the pool."""
-    if len(rows) == 0:  # estimators refuse an empty table
-        return task.expected(model, pool.take([0]))[:0]
-    parts = np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)
-    return np.concatenate([task.expected(model, pool.take(part)) for part in parts])
+    return in_chunks(lambda some: task.expected(model, pool.take(some)), rows)
 
 
 def current_auxiliary(training: TrainingSet, rows: Rows) -> Floats | None:
     """:func:`auxiliary_predictions` of the labels so far; None while there is no model."""
     try:
-        return auxiliary_predictions(training.model, training.pool, training.task, rows)
+        return auxiliary_predictions(base_model(training), training.pool, training.task, rows)
     except NotEnoughLabelsError:
         return None
 
@@ -107,26 +111,26 @@ class PPIMean:
         down, up = (math.sqrt(self.variance) * (reach + stretch * skew) for skew in (-min(skews), max(skews)))
         return Interval(self.value, self.value - down, self.value + up)
 
-    def interval_of_squares(self, earlier: Floats) -> Interval:
+    def interval_of_squares(self, earlier: Floats, z: float = Z) -> Interval:
         """The interval of a mean of squared errors, by a gamma distribution.
 
         A small sample that misses the rare large errors has a low mean and, worse, a low variance too. So the weight
         of the tails is also taken from ``earlier`` squared errors, such as those on the training rows.
         """
         if self.value <= 0:
-            return Interval(0, 0, Z * math.sqrt(self.variance))
+            return Interval(0, 0, z * math.sqrt(self.variance))
         tails, worth = [self.variance / self.value**2 * self.size, _USUAL_TAILS], [self.size, _USUAL_WORTH]
         if earlier.any():
             tails.append(float((earlier / earlier.mean()).var()))
             worth.append(min(len(earlier), _MOST_WORTH))
         usual = float(np.average(tails, weights=worth))
         # A high mean may be one freak row's doing, which the sample's own tails then show.
-        return self.gamma_interval(max(usual, tails[0]), usual)
+        return self.gamma_interval(max(usual, tails[0]), usual, z)
 
-    def gamma_interval(self, tails_for_low: float, tails_for_high: float) -> Interval:
-        above = _gamma_quantile(t_quantile(Z, max(self.size / 2, 1)), tails_for_low / self.size)
+    def gamma_interval(self, tails_for_low: float, tails_for_high: float, z: float = Z) -> Interval:
+        above = _gamma_quantile(t_quantile(z, max(self.size / 2, 1)), tails_for_low / self.size)
         return Interval(
-            self.value, self.value / max(above, 1), self.value / _gamma_quantile(-Z, tails_for_high / self.size)
+            self.value, self.value / max(above, 1), self.value / _gamma_quantile(-z, tails_for_high / self.size)
         )
 
 
@@ -192,7 +196,7 @@ class PPIProportion:
         all_people: People = None,
     ) -> None:
         answered = ~np.isnan(events)
-        chances = sigmoid(_SHIFTS[:, None] + _log_odds(guess))
+        chances = sigmoid(_SHIFTS[:, None] + log_odds(guess))
         noise = chances * (1 - chances)
         seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
         fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
@@ -223,9 +227,14 @@ class PPIProportion:
         return float(np.interp(events, by_shift, self._share, 0, 1))
 
 
+def matching_shift(events: Floats, weights: Floats, guess: Floats) -> float:
+    """The shift of the guessed log odds at which they predict as many events as the weighted sample shows."""
+    return float(np.interp(weights @ events, sigmoid(_SHIFTS[:, None] + log_odds(guess)) @ weights, _SHIFTS))
+
+
 def _shares(guess: Floats) -> tuple[Floats, Floats]:
     """For each shift, the share among these rows, and its variance as an estimate for new rows."""
-    odds = _log_odds(guess)
+    odds = log_odds(guess)
     bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
     sizes = np.bincount(bins)
     chances = sigmoid(_SHIFTS[:, None] + np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
@@ -241,6 +250,6 @@ def _dispersion(events: Floats, weights: Floats, fitted: Floats) -> float:
     return max(1, float((found + one_row) / (expected + one_row)))
 
 
-def _log_odds(chances: Floats) -> Floats:
+def log_odds(chances: Floats) -> Floats:
     chances = chances.clip(1e-4, 1 - 1e-4)
     return np.log(chances / (1 - chances))

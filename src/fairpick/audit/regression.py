@@ -2,43 +2,71 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among
-from fairpick.audit.data import AuditData, Scored, each_group
-from fairpick.audit.intervals import Interval, Z, widest_gap
+from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Scored, each_group
+from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
 from fairpick.audit.pairs import pair_figures, pool_share
-from fairpick.audit.ppi import UNKNOWN_NUMBER, PPIMean, mean_interval, plain_mean
+from fairpick.audit.ppi import UNKNOWN_NUMBER, PPIMean, PPIProportion, mean_interval, plain_mean
 from fairpick.data.groups import Members
 from fairpick.models.logistic import Floats
+
+_UNKNOWN_SIZE = Interval(math.nan, 0, math.inf)
 
 
 class RegressionMetrics:
     """Errors and mean predictions for any union of groups, and the gaps between such unions."""
 
+    achievement = ("rmse", "constant_rmse")
+
     def __init__(self, evidence: AuditData) -> None:
-        self.evidence = evidence
+        self.evidence, self._z = evidence, Z * evidence.label_inflation
 
     def overall(self) -> dict[str, Interval]:
         figures = self.rates(())
         if (plain := self.evidence.without_target()) is not None:
             figures["plain_rmse"] = RegressionMetrics(plain).rmse(())
+        sample, figures["constant_rmse"] = self.evidence.sample, _UNKNOWN_SIZE
+        if sample.size:
+            mean = self.evidence.task.constant(sample.labels[sample.answered], sample.weights[sample.answered])[0]
+            figures["constant_rmse"] = _rmse_of(self.evidence.of_constant(mean), ())
         return figures if self.evidence.closeness is None else figures | pair_figures(self.evidence)
 
     def rates(self, members: Members) -> dict[str, Interval]:
-        return {
+        figures = {
             "rmse": self.rmse(members),
             "mean_error": self.mean_error(members),
             "mean_prediction": self.mean_prediction(members),
         }
+        if self.evidence.covered is not None:
+            figures["interval_coverage"] = self._coverage(self.evidence.covered, members)
+        if (proxy := self.evidence.of_proxy()) is not None:
+            figures["proxy_rmse"] = _rmse_of(proxy, members)
+            figures["proxy_mean_error"] = RegressionMetrics(proxy).mean_error(members)
+        return figures
+
+    def calibration(self) -> list[tuple[float, Interval]]:
+        return []
+
+    def _coverage(self, covered: NDArray[np.bool_], members: Members) -> Interval:
+        sample, chosen = self.evidence.sample, self.evidence.sampled.within(members)
+        if not self.evidence.stands_for(chosen):
+            return UNKNOWN_SHARE
+        events = np.where(sample.answered, covered, np.nan)[chosen]
+        guess, people = np.full(len(events), INTERVAL_LEVEL), among(self.evidence.sampled.people, chosen)
+        return PPIProportion(events, sample.weights[chosen], guess, guess[:0], people).interval(self._z)
 
     def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
         return [self.rates(members) for members in groups]
 
     def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
-        return {"mean_prediction_gap": partial(widest_gap, [each_group(groups, self.mean_prediction)], math.inf)}
+        means = [each_group(groups, self.mean_prediction)]
+        return {"mean_gap": partial(widest_gap, means, math.inf, self.evidence.is_pinned)}
 
     def on_pool(self) -> dict[str, float]:
         return {} if self.evidence.closeness is None else pool_share(self.evidence)
@@ -52,13 +80,13 @@ class RegressionMetrics:
 
     def mean_error(self, members: Members) -> Interval:
         """The prediction less the true value: above 0 where the model says too much."""
-        return self._mean(members, np.positive, lambda mean: mean.interval(Z, self.evidence.train_residuals))
+        return self._mean(members, np.positive, lambda mean: mean.interval(self._z, self.evidence.train_residuals))
 
     def rmse(self, members: Members) -> Interval:
         squares = self._mean(
-            members, np.square, lambda mean: mean.interval_of_squares(self.evidence.train_residuals**2)
+            members, np.square, lambda mean: mean.interval_of_squares(self.evidence.train_residuals**2, self._z)
         )
-        return squares.through(math.sqrt) if squares.known else Interval(math.nan, 0, math.inf)
+        return squares.through(math.sqrt) if squares.known else _UNKNOWN_SIZE
 
     def _mean(
         self, members: Members, loss: Callable[[Floats], Floats], interval: Callable[[PPIMean], Interval]
@@ -77,3 +105,10 @@ class RegressionMetrics:
         return mean_interval(
             losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve), interval, *people
         )
+
+
+def _rmse_of(other: AuditData, members: Members) -> Interval:
+    """Of other predictions than the model's, whose errors have tails of their own."""
+    chosen = other.sampled.within(()) & other.sample.answered
+    errors = (other.sampled.predicted - other.sample.labels)[chosen]
+    return RegressionMetrics(replace(other, train_residuals=errors)).rmse(members)

@@ -4,21 +4,24 @@ import json
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from fairpick import formatting
 from fairpick.audit.classification import ClassificationMetrics
-from fairpick.audit.data import AuditData
+from fairpick.audit.data import HELD_OUT, LEFT_OUT, NO_EVIDENCE, AuditData
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval
 from fairpick.audit.regression import RegressionMetrics
-from fairpick.audit.sampling import Counts
+from fairpick.audit.sampling import ENOUGH_HELD_OUT, Counts
 from fairpick.data.groups import Members, count_by_group
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, text_table
 from fairpick.metrics.registry import metric
-from fairpick.targets.base import Bound, bounds_of, evaluated_groups, large_groups
+from fairpick.targets.base import Bound, large_groups, targets_of
+from fairpick.targets.metric_fairness import pair_rule
+from fairpick.targets.partition import over_phrase, partition
 
 MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
     "met",
@@ -27,6 +30,8 @@ MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
     "cannot tell",
     "no target",
 )
+_WORST_FIRST = (MISSED, CANNOT_TELL, PARTLY_MET, MET)
+_SOURCES = {HELD_OUT: ("audit label", ""), LEFT_OUT: ("label", ", each left out in turn")}
 
 
 def judge(bound: Bound, estimate: Interval) -> str:
@@ -45,6 +50,31 @@ def decide(limit: Bound, of_all: Interval, of_larger: Interval | None) -> tuple[
         return verdict, of_all
     verdict = judge(limit, of_larger)
     return PARTLY_MET if verdict == MET else verdict, of_larger
+
+
+@dataclass(frozen=True)
+class TargetVerdict:
+    """The verdict on one target. ``decisive`` is its figure, without the ``small_groups`` if those cannot be judged."""
+
+    target: str
+    verdict: str
+    limit: Bound
+    decisive: Interval
+    needs_labels: bool
+    small_groups: tuple[str, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return metric(self.limit.metric).in_text + over_phrase(self.limit.over)
+
+    def __str__(self) -> str:
+        name, side = self.limit.metric, "minimum" if self.limit.is_floor else "limit"
+        return f"{self.title} {self.decisive.format(name)}, {side} {metric(name).format(self.limit.limit)}"
+
+    def to_dict(self) -> dict[str, Any]:
+        limit = {"measure": self.limit.metric, "bound": self.limit.limit, "is_floor": self.limit.is_floor}
+        parts = {"limit": limit, "decisive": self.decisive.to_dict(), "small_groups": list(self.small_groups)}
+        return {**vars(self), **parts, "over": list(self.limit.over)}
 
 
 @dataclass(frozen=True)
@@ -70,7 +100,16 @@ class Audit(Mapping[str, Interval]):
     Attributes
     ----------
     verdict : str
-        "met", "met for the larger groups", "missed", "cannot tell" or "no target".
+        "met", "met for the larger groups", "missed", "cannot tell" or "no target". Of several targets, the worst.
+    verdicts : tuple of TargetVerdict
+        One for each target, over its own columns.
+    evidence : str
+        What the figures that need labels rest on: "held out" rows that were never trained on; rows drawn for training,
+        each "left out" in turn; or "none".
+    achievement : (str, str)
+        The names of the figure that the decision rule aims at, and of the same for a constant or a lottery.
+    calibration : tuple of (float, Interval)
+        For each fifth of the rows by the model's probability: its mean, and how often the outcome came.
     provisional : bool
         True until the budget is spent and every row is answered.
     target : str or None
@@ -95,11 +134,17 @@ class Audit(Mapping[str, Interval]):
         What became of the audit's rows.
     uneven_skipping : str or None
         In plain words, if labellers skipped one group more than chance explains.
+    remedy : str or None
+        What to do, if there is no evidence.
     notes : tuple of str
         What a reader must know about the evidence.
     """
 
     verdict: str
+    verdicts: tuple[TargetVerdict, ...]
+    evidence: str
+    achievement: tuple[str, str]
+    calibration: tuple[tuple[float, Interval], ...]
     provisional: bool
     target: str | None
     limit: Bound | None
@@ -112,12 +157,13 @@ class Audit(Mapping[str, Interval]):
     labels: int
     counts: Counts
     uneven_skipping: str | None
+    remedy: str | None
     notes: tuple[str, ...]
 
     def __getitem__(self, name: str) -> Interval:
-        if name not in self.figures:
+        if (key := metric(name).key) not in self.figures:
             raise KeyError(f"The audit has no figure {name!r}. It has {', '.join(self.figures)}.")
-        return self.figures[name]
+        return self.figures[key]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.figures)
@@ -127,22 +173,29 @@ class Audit(Mapping[str, Interval]):
 
     @property
     def headline(self) -> str:
-        """The verdict, its figure, and the accuracy or RMSE, in one line; and any uneven skipping."""
-        return " ".join(filter(None, [self._findings(), self.uneven_skipping]))
+        """The verdicts, their figures, and what the model achieves, in one line; and any uneven skipping."""
+        return " ".join(filter(None, [self._findings(), self.performance, self.uneven_skipping]))
+
+    @property
+    def performance(self) -> str:
+        """What the model achieves under its decision rule, beside what a constant would."""
+        name, blind = self.achievement
+        text = f"{metric(name).title} {self[name].format(name)}"
+        if not self[name].known:
+            return f"{text}."
+        unit, how = _SOURCES[self.evidence]
+        rival = "a lottery" if blind == "constant_precision" else "one answer for everyone"
+        return f"{text}, from {count(self.labels, unit)}{how}; {rival} would get {self[blind].parts(blind)[0]}."
 
     def _findings(self) -> str:
-        main = "accuracy" if "accuracy" in self else "rmse"
-        quality = f"{metric(main).title} {self[main].format(main)}"
-        quality += f", from {count(self.labels, 'audit label')}." if self[main].known else "."
-        if self.verdict == NO_TARGET:
-            return f"No fairness target. {quality}"
-        opening = "Cannot tell if the target is met" if self.verdict == CANNOT_TELL else f"Target {self.verdict}"
-        opening += " (provisional)" if self.provisional else ""
-        if self.limit is None or self.decisive is None:
-            return f"{opening}. {quality}"
-        name, side = self.limit.metric, "minimum" if self.limit.is_floor else "limit"
-        figure = f"{metric(name).title.lower()} {self.decisive.format(name)}"
-        return f"{opening}: {figure}, {side} {metric(name).format(self.limit.limit)}. {quality}"
+        if not self.verdicts:
+            return "No fairness target."
+        several = len(self.verdicts) > 1
+        opening = f"Target{'s' * several} {self.verdict}"
+        if self.verdict == CANNOT_TELL:
+            opening = f"Cannot tell if the {'targets are' if several else 'target is'} met"
+        figures = "; ".join(f"{each}{f' ({each.verdict})' * several}" for each in self.verdicts)
+        return f"{opening}{' (provisional)' * self.provisional}: {figures}."
 
     @property
     def pool_facts(self) -> str:
@@ -161,13 +214,17 @@ class Audit(Mapping[str, Interval]):
         return {
             "headline": self.headline,
             "verdict": self.verdict,
+            "verdicts": [each.to_dict() for each in self.verdicts],
+            "evidence": self.evidence,
+            "achievement": list(self.achievement),
+            "calibration": [{"probability": said, "outcome": found.to_dict()} for said, found in self.calibration],
             "provisional": self.provisional,
             "target": self.target,
             "limit": None
             if self.limit is None
             else dict(zip(("measure", "bound", "is_floor"), self.limit, strict=False)),
             "decisive": None if self.decisive is None else self.decisive.to_dict(),
-            "figures": _plain(self.figures),
+            "figures": _plain(self.figures | {old: self[old] for old in ["mean_prediction_gap"] if old in self}),
             "sensitive": list(self.sensitive),
             "groups": _plain(self.groups),
             "columns": {column: _plain(groups) for column, groups in self.columns.items()},
@@ -175,6 +232,7 @@ class Audit(Mapping[str, Interval]):
             "labels": self.labels,
             "counts": asdict(self.counts),
             "uneven_skipping": self.uneven_skipping,
+            "remedy": self.remedy,
             "notes": list(self.notes),
         }
 
@@ -187,7 +245,7 @@ class Audit(Mapping[str, Interval]):
         tables, groups = [[["On new rows", "Estimate", "95% interval"], *overall]], list(self.groups.items())
         for start in range(0, len(groups), 3):
             names, some = zip(*groups[start : start + 3], strict=True)
-            sizes = ["Rows / audit labels", *(f"{group.rows:,} / {group.labels:,}" for group in some)]
+            sizes = ["Rows / labels", *(f"{group.rows:,} / {group.labels:,}" for group in some)]
             lines = [[metric(n).title, *(group[n].format(n) for group in some)] for n in some[0].figures]
             tables.append([["Group", *names], sizes, *lines])
         return tables
@@ -234,24 +292,37 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         if len(pool.grouping.columns) > 1:
             columns = {column: table(values) for column, values in pool.grouping.by_column().items()}
 
-    def verdict_on(bound: Bound) -> tuple[str, Interval, Bound]:
-        if bound.metric not in figures:
+    def verdict_on(single: Any, bound: Bound) -> TargetVerdict:
+        if (name := metric(bound.metric).key) not in figures:
             raise FairpickError(f"The target bounds {bound.metric!r}, but the audit has only {', '.join(figures)}.")
-        larger: list[Members] = [(code,) for code in np.flatnonzero(is_held).tolist()]
-        of_larger = None
-        if not is_held.all() and (gap := measures.gaps(larger).get(bound.metric)):
-            of_larger = gap() if len(larger) > 1 else UNKNOWN_SHARE
-        return *decide(bound, figures[bound.metric], of_larger), bound
+        described = (evidence.closeness if pair_rule(single) else single).describe()
+        compared = partition(pool, bound.over)
+        everyone, is_held = compared.members, compared.judged if bound.over else single.evaluated_groups(pool)
+        if not everyone or name not in (gaps := measures.gaps(everyone)):
+            return TargetVerdict(described, judge(bound, figures[name]), bound, figures[name], single.needs_labels)
+        is_whole, larger = len(everyone) == pool.n_groups, list(compress(everyone, is_held))
+        of_all = figures[name] if is_whole else gaps[name]()
+        held = of_all if is_held.all() else measures.gaps(larger)[name]() if len(larger) > 1 else UNKNOWN_SHARE
+        if evidence.is_pinned and len(larger) > 2 and bound in evidence.expected and not single.needs_labels:
+            held = Interval(np.clip(evidence.expected[bound], held.low, held.high), held.low, held.high)
+        if is_held.all() and is_whole:
+            figures[name] = held
+        verdict, decisive = decide(bound, held, None) if is_held.all() else decide(bound, of_all, held)
+        small = () if decisive is of_all else tuple(compress(compared.names, ~is_held))
+        return TargetVerdict(described, verdict, bound, decisive, single.needs_labels, small)
 
-    is_held, worst_first = evaluated_groups(target, pool), (MISSED, CANNOT_TELL, PARTLY_MET, MET)
-    verdicts = sorted(map(verdict_on, bounds_of(target)), key=lambda each: worst_first.index(each[0]))
-    verdict, decisive, limit = verdicts[0] if verdicts else (NO_TARGET, None, None)
+    verdicts = [verdict_on(single, bound) for single in targets_of(target) for bound in single.bounds()]
+    worst = min(verdicts, key=lambda each: _WORST_FIRST.index(each.verdict), default=None)
     return Audit(
-        verdict=verdict,
+        verdict=NO_TARGET if worst is None else worst.verdict,
+        verdicts=tuple(verdicts),
+        evidence=evidence.kind,
+        achievement=measures.achievement,
+        calibration=tuple(measures.calibration()),
         provisional=provisional,
-        target=None if target is None else target.describe(),
-        limit=limit,
-        decisive=decisive,
+        target="; and ".join(dict.fromkeys(each.target for each in verdicts)) or (target and target.describe()),
+        limit=worst and worst.limit,
+        decisive=worst and worst.decisive,
         figures=figures,
         groups=groups,
         sensitive=pool.grouping.columns if pool.grouping else (),
@@ -260,7 +331,22 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         labels=int(sample.answered.sum()),
         counts=sample.counts,
         uneven_skipping=evidence.uneven_skipping,
+        remedy=_remedy(evidence),
         notes=tuple(_notes(evidence, groups)),
+    )
+
+
+def _remedy(evidence: AuditData) -> str | None:
+    if evidence.kind != NO_EVIDENCE:
+        return None
+    reserve, how = evidence.sample.counts.reserve, "by the strategy 'auto' or 'random'"
+    if reserve == len(evidence.pool):
+        how = "those that it asks for"
+    elif reserve:
+        how += ", or for the audit alone (purpose='audit', --audit-share)"
+    return (
+        "The audit has no labels yet that speak for other rows, so the figures that need them are unknown. "
+        f"Label rows that are drawn at random: {how}."
     )
 
 
@@ -278,21 +364,27 @@ def _notes(evidence: AuditData, groups: dict[str, GroupFigures]) -> list[str]:
         if evidence.task.regression
         else "are widened to hold whatever the missing labels are"
     )
-    if not evidence.stands_for(evidence.sample.answered):
-        remedy = "yet" if counts.reserve else "because no rows were reserved for it"
-        notes.append(f"The audit has no labels {remedy}, so the figures that need them are unknown.")
+    row, frame = ("drawn row", "row") if evidence.is_left_out else ("audit row", "reserved row")
+    notes += filter(None, [_remedy(evidence)])
+    if evidence.kind == LEFT_OUT:
+        notes.append("The labels also trained the model, so each is predicted as if it had been left out.")
+    if evidence.unused_labels:
+        notes.append(
+            f"Not used: {count(evidence.unused_labels, 'held-out label')}. With {ENOUGH_HELD_OUT}, the audit would "
+            "rest on those alone."
+        )
     if counts.skipped:
-        notes.append(f"Labellers skipped {count(counts.skipped, 'audit row')}. The intervals {either_way}.")
+        notes.append(f"Labellers skipped {count(counts.skipped, row)}. The intervals {either_way}.")
     if counts.passed_over:
         notes.append(
-            f"Labellers left {count(counts.passed_over, 'audit row')} unanswered and went on to later ones. "
+            f"Labellers left {count(counts.passed_over, row)} unanswered and went on to later ones. "
             f"Until the answers come, the intervals {either_way}."
         )
-    if waiting := counts.pending + counts.released - counts.passed_over:
-        notes.append(f"Not counted, since no answer is back: {count(waiting, 'audit row')}.")
+    if (waiting := counts.pending + counts.released * (not evidence.is_left_out) - counts.passed_over) > 0:
+        notes.append(f"Not counted, since no answer is back: {count(waiting, row)}.")
     if counts.unasked:
         notes.append(
-            f"Answered without being drawn: {count(counts.unasked, 'reserved row')}. "
+            f"Answered without being drawn at random: {count(counts.unasked, frame)}. "
             "Each counts for itself alone, not as part of the random sample."
         )
     if small := [f"{name} ({count(group.rows, 'row')})" for name, group in groups.items() if group.too_small]:

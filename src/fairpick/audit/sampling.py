@@ -1,4 +1,4 @@
-"""The audit's importance sample: its draw by Neyman allocation, and its LURE weights from the history."""
+"""The audit's importance sample: the held-out rows, drawn by Neyman allocation, or the rows drawn for training."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,11 +12,13 @@ from fairpick.audit.ppi import fit_temperature, temperature_scale
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.history import Event, History, Status
+from fairpick.metrics.weights import lure_weights
 from fairpick.models.logistic import Floats
 
 _CANDIDATES = 2000  # at least; a random subset, so that a draw costs the same on a pool of any size
 _EVEN_SHARE = 0.1  # of the chance, spread evenly: no row can stand for more than 1 / this times its due
 _RARE = 0.02  # a smaller share of the rows earns a group no more attention
+ENOUGH_HELD_OUT, _ENOUGH_SHARE = 30, 0.1
 _FOCUS = {False: 0.15, True: 0.6}  # on comparing groups rather than on accuracy, by whether the target needs labels
 
 
@@ -74,18 +76,18 @@ def neyman_scores(
 
 @dataclass(frozen=True)
 class Counts:
-    """What became of the reserve.
+    """What became of the rows that the audit rests on.
 
     Attributes
     ----------
     reserve : int
-        Rows set aside at the start.
+        The rows that were drawn from: those set aside at the start or, for left-out evidence, all the others.
     labelled, skipped, pending, released : int
         The rows that were drawn, by their state now.
     passed_over : int
         Pending or released rows that were left while later ones were answered. They are treated as skipped.
     unasked : int
-        Reserved rows that were labelled or skipped without being drawn.
+        Rows among them that were labelled or skipped without being drawn at random.
     """
 
     reserve: int
@@ -112,6 +114,8 @@ class Sample:
     labels : array
         Class codes or numbers; 0 where there is no answer.
     counts : Counts
+    is_census : bool
+        Whether it holds every row that could be drawn.
     """
 
     rows: Rows
@@ -120,50 +124,100 @@ class Sample:
     answered: NDArray[np.bool_]
     labels: NDArray[Any]
     counts: Counts
+    is_census: bool
 
     @classmethod
-    def of(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
+    def held_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
+        """The rows that were asked for the audit. They stand for the reserve."""
         asks = [ask for ask in ledger.asks.values() if ask.purpose == "audit"]
-        counted = _counted(asks, ledger)
-        touched = np.flatnonzero(reserved & (ledger.status != Status.FREE.value))
-        unasked = np.setdiff1d(touched, [ask.row for ask in asks])
-        size = int(np.count_nonzero(reserved))
-        weights = lure_weights(counted, size - len(unasked))
-        rows = np.array([*(ask.row for ask in counted), *unasked], np.intp)
+        counted, unasked, size = _counted(asks, ledger), _others(ledger, reserved, asks), np.count_nonzero(reserved)
+        weights = np.append(_weights(counted, size - len(unasked)), np.ones(len(unasked)))
+        return cls._of(ledger, task, asks, counted, unasked, weights, int(size))
+
+    @classmethod
+    def left_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
+        """The rows that a strategy drew with recorded chances, and its other labels. They stand for the pool."""
+        asks = [ask for ask in ledger.asks.values() if ask.purpose == "train" and _has_chance(ask)]
+        # Training reaches the reserve only once it has had every other row, and those speak for the pool alone.
+        asks = sorted((ask for ask in asks if not reserved[ask.row]), key=lambda ask: ask.round or 0)
+        # A batch is in random order, so its first part is a sample too. Nobody is offered the rest again.
+        counted = [
+            ask for batch in _batches(_counted(asks, ledger)) for ask in _up_to_last_answer(batch, ledger) or batch
+        ]
+        others, size = _others(ledger, ~reserved, asks), int(np.count_nonzero(~reserved))
+        # A row that was taken out in another way is missing only from the draws after it: the earlier stand for it.
+        first = {event.row: i for i, event in reversed(list(enumerate(ledger.events)))}
+        times = np.sort([first[ask.row] for ask in counted])
+        own = 1 - np.searchsorted(times, [first.get(row, -1) for row in others.tolist()]) / max(len(times), 1)
+        weights = np.append(_weights(counted, size - own.sum()), own)
+        if len(weights) == size:
+            weights[:] = 1
+        # The reserve is a random part of the rows that had no label at the start, so the rest speak for it too.
+        is_known = np.append(np.zeros(len(counted), bool), np.isin(others, list(ledger.known)))
+        weights[~is_known] *= (len(reserved) - is_known.sum()) / max(size - is_known.sum(), 1)
+        return cls._of(ledger, task, asks, counted, others, weights, size)
+
+    @classmethod
+    def _of(
+        cls,
+        ledger: History,
+        task: Task,
+        asks: list[Event],
+        counted: list[Event],
+        others: Rows,
+        weights: Floats,
+        size: int,
+    ) -> "Sample":
+        kept = np.flatnonzero(weights > 0)
+        rows = np.array([*(ask.row for ask in counted), *others], np.intp)[kept]
         answered = ledger.status[rows] == Status.LABELLED
         told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
         labels = np.zeros(len(rows), told.dtype)
         labels[answered] = told
         states = np.bincount(ledger.status[[ask.row for ask in asks]], minlength=len(Status)).tolist()
         released, pending, labelled, skipped = states
-        counts = Counts(size, labelled, skipped, pending, released, len(counted) - labelled - skipped, len(unasked))
-        drawn = np.arange(len(rows)) < len(counted)
-        return cls(rows, np.append(weights, np.ones(len(unasked))), drawn, answered, labels, counts)
+        counts = Counts(size, labelled, skipped, pending, released, len(counted) - labelled - skipped, len(others))
+        return cls(rows, weights[kept], kept < len(counted), answered, labels, counts, len(rows) == size)
 
     @property
-    def is_census(self) -> bool:
-        """Whether it holds every row of the reserve."""
-        return len(self.rows) == self.counts.reserve
+    def size(self) -> int:
+        """How many of its labels speak for other rows."""
+        return int(np.count_nonzero(self.answered & (self.drawn | self.is_census)))
+
+
+def is_enough(held_out: int, left_out: int) -> bool:
+    """Whether so many held-out labels make the audit alone, beside so many that could each be left out.
+
+    They do, unless they are both few and far fewer. Only their numbers decide, never what they say.
+    """
+    return held_out >= min(ENOUGH_HELD_OUT, _ENOUGH_SHARE * left_out)
+
+
+def _has_chance(ask: Event) -> bool:
+    return {"chance", "among"} <= (ask.note or {}).keys()
+
+
+def _others(ledger: History, frame: NDArray[np.bool_], asks: list[Event]) -> Rows:
+    """The rows of the frame that were answered without one of these asks."""
+    return np.setdiff1d(np.flatnonzero(frame & (ledger.status >= Status.LABELLED.value)), [ask.row for ask in asks])
+
+
+def _batches(asks: list[Event]) -> list[list[Event]]:
+    return [list(batch) for _, batch in groupby(asks, lambda ask: ask.round)]
+
+
+def _up_to_last_answer(asks: list[Event], ledger: History) -> list[Event]:
+    back = [i for i, ask in enumerate(asks, 1) if ledger.status[ask.row] in (Status.LABELLED, Status.SKIPPED)]
+    return asks[: max(back, default=0)]
 
 
 def _counted(asks: list[Event], ledger: History) -> list[Event]:
     """The draws that make the sample. Rows that are merely not back yet do not; rows that were passed over do."""
-
-    def is_back(ask: Event) -> bool:
-        return ledger.status[ask.row] in (Status.LABELLED, Status.SKIPPED)
-
-    last = max((i for i, ask in enumerate(asks) if is_back(ask)), default=-1)
-    batches = [list(batch) for _, batch in groupby(asks[: last + 1], lambda ask: ask.round)]
-    return [ask for batch in batches if len(batch) == 1 or any(map(is_back, batch)) for ask in batch]
+    batches = _batches(_up_to_last_answer(asks, ledger))
+    return [ask for batch in batches if len(batch) == 1 or _up_to_last_answer(batch, ledger) for ask in batch]
 
 
-def lure_weights(asks: list[Event], size: int) -> Floats:
-    """How many of ``size`` rows each draw stands for.
-
-    Each draw gives an unbiased estimate for the rows that were left at that moment, whatever aimed it. These are the
-    weights of Farquhar, Gal and Rainforth's LURE, which combine those estimates and level out as the reserve empties.
-    """
+def _weights(asks: list[Event], size: float) -> Floats:
     notes = [ask.note or {"chance": 1 / size, "among": size} for ask in asks]
     chance, among = (np.array([note[key] for note in notes], np.float64) for key in ("chance", "among"))
-    unseen = np.minimum((size - len(asks)) / np.maximum(among - 1, 1), 1)
-    return (1 + unseen * (1 / (chance * among) - 1)) * size / max(len(asks), 1)
+    return lure_weights(chance, among, size)

@@ -1,7 +1,7 @@
 """The one table of metrics: what each is called in an audit and in a simulation's results, and how it reads."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fairpick.formatting import number, percent, share
@@ -64,7 +64,25 @@ _TABLE = (
     _accuracy("balanced_accuracy", "Balanced accuracy", "Accuracy within each class, averaged over the classes."),
     _accuracy("worst_group_accuracy", "Worst group's accuracy", "Accuracy in the group that is served worst."),
     Metric("accuracy_cost", "Accuracy given up for the target"),
-    Metric("true_positive_rate", "True-positive rate", higher_is_better=True),
+    Metric("constant_accuracy", "Accuracy of a constant"),
+    Metric("constant_precision", "Precision of a lottery"),
+    Metric("mean_cost", "Mean cost", unit="label"),
+    Metric("constant_cost", "Mean cost of a constant", unit="label"),
+    Metric("auc", "AUC", "How often a row with the outcome scores above a row without it.", higher_is_better=True),
+    Metric(
+        "precision",
+        "Precision",
+        "Of the rows that are given the outcome, the share that have it.",
+        higher_is_better=True,
+    ),
+    Metric("proxy_error", "Proxy label wrong"),
+    Metric(
+        "true_positive_rate",
+        "True-positive rate",
+        "Of the rows that have the outcome, the share that are given it.",
+        "recall",
+        higher_is_better=True,
+    ),
     Metric("false_positive_rate", "False-positive rate"),
     Metric("demographic_parity_gap", "Parity gap", f"{_WIDEST} how often they get a decision.", "parity_gap"),
     Metric(
@@ -91,10 +109,14 @@ _TABLE = (
     Metric("parity_gap_all_groups", "Parity gap, all groups", "The parity gap with the smallest groups counted too."),
     Metric("rmse", "RMSE", "The root of the mean squared error, in the label's units.", unit="label"),
     Metric("plain_rmse", "RMSE without the target", unit="label"),
+    Metric("constant_rmse", "RMSE of a constant", unit="label"),
+    Metric("proxy_rmse", "Proxy label's RMSE", unit="label"),
+    Metric("proxy_mean_error", "Proxy label's mean error", unit="label"),
+    Metric("interval_coverage", "Coverage of 90% intervals"),
     Metric("mae", "Mean absolute error", "The average size of an error, in the label's units.", unit="label"),
     Metric("mean_error", "Mean error", unit="label"),
     Metric("mean_prediction", "Mean prediction", unit="label"),
-    Metric("mean_prediction_gap", "Mean prediction gap", f"{_WIDEST} their average predictions.", unit="label"),
+    Metric("mean_gap", "Mean prediction gap", f"{_WIDEST} their average predictions.", unit="label"),
     Metric(
         "unfair_share",
         "Unfair share of pairs",
@@ -112,9 +134,16 @@ _TABLE = (
     ),
 )
 METRICS = {name: each for each in _TABLE for name in (each.key, each.column)}
+METRICS["mean_prediction_gap"] = METRICS["mean_gap"]  # its released name
 
 
 def metric(name: str) -> Metric:
-    """The metric with this key or column. Any other, such as the recall of one class, is a proportion of that name."""
+    """The metric with this key or column. Any other, such as the recall of one class, is a proportion of that name.
+
+    A metric over some of the sensitive columns names them after a colon, as in "parity_gap: sex".
+    """
+    whole, _, over = name.partition(": ")
+    if over and whole in METRICS:
+        return replace(METRICS[whole], key=name, column=name, title=f"{METRICS[whole].title} by {over}")
     title = name[0].upper() + (name[1:] if " " in name else name[1:].replace("_", " "))
     return METRICS.get(name) or Metric(name, title, in_percent=1 if name.startswith(RATE) else None)

@@ -46,4 +46,6 @@ def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
     scores = scores + predictor.gain * (training.left_out - base.scores(training.block))
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
+    if predictor.calibration is None and predictor.base is not None:  # the estimator's own probabilities stand
+        logits = training.left_out
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))

@@ -4,7 +4,7 @@ import shlex
 import textwrap
 from collections import Counter
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
 from fairpick.campaign import Campaign
@@ -19,12 +19,13 @@ from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
+    from fairpick.audit.outlook import Outlook
 
 
 _COUNTED = {"labelled": Status.LABELLED, "skipped": Status.SKIPPED, "pending": Status.PENDING}
 _KINDS = {"told": "labelled", "skipped": "skipped"}
 _GROUP_FIGURES = ("selection_rate", "mean_prediction", "accuracy", "rmse")
-_WIDTH = 100
+_WIDTH, _NEXT_LABELS = 100, 100
 
 
 @dataclass(kw_only=True, repr=False)
@@ -41,12 +42,17 @@ class Summary:
         The number of labels of each class.
     groups, labellers : dict
         The three counts by name. A group also has its ``rows`` in the pool. "" stands for no labeller's name.
-    target : str or None
+    target, decision : str or None
+        The fairness target and the decision rule, if one was chosen.
+    directions : dict
+    keep_directions : bool
     model : str or None
         The model's own account.
     problem : str or None
         Why there is no model.
     audit : Audit or None
+    outlook : Outlook or None
+        What the next 100 labels are likely to buy.
     columns : dict
         How each column is read.
     next_step : str
@@ -67,16 +73,21 @@ class Summary:
     labellers: dict[str, dict[str, int]]
     columns: dict[str, str]
     target: str | None
+    decision: str | None = None
+    directions: dict[str, str] = field(default_factory=dict)
+    keep_directions: bool = False
     model: str | None = None
     problem: str | None = None
     audit: "Audit | None" = None
+    outlook: "Outlook | None" = None
     next_step: str = ""
     _good_outcome: Any = field(default=None)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON values."""
         public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
-        return {**public, "audit": None if self.audit is None else self.audit.to_dict()}
+        audit = None if self.audit is None else self.audit.to_dict()
+        return {**public, "audit": audit, "outlook": self.outlook and asdict(self.outlook)}
 
     def __repr__(self) -> str:
         known = f" Another {self.known:,} were known at the start." if self.known else ""
@@ -85,6 +96,12 @@ class Summary:
             f"Spent {self.spent:,} of {self.budget:,}: {self.spent - self.skipped - self.pending:,} labelled, "
             f"{self.skipped:,} skipped, {self.pending:,} pending. {self.remaining:,} to go.{known}",
         ]
+        if self.decision and not self.model:  # the account has it too
+            lines.append(f"Decision rule: {self.decision}.")
+        if self.directions:
+            lines.append(f"Directions: {', '.join(f'{name} {way}' for name, way in self.directions.items())}.")
+        if self.keep_directions:
+            lines.append("No target may reverse an effect that the labels establish.")
         if self.classes and self.labelled:
             lines.append(f"Labels: {', '.join(f'{count:,} × {name}' for name, count in self.classes.items())}.")
         blocks = [_wrapped(lines)]
@@ -97,6 +114,7 @@ class Summary:
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
             findings = [self.audit.headline, *(line for line in findings if line != self.audit.uneven_skipping)]
+            findings += filter(None, [self.audit.remedy if self.labelled else None, str(self.outlook or "")])
         blocks.append(_wrapped(findings))
         return "\n\n".join(filter(None, [*blocks, f"Next: {self.next_step}"]))
 
@@ -135,6 +153,9 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         labellers=_by_labeller(store),
         columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
+        decision=rule.describe() if (rule := from_json(choices["decision"])) else None,
+        directions=dict(choices["directions"] or {}),
+        keep_directions=choices["keep_directions"],
         _good_outcome=store.task.good_outcome,
     )
     is_unreachable = False
@@ -143,11 +164,20 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
             with campaign as learner:
                 summary.model = str(learner._fitted().account) if isinstance(learner, ActiveLearner) else None
                 summary.audit = learner.audit()
+                summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
     on_page = sum(map(is_from_page, store.held()))
     summary.next_step = _next_step(summary, on_page, is_unreachable, exports=settings.predictions_column is None)
     return summary
+
+
+def _outlook(audit: "Audit", summary: Summary, learner: Campaign) -> "Outlook | None":
+    from fairpick.audit.outlook import outlook
+
+    training = learner._training() if isinstance(learner, ActiveLearner) else None
+    more = min(_NEXT_LABELS, summary.pool_rows - summary.labelled - summary.skipped)
+    return outlook(audit, training, summary.labelled, more) if more else None
 
 
 def _by_group(store: EventStore, rows: dict[str, Any]) -> dict[str, dict[str, int]]:

@@ -95,13 +95,13 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, learner, four_fifths, protected),
+        verdict=words.verdict(audit, learner, four_fifths, protected, account),
         subject=_subject(learner, audit, project),
         good_outcome=learner.task.good_outcome,
         audit=audit,
         four_fifths=four_fifths,
         protected=protected,
-        cost=words.cost(audit, account, _yardstick(evidence)),
+        cost=words.cost(audit, account),
         tradeoff=ours.tradeoff(limits).to_dicts() if ours and limits and not audit.uneven_skipping else [],
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
@@ -126,21 +126,16 @@ def _subject(learner: Campaign, audit: Audit, project: Project | None) -> dict[s
     if not isinstance(learner, ActiveLearner):
         column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
         return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
-    usual = "ridge regression" if task.regression else "logistic regression"
-    kind = usual if learner.estimator is None else type(learner.estimator).__name__
+    if not task.regression:
+        facts["Decision rule"] = "the fewest errors" if learner.decision is None else learner.decision.describe()
+    if learner.directions:
+        facts["Directions"] = ", ".join(f"{name} {way}" for name, way in learner.directions.items())
+    kind = "a Bayesian additive model" if learner.estimator is None else type(learner.estimator).__name__
     facts["Model"] = f"{kind}, trained on {count(len(learner._training().rows), 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next
         with contextlib.suppress(FairpickError):  # a user's own target may give a rule that no file can hold
             facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner._fitted()).encode()).hexdigest()
     return facts
-
-
-def _yardstick(evidence: AuditData) -> float | None:
-    """The accuracy or RMSE of one answer for everyone, by the audit's labels."""
-    sample = evidence.sample
-    if not evidence.stands_for(sample.answered) or evidence.uneven_skipping:
-        return None
-    return evidence.task.constant(sample.labels[sample.answered], sample.weights[sample.answered])[1]
 
 
 def _pairs(evidence: AuditData, project: Project | None, read: list[str], is_ours: bool) -> list[dict[str, Any]]:

@@ -1,10 +1,10 @@
 """The sentences of the compliance report, for a reader who is no statistician."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from fairpick.audit.data import AuditData
-from fairpick.audit.result import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, Audit
+from fairpick.audit.data import LEFT_OUT, AuditData
+from fairpick.audit.result import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, Audit, TargetVerdict
 from fairpick.audit.traits import FEWEST_PEOPLE, Trait
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
@@ -18,6 +18,14 @@ from fairpick.project.project import Project
 TONES = {MET: "good", PARTLY_MET: "unsure", MISSED: "bad", CANNOT_TELL: "unsure", NO_TARGET: ""}
 _LONGEST_CELL, _MOST_DIFFERENCES, _MOST_NAMES = 40, 8, 6
 _SUPERSEDED = ("Too small to judge", "until audited")  # the audit has its own word on these notes of a model
+_SETTINGS = {
+    "fairness": "target",
+    "budget": "budget",
+    "decision": "decision rule",
+    "directions": "list of directions",
+    "keep_directions": "keeping of directions",
+    "strategy": "strategy",
+}
 _OPENINGS = {
     MET: "The model meets its fairness target",
     PARTLY_MET: "The model meets its fairness target for the larger groups; others are too small to judge",
@@ -28,29 +36,28 @@ _OPENINGS = {
 
 
 def verdict(
-    audit: Audit, learner: Campaign, four_fifths: dict[str, dict[str, str]], protected: dict[str, Trait]
+    audit: Audit,
+    learner: Campaign,
+    four_fifths: dict[str, dict[str, str]],
+    protected: dict[str, Trait],
+    account: ModelSummary | None,
 ) -> list[str]:
     """The verdict in a sentence, then why."""
-    lines = [_OPENINGS[audit.verdict] + "."]
+    several, opening = len(audit.verdicts) > 1, _OPENINGS[audit.verdict]
+    if several:
+        opening = opening.replace(
+            "its fairness target", f"{'one or more' if audit.verdict == MISSED else 'all'} of its targets"
+        )
+    lines = [opening + "."]
     if audit.uneven_skipping:
         lines = [f"{lines[0]} The labels may be biased.", audit.uneven_skipping]
-    if audit.limit is not None and audit.decisive is not None:
-        name, figure = audit.limit.metric, audit.decisive
-        title, (value, interval) = metric(name).title.lower(), figure.parts(name)
-        found = f"On new rows the {title} is about {value}, and with 95% confidence {interval}."
-        reason = {
-            MISSED: "All of that range is beyond the limit.",
-            CANNOT_TELL: "That range holds values on both sides of the limit.",
-        }.get(audit.verdict, "All of that range is within the limit.")
-        lines.append(f"The target: {audit.target}.")
-        lines.append(f"{found} {reason}" if interval else f"There is too little evidence to measure the {title}.")
-        if audit.verdict == CANNOT_TELL:
-            lack = "audit labels" if learner.fairness and learner.fairness.needs_labels else "unlabelled rows"
-            lack += "" if learner.pool.people is None else ", of new people,"
-            lines[-1] += f" More {lack} would narrow it down."
-    small = [name for name, group in audit.groups.items() if group.too_small]
-    if small and audit.limit is not None and audit.decisive != audit[audit.limit.metric]:
-        lines.append(f"That leaves out the groups that are too small to judge: {', '.join(small)}.")
+    for each in audit.verdicts:
+        lines.append(f"{each.verdict.capitalize() if several else 'The target'}: {each.target}.")
+        lines += _reasons(each, audit, learner)
+    if audit[audit.achievement[0]].known:
+        lines.append(f"What the model achieves: {audit.performance}")
+    if reversed_effects := getattr(account, "reversed_effects", ()):
+        lines.append(f"To meet the target, the model reverses what the labels show of {', '.join(reversed_effects)}.")
     below = [f"{name} ({by})" for by, found in four_fifths.items() for name, said in found.items() if said == MISSED]
     if below:
         more = f", and {len(below) - _MOST_NAMES:,} more" if len(below) > _MOST_NAMES else ""
@@ -61,6 +68,24 @@ def verdict(
         unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
         lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
     return lines
+
+
+def _reasons(found: TargetVerdict, audit: Audit, learner: Campaign) -> Iterator[str]:
+    value, interval = found.decisive.parts(found.limit.metric)
+    reason = {
+        MISSED: "All of that range is beyond the limit.",
+        CANNOT_TELL: "That range holds values on both sides of the limit.",
+    }.get(found.verdict, "All of that range is within the limit.")
+    line = f"On new rows the {found.title} is about {value}, and with 95% confidence {interval}. {reason}"
+    if not interval:
+        line = f"There is too little evidence to measure the {found.title}."
+    if found.verdict == CANNOT_TELL:
+        labels = "labels" if audit.evidence == LEFT_OUT else "audit labels"
+        lack = labels if found.needs_labels else "unlabelled rows"
+        line += f" More {lack}{'' if learner.pool.people is None else ', of new people,'} would narrow it down."
+    yield line
+    if found.small_groups:
+        yield f"That leaves out the groups that are too small to judge: {', '.join(found.small_groups)}."
 
 
 def tone(audit: Audit, has_outlying_labels: bool) -> str:
@@ -79,7 +104,7 @@ def trait(name: str, found: Trait) -> str:
     return use if found.values else f"{use} No value of it is held by {FEWEST_PEOPLE} people, so there are no figures."
 
 
-def cost(audit: Audit, account: ModelSummary | None, yardstick: float | None) -> list[str]:
+def cost(audit: Audit, account: ModelSummary | None) -> list[str]:
     """What the target cost, and what a model that says the same to everyone would score."""
     lines = []
     if (lost := audit.get("accuracy_cost")) is not None and lost.known:
@@ -98,13 +123,11 @@ def cost(audit: Audit, account: ModelSummary | None, yardstick: float | None) ->
             else ""
         )
         lines += filter(None, [scope + " ".join(account.figures())])
-    if yardstick is not None:
-        score = (
-            f"an RMSE of about {metric('rmse').format(yardstick)}"
-            if "rmse" in audit
-            else f"about {yardstick:.0%} right"
-        )
-        lines.append(f"For scale: giving everyone the same answer is perfectly even, and would get {score}.")
+    name, blind = audit.achievement
+    if audit[blind].known and not audit.uneven_skipping:
+        rival = "a lottery" if blind == "constant_precision" else "giving everyone the same answer"
+        figure = f"its {metric(name).in_text} would be {audit[blind].format(blind)}"
+        lines.append(f"For scale: {rival} is perfectly even, and {figure}.")
     return lines
 
 
@@ -127,35 +150,41 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
     else:
         trained = history.rows(Status.LABELLED, "train").tolist()
         picked, known = sum(row in history.asks for row in trained), sum(row in history.known for row in trained)
-        strategy = project.settings.strategy_name if project else type(learner.strategy).__name__
+        strategy = project.strategy_name if project else type(learner.strategy).__name__
         origins = {
             f'picked by the strategy "{strategy}"': picked,
             "known at the start": known,
             "given without being asked for": max(len(trained) - picked - known, 0),
         }
         listed = "; ".join(f"{'all' if n == len(trained) else f'{n:,}'} {origin}" for origin, n in origins.items() if n)
-        lines.append(
-            f"The model was trained on {count(len(trained), 'label')}: {listed}. Rows that are picked to teach a "
-            "model are unlike other rows, so they are no test of it."
-        )
-        lines.append(
-            f"Before that, {count(counts.reserve, 'row')} were set aside at random. Training never asks for them."
-        )
+        lines.append(f"The model was trained on {count(len(trained), 'label')}: {listed}.")
+        if audit.evidence == LEFT_OUT:
+            lines.append(
+                "The evidence is cross-validated, not a pure hold-out: the same labels test the model, each predicted "
+                "as if it had been left out. The ranges are a little wider to allow for that."
+            )
+        elif counts.reserve:
+            lines.append(
+                f"Before that, {count(counts.reserve, 'row')} were set aside at random for a pure hold-out: the "
+                "figures that need labels rest on those alone."
+            )
     if drawn := counts.labelled + counts.skipped + counts.pending + counts.released:
+        who, use = ("strategy", "") if audit.evidence == LEFT_OUT else ("audit", " The model never learns from them.")
         lines.append(
-            f"The audit drew {count(drawn, 'row')} at random from {counts.reserve:,}: {counts.labelled:,} labelled, "
-            f"{counts.skipped:,} skipped and {counts.pending + counts.released:,} unanswered. The model never learns "
-            "from them. Rows that tell more had a higher chance, which is on record and allowed for."
+            f"The {who} drew {count(drawn, 'row')} at random from {counts.reserve:,}: {counts.labelled:,} labelled, "
+            f"{counts.skipped:,} skipped and {counts.pending + counts.released:,} unanswered.{use} Each row's chance "
+            "is on record, and allowed for."
         )
-    if corrected := _corrected(learner):
-        lines.append(f"The answers of {count(corrected, 'audit row')} were changed after they were first given.")
+    if corrected := _corrected(learner, audit.evidence == LEFT_OUT):
+        rows = count(corrected, "row" if audit.evidence == LEFT_OUT else "audit row")
+        lines.append(f"The answers of {rows} were changed after they were first given.")
     return lines
 
 
-def _corrected(learner: Campaign) -> int:
+def _corrected(learner: Campaign, is_left_out: bool) -> int:
     first: dict[int, Any] = {}
     for event in learner._history.events:
-        if event.kind in ("told", "skipped") and learner._history.is_audit(event.row):
+        if event.kind in ("told", "skipped") and learner._history.is_audit(event.row) != is_left_out:
             first.setdefault(event.row, event.label)
     return sum(label != learner._history.labels.get(row) for row, label in first.items())
 
@@ -167,7 +196,7 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
     lines = list(dict.fromkeys(lines))
     if project is not None:
         changes = [entry for entry in project.entries() if entry.kind == "changed"]
-        for setting, name in (("fairness", "target"), ("budget", "budget")):
+        for setting, name in _SETTINGS.items():
             if days := sorted({entry.at[:10] for entry in changes if setting in (entry.note or {})}):
                 lines.append(
                     f"The {name} was changed on {', '.join(days)}. If that was done after seeing results, the verdict "
@@ -175,7 +204,7 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
                 )
     if isinstance(learner, Auditor):
         lines.append("If the model was trained on any of these rows, the figures flatter it.")
-    elif learner._history.known:
+    elif learner._history.known and audit.evidence != LEFT_OUT:
         lines.append("The audit stands for the rows that had no label at the start. Those that had one may differ.")
     return [
         *lines,
@@ -203,7 +232,7 @@ def differences(cells: dict[str, list[Any]]) -> str:
 
 
 def fairness_metrics(audit: Audit) -> list[str]:
-    return [name for name in audit if metric(name).meaning and name not in ("accuracy", "rmse")]
+    return [name for name in audit if name.endswith(("_gap", "_ratio")) or name.startswith("unfair_")]
 
 
 def named(figures: Iterable[str], prefix: str) -> list[str]:

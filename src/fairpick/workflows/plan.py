@@ -7,6 +7,7 @@ import numpy as np
 
 from fairpick._validation import check_float, check_int
 from fairpick.audit.planning import Plan, Spending, make_plan
+from fairpick.audit.sampling import is_enough
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
@@ -43,7 +44,8 @@ def plan(
     campaign : Project, ActiveLearner or Auditor
         It needs no labels yet, and is not changed.
     budget, audit_share : optional
-        To try others than the campaign's. A learner has no share of its own: it is taken to be 0.2.
+        To try others than the campaign's. A learner has no share of its own: it is taken to be 0 under a strategy
+        whose every label audits, and 0.2 under any other.
     width : float
         The wanted width, from an interval's low end to its high end. For regression it is a share of the figure.
     accuracy, good_share : float, optional
@@ -55,12 +57,14 @@ def plan(
     >>> adult = fp.datasets.load_adult()
     >>> learner = fp.ActiveLearner(adult.pool, classes=adult.classes, fairness=None, budget=500)
     >>> round(fp.plan(learner)["accuracy"].width, 2)
-    0.16
+    0.09
     """
-    if audit_share is None:
-        audit_share = campaign.settings.audit_share if isinstance(campaign, Project) else _USUAL_AUDIT_SHARE
-    share = check_float(audit_share, "The audit share", 0, 1)
+    if audit_share is None and isinstance(campaign, Project):
+        audit_share = campaign.audit_share
     with learner_of(campaign) as learner:
+        draws = getattr(getattr(learner, "strategy", None), "records_chances", False)
+        usual = 0 if draws else _USUAL_AUDIT_SHARE
+        share = check_float(usual if audit_share is None else audit_share, "The audit share", 0, 1)
         if budget is None and learner.budget is None:
             raise FairpickError("There is no budget to plan for. Pass budget=.")
         budget = check_int(learner.budget if budget is None else budget, "The budget")
@@ -71,7 +75,8 @@ def plan(
             spending = Spending(budget, labels, 0, float(labels == budget), 1.0)
         else:
             labels = min(round(share * budget), reserved)
-            spending = Spending(
-                budget, labels, min(budget - labels + known, len(pool) - reserved), share, learner.reserve
-            )
+            training = min(budget - labels + known, len(pool) - reserved)
+            spending = Spending(budget, labels, training, share, learner.reserve)
+            if not is_enough(labels, drawn := training if known == len(pool) else (training - known) * draws):
+                spending = Spending(budget, drawn, training, share, 1 - learner.reserve, is_left_out=True)
         return make_plan(pool, learner.task, learner.fairness, spending, width, accuracy, good_share)

@@ -1,0 +1,66 @@
+"""The area under the ROC curve, by prediction-powered inference."""
+
+import math
+
+import numpy as np
+
+from fairpick.audit.clusters import People, among, design_effect
+from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
+from fairpick.audit.ppi import log_odds, matching_shift
+from fairpick.models.logistic import Floats, sigmoid
+
+
+def auc_interval(
+    events: Floats,
+    weights: Floats,
+    scores: tuple[Floats, Floats],
+    guesses: tuple[Floats, Floats],
+    people: tuple[People, People],
+    z: float,
+) -> Interval:
+    """The Mann-Whitney statistic. Each pair holds the sample's values, and then those of the rows that it stands for.
+
+    Every row's rank is known without labels, so these have only to tell the mean rank of the rows with the event. An
+    unanswered row, NaN, may have gone either way.
+    """
+    answered = ~np.isnan(events)
+    if len(np.unique(events[answered])) < 2 or len(scores[1]) < 2:
+        return UNKNOWN_SHARE
+    ordered = np.sort(scores[1])
+    own, ranks = ((ordered.searchsorted(s) + ordered.searchsorted(s, "right")) / (2 * len(ordered)) for s in scores)
+
+    def estimate(events: Floats) -> tuple[Interval, float]:
+        """And the rank above which a further event would raise it."""
+        some = ~np.isnan(events)
+        seen, parts = events[some], weights[some] / weights[some].sum()
+        shift = matching_shift(seen, parts, guesses[0][some])
+        fitted, chances = (sigmoid(log_odds(guess) + shift) for guess in (guesses[0][some], guesses[1]))
+        share = chances.mean()
+        pairs = share * (1 - share)
+        expected = (chances @ ranks / len(ranks) - share**2 / 2) / pairs
+        value = float(np.clip(expected + parts @ ((own[some] - share) * (seen - fitted)) / pairs, 0, 1))
+        pivot = share + value * (1 - 2 * share)
+        leverage = (own[some] - pivot) / pairs
+        errors = leverage * (seen - fitted)
+        # A sample may lack the rare events among the lowest scores, which count most. The guess knows of them.
+        variance = max(parts**2 @ errors**2, parts**2 @ (leverage**2 * fitted * (1 - fitted)))
+        variance *= design_effect(errors, among(people[0], some), parts)
+        of_pool = chances * (ranks - pivot) / pairs
+        variance += of_pool.var() * design_effect(of_pool - of_pool.mean(), people[1]) / len(ranks)
+        middle = min(max(value, 0.05), 0.95)
+        size = middle * (1 - middle) / max(variance, 1e-12)
+        rarer = min(seen.sum(), len(seen) - seen.sum())
+        return wilson(value * size, size, t_quantile(z, rarer + 1)), pivot
+
+    middle, pivot = estimate(events)
+    if answered.all():
+        return middle
+    lower, upper = (estimate(np.where(answered, events, fill))[0] for fill in (own < pivot, own > pivot))
+    return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high))
+
+
+def macro_average(intervals: list[Interval]) -> Interval:
+    """The mean of figures that may err together. One that is unknown may be anything."""
+    values = [each.value for each in intervals if each.known]
+    low, high = np.mean([(each.low, each.high) for each in intervals], axis=0)
+    return Interval(min(max(np.mean(values), low), high) if values else math.nan, low, high)
