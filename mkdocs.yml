@@ -36,6 +36,7 @@ nav:
   - Start:
       - Tutorial: tutorial.md
       - learner.md
+      - model.md
       - simulate.md
   - Fairness:
       - targets.md

@@ -53,7 +53,7 @@ class ActiveLearner(Campaign):
     regression : bool
     good_outcome : class
         The class that a person would want. Ratios and equal opportunity need it.
-    fairness : target or None
+    fairness : target, list of targets, or None
         Required, since the choice is yours. None gives a plain model.
     decision : Rate or Costs
         How scores become classes. By default for the fewest errors.
@@ -118,7 +118,7 @@ class ActiveLearner(Campaign):
         classes: Iterable[Any] | None = None,
         regression: bool = False,
         good_outcome: Any = None,
-        fairness: FairnessTarget | None = REQUIRED,
+        fairness: FairnessTarget | Sequence[FairnessTarget] | None = REQUIRED,
         decision: DecisionRule | None = None,
         strategy: Any = "auto",
         estimator: Any = None,

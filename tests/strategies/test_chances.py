@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from loans import loans
+from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
@@ -119,7 +120,12 @@ def test_a_stored_strategy_of_an_earlier_release_is_auto(record):
     assert run(start(strategy=strategy), 3, 10).history == run(start(), 3, 10).history
 
 
-def test_auto_beats_random_on_adult():
-    design = {"budget": 150, "batch_size": 30, "trials": 8, "max_pool_rows": 3000, "checkpoints": [], "n_jobs": 1}
-    found = fp.simulate(fp.datasets.load_adult(), fairness=None, strategies=["auto", "random"], **design)
-    assert found.difference("accuracy", "auto", "random").mean > 0.003
+def test_auto_ranks_adult_better_than_random():
+    adult = fp.datasets.load_adult()
+    pool, truth = Pool.from_table(adult.pool[:8000]), (adult.labels[:8000] == ">50K").cast(int).to_numpy()
+
+    def auc(**options):
+        scorecard = run(start(pool, **options), 6, 30, truth)._training().posterior.scorecard
+        return roc_auc_score(truth, scorecard.scores(pool.encoded)[:, 0])
+
+    assert np.mean([auc(random_state=i) - auc(random_state=i, strategy="random") for i in range(20)]) > 0.002

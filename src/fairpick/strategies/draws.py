@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
 from fairpick.history import History
+from fairpick.metrics.weights import lure_weights
 from fairpick.models.logistic import Floats
 from fairpick.strategies.base import Picks, State, notes_on
 
@@ -76,8 +77,7 @@ def cold_start(state: State, n: int) -> Picks:
 def draw_weights(history: History, rows: Rows, reserved: NDArray[np.bool_]) -> dict[int, float]:
     """For those of the labelled ``rows`` that have a chance, how many of the pool's rows each stands for.
 
-    These are the weights of Farquhar, Gal and Rainforth's LURE, a batch at a time, which ``among`` tells apart. They
-    stand for all but the rows that were labelled in other ways. Draws without an answer count as missing at random.
+    They stand for all but the rows labelled in other ways. Draws without an answer count as missing at random.
     """
     notes = dict(zip(rows.tolist(), notes_on(history, rows), strict=True))
     drawn = {row: (note["chance"], note["among"]) for row, note in notes.items() if note.keys() >= {"chance", "among"}}
@@ -85,8 +85,6 @@ def draw_weights(history: History, rows: Rows, reserved: NDArray[np.bool_]) -> d
         return {}
     chance, among = np.array(list(drawn.values()), np.float64).T
     others = [row for row in notes if row not in drawn]
-    size = len(reserved) - np.count_nonzero(reserved) - np.count_nonzero(~reserved[others])
-    _, batch, counts = np.unique(among, return_inverse=True, return_counts=True)
-    unseen = ((size - len(drawn)) / np.maximum(among - counts[batch], 1)).clip(0, 1)
-    weights = (1 + unseen * (1 / (chance * among) - 1)) * (len(reserved) - len(others)) / len(drawn)
+    size = len(reserved) - int(np.count_nonzero(reserved) + np.count_nonzero(~reserved[others]))
+    weights = lure_weights(chance, among, size) * (len(reserved) - len(others)) / size
     return dict(zip(drawn, weights.tolist(), strict=True))

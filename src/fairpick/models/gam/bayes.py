@@ -140,7 +140,7 @@ class Posterior:
     @property
     def contradicted(self) -> list[str]:
         """The columns whose stated direction the labels speak against."""
-        towards = _contrasts(self.labelled.n_classes, self.knowledge.good).mean(axis=0)
+        towards = outcome_contrasts(self.labelled.n_classes, self.knowledge.good).mean(axis=0)
         stated = self.knowledge.directions
         return [n for n, z in self.effects.items() if stated.get(n, 0) * z[0] @ towards < -_CONTRADICTION]
 
@@ -187,7 +187,7 @@ def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: boo
         design, first = alone(basis := replace(basis, pairs=pairs))
     if likelihood.noise:
         first = maximise_evidence(basis, first.coordinates, first.design, likelihood := _winsorised(first))
-    contrasts, start = _contrasts(labelled.n_classes, knowledge.good), first.coordinates.start
+    contrasts, start = outcome_contrasts(labelled.n_classes, knowledge.good), first.coordinates.start
     fits: tuple[Fit, ...] = (first,)
     for hints, missed in _hints(basis, knowledge, contrasts.mean(axis=0)):
         hinted = replace(first.coordinates, hints=hints)
@@ -217,7 +217,7 @@ def _winsorised(fit: Fit) -> Likelihood:
     return replace(likelihood, targets=likelihood.targets - excess + np.average(excess, 0, likelihood.weights))
 
 
-def _contrasts(n_classes: int, good: int) -> Floats:
+def outcome_contrasts(n_classes: int, good: int) -> Floats:
     """From the outputs to what a direction speaks of: the number, or the good class's log odds over each other's."""
     if n_classes > 2:
         return np.eye(n_classes)[good] - np.delete(np.eye(n_classes), good, axis=0)

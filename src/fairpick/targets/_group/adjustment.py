@@ -8,7 +8,7 @@ import numpy as np
 
 from fairpick.models.gam import monotone
 from fairpick.models.gam.basis import Basis
-from fairpick.models.gam.bayes import _contrasts
+from fairpick.models.gam.bayes import outcome_contrasts
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import OWN_LEAD
 from fairpick.models.training import TrainingSet
@@ -60,7 +60,7 @@ class Adjustment:
             problem = replace(problem, coefficients=(slope + trace) * mean, **offsets)
         if len(rises := monotone.rises(basis, training.directions)):
             rises = np.pad(rises, ((0, 0), (0, len(mean) - rises.shape[1])))
-            contrasts = _contrasts(len(training.task.classes), posterior.knowledge.good)
+            contrasts = outcome_contrasts(len(training.task.classes), posterior.knowledge.good)
             problem = replace(problem, monotone=np.einsum("rd,co->rcdo", rises, contrasts).reshape(-1, *mean.shape))
         if training.keep_directions:
             problem = replace(problem, kept=list(replace(problem, coefficients=mean).established(posterior.covariance)))
