@@ -41,3 +41,12 @@ def positions(rows: Any, n_rows: int) -> list[int]:
     if len(outside := array[(array < 0) | (array >= n_rows)]):
         raise FairpickError(f"There is no row {outside[0]}: positions in the pool run from 0 to {n_rows - 1}.")
     return array.tolist()
+
+
+def typed_figure(figure: str, text: str, example: str) -> float:
+    """The number or percentage with which ``text``, the value of an option, ends."""
+    digits = figure.strip()
+    try:
+        return float(f"{digits[:-1].strip()}e-2" if digits.endswith("%") else digits)
+    except ValueError:
+        raise FairpickError(f"{text!r} should end in a number, as in {example}.") from None

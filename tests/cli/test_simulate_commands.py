@@ -69,7 +69,7 @@ def test_demo(folder, capsys):
         ("simulate loans.csv --target repaid --sensitive group --radius 1", "--radius does not apply"),
         ("simulate loans.csv --target repaid --sensitive group --fairness equal-opportunity", "good outcome"),
         ("simulate loans.csv --target repaid --sensitive income", "--bands"),
-        ("simulate loans.csv --target repaid --bands income", "should name a column and a value"),
+        ("simulate loans.csv --target repaid --bands income", "should give a name and a value"),
         ("simulate loans.csv --target area --regression", "Row 2 of loans.csv, column 'area'"),
         ("simulate loans.csv --target repaid --out loans.csv/deeper", "there is a file called"),
         ("reproduce fal --data-dir .", "no RecidivismData_Normalized.csv"),

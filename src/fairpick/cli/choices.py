@@ -1,7 +1,5 @@
 """The options that choose the targets, the decision rule and the directions, and their parsing."""
 
-import dataclasses
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -16,7 +14,6 @@ FAIRNESS_HELP = (
     "What the model must satisfy: parity, equal-opportunity, equalized-odds, mean-parity, metric or none. "
     "Repeatable, each with its own columns and limit if you like: 'parity:sex:min-ratio=0.8'."
 )
-_ONE_OF = {"max_gap", "min_ratio"}
 
 
 @dataclass
@@ -39,10 +36,6 @@ class _Limits:
     max_share: Annotated[
         float | None, Option(metavar="S", help="For metric: the share of all pairs that may be unfair.")
     ] = None
-
-    @property
-    def given(self) -> dict[str, float]:
-        return {name: value for name, value in vars(self).items() if value is not None}
 
 
 def _decisions(
@@ -96,62 +89,8 @@ def with_directions(chosen: dict[str, Any], standing: dict[str, str] | None = No
     return {**chosen, "directions": directions}
 
 
-def parse_targets(texts: Sequence[str], limits: _Limits, sensitive: Sequence[str]) -> Any:
-    """The target, list of targets or None for texts of the form ``NAME[:COLUMN,...][:LIMIT=NUMBER]...``.
-
-    A limit that is an option of its own goes to each target that takes it and has no such limit yet.
-    """
-    from fairpick.targets.registry import TARGETS, make_target
-
-    targets, unused = [], dict(limits.given)
-    for text in texts:
-        name, over, own = _parts(text, sensitive)
-        if name == NONE and len(texts) > 1:
-            raise FairpickError("--fairness none cannot stand beside another target. Give one or the other.")
-        kind = TARGETS.get(name)
-        takes = {field.name for field in dataclasses.fields(kind)} if kind else set()
-        if over and name in TARGETS and "over" not in takes:
-            raise FairpickError(f"The fairness target {name!r} compares no groups, so name no column after it.")
-        taken = own.keys() | (_ONE_OF if own.keys() & _ONE_OF else set())
-        shared = {key: value for key, value in limits.given.items() if key in takes - taken}
-        if len(texts) > 1 and "min_ratio" in shared:
-            shared.pop("max_gap", None)
-        unused = {key: value for key, value in unused.items() if key not in shared}
-        targets.append(make_target(name, **shared, **own, **({"over": over} if over else {})))
-    if unused:
-        option = next(iter(unused)).replace("_", "-")
-        raise FairpickError(f"--{option} does not apply to the fairness target {' or '.join(map(repr, texts))}.")
-    return targets if len(targets) > 1 else targets[0]
-
-
-def _parts(text: str, sensitive: Sequence[str]) -> tuple[str, Any, dict[str, float]]:
-    """A target's name, columns and limits. A column's own name may hold ":", "=" or ","."""
-    from fairpick.data.names import matching_columns
-
-    def is_sensitive(column: str) -> bool:
-        return bool(matching_columns(list(sensitive), column.strip()))
-
-    own: dict[str, float] = {}
-    head, keys = text, "|".join(field.name.replace("_", "[-_]") for field in dataclasses.fields(_Limits))
-    while found := re.fullmatch(rf"(.*):\s*({keys})\s*=([^:]*)", head):
-        head, key = found[1], found[2].replace("-", "_")
-        if key in own:
-            raise FairpickError(f"{text!r} gives {found[2]} twice. Give it once.")
-        own[key] = _number(found[3], text, "--fairness 'parity:sex:max-gap=0.03'")
-    name, _, named = (part.strip() for part in head.partition(":"))
-    if not named or is_sensitive(named):
-        return name, named, own
-    columns = tuple(column.strip() for column in named.split(","))
-    if unknown := [column for column in columns if not is_sensitive(column)]:
-        known = f"Those are {', '.join(map(repr, sensitive))}" if sensitive else "Name those with --sensitive at init"
-        raise FairpickError(
-            f"In --fairness {text!r}, {unknown[0]!r} is no sensitive column. {known}. "
-            "A target is written as in 'parity', 'parity:sex,age' or 'parity:sex:max-gap=0.03'."
-        )
-    return name, columns, own
-
-
 def _rule(rate: str | None, costs: Sequence[str]) -> Any:
+    from fairpick._validation import typed_figure
     from fairpick.models.decisions import Costs, Rate
 
     has_rate, has_costs = rate is not None and not _is_none([rate]), bool(costs) and not _is_none(costs)
@@ -159,21 +98,13 @@ def _rule(rate: str | None, costs: Sequence[str]) -> Any:
         raise FairpickError("Give --rate or --cost, not both: each alone says where the threshold lies.")
     if has_costs:
         example = "--cost 'yes=5'"
-        return Costs({k: _number(v, f"{k}={v}", example) for k, v in assignments(costs, example).items()})
+        return Costs({k: typed_figure(v, f"{k}={v}", example) for k, v in assignments(costs, example).items()})
     if rate is None or not has_rate:
         return None
     name, _, number = rate.rpartition("=")
-    if not 0 < (share := _number(number, rate, "--rate 'yes=0.1'")) < 1:
+    if not 0 < (share := typed_figure(number, rate, "--rate 'yes=0.1'")) < 1:
         raise FairpickError(f"In {rate!r}, the rate must lie between 0 and 1. Write a tenth as 0.1 or 10%.")
     return Rate(share, name.strip() or None)
-
-
-def _number(number: str, text: str, example: str) -> float:
-    digits = number.strip()
-    try:
-        return float(f"{digits[:-1].strip()}e-2" if digits.endswith("%") else digits)
-    except ValueError:
-        raise FairpickError(f"{text!r} should end in a number, as in {example}.") from None
 
 
 def _is_none(texts: Sequence[str]) -> bool:

@@ -71,12 +71,13 @@ def init(
 ) -> None:
     """Start a labelling project from a table."""
     from fairpick.project.project import Project
+    from fairpick.targets.registry import make_target
 
     if bool(classes) == regression or len(classes or ()) == 1:
         raise FairpickError(
             "Give either --class for each possible label, as in --class no --class yes, or --regression."
         )
-    goal = choices.parse_targets(fairness, limits, columns["sensitive"] or ())
+    goal = make_target(fairness, columns["sensitive"] or (), **vars(limits))
     with progress_bar(f"Reading {data.name}"):
         made = Project.create(
             project,
@@ -119,13 +120,15 @@ def change(
     audit_share: AuditShare = None,
 ) -> None:
     """Change a project's budget, targets, decision rule, directions or strategy. The labels stay."""
+    from fairpick.targets.registry import make_target
+
     named = {"budget": budget, "strategy": strategy, "audit_share": audit_share}
     changes = {name: value for name, value in named.items() if value is not None}
     changes |= choices.with_directions(decisions, project.directions)
     if fairness:
         grouping = project.settings.grouping
-        changes["fairness"] = choices.parse_targets(fairness, limits, grouping.columns if grouping else ())
-    elif limits.given or not changes:
+        changes["fairness"] = make_target(fairness, grouping.columns if grouping else (), **vars(limits))
+    elif set(vars(limits).values()) != {None} or not changes:
         raise FairpickError(
             "Give --budget, --rate, --cost, --direction or --strategy, "
             "or the whole new target, as in --fairness parity --max-gap 0.03."

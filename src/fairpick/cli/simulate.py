@@ -67,13 +67,14 @@ def simulate(
     force: Force = False,
 ) -> None:
     """Compare strategies on a table whose labels you have, before you pay for any."""
+    from fairpick.targets.registry import make_target
     from fairpick.workflows.simulate import simulate as run
     from fairpick.workflows.simulate import usual_target
 
     # A gap or a ratio without groups should be told that it needs them.
     needs_groups = bool(columns["sensitive"]) or (limits.max_gap, limits.min_ratio) != (None, None)
     names = fairness or [usual_target(regression, needs_groups)]
-    goal = choices.parse_targets(names, limits, columns["sensitive"] or ())
+    goal = make_target(names, columns["sensitive"] or (), **vars(limits))
     with progress_bar("Simulating") as progress:
         simulation = run(
             file,

@@ -9,12 +9,19 @@ import polars as pl
 from fairpick.formatting import UNDEFINED, number, percent
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.registry import metric
+from fairpick.models.decisions import Rate
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
+from fairpick.simulation.scoring import column_of
 from fairpick.targets._group.summary import NEARLY_CONSTANT
 from fairpick.targets.base import bounds_of
 
-_CONSTANTS = {"rmse": ("always the mean", "the mean"), "accuracy": ("majority class", "the majority class")}
+_CONSTANTS = {
+    "rmse": ("always the mean", "the mean"),
+    "accuracy": ("majority class", "the majority class"),
+    "precision": ("lottery", "by lottery"),
+    "mean_cost": ("cheapest class", "the cheapest class"),
+}
 _MOSTLY = 0.8
 _SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
 _MOST_NAMED = 8
@@ -35,14 +42,20 @@ class Findings:
 
     @property
     def quality(self) -> str:
-        return self.simulation.table.task.main_metric
+        """The measure that the decision rule aims at."""
+        if isinstance(self.simulation.design.decision, Rate):
+            return "precision"
+        return "mean_cost" if "mean_cost" in self.simulation.measures else self.simulation.table.task.main_metric
+
+    @property
+    def bounds(self) -> list[tuple[str, float]]:
+        """Each column of the results that a target limits, and the limit."""
+        pool = self.simulation.table.whole
+        return [(column_of(each, pool), each.limit) for each in bounds_of(self.simulation.design.fairness)]
 
     @property
     def bound(self) -> tuple[str, float] | None:
-        """The column of the results that the target limits first, and the limit."""
-        return next(
-            ((metric(each.metric).column, each.limit) for each in bounds_of(self.simulation.design.fairness)), None
-        )
+        return next(iter(self.bounds), None)
 
     @property
     def unfairness(self) -> str | None:
@@ -51,7 +64,7 @@ class Findings:
 
     @property
     def key_measures(self) -> list[str]:
-        return [self.quality, *filter(None, [self.unfairness])]
+        return list(dict.fromkeys([self.quality, *filter(None, [self.unfairness]), *dict(self.bounds)]))
 
     @property
     def models(self) -> list[str]:
@@ -98,8 +111,8 @@ class Findings:
         """What a reader should take away, most important first."""
         parts = [self._problems, self._target, self._scale]
         if self.simulation.estimate(self.quality, self.featured).trials:
-            parts = [self._problems, self._target, self._cost, self._noise, self._scale, self._against_random]
-            parts += [self._best, self._side_effects, self._stops]
+            parts = [self._problems, self._rule, self._target, self._cost, self._other_bounds, self._noise]
+            parts += [self._scale, self._against_random, self._best, self._side_effects, self._stops]
         return [sentence for part in parts if (sentence := part())]
 
     def table(self) -> list[list[str]]:
@@ -120,13 +133,13 @@ class Findings:
     def _amount(self, change: Estimate) -> str:
         """The size of a change in quality, with its interval."""
         sign = -1 if change.mean < 0 else 1
-        is_share = self.quality == "accuracy"
+        is_share = self.quality in ("accuracy", "precision")
         mean, low, high = (
             number(100 * value, 1) if is_share else number(value, None)
             for value in (sign * change.mean, *sorted([sign * change.low, sign * change.high]))
         )
         interval = "" if math.isnan(change.low) else f" (95% interval {low} to {high})"
-        return f"{mean} {'points of accuracy' if is_share else 'in RMSE'}{interval}"
+        return f"{mean} {'points of' if is_share else 'in'} {metric(self.quality).in_text}{interval}"
 
     def _effect_of_target(self, measure: str) -> Estimate:
         constrained, plain = (self.simulation.values(measure, self.featured, m) for m in (CONSTRAINED, PLAIN))
@@ -149,11 +162,28 @@ class Findings:
         if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
             return f"It changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
         is_worse = change.mean == 0 or (change.mean < 0) == metric(self.quality).higher_is_better
-        # Not "the target's cost": under a group target the default classifier is a better one than the plain model.
         return (
             f"It moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
             f"The constrained model was {'behind' if is_worse else 'ahead of'} the plain one by {self._amount(change)}."
         )
+
+    def _other_bounds(self) -> str:
+        return " ".join(
+            f"The {metric(name).in_text} went from {self.mean(name, model=PLAIN)} to {self.mean(name)}, "
+            f"against a limit of {metric(name).format_mean(limit)}."
+            for name, limit in self.bounds[1:]
+        )
+
+    def _rule(self) -> str:
+        if (rule := self.simulation.design.decision) is None:
+            return ""
+        return (
+            f"The decision rule: {rule.describe()}. It selected {self.mean_share('selected_share')} of new rows, with "
+            f"a precision of {self.mean_share('precision')} and a recall of {self.mean_share('recall')}."
+        )
+
+    def mean_share(self, measure: str) -> str:
+        return percent(self.simulation.estimate(measure, self.featured).mean, 1)
 
     def _target(self) -> str:
         target, small = self.simulation.design.fairness, self.simulation.small_groups
@@ -192,8 +222,9 @@ class Findings:
         return text
 
     def _is_too_good(self) -> bool:
-        best, blind = (self.simulation.estimate(self.quality, name, PLAIN).mean for name in (EVERY_LABEL, CONSTANT))
-        return best >= _SUSPICIOUS_ACCURACY > blind if self.quality == "accuracy" else best < _SUSPICIOUS_ERROR * blind
+        main = self.simulation.table.task.main_metric
+        best, blind = (self.simulation.estimate(main, name, PLAIN).mean for name in (EVERY_LABEL, CONSTANT))
+        return best >= _SUSPICIOUS_ACCURACY > blind if main == "accuracy" else best < _SUSPICIOUS_ERROR * blind
 
     def _against_random(self) -> str:
         simulation, name = self.simulation, self.featured
@@ -233,7 +264,7 @@ class Findings:
         worse = [
             f"the {metric(name).in_text} rose from {self.mean(name, model=PLAIN)} to {self.mean(name)}"
             for name in measures
-            if name != self.unfairness and self._effect_of_target(name).low > 0
+            if name not in dict(self.bounds) and self._effect_of_target(name).low > 0
         ]
         return f"Meeting one measure can worsen another: {', and '.join(worse)}." if worse else ""
 

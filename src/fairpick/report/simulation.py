@@ -11,6 +11,7 @@ from fairpick.simulation.config import CONSTANT, EVERY_LABEL
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import rated_class
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
+from fairpick.targets.base import targets_of
 from fairpick.targets.metric_fairness import pair_rule
 
 _MOST_COLUMNS = 60
@@ -40,7 +41,7 @@ def simulation_page(simulation: Simulation) -> str:
         findings=findings,
         cell=cell,
         legend=legend,
-        measures={name: measure for name, measure in METRICS.items() if name in simulation.measures},
+        measures={name: metric(name) for name in (*METRICS, *findings.key_measures) if name in simulation.measures},
         learning=[
             _learning(findings, legend, m, model) for model in findings.models[::-1] for m in findings.key_measures
         ],
@@ -55,7 +56,7 @@ def simulation_page(simulation: Simulation) -> str:
 
 
 def _learning(findings: Findings, legend: dict[str, str], measure: str, model: str) -> Panel:
-    simulation, bound = findings.simulation, findings.bound
+    simulation, limits = findings.simulation, dict(findings.bounds)
     curves = [
         Curve(
             colour,
@@ -69,8 +70,8 @@ def _learning(findings: Findings, legend: dict[str, str], measure: str, model: s
         name for name in findings.rows if name not in legend and (name != CONSTANT or measure == findings.quality)
     ]
     levels = {findings.name(name): simulation.estimate(measure, name, model).mean for name in baselines}
-    if bound and measure == bound[0]:
-        levels["target"] = bound[1]
+    if measure in limits:
+        levels["target"] = limits[measure]
     title = metric(measure).title + f", {model} model" * (len(findings.models) > 1)
     caption = f"{'Higher' if metric(measure).higher_is_better else 'Lower'} is better."
     lowest = None if measure == findings.quality else 0
@@ -119,7 +120,8 @@ def _against_random(findings: Findings, legend: dict[str, str]) -> list[Panel]:
     if "random" not in legend or len(legend) < 2:
         return []
     gains: dict[str, Estimate] = {name: findings.gain(name, "random") for name in legend if name != "random"}
-    axis = "Accuracy gained" if findings.quality == "accuracy" else "RMSE saved"
+    quality = metric(findings.quality)
+    axis = f"{quality.title} {'gained' if quality.higher_is_better else 'saved'}"
     caption = f"The {findings.simulation.final_model} model. Where a bar crosses zero, the difference could be chance."
     title, percent = "Gain over random labelling, split by split", "x" * bool(metric(findings.quality).in_percent)
     return [interval_panel(title, gains, legend, axis, caption=caption, percent=percent)]
@@ -140,19 +142,20 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
         facts["Groups"] = f"{len(table.whole.grouping)}, by {' and '.join(table.whole.grouping.columns)}."
     if design.fairness is not None:
         facts["Target"] = f"{design.fairness.describe()[:1].upper()}{design.fairness.describe()[1:]}."
-    if pair_rule(design.fairness):
+    if any(map(pair_rule, targets_of(design.fairness))):
         facts["Target"] += " A radius or tolerance that was not given is derived once, from the whole table."
         if test_rows > MAX_PAIRED_ROWS:
             facts["Target"] += f" Pairs are counted among {MAX_PAIRED_ROWS:,} of the test rows."
-    default = "Ridge regression" if task.regression else "Logistic regression with an L2 penalty"
-    if design.fairness is not None and not task.regression:
-        default += ". The constrained model starts from a more flexible fit, which wins back part of the target's cost"
+    if design.decision is not None:
+        facts["Decision rule"] = f"Predicts {design.decision.describe()}."
+    if design.directions:
+        facts["Directions"] = f"{', '.join(f'{name} {way}' for name, way in design.directions.items())}."
     return facts | {
-        "Estimator": f"{default}." if design.estimator is None else repr(design.estimator),
+        "Estimator": "The default, a Bayesian additive model." if design.estimator is None else repr(design.estimator),
         "Splits": f"{design.trials:,} at random, from seed {design.seed}, and the same for every strategy: "
         f"{pool_rows:,} rows to pick from and {test_rows:,} to test on, of {len(table):,}.",
-        "Campaign": f"{design.budget:,} labels in batches of {design.batch_size:,}. None is spent on an audit, "
-        "which a real campaign needs in place of test rows.",
+        "Campaign": f"{design.budget:,} labels in batches of {design.batch_size:,}. None is held out for an audit, "
+        "as some are in a real campaign on any strategy but auto and random.",
         "Intervals": "95%, for the mean over splits of this table. They do not say how another table would differ.",
     }
 

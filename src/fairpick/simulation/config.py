@@ -19,7 +19,8 @@ from fairpick.models.predictors import Predictor
 from fairpick.models.training import TrainingSet
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.strategies.registry import STRATEGIES, resolve
-from fairpick.targets.base import FairnessTarget
+from fairpick.targets.base import FairnessTarget, targets_of
+from fairpick.targets.joint import as_target
 from fairpick.targets.metric_fairness import pair_rule
 
 PLAIN, CONSTRAINED = "plain", "constrained"
@@ -170,9 +171,13 @@ def learner_for(pool: Pool, task: Task, **settings: Any) -> ActiveLearner:
 
 def _fixed(target: FairnessTarget | None, table: LabelledTable) -> FairnessTarget | None:
     """The target with every number fixed, so that all trials and strategies are held to the same one."""
-    if (rule := pair_rule(target)) and rule.tolerance is None:
-        return rule.resolved(TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels))
-    return target
+    everything = TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels)
+    return as_target(
+        [
+            rule.resolved(everything) if (rule := pair_rule(each)) and rule.tolerance is None else each
+            for each in targets_of(target)
+        ]
+    )
 
 
 def _suits(name: str, table: LabelledTable) -> bool:

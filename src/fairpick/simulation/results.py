@@ -98,9 +98,9 @@ class Simulation:
     def estimate(self, measure: str, strategy: str, model: str | None = None, labels: int | None = None) -> Estimate:
         """The mean of :meth:`values`, with its interval."""
         values = self.values(measure, strategy, model, labels)
-        if measure in METRICS:
+        if measure.partition(": ")[0] in METRICS:
             return Estimate.of(values, 0, math.inf if metric(measure).unit == "label" else 1)
-        is_share = measure in ("target_met", "commonest_share") or measure.startswith(RATE)
+        is_share = measure in ("target_met", "selected_share", "commonest_share") or measure.startswith(RATE)
         return Estimate.of(values, 0, 1) if is_share else Estimate.of(values)
 
     def difference(

@@ -1,6 +1,5 @@
 """Running a simulation: each strategy on each split, measured as its campaign goes."""
 
-import itertools
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,7 +18,7 @@ from fairpick.models.predictors import Predictor
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
-from fairpick.simulation.scoring import Outcome, evaluated_groups, measure
+from fairpick.simulation.scoring import Outcome, constant_of, measure, small_groups
 from fairpick.simulation.splits import Split
 from fairpick.targets.base import bounds_of, fit
 
@@ -57,27 +56,28 @@ def replay(table: LabelledTable, design: Design, *, n_jobs: int = -1, progress: 
             yield from (joblib.delayed(_job)(split, design, name) for name in names)
 
     records: list[Record] = []
-    small_groups: dict[str, None] = {}
+    too_small: dict[str, None] = {}
     later: dict[str, None] = {}
     parallel = joblib.Parallel(n_jobs, return_as="generator", batch_size=1, max_nbytes=None)
     for done, (found, small, notices) in enumerate(parallel(jobs()), 1):
         records += found
-        small_groups |= dict.fromkeys(small)
+        too_small |= dict.fromkeys(small)
         later |= dict.fromkeys(notice for notice in notices if notice not in notes)
         if progress is not None:
             progress(done, design.trials * len(names))
     for note in later:
         notify(note)
-    results = _tidy(records) if small_groups else _tidy(records).drop("parity_gap_all_groups", strict=False)
-    return Simulation(table, design, results, tuple(small_groups), (*table.notes, *notes, *later))
+    results = _tidy(records)
+    if not too_small and "parity_gap" in results and results["parity_gap"].equals(results["parity_gap_all_groups"]):
+        results = results.drop("parity_gap_all_groups")
+    return Simulation(table, design, results, tuple(too_small), (*table.notes, *notes, *later))
 
 
 def _job(split: Split, design: Design, name: str | None) -> tuple[list[Record], list[str], list[str]]:
     """A strategy's records or, with no name, the baselines'; the groups that they leave out; and any notices."""
     with collected_notices() as notices:
         records = list(baselines(split, design) if name is None else campaign(split, design, name))
-        groups = split.pool.grouping.names if split.pool.grouping else []
-        return records, list(itertools.compress(groups, ~evaluated_groups(split))), notices
+        return records, small_groups(split), notices
 
 
 def _tidy(records: list[Record]) -> pl.DataFrame:
@@ -113,9 +113,9 @@ def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
 
 
 def baselines(split: Split, design: Design) -> Iterator[Record]:
-    """Records of the majority class or the mean and, if wanted, of the models that every label gives."""
+    """Records of the best constant and, if wanted, of the models that every label gives."""
     labels = split.pool_labels
-    constant = _Constant(split.task.constant(labels)[0])
+    constant = _Constant(constant_of(split))
     key = {"trial": split.trial, "strategy": CONSTANT, "model": PLAIN, "labels": 0, "labels_used": 0}
     yield key | _measured(Outcome(split, constant), design)
     if design.every_label:

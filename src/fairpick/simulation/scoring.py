@@ -7,14 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.data.groups import count_by_group
+from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.metrics import counts, pairwise
 from fairpick.metrics.registry import RATE, metric
+from fairpick.models.decisions import Costs, Rate
 from fairpick.models.predictors import Predictor
+from fairpick.models.scored import ScorecardClassifier
 from fairpick.simulation.splits import Split
-from fairpick.targets.base import bounds_of
-from fairpick.targets.metric_fairness import pair_rule
+from fairpick.targets.base import Bound, bounds_of, large_groups
+from fairpick.targets.partition import partition
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +52,13 @@ def measure(outcome: Outcome) -> dict[str, float]:
     split = outcome.split
     values = _regression_metrics(outcome) if split.task.regression else _classification_metrics(outcome)
     if bounds := bounds_of(split.fairness):
-        excess = np.max([bound.excess(values.get(metric(bound.metric).column, np.nan)) for bound in bounds])
-        values["target_met"] = np.nan if np.isnan(excess) else excess <= 1e-12
+        for bound in bounds:
+            if (column := column_of(bound, split.pool)) not in values and bound.over:
+                values[column] = _gaps(outcome, bound.over).get(metric(bound.metric).column, np.nan)
+        excesses = np.array([bound.excess(values.get(column_of(bound, split.pool), np.nan)) for bound in bounds])
+        # One target that is missed settles it, though another cannot be measured.
+        excess = np.inf if (excesses > 1e-12).any() else excesses.max()
+        values["target_met"] = np.nan if np.isnan(excess) else excess < np.inf
     return {name: float(value) for name, value in values.items()}
 
 
@@ -58,45 +67,123 @@ def rated_class(task: Task) -> int:
     return len(task.classes) - 1 if task.good is None else task.good
 
 
-def evaluated_groups(split: Split) -> NDArray[np.bool_]:
+def column_of(bound: Bound, pool: Pool) -> str:
+    """The column of the results that a bound limits: "parity_gap: sex", if it is over some sensitive columns only."""
+    column = metric(bound.metric).column
+    return f"{column}: {' × '.join(bound.over)}" if _is_partial(bound.over, pool) else column
+
+
+def small_groups(split: Split) -> list[str]:
+    """The groups that are too small for their target to judge."""
+    overs = dict.fromkeys(bound.over for bound in bounds_of(split.fairness))
+    named = (zip(partition(split.pool, over).names, _compared(split, over), strict=True) for over in overs)
+    return [name for groups in named for name, is_compared in groups if not is_compared]
+
+
+def constant_of(split: Split) -> Any:
+    """The best prediction that ignores every column. Under a rate it is that class, whose precision is a lottery's."""
+    if isinstance(split.decision, Rate):
+        return split.task.classes.index(split.decision.of)
+    costs = _costs(split)
+    return split.task.constant(split.pool_labels, None if costs is None else costs[split.pool_labels])[0]
+
+
+def _is_partial(over: tuple[str, ...], pool: Pool) -> bool:
+    return bool(over) and pool.grouping is not None and len(over) < len(pool.grouping.columns)
+
+
+def _compared(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:
     """The groups that the gaps compare: those that the target finds large enough to judge, if it finds two."""
-    if split.fairness is not None and split.pool.n_groups:
-        if (evaluated := split.fairness.evaluated_groups(split.pool)).sum() >= 2:
-            return evaluated
+    pool, groups = split.pool, partition(split.pool, over)
+    if split.fairness is not None and pool.n_groups:
+        if _is_partial(over, pool):
+            judged = groups.judged
+        elif all(_is_partial(bound.over, pool) for bound in bounds_of(split.fairness)):
+            judged = large_groups(pool)
+        else:
+            judged = split.fairness.evaluated_groups(pool)
+        if judged.sum() >= 2:
+            return judged
         notify("As the pool lacks two groups that can be judged, the gaps compare all groups.")
-    return np.ones(split.pool.n_groups, bool)
+    return np.ones(len(groups.names), bool)
+
+
+def _costs(split: Split) -> NDArray[np.float64] | None:
+    """What missing each class costs, if the rule has costs."""
+    if not isinstance(split.decision, Costs) or not split.decision.of_missing:
+        return None
+    return np.array([dict(split.decision.of_missing).get(name, 1.0) for name in split.task.classes])
 
 
 def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
     split, predicted = outcome.split, outcome.predictions
-    true, good, n_classes = split.test_labels, split.task.good, len(split.task.classes)
+    true, task = split.test_labels, split.task
     is_right = predicted == true
+    wanted = task.classes.index(split.decision.of) if isinstance(split.decision, Rate) else rated_class(task)
     values = {
         "accuracy": is_right.mean(),
         "balanced_accuracy": np.mean([is_right[true == code].mean() for code in np.unique(true)]),
+        "precision": _mean(is_right[predicted == wanted]),
+        "recall": _mean(is_right[true == wanted]),
+        "auc": _auc(outcome),
+        "selected_share": np.mean(predicted == wanted),
         "commonest_share": np.bincount(predicted).max() / len(predicted),
     }
+    if (costs := _costs(split)) is not None:
+        values["mean_cost"] = np.mean(costs[true] * ~is_right)
     if split.pool.grouping is None:
         return values
-    whole = counts.confusion_table(true, predicted, split.test.groups, split.pool.n_groups, n_classes)
-    confusion = whole[:, evaluated_groups(split)]
+    decisions = counts.decision_table(predicted, split.test.groups, split.pool.n_groups, len(task.classes))
+    values |= _gaps(outcome, ()) | {"parity_gap_all_groups": counts.parity_gap(decisions)}
+    rates = counts.rates(decisions)[:, rated_class(task)]
+    return values | {RATE + name: rate for name, rate in zip(split.pool.grouping.names, rates, strict=True)}
+
+
+def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
+    """The measures that compare the groups over these sensitive columns; by default over all."""
+    split, predicted = outcome.split, outcome.predictions
+    groups, compared = partition(split.pool, over).codes(split.test.groups), _compared(split, over)
+    if split.task.regression:
+        with np.errstate(invalid="ignore"):
+            means = (count_by_group(groups, len(compared), predicted) / count_by_group(groups, len(compared)))[compared]
+        return {"mean_gap": np.ptp(known) if len(known := means[~np.isnan(means)]) > 1 else np.nan}
+    good, n_classes = split.task.good, len(split.task.classes)
+    confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes)[:, compared]
     decisions = confusion.sum(axis=0)
     with np.errstate(invalid="ignore"):
-        values["worst_group_accuracy"] = np.fmin.reduce(np.einsum("kgk->g", confusion) / decisions.sum(axis=1))
+        values = {"worst_group_accuracy": np.fmin.reduce(np.einsum("kgk->g", confusion) / decisions.sum(axis=1))}
     values["parity_gap"] = counts.parity_gap(decisions)
     if good is not None:
         values["parity_ratio"] = counts.parity_ratio(decisions, good)
         values["opportunity_gap"] = counts.opportunity_gap(confusion, good)
-    values["odds_gap"] = counts.odds_gap(confusion)
-    values["parity_gap_all_groups"] = counts.parity_gap(whole.sum(axis=0))
-    rates = counts.rates(whole.sum(axis=0))[:, rated_class(split.task)]
-    return values | {RATE + name: rate for name, rate in zip(split.pool.grouping.names, rates, strict=True)}
+    return values | {"odds_gap": counts.odds_gap(confusion)}
+
+
+def _auc(outcome: Outcome) -> float:
+    """The Mann-Whitney statistic; of more than two classes, the mean for each against the rest."""
+    split, predictor = outcome.split, outcome.predictor
+    if not isinstance(predictor, ScorecardClassifier):
+        return np.nan
+    is_binary = len(split.task.classes) == 2
+    scores = split.test.apply(predictor.scores if is_binary else predictor.probabilities, split.test.groups)
+    areas = []
+    for code, score in enumerate(scores.T, int(is_binary)):
+        own, others = score[split.test_labels == code], np.sort(score[split.test_labels != code])
+        if len(own) and len(others):
+            areas.append(np.mean(others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others)))
+    return _mean(areas)
+
+
+def _mean(values: Any) -> float:
+    return np.mean(values) if len(values) else np.nan
 
 
 def _regression_metrics(outcome: Outcome) -> dict[str, Any]:
     errors = outcome.predictions - outcome.split.test_labels
     values = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()}
-    if target := pair_rule(outcome.split.fairness):
+    if outcome.split.pool.grouping is not None:
+        values |= _gaps(outcome, ())
+    if target := outcome.split.pair_rule:
         space, close = outcome.split.pairs
         numbers: Any = (target.radius, target.tolerance)
         unfair = pairwise.pair_share(pairwise.unfair_partners(space, outcome.predictions[: len(space)], *numbers))

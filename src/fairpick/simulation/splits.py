@@ -14,9 +14,11 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import Space
+from fairpick.models.decisions import DecisionRule
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
-from fairpick.targets.base import FairnessTarget
+from fairpick.targets.base import FairnessTarget, targets_of
+from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 MAX_PAIRED_ROWS = 4000
 
@@ -35,6 +37,7 @@ class Split:
     start : int array
         The pool rows whose labels every strategy starts with.
     fairness : target or None
+    decision : Rate, Costs or None
     """
 
     trial: int
@@ -46,6 +49,7 @@ class Split:
     test_labels: NDArray[Any]
     start: Rows
     fairness: FairnessTarget | None
+    decision: DecisionRule | None = None
 
     @classmethod
     def draw(cls, table: LabelledTable, design: Design, trial: int) -> "Split":
@@ -70,12 +74,18 @@ class Split:
         test = Pool(pool.encoder, pool.grouping, groups, pool.encoder.encode(new), new.__getitem__)
         labels, seed = table.labels[pool_rows], int(rng.integers(2**32))
         start = _starting_rows(design, labels, rng)
-        return cls(trial, seed, table.task, pool, test, labels, table.labels[test_rows], start, design.fairness)
+        held_out = table.labels[test_rows]
+        return cls(trial, seed, table.task, pool, test, labels, held_out, start, design.fairness, design.decision)
+
+    @property
+    def pair_rule(self) -> MetricFairness | None:
+        """The one of the targets that judges pairs."""
+        return next(filter(None, map(pair_rule, targets_of(self.fairness))), None)
 
     @cached_property
     def pairs(self) -> tuple[Space, float]:
         """Under metric fairness: the first test rows, placed by its distance, and their share of close pairs."""
-        target: Any = self.fairness
+        target: Any = self.pair_rule
         space = target.ruler(self.pool).place(self.test.raw(np.arange(min(len(self.test), MAX_PAIRED_ROWS))))
         return space, pairwise.pair_share(pairwise.close_partners(space, target.radius))
 

@@ -98,8 +98,9 @@ def simulate(
         data, target=target, regression=regression, good_outcome=good_outcome, transformer=transformer, **columns
     )
     if isinstance(fairness, str):
-        usual = usual_target(table.task.regression, table.whole.grouping is not None)
-        fairness = make_target(usual if fairness == "auto" else fairness)
+        grouping = table.whole.grouping
+        usual = usual_target(table.task.regression, grouping is not None)
+        fairness = make_target(usual if fairness == "auto" else fairness, grouping.columns if grouping else ())
     design = Design(
         strategies=strategies,
         fairness=fairness,
