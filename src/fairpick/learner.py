@@ -20,6 +20,7 @@ from fairpick.data.sensitive import protected_columns
 from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.history import Event, Status
+from fairpick.models.conformal import fit_conformal
 from fairpick.models.decisions import DecisionRule, checked_rule
 from fairpick.models.fitted import Fitted
 from fairpick.models.knowledge import ColumnName, checked_directions, proxy_labels, refuse_directions_for
@@ -274,13 +275,12 @@ class ActiveLearner(Campaign):
 
     def _fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
-        enforced, training = self._fit()[1], self._training()
+        (base, enforced), training = self._fit(), self._training()
         account = dataclasses.replace(enforced.account, notes=(*enforced.account.notes, *self._notes(training)))
         account = qualified(account, uneven_skipping(training, self._history))
-        reads_groups = getattr(enforced.predictor, "reads_groups", False)
-        return Fitted(
-            self.task, self.pool.encoder, enforced.predictor, account, self.pool.grouping if reads_groups else None
-        )
+        grouping = self.pool.grouping if getattr(enforced.predictor, "reads_groups", False) else None
+        conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
+        return Fitted(self.task, self.pool.encoder, enforced.predictor, account, grouping, conformal)
 
     def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""

@@ -56,7 +56,8 @@ def run(learner, rounds=3):
 
 @pytest.mark.parametrize(
     ("strategy", "task"),
-    [(name, CLASSES) for name in ("auto", "uncertainty", "fal-nested", "fbc")] + [("greedy", NUMBERS)],
+    [(name, CLASSES) for name in ("auto", "uncertainty", "fal-nested", "fbc")]
+    + [("greedy", NUMBERS), ("auto", NUMBERS)],
 )
 def test_picks_and_model_equal_the_local_ones(client, folder, strategy, task):
     pool = parquet_pool(folder, client, sensitive="group")
