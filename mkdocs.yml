@@ -40,6 +40,7 @@ nav:
       - simulate.md
   - Fairness:
       - targets.md
+      - regression.md
       - metric-fairness.md
       - audit.md
   - Picking rows:

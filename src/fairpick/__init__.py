@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from fairpick.models.decisions import Costs, Rate
     from fairpick.models.model import load_model
     from fairpick.project.project import Project
-    from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MetricFairness
+    from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MeanParity, MetricFairness
     from fairpick.workflows.plan import plan
     from fairpick.workflows.report import write_report
     from fairpick.workflows.simulate import simulate
@@ -30,7 +30,14 @@ __getattr__, __dir__ = lazy_exports(
         "models.model": ["load_model"],
         "models.decisions": ["Costs", "Rate"],
         "project.project": ["Project"],
-        "targets": ["targets", "DemographicParity", "EqualizedOdds", "EqualOpportunity", "MetricFairness"],
+        "targets": [
+            "targets",
+            "DemographicParity",
+            "EqualizedOdds",
+            "EqualOpportunity",
+            "MeanParity",
+            "MetricFairness",
+        ],
         "workflows.plan": ["plan"],
         "workflows.report": ["write_report"],
         "workflows.simulate": ["simulate"],

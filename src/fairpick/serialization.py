@@ -47,6 +47,8 @@ MODULES = {
     "linear classifier": "models.predictors",
     "linear regressor": "models.predictors",
     "linear spline": "models.legacy",
+    "mean parity": "targets.mean_parity",
+    "mean summary": "targets._regression.summary",
     "metric fairness": "targets.metric_fairness",
     "metric summary": "targets._individual.summary",
     "minmax": "strategies.minmax",

@@ -11,8 +11,10 @@ from hypothesis import strategies as st
 from scipy.sparse import random_array
 from scipy.spatial.distance import pdist
 from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.linear_model import LinearRegression
 
 import fairpick as fp
+from fairpick.models.scored import ScorecardRegressor
 from fairpick.serialization import from_json, to_json
 
 
@@ -55,7 +57,23 @@ def test_a_curved_estimator_stays_curved():
     target = fp.MetricFairness(0.5, 0.8)
     forest = labelled(pool, labels, target, 300, estimator=ExtraTreesRegressor(10)).model()
     assert forest.account.shift > 0
-    assert 1 - forest.score(new, truth) < 0.6 * (1 - labelled(pool, labels, target, 300).model().score(new, truth))
+    line = labelled(pool, labels, target, 300, estimator=LinearRegression()).model()
+    assert 1 - forest.score(new, truth) < 0.6 * (1 - line.score(new, truth))
+
+
+@pytest.mark.parametrize("options", [{}, {"directions": {"weight": "up"}}, {"keep_directions": True}])
+def test_the_default_model_stays_one_scorecard_within_the_labels_range(options):
+    (pool, labels), (new, _) = people(600), people(600, seed=1)
+    learner = labelled(pool, labels, fp.MetricFairness(1, 0.3), **options)
+    predictor = learner._fit()[1].predictor
+    assert isinstance(predictor, ScorecardRegressor)
+    assert predictor.base is None
+    assert learner.model().account.plain_share > 0.001 >= share_on(new, learner)
+    far = learner.model().predict(new.with_columns(pl.col("age") * 3, pl.col("weight") * 3))
+    assert labels.min() < far.min() < far.max() < labels.max()
+    if "directions" in options:
+        sweep = pl.DataFrame({"age": 0.0, "weight": np.linspace(-2, 2, 50), "smokes": "no"})
+        assert np.diff(learner.model().predict(sweep)).min() > -1e-6
 
 
 def test_many_features_do_not_overfit_the_pool():

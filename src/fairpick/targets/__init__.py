@@ -7,12 +7,14 @@ from fairpick._lazy import lazy_exports
 if TYPE_CHECKING:
     from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, ModelSummary
     from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
+    from fairpick.targets.mean_parity import MeanParity
     from fairpick.targets.metric_fairness import MetricFairness
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "base": ["Bound", "ConstrainedFit", "FairnessTarget", "ModelSummary"],
+        "mean_parity": ["MeanParity"],
         "metric_fairness": ["MetricFairness"],
         "group": ["EqualizedOdds", "EqualOpportunity", "DemographicParity"],
     },

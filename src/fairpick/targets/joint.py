@@ -16,6 +16,7 @@ from fairpick.serialization import storable
 from fairpick.targets._group.enforce import enforce_group_targets
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, targets_of
 from fairpick.targets.group import GroupTarget
+from fairpick.targets.mean_parity import enforce_together
 
 
 @storable("joint summary")
@@ -62,9 +63,7 @@ class JointTarget(FairnessTarget):
     def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
         if not training.task.regression:
             return enforce_group_targets(self.targets, training, model)
-        from fairpick.targets.mean_parity import enforce_together
-
-        predictor, parts, out_of_sample = enforce_together(self.targets, training, model)
+        predictor, parts, out_of_sample, expected = enforce_together(self.targets, training, model)
         account = JointSummary(
             labels=len(training.rows),
             target=self.describe(),
@@ -72,7 +71,7 @@ class JointTarget(FairnessTarget):
             notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
             targets=tuple(parts),
         )
-        return ConstrainedFit(predictor, account, out_of_sample)
+        return ConstrainedFit(predictor, account, out_of_sample, expected)
 
 
 def as_target(given: Any) -> FairnessTarget | None:

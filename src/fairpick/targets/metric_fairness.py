@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairpick import formatting
 from fairpick._validation import check_float
-from fairpick.data.pool import Pool, Rows
+from fairpick.data.pool import Pool
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
@@ -22,7 +22,6 @@ from fairpick.metrics.distances import (
     Floats,
     checked_distance,
     distance_key,
-    whitening,
     within,
 )
 from fairpick.models.outliers import is_outlier
@@ -30,9 +29,11 @@ from fairpick.models.predictors import Predictor
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
-from fairpick.targets._individual.distillation import DistillationBasis
-from fairpick.targets._individual.solver import PairwiseProjection
+from fairpick.targets._group.pool_sample import stratified_sample
+from fairpick.targets._individual.close_pairs import ClosePairs
 from fairpick.targets._individual.summary import MetricSummary
+from fairpick.targets._regression.refit import Refitted, refit
+from fairpick.targets._regression.regressors import Regressors
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
 
 _SURVEY_ROWS = 1000
@@ -141,50 +142,45 @@ class MetricFairness(FairnessTarget):
 
     def enforce(self, training: TrainingSet, model: Predictor) -> ConstrainedFit:
         """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
-        pool, plain = training.pool, model
-        radius, tolerance = self.resolved_parameters(training)
-        shuffled = training.cached("shuffled sample", lambda: _shuffled_sample(pool, 2 * _FIT_ROWS_IF_STRICT))
-        stages = self._stages(len(pool))
-        rows, unused = shuffled[: stages[-1]], np.sort(shuffled[stages[-1] :][: 2 * _FIT_ROWS])
-        block, space = pool.take(rows), self.ruler(pool).space(rows)
+        pairs = self.close_pairs(training)
+        found = refit(Regressors(training, model, with_groups=False), [pairs], [])
+        return ConstrainedFit(found.predictor, self.account(pairs, found), found.out_of_sample)
 
-        student = DistillationBasis.of(plain, block, pool.encoder.distance_scale, training.seed)
-        features, wanted = student.features, student.base_predictions
-        centre, level, whiten = features.mean(axis=0), wanted.mean(), whitening(features)
-        white = (features - centre) @ whiten
-        start = white.T @ (wanted - level) / (len(rows) * tolerance)
-        predictor, out_of_sample = plain, None
-        if (solution := PairwiseProjection(white, space, start, radius, self.max_share).solve(stages)) is not None:
-            slopes = whiten @ solution[0] * tolerance
-            predictor = student.predictor(slopes, level - centre @ slopes)
-            out_of_sample = (np.sort(rows), (level + solution[1] * tolerance)[np.argsort(rows)])
-        if len(unused) >= _FIT_ROWS:
-            out_of_sample = (unused, predictor.predict(pool.take(unused)))
+    def close_pairs(self, training: TrainingSet) -> ClosePairs:
+        """The rows that the target is enforced on, and its numbers."""
+        sample = stratified_sample(training)
+        # A random order, in which a row that stands for more of the pool comes sooner.
+        order = np.argsort(np.random.default_rng(0).exponential(1 / sample.weights))
+        stages = self._stages(len(order))
+        places, unused = order[: stages[-1]], order[stages[-1] :][: 2 * _FIT_ROWS]
+        space = self.ruler(training.pool).space(sample.rows[places])
+        return ClosePairs(places, unused, space, stages, *self.resolved_parameters(training), self.max_share)
 
-        def share(values: Floats, gap: float, n: int = _FIT_ROWS) -> float:
-            return pairwise.pair_share(pairwise.unfair_partners(space[:n], values[:n], radius, gap))
-
-        predictions = predictor.predict(block)
-        account = MetricSummary(
+    def account(self, pairs: ClosePairs, found: Refitted) -> MetricSummary:
+        """What the model says of this target."""
+        training, (predictions, plain) = found.regressors.training, (each[pairs.places] for each in found.predictions)
+        pool, radius, tolerance = training.pool, pairs.radius, pairs.tolerance
+        return MetricSummary(
             labels=len(training.rows),
             target=replace(self, radius=radius, tolerance=tolerance).describe(),
+            notes=tuple(found.notes(of_groups=False)),
             radius=radius,
             tolerance=tolerance,
             max_share=self.max_share,
             tolerance_is_derived=self.tolerance is None,
-            rows_checked=len(rows),
+            rows_checked=len(pairs.places),
             pool_rows=len(pool),
             close_share=training.cached(
-                ("close", radius, distance_key(self.distance)), lambda: share(block.row_hashes(), 0)
+                ("close", radius, distance_key(self.distance)),
+                lambda: pairs.share(found.regressors.sample.block[pairs.places].row_hashes(), 0, _FIT_ROWS),
             ),
-            pool_share=(pool_share := share(predictions, tolerance, len(rows))),
-            plain_share=pool_share if predictor is plain else share(wanted, tolerance),
+            pool_share=(pool_share := pairs.share(predictions, tolerance)),
+            plain_share=pairs.share(plain, tolerance, _FIT_ROWS) if found.is_changed else pool_share,
             spread=float(np.std(predictions - predictions[0])),
-            plain_spread=float(np.std(wanted - wanted[0])),
+            plain_spread=float(np.std(plain - plain[0])),
             label_spread=label_spread(training),
-            shift=float(np.sqrt(np.mean((predictions - wanted) ** 2))),
-        )
-        return ConstrainedFit(predictor, account.with_notes(), out_of_sample)
+            shift=float(np.sqrt(np.mean((predictions - plain) ** 2))),
+        ).with_notes()
 
     def _stages(self, pool_rows: int) -> list[int]:
         """How many rows to enforce on. A share so small that a sample shows too few such pairs takes more."""
@@ -216,10 +212,6 @@ class _Survey:
     def quantile(self, share: float) -> float:
         positive = self.squared_distances[~within(self.squared_distances, 0)]
         return math.sqrt(np.quantile(positive, share, method="lower")) if len(positive) else 1.0
-
-
-def _shuffled_sample(pool: Pool, size: int) -> Rows:
-    return np.random.default_rng(0).permutation(pool.sample(size))
 
 
 def label_spread(training: TrainingSet) -> float:

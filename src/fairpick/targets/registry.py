@@ -11,12 +11,14 @@ from fairpick.errors import FairpickError
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
 from fairpick.targets.joint import as_target
+from fairpick.targets.mean_parity import MeanParity
 from fairpick.targets.metric_fairness import MetricFairness
 
 TARGETS: dict[str, Any] = {
     "parity": DemographicParity,
     "equal-opportunity": EqualOpportunity,
     "equalized-odds": EqualizedOdds,
+    "mean-parity": MeanParity,
     "metric": MetricFairness,
     "none": None,
 }

@@ -6,14 +6,20 @@ from dataclasses import replace
 import polars as pl
 
 from fairpick.errors import FairpickError, TargetUnreachableError
+from fairpick.models.left_out import left_out
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import FairnessTarget, fit, targets_of
 from fairpick.targets.group import DemographicParity, GroupTarget
 from fairpick.targets.joint import as_target
+from fairpick.targets.mean_parity import MeanParity
+from fairpick.targets.metric_fairness import label_spread
 
 _GAPS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
 _RATIOS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.01)
 _COLUMNS = ("pool_gap", "pool_ratio", "expected_accuracy", "accuracy_cost", "nearly_constant")
+_MEAN_GAPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # in standard deviations of the label
+_MEAN_COLUMNS = ("pool_gap", "expected_gap", "shift", "nearly_constant")
+_NO_CURVE = "The trade-off curve is for a group target, such as DemographicParity or MeanParity."
 
 
 def nearby_limits(target: FairnessTarget | None) -> list[float]:
@@ -29,16 +35,37 @@ def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Itera
 
     Of several targets the first one's limit moves, and the others hold. With none, the curve is that of parity.
     """
+    if training.task.regression:
+        return _of_means(training, target, limits)
     first, *others = targets_of(target or DemographicParity())
-    if training.task.regression or not isinstance(first, GroupTarget):
-        raise FairpickError("The trade-off curve is for classes under a group target.")
+    if not isinstance(first, GroupTarget):
+        raise FairpickError(_NO_CURVE)
     first.validate(training.pool, training.task)
     option, usual = ("max_gap", _GAPS) if first.ratio is None else ("min_ratio", _RATIOS)
     points = []
-    for limit in usual if limits is None else limits if isinstance(limits, Iterable) else [limits]:
+    for limit in _listed(limits, usual):
         try:
             account = fit(as_target([replace(first, **{option: limit}), *others]), training)[1].account
         except TargetUnreachableError:
             continue
         points.append({option: float(limit), **{name: getattr(account, name) for name in _COLUMNS}})
     return pl.DataFrame(points, schema=[option, *_COLUMNS])
+
+
+def _of_means(training: TrainingSet, target: FairnessTarget | None, limits: Iterable[float] | None) -> pl.DataFrame:
+    """The curve of the first ``MeanParity``. ``rmse`` comes from the labels, each left out, if they have chances."""
+    targets = targets_of(target or MeanParity(max_gap=1))
+    if (first := next((each for each in targets if isinstance(each, MeanParity)), None)) is None:
+        raise FairpickError(_NO_CURVE)
+    others, points = [each for each in targets if each is not first], []
+    first, spread = first.validate(training.pool, training.task), label_spread(training) or 1.0
+    for limit in _listed(limits, [float(f"{gap * spread:.2g}") for gap in _MEAN_GAPS]):
+        base, found = fit(as_target([replace(first, max_gap=limit), *others]), training)
+        account = getattr(found.account, "targets", [found.account])[0]
+        figures = {name: getattr(account, name) for name in _MEAN_COLUMNS}
+        points.append({"max_gap": float(limit), **left_out(training, base, found.predictor).figures(), **figures})
+    return pl.DataFrame(points, schema=["max_gap", "rmse", *_MEAN_COLUMNS])
+
+
+def _listed(limits: Iterable[float] | float | None, usual: Iterable[float]) -> Iterable[float]:
+    return usual if limits is None else limits if isinstance(limits, Iterable) else [limits]

@@ -59,12 +59,9 @@ class PairwiseProjection:
         """
         models, pairs = self.wanted[:, None], np.zeros((2, 0), np.intp)
         for n in stages:
-            every = max(1, int(self.max_share * n * (n - 1) / 2 / _COUNTED_PAIRS))
+            every = _thinning(n, self.max_share)
             while True:
-                for predictions in _predictions(self.features[:n], models):
-                    found = widest_pairs(self.space[:n], predictions, self.radius, 0.6, _PAIRS_A_ROUND, every)
-                    keys = np.union1d(pairs[0] * n + pairs[1], np.minimum(*found) * n + np.maximum(*found))
-                    pairs = np.array(np.divmod(keys, n))
+                pairs = _with_widest(pairs, self.space[:n], _predictions(self.features[:n], models), self.radius, every)
                 if _meets(_predictions(self.features[:n], models), pairs, self.max_share / every):
                     break
                 models = self._search(self.features[:n], pairs, _SPARE * self.max_share / every)
@@ -100,6 +97,30 @@ class PairwiseProjection:
             return _meets(_predictions(features, damped(strength)), pairs, limit)
 
         return damped(_bracket(is_strong_enough, 1e-4, 1e12 * size, 11)[1])
+
+
+def largest_scale(space: Space, predictions: list[Floats], radius: float, max_share: float) -> float:
+    """The greatest factor, up to 1, at which a model meets the target: as fitted and, if given, as held out."""
+    every = _thinning(len(space), max_share)
+    pairs = _with_widest(np.zeros((2, 0), np.intp), space, predictions, radius, every)
+
+    def is_enough(divisor: float) -> bool:
+        return _meets([values / divisor for values in predictions], pairs, max_share / every)
+
+    return 1.0 if is_enough(1) else 1 / _bracket(is_enough, 1, 2 * np.ptp(predictions), 16)[1]
+
+
+def _thinning(n: int, max_share: float) -> int:
+    """One pair in so many is counted."""
+    return max(1, int(max_share * n * (n - 1) / 2 / _COUNTED_PAIRS))
+
+
+def _with_widest(pairs: Rows, space: Space, predictions: list[Floats], radius: float, every: int) -> Rows:
+    """``pairs``, and the close pairs whose predictions differ most."""
+    for values in predictions:
+        found, n = widest_pairs(space, values, radius, 0.6, _PAIRS_A_ROUND, every), len(space)
+        pairs = np.array(np.divmod(np.union1d(pairs[0] * n + pairs[1], np.minimum(*found) * n + np.maximum(*found)), n))
+    return pairs
 
 
 def _predictions(features: Floats, models: Floats) -> list[Floats]:

@@ -6,6 +6,7 @@ from fairpick.formatting import rounded, share
 from fairpick.models.fitted import ModelSummary
 from fairpick.serialization import storable
 from fairpick.targets._individual.solver import FEWEST_PAIRS
+from fairpick.targets._regression.summary import cost_sentence
 
 NEARLY_CONSTANT = 0.1  # the predictions' standard deviation, as a share of the labels'
 
@@ -54,16 +55,12 @@ class MetricSummary(ModelSummary):
 
     def figures(self) -> list[str]:
         where = "the pool" if self.rows_checked == self.pool_rows else f"{self.rows_checked:,} random rows of the pool"
-        cost = (
-            f"Meeting the target moved a typical prediction by {rounded(self.shift, 2)}; "
-            f"the labels' standard deviation is {rounded(self.label_spread, 2)}."
-        )
         return [
             f"Two rows count as similar within a distance of {self.radius:g}, as {share(self.close_share)} of pairs "
             f"are. Their predictions should differ by at most {rounded(self.tolerance)}.",
             f"On {where}, {share(self.pool_share)} of all pairs break that rule; "
             f"without the target, {share(self.plain_share)} would.",
-            cost if self.shift else "The plain model met the target already, and is unchanged.",
+            cost_sentence(self.shift, self.label_spread),
         ]
 
     def with_notes(self) -> "MetricSummary":

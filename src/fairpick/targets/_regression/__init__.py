@@ -1,0 +1,1 @@
+"""Refitting a regressor under its targets."""

@@ -1,0 +1,152 @@
+"""Mean parity, the group target for regression (Calders et al., 2013), alone or with other targets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from fairpick._validation import check_float
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.formatting import rounded
+from fairpick.models.fitted import ModelSummary
+from fairpick.models.training import TrainingSet
+from fairpick.serialization import storable
+from fairpick.targets._group.constraints import Constraint
+from fairpick.targets._group.enforce import small_group_notes
+from fairpick.targets._individual.summary import NEARLY_CONSTANT
+from fairpick.targets._regression.means import GroupMeans
+from fairpick.targets._regression.refit import Refitted, refit
+from fairpick.targets._regression.regressors import Regressors
+from fairpick.targets._regression.summary import MeanSummary
+from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.metric_fairness import MetricFairness, label_spread
+from fairpick.targets.partition import as_columns, checked_over, over_phrase, partition
+
+_MUCH_SHRUNK = 0.8
+
+
+@storable("mean parity")
+@dataclass(frozen=True, kw_only=True)
+class MeanParity(FairnessTarget):
+    """Groups get nearly the same prediction on average. For regression. It needs no labels to check.
+
+    Parameters
+    ----------
+    max_gap : float
+        The widest difference allowed between two groups' mean predictions, in the label's unit. It has no default.
+    over : str or list of str, optional
+        The sensitive columns whose groups are compared. By default all, crossed.
+
+    Examples
+    --------
+    >>> MeanParity(max_gap=500, over="sex").describe()
+    "mean parity by sex, with groups' mean predictions at most 500 apart"
+    """
+
+    max_gap: float | None = None
+    over: Any = ()
+
+    def __post_init__(self) -> None:
+        if self.max_gap is None:
+            raise FairpickError(
+                "MeanParity needs max_gap (--max-gap), in the label's unit: how far apart groups' means may be."
+            )
+        object.__setattr__(self, "max_gap", check_float(self.max_gap, "max_gap", 0, np.inf, open_ends="low high"))
+        object.__setattr__(self, "over", as_columns(self.over))
+
+    @property
+    def limit(self) -> float:
+        return self.max_gap or 0.0
+
+    def describe(self) -> str:
+        return f"mean parity{over_phrase(self.over)}, with groups' mean predictions at most {self.limit:,g} apart"
+
+    def bounds(self) -> Sequence[Bound]:
+        return [Bound("mean_gap", self.limit, over=self.over)]
+
+    def validate(self, pool: Pool, task: Task) -> Self:
+        if not task.regression:
+            raise FairpickError("MeanParity is for regression. For classes, use DemographicParity (--fairness parity).")
+        over = checked_over(self, pool)
+        if np.count_nonzero(partition(pool, over).sizes) < 2:
+            raise FairpickError(
+                f"The pool has only one group{over_phrase(over)}, so MeanParity has nothing to compare."
+            )
+        return replace(self, over=over)
+
+    def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
+        """The scorecard whose predictions are nearest to the plain ones, with a margin for new rows."""
+        predictor, (account,), out_of_sample, expected = enforce_together([self], training, model)
+        return ConstrainedFit(predictor, account, out_of_sample, expected)
+
+    def _constraint(self, regressors: Regressors) -> Constraint:
+        groups = partition(regressors.training.pool, self.over)
+        codes = groups.codes(regressors.sample.groups)
+        return Constraint(self.describe(), codes, regressors.sample.sizes(codes, len(groups.names)), max_gap=self.limit)
+
+    def _account(self, means: GroupMeans, found: Refitted) -> MeanSummary:
+        regressors, comparison, (predictions, plain) = found.regressors, means.comparison, found.predictions
+        training, weights, unit = regressors.training, comparison.weights, regressors.unit
+        groups, estimate = partition(training.pool, self.over), means.bands(found.x, found.scale).estimate()
+        compared = comparison.judged | (comparison.judged.sum() < 2)
+        pool_gap, plain_gap = (float(np.ptp(comparison.rates(each)[compared])) for each in (predictions, plain))
+        spread, plain_spread = (
+            float(np.sqrt(np.cov(each - each[0], aweights=weights))) for each in (predictions, plain)
+        )
+        is_flat = spread <= NEARLY_CONSTANT * (of_labels := label_spread(training))
+        notes, name = [*small_group_notes(training.pool, self.over)], f"target{over_phrase(self.over)}"
+        if is_flat:
+            notes.append("The model is nearly constant: it gives everyone almost the same prediction.")
+        if found.used_groups and spread < _MUCH_SHRUNK * plain_spread:
+            notes.append(
+                f"The predictions keep {spread / plain_spread:.0%} of their spread: the columns tell groups apart too "
+                "little to close the gap in another way, or the pool is small for this limit. "
+                "A wider max_gap would keep more; tradeoff shows how much."
+            )
+        if pool_gap > self.limit:
+            notes.append(
+                f"The pool misses the {name}, but by no more than sampling noise explains, so no accuracy was spent "
+                "on closing the rest of the gap. More rows would tell."
+            )
+        if not estimate.is_assured:
+            notes.append(
+                f"The {name} cannot be assured from this pool: among new people the gap may be as wide as "
+                f"{rounded(estimate.worst_gap * unit, 2)}."
+            )
+        return MeanSummary(
+            labels=len(training.rows),
+            target=self.describe(),
+            nearly_constant=is_flat,
+            notes=(*notes, *found.notes(of_groups=True)),
+            pool_gap=pool_gap,
+            plain_gap=plain_gap,
+            expected_gap=estimate.gap * unit,
+            worst_gap=estimate.worst_gap * unit,
+            is_assured=estimate.is_assured,
+            spread=spread,
+            plain_spread=plain_spread,
+            label_spread=of_labels,
+            shift=float(np.sqrt(weights @ (predictions - plain) ** 2)),
+            over=self.over,
+            reversed_effects=regressors.adjustment.reversed(regressors.coefficients(found.x)),
+            small_groups=tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
+        )
+
+
+def enforce_together(
+    targets: Sequence[MeanParity | MetricFairness], training: TrainingSet, model: Any
+) -> tuple[Any, list[ModelSummary], Any, dict[Bound, float]]:
+    """One regressor under all the targets: the fields of a ``ConstrainedFit``, with an account for each target."""
+    of_groups = [target for target in targets if isinstance(target, MeanParity)]
+    of_pairs = [target for target in targets if isinstance(target, MetricFairness)]
+    regressors = Regressors(training, model, with_groups=bool(of_groups))
+    pairs = [target.close_pairs(training) for target in of_pairs]
+    found = refit(regressors, pairs, [target._constraint(regressors) for target in of_groups])
+    means = [target._account(own, found) for target, own in zip(of_groups, found.means, strict=True)]
+    expected = {target.bounds()[0]: account.expected_gap for target, account in zip(of_groups, means, strict=True)}
+    metric = (target.account(own, found) for target, own in zip(of_pairs, pairs, strict=True))
+    accounts = [means.pop(0) if isinstance(target, MeanParity) else next(metric) for target in targets]
+    return found.predictor, accounts, found.out_of_sample, expected
