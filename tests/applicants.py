@@ -9,7 +9,24 @@ from sklearn.ensemble import RandomForestClassifier
 import fairpick as fp
 
 FEATURES = ["applicant", "income", "debt", "joined", "home", "insured", "branch", "sex"]
-WORDS = "paid late steady job loan early missed twice good poor bank card rent bill owes saves".split()
+WORDS = [
+    "paid",
+    "late",
+    "steady",
+    "job",
+    "loan",
+    "early",
+    "missed",
+    "twice",
+    "good",
+    "poor",
+    "bank",
+    "card",
+    "rent",
+    "bill",
+    "owes",
+    "saves",
+]
 
 
 def applicants(rows=900, seed=0):

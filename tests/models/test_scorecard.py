@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from applicants import applicants, trained
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 import fairpick as fp
-from applicants import applicants, trained
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"
 KINDS = ["plain", "reversed", "parity", "group read", "many", "number", "pair", "words"]

@@ -4,14 +4,15 @@ import contextlib
 import datetime
 import sqlite3
 import unicodedata
+from functools import cache
 
 import duckdb
 import numpy as np
 import polars as pl
 import pytest
+from applicants import FEATURES, applicants, fit, trained
 
 import fairpick as fp
-from applicants import FEATURES, applicants, fit, trained
 
 TYPES = {pl.Float64: "DOUBLE", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.Date: "DATE", pl.Datetime: "TIMESTAMP"}
 TWO = {"classes": ["no", "yes"], "good_outcome": "yes"}
@@ -31,6 +32,7 @@ def query(request, tmp_path):
                 database.execute('INSERT INTO "rows" SELECT * FROM read_parquet(?)', [str(tmp_path / "rows.parquet")])
             else:
                 database.executemany(f'INSERT INTO "rows" VALUES ({",".join("?" * rows.width)})', cells.rows())
+                database.setlimit(sqlite3.SQLITE_LIMIT_EXPR_DEPTH, 200)  # a fifth of the usual, to need fewer columns
             cursor = database.execute((tmp_path / "card.sql").read_bytes().decode())
             return dict(zip((c[0] for c in cursor.description), zip(*cursor.fetchall(), strict=True), strict=True))
 
@@ -127,9 +129,14 @@ def test_points_for_groups_of_several_columns(query):
     check(query, model, table.with_columns(table["income"].scatter(0, 35_000)))
 
 
-def test_more_columns_than_an_expression_may_be_deep(query):
-    rows = pl.DataFrame(np.random.default_rng(0).integers(0, 2, (200, 60)), [f"c{i}" for i in range(60)])
-    check(query, fit(rows, np.where(rows["c0"] + rows["c1"] > 0, "yes", "no"), 40, **TWO), rows.head(20))
+@cache
+def wide():
+    rows = pl.DataFrame(np.random.default_rng(0).integers(0, 2, (200, 220)), [f"c{i}" for i in range(220)])
+    return fit(rows, np.where(rows["c0"] + rows["c1"] > 0, "yes", "no"), 40, **TWO), rows.head(20)
+
+
+def test_hundreds_of_columns(query):
+    check(query, *wide())
 
 
 @pytest.mark.parametrize("name", ["adult", "german_credit"])

@@ -1,5 +1,6 @@
 """Users' containers (pandas, Polars, NumPy, lists) as Polars, without ever pairing rows wrongly."""
 
+import contextlib
 import datetime
 import sys
 from collections import Counter
@@ -55,7 +56,9 @@ def _converted(data: Any) -> pl.DataFrame:
             )
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
             raise FairpickError(f"Two columns are called {repeated[0]!r}. Rename or drop one.")
-        return pl.DataFrame([_table_column(data.iloc[:, i], name) for i, name in enumerate(names)])
+        return pl.DataFrame(
+            [_table_column(column, name) for name, (_, column) in zip(names, data.items(), strict=True)]
+        )
     if has_names(data):
         if isinstance(data, dict) and not any(isinstance(c, Iterable) and not np.isscalar(c) for c in data.values()):
             data = [data]  # one row
@@ -110,7 +113,20 @@ def as_column(values: Any, name: str = "") -> pl.Series:
     name = usable_name(name)
     if isinstance(values, pl.Series):
         return values.rename(name)
-    if type(getattr(values, "dtype", None)).__name__ == "PeriodDtype":
+    kind = type(getattr(values, "dtype", None)).__name__
+    if is_pandas(values, "Series"):
+        if kind == "CategoricalDtype":
+            categories = as_column(values.cat.categories.to_series(), name)
+            return categories.extend_constant(None, 1).gather(values.array.codes.astype(np.int64))
+        if kind in ("StringDtype", "ObjectDType"):
+            # Most such columns hold only text, perhaps with gaps, and Polars checks that quicker than Python.
+            with contextlib.suppress(TypeError, ValueError):
+                return pl.Series(name, np.asarray(values.array).tolist(), pl.String)
+            with contextlib.suppress(TypeError, ValueError):
+                return pl.Series(name, values.to_numpy(object, na_value=None).tolist(), pl.String)
+        elif isinstance(values.dtype, np.dtype):
+            values = values.to_numpy()
+    if kind == "PeriodDtype":
         values = getattr(values, "dt", values).to_timestamp()
     if is_pandas(values, "Series") and not (isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufbMm"):
         values = values.astype(object).to_numpy(dtype=object, na_value=None)

@@ -207,7 +207,7 @@ class Regressor(RegressorMixin, Model):
     def predict_interval(
         self, X: Any, level: float = 0.9, *, sensitive: Any = None, force: bool = False
     ) -> NDArray[np.float64]:
-        """Conformal intervals, of shape (rows, 2), which hold the labels of a share ``level`` of rows like the pool's."""
+        """Conformal intervals, of shape (rows, 2), that hold a share ``level`` of the labels."""
         return self.fitted.interval(self._array(X, self.fitted.predict, sensitive, force), level)
 
 

@@ -115,12 +115,12 @@ def _term(term: Term, points: Floats, encoding: Any) -> str:
 def _piecewise(number: NumericEncoder, cuts: Floats, pieces: Floats, missing: float) -> str:
     """A function of a number or a date. Each piece around the ``cuts`` is a start, its points there, and a slope."""
     text = _text(number.name)
-    cases = [(f"{text} IN ({', '.join(map(_literal, _NO_NUMBER))})", _real(missing))]
+    cases = [(_is_among(text, _NO_NUMBER), _real(missing))]
     if number.is_date:
         return _case(cases, _of_date(text, cuts, pieces))
     for bit, words in enumerate(TRUTH if number.is_flag else ()):
         start, level, slope = pieces[np.searchsorted(cuts, bit, "right")]
-        cases.append((f"{text} IN ({', '.join(map(_literal, words))})", _real(level + slope * (bit - start))))
+        cases.append((_is_among(text, words), _real(level + slope * (bit - start))))
     cases.append((f"LTRIM({text}, '{_DIGITS}.+-e') <> ''", "NULL"))  # SQLite would read any text as 0
     value = f"CAST({_column(number.name)} AS DOUBLE PRECISION)"
     *lines, last = (
@@ -128,6 +128,11 @@ def _piecewise(number: NumericEncoder, cuts: Floats, pieces: Floats, missing: fl
         for start, level, slope in pieces
     )
     return _case([*cases, *zip((f"{value} < {_real(cut)}" for cut in cuts), lines, strict=True)], last)
+
+
+def _is_among(text: str, words: Iterable[str]) -> str:
+    """Not IN, for each of which DuckDB would plan a join: minutes, with hundreds of columns."""
+    return f"'|{'|'.join(words)}|' LIKE '%|' || {text} || '|%'"
 
 
 def _of_date(text: str, cuts: Floats, pieces: Floats) -> str:

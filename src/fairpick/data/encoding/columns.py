@@ -20,6 +20,7 @@ MAX_TERMS = 500
 _TEXT_LENGTH = 2.0  # rows of length one would drown in the model's penalty
 MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
 _CODE_DIGITS = 12
+_FEW_CELLS = 200  # for which Python is quicker than starting a query
 TRUTH = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
 _BITS = {word: words[0] for words in TRUTH for word in (*words, f"{words[0]},0", f"{words[0]},00")}
 _WORD = r"\p{Han}|[\w&&\P{Han}]{2,}"
@@ -47,7 +48,8 @@ class Encoding(Protocol):
 def read_numbers(column: pl.Series, is_date: bool = False, notation: str = "") -> NDArray[np.float64]:
     """A column as floats, NaN where missing. A cell that holds anything else is refused."""
     if column.dtype.is_numeric() and not is_date:
-        return column.cast(pl.Float64).to_numpy()
+        is_plain = column.dtype in (pl.Float64, pl.Int64)  # a cast has a fixed cost
+        return np.asarray((column if is_plain else column.cast(pl.Float64)).to_numpy(), np.float64)
     values = (as_days if is_date else as_numbers)(column, notation)
     if (row := first_unread(column, values)) is not None:
         wanted = "dates such as 2024-12-31" if is_date else "numbers"
@@ -173,6 +175,10 @@ class CategoricalEncoder:
         codes = dict.fromkeys(self.rare, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
         return {"": len(self.features)} | _respelled(codes) | codes
 
+    @cached_property
+    def _as_typed(self) -> dict[str | None, int]:
+        return {None: self.blank_code, **{text: code for code, text in enumerate(self.texts)}}
+
     @property
     def blank_code(self) -> int:
         return self.codes[""]
@@ -182,7 +188,19 @@ class CategoricalEncoder:
         return len(self.levels) + bool(self.rare)
 
     def encode(self, column: pl.Series) -> NDArray[np.int32]:
-        return look_up(column, self.codes, default=self.unknown_code)[:, None]
+        """Most cells are typed as the pool's usually were, and need no cleaning."""
+        if len(column) <= _FEW_CELLS and column.dtype not in (pl.String, pl.Duration):
+            column = column.cast(pl.String)
+        if column.dtype != pl.String or not self.texts:
+            return look_up(column, self.codes, self.unknown_code)[:, None]
+        if len(column) <= _FEW_CELLS:
+            found = np.array([self._as_typed.get(cell, -1) for cell in column.to_list()], np.int32)
+        else:
+            places = column.cast(pl.Enum(self.texts), strict=False).to_physical()
+            found = places.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+        if (odd := (found < 0).nonzero()[0]).size:
+            found[odd] = look_up(column.gather(odd), self.codes, self.unknown_code)
+        return found[:, None]
 
     def is_unknown(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
         """Which codes stand for a value that is not stored."""

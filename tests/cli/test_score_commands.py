@@ -1,0 +1,87 @@
+"""``predict --scores --reasons`` and ``export --scorecard``."""
+
+import numpy as np
+import polars as pl
+import pytest
+from applicants import FEATURES, applicants, fit, trained
+from fairpick.cli.main import main
+
+import fairpick as fp
+from fairpick.data.reading import read_table
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FAIRPICK_CACHE", str(tmp_path / "cache"))
+
+
+def run(line):
+    assert not main(line.split())
+
+
+def predicted(model, rows, out="out.parquet", options="--scores --reasons 2"):
+    model.save("model.json")
+    rows.write_parquet("rows.parquet")
+    run(f"predict model.json rows.parquet --out {out} {options}")
+    return read_table(out)
+
+
+@pytest.mark.parametrize("out", ["out.csv", "out.xlsx", "out.parquet"])
+def test_scores_and_reasons_are_those_of_the_model(out, capsys):
+    model, rows = trained("parity"), applicants(50, seed=1).select(*FEATURES, Score=pl.lit(7), reason_1=pl.lit("mine"))
+    found = predicted(model, rows, out)
+    added = ["prediction", "score", "probability", "reason_1", "reason_2"]
+    assert found.columns == [*FEATURES, "Score (data)", "reason_1 (data)", *added]
+    assert "are those of 'yes'" in capsys.readouterr().out
+    np.testing.assert_allclose(found["score"], model.decision_function(rows))
+    np.testing.assert_allclose(found["probability"], model.predict_proba(rows)[:, 1])
+    second = model.explain(rows, top=2).gather_every(2, 1)
+    assert found["reason_2"].to_list() == [name if points < 0 else None for _, name, points in second.iter_rows()]
+    assert found.filter(prediction="no")["reason_1"].null_count() == 0
+
+
+def test_many_classes_are_scored_for_the_good_outcome():
+    model, rows = trained("many"), applicants(20, seed=1)
+    found = predicted(model, rows, options="--scores --reasons 9")
+    np.testing.assert_allclose(found["probability"], model.predict_proba(rows)[:, list(model.classes_).index("low")])
+    assert found["reason_9"].null_count() == 20
+
+
+def test_a_number_gets_its_interval():
+    model, rows = trained("number"), applicants(20, seed=1)
+    np.testing.assert_allclose(predicted(model, rows).select("lower", "upper"), model.predict_interval(rows))
+
+
+def test_scores_take_the_decimal_mark_of_the_file(tmp_path):
+    trained("plain").save("model.json")
+    applicants(20, seed=1).select(FEATURES).write_csv("rows.csv", separator=";", decimal_comma=True)
+    run("predict model.json rows.csv --out out.csv --scores")
+    assert pl.read_csv("out.csv", separator=";", decimal_comma=True)["probability"].is_between(0, 1).all()
+
+
+def test_no_name_or_level_becomes_a_formula():
+    table = applicants(300)
+    rows = table.select(pl.col("debt").alias("=1+1"), pl.col("home").replace("Owns", "@SUM(A1)"))
+    model = fit(rows, table["repaid"], 200, classes=["no", "yes"], good_outcome="yes")
+    predicted(model, rows, "out.csv")
+    model.save_scorecard("card.csv")
+    assert "'=1+1" in pl.read_csv("out.csv")["reason_1"]
+    assert "'@SUM(A1)" in pl.read_csv("card.csv")["value"]
+
+
+def test_a_project_exports_its_scorecard(tmp_path, capsys):
+    applicants(300).select(*FEATURES, "repaid").write_csv("pool.csv")
+    run("init p pool.csv --classes no,yes --known-labels repaid --sensitive sex --fairness none --budget 10")
+    for _ in range(2):
+        for name in ("card.sql", "card.csv", "card.xlsx"):
+            run(f"export p --scorecard {name}")
+    card = fp.Project("p").model().scorecard()
+    assert 'FROM "rows"' in (tmp_path / "card.sql").read_text()
+    for name in ("card.csv", "card.xlsx"):
+        assert read_table(name)["column"].equals(card["column"])
+        np.testing.assert_allclose(read_table(name)["points"], card["points"], rtol=1e-5)
+    (tmp_path / "card.sql").write_text("SELECT 1")
+    for name, remedy in (("card.sql", "--force"), ("card.pdf", ".xlsx or .sql")):
+        assert main(["export", "p", "--scorecard", name])
+        assert remedy in capsys.readouterr().err
