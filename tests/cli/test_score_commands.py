@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from applicants import FEATURES, applicants, fit, trained
-from fairpick.cli.main import main
+from fairpick.cli import main
 
 import fairpick as fp
 from fairpick.data.reading import read_table
@@ -17,7 +17,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(line):
-    assert not main(line.split())
+    with pytest.raises(SystemExit) as stop:
+        main(line.split())
+    assert not stop.value.code
 
 
 def predicted(model, rows, out="out.parquet", options="--scores --reasons 2"):
@@ -53,7 +55,7 @@ def test_a_number_gets_its_interval():
     np.testing.assert_allclose(predicted(model, rows).select("lower", "upper"), model.predict_interval(rows))
 
 
-def test_scores_take_the_decimal_mark_of_the_file(tmp_path):
+def test_scores_take_the_decimal_mark_of_the_file():
     trained("plain").save("model.json")
     applicants(20, seed=1).select(FEATURES).write_csv("rows.csv", separator=";", decimal_comma=True)
     run("predict model.json rows.csv --out out.csv --scores")
@@ -70,9 +72,9 @@ def test_no_name_or_level_becomes_a_formula():
     assert "'@SUM(A1)" in pl.read_csv("card.csv")["value"]
 
 
-def test_a_project_exports_its_scorecard(tmp_path, capsys):
+def test_a_project_exports_its_scorecard(tmp_path):
     applicants(300).select(*FEATURES, "repaid").write_csv("pool.csv")
-    run("init p pool.csv --classes no,yes --known-labels repaid --sensitive sex --fairness none --budget 10")
+    run("init p --data pool.csv --class no --class yes --target repaid --sensitive sex --fairness none --budget 10")
     for _ in range(2):
         for name in ("card.sql", "card.csv", "card.xlsx"):
             run(f"export p --scorecard {name}")
@@ -83,5 +85,5 @@ def test_a_project_exports_its_scorecard(tmp_path, capsys):
         np.testing.assert_allclose(read_table(name)["points"], card["points"], rtol=1e-5)
     (tmp_path / "card.sql").write_text("SELECT 1")
     for name, remedy in (("card.sql", "--force"), ("card.pdf", ".xlsx or .sql")):
-        assert main(["export", "p", "--scorecard", name])
-        assert remedy in capsys.readouterr().err
+        with pytest.raises(SystemExit, match=remedy):
+            main(["export", "p", "--scorecard", name])

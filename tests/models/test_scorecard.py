@@ -23,10 +23,11 @@ def by_hand(card, row):
     """The score as the manual tells it."""
 
     def points(lines, cell):
-        if cell is None or cell != cell:
-            return lines["(missing)"]
-        if "(any other)" in lines:
-            return lines.get(str(cell).lower() if isinstance(cell, bool) else str(cell), lines["(any other)"])
+        other = lines.get("(any other)", lines.get("(any other, or missing)"))
+        if cell is None:
+            return lines.get("(missing)", other)
+        if other is not None:
+            return lines.get(str(cell).lower() if isinstance(cell, bool) else str(cell), other)
         if isinstance(cell, datetime.date):
             place, cell = lambda text: np.datetime64(text, "s").astype(float), str(cell)
         else:
@@ -40,7 +41,7 @@ def by_hand(card, row):
         if name in ("(base)", "(bounds)"):
             total += part["points"].item()
         elif name.endswith(" (group)"):
-            total += lines.get(row[name.removesuffix(" (group)")], lines["(any other)"])
+            total += points(lines, row[name.removesuffix(" (group)")])
         elif " × " in name:
             factors = []
             for column in name.split(" × "):

@@ -15,7 +15,7 @@ from fairpick.models.scorecard import Pair, Spline, Table, Term
 
 Lines = list[tuple[str, Floats]]  # a value as text, and its points for each output
 
-MISSING, OTHER = "(missing)", "(any other)"
+MISSING, OTHER, OTHER_OR_MISSING = "(missing)", "(any other)", "(any other, or missing)"
 
 
 def points_table(explainer: Explainer) -> pl.DataFrame:
@@ -43,7 +43,9 @@ def points_table(explainer: Explainer) -> pl.DataFrame:
     sections += [(pair.name, factors(pair)) for pair in card.pairs if pair.values.any()]
     if scored.group_points is not None and fitted.grouping is not None:
         points = explainer.oriented(scored.group_points)
-        sections.append((explainer.group_term, list(zip([*fitted.grouping.names, OTHER], points, strict=True))))
+        sections.append(
+            (explainer.group_term, list(zip([*fitted.grouping.names, OTHER_OR_MISSING], points, strict=True)))
+        )
     if np.isfinite(bounds := getattr(scored, "bounds", np.inf)).any():
         low, high = (f"{bound:.6g}" for bound in np.asarray(bounds))
         sections.append((BOUNDS, [(f"the total is kept between {low} and {high}", 0 * ones)]))
@@ -76,8 +78,9 @@ def _rule(explainer: Explainer) -> str:
         return "the total is the prediction"
     if len(explainer.outputs) > 1:
         return "the class with the highest total is predicted"
-    low, high = (explainer.fitted.task.classes[code] for code in explainer.order)
-    return f"a total above 0 predicts {high}, and below 0 {low}"
+    task = explainer.fitted.task
+    low, high = (f"'{task.classes[code]}'{' (the good outcome)' * int(code == task.good)}" for code in explainer.order)
+    return f"a total above 0 predicts {high}, and one below {low}"
 
 
 def _reach(lines: Lines) -> float:
@@ -95,10 +98,10 @@ def _lines(term: Term, encoding: Any) -> Lines:
         return [(f"{step} {_shown(encoding.mean, encoding)}", term.values[0] / encoding.scale), (MISSING, nothing)]
     if isinstance(encoding, TfidfEncoder):
         words = (f"{word} (rarity {idf:.5g})" for word, idf in zip(encoding.terms, encoding.idf, strict=True))
-        return [*_best_first(words, encoding.length * term.values), ("(none of these words)", nothing)]
+        return [*_highest_first(words, encoding.length * term.values), ("(none of these words)", nothing)]
     if isinstance(encoding, Matrix | Transformed):
         factors = encoding.factors[:, None] if isinstance(encoding, Matrix) else 1
-        return _best_first((f"per unit of {feature}" for feature in encoding.features), factors * term.values)
+        return _highest_first((f"per unit of {feature}" for feature in encoding.features), factors * term.values)
     return [(f"an embedding of {len(term.values):,} numbers: explain gives each row's points", nothing + np.nan)]
 
 
@@ -115,14 +118,12 @@ def _knot_lines(spline: Spline, number: NumericEncoder) -> Lines:
 def _level_lines(table: Table, category: CategoricalEncoder) -> Lines:
     levels = {text: code for code, text in enumerate(category.texts or category.levels) if text}
     levels |= dict.fromkeys(category.rare, len(category.levels))
-    return [
-        *_best_first(levels, table.values[list(levels.values())]),
-        (OTHER, table.values[category.unknown_code]),
-        (MISSING, table.values[category.blank_code]),
-    ]
+    other, missing = table.values[[category.unknown_code, category.blank_code]]
+    rest = [(OTHER_OR_MISSING, other)] if (other == missing).all() else [(OTHER, other), (MISSING, missing)]
+    return [*_highest_first(levels, table.values[list(levels.values())]), *rest]
 
 
-def _best_first(texts: Iterable[str], values: Floats) -> Lines:
+def _highest_first(texts: Iterable[str], values: Floats) -> Lines:
     return sorted(zip(texts, values, strict=True), key=lambda line: -line[1][0])
 
 

@@ -163,8 +163,6 @@ def _of_date(text: str, cuts: Floats, pieces: Floats) -> str:
 def _look_up(name: str, results: Mapping[str, str], default: str, typed: Sequence[str]) -> str:
     """The result for a cell's key. SQL trims, lowers and squeezes; what else folds to a key is listed beside it."""
     text = _text(name, results)
-    # SQLite writes a truth value as a bit.
-    results = {bit: results[word] for bit, word, *_ in TRUTH if word in results} | dict(results)
     padded = {key.lstrip("0"): result for key, result in results.items() if _takes_any_zeros(key, results)}
     listed = {key: result for key, result in results.items() if not (key.isdecimal() and key.lstrip("0") in padded)}
     blank = listed.pop("", default)
@@ -220,8 +218,10 @@ def _group(grouping: Grouping, points: Floats) -> str:
             codes = alone.codes(pl.DataFrame({name: [np.nextafter(cuts[0], -np.inf), *cuts]})) + 1.0
             digit = _piecewise(NumericEncoder(name), np.array(cuts), np.outer(codes, [0, 1, 0]), 0)
         else:
-            keys = as_keys(pl.Series(values))
-            digit = _look_up(name, {key: str(code) for code, key in enumerate(keys, 1)}, "0", values)
+            by_key = {key: str(code) for code, key in enumerate(as_keys(pl.Series(values)), 1)}
+            # A database may hold yes and no as truth values, or those as bits.
+            truths = {word: by_key[key] for words in TRUTH for key in by_key if key in words for word in words}
+            digit = _look_up(name, (truths if len(by_key) == 2 else {}) | by_key, "0", values)
         digits.append(f"{_real(radix)} * {digit}")
         numbers += [radix * (values.index(group[i]) + 1) for group in grouping.groups]
         radix *= len(values) + 1
