@@ -81,7 +81,7 @@ def test_left_out_scores_match_literal_refits(y, k, known):
 
 def test_the_variance_covers_the_true_mean():
     posteriors = [fit(BASIS, ROWS[i::20], NUMBER[i::20], 0) for i in range(20)]
-    covered = [(scores(p)[:, 0] - SIGNAL) ** 2 < 1.96**2 * p.variance(ROWS) for p in posteriors]
+    covered = [(scores(p)[:, 0] - SIGNAL) ** 2 < 1.96**2 * p.moments(ROWS)[1] for p in posteriors]
     assert 0.88 < np.mean(covered) < 0.995
 
 
@@ -99,7 +99,7 @@ def test_weights_count_as_rows(y, k):
 def test_the_fewest_labels_give_a_sane_model(y, k):
     posterior = fitted(np.array(y), k, len(y), knowledge=Knowledge(directions={"a": 1}))
     assert np.isfinite(posterior.left_out()).all()
-    assert np.isfinite(posterior.variance(ROWS)).all()
+    assert np.isfinite(posterior.moments(ROWS)[1]).all()
     if k:
         assert to_probabilities(scores(posterior)).min() > 0
         assert to_probabilities(scores(posterior)).mean(axis=0).argmax() in y
@@ -129,7 +129,7 @@ def test_wide_sparse_rows_do_as_well_as_scikit_learn(n):
     posterior = fit(Basis.fit(pool.encoder, rows), rows[:n], y[:n], 2)
     reference = LogisticRegression().fit(rows.sparse[:n], y[:n]).decision_function(rows.sparse[n:])
     assert roc_auc_score(y[n:], scores(posterior, rows[n:])) > roc_auc_score(y[n:], reference) - 0.01
-    assert (posterior.variance(rows[:50]) > 0).all()
+    assert (posterior.moments(rows[:50])[1] > 0).all()
 
 
 def test_the_projection_is_scipys():

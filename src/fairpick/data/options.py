@@ -26,7 +26,7 @@ class ColumnOptions:
     bands: Mapping[str, Sequence[float]] | None = None
     sensitive_at_prediction: bool = False
     person: Any = None
-    proxy_label: str | None = None
+    proxy_label: Any = None
     drop: Sequence[Any] = ()
     use: Sequence[Any] = ()
     roles: Mapping[Any, Any] | None = None

@@ -39,7 +39,7 @@ def draw(
 
 def _inclusion(worth: Floats, point: NDArray[np.intp], n: int) -> Floats:
     """Probabilities that add up to ``n``, by ``worth``. Copies share a ``point``, and its places, while others last."""
-    sizes, totals = np.bincount(point), np.bincount(point, worth)
+    sizes, totals = np.bincount(point), np.bincount(point, worth).astype(np.float64)
     places = np.maximum(sizes * n // (len(point) * _DUE_A_COPY), 1)
     if (lacking := n - places.sum()) >= 0:
         shares = places + lacking * (sizes - places) / max((sizes - places).sum(), 1)

@@ -36,7 +36,8 @@ class ImportanceSampling:
         except NotEnoughLabelsError:
             return cold_start(state, n)
         block = state.pool.take(rows := state.sample(candidate_count(n)))
-        scores, variance = posterior.scorecard.scores(block), posterior.variance(block).clip(1e-100)
+        scores, variance = posterior.moments(block)
+        variance = variance.clip(1e-100)
         worth = np.minimum(variance / np.quantile(variance, _OUTLYING), 1) ** 2
         if state.task.classes:
             worth *= _impurity(scores) * _impurity(_decisive(state, scores))

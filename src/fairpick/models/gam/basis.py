@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -81,14 +82,27 @@ class Basis:
 
     def design(self, block: Block, compact: bool = False) -> Any:
         """Shape (rows, design columns): an array, or a CSR matrix if the block is wide, or sparse and ``compact``."""
-        tabular = [term for term in (*self.terms, *self.pairs, *self.linear) if not isinstance(term, Weights)]
-        parts = [np.ones((len(block), 1)), *(term(block) for term in tabular)]
+        splines, parts = self._splines(block), [np.ones((len(block), 1))]
+        for is_spline, run in groupby(self._tabular, lambda term: isinstance(term, Spline)):
+            if is_spline:
+                part, splines = np.hsplit(splines, [sum(term.values.shape[1] for term in run)])
+                parts.append(part)
+            else:
+                parts += [term(block) for term in run]
         features = [weights.features(block) for weights in self.linear if isinstance(weights, Weights)]
         if block.is_wide or (compact and block.sparse is not None):
             from scipy.sparse import csr_array, hstack
 
             return hstack([csr_array(part) for part in (np.hstack(parts), *features)], format="csr")
         return np.hstack(parts + [part if isinstance(part, np.ndarray) else part.toarray() for part in features])
+
+    @cached_property
+    def _tabular(self) -> list[Any]:
+        return [term for term in (*self.terms, *self.pairs, *self.linear) if not isinstance(term, Weights)]
+
+    @cached_property
+    def _splines(self) -> "_Splines":
+        return _Splines([term for term in self._tabular if isinstance(term, Spline)])
 
     def scorecard(self, coefficients: Floats) -> Scorecard:
         """The scorecard whose scores are ``design(block) @ coefficients``."""
@@ -100,6 +114,29 @@ class Basis:
             replace(t, values=next(parts) if isinstance(t, Weights) else t.values @ next(parts)) for t in self.linear
         ]
         return Scorecard(intercept, (*terms, *linear), tuple(pairs))
+
+
+class _Splines:
+    """Every output of many splines, a straight piece at a time, which is far quicker than a spline at a time."""
+
+    def __init__(self, splines: list[Spline]) -> None:
+        outputs = [(spline, k) for spline in splines for k in range(spline.values.shape[1])]
+        self.positions = np.array([spline.position for spline, _ in outputs], np.intp)
+        self.pieces = np.zeros((len(_QUANTILES) - 1, 3, len(outputs), 1))
+        self.level = np.zeros((len(outputs), 1))
+        for i, (spline, k) in enumerate(outputs):
+            knots, slopes = spline.encoded_knots, spline.slopes[:, k]
+            self.pieces[: len(slopes), :, i, 0] = np.column_stack([knots[:-1], knots[1:], slopes])
+            self.level[i] = spline.values[0, k] - knots[:-1] @ slopes
+
+    def __call__(self, block: Block) -> Floats:
+        """Shape (rows, outputs)."""
+        numbers = block.numbers.T[self.positions].astype(np.float64)
+        total, ramp = np.repeat(self.level, len(block), axis=1), np.empty_like(numbers)
+        for low, high, slope in self.pieces:
+            np.minimum(np.maximum(numbers, low, out=ramp), high, out=ramp)
+            total += np.multiply(ramp, slope, out=ramp)
+        return total.T
 
 
 def _bulk(terms: list[Spline | Table], directed: Collection[str]) -> set[str]:

@@ -87,11 +87,14 @@ class Posterior:
         return float(self.shares @ [fit.likelihood.noise for fit in self.fits]) * self.labelled.units[1] ** 2
 
     def variance(self, block: Block) -> Floats:
-        """Of each row's score, averaged over the outputs."""
+        return self.moments(block)[1]
+
+    def moments(self, block: Block) -> tuple[Floats, Floats]:
+        """Each row's scores, and their variance averaged over the outputs."""
         design = self.basis.design(block, compact=True)
         means, variances = map(np.array, zip(*(fit.moments(design) for fit in self.fits), strict=True))
         between = ((means - np.tensordot(self.shares, means, 1)) ** 2).mean(axis=2)
-        return self.shares @ (variances + between) * self.labelled.units[1] ** 2
+        return design @ self.mean, self.shares @ (variances + between) * self.labelled.units[1] ** 2
 
     def refit(self, rows: NDArray[Any]) -> "Posterior":
         """From these of the labels alone, by position or mask. Priors and pairs are chosen afresh."""
@@ -232,7 +235,8 @@ def _hints(basis: Basis, knowledge: Knowledge, towards: Floats) -> list[tuple[Fl
         hints.append((np.insert(knowledge.proxy, at_pairs, 0, axis=0), _PROXY_MISSES))
     signs = np.zeros(len(basis.sources))
     for i, term in enumerate(basis.terms):
-        signs[np.searchsorted(basis.sources, i)] = knowledge.directions.get(term.name, 0)
+        if term.name in knowledge.directions:
+            signs[np.searchsorted(basis.sources, i)] = knowledge.directions[term.name]
     if signs.any():
         hints.append((np.outer(signs / np.linalg.norm(signs), towards), _DIRECTIONS_MISS))
     return hints

@@ -46,9 +46,11 @@ def _factors(basis: Basis, block: Block, fit: Fit) -> list[Spline | Table]:
     """Of the strongest columns, a number's trend or a category's fitted effect, bounded and of a size near 1."""
     ends = np.cumsum([1, *basis.sizes])
     parts = [slice(*ends[i : i + 2]) for i in range(len(basis.terms))]
-    strengths = np.array([(fit.design[:, part] @ fit.theta[part]).var(axis=0) for part in parts])
+    if not parts:
+        return []
+    strengths = np.array([fit.design[:, part] @ fit.theta[part] for part in parts]).var(axis=1)
     factors = []
-    for i in sorted(range(len(parts)), key=lambda i: -strengths[i].sum())[:_COLUMNS]:
+    for i in np.argsort(-strengths.sum(axis=1), kind="stable")[:_COLUMNS].tolist():
         term, output = basis.terms[i], [strengths[i].argmax()]
         values = term.values[:, :1]
         if isinstance(term, Table):
