@@ -9,6 +9,7 @@ from campaigns import AMOUNTS, CLASSES, INIT, POOL, REGRESSION, TRUTH, label, ma
 
 import fairpick as fp
 from fairpick.serving.prefetch import pick_ahead
+from fairpick.serving.views import findings
 from fairpick.targets.base import targets_of
 from fairpick.targets.registry import make_target
 
@@ -195,3 +196,11 @@ def test_a_project_keeps_the_notation_of_its_file():
     Path("new.csv").write_text("sum;day\n1,500;02/11/2020\n")
     assert run("predict p new.csv --out out.parquet") == 0
     assert pl.read_parquet("out.parquet")["prediction"][0] == pytest.approx(260, abs=10)
+
+
+def test_the_owner_sees_a_verdict_for_each_target():
+    project = make(sensitive=["group", "area"], **CHOICES)
+    label(project, 80)
+    words = findings(project)["words"]
+    assert [each["title"] for each in words["verdicts"]] == ["Parity gap by group", "Equal-opportunity gap by area"]
+    assert words["decisive"] in words["verdicts"]

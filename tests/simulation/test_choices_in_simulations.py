@@ -76,6 +76,6 @@ def test_the_summary_follows_the_rule_and_every_target(tmp_path, rule, aim):
     options = {"fairness": targets, "decision": rule, "directions": {"debt": "down"}, "keep_directions": True}
     findings = Findings(fp.simulate(LOANS, **BOTH, **QUICK, **options, n_jobs=1, out=tmp_path))
     assert f"{aim} on new rows" in findings.headline()
-    assert findings.table()[1][1:4] == [aim, "parity gap by group", "parity ratio by area"]
+    assert findings.table()[1][2:5] == [aim, "parity gap by group", "parity ratio by area"]
     assert findings.gain("random", "constant").mean > 0
     assert "Parity ratio by area" in (tmp_path / "report.html").read_text()

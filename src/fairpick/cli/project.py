@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -106,7 +106,7 @@ def init(
         print(f"  {name:{width}}  {reading}")
     if len(readings) > _MOST_COLUMNS:
         print(f"  and {len(readings) - _MOST_COLUMNS:,} more: fairpick status {shlex.quote(str(project))} --json")
-    print(f"\n{_choices(made)}\n\n{made.status(with_model=False)}")
+    print(f"\n{_picking(made)}\n\n{made.status(with_model=False)}")
 
 
 def change(
@@ -123,7 +123,7 @@ def change(
     from fairpick.targets.registry import make_target
 
     named = {"budget": budget, "strategy": strategy, "audit_share": audit_share}
-    changes = {name: value for name, value in named.items() if value is not None}
+    changes: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     changes |= choices.with_directions(decisions, project.directions)
     if fairness:
         grouping = project.settings.grouping
@@ -134,19 +134,11 @@ def change(
             "or the whole new target, as in --fairness parity --max-gap 0.03."
         )
     project.change(**changes)
-    print(f"{_choices(project)}\n\n{project.status()}")
+    print(f"{_picking(project)}\n\n{project.status()}")
 
 
-def _choices(project: "Project") -> str:
-    """The choices in force that a mistyped option would have altered."""
+def _picking(project: "Project") -> str:
     if project.settings.predictions_column is not None:
         return "Every label goes to the audit."
     share = f"{100 * project.audit_share:g}% of them" if project.audit_share else "none"
-    lines = [f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit."]
-    if project.task.classes:
-        lines.append(f"Decision rule: {project.decision.describe() if project.decision else 'the fewest errors'}.")
-    if directions := project.directions:
-        lines.append(f"Directions: {', '.join(f'{name} {way}' for name, way in directions.items())}.")
-    if project.keep_directions:
-        lines.append("A target may not reverse an effect that the labels establish.")
-    return "\n".join(lines)
+    return f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit."

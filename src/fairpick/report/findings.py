@@ -17,10 +17,10 @@ from fairpick.targets._group.summary import NEARLY_CONSTANT
 from fairpick.targets.base import bounds_of
 
 _CONSTANTS = {
-    "rmse": ("always the mean", "the mean"),
-    "accuracy": ("majority class", "the majority class"),
-    "precision": ("lottery", "by lottery"),
-    "mean_cost": ("cheapest class", "the cheapest class"),
+    "rmse": ("always the mean", "always predicting the mean"),
+    "accuracy": ("majority class", "always predicting the majority class"),
+    "precision": ("lottery", "a lottery"),
+    "mean_cost": ("cheapest class", "always predicting the cheapest class"),
 }
 _MOSTLY = 0.8
 _SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
@@ -118,6 +118,8 @@ class Findings:
     def table(self) -> list[list[str]]:
         """The key measures of each strategy and model, under one or two rows of headings."""
         columns = [(measure, model) for model in self.models for measure in self.key_measures]
+        if len(self.bounds) > 1:  # too wide for a terminal otherwise, and the sentences give the plain model's gaps
+            columns = [(measure, model) for measure, model in columns if model != PLAIN or measure == self.quality]
         rows = [["", *(model for _, model in columns), *["target"] * bool(self.bound)]] * (len(self.models) > 1)
         rows.append(["strategy", *(metric(measure).in_text for measure, _ in columns), *["met"] * bool(self.bound)])
         for name in self.rows:
@@ -206,7 +208,7 @@ class Findings:
     def _scale(self) -> str:
         simulation, design = self.simulation, self.simulation.design
         blind = _CONSTANTS[self.quality][1]
-        text = f"For scale, always predicting {blind} gives {self.mean(self.quality, CONSTANT)}"
+        text = f"For scale, {blind} gives {self.mean(self.quality, CONSTANT)}"
         if design.every_label and simulation.estimate(self.quality, EVERY_LABEL).trials:
             rows, under = design.sizes(len(simulation.table))[0], " under the same target" * bool(design.fairness)
             text += f", and all {rows:,} labels{under} give {self.mean(self.quality, EVERY_LABEL)}"

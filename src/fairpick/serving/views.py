@@ -1,7 +1,7 @@
 """What the pages show, as JSON values: rows for labellers, and findings for the owner."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -9,9 +9,12 @@ from fairpick.audit.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.project.project import Project
 
+if TYPE_CHECKING:
+    from fairpick.audit.result import TargetVerdict
+
 RowView = dict[str, Any]
 
-_OF_THE_MODEL = ("model", "problem", "audit", "next_step")
+_OF_THE_MODEL = ("model", "problem", "audit", "outlook", "next_step")
 
 
 def row_views(project: Project, rows: list[int]) -> list[RowView]:
@@ -54,10 +57,17 @@ def findings(project: Project) -> dict[str, Any]:
             for group, each in audit.groups.items()
         },
     }
-    if audit.limit is not None and audit.decisive is not None:
-        words["decisive"] = _words(audit.limit.metric, audit.decisive)
-        words["limit"] = metric(audit.limit.metric).format(audit.limit.limit)
+    words["verdicts"] = [_verdict_words(each) for each in audit.verdicts]
+    for each, said in zip(audit.verdicts, words["verdicts"], strict=True):
+        if each.limit == audit.limit:
+            words |= {"decisive": said, "limit": said["limit"]}
     return {**found, "audit": audit.to_dict(), "words": words}
+
+
+def _verdict_words(verdict: "TargetVerdict") -> dict[str, str]:
+    name, title = verdict.limit.metric, verdict.title
+    own = {"title": title[0].upper() + title[1:], "limit": metric(name).format(verdict.limit.limit)}
+    return _words(name, verdict.decisive) | own
 
 
 def _words(name: str, estimate: Interval) -> dict[str, str]:

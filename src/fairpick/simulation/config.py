@@ -121,7 +121,7 @@ class Design:
         checkpoints = sorted({min(check_int(n, "A checkpoint", 1), budget) for n in wanted} | {budget})
         # Faults of the choices or the estimator show here, before any work.
         learner = learner_for(table.whole, table.task, estimator=self.estimator, **self.choices)
-        checked = {name: getattr(learner, name) for name in self.choices} | {
+        checked: dict[str, Any] = {name: getattr(learner, name) for name in self.choices} | {
             "fairness": _fixed(learner.fairness, table)
         }
         return dataclasses.replace(
