@@ -240,3 +240,11 @@ def test_a_copy_that_was_cut_short_names_the_file_and_keeps_the_labels(name):
         project.next_sheet(2, "s.csv")
     project.export(history="history.csv")
     assert Path("history.csv").read_text().count(",told,") == 3
+
+
+def test_undo_follows_the_order_of_acts_past_a_correction():
+    project = make()
+    for row in range(4):
+        project.tell(row, "yes")
+    project.correct(0, "no")
+    assert [project.undo() for _ in range(5)] == [0, 3, 2, 1, 0]

@@ -55,7 +55,7 @@ def test_the_auc_of_many_classes_is_each_against_the_rest():
 def test_mean_parity_is_scored_beside_metric_fairness():
     table = LabelledTable.of(LOANS.drop("repaid"), target="amount", regression=True, sensitive=["group", "area"])
     row, outcome, new = last_outcome(table, fairness=[fp.MeanParity(max_gap=30, over="group"), fp.MetricFairness()])
-    means = new.with_columns(given=outcome.predictions).group_by("group").mean()["given"]
+    means = new.with_columns(given=outcome.predictions).group_by("group").agg(pl.mean("given"))["given"]
     assert row["mean_gap: group"] == pytest.approx(means.max() - means.min())
     assert row["target_met"] == (row["mean_gap: group"] <= 30 and row["unfair_share"] <= fp.MetricFairness().max_share)
 

@@ -224,6 +224,8 @@ class EventStore:
             given = self.answers.pop(entry.row, [])
             if entry.kind in _ANSWERS:
                 self.answers[entry.row] = given[:-1] if entry.source == _UNDO else [*given, entry]
+                if entry.source == _UNDO:  # the restored answer goes back to its place in the order of acts
+                    self.answers = dict(sorted(self.answers.items(), key=lambda item: [e.at for e in item[1][-1:]]))
             self.answer_counts[self.answerer(entry.row) or ""] += 1
 
 
