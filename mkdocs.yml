@@ -37,6 +37,7 @@ nav:
       - Tutorial: tutorial.md
       - learner.md
       - model.md
+      - scorecard.md
       - simulate.md
   - Fairness:
       - targets.md

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -92,7 +93,8 @@ def test_rows_unlike_the_pool_are_refused_unless_forced(model, rows, message, tm
 
 def test_a_lone_odd_row_is_scored_with_a_notice(model):
     with pytest.warns(fp.FairpickNotice, match="'rate' is mostly 12.5 here"):
-        assert model.predict(NEW.head(1).with_columns(rate=12.5)).tolist() == [True]
+        score = model.decision_function(NEW.head(1).with_columns(rate=12.5))
+    assert score == pytest.approx(model.decision_function(NEW.head(1).with_columns(rate=0.26)))  # as the highest rates
 
 
 def test_samples_subgroups_and_drift_are_scored_in_silence_and_as_in_the_whole(model):
@@ -119,7 +121,9 @@ def test_a_stream_is_judged_as_a_whole(model):
 
 def test_a_model_without_profiles_is_not_checked(model):
     older = as_estimator(replace(model.fitted, encoder=replace(model.fitted.encoder, profiles={})))
-    assert older.predict(NEW.with_columns(pl.col("rate") * 100)).mean() > 0.95
+    with warnings.catch_warnings(action="error"):
+        decisions = older.predict(NEW.with_columns(pl.col("rate") * 100))
+    assert (decisions == older.predict(NEW.with_columns(rate=0.26))).all()
 
 
 @pytest.mark.parametrize(
@@ -157,3 +161,13 @@ def test_a_file_comes_out_with_its_own_separator_and_decimal_mark(separator, has
     out = pl.read_csv(tmp_path / "out.csv", separator=separator, decimal_comma=has_commas)
     assert out.columns == [*NEW.columns, "prediction"]
     np.testing.assert_allclose(out["prediction"], model.predict(NEW), rtol=1e-5)
+
+
+@pytest.mark.parametrize("rows", [3, 400])
+@pytest.mark.parametrize("kind", ["str", "object", "category"])
+def test_text_from_pandas_is_read_alike_however_long_and_untidy(model, kind, rows):
+    tidy = NEW.with_columns(NEW["job"].scatter([0, 1], ["nurse", None])).head(rows)
+    untidy = pd.DataFrame(tidy.to_dict(as_series=False))
+    untidy.loc[0, "job"] = " NURSE "
+    untidy = untidy.astype({"job": kind, "area": kind})
+    np.testing.assert_allclose(model.decision_function(untidy), model.decision_function(tidy))
