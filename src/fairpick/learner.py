@@ -189,6 +189,18 @@ class ActiveLearner(Campaign):
             notify(finding)
         return tradeoff(self._training(), self.fairness, limits)
 
+    def alternatives(self) -> pl.DataFrame:
+        """Other models from the same labels, each with what it achieves, its gaps, and the verdict on your target.
+
+        They are the model with no target, with tighter limits, with directions kept, without the group's strongest
+        proxies, and reading the group. With no target set, they are held to parity.
+        """
+        from fairpick.audit.alternatives import alternatives
+
+        if finding := uneven_skipping(self._training(), self._history):
+            notify(finding)
+        return alternatives(self._training(), self.fairness, self._history, self.reserved)
+
     @property
     def decision(self) -> DecisionRule | None:
         """The decision rule; None for the fewest errors. It may be changed at any time."""

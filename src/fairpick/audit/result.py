@@ -184,8 +184,12 @@ class Audit(Mapping[str, Interval]):
         if not self[name].known:
             return f"{text}."
         unit, how = _SOURCES[self.evidence]
-        rival = "a lottery" if blind == "constant_precision" else "one answer for everyone"
-        return f"{text}, from {count(self.labels, unit)}{how}; {rival} would get {self[blind].parts(blind)[0]}."
+        return f"{text}, from {count(self.labels, unit)}{how}; {self.rival} would get {self[blind].parts(blind)[0]}."
+
+    @property
+    def rival(self) -> str:
+        """What decides with no model at all."""
+        return "a lottery" if self.achievement[1] == "constant_precision" else "one answer for everyone"
 
     def _findings(self) -> str:
         if not self.verdicts:

@@ -9,10 +9,10 @@ from fairpick.errors import FairpickError, TargetUnreachableError
 from fairpick.models.left_out import left_out
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import FairnessTarget, fit, targets_of
-from fairpick.targets.group import DemographicParity, GroupTarget
+from fairpick.targets.group import DEFAULT_GAP, DemographicParity, GroupTarget
 from fairpick.targets.joint import as_target
 from fairpick.targets.mean_parity import MeanParity
-from fairpick.targets.metric_fairness import label_spread
+from fairpick.targets.metric_fairness import MetricFairness, label_spread
 
 _GAPS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
 _RATIOS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.01)
@@ -28,6 +28,30 @@ def nearby_limits(target: FairnessTarget | None) -> list[float]:
         return []
     (bound,) = first.bounds()
     return sorted({bound.limit, *((0.5, 0.7, 0.8, 0.9) if bound.is_floor else (0.02, 0.05, 0.1, 0.2))})
+
+
+def usual_target(training: TrainingSet) -> FairnessTarget:
+    """Parity at the usual limit, for a learner that has set no target."""
+    if training.pool.grouping is None:
+        raise FairpickError("There is nothing to compare models by: name the sensitive column (--sensitive).")
+    if not training.task.regression:
+        return DemographicParity()
+    return MeanParity(max_gap=float(f"{DEFAULT_GAP * (label_spread(training) or 1.0):.2g}"))
+
+
+def tightened(target: FairnessTarget) -> FairnessTarget | None:
+    """Every limit halfway to perfect fairness; None for a user's own target."""
+    singles: list[FairnessTarget] = []
+    for single in targets_of(target):
+        if isinstance(single, MetricFairness):
+            singles.append(replace(single, max_share=single.max_share / 2))
+        elif isinstance(single, DemographicParity) and single.min_ratio is not None:
+            singles.append(replace(single, min_ratio=(1 + single.min_ratio) / 2))
+        elif isinstance(single, GroupTarget | MeanParity):
+            singles.append(replace(single, max_gap=(single.max_gap or 0) / 2))
+        else:
+            return None
+    return as_target(singles)
 
 
 def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Iterable[float] | None) -> pl.DataFrame:
