@@ -46,14 +46,14 @@ def test_regression_intervals_cover_the_truth():
     for seed in range(30):
         learner, truth = trained(300, seed, 30, regression=True)
         label(learner, truth, 40, "audit")
-        audit, errors = learner.audit(), learner._training().model.predict(learner.pool.encoder.encode(new)) - values
+        audit, errors = learner.audit(), learner.model().predict(new) - values
         covered += [np.sqrt(np.mean(errors**2)) in audit["rmse"], errors.mean() in audit["mean_error"]]
         assert audit["rmse"].width < audit["rmse"].value
     assert np.mean(covered) >= 0.9
 
 
 def test_with_no_audit_labels_only_the_figures_that_need_them_are_unknown():
-    learner, _ = trained()
+    learner, _ = trained(strategy="uncertainty")
     audit = learner.audit()
     assert (audit["accuracy"].known, audit["accuracy"].low, audit["accuracy"].high) == (False, 0, 1)
     assert audit["demographic_parity_gap"].low > 0.1

@@ -24,7 +24,7 @@ def project(tmp_path):
     frame, truth, _ = people(3000)
     frame = frame.with_columns(pl.col("region").replace("north", "<script>x</script>"))
     settings = {"sensitive": ["sex", "region"], "fairness": fp.DemographicParity(max_gap=0.2), "budget": 150}
-    made = fp.Project.create(tmp_path / "hiring", frame, **settings, **CLASSES)
+    made = fp.Project.create(tmp_path / "hiring", frame, **settings, **CLASSES, audit_share=0.2)
     while len(rows := made.ask(75)):
         made.tell(rows, truth[rows])
     return made
@@ -44,10 +44,26 @@ def test_the_plans_widths_are_those_that_come():
         assert real < plan[name].width_if_hard
 
 
-def test_the_labels_that_the_plan_asks_for_give_the_wanted_width():
+def test_the_plan_counts_every_label_that_was_drawn():
+    widths = []
+    for seed in range(6):
+        learner, truth = trained(4000, seed, 100, budget=300, strategy="auto")
+        label(learner, truth, 200)
+        widths.append(learner.audit()["accuracy"].width)
+    plan = fp.plan(learner, accuracy=0.82)
+    assert plan["accuracy"].width == pytest.approx(np.mean(widths), rel=0.15)
+    assert "300 labels that both train and audit" in str(plan)
+    learner.strategy = "uncertainty"
+    assert fp.plan(learner).spending.audit_labels == 60
+    assert "No label would audit" in fp.plan(learner, audit_share=0).findings[0]
+
+
+@pytest.mark.parametrize(("share", "budget_a_label"), [(0.2, 5), (0, 1)])
+def test_the_labels_that_the_plan_asks_for_give_the_wanted_width(share, budget_a_label):
     learner, _ = trained(20_000, labels=0, budget=100)
-    needed = fp.plan(learner, width=0.08)["accuracy"].labels_needed
-    enough, fewer = (fp.plan(learner, budget=5 * n)["accuracy"].width for n in (needed, needed - 10))
+    needed = fp.plan(learner, width=0.08, audit_share=share)["accuracy"].labels_needed
+    plans = (fp.plan(learner, budget=budget_a_label * n, audit_share=share) for n in (needed, needed - 20))
+    enough, fewer = (plan["accuracy"].width for plan in plans)
     assert enough <= 0.08 < fewer
 
 
@@ -56,7 +72,7 @@ def test_the_labels_that_the_plan_asks_for_give_the_wanted_width():
     [
         (20_000, fp.DemographicParity(), "can be proved from this pool"),
         (300, fp.DemographicParity(), "cannot be proved from this pool"),
-        (20_000, fp.EqualOpportunity(), "cannot be proved from these audit labels"),
+        (20_000, fp.EqualOpportunity(), "cannot be proved from these labels"),
     ],
 )
 def test_the_plan_says_what_cannot_be_proved(rows, target, finding):
@@ -65,7 +81,7 @@ def test_the_plan_says_what_cannot_be_proved(rows, target, finding):
 
 def test_the_plan_command(project, capsys):
     assert run("plan", project.path, "--json", "--audit-share", 0) == 0
-    assert json.loads(capsys.readouterr().out)["promises"]["accuracy"]["width"] is None
+    assert json.loads(capsys.readouterr().out)["spending"]["audit_labels"] == 150
     assert run("plan", project.path) == 0
     assert "30 audit labels and 120 for training" in capsys.readouterr().out
     assert "The width must be" in run("plan", project.path, "--width", 0)
@@ -123,5 +139,8 @@ def test_a_missed_four_fifths_rule_is_said_at_the_top(tmp_path):
 
 @pytest.mark.parametrize("settings", [{"reserve": 0}, {"reserve": 0, "regression": True}, {"sensitive": None}])
 def test_a_report_with_little_to_go_on_says_so(settings, tmp_path):
-    report = fp.write_report(trained(300, **settings)[0], tmp_path / "r.html")
+    report = fp.write_report(
+        trained(300, strategy="greedy" if "regression" in settings else "uncertainty", **settings)[0],
+        tmp_path / "r.html",
+    )
     assert "The audit has no labels" in report.limits[0]

@@ -49,7 +49,8 @@ class ClassificationMetrics:
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
         self._effect = cache(self._effect_on_selection)
-        self._proxy = (proxy := evidence.of_proxy()) and ClassificationMetrics(replace(proxy, proxy=None))
+        proxy = evidence.of_proxy()
+        self._proxy = None if proxy is None else ClassificationMetrics(replace(proxy, proxy=None))
 
     def overall(self) -> dict[str, Interval]:
         figures = self.rates(())
@@ -125,8 +126,8 @@ class ClassificationMetrics:
             return []
         own, everyone = map(self._said, self._both)
         cuts = np.quantile(everyone, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
-        own, everyone = cuts.searchsorted(own), cuts.searchsorted(everyone)
-        return [self._calibration(own == part, everyone == part) for part in np.unique(everyone)]
+        sampled, parts = cuts.searchsorted(own), cuts.searchsorted(everyone)
+        return [self._calibration(sampled == part, parts == part) for part in np.unique(parts)]
 
     @property
     def _both(self) -> tuple[Scored, Scored]:

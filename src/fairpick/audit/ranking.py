@@ -63,4 +63,4 @@ def macro_average(intervals: list[Interval]) -> Interval:
     """The mean of figures that may err together. One that is unknown may be anything."""
     values = [each.value for each in intervals if each.known]
     low, high = np.mean([(each.low, each.high) for each in intervals], axis=0)
-    return Interval(min(max(np.mean(values), low), high) if values else math.nan, low, high)
+    return Interval(float(np.mean(values)) if values else math.nan, low, high)

@@ -299,7 +299,7 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
     def verdict_on(single: Any, bound: Bound) -> TargetVerdict:
         if (name := metric(bound.metric).key) not in figures:
             raise FairpickError(f"The target bounds {bound.metric!r}, but the audit has only {', '.join(figures)}.")
-        described = (evidence.closeness if pair_rule(single) else single).describe()
+        described = ((pair_rule(single) and evidence.closeness) or single).describe()
         compared = partition(pool, bound.over)
         everyone, is_held = compared.members, compared.judged if bound.over else single.evaluated_groups(pool)
         if not everyone or name not in (gaps := measures.gaps(everyone)):
@@ -325,8 +325,8 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         calibration=tuple(measures.calibration()),
         provisional=provisional,
         target="; and ".join(dict.fromkeys(each.target for each in verdicts)) or (target and target.describe()),
-        limit=worst and worst.limit,
-        decisive=worst and worst.decisive,
+        limit=None if worst is None else worst.limit,
+        decisive=None if worst is None else worst.decisive,
         figures=figures,
         groups=groups,
         sensitive=pool.grouping.columns if pool.grouping else (),

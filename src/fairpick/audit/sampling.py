@@ -130,9 +130,9 @@ class Sample:
     def held_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
         """The rows that were asked for the audit. They stand for the reserve."""
         asks = [ask for ask in ledger.asks.values() if ask.purpose == "audit"]
-        counted, unasked, size = _counted(asks, ledger), _others(ledger, reserved, asks), np.count_nonzero(reserved)
+        counted, unasked, size = _counted(asks, ledger), _others(ledger, reserved, asks), int(reserved.sum())
         weights = np.append(_weights(counted, size - len(unasked)), np.ones(len(unasked)))
-        return cls._of(ledger, task, asks, counted, unasked, weights, int(size))
+        return cls._of(ledger, task, asks, counted, unasked, weights, size)
 
     @classmethod
     def left_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
