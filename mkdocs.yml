@@ -44,6 +44,7 @@ nav:
       - regression.md
       - metric-fairness.md
       - audit.md
+      - Alternatives: alternatives.md
   - Picking rows:
       - strategies.md
       - paper-strategies.md

@@ -9,14 +9,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.data import from_learner
+from fairpick.audit.intervals import Interval
 from fairpick.audit.proxies import find_proxies
 from fairpick.audit.result import Audit, assess
 from fairpick.data.projection import ProjectedPool
 from fairpick.errors import TargetUnreachableError
 from fairpick.history import History
+from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import FairnessTarget, bounds_of, fit
 from fairpick.targets.metric_fairness import pair_rule
+from fairpick.targets.partition import over_phrase
 from fairpick.targets.tradeoff import tightened, usual_target
 
 UNREACHABLE = "unreachable"
@@ -47,9 +50,27 @@ def alternatives(
         reversed_effects = ", ".join(dict.fromkeys(flipped))
         found.append({"alternative": name, **_figures(audit), "reversed_effects": reversed_effects})
         blind = blind or {"alternative": audit.rival, audit.achievement[0]: audit[audit.achievement[1]].value}
-    columns = max(map(list, found), key=len)
-    frame = pl.DataFrame([*found, *filter(None, [blind])], infer_schema_length=None)
-    return frame.select(columns).fill_nan(None)
+    frame = pl.DataFrame([*found, blind], infer_schema_length=None)
+    return frame.select(max(map(list, found), key=len)).fill_nan(None)
+
+
+def shown(found: pl.DataFrame) -> list[list[str]]:
+    """The main columns of :func:`alternatives` as text, headings first."""
+    aimed_at, gaps = found.columns[1], [name for name in found.columns[4:-2] if name not in _QUALITY]
+    titles = [metric(key).title + over_phrase(tuple(over)) for key, *over in (name.split(":") for name in gaps)]
+
+    def cell(row: dict[str, Any], name: str) -> str:
+        if row[name] is None:
+            return ""
+        if row.get(f"{name}_low") is None:
+            return metric(name.partition(":")[0]).format(row[name])
+        return Interval(row[name], row[f"{name}_low"], row[f"{name}_high"]).format(name)
+
+    lines = [["Model", metric(aimed_at).title, *titles, "Target", "Reversed effects"]]
+    for row in found.iter_rows(named=True):
+        figures = [cell(row, name) for name in (aimed_at, *gaps)]
+        lines.append([row["alternative"], *figures, row["verdict"] or "", row["reversed_effects"] or ""])
+    return lines
 
 
 def _figures(audit: Audit) -> dict[str, Any]:
@@ -75,11 +96,12 @@ def _candidates(
     kept = not training.keep_directions
     yield f"directions {'kept' if kept else 'not kept'}", replace(training, keep_directions=kept), standard
 
+    noise = 1.5 / len(pool) ** 0.5  # three standard errors of a share, at most
     strengths = [
         ((hits - proxies.chance) / (1 - proxies.chance), name)
         for proxies in find_proxies(pool, with_all=False).values()
         for name, hits in proxies.alone.items()
-        if hits > proxies.chance and name not in pool.grouping.columns
+        if hits > proxies.chance + noise and name not in pool.grouping.columns
     ]
     strongest = list(dict.fromkeys(name for _, name in sorted(strengths, reverse=True)))
     features = [encoding.name for encoding in pool.encoder.encodings]

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from fairpick.cli import labelling, project, results
+from fairpick.cli.alternatives import alternatives
 from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, reproduce, simulate
@@ -57,7 +58,7 @@ def _options(
 _COMMANDS = (  # in the order of --help
     *(demo, simulate, reproduce, project.example, project.init),
     *(labelling.next_rows, labelling.import_sheet, labelling.correct, labelling.pending, labelling.release, serve),
-    *(results.status, results.plan, results.report, project.change, results.export, results.predict),
+    *(results.status, results.plan, alternatives, results.report, project.change, results.export, results.predict),
 )
 for command in _COMMANDS:
     # A label may be a negative number, which looks like an option.

@@ -432,6 +432,13 @@ class Project:
         with self._campaign() as learner:
             return learner.audit()
 
+    def alternatives(self) -> pl.DataFrame:
+        """As :meth:`ActiveLearner.alternatives`."""
+        with self._campaign() as campaign:
+            if not isinstance(campaign, ActiveLearner):
+                raise FairpickError("This is an audit of another model's predictions, so there are no alternatives.")
+            return campaign.alternatives()
+
     def _store_asks(self, events: list[Event], who: str | None, seen: int) -> list[int]:
         """Store those of a batch's asks that still stand, after what followed the first ``seen`` entries."""
         with self._store.writing() as new:
