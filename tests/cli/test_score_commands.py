@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 from applicants import FEATURES, applicants, fit, trained
-from fairpick.cli import main
 
 import fairpick as fp
+from fairpick.cli import main
 from fairpick.data.reading import read_table
 
 

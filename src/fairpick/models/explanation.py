@@ -113,9 +113,9 @@ class Explainer:
     def ranked(self, block: Block, groups: Groups, top: int | None) -> tuple[NDArray[np.intp], Floats, Floats]:
         """Each row's ``top`` terms and their points, the most adverse first, and its scores."""
         none = np.empty((0, len(self.terms[:top])))
-        found = [(none.astype(np.intp), none, np.empty((0, len(self.outputs))))]
+        found: list[tuple[NDArray[Any], ...]] = [(none.astype(np.intp), none, np.empty((0, len(self.outputs))))]
         for part in self._parts(block, groups, len(self.terms)):
-            points = self._points(*part)
+            points: NDArray[Any] = self._points(*part)
             scores = points.sum(axis=1) + self.oriented(self.scored.scorecard.intercept)
             points = points[np.arange(len(points)), :, self.explained(scores)]
             ranks = np.argsort(-self.against * points, axis=1, kind="stable")[:, :top]

@@ -97,7 +97,7 @@ class Fitted:
         """Class names or numbers for the rows of ``frame``, which ``block`` encodes."""
         return self.task.decode(self.predict(block, self.groups(frame)))
 
-    def interval(self, predictions: NDArray[np.float64], level: float) -> NDArray[np.float64]:
+    def interval(self, predictions: NDArray[np.float64], level: float) -> NDArray[Any]:
         """Shape (rows, 2)."""
         if self.conformal is None:
             raise FairpickError(

@@ -90,7 +90,9 @@ class Model(BaseEstimator):
             whose points they are: the good outcome's, or without one the predicted class's, its strongest first.
         """
         explainer, top = Explainer(self.fitted), None if top is None else check_int(top, "top", 1)
-        parts = self._parts(X, lambda *part: (len(part[0]), explainer.explain(*part, top)), sensitive, force)
+        parts = self._parts(
+            X, lambda block, groups: (len(block), explainer.explain(block, groups, top)), sensitive, force
+        )
         starts = np.cumsum([0, *(rows for rows, _ in parts[:-1])]).tolist()
         return pl.concat(
             lines.with_columns(pl.col("row") + start) for start, (_, lines) in zip(starts, parts, strict=True)

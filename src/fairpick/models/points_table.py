@@ -110,7 +110,8 @@ def _knot_lines(spline: Spline, number: NumericEncoder) -> Lines:
     if not number.is_flag:
         texts[0] += " or earlier" if number.is_date else " or less"
         texts[-1] += " or later" if number.is_date else " or more"
-    is_bend = [True, *~np.isclose(spline.slopes[:-1], spline.slopes[1:], rtol=1e-9, atol=1e-12).all(axis=1), True]
+    is_straight = np.isclose(spline.slopes[:-1], spline.slopes[1:], rtol=1e-9, atol=0).all(axis=1)
+    is_bend = np.pad(~is_straight, 1, constant_values=True)
     lines = [(text, points) for text, points, kept in zip(texts, spline.values, is_bend, strict=True) if kept]
     return [*lines, (MISSING, missing_points(spline))]
 
