@@ -14,7 +14,7 @@ ENOUGH_PEOPLE = 200
 _ERRORS = 1.64  # standard errors, passed one time in twenty
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
-_ASSURED = 0.85  # the chance that a limit holds on new rows
+_ASSURED = 0.9  # the chance that a limit holds on new rows
 _PRICE = 3.0  # of a unit of a judged group's rate, in errors on all its rows; a small group's is 1
 
 
