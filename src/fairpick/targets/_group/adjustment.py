@@ -11,6 +11,7 @@ from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.bayes import outcome_contrasts
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import OWN_LEAD
+from fairpick.models.scorecard import Pair
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.pool_sample import StratifiedSample, scores_as_new, stratified_sample
 from fairpick.targets._group.problem import Problem, beside
@@ -34,9 +35,11 @@ class Adjustment:
     carried: Floats
 
     @classmethod
-    def of(cls, training: TrainingSet, model: Any) -> Self:
+    def of(cls, training: TrainingSet, model: Any, pairs: tuple[Pair, ...] = ()) -> Self:
+        """``pairs`` are further terms that a change may use."""
         pool, posterior, sample = training.pool, training.posterior, stratified_sample(training)
-        basis, mean, weights = posterior.basis, posterior.mean, sample.weights
+        basis, weights = replace(posterior.basis, pairs=posterior.basis.pairs + pairs), sample.weights
+        mean = np.insert(posterior.mean, [len(posterior.covariance)] * len(pairs), 0, axis=0)
         design, terms = basis.design(sample.block, compact=True), basis.sources
         if pool.sensitive_at_prediction:
             design = beside(design, np.eye(pool.n_groups + 1, pool.n_groups)[sample.groups])
@@ -80,7 +83,8 @@ class Adjustment:
         if coefficients is self.problem.coefficients:
             return ()
         posterior = self.training.posterior
-        mean = np.pad(posterior.mean, ((0, len(coefficients) - len(posterior.mean)), (0, 0)))
+        mean = np.zeros_like(coefficients)
+        mean[: len(posterior.covariance)] = posterior.mean[: len(posterior.covariance)]
         terms = replace(self.problem, coefficients=mean).reversed(posterior.covariance, coefficients)
         return tuple(dict.fromkeys(self.basis.names[term] for term in terms))
 

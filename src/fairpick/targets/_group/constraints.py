@@ -13,6 +13,7 @@ from fairpick.models.logistic import Floats
 ENOUGH_PEOPLE = 200
 _ERRORS = 1.64  # standard errors, passed one time in twenty
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
+_TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
 _INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
 _ASSURED = 0.9  # the chance that a limit holds on new rows
 _PRICE = 3.0  # of a unit of a judged group's rate, in errors on all its rows; a small group's is 1
@@ -131,8 +132,10 @@ class Bands:
         errors, count = self.errors, len(self.errors)
         least, second = np.sort(errors)[:2]
         margins = _ERRORS * (np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2)
-        # Imputed labels are far less sure than the pool's size suggests.
-        margins = margins.clip(0 if self.comparison.constraint.among is None else np.inf, _LARGEST_MARGIN * self.width)
+        if self.comparison.constraint.among is not None:  # imputed labels are far less sure than the pool's size says
+            margins = np.full(count, _LARGEST_MARGIN * self.width)
+        else:
+            margins = margins.clip(0, (_TWO_GROUPS_MARGIN if count == 2 else _LARGEST_MARGIN) * self.width)
         return np.minimum(margins, self.width / 2 - errors * max(count - 3, 0) / (count - 1))
 
     @cached_property

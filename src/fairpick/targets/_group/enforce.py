@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -9,20 +10,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool
-from fairpick.errors import NotEnoughLabelsError
+from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.models.rules import class_scores
+from fairpick.models.rules import Rule, class_scores
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.adjustment import Adjustment
 from fairpick.targets._group.calibration import calibrate
 from fairpick.targets._group.constraints import Constraint, Estimate, compare
 from fairpick.targets._group.decision import classifier, decision_summary, own_threshold, rule_of
 from fairpick.targets._group.imputation import impute
+from fairpick.targets._group.proxy_pairs import proxy_pairs
 from fairpick.targets._group.refit import Solution, refit
 from fairpick.targets._group.summary import GroupSummary
 from fairpick.targets.base import ConstrainedFit
 from fairpick.targets.partition import Partition, over_phrase, partition
+
+_COSTLY = 1.05  # times the loss without a target
+_PAIRS_GAIN = 0.0005  # in errors a row
 
 
 def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: Any) -> ConstrainedFit:
@@ -33,7 +38,8 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
     probabilities = np.ascontiguousarray(to_probabilities(plain).T)
     rule = rule_of(training, model, probabilities @ sample.weights)
     constraints = _constraints(targets, adjustment)
-    found = refit(problem, probabilities, rule, [constraint for own in constraints for constraint in own])
+    adjustment, found = _solved(adjustment, probabilities, rule, [c for own in constraints for c in own])
+    problem = adjustment.problem
 
     calibration = None
     if found.coefficients is not problem.coefficients:
@@ -69,6 +75,22 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         targets=tuple(parts) if len(parts) > 1 else (),
     )
     return ConstrainedFit(predictor, account, (sample.rows, found.decisions_as_new), expected)
+
+
+def _solved(
+    adjustment: Adjustment, probabilities: Floats, rule: Rule, constraints: list[Constraint]
+) -> tuple[Adjustment, Solution]:
+    """Where a target is costly, pair terms are tried too. They make a scorecard harder to read, so they must pay."""
+    found, training = refit(adjustment.problem, probabilities, rule, constraints), adjustment.training
+    # A pair can reverse an effect for some rows, and is needless where the group itself is read.
+    if found.loss <= _COSTLY * found.plain_loss or training.keep_directions or training.pool.sensitive_at_prediction:
+        return adjustment, found
+    if pairs := proxy_pairs(adjustment.basis, adjustment.sample):
+        richer = Adjustment.of(training, adjustment.model, pairs)
+        with suppress(TargetUnreachableError):
+            if (better := refit(richer.problem, probabilities, rule, constraints)).merit < found.merit - _PAIRS_GAIN:
+                return richer, better
+    return adjustment, found
 
 
 def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Constraint]]:

@@ -48,6 +48,7 @@ class Solution:
     plain_decisions_as_new: NDArray[np.intp]
     loss: float
     plain_loss: float
+    merit: float  # the loss in errors a row, with the price of missed margins
     bound_acted: NDArray[np.bool_]
     estimates: dict[Constraint, Estimate]
 
@@ -113,7 +114,7 @@ class _Search:
             coefficients = coefficients + self.changes.of(x[self.n + 1 :])
         estimates = {bands.comparison.constraint: bands.estimate() for bands in best.bands}
         decisions = best.decisions, best.decisions_as_new, self.plain.decisions, self.plain.decisions_as_new
-        losses = best.loss, self.plain.loss
+        losses = best.loss, self.plain.loss, best.rank[1]
         return Solution(coefficients, x[1 : self.n + 1], *decisions, *losses, best.bound_acted, estimates)
 
     def _descend(self) -> _Trial:
