@@ -69,8 +69,8 @@ def test_the_other_targets_hold_on_new_rows(target, measure, is_met):
 
 def test_with_known_groups_it_is_as_accurate_as_the_best_pair_of_thresholds():
     learner = learner_under(fp.DemographicParity(max_gap=0.06), sensitive_at_prediction=True)
-    rule, account = learner._fit()[1].predictor, learner._fit()[1].account
-    chance = rule.base_model.probabilities(learner.pool.encoded)[:, 1]
+    base, account = learner._fit()[0], learner._fit()[1].account
+    chance = base.probabilities(learner.pool.encoded)[:, 1]
     gains, rates = [], []
     for group in (0, 1):
         ranked = np.sort(chance[learner.pool.groups == group])[::-1]
@@ -85,8 +85,7 @@ def test_the_model_reads_the_sensitive_column_only_if_allowed():
     swapped = NEW.with_columns(group=pl.col("group").replace({"a": "b", "b": "a"}))
     blind = learner_under(fp.DemographicParity()).model()
     assert (blind.predict(swapped) == blind.predict(NEW.drop("group"))).all()
-    assert "estimates the group from other columns" in str(blind.account)
-    assert not hasattr(blind, "predict_proba")
+    assert "Groups were used in fitting" in str(blind.account)
     aware = learner_under(fp.DemographicParity(), sensitive_at_prediction=True).model()
     assert (aware.predict(swapped) != aware.predict(NEW)).any()
     assert (aware.predict(NEW.drop("group"), sensitive=NEW["group"]) == aware.predict(NEW)).all()
@@ -116,7 +115,7 @@ def test_a_tiny_group_is_named_and_cannot_force_a_constant():
     assert (with_tiny.predict(NEW) == without.predict(NEW)).mean() > 0.97
 
 
-def test_the_margin_holds_where_the_group_model_overfits():
+def test_the_margin_holds_where_the_refit_could_overfit():
     rng, gaps = np.random.default_rng(0), []
     for _ in range(8):
         pool, groups = rng.normal(size=(8600, 60)), rng.integers(0, 2, 8600)
