@@ -41,6 +41,7 @@ nav:
       - simulate.md
   - Fairness:
       - targets.md
+      - decisions.md
       - regression.md
       - metric-fairness.md
       - audit.md

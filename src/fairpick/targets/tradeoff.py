@@ -17,6 +17,7 @@ from fairpick.targets.metric_fairness import MetricFairness, label_spread
 _GAPS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
 _RATIOS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.01)
 _COLUMNS = ("pool_gap", "pool_ratio", "expected_accuracy", "accuracy_cost", "nearly_constant")
+_ACHIEVED = ("accuracy", "precision", "true_positive_rate")  # from the labels, each left out
 _MEAN_GAPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # in standard deviations of the label
 _MEAN_COLUMNS = ("pool_gap", "expected_gap", "shift", "nearly_constant")
 _NO_CURVE = "The trade-off curve is for a group target, such as DemographicParity or MeanParity."
@@ -69,11 +70,12 @@ def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Itera
     points = []
     for limit in _listed(limits, usual):
         try:
-            account = fit(as_target([replace(first, **{option: limit}), *others]), training)[1].account
+            base, found = fit(as_target([replace(first, **{option: limit}), *others]), training)
         except TargetUnreachableError:
             continue
-        points.append({option: float(limit), **{name: getattr(account, name) for name in _COLUMNS}})
-    return pl.DataFrame(points, schema=[option, *_COLUMNS])
+        figures = {name: getattr(found.account, name) for name in _COLUMNS}
+        points.append({option: float(limit), **figures, **left_out(training, base, found.predictor).figures()})
+    return pl.DataFrame(points, schema=[option, *_COLUMNS, *_ACHIEVED[: 1 if training.task.good is None else None]])
 
 
 def _of_means(training: TrainingSet, target: FairnessTarget | None, limits: Iterable[float] | None) -> pl.DataFrame:
