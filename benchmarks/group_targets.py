@@ -230,7 +230,8 @@ def main():
         f"Means on test rows over {len(suite)} tables and {options.trials} splits at 60/40, with {LABELS} labels from "
         f"`auto` and the pool capped at {POOL_ROWS:,} rows. A refusal counts as the majority class.\n\n"
         + table(["Figure", "Target", "Measured", "Verdict"], rows)
-        + f"\nAt the rate with parity, from the same model and labels, on {options.peer_trials} splits a table. The peers "
+        + f"\nAt the rate with parity, from the same model and labels, on {options.peer_trials} splits a table. "
+        "The peers "
         "need labelled rows, so they get the pool with labels drawn from the model.\n\n"
         + table(["Method", "Precision", "Gap", "Distance from the rate"], beside),
     )

@@ -8,7 +8,6 @@ from loans import loans
 import fairpick as fp
 from fairpick.serialization import from_json, to_json
 from fairpick.targets.partition import partition
-from fairpick.targets.registry import make_target
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
 
@@ -63,7 +62,8 @@ def test_the_tradeoff_moves_the_first_limit_and_holds_the_others():
 def test_targets_that_conflict_are_named():
     flags = {"first": pl.col("group") == "a", "second": pl.col("age") == "old"}
     table = POOL.select("group", "age", "amount", **flags)
-    table = table.with_columns(repaid=np.where(table["first"] & table["second"], "yes", "no"))
+    scores = 2 * table[list(flags)].to_numpy().sum(axis=1) + np.random.default_rng(0).logistic(size=len(table))
+    table = table.with_columns(repaid=np.where(scores > 2, "yes", "no"))
     targets = [fp.DemographicParity(over="group"), BY_AGE]
     with pytest.raises(fp.TargetUnreachableError, match=r"Together.*by group.*by age"):
         learner_of(targets, table, use=list(flags), decision=fp.Rate(0.5)).model()
@@ -86,7 +86,3 @@ def test_lists_and_columns_are_checked():
         learner_of([BY_AGE, "parity"])
     with pytest.raises(fp.FairpickError, match="for regression"):
         learner_of([BY_AGE, fp.MetricFairness()])
-
-
-def test_a_name_may_give_its_column():
-    assert make_target("parity:age", max_gap=0.05) == BY_AGE

@@ -10,8 +10,8 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
-from fairpick.targets._group.enforce import enforce_group_targets
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.group_fit import enforce_group_targets
 from fairpick.targets.partition import as_columns, checked_over, over_phrase
 
 DEFAULT_GAP = 0.05

@@ -13,9 +13,9 @@ from fairpick.errors import FairpickError
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
-from fairpick.targets._group.enforce import enforce_group_targets
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, targets_of
 from fairpick.targets.group import GroupTarget
+from fairpick.targets.group_fit import enforce_group_targets
 from fairpick.targets.mean_parity import enforce_together
 
 

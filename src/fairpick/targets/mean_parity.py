@@ -15,13 +15,13 @@ from fairpick.models.fitted import ModelSummary
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets._group.constraints import Constraint
-from fairpick.targets._group.enforce import small_group_notes
 from fairpick.targets._individual.summary import NEARLY_CONSTANT
 from fairpick.targets._regression.means import GroupMeans
 from fairpick.targets._regression.refit import Refitted, refit
 from fairpick.targets._regression.regressors import Regressors
 from fairpick.targets._regression.summary import MeanSummary
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.group_fit import small_group_notes
 from fairpick.targets.metric_fairness import MetricFairness, label_spread
 from fairpick.targets.partition import as_columns, checked_over, over_phrase, partition
 

@@ -54,8 +54,7 @@ class Adjustment:
             scores, additive = model.scores(sample.block), design @ mean
             centred = additive - weights @ additive
             slope = float(weights @ (centred * scores).sum(axis=1) / (weights @ (centred**2).sum(axis=1) + 1e-12))
-            # Stated directions bind the adjustment itself, so that a monotone estimator stays monotone.
-            slope = 0.0 if training.directions else max(slope, 0.0)
+            slope = max(slope, 0.0)
             # A trace of the additive model parts the rows that trees tie, and changes no decision of theirs.
             trace = 0.0 if training.task.regression else OWN_LEAD / 4 / (np.abs(additive).max() + 1e-12)
             carried, as_new = slope * mean, scores_as_new(training, sample, scores)

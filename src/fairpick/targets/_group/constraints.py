@@ -12,6 +12,7 @@ from fairpick.models.logistic import Floats
 
 ENOUGH_PEOPLE = 200
 _ERRORS = 1.64  # standard errors, passed one time in twenty
+_MARGIN_ERRORS = 2.3  # a little more than the audit's interval, so that it can confirm the target
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
 _INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
@@ -131,7 +132,7 @@ class Bands:
         """How far inside the band each group is aimed. Among many groups, none is pressed within its own noise."""
         errors, count = self.errors, len(self.errors)
         least, second = np.sort(errors)[:2]
-        margins = _ERRORS * (np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2)
+        margins = _MARGIN_ERRORS * (np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2)
         if self.comparison.constraint.among is not None:  # imputed labels are far less sure than the pool's size says
             margins = np.full(count, _LARGEST_MARGIN * self.width)
         else:

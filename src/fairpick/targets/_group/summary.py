@@ -55,6 +55,8 @@ class GroupSummary(DecisionSummary):
         Groups too small to judge.
     needs_audit : bool
         Whether the target depends on true labels, and so is unverified until audited.
+    expected_cost, plain_cost : float or None
+        Under unequal costs, a row's expected cost with the target and without.
     reversed_effects : tuple of str
         The columns whose effect the labels establish, and the target reversed.
     targets : tuple of GroupSummary
@@ -69,6 +71,8 @@ class GroupSummary(DecisionSummary):
     small_groups: tuple[str, ...]
     needs_audit: bool
     constant_accuracy: float | None = None
+    expected_cost: float | None = None
+    plain_cost: float | None = None
     reversed_effects: tuple[str, ...] = ()
     targets: tuple["GroupSummary", ...] = ()
 
@@ -82,16 +86,15 @@ class GroupSummary(DecisionSummary):
             "expected_accuracy",
             "accuracy_cost",
             "constant_accuracy",
+            *["expected_cost", "plain_cost"] * (self.expected_cost is not None),
             *["pool_gap", "plain_gap"] * (self.targets or [self])[0].needs_audit,
         ]
 
     def figures(self) -> list[str]:
-        points = 100 * self.accuracy_cost
-        cost = (
-            []
-            if math.isnan(points)
-            else [f"By the model's own estimate, the target costs {points:.1f} points of accuracy."]
-        )
+        price = f"costs {100 * max(self.accuracy_cost, 0):.1f} points of accuracy"
+        if self.expected_cost is not None:
+            price = f"takes a row's expected cost from {self.plain_cost:.3g} to {self.expected_cost:.3g}"
+        cost = [] if math.isnan(self.accuracy_cost) else [f"By the model's own estimate, the target {price}."]
         if self.targets:
             return [f"For {part.target}: t{gap[1:]}" for part in self.targets for gap in part._gap()] + cost
         return self._gap() + cost

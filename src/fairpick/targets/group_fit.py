@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
+from fairpick.models.decisions import Costs
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.rules import Rule, class_scores
 from fairpick.models.training import TrainingSet
@@ -59,6 +60,8 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         "constant_accuracy": float((probabilities @ sample.weights).max()),
         "reversed_effects": adjustment.reversed(found.coefficients),
     }
+    if isinstance(training.decision, Costs) and training.decision.of_missing:
+        shared |= {"expected_cost": found.loss, "plain_cost": found.plain_loss}
     parts, expected = [], {}
     for target, own in zip(targets, constraints, strict=True):
         parts.append(GroupSummary(**shared | _figures(target, own, adjustment, found, on_pool, len(targets) > 1)))
