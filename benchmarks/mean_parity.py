@@ -9,7 +9,6 @@ import polars as pl
 from harness import arguments, publish, table, verdict
 
 import fairpick as fp
-from fairpick.models.conformal import fit_conformal
 from fairpick.papers.amf.protocol import INSURANCE, LIFE, MAX_SHARE, TEST_SHARE
 from fairpick.simulation import Design, replay
 
@@ -32,10 +31,10 @@ def split(path, seed):
         learner.tell(rows, labels[rows])
     figures = []
     for learner.fairness in (None, fp.MeanParity(max_gap=GAP)):
-        predictions = learner.model().predict(test)
+        model = learner.model()
+        predictions = model.predict(test)
         means = test.with_columns(p=predictions).group_by("group").agg(pl.mean("p"))["p"]
-        base, found = learner._fit()
-        low, high = fit_conformal(learner._training(), base, found.predictor).interval(predictions, 0.9).T
+        low, high = model.predict_interval(test, level=0.9).T
         rmse = np.sqrt(np.mean((predictions - truth) ** 2))
         figures.append([means.max() - means.min(), rmse, np.mean((low <= truth) & (truth <= high))])
     return figures
@@ -81,7 +80,7 @@ def paper_rows(options):
 
 
 def main():
-    options = arguments(__doc__, splits=20, seed=100, jobs=2)
+    options = arguments(__doc__, needs_data=True, splits=20, seed=200, jobs=2)
     publish(
         "mean_parity",
         f"Means on test rows over {options.splits} splits at 60/40, with {LABELS} labels picked by `auto`, in standard "

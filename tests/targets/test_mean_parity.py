@@ -110,6 +110,22 @@ def test_nothing_is_spent_on_groups_that_are_alike(groups):
     assert fair.predict(pool).tolist() == plain.predict(pool).tolist()
 
 
+def test_many_small_groups_lose_the_column_that_parts_them_and_keep_the_rest():
+    def with_offices(frame):
+        office = np.arange(len(frame)) % 20
+        return frame.select("tenure", "city", grade=pl.col("tenure").shuffle(0) + office / 5, sex=office.astype(str))
+
+    pool, new = with_offices(POOL), with_offices(NEW)
+    pay, truth = (2 * frame["grade"] + 6 * frame["tenure"] for frame in (pool, new))
+    model = labelled(fp.MeanParity(max_gap=0.5), pool, pay).model()
+    # Every office gets the same people, so that these rows add no noise of their own.
+    offices = new[:20].select("sex", rise=pl.int_range(20) / 5)
+    alike = NEW[:500].select("tenure", "city", grade=pl.col("tenure").shuffle(0)).join(offices, how="cross")
+    assert gap(model, alike.with_columns(grade=pl.col("grade") + pl.col("rise"))) < 1 < 7 < model.account.plain_gap
+    assert model.score(new, truth) > 0.7
+    assert "cannot be assured" in str(model.account)
+
+
 def test_targets_over_different_columns_hold_together():
     targets = [fp.MeanParity(max_gap=1, over="sex"), fp.MeanParity(max_gap=0.8, over="origin")]
     learner = labelled(targets, sensitive=["sex", "origin"])

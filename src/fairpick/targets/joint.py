@@ -27,7 +27,7 @@ class JointSummary(ModelSummary):
     targets: tuple[ModelSummary, ...]
 
     def figures(self) -> list[str]:
-        return [sentence for part in self.targets for sentence in part.figures()]
+        return list(dict.fromkeys(sentence for part in self.targets for sentence in part.figures()))
 
 
 @storable("joint target")

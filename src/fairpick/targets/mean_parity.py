@@ -90,7 +90,7 @@ class MeanParity(FairnessTarget):
     def _account(self, means: GroupMeans, found: Refitted) -> MeanSummary:
         regressors, comparison, (predictions, plain) = found.regressors, means.comparison, found.predictions
         training, weights, unit = regressors.training, comparison.weights, regressors.unit
-        groups, estimate = partition(training.pool, self.over), means.bands(found.x, found.scale).estimate()
+        groups, estimate = partition(training.pool, self.over), means.estimate(found.x, found.scale)
         compared = comparison.judged | (comparison.judged.sum() < 2)
         pool_gap, plain_gap = (float(np.ptp(comparison.rates(each)[compared])) for each in (predictions, plain))
         spread, plain_spread = (
@@ -100,13 +100,13 @@ class MeanParity(FairnessTarget):
         notes, name = [*small_group_notes(training.pool, self.over)], f"target{over_phrase(self.over)}"
         if is_flat:
             notes.append("The model is nearly constant: it gives everyone almost the same prediction.")
-        if found.used_groups and spread < _MUCH_SHRUNK * plain_spread:
+        if found.kept is not None and found.kept < _MUCH_SHRUNK:
             notes.append(
-                f"The predictions keep {spread / plain_spread:.0%} of their spread: the columns tell groups apart too "
+                f"The predictions keep {found.kept:.0%} of their spread: the columns tell groups apart too "
                 "little to close the gap in another way, or the pool is small for this limit. "
                 "A wider max_gap would keep more; tradeoff shows how much."
             )
-        if pool_gap > self.limit:
+        if pool_gap > self.limit and comparison.judged.sum() > 1:
             notes.append(
                 f"The pool misses the {name}, but by no more than sampling noise explains, so no accuracy was spent "
                 "on closing the rest of the gap. More rows would tell."
@@ -148,5 +148,7 @@ def enforce_together(
     means = [target._account(own, found) for target, own in zip(of_groups, found.means, strict=True)]
     expected = {target.bounds()[0]: account.expected_gap for target, account in zip(of_groups, means, strict=True)}
     metric = (target.account(own, found) for target, own in zip(of_pairs, pairs, strict=True))
-    accounts = [means.pop(0) if isinstance(target, MeanParity) else next(metric) for target in targets]
+    accounts: list[ModelSummary] = [
+        means.pop(0) if isinstance(target, MeanParity) else next(metric) for target in targets
+    ]
     return found.predictor, accounts, found.out_of_sample, expected

@@ -30,8 +30,8 @@ from fairpick.models.ridge import fit_ridge
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets._group.pool_sample import stratified_sample
-from fairpick.targets._individual.close_pairs import ClosePairs
 from fairpick.targets._individual.summary import MetricSummary
+from fairpick.targets._regression.close_pairs import ClosePairs
 from fairpick.targets._regression.refit import Refitted, refit
 from fairpick.targets._regression.regressors import Regressors
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget

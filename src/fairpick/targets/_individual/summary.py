@@ -6,7 +6,6 @@ from fairpick.formatting import rounded, share
 from fairpick.models.fitted import ModelSummary
 from fairpick.serialization import storable
 from fairpick.targets._individual.solver import FEWEST_PAIRS
-from fairpick.targets._regression.summary import cost_sentence
 
 NEARLY_CONSTANT = 0.1  # the predictions' standard deviation, as a share of the labels'
 
@@ -60,7 +59,9 @@ class MetricSummary(ModelSummary):
             f"are. Their predictions should differ by at most {rounded(self.tolerance)}.",
             f"On {where}, {share(self.pool_share)} of all pairs break that rule; "
             f"without the target, {share(self.plain_share)} would.",
-            cost_sentence(self.shift, self.label_spread),
+            cost_sentence(self.shift, self.label_spread)
+            if self.shift
+            else "The plain model met the target already, and is unchanged.",
         ]
 
     def with_notes(self) -> "MetricSummary":
@@ -90,3 +91,10 @@ class MetricSummary(ModelSummary):
                 "Name a tolerance to fix it."
             )
         return replace(self, nearly_constant=is_flat, notes=(*self.notes, *notes))
+
+
+def cost_sentence(shift: float, label_spread: float) -> str:
+    return (
+        f"Meeting the target moved a typical prediction by {rounded(shift, 2)}; "
+        f"the labels' standard deviation is {rounded(label_spread, 2)}."
+    )

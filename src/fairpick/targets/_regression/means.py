@@ -8,15 +8,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats
-from fairpick.targets._group.constraints import Bands, Comparison, Constraint
+from fairpick.targets._group.constraints import Bands, Comparison, Constraint, Estimate
 from fairpick.targets._group.problem import invert
 from fairpick.targets._regression.regressors import FIRM, Regressors
 
-_ERRORS = 1.64  # standard errors of a gap; also about the mean size of its noise in a new batch a third of the pool
-_MOST_NOISE = 2.0  # limits: noise alone never takes more than half of the predictions' spread
-_AIMS = (0.0, 0.0, 0.25, 0.5, 0.75, 0.95, 1.5, 3.0)  # in limits; each starts from what clipping did to the last
+_ERRORS = 2.0  # standard errors: an audit's margin, and a little over the mean noise of a batch a third of the pool
+_MOST_NOISE = 2.5  # limits: noise alone always leaves two fifths of the predictions' spread
+_AIMS = (0.0, 0.0, 0.25, 0.45, 0.7, 0.95, 1.5, 3.0)  # in limits; each starts from what clipping did to the last
 _INSIDE = 0.999
 
 
@@ -30,11 +31,24 @@ class GroupMeans:
         self.regressors, self.limit = regressors, constraint.max_gap / regressors.unit
         self.comparison = Comparison(replace(constraint, max_gap=self.limit), regressors.sample.weights)
         self.slopes = self.comparison.slopes(np.arange(len(regressors.features)), 1.0, regressors.features)
-        self.optimism = self._optimism()
+        self.optimism = np.zeros_like(self.slopes)  # the part of the slopes that new rows will not share
         self.plain = self.bands(start)
+        self.room = self.plain.limits[1][1]  # how far each group may stray on the pool by noise alone
+        self.is_noisy = bool(self.room[self.comparison.judged].any())  # many groups, and small for the limit
+        patterns = self._patterns() if self.is_noisy and self.plain.binds else None
+        self.rank = 0 if patterns is None else int(np.linalg.matrix_rank(patterns))
+        self.optimism = self._chance_slopes() if patterns is None else self.slopes - patterns
 
-    def _optimism(self) -> Floats:
-        """The part of ``slopes`` that new rows will not share. The base model was not fitted to the groups."""
+    def _patterns(self) -> Floats | None:
+        """The slopes less the singular vectors that noise gives (Marchenko and Pastur); None if all are such."""
+        gram, roots = self.regressors.gram, np.sqrt(self.comparison.sizes)[:, None]
+        inverse = invert(gram)
+        vectors, values, _ = np.linalg.svd(roots * self.slopes @ np.linalg.cholesky(inverse), full_matrices=False)
+        kept = vectors[:, values > np.sqrt(len(roots)) + np.sqrt(np.vdot(inverse, gram)) + 1]
+        return kept @ kept.T @ (roots * self.slopes) / roots if kept.size else None
+
+    def _chance_slopes(self) -> Floats:
+        """What each group's slopes owe to chance. The base model was not fitted to the groups."""
         comparison, features, gram = self.comparison, self.regressors.features, self.regressors.gram
         along = gram[0] / gram[0, 0]
         inverse = invert(gram)
@@ -54,23 +68,29 @@ class GroupMeans:
         as_new = values - scale * (x[0] * self.regressors.memorised + self.flattery(x))
         return comparison.at(values, as_new, None, float(comparison.weights @ within**2) + 1e-24)
 
+    def estimate(self, x: Floats, scale: float) -> Estimate:
+        """The gap among new people. Patterns that were cancelled keep their share of the groups' noise."""
+        bands = self.bands(x, scale)
+        found, errors = bands.estimate(), bands.errors[self.comparison.judged]
+        if not self.rank:
+            return found
+        draws = np.ptp(errors * np.random.default_rng(0).standard_normal((1000, len(errors))), axis=1)
+        gaps = np.hypot(found.gap, draws * np.sqrt(self.rank / len(bands.errors)))
+        worst = max(found.worst_gap, float(np.quantile(gaps, 0.95)))
+        return replace(found, gap=float(gaps.mean()), worst_gap=worst, is_assured=worst <= self.limit)
+
     def flattery(self, x: Floats) -> Floats:
         """For each row, how much of its group's mean comes from the fit to this very pool."""
         return np.append(0, self.optimism @ x)[self.comparison.codes]
-
-    @property
-    def room(self) -> Floats:
-        """How far each group may stray by noise alone; 0 unless there are four or more."""
-        return self.plain.limits[1][1]
 
     def load(self, bands: Bands) -> float:
         """The gap with its margin, in limits. It shrinks in proportion with the predictions."""
         judged, room = self.comparison.judged, self.room[self.comparison.judged]
         pool_rates, rates = bands.pool_rates[judged], bands.rates[judged]
         pool_gap, gaps = float(np.ptp(pool_rates)), np.abs(rates - rates[:, None])
-        if room.any():
-            is_within = all((r - room).max() - (r + room).min() <= self.limit for r in (rates, pool_rates))
-            return 0.0 if is_within or not self.plain.binds else max(pool_gap, gaps.max()) / self.limit
+        if self.is_noisy:
+            is_within = (pool_rates - room).max() - (pool_rates + room).min() <= self.limit
+            return max(0.0 if is_within else pool_gap, 2 * gaps.max()) / self.limit if self.plain.binds else 0.0
         if not self.plain.binds:
             return pool_gap / self.limit
         noise, plain_noise = (_ERRORS * np.hypot(b.errors[judged], b.errors[judged, None]) for b in (bands, self.plain))
@@ -83,16 +103,16 @@ class GroupMeans:
         """As new and on the pool, each mean lies under a common level, and within a width of it. Linearised at x."""
         judged, loose = self.comparison.judged, max(aim, 0.95)
         prices = np.where(judged, FIRM, self.comparison.shares)  # a small group is helped where that is cheap
-        tiers = [(self.slopes - self.optimism, bands.rates, aim, np.ones_like(judged))] if self.plain.binds else []
-        if self.plain.binds or not self.room[judged].any():
-            tiers.append((self.slopes, bands.pool_rates, loose, judged))
-        found = []
-        for slopes, rates, width, chosen in tiers:
+        tiers: list[tuple[Floats, Floats, float, Floats | float, NDArray[np.bool_]]] = []
+        if self.plain.binds:
+            tiers.append((self.slopes - self.optimism, bands.rates, aim, 0.0, np.ones_like(judged)))
+        if self.plain.binds or not self.is_noisy:
+            tiers.append((self.slopes, bands.pool_rates, loose, self.room, judged))
+        found: list[tuple[Floats, Floats, Floats, Floats]] = []
+        for slopes, rates, width, room, chosen in tiers:
             clipping, signs = rates - slopes @ x, np.repeat([1.0, -1.0], chosen.sum())[:, None]
-            bounds = [(self.room - clipping)[chosen], (self.room + clipping + width * self.limit)[chosen]]
-            found.append(
-                (signs * np.tile(slopes[chosen], (2, 1)), -signs, np.hstack(bounds), np.tile(prices[chosen], 2))
-            )
+            bounds = np.hstack([(room - clipping)[chosen], (room + clipping + width * self.limit)[chosen]])
+            found.append((signs * np.tile(slopes[chosen], (2, 1)), -signs, bounds, np.tile(prices[chosen], 2)))
         return found
 
 
@@ -106,7 +126,7 @@ def equalise(
         scale = 1.0 if load <= 1 else _INSIDE / load
         return float((scale * x - start) @ hessian @ (scale * x - start)), x, scale
 
-    x, bands = start, [target.plain for target in targets]
+    x, bands = start, [target.bands(start) for target in targets]
     trials = [trial(x, bands)]
     for aim in _AIMS if trials[0][2] < 1 else ():
         tiers = [tier for target, own in zip(targets, bands, strict=True) for tier in target.inequalities(x, own, aim)]

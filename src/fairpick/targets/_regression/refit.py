@@ -13,7 +13,7 @@ import numpy as np
 from fairpick.data.pool import Rows
 from fairpick.models.logistic import Floats
 from fairpick.targets._group.constraints import Constraint
-from fairpick.targets._individual.close_pairs import ClosePairs
+from fairpick.targets._regression.close_pairs import ClosePairs
 from fairpick.targets._regression.means import GroupMeans, equalise
 from fairpick.targets._regression.regressors import Regressors
 
@@ -29,7 +29,7 @@ class Refitted:
     x: Floats
     scale: float
     means: list[GroupMeans]
-    used_groups: bool = False
+    kept: float | None = None  # the share of the predictions' spread that group targets left; None if none acted
     out_of_sample: tuple[Rows, Floats] | None = None
 
     @property
@@ -48,7 +48,7 @@ class Refitted:
         adjustment = self.regressors.adjustment
         plain = adjustment.problem.coefficients
         changed = self.regressors.coefficients(self.x) if self.is_changed else plain
-        use, _, *reversals = next(adjustment.notes(changed if self.used_groups else plain)), *adjustment.notes(changed)
+        use, _, *reversals = next(adjustment.notes(plain if self.kept is None else changed)), *adjustment.notes(changed)
         return [use, *reversals] if of_groups else reversals
 
 
@@ -63,7 +63,9 @@ def refit(regressors: Regressors, pairs: Sequence[ClosePairs], constraints: Sequ
     scale = 1.0
     if means := [GroupMeans(constraint, regressors, x) for constraint in constraints]:
         x, scale = equalise(regressors, means, x, hessian)
-    used_groups = x is not start or scale < 1
+    kept = None
+    if x is not start or scale < 1:
+        kept = scale * float(np.std(regressors.features @ x) / np.std(regressors.features @ start))
     for target, one in zip(pairs, flattened, strict=True):
         if x is not one.x:
             scale = min(scale, target.scale(regressors, x, one.held_out))
@@ -77,4 +79,4 @@ def refit(regressors: Regressors, pairs: Sequence[ClosePairs], constraints: Sequ
         as_new[pairs[0].places] += flattened[0].held_out
         places = np.sort(pairs[0].unused if len(pairs[0].unused) >= _ENOUGH_UNUSED else pairs[0].places)
     out_of_sample = regressors.sample.rows[places], regressors.level + scale * regressors.unit * as_new[places]
-    return Refitted(regressors.predictor(x, scale), regressors, x, scale, means, used_groups, out_of_sample)
+    return Refitted(regressors.predictor(x, scale), regressors, x, scale, means, kept, out_of_sample)

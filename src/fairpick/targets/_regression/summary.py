@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fairpick.formatting import rounded
 from fairpick.models.fitted import ModelSummary
 from fairpick.serialization import storable
+from fairpick.targets._individual.summary import cost_sentence
 from fairpick.targets.partition import over_phrase
 
 
@@ -49,14 +50,5 @@ class MeanSummary(ModelSummary):
             f"On the pool, groups' mean predictions{over_phrase(self.over)} are {rounded(self.pool_gap, 2)} apart; "
             f"without the target, {rounded(self.plain_gap, 2)}. "
             f"Among new people, expect {rounded(self.expected_gap, 2)}.",
-            cost_sentence(self.shift, self.label_spread),
+            cost_sentence(self.shift, self.label_spread) if self.shift else "The plain model is unchanged.",
         ]
-
-
-def cost_sentence(shift: float, label_spread: float) -> str:
-    if not shift:
-        return "The plain model met the target already, and is unchanged."
-    return (
-        f"Meeting the target moved a typical prediction by {rounded(shift, 2)}; "
-        f"the labels' standard deviation is {rounded(label_spread, 2)}."
-    )

@@ -70,7 +70,7 @@ class ClosePairs:
         low, high = widest_pairs(self.space, values, self.radius, 0.6, _STIFF_PAIRS)
         spans = features[high] - features[low]
         # At the optimum, the penalty's pull on the model balances that of the distance from x.
-        weight = max((x - flat) @ regressors.gram @ flat, 0) / (np.sum((spans @ flat) ** 2) or np.inf)
+        weight = max(float((x - flat) @ regressors.gram @ flat), 0) / (np.sum((spans @ flat) ** 2) or np.inf)
         return Flattened(flat, (solution[1] - values) / ratio, weight * spans.T @ spans)
 
 
