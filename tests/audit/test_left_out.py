@@ -230,7 +230,9 @@ def test_an_auditor_with_scores_gives_the_auc_and_the_calibration():
 
 def test_status_says_what_further_labels_buy_and_asks_for_no_audit_labels(tmp_path):
     frame, truth = noisy(2000, 0, columns=8)
-    project = fp.Project.create(tmp_path / "p", frame, sensitive="sex", fairness=None, budget=900, **CLASSES)
+    project = fp.Project.create(
+        tmp_path / "p", frame, sensitive="sex", fairness=None, budget=900, directions={"skill": "up"}, **CLASSES
+    )
     outlooks = []
     for n in (100, 100, 600):
         rows = project.ask(n)
@@ -239,4 +241,5 @@ def test_status_says_what_further_labels_buy_and_asks_for_no_audit_labels(tmp_pa
     assert outlooks[0]["gain"] > outlooks[1]["gain"] > outlooks[2]["gain"] >= 0
     assert outlooks[0]["width_after"] == pytest.approx(outlooks[1]["width"], rel=0.3)
     assert "The next 100 labels" in (text := str(project.status()))
+    assert "Directions: skill up." in text
     assert "audit label" not in text

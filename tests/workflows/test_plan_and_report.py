@@ -79,6 +79,17 @@ def test_the_plan_says_what_cannot_be_proved(rows, target, finding):
     assert finding in fp.plan(trained(rows, labels=0, budget=200, fairness=target)[0]).findings[0]
 
 
+def test_the_plan_follows_the_rate_and_each_targets_own_columns():
+    targets = [fp.DemographicParity(over="sex"), fp.EqualOpportunity(over="region")]
+    both, _ = trained(900, labels=0, budget=300, sensitive=["sex", "region"], fairness=targets, decision=fp.Rate(0.1))
+    alone, _ = trained(900, labels=0, budget=300, fairness=fp.DemographicParity(), decision=fp.Rate(0.1))
+    plan = fp.plan(both)
+    assert plan["demographic_parity_gap"] == fp.plan(alone)["demographic_parity_gap"]
+    assert plan["precision"].width > 2 * plan["accuracy"].width
+    assert len(plan.findings) == 2
+    assert "gap by region" in plan.findings[1]
+
+
 def test_the_plan_command(project, capsys):
     assert run("plan", project.path, "--json", "--audit-share", 0) == 0
     assert json.loads(capsys.readouterr().out)["spending"]["audit_labels"] == 150

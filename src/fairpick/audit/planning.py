@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,13 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, text_table
 from fairpick.metrics.registry import metric
+from fairpick.models.decisions import DecisionRule, Rate
 from fairpick.models.logistic import Floats
-from fairpick.targets.base import Bound, bounds_of, large_groups
+from fairpick.targets.base import Bound, bounds_of
+from fairpick.targets.partition import Partition, over_phrase, partition
 
 _HELP = 0.95  # from aiming the draw, and from knowing every row's decision
-_LEFT_OUT_WORTH = 0.65  # of a held-out label, for one that was drawn to train the model
+_LEFT_OUT_WORTH = 0.7  # of a held-out label, for one that was drawn to train the model
 _NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
 
 _USUAL_ACCURACY, _PLANNED_TAILS = 0.75, 4.5
@@ -69,7 +72,7 @@ class Forecast:
     is_gap: bool = False
 
 
-def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, Forecast]:
+def forecasts(task: Task, decision: DecisionRule | None, shares: Floats, training_labels: int) -> dict[str, Forecast]:
     """``shares`` holds the pool's share of each group that is large enough to judge."""
     if task.regression:
         return {
@@ -77,6 +80,9 @@ def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, For
             "unfair_share": Forecast(_pairs, False, is_relative=True),
         }
     found = {"accuracy": Forecast(_accuracy, True)}
+    fixed_rate = decision.share if isinstance(decision, Rate) else None
+    if fixed_rate is not None:
+        found["precision"] = Forecast(lambda outlook, labels: _accuracy(outlook, labels * fixed_rate), True)
     if len(shares) < 2:
         return found
     smallest = np.sort(shares)[:2]
@@ -86,7 +92,7 @@ def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, For
         return width * (_NEAR_ZERO if outlook.is_helped else 1)
 
     def parity(outlook: Assumptions, rows: float, rate: float | None = None) -> float:
-        rate = rate or (outlook.good_share if outlook.is_helped else 0.5)
+        rate = rate or fixed_rate or (outlook.good_share if outlook.is_helped else 0.5)
         return gap(rate, rows, outlook) * se_inflation_for(min(training_labels / rows, 1))
 
     def among(share_of: Callable[[Assumptions], float]) -> Any:
@@ -98,11 +104,13 @@ def forecasts(task: Task, shares: Floats, training_labels: int) -> dict[str, For
 
     found["demographic_parity_gap"] = Forecast(lambda outlook, rows: min(parity(outlook, rows), 1), False, is_gap=True)
     if task.good is not None:
-        found["demographic_parity_ratio"] = Forecast(
-            lambda outlook, rows: min(parity(outlook, rows, outlook.good_share) / outlook.good_share, 1),
-            False,
-            is_gap=True,
-        )
+        good_rate = fixed_rate if isinstance(decision, Rate) and decision.of == task.good_outcome else None
+
+        def ratio(outlook: Assumptions, rows: float) -> float:
+            rate = good_rate or outlook.good_share
+            return min(parity(outlook, rows, rate) / rate, 1)
+
+        found["demographic_parity_ratio"] = Forecast(ratio, False, is_gap=True)
         found["equal_opportunity_gap"] = among(lambda outlook: outlook.good_share)
     others = len(task.classes) - 1
     found["equalized_odds_gap"] = among(lambda outlook: min(outlook.good_share, (1 - outlook.good_share) / others))
@@ -207,6 +215,7 @@ def make_plan(
     pool: Pool,
     task: Task,
     target: Any,
+    decision: DecisionRule | None,
     spending: Spending,
     width: float,
     accuracy: float | None,
@@ -222,10 +231,14 @@ def make_plan(
     even = 1 / max(len(task.classes), 2)
     usual = Assumptions(accuracy or _USUAL_ACCURACY, good_share or even, _PLANNED_TAILS, is_helped=True)
     hard = Assumptions(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
-    sizes, repeats = pool.effective_sizes, rows_a_person(pool.people)
+    repeats = rows_a_person(pool.people)
     people = len(pool) / repeats
-    is_evaluated = large_groups(pool)
-    figures = forecasts(task, sizes[is_evaluated] / people, spending.training_labels)
+    # The table is over the first target's groups, and each finding over its own target's.
+    groups = {bound: partition(pool, bound.over) for bound in bounds_of(target)}
+    main = next(iter(groups.values()), None) or partition(pool)
+
+    def over(compared: Partition) -> dict[str, Forecast]:
+        return forecasts(task, decision, compared.sizes[compared.judged] / people, spending.training_labels)
 
     # The more of the reserve is labelled, the more often a draw meets a person again.
     drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
@@ -245,16 +258,16 @@ def make_plan(
         return ExpectedWidth(next(widths), next(widths), forecast.is_relative, labels, rows)
 
     findings = []
-    for limit in (bound for bound in bounds_of(target) if bound.metric in figures):
+    for limit, compared in groups.items():
         room = 1 - limit.limit if limit.is_floor else limit.limit
-        forecast = figures[limit.metric]
-        findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
+        if (forecast := over(compared).get(limit.metric)) is not None:
+            findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
     if not spending.audit_labels and not spending.audit_share:
         findings.append("No label would audit. Choose the strategy 'auto' or 'random', or an audit share.")
     if not spending.is_left_out and spending.audit_labels < round(spending.audit_share * spending.budget):
         findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
-    if pool.grouping is not None and not is_evaluated.all():
-        names = ", ".join(np.array(pool.grouping.names)[~is_evaluated])
+    small = [name for each in (main, *groups.values()) for name in compress(each.names, ~each.judged)]
+    if names := ", ".join(dict.fromkeys(small)):
         findings.append(f"Too small to judge on any budget, and left out of these widths: {names}.")
     if pool.people is not None:
         findings.append(
@@ -267,7 +280,7 @@ def make_plan(
         else f"Expected widths assume an accuracy of {usual.accuracy:.0%}, and that {usual.good_share:.0%} of rows "
         f"deserve the good outcome; hard means 50% and {hard.good_share:.0%}. Give your own guesses for a closer plan."
     )
-    promises = {name: promise(forecast, width) for name, forecast in figures.items()}
+    promises = {name: promise(forecast, width) for name, forecast in over(main).items()}
     return Plan(
         len(pool), spending, width, promises, tuple(findings), assumptions + " Skipped rows widen the intervals."
     )
@@ -275,7 +288,7 @@ def make_plan(
 
 def _on_target(limit: Bound, room: float, forecast: Forecast, promise: ExpectedWidth, spending: Spending) -> str:
     """A target can be shown to be met if the whole interval fits in the ``room`` that it allows."""
-    name, bound = metric(limit.metric).title.lower(), metric(limit.metric).format(limit.limit)
+    name, bound = metric(limit.metric).in_text + over_phrase(limit.over), metric(limit.metric).format(limit.limit)
     if not forecast.is_gap:
         if room == 0:
             return "No sample can prove that there is no unfair pair at all. Allow a small share."

@@ -175,7 +175,9 @@ class Sample:
         labels = np.zeros(len(rows), told.dtype)
         labels[answered] = told
         states = np.bincount(ledger.status[[ask.row for ask in asks]], minlength=len(Status)).tolist()
-        released, pending, labelled, skipped = states
+        released, pending, labelled, skipped = (
+            states[state] for state in (Status.FREE, Status.PENDING, Status.LABELLED, Status.SKIPPED)
+        )
         counts = Counts(size, labelled, skipped, pending, released, len(counted) - labelled - skipped, len(others))
         return cls(rows, weights[kept], kept < len(counted), answered, labels, counts, len(rows) == size)
 

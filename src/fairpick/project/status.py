@@ -154,8 +154,8 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
         decision=rule.describe() if (rule := from_json(choices["decision"])) else None,
-        directions=dict(choices["directions"] or {}),
-        keep_directions=choices["keep_directions"],
+        directions=from_json(choices["directions"]) or {},
+        keep_directions=bool(choices["keep_directions"]),
         _good_outcome=store.task.good_outcome,
     )
     is_unreachable = False

@@ -79,4 +79,5 @@ def plan(
             spending = Spending(budget, labels, training, share, learner.reserve)
             if not is_enough(labels, drawn := training if known == len(pool) else (training - known) * draws):
                 spending = Spending(budget, drawn, training, share, 1 - learner.reserve, is_left_out=True)
-        return make_plan(pool, learner.task, learner.fairness, spending, width, accuracy, good_share)
+        decision = getattr(learner, "decision", None)
+        return make_plan(pool, learner.task, learner.fairness, decision, spending, width, accuracy, good_share)
