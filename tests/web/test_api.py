@@ -50,6 +50,7 @@ def call(client, route, headers, row_id):
     bodies = {
         "/api/label": {"name": "Ann", "row_id": row_id, "label": "yes"},
         "/api/skip": {"name": "Ann", "row_id": row_id, "correct": True},
+        "/api/read": {"label": "yes"},
         "/api/lease": {"name": "Ann", "seconds": 0},
         "/api/owner/budget": {"budget": 99},
     }

@@ -59,7 +59,9 @@ class Leases:
                     raise FairpickError(f"{MAX_LABELLERS} people are labelling, which is the limit. Try again later.")
                 new += self._next(who, offers)
 
-    def submit(self, answer: Answer, request: str | None, offers: Offers, *, correct: bool = False) -> None:
+    def submit(
+        self, answer: Answer, request: str | None, offers: Offers, *, correct: bool = False, note: str | None = None
+    ) -> None:
         """Store an answer for a row that the labeller holds, and lease the next.
 
         With ``correct``, it may also take the place of the labeller's own earlier answer.
@@ -67,6 +69,7 @@ class Leases:
         store = self._store
         [(row, label, name)] = store.checked([answer])
         who, kind = name or "", "skipped" if label is SKIP else "told"
+        entry = StoredEvent(kind, row, label, note={"text": note} if note else None, who=who, source=PAGE)
         with store.writing(request := _request(who, request)) as new:
             if request in store.requests:
                 return
@@ -74,18 +77,23 @@ class Leases:
             # Back from a break: if nobody else has had the row, the work need not be wasted.
             is_late = lapsed and is_from_page(lapsed) and person(lapsed.who) == person(who) and store.remaining
             if row in held or is_late:
-                new.append(StoredEvent(kind, row, label, who=who, source=PAGE))
+                new.append(entry)
                 new += self._next(who, offers) if held == [row] else []
             elif store.answerer(row) != person(who):
                 raise NotYourRowError("That row is not yours, or no longer is, so your answer was not stored.")
-            elif store.history.labels.get(row) != label:
+            elif store.history.labels.get(row) != label or (correct and note != note_of(store.answers[row][-1])):
                 if not correct:
                     raise NotYourRowError("You answered that row differently before. Correct it in your history.")
-                new.append(StoredEvent(kind, row, label, who=who, source=CORRECTION))
+                new.append(entry._replace(source=CORRECTION))
 
-    def take_back(self, who: str, request: str | None) -> int | None:
-        """Undo the labeller's latest answer, after which the row is leased to them again."""
-        return self._store.undo(who, request=_request(who, request))
+    def take_back(self, who: str, request: str | None, row: int | None = None) -> int | None:
+        """Undo the labeller's latest answer, after which the row is leased to them again. It must be to ``row``."""
+        request = _request(who, request)
+        with self._store.reading() as store:
+            latest = [entry.row for entry in store.standing_answers(who)[-1:]]
+            if row is not None and latest != [row] and request not in store.requests:
+                raise NotYourRowError("Your answers were changed elsewhere, so nothing was undone.")
+            return store.undo(who, request=request)
 
     def end_leases(self, people: Iterable[str]) -> None:
         """Return to the pool, and to the budget, the rows that these people hold at the page."""
@@ -106,6 +114,11 @@ class Leases:
             return []
         strategy = "audit" if event.purpose == "audit" else store.settings.strategy_name
         return [StoredEvent.of(event, who=who, strategy=strategy, source=PAGE)]
+
+
+def note_of(answer: StoredEvent) -> str | None:
+    """What the labeller wrote beside an answer."""
+    return (answer.note or {}).get("text")
 
 
 def _request(who: str, request: str | None = None) -> str:

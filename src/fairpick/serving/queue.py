@@ -12,7 +12,8 @@ from fairpick.project.answers import SKIP, Answer
 from fairpick.project.event_store import labeller, person
 from fairpick.project.folder import serving_lock
 from fairpick.project.project import Project
-from fairpick.serving.leases import Leases
+from fairpick.serving.leases import Leases, note_of
+from fairpick.serving.locales import without_grouping
 from fairpick.serving.prefetch import PrefetchBuffer, pick_ahead
 from fairpick.serving.views import RowView, row_views
 from fairpick.serving.worker import Runner
@@ -51,6 +52,7 @@ class AnnotationQueue:
         self._lock = threading.RLock()
         self._wake = threading.Event()
         self._due: dict[str, float] = {}  # when each person's lease ends
+        self._seen: dict[str, float] = {}  # when each person who has not left was last heard from
         self._views: dict[int, RowView] = {}
         self._exhausted = False  # the last pick found no row
 
@@ -84,21 +86,30 @@ class AnnotationQueue:
         *,
         request: str | None = None,
         correct: bool = False,
+        note: str | None = None,
         decimal_mark: str = ".",
+        group_mark: str | None = None,
     ) -> View:
         """Store a label or ``SKIP``, and give the next row. It is on disk when this returns."""
-        row, task = self.project.ids.row(row_id), self.project.task
-        label = SKIP if label is SKIP else task.label(label, "The label", decimal_mark)
+        row, note = self.project.ids.row(row_id), (note or "").strip() or None
+        label = SKIP if label is SKIP else self._label(label, decimal_mark, group_mark)
         with self._visit(name) as who:
-            self._leases.submit(Answer(row, label, who), request, self._offers, correct=correct)
+            self._leases.submit(Answer(row, label, who), request, self._offers, correct=correct, note=note)
             self._buffer.take(row)
             self._lease(who)
         return {**self._view(who), "saved": {"row_id": self.project.ids.of(row), "label": self._shown(label)}}
 
-    def undo(self, name: str, *, request: str | None = None) -> View:
-        """Take back the labeller's latest answer. The row is current again, unless it has an earlier answer."""
+    def read(self, label: Any, decimal_mark: str = ".", group_mark: str | None = None) -> Any:
+        """What :meth:`answer` would store."""
+        return self._shown(self._label(label, decimal_mark, group_mark))
+
+    def undo(self, name: str, *, request: str | None = None, row_id: str | None = None) -> View:
+        """Take back the labeller's latest answer, which must be to ``row_id`` if that is given.
+
+        The row is current again, unless it has an earlier answer.
+        """
         with self._visit(name) as who:
-            row = self._leases.take_back(who, request)
+            row = self._leases.take_back(who, request, None if row_id is None else self.project.ids.row(row_id))
         return {**self._view(who), "undone": None if row is None else self.project.ids.of(row)}
 
     def renew(self, name: str, seconds: float | None = None) -> None:
@@ -106,6 +117,7 @@ class AnnotationQueue:
         with self._visit(name) as who:
             if seconds is not None:
                 self._due[person(who)] = time.monotonic() + min(seconds, self.lease_seconds)
+                del self._seen[person(who)]
             self.end_lapsed_leases()
 
     def history(self, name: str, offset: int, limit: int) -> View:
@@ -113,7 +125,10 @@ class AnnotationQueue:
         answers = self.project.answers(_named(name))[::-1]
         some = answers[offset : offset + limit]
         views = self._row_views([entry.row for entry in some])
-        lines = [{**view, "label": self._shown(e.label), "at": e.at} for view, e in zip(views, some, strict=True)]
+        lines = [
+            {**view, "label": self._shown(e.label), "at": e.at, **({"note": note} if (note := note_of(e)) else {})}
+            for view, e in zip(views, some, strict=True)
+        ]
         return {"answers": lines, "total": len(answers)}
 
     def is_present(self, name: str) -> bool:
@@ -143,6 +158,7 @@ class AnnotationQueue:
             if lapsed := [who for who, due in self._due.items() if due <= now]:
                 self._leases.end_leases(lapsed)
                 self._due = {who: due for who, due in self._due.items() if due > now}
+                self._seen = {who: at for who, at in self._seen.items() if who in self._due}
                 self._exhausted = False
 
     def _keep(self, closing: threading.Event) -> None:
@@ -166,6 +182,7 @@ class AnnotationQueue:
         who = _named(name)
         with self._lock:
             self._due[person(who)] = time.monotonic() + self.lease_seconds
+            self._seen[person(who)] = time.monotonic()
             yield who
             if (row := self._leases.standing(who).row) is not None and (view := self._buffer.take(row)) is not None:
                 self._remember({row: view})
@@ -179,8 +196,8 @@ class AnnotationQueue:
         return self._buffer.events(self.project._store.off_page)
 
     def _present(self) -> set[str]:
-        since = time.monotonic() + max(0, self.lease_seconds - _PRESENT_SECONDS)
-        return {who for who, due in list(self._due.items()) if due > since}
+        since = time.monotonic() - _PRESENT_SECONDS
+        return {who for who, at in list(self._seen.items()) if at > since}
 
     def _view(self, who: str) -> View:
         row, yours, answered, pending, budget = self._leases.standing(who)
@@ -195,6 +212,11 @@ class AnnotationQueue:
             "row": None if row is None else self._row_views([row])[0],
             "progress": {"yours": yours, "answered": answered, "pending": pending, "budget": budget},
         }
+
+    def _label(self, value: Any, decimal_mark: str, group_mark: str | None) -> Any:
+        if self.project.task.regression and isinstance(value, str):
+            value = without_grouping(value, decimal_mark, group_mark)
+        return self.project.task.label(value, "The label", decimal_mark)
 
     def _shown(self, label: Any) -> Any:
         """A class goes by its name, whatever its type."""

@@ -28,11 +28,17 @@ _REPORT_POLICY = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-in
 
 
 def make_app(
-    queue: AnnotationQueue, run: Runner, tokens: Tokens, site: Site, labeller_link: str, question: str | None = None
+    queue: AnnotationQueue,
+    run: Runner,
+    tokens: Tokens,
+    site: Site,
+    labeller_link: str,
+    question: str | None = None,
+    guide: str | None = None,
 ) -> ASGIApp:
-    """The ASGI application. ``run`` does the owner's slow work."""
+    """The ASGI application. ``run`` does the owner's slow work, and ``guide`` is the labellers' instructions in Markdown."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.include_router(labeller_routes(queue, question))
+    app.include_router(labeller_routes(queue, question, guide))
     app.include_router(owner_routes(queue, run, labeller_link))
     for file in _STATIC.iterdir():
         if PurePath(file.name).suffix in _TYPES:

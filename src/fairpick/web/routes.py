@@ -9,9 +9,11 @@ from fairpick.project.answers import SKIP
 from fairpick.serving.queue import AnnotationQueue
 from fairpick.serving.views import findings, progress
 from fairpick.serving.worker import Runner
+from fairpick.web.guide import render_guide
 from fairpick.workflows.downloads import DOWNLOADS, download
 
 MAX_HISTORY_PAGE = 100
+MAX_NOTE_CHARACTERS = 1000
 
 
 class Named(BaseModel):
@@ -27,18 +29,30 @@ class Write(Named):
     request: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,64}$")
 
 
+class Undo(Write):
+    row_id: str | None = None
+
+
 class Skip(Write):
     row_id: str
     correct: bool = False
+    note: str | None = Field(None, max_length=MAX_NOTE_CHARACTERS)
 
 
-class Label(Skip):
+class Typed(BaseModel):
+    model_config = ConfigDict(extra="forbid")
     label: str | bool | int | float
     decimal_mark: Literal[".", ","] = "."
+    group_mark: Literal[".", ","] | None = None
 
 
-def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
+class Label(Skip, Typed):
+    pass
+
+
+def labeller_routes(queue: AnnotationQueue, question: str | None, guide: str | None) -> APIRouter:
     router, project = APIRouter(prefix="/api"), queue.project
+    guide_html = render_guide(guide) if guide else None
 
     @router.get("/project")
     def describe(request: Request, name: str = "") -> dict[str, Any]:
@@ -46,6 +60,7 @@ def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
             "project": project.path.resolve().name,
             "role": request.scope["role"],
             "question": question,
+            "guide": guide_html,
             "classes": [str(label) for label in project.task.classes],
             "lease_seconds": queue.lease_seconds,
             "name_in_use": queue.is_present(name),
@@ -59,13 +74,17 @@ def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
     def label(body: Label) -> dict[str, Any]:
         return queue.answer(**body.model_dump())
 
+    @router.post("/read")
+    def read(body: Typed) -> dict[str, Any]:
+        return {"label": queue.read(**body.model_dump())}
+
     @router.post("/skip")
     def skip(body: Skip) -> dict[str, Any]:
         return queue.answer(**body.model_dump(), label=SKIP)
 
     @router.post("/undo")
-    def undo(body: Write) -> dict[str, Any]:
-        return queue.undo(body.name, request=body.request)
+    def undo(body: Undo) -> dict[str, Any]:
+        return queue.undo(**body.model_dump())
 
     @router.post("/lease")
     def lease(body: Lease) -> dict[str, Any]:

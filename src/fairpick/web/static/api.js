@@ -43,6 +43,3 @@ export async function call(path, body, options) {
     throw new ApiError(0, UNREACHABLE);
   });
 }
-
-/** A name for one write, by which the server knows a retry. `crypto.randomUUID` is missing on plain HTTP. */
-export const newRequest = () => crypto.getRandomValues(new Uint32Array(3)).join("-");

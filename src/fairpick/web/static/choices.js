@@ -1,81 +1,56 @@
-// The answer to a task with classes: a button and a key for each.
-import { $, element } from "./dom.js";
+// The answer to a task with classes: a button and a code for each.
+import { bestMatch, matches } from "./classes.js";
+import { $, element, fill, write } from "./dom.js";
 
-/** 1 to 9, or two digits if there are more classes. Classes that are small numbers are their own keys. */
-function keysOf(classes) {
-  const width = classes.length <= 9 || classes.every((name) => /^\d$/.test(name)) ? 1 : 2;
-  const areNumbers = classes.every((name) => /^(0|[1-9]\d?)$/.test(name) && name.length <= width);
-  return classes.map((name, i) => (areNumbers ? name : String((i + 1) % 100)).padStart(width, "0"));
-}
-
-export function classChoices(classes, answer) {
-  const keys = keysOf(classes);
-  const search = $("search");
-  const isMany = keys[0].length > 1;
-  let typed = "";
-
-  function click({ detail: clicks }, name) {
-    // After a click the button must not keep the focus, or the space bar, meant to scroll, would answer.
-    if (clicks) $("task").focus({ preventScroll: true });
-    if (clicks < 2) answer(name);
-  }
+export function classChoices(classes, codes) {
+  const list = $("choices");
+  const isMany = codes[0].length > 1;
   const buttons = classes.map((name, i) =>
     element(
       "button",
-      { onclick: (event) => click(event, name), ariaKeyShortcuts: isMany ? null : keys[i] },
-      element("kbd", { ariaHidden: "true" }, keys[i]),
+      { value: name, ariaKeyShortcuts: isMany ? null : codes[i] },
+      element("kbd", { ariaHidden: "true" }, codes[i]),
       element("span", { dir: "auto" }, name),
     ),
   );
-  $("choices").append(...buttons);
-  $("choices").classList.toggle("many", isMany);
-  $("choices").hidden = false;
-  search.hidden = !isMany;
-  $("answer-keys").append(element("kbd", {}, keys[0]), " to ", element("kbd", {}, keys.at(-1)));
+  list.append(...buttons);
+  list.classList.toggle("many", isMany);
+  list.hidden = false;
+  $("search-form").hidden = !isMany;
+  $("answer-keys").append(element("kbd", {}, codes[0]), " to ", element("kbd", {}, codes.at(-1)));
 
-  const wanted = () => search.value.trim().toLowerCase();
-  const fits = (name) => name.toLowerCase().includes(wanted());
-  const best = () => wanted() && (classes.find((name) => name.toLowerCase() === wanted()) ?? classes.find(fits));
-
-  function draw() {
-    const favourite = best();
-    buttons.forEach((button, i) => {
-      button.hidden = !fits(classes[i]);
-      button.classList.toggle("faint", !keys[i].startsWith(typed));
-      button.classList.toggle("best", classes[i] === favourite);
-    });
+  // Phones draw no scroll bar, so the classes that do not fit are counted.
+  const outOfSight = new Set();
+  const watcher = new IntersectionObserver(
+    (entries) => {
+      for (const { target, intersectionRatio } of entries) outOfSight[intersectionRatio < 0.9 ? "add" : "delete"](target);
+      drawMore();
+    },
+    { root: list, threshold: 0.9 },
+  );
+  buttons.forEach((button) => watcher.observe(button));
+  function drawMore() {
+    const n = [...outOfSight].filter((button) => !button.hidden).length;
+    $("more").hidden = !n;
+    write("more", `↕ ${n} more`);
   }
-  search.oninput = draw;
-  search.onkeydown = (event) => {
-    if (event.key === "Enter" && !event.repeat && !event.isComposing && best()) answer(best());
+  $("more").onclick = () => {
+    const isAtEnd = list.scrollTop + list.clientHeight >= list.scrollHeight - 1;
+    list.scrollTop = isAtEnd ? 0 : list.scrollTop + 0.7 * list.clientHeight;
+    $("task").focus({ preventScroll: true });
   };
 
-  return {
-    question: "Which class is this row?",
-    reset(standing) {
-      typed = search.value = "";
-      draw();
-      this.mark(standing);
-    },
-    mark(label) {
-      buttons.forEach((button, i) => button.classList.toggle("chosen", classes[i] === label));
-    },
-    focus() {
-      // Whoever answers by the buttons or the search stays there.
-      if (!$("answer").contains(document.activeElement)) $("task").focus({ preventScroll: true });
-    },
-    /** Whether the key was one of ours. Before the row `isSeen`, a digit is a slip and must not start a code. */
-    press(key, isSeen) {
-      if (key === "/" && isMany) search.focus();
-      else if (!/^\d$/.test(key)) return false;
-      else if (isSeen) {
-        typed += key;
-        const chosen = classes[keys.indexOf(typed)];
-        if (chosen !== undefined || !keys.some((each) => each.startsWith(typed))) typed = "";
-        draw();
-        if (chosen !== undefined) answer(chosen);
-      }
-      return true;
-    },
+  return ({ draft, code, call, correcting }) => {
+    const best = bestMatch(classes, draft);
+    const chosen = call?.kind === "answer" ? call.body.label : correcting?.label;
+    fill("search", draft);
+    write("code", code && `${code}_`);
+    buttons.forEach((button, i) => {
+      button.hidden = !matches(classes[i], draft);
+      button.classList.toggle("faint", !codes[i].startsWith(code));
+      button.classList.toggle("best", classes[i] === best);
+      button.classList.toggle("chosen", classes[i] === chosen);
+    });
+    drawMore();
   };
 }

@@ -13,6 +13,11 @@ export function write(id, text) {
   if ($(id).textContent !== text) $(id).textContent = text;
 }
 
+/** Leaves an equal value alone, so that the caret stays. */
+export function fill(id, value) {
+  if ($(id).value !== value) $(id).value = value;
+}
+
 export function showTrouble(text) {
   $("trouble").hidden = !text;
   write("trouble-text", text);

@@ -1,4 +1,5 @@
-// The keyboard. A key that is held down acts once.
+// The keyboard. A key that is held down acts once, and none is a shortcut in a field.
+import { moveFocus } from "./desk.js";
 import { $ } from "./dom.js";
 
 /** The key by its place where the layout has no digit or Latin letter there, as in French or Russian. */
@@ -8,7 +9,7 @@ function keyOf({ key = "", code = "" }) {
   return place ? place[1].toLowerCase() : key;
 }
 
-export function listenToKeys({ isActive, actions, press }) {
+export function listenToKeys(dispatch) {
   const shortcuts = $("shortcuts");
   shortcuts.checked = localStorage.getItem("shortcuts") !== "off";
   const showHints = () => document.body.classList.toggle("no-shortcuts", !shortcuts.checked);
@@ -19,17 +20,19 @@ export function listenToKeys({ isActive, actions, press }) {
   showHints();
 
   addEventListener("keydown", (event) => {
-    if (!isActive() || $("keys").open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+    if ($("desk").hidden || $("keys").open || event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
     const key = keyOf(event);
-    if (event.repeat) {
-      if (key === "enter") event.preventDefault(); // it would click the focused button again and again
-      return;
-    }
-    const isTyping = event.target === $("search") || (event.target === $("number") && $("number").value !== "");
-    if (key !== "escape" && (isTyping || !shortcuts.checked)) return;
-    if (Object.hasOwn(actions, key)) {
+    const isEnd = key === "enter" || key === "escape";
+    if (event.repeat && (key === "enter" || (key === " " && event.target.matches("button")))) event.preventDefault();
+    else if (event.target === $("note") && isEnd) {
       event.preventDefault();
-      actions[key]();
-    } else if (press(key)) event.preventDefault();
+      moveFocus({ target: "row" });
+    } else if (key === "escape") dispatch({ type: "back" });
+    else if (event.target.matches("input") || event.key.length > 1 || key === " ") return;
+    else if (!$("number-form").hidden) $("number").focus(); // and the key then lands in it
+    else if (shortcuts.checked) {
+      event.preventDefault();
+      if (!event.repeat) dispatch({ type: "key", key });
+    }
   });
 }

@@ -1,44 +1,23 @@
-// The answer to a regression task: a field. The server reads the number, so that it is read as in a sheet.
-import { $, element } from "./dom.js";
+// The answer to a regression task: a field. The server reads the number, by the marks of the browser's language.
+import { $, element, fill, write } from "./dom.js";
 
-export const DECIMAL_MARK = (1.5).toLocaleString(navigator.language, { numberingSystem: "latn" })[1] === "," ? "," : ".";
+const parts = new Intl.NumberFormat(navigator.language, { numberingSystem: "latn" }).formatToParts(1234567.5);
+const mark = (type) => parts.find((part) => part.type === type && ".,".includes(part.value))?.value;
+export const MARKS = { decimal_mark: mark("decimal") ?? ".", group_mark: mark("group") };
 
-export const spelled = (number) => String(number).replace(".", DECIMAL_MARK);
+/** Thousands are parted by spaces, which nobody takes for a decimal mark. */
+export const spelled = (number) =>
+  String(number)
+    .replace(/^-?\d{5,}/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, "\u202f"))
+    .replace(".", MARKS.decimal_mark);
 
-export function numberField(answer) {
-  const field = $("number");
-  $("number-form").hidden = false;
+export function numberField() {
+  $("number-form").hidden = $("number-note").hidden = false;
   $("answer-keys").append(element("kbd", {}, "Enter"));
-  $("number-form").onsubmit = (event) => {
-    event.preventDefault();
-    if (field.value.trim()) answer(field.value);
-  };
-  // A phone's number pad may have no minus.
-  $("sign").onclick = () => {
-    field.value = field.value.startsWith("-") ? field.value.slice(1) : `-${field.value}`;
-    field.focus();
-  };
-  const refuse = (message) => {
-    $("number-note").textContent = message;
-    field.ariaInvalid = String(Boolean(message));
-  };
-  field.oninput = () => refuse("");
-
-  return {
-    question: "What is the value for this row?",
-    refuse,
-    reset(standing) {
-      field.value = standing ?? "";
-      refuse("");
-    },
-    mark() {},
-    focus() {
-      field.focus({ preventScroll: true });
-      field.select();
-    },
-    press(key) {
-      if (/^[\d.,-]$/.test(key)) field.focus(); // and the key then lands in it
-      return false;
-    },
+  return ({ draft, reading }) => {
+    fill("number", draft);
+    $("number").ariaInvalid = String(Boolean(reading?.problem));
+    $("number-note").className = reading?.problem ? "reading bad" : "reading";
+    write("number-note", reading?.problem ?? (reading ? `Reads as ${spelled(reading.label)}` : ""));
   };
 }
