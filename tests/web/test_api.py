@@ -255,3 +255,40 @@ def test_tokens_are_kept_privately_until_renewed(tmp_path):
     with pytest.raises(fp.FairpickError, match="--new-links"):
         Tokens.of(tmp_path)
     assert Tokens.of(tmp_path, renew=True).role(f"Bearer {tokens.owner}") is None
+
+
+def test_numbers_are_read_as_the_manual_says(tmp_path):
+    desk, client = open_desk(tmp_path / "project", regression=True)
+    page = (Path(__file__).parents[2] / "docs" / "serve.md").read_text(encoding="utf-8")
+    lines = page.split("| Typed |")[1].split("\n\n")[0].splitlines()[2:]
+    assert len(lines) > 5
+    for typed, *meant in (line.strip("| ").split(" | ") for line in lines):
+        for text in re.findall("`(.+?)`", typed):
+            for (decimal, group), number in zip([".,", ",.", (",", None)], meant, strict=True):
+                body = {"label": text, "decimal_mark": decimal, "group_mark": group}
+                reply = client.post("/api/read", json=body, headers=LABELLER).json()
+                assert reply.get("label") == (None if number == "Refused" else float(number)), body
+    assert desk.project.revision == 0
+
+
+def test_an_undo_takes_back_only_the_answer_that_it_names(served):
+    desk, client = served
+    first, second = map(desk.project.ids.of, label(desk, "Ann", 2))
+    assert post(client, "undo", row_id=first).status_code == 409
+    assert [post(client, "undo", row_id=second, request="a").json()["undone"] for _ in range(2)] == [second] * 2
+    assert len(desk.project.labels) == 1
+
+
+def test_a_note_is_kept_corrected_and_restored(served):
+    _, client = served
+
+    def notes():
+        return [line.get("note") for line in client.get("/api/history?name=Ann", headers=LABELLER).json()["answers"]]
+
+    write = {"row_id": current(client), "label": "yes"}
+    post(client, "label", **write, note=" late ")
+    post(client, "label", **write, note="early", correct=True)
+    assert notes() == ["early"]
+    post(client, "undo")
+    assert notes() == ["late"]
+    assert post(client, "label", **write, note="a" * 1001).status_code == 400

@@ -112,7 +112,7 @@ class Leases:
         free = (event for event in offers() if store.history.status[event.row] == Status.FREE)
         if not store.remaining or (event := next(free, None)) is None:
             return []
-        strategy = "audit" if event.purpose == "audit" else store.settings.strategy_name
+        strategy = "audit" if event.purpose == "audit" else store.choices["strategy_name"]
         return [StoredEvent.of(event, who=who, strategy=strategy, source=PAGE)]
 
 

@@ -36,7 +36,7 @@ def make_app(
     question: str | None = None,
     guide: str | None = None,
 ) -> ASGIApp:
-    """The ASGI application. ``run`` does the owner's slow work, and ``guide`` is the labellers' instructions in Markdown."""
+    """The ASGI application. ``run`` does the owner's slow work; ``guide`` is in Markdown."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.include_router(labeller_routes(queue, question, guide))
     app.include_router(owner_routes(queue, run, labeller_link))

@@ -1,0 +1,154 @@
+"""A tab in Chromium or in Firefox, behind the same few verbs, and nginx to put before a server.
+
+Playwright drives only its own build of Firefox, so the system's is driven by WebDriver BiDi.
+"""
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+from serving import eventually
+from websockets.sync.client import connect
+
+# The page's clock and network are in the test's hands. `fate` decides what becomes of the next write.
+HARNESS = """() => {
+  Object.assign(window, { now: 0, fate: "pass", held: [], writes: [], faults: [] });
+  performance.now = () => now;
+  for (const type of ["error", "unhandledrejection", "securitypolicyviolation"])
+    addEventListener(type, (event) => faults.push(`${type} ${event.message ?? event.reason ?? event.blockedURI}`));
+  const real = fetch;
+  window.fetch = async (path, options) => {
+    if (!/^api\\/(label|skip|undo)/.test(path)) return real(path, options);
+    const mine = fate;
+    fate = "pass";
+    writes.push({ path, ...JSON.parse(options.body), shown: document.getElementById("row-id").textContent });
+    if (mine === "fail") return new Response("Bad gateway", { status: 502 });
+    if (mine === "hang") await new Promise((resolve) => held.push(resolve));
+    const reply = await real(path, { ...options, signal: null });
+    if (mine === "lose") throw new TypeError("The reply was lost.");
+    return reply;
+  };
+}"""
+_KEYS = {"\n": "\ue006", "\x1b": "\ue00c"}
+
+
+def program(*names):
+    if (path := next(filter(None, map(shutil.which, names)), None)) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on the PATH.")
+    return path
+
+
+class Tab:
+    def text(self, selector):
+        return self.js(f"document.querySelector({selector!r}).textContent")
+
+    def is_shown(self, selector):
+        return self.js(f"document.querySelector({selector!r}).checkVisibility()")
+
+    def wait(self, condition):
+        return eventually(lambda: self.js(condition))
+
+    def click(self, selector, times=1):
+        centre = """const node = document.querySelector(%r); node.scrollIntoView({block: "nearest"});
+            const box = node.getBoundingClientRect(); return [box.x + box.width / 2, box.y + box.height / 2]"""
+        self.click_at(*map(int, self.js(f"(() => {{ {centre % selector} }})()")), times)
+
+
+class ChromiumTab(Tab):
+    def __init__(self, browser, link, locale, size):
+        viewport = dict(zip(("width", "height"), size, strict=True))
+        self.page = browser.new_page(locale=locale, viewport=viewport, ignore_https_errors=True)
+        self.page.add_init_script(f"({HARNESS})()")
+        self.page.goto(link)
+        self.js, self.close = self.page.evaluate, self.page.context.close
+
+    def type(self, text):
+        for key in text:
+            self.page.keyboard.press("Escape") if key == "\x1b" else self.page.keyboard.type(key)
+
+    def click_at(self, x, y, times):
+        self.page.mouse.click(x, y, click_count=times)
+
+
+class FirefoxTab(Tab):
+    def __init__(self, send, link, locale, size):
+        self._send, self._user = send, send("browser.createUserContext")["userContext"]
+        send("script.addPreloadScript", functionDeclaration=HARNESS, userContexts=[self._user])
+        send("emulation.setLocaleOverride", locale=locale, userContexts=[self._user])
+        self._id = send("browsingContext.create", type="tab", userContext=self._user)["context"]
+        send("browsingContext.setViewport", context=self._id, viewport={"width": size[0], "height": size[1]})
+        send("browsingContext.navigate", context=self._id, url=link, wait="complete")
+
+    def js(self, expression):
+        code = f"JSON.stringify(({expression}) ?? null)"
+        reply = self._send("script.evaluate", expression=code, target={"context": self._id}, awaitPromise=False)
+        assert reply["type"] == "success", reply
+        return json.loads(reply["result"]["value"])
+
+    def type(self, text):
+        self._act("key", [{"type": way, "value": _KEYS.get(key, key)} for key in text for way in ("keyDown", "keyUp")])
+
+    def click_at(self, x, y, times):
+        press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
+        self._act("pointer", [{"type": "pointerMove", "x": x, "y": y}, *press * times])
+        self._send("input.releaseActions", context=self._id)  # or the next click would count as one more of these
+
+    def close(self):
+        self._send("browser.removeUserContext", userContext=self._user)
+
+    def _act(self, kind, actions):
+        self._send("input.performActions", context=self._id, actions=[{"type": kind, "id": kind, "actions": actions}])
+
+
+@contextlib.contextmanager
+def _running(*command, **options):
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def firefox(profile):
+    """Gives the function that sends a command to a new Firefox."""
+    options = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
+    with _running(program("firefox-esr", "firefox"), *options, env={**os.environ, "HOME": str(profile)}):
+        file, ids = profile / "WebDriverBiDiServer.json", itertools.count()
+        port = json.loads(eventually(lambda: file.exists() and file.read_text()))["ws_port"]
+        with connect(f"ws://127.0.0.1:{port}/session", proxy=None, open_timeout=60, ping_interval=None) as line:
+
+            def send(method, **parameters):
+                line.send(json.dumps({"id": next(ids), "method": method, "params": parameters}))
+                reply = json.loads(line.recv(120))
+                assert reply["type"] == "success", reply
+                return reply["result"]
+
+            send("session.new", capabilities={})
+            yield send
+
+
+@contextlib.contextmanager
+def nginx(folder, listener, location):
+    """nginx with TLS and one ``location`` block. It inherits the socket, so nobody can take the port meanwhile."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+    request = [program("openssl"), "req", "-x509", *key, "-subj", "/CN=localhost", "-out", "cert.pem"]
+    subprocess.run(request, cwd=folder, check=True, capture_output=True)
+    temporary = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(f"""daemon off; master_process off; pid nginx.pid; events {{}}
+        http {{ access_log off; {temporary} server {{
+            listen 127.0.0.1:{listener.getsockname()[1]} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+            {location} }} }}""")
+    command = [program("nginx", "/usr/sbin/nginx"), "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
+    listener.setblocking(False)
+    with _running(*command, env={"NGINX": f"{listener.fileno()};"}, pass_fds=[listener.fileno()]):
+        yield
+
+
+def loopback():
+    return socket.create_server(("127.0.0.1", 0))
