@@ -66,7 +66,7 @@ def test_targets_that_conflict_are_named():
     table = table.with_columns(repaid=np.where(scores > 2, "yes", "no"))
     targets = [fp.DemographicParity(over="group"), BY_AGE]
     with pytest.raises(fp.TargetUnreachableError, match=r"Together.*by group.*by age"):
-        learner_of(targets, table, use=list(flags), decision=fp.Rate(0.5)).model()
+        learner_of(targets, table, use=list(flags), person=False, decision=fp.Rate(0.5)).model()
 
 
 def test_groups_over_a_column_are_those_of_that_column_alone():

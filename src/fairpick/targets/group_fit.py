@@ -28,6 +28,7 @@ from fairpick.targets.base import ConstrainedFit
 from fairpick.targets.partition import Partition, over_phrase, partition
 
 _COSTLY = 1.05  # times the loss without a target
+_PAIRS_ROWS = 20_000  # on more, a second search would make every command wait
 _PAIRS_GAIN = 0.0005  # in errors a row
 
 
@@ -84,12 +85,12 @@ def _solved(
     adjustment: Adjustment, probabilities: Floats, rule: Rule, constraints: list[Constraint]
 ) -> tuple[Adjustment, Solution]:
     """Where a target is costly, pair terms are tried too. They make a scorecard harder to read, so they must pay."""
-    found, training = refit(adjustment.problem, probabilities, rule, constraints), adjustment.training
-    # A pair can reverse an effect for some rows, and is needless where the group itself is read.
-    if found.loss <= _COSTLY * found.plain_loss or training.keep_directions or training.pool.sensitive_at_prediction:
+    found = refit(adjustment.problem, probabilities, rule, constraints)
+    is_imputed = any(constraint.among is not None for constraint in constraints)  # too unsure to choose terms by
+    if found.loss <= _COSTLY * found.plain_loss or is_imputed or not adjustment.takes_pairs:
         return adjustment, found
-    if pairs := proxy_pairs(adjustment.basis, adjustment.sample):
-        richer = Adjustment.of(training, adjustment.model, pairs)
+    if len(adjustment.sample.rows) <= _PAIRS_ROWS and (pairs := proxy_pairs(adjustment.basis, adjustment.sample)):
+        richer = adjustment.with_pairs(pairs)
         with suppress(TargetUnreachableError):
             if (better := refit(richer.problem, probabilities, rule, constraints)).merit < found.merit - _PAIRS_GAIN:
                 return richer, better

@@ -35,11 +35,9 @@ class Adjustment:
     carried: Floats
 
     @classmethod
-    def of(cls, training: TrainingSet, model: Any, pairs: tuple[Pair, ...] = ()) -> Self:
-        """``pairs`` are further terms that a change may use."""
+    def of(cls, training: TrainingSet, model: Any) -> Self:
         pool, posterior, sample = training.pool, training.posterior, stratified_sample(training)
-        basis, weights = replace(posterior.basis, pairs=posterior.basis.pairs + pairs), sample.weights
-        mean = np.insert(posterior.mean, [len(posterior.covariance)] * len(pairs), 0, axis=0)
+        basis, mean, weights = posterior.basis, posterior.mean, sample.weights
         design, terms = basis.design(sample.block, compact=True), basis.sources
         if pool.sensitive_at_prediction:
             design = beside(design, np.eye(pool.n_groups + 1, pool.n_groups)[sample.groups])
@@ -67,6 +65,25 @@ class Adjustment:
         if training.keep_directions:
             problem = replace(problem, kept=list(replace(problem, coefficients=mean).established(posterior.covariance)))
         return cls(training, model, sample, basis, problem, carried)
+
+    @property
+    def takes_pairs(self) -> bool:
+        """A pair could reverse an effect for some rows, and is needless where the group itself is read."""
+        is_bound = self.training.keep_directions or self.training.directions
+        return not (is_bound or self.training.pool.sensitive_at_prediction or self.basis.linear)
+
+    def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:
+        """With further terms last, at no points, if it :attr:`takes_pairs`."""
+        basis, problem, more = (
+            replace(self.basis, pairs=self.basis.pairs + pairs),
+            self.problem,
+            ((0, len(pairs)), (0, 0)),
+        )
+        design = beside(problem.design, np.hstack([pair(self.sample.block) for pair in pairs]))
+        problem = replace(
+            problem, design=design, coefficients=np.pad(problem.coefficients, more), terms=basis.sources, scale=1.0
+        )
+        return replace(self, basis=basis, problem=problem, carried=np.pad(self.carried, more))
 
     def fields(self, coefficients: Floats) -> dict[str, Any]:
         """Those of a ``Scored`` whose scores are ``design @ coefficients + offset``."""

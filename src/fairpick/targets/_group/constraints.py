@@ -12,7 +12,7 @@ from fairpick.models.logistic import Floats
 
 ENOUGH_PEOPLE = 200
 _ERRORS = 1.64  # standard errors, passed one time in twenty
-_MARGIN_ERRORS = 2.3  # a little more than the audit's interval, so that it can confirm the target
+_AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.125  # within this share of the band, room for an audit to confirm the target
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
 _INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
@@ -54,7 +54,7 @@ class Constraint:
 
 def large_enough(sizes: Floats) -> NDArray[np.bool_]:
     """For each group, whether it has people enough to be judged."""
-    is_main = (sizes >= np.sort(sizes)[-2:].min(initial=np.inf)) & (sizes >= min(30, sizes.sum() / 10))
+    is_main = (sizes >= np.sort(sizes)[-2:].min(initial=sizes.max(initial=0))) & (sizes >= min(30, sizes.sum() / 10))
     return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
 
 
@@ -132,7 +132,8 @@ class Bands:
         """How far inside the band each group is aimed. Among many groups, none is pressed within its own noise."""
         errors, count = self.errors, len(self.errors)
         least, second = np.sort(errors)[:2]
-        margins = _MARGIN_ERRORS * (np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2)
+        shares = np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2  # of a gap's standard error
+        margins = np.maximum(_ERRORS * shares, np.minimum(_AUDIT_ERRORS * shares, _CHEAP_MARGIN * self.width))
         if self.comparison.constraint.among is not None:  # imputed labels are far less sure than the pool's size says
             margins = np.full(count, _LARGEST_MARGIN * self.width)
         else:

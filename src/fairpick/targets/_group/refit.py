@@ -28,6 +28,7 @@ _LEAST_GAIN = 0.02  # of the plain scores, which must not be turned upside down
 _FINE = 0.1  # the most loss that is spent on meeting a limit on the pool, where the miss may be noise
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model
 _DROPPED = 3
+_LEAST_RIDGE, _FEW_PEOPLE = 0.5, 10  # the ridge is whole with so few people a coefficient, and falls with more
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,7 +225,9 @@ class _Search:
         """The step in x, and what leaving each row out would then add to its scores."""
         n, x, changes, people = self.n, trial.x, self.changes, self.comparisons[0].person_weights
         is_change = np.arange(len(x)) > n
-        ridge = np.where(is_change, RIDGE, 1e-3) * (self.weights @ people) / bandwidth
+        person = self.weights @ people
+        strength = np.clip(RIDGE * _FEW_PEOPLE * len(x) * person, _LEAST_RIDGE, RIDGE)
+        ridge = np.where(is_change, strength, 1e-3) * person / bandwidth
         hessian, gradient, share_slopes = np.diag(ridge), -ridge * x * is_change, np.zeros((n, len(x)))
         slopes = [np.zeros((len(c.shares), len(x))) for c in self.comparisons]
         boundaries, residuals = list(self._boundaries(soft, bandwidth)), self.worth - trial.scores
