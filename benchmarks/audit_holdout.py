@@ -69,7 +69,7 @@ def measure(population, seeds):
             for rows in rng.integers(len(predicted), size=(TEXTBOOK_SAMPLES, size)):
                 for name, usual in textbook(population, predicted, rows).items():
                     widths = (audit[name].width, usual.width, truth[name] in usual)
-                    found.beside_textbook[learner.fairness.name, name].append(widths)
+                    found.beside_textbook[type(learner.fairness).__name__, name].append(widths)
     return results
 
 
@@ -120,7 +120,7 @@ def power_lines(adult, seeds):
     for seed in seeds:
         learner = next(adult.campaign(seed, (0,)))
         learner.fairness = None
-        chances = adult.everyone.apply(learner._training().model.probabilities)[:, good]
+        chances = adult.everyone.apply(learner._fit()[0].probabilities)[:, good]
         plain = chances > 0.5
         cut = np.quantile(chances[women], min(1 - (plain[~women].mean() - 0.02), 1))
         adjusted = np.where(women, chances > cut, plain)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among, clustered_share, design_effect, rows_a_person
-from fairpick.audit.data import AuditData, Scored, each_group
+from fairpick.audit.data import AuditData, each_group
 from fairpick.audit.intervals import (
     UNKNOWN_SHARE,
     Interval,
@@ -23,6 +23,7 @@ from fairpick.audit.intervals import (
 )
 from fairpick.audit.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
 from fairpick.audit.ranking import auc_interval, macro_average
+from fairpick.audit.scoring import Scored
 from fairpick.data.groups import Members
 from fairpick.metrics import counts
 from fairpick.models.decisions import Costs, Rate

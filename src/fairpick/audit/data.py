@@ -9,24 +9,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import People, among, rows_of_same_people
+from fairpick.audit.clusters import rows_of_same_people
 from fairpick.audit.intervals import ByGroup, Interval
-from fairpick.audit.ppi import auxiliary_predictions, in_chunks
 from fairpick.audit.sampling import Sample, is_enough
+from fairpick.audit.scoring import Models, Scored, cross_validated
 from fairpick.audit.skipping import find_uneven_skipping, uneven_skipping
 from fairpick.data.groups import Members
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
-from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.history import History
 from fairpick.models.conformal import fit_conformal, is_covered
 from fairpick.models.decisions import DecisionRule
-from fairpick.models.left_out import left_out
-from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.models.scored import ScorecardClassifier
-from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
-from fairpick.targets.base import Bound, ConstrainedFit, fit
+from fairpick.models.logistic import Floats
+from fairpick.models.training import TrainingSet
+from fairpick.targets.base import Bound, ConstrainedFit
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 _RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
@@ -39,59 +36,6 @@ INTERVAL_LEVEL = 0.9  # of the prediction intervals whose coverage is audited
 LEFT_OUT_INFLATION = 1.1
 
 _TRUST = 0.8  # how often a model's class is presumed right, until labels say otherwise
-
-
-@dataclass(frozen=True, eq=False)
-class Scored:
-    """Some rows as the audited model sees them.
-
-    Attributes
-    ----------
-    rows : int array
-    groups : int array
-    people : int array or None
-        Each row's person, if people repeat.
-    predicted : array
-        Class codes or numbers.
-    guess : array or None
-        A model's probabilities or numbers for the true label, which the row's own label did not go into.
-    plain : array or None
-        The predictions of the model without the target, if there is one.
-    scores : array of shape (rows, classes) or None
-        The audited model's own probabilities, or other scores that rise with them.
-    is_counted : bool array or None
-        False for rows that every figure leaves out.
-    """
-
-    rows: Rows
-    groups: NDArray[np.int16]
-    people: People
-    predicted: NDArray[Any]
-    guess: Floats | None = None
-    plain: NDArray[Any] | None = None
-    scores: Floats | None = None
-    is_counted: NDArray[np.bool_] | None = None
-
-    @classmethod
-    def of(cls, pool: Pool, rows: Rows, predicted: NDArray[Any], **others: Any) -> "Scored":
-        return cls(rows, pool.groups[rows], among(pool.people, rows), predicted, **others)
-
-    def within(self, members: Members) -> NDArray[np.bool_]:
-        if len(members) == 1:
-            inside = self.groups == members[0]
-        else:
-            inside = np.isin(self.groups, members) if members else np.ones(len(self.rows), bool)
-        return inside if self.is_counted is None else inside & self.is_counted
-
-    def overwritten(self, others: "Scored") -> "Scored":
-        """With the predictions of ``others``, whose rows are in order, for the rows that both hold."""
-        own = np.flatnonzero(np.isin(self.rows, others.rows))
-        theirs, changes = np.searchsorted(others.rows, self.rows[own]), {}
-        for name in ("predicted", "guess", "plain", "scores"):
-            if getattr(self, name) is not None:
-                changes[name] = getattr(self, name).copy()
-                changes[name][own] = getattr(others, name)[theirs]
-        return replace(self, **changes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,19 +178,21 @@ def from_learner(
     pool, task, (base, constrained) = training.pool, training.task, fitted
     held_out, drawn = Sample.held_out(ledger, reserved, task), Sample.left_out(ledger, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
-    sample, models = drawn if is_left_out else held_out, _Models.of(training, target, fitted)
+    sample, models = drawn if is_left_out else held_out, Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
-    rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), _cross_validated(models, on_pool))
+    rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), cross_validated(models, on_pool))
     if is_left_out:
         as_new: Scored | None = models.left_out
     else:
         # Reserved rows that were told unasked were trained on. Leaving them out of the audit would flatter the model,
         # if they are the hard ones.
         as_new = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
-    reserve, sampled = (
-        models.scored(some) if as_new is None else models.scored(some).overwritten(as_new)
-        for some in (reserve_rows(reserved | is_left_out), sample.rows)
-    )
+    reserve, sampled = models.scored(reserve_rows(reserved | is_left_out)), models.scored(sample.rows)
+    is_pinned = reserve.plain is not None and bool((reserve.plain != reserve.predicted).any())
+    if is_pinned and not task.regression:  # a target's adjustment suits the rows that it was fitted to
+        reserve = reserve.overwritten(Scored.of(pool, rows, predicted))
+    if as_new is not None:
+        reserve, sampled = reserve.overwritten(as_new), sampled.overwritten(as_new)
 
     covered = None
     if task.regression and is_left_out:
@@ -274,87 +220,11 @@ def from_learner(
         is_left_out=is_left_out,
         unused_labels=held_out.size * is_left_out,
         decision=training.decision,
-        is_pinned=reserve.plain is not None and bool((reserve.plain != reserve.predicted).any()),
+        is_pinned=is_pinned,
         expected=constrained.expected,
         proxy=training.proxy,
         covered=covered,
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _Models:
-    """A learner's base model, its final one and, under a target, the final one as it would be without."""
-
-    training: TrainingSet
-    target: Any
-    base: Any
-    final: Any
-    plain: Any
-
-    @classmethod
-    def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit]) -> "_Models":
-        plain = None if target is None else fit(None, training)[1].predictor
-        return cls(training, target, fitted[0], fitted[1].predictor, plain)
-
-    def scored(self, rows: Rows) -> Scored:
-        pool, task = self.training.pool, self.training.task
-
-        def each(method: Any) -> Any:
-            return method and in_chunks(lambda some: method(pool.take(some), pool.groups[some]), rows)
-
-        return Scored.of(
-            pool,
-            rows,
-            each(self.final.predict),
-            guess=auxiliary_predictions(self.base, pool, task, rows),
-            plain=each(self.plain and self.plain.predict),
-            scores=each(self.final.probabilities) if isinstance(self.final, ScorecardClassifier) else None,
-        )
-
-    def blind(self, rows: Rows) -> Scored | None:
-        """These rows, by the models that a refit without their labels gives; None if it gives no other."""
-        training = self.training
-        if (kept := ~np.isin(training.rows, rows)).all():
-            return None
-        weights = None if training.weights is None else training.weights[kept]
-        without = replace(training, rows=training.rows[kept], labels=training.labels[kept], weights=weights)
-        try:
-            return _Models.of(without, self.target, fit(self.target, without)).scored(np.sort(rows))
-        except (NotEnoughLabelsError, TargetUnreachableError):
-            return None
-
-    def by_folds(self, scored: Scored) -> Scored:
-        """With every row of the trained people predicted by a refit that has not seen them."""
-        training = self.training
-        for fold in np.unique(training.folds):
-            if blind := self.blind(rows_of_same_people(training.pool, training.rows[training.folds == fold])):
-                scored = scored.overwritten(blind)
-        return scored
-
-    @cached_property
-    def left_out(self) -> Scored:
-        """The labelled rows, each as if its person had not been labelled."""
-        training = self.training
-        if not training.task.regression and not isinstance(self.final, ScorecardClassifier):
-            return self.by_folds(self.scored(training.rows))  # a user's own target, which has no score to move
-        final = left_out(training, self.base, self.final)
-        return Scored.of(
-            training.pool,
-            training.rows,
-            final.predicted,
-            guess=training.left_out[:, 0] if training.task.regression else to_probabilities(training.left_out),
-            plain=self.plain and left_out(training, self.base, self.plain).predicted,
-            scores=final.probabilities,
-        )
-
-
-def _cross_validated(models: _Models, on_pool: NDArray[Any]) -> NDArray[Any]:
-    """``on_pool``, with each person who was trained on predicted by a model that has not seen them, if it matters."""
-    pool, rows = models.training.pool, models.training.rows
-    if models.target is not None or len(rows_of_same_people(pool, rows)) < NEGLIGIBLE_SHARE * len(pool):
-        return on_pool
-    everyone = Scored.of(pool, np.arange(len(pool)), on_pool)
-    return (everyone.overwritten(models.left_out) if pool.people is None else models.by_folds(everyone)).predicted
 
 
 def auxiliary_from(predicted: NDArray[Any], task: Task) -> Floats | None:

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among
-from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Scored, each_group
+from fairpick.audit.data import INTERVAL_LEVEL, AuditData, each_group
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
 from fairpick.audit.pairs import pair_figures, pool_share
 from fairpick.audit.ppi import UNKNOWN_NUMBER, PPIMean, PPIProportion, mean_interval, plain_mean
+from fairpick.audit.scoring import Scored
 from fairpick.data.groups import Members
 from fairpick.models.logistic import Floats
 
