@@ -87,12 +87,15 @@ def peers(trial, share):
     old, new = (np.column_stack([model.probabilities(b)[:, 1], b.dense()]) for b in (pool.encoded, trial.block))
     drawn = (np.random.default_rng(0).random(len(pool)) < old[:, 0]).astype(int)
     drawn[training.rows] = training.labels
-    group_model = LogisticRegression(max_iter=300).fit(old[:, 1:], pool.groups)
+    group_model = LogisticRegression(max_iter=300, class_weight="balanced").fit(old[:, 1:], pool.groups)
     for name, inferred in (
         ("OxonFair, reading the group", False),
         ("OxonFair, estimating the group", lambda rows: group_model.predict_proba(rows[:, 1:])),
     ):
-        fair = FairPredictor(Given().predict_proba, DataDict(drawn, old, pool.groups), inferred_groups=inferred)
+        # With its usual class of unsure rows, OxonFair fails on tables where it is sure of no row of a group.
+        fair = FairPredictor(
+            Given().predict_proba, DataDict(drawn, old, pool.groups), inferred_groups=inferred, threshold=0
+        )
         parity = (group_metrics.demographic_parity, PARITY.max_gap)
         fair.fit(
             group_metrics.recall,

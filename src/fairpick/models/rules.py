@@ -53,8 +53,8 @@ class Rule:
                 break
         if not shift.any():
             return shift
-        before, after = (np.bincount(decide(one), weights, len(one)) for one in (scores, scores + shift[:, None]))
-        return shift * (self.distance(after) < self.distance(before))  # where all rows tie, a shift only swaps them
+        plain, shifted = (np.bincount(decide(one), weights, len(one)) for one in (scores, scores + shift[:, None]))
+        return shift * (self.distance(shifted) < self.distance(plain))  # if all rows tie, it would only swap them
 
     def distance(self, shares: NDArray[Any]) -> float:
         """How far the classes' shares of the rows lie outside their bounds."""

@@ -55,7 +55,7 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
     accuracy, before = (
         _accuracy(probabilities, sample.weights, d) for d in (found.decisions_as_new, found.plain_decisions_as_new)
     )
-    shared = vars(whole) | {
+    shared: dict[str, Any] = vars(whole) | {
         "expected_accuracy": accuracy,
         "accuracy_cost": before - accuracy,
         "constant_accuracy": float((probabilities @ sample.weights).max()),

@@ -11,7 +11,7 @@ from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.bayes import outcome_contrasts
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import OWN_LEAD
-from fairpick.models.scorecard import Pair
+from fairpick.models.scorecard import Pair, Weights
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.pool_sample import StratifiedSample, scores_as_new, stratified_sample
 from fairpick.targets._group.problem import Problem, beside
@@ -43,9 +43,8 @@ class Adjustment:
             design = beside(design, np.eye(pool.n_groups + 1, pool.n_groups)[sample.groups])
             mean = np.pad(mean, ((0, pool.n_groups), (0, 0)))
             terms = np.append(terms, np.full(pool.n_groups, len(basis.names)))
-        is_sparse = np.isin(
-            terms, [len(basis.names) - len(basis.linear) + i for i, w in enumerate(basis.linear) if w.is_sparse]
-        )
+        sparse = [part.name for part in basis.linear if isinstance(part, Weights) and part.is_sparse]
+        is_sparse = np.isin(terms, np.flatnonzero(np.isin(basis.names, sparse)))
         problem = Problem(design, weights, mean, terms, scale=np.where(is_sparse, _SPARSE_SCALE, 1.0))
         carried = np.zeros_like(mean)
         if training.estimator is not None:
