@@ -19,6 +19,7 @@ from websockets.sync.client import connect
 HARNESS = """() => {
   Object.assign(window, { now: 0, fate: "pass", held: [], writes: [], faults: [] });
   performance.now = () => now;
+  if (location.hash) [localStorage, sessionStorage].forEach((storage) => storage.clear());
   for (const type of ["error", "unhandledrejection", "securitypolicyviolation"])
     addEventListener(type, (event) => faults.push(`${type} ${event.message ?? event.reason ?? event.blockedURI}`));
   const real = fetch;
@@ -76,11 +77,13 @@ class ChromiumTab(Tab):
 
 
 class FirefoxTab(Tab):
-    def __init__(self, send, link, locale, size):
-        self._send, self._user = send, send("browser.createUserContext")["userContext"]
-        send("script.addPreloadScript", functionDeclaration=HARNESS, userContexts=[self._user])
-        send("emulation.setLocaleOverride", locale=locale, userContexts=[self._user])
-        self._id = send("browsingContext.create", type="tab", userContext=self._user)["context"]
+    """Tabs are used again, since a new one starts a process."""
+
+    def __init__(self, driver, link, locale, size):
+        self._send, self._idle = send, idle = driver
+        self._id = idle.pop() if idle else send("browsingContext.create", type="window")["context"]
+        send("browsingContext.activate", context=self._id)
+        send("emulation.setLocaleOverride", locale=locale, contexts=[self._id])
         send("browsingContext.setViewport", context=self._id, viewport={"width": size[0], "height": size[1]})
         send("browsingContext.navigate", context=self._id, url=link, wait="complete")
 
@@ -99,7 +102,8 @@ class FirefoxTab(Tab):
         self._send("input.releaseActions", context=self._id)  # or the next click would count as one more of these
 
     def close(self):
-        self._send("browser.removeUserContext", userContext=self._user)
+        self._send("browsingContext.navigate", context=self._id, url="about:blank", wait="complete")
+        self._idle.append(self._id)
 
     def _act(self, kind, actions):
         self._send("input.performActions", context=self._id, actions=[{"type": kind, "id": kind, "actions": actions}])
@@ -116,7 +120,8 @@ def _running(*command, **options):
 
 @contextlib.contextmanager
 def firefox(profile):
-    """Gives the function that sends a command to a new Firefox."""
+    """Gives the function that sends a command to a new Firefox, and a list of its idle tabs."""
+    (profile / "user.js").write_text('user_pref("fission.autostart", false); user_pref("dom.ipc.processCount", 1);')
     options = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     with _running(program("firefox-esr", "firefox"), *options, env={**os.environ, "HOME": str(profile)}):
         file, ids = profile / "WebDriverBiDiServer.json", itertools.count()
@@ -130,7 +135,8 @@ def firefox(profile):
                 return reply["result"]
 
             send("session.new", capabilities={})
-            yield send
+            send("script.addPreloadScript", functionDeclaration=HARNESS)
+            yield send, []
 
 
 @contextlib.contextmanager

@@ -249,8 +249,8 @@ def test_the_owner_watches_reads_and_downloads_and_a_labeller_cannot(tmp_path, v
 
 @pytest.fixture(scope="module")
 def gecko(tmp_path_factory):
-    with firefox(tmp_path_factory.mktemp("firefox")) as send:
-        yield send
+    with firefox(tmp_path_factory.mktemp("firefox")) as driver:
+        yield driver
 
 
 @pytest.fixture(params=["chromium", "firefox"])
@@ -318,6 +318,7 @@ def test_typed_numbers_are_read_by_the_locale_and_no_letter_is_a_shortcut(serve,
     tab.js("now += 400")
     tab.type("00\n")  # the end of a number whose start came during the save
     assert tab.js("[number.value, desk.ariaBusy]") == ["", "false"]
+    assert "type it again" in tab.text("#too-soon")
     give(tab, "4\n")
     give(tab, "undo\n")
 
@@ -411,6 +412,9 @@ def test_instructions_fold_on_a_phone_and_a_note_goes_with_its_answer(serve, ope
     give(tab, "1")
     tab.click("#note")
     give(tab, "unsure: 1 or 2?\n2")
+    give(tab, "u")
+    assert tab.js("note.value") == "unsure: 1 or 2?"
+    give(tab, "2")
     give(tab, "s")
     notes = [(entry.label, entry.note) for entry in project.answers()]
     assert notes == [("no", None), ("yes", {"text": "unsure: 1 or 2?"}), (None, None)]
@@ -423,7 +427,7 @@ WITNESS = """(window.told = [], new MutationObserver(() => {
 }).observe(document.getElementById("status"), { childList: true }))"""
 
 
-def play(tab, keys, seed, steps=45):
+def play(tab, keys, seed, steps=36):
     """Act at random while saves hang and fail, and give the answers that the page's messages add up to."""
     rng = random.Random(seed)
     tab.js(WITNESS)

@@ -61,6 +61,7 @@ export function drawer(project, codes) {
     if (correcting) write("correcting-text", `Correcting: ${shown(correcting.label)}`);
     $("desk").ariaBusy = String(state.phase === "busy");
     $("answer").classList.toggle("saving", isWriting(state));
+    write("too-soon", state.isCut ? "That came before the row was ready. Wait a second, and type it again." : "");
     fill("note", state.note);
     drawStatus(state.status ?? {});
     drawInput(state);

@@ -41,6 +41,7 @@ export function initial(classes, tab) {
     codeAt: 0,
     undoneAt: -Infinity,
     cutAt: -Infinity, // when typing was last dropped
+    isCut: false, // and nothing has been typed since
   };
 }
 
@@ -95,12 +96,15 @@ const PHASES = {
 // Keys
 
 function cut(s, { now }) {
-  s.cutAt = now;
+  Object.assign(s, { cutAt: now, isCut: true });
 }
 
 /** The rest of something whose start was dropped is dropped too: of 9500, "00" must not be saved. */
 function unlessCut(handle) {
-  return (s, event) => (event.now - s.cutAt < PAUSE ? cut(s, event) : handle(s, event));
+  return (s, event) => {
+    s.isCut = false;
+    (event.now - s.cutAt < PAUSE ? cut : handle)(s, event);
+  };
 }
 
 const hasLongCodes = (s) => s.codes[0]?.length > 1;
@@ -152,6 +156,7 @@ function enter(s, event) {
 /** `label` is null for a skip. */
 function answer(s, label, now) {
   if (!isSeen(s, now)) return;
+  s.isCut = false;
   const correct = s.correcting !== null;
   const body = { row_id: currentRow(s).row_id, correct, note: s.note.trim() || undefined, label: label ?? undefined };
   write(s, { kind: "answer", path: label === null ? "skip" : "label", body, relist: correct });
@@ -233,7 +238,7 @@ function failed(s, { status, text, mayPass, now }) {
 
 function replied(s, { reply, list, now }) {
   const { call } = s;
-  const row = currentRow(s);
+  const [row, latest] = [currentRow(s), s.lines[0]];
   Object.assign(s, { phase: "ready", call: null, trouble: null });
   if (list) Object.assign(s, { lines: list.answers, total: list.total });
   switch (call.kind) {
@@ -259,6 +264,7 @@ function replied(s, { reply, list, now }) {
   s.view = reply;
   if (call.kind !== "poll") s.correcting = null;
   if (call.kind !== "poll" || currentRow(s) !== row) present(s, now);
+  if (call.kind === "undo" && s.status.kind === "undone") s.note = latest.note ?? "";
   awaitRow(s);
 }
 
