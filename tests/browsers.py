@@ -146,8 +146,8 @@ def nginx(folder, listener, location):
     request = [program("openssl"), "req", "-x509", *key, "-subj", "/CN=localhost", "-out", "cert.pem"]
     subprocess.run(request, cwd=folder, check=True, capture_output=True)
     temporary = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
-    (folder / "nginx.conf").write_text(f"""daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{ access_log off; {temporary} server {{
+    (folder / "nginx.conf").write_text(f"""daemon off; pid nginx.pid; events {{}}
+        http {{ access_log off; proxy_buffering off; {temporary} server {{
             listen 127.0.0.1:{listener.getsockname()[1]} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
             {location} }} }}""")
     command = [program("nginx", "/usr/sbin/nginx"), "-p", folder, "-c", "nginx.conf", "-e", "error.log"]
