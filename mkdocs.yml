@@ -53,6 +53,7 @@ nav:
       - reproduction.md
   - Campaigns:
       - projects.md
+      - labellers.md
       - serve.md
   - Data:
       - inputs.md

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 Label = str | int | float | bool
 Purpose = Literal["train", "audit"]
-Kind = Literal["asked", "told", "skipped", "released", "retracted"]
+Kind = Literal["asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,10 @@ class Event:
 
     Attributes
     ----------
-    kind : {"asked", "told", "skipped", "released", "retracted"}
+    kind : {"asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed"}
+        The last four come from a team's project: the row's answers differ; they are out of use, and the row is free;
+        it costs ``note["extra"]`` more than one; its latest event came after a review, and the audit takes the kind
+        ``note["before"]`` and this ``label`` in its place.
     row : int
     label : class name or number
         What was told.
@@ -44,14 +47,17 @@ class Status(IntEnum):
     PENDING = 1
     LABELLED = 2
     SKIPPED = 3
+    DISPUTED = 4
 
 
-_STATUS_AFTER = {
+STATUS_AFTER = {
     "asked": Status.PENDING,
     "told": Status.LABELLED,
     "skipped": Status.SKIPPED,
     "released": Status.FREE,
     "retracted": Status.PENDING,
+    "disputed": Status.DISPUTED,
+    "discarded": Status.FREE,
 }
 
 
@@ -69,6 +75,8 @@ class History:
     asks : dict
         The latest ask of each row that was ever asked for.
     rounds : int
+    extra : dict
+        By row, what it costs beyond one: second answers, and discarded ones.
     """
 
     def __init__(self, n_rows: int, known: Mapping[int, Label] | None = None, events: Iterable[Event] = ()) -> None:
@@ -79,6 +87,8 @@ class History:
         self.labels = dict(self.known)
         self.asks: dict[int, Event] = {}
         self.rounds = 0
+        self.extra: dict[int, int] = {}
+        self._for_audit: dict[int, Event] = {}
         self._charged: set[int] = set()
         self._audited: set[int] = set()
         self.extend(events)
@@ -86,7 +96,16 @@ class History:
     def extend(self, events: Iterable[Event]) -> None:
         for event in events:
             self.events.append(event)
-            self.status[event.row] = _STATUS_AFTER[event.kind]
+            if event.kind == "charged":
+                self.extra[event.row] = (event.note or {})["extra"]
+                continue
+            if event.kind == "reviewed":
+                self._for_audit[event.row] = Event((event.note or {})["before"], event.row, event.label)
+                continue
+            self._for_audit.pop(event.row, None)
+            if event.kind in ("disputed", "discarded"):
+                self._for_audit[event.row] = event
+            self.status[event.row] = STATUS_AFTER[event.kind]
             if event.label is not None:
                 self.labels[event.row] = event.label
             else:
@@ -96,15 +115,28 @@ class History:
                 if event.purpose == "audit":
                     self._audited.add(event.row)
                 self.rounds = max(self.rounds, (event.round or 0) + 1)
-            if event.kind == "released":
+            if event.kind in ("released", "discarded"):
                 self._charged.discard(event.row)
             elif event.kind == "asked" or event.row not in self.known or event.row in self.asks:
                 self._charged.add(event.row)
 
     @property
     def spent(self) -> int:
-        """Distinct rows that are pending, labelled or skipped, apart from those known at the start."""
-        return len(self._charged)
+        """One for each answer that was asked for or given, but nothing for corrections and known labels."""
+        return len(self._charged) + sum(self.extra.values())
+
+    def for_audit(self) -> "History":
+        """The history as evidence on the model.
+
+        A label that was changed because the model doubted it counts as it was before: mending only the model's apparent
+        errors would flatter it. A disputed row is a hard one, so it is unknown, as a skip is. Who got a row says
+        nothing about it, so one with only discarded answers was as good as never drawn.
+        """
+        if not (others := self._for_audit):
+            return self
+        gone = {row for row, event in others.items() if event.kind == "discarded"}
+        last = [Event("skipped", row) if event.kind == "disputed" else event for row, event in others.items()]
+        return History(len(self.status), self.known, (e for e in [*self.events, *last] if e.row not in gone))
 
     def is_audit(self, row: int) -> bool:
         """Whether the row was drawn for the audit. If so it is never trained on, even if told after a release."""
@@ -132,5 +164,5 @@ class History:
         return [Event("released", row) for row in dict.fromkeys(rows) if self.status[row] == Status.PENDING]
 
     def to_retract(self, rows: Iterable[int]) -> list[Event]:
-        answered = (Status.LABELLED, Status.SKIPPED)
+        answered = (Status.LABELLED, Status.SKIPPED, Status.DISPUTED)
         return [Event("retracted", row) for row in dict.fromkeys(rows) if self.status[row] in answered]

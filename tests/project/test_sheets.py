@@ -26,10 +26,10 @@ def test_labellers_see_no_sensitive_dropped_or_known_column_unless_the_owner_ask
     project.next_sheet(5, "a.csv")
     project.next_sheet(5, "b.csv", show_sensitive=True)
     make("q", drop=["debt"], show=["debt"], hide=["area"]).next_sheet(5, "c.csv")
-    assert sheet("a.csv").columns == ["row_id", "income", "area", "label"]
+    assert sheet("a.csv").columns == ["row_id", "income", "area", "note", "label"]
     assert sheet("a.csv")["label"].null_count() == 5
-    assert sheet("b.csv").columns == ["row_id", "income", "area", "group", "label"]
-    assert sheet("c.csv").columns == ["row_id", "income", "debt", "label"]
+    assert sheet("b.csv").columns == ["row_id", "income", "area", "group", "note", "label"]
+    assert sheet("c.csv").columns == ["row_id", "income", "debt", "note", "label"]
 
 
 @pytest.mark.parametrize("name", ["back.csv", "back.xlsx"])
@@ -106,7 +106,7 @@ def test_the_owners_ids_and_label_column_serve_too():
 def test_data_called_label_and_a_class_called_skip_are_not_mistaken():
     project = make(data=POOL.rename({"area": "label", "debt": "Row ID"}), classes=["skip", "keep"], good_outcome=None)
     rows = project.next_sheet(2, "s.csv").tolist()
-    assert sheet("s.csv").columns == ["row_id", "income", "Row ID (data)", "label (data)", "label"]
+    assert sheet("s.csv").columns == ["row_id", "income", "Row ID (data)", "label (data)", "note", "label"]
     filled("s.csv", ["skip", "(skip)"]).write_csv("s.csv")
     assert (project.import_sheet("s.csv").skipped, project.labels) == (1, {rows[0]: "skip"})
 

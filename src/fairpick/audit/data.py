@@ -176,7 +176,8 @@ def from_learner(
 ) -> AuditData:
     """The evidence on a learner's current model; ``fitted`` holds it without its target, and with."""
     pool, task, (base, constrained) = training.pool, training.task, fitted
-    held_out, drawn = Sample.held_out(ledger, reserved, task), Sample.left_out(ledger, reserved, task)
+    evidence = ledger.for_audit()
+    held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
     sample, models = drawn if is_left_out else held_out, Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
@@ -197,6 +198,8 @@ def from_learner(
     covered = None
     if task.regression and is_left_out:
         covered = np.isin(sample.rows, training.rows[is_covered(training, models.left_out.predicted, INTERVAL_LEVEL)])
+        # A review changes only numbers that lay far from their prediction.
+        covered &= sample.labels == [ledger.labels.get(row, np.nan) for row in sample.rows.tolist()]
     elif task.regression and sample.size:
         low, high = fit_conformal(training, base, constrained.predictor).interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= sample.labels) & (sample.labels <= high)
@@ -240,7 +243,7 @@ def from_predictions(
 ) -> AuditData:
     """The evidence on ``predictions``. The model has seen none of the pool, so all of it is reserve."""
     reserved = np.ones(len(pool), bool)
-    sample = Sample.held_out(ledger, reserved, task)
+    sample = Sample.held_out(ledger.for_audit(), reserved, task)
     are_probabilities = scores is not None and bool(((scores >= 0) & (scores <= 1)).all())
 
     def scored(rows: Rows) -> Scored:

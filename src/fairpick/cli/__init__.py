@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from fairpick.cli import labelling, project, results
+from fairpick.cli import labelling, project, results, review
 from fairpick.cli.alternatives import alternatives
 from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
@@ -58,6 +58,7 @@ def _options(
 _COMMANDS = (  # in the order of --help
     *(demo, simulate, reproduce, project.example, project.init),
     *(labelling.next_rows, labelling.import_sheet, labelling.correct, labelling.pending, labelling.release, serve),
+    *(review.review, review.discard),
     *(results.status, results.plan, alternatives, results.report, project.change, results.export, results.predict),
 )
 for command in _COMMANDS:

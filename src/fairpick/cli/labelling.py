@@ -43,11 +43,14 @@ def import_sheet(
     print(f"{file}: {result}.")
     for row, offered, standing in result.conflicts[:_MOST_LISTED]:
         print(f"  Conflict on {project.ids.of(row)}: kept {_shown(standing)}; the file has {_shown(offered)}.")
-    for row in result.disputed[:_MOST_LISTED]:
+    for row in result.ambiguous[:_MOST_LISTED]:
         print(f"  Conflict on {project.ids.of(row)}: the file gives it different labels, so none was stored.")
-    if result.conflicts or result.disputed:
+    if result.conflicts or result.ambiguous:
         take_all = ", or take all of the file's with --replace" if result.conflicts else ""
         print(f"Settle each with `fairpick correct`{take_all}.")
+    if result.disputed:
+        named = ", ".join(map(project.ids.of, result.disputed[:_MOST_LISTED]))
+        print(f"Labellers disagree on {named}. To settle disputes: fairpick review {shlex.quote(project.name)}")
     print(f"{len(project.held()):,} pending, {project.remaining:,} to go.")
     if project.settings.predictions_column is None:
         notify_of_leaks(project.pool, project.task, project.labels)
@@ -58,11 +61,12 @@ def correct(
     row_id: Annotated[str, Argument(metavar="ROW_ID", help="From the sheet, or from your own id column.")],
     label: Annotated[str, Argument(metavar="LABEL", help="The right label, or 'skip'.")],
     who: By = None,
+    note: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
 ) -> None:
     """Set the label of one row. The record keeps the old one."""
     row = project.find(row_id)
     before = project.labels.get(row)
-    project.correct(row, label, who=who)
+    project.correct(row, label, who=who, note=note)
     after = project.labels.get(row)
     print(f"{row_id} is now {_shown(after)}" + ("." if before in (None, after) else f"; it was {_shown(before)}."))
 

@@ -20,6 +20,8 @@ AuditShare = Annotated[
     float | None,
     Option(metavar="S", help="The share of rows to hold out for the audit. If unset: 0 on auto and random, else 0.2."),
 ]
+Overlap = Annotated[float | None, Option(metavar="S", help="The share of rows to send to a second person too.")]
+Guide = Annotated[Path | None, Option(metavar="FILE.md", help="Instructions for labellers, in Markdown.")]
 
 
 def example(
@@ -67,6 +69,8 @@ def init(
     ] = None,
     strategy: Annotated[str, Option(metavar="NAME", help="How rows are picked.")] = "auto",
     audit_share: AuditShare = None,
+    overlap: Overlap = None,
+    guide: Guide = None,
     seed: options.Seed = 0,
 ) -> None:
     """Start a labelling project from a table."""
@@ -94,6 +98,8 @@ def init(
             hide=hide or (),
             strategy=strategy,
             audit_share=audit_share,
+            overlap=overlap or 0.0,
+            guide=guide,
             random_state=seed,
             proxy_label=proxy_label,
             **choices.with_directions(decisions),
@@ -118,11 +124,13 @@ def change(
     decisions: choices.Decisions,
     strategy: Annotated[str | None, Option(metavar="NAME", help="How rows are picked from now on.")] = None,
     audit_share: AuditShare = None,
+    overlap: Overlap = None,
+    guide: Guide = None,
 ) -> None:
-    """Change a project's budget, targets, decision rule, directions or strategy. The labels stay."""
+    """Change a project's budget, targets, decision rule, directions, strategy, overlap or guide. The labels stay."""
     from fairpick.targets.registry import make_target
 
-    named = {"budget": budget, "strategy": strategy, "audit_share": audit_share}
+    named = {"budget": budget, "strategy": strategy, "audit_share": audit_share, "overlap": overlap, "guide": guide}
     changes: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     changes |= choices.with_directions(decisions, project.directions)
     if fairness:
@@ -130,7 +138,7 @@ def change(
         changes["fairness"] = make_target(fairness, grouping.columns if grouping else (), **vars(limits))
     elif set(vars(limits).values()) != {None} or not changes:
         raise FairpickError(
-            "Give --budget, --rate, --cost, --direction or --strategy, "
+            "Give --budget, --rate, --cost, --direction, --strategy, --overlap or --guide, "
             "or the whole new target, as in --fairness parity --max-gap 0.03."
         )
     project.change(**changes)
@@ -141,4 +149,5 @@ def _picking(project: "Project") -> str:
     if project.settings.predictions_column is not None:
         return "Every label goes to the audit."
     share = f"{100 * project.audit_share:g}% of them" if project.audit_share else "none"
-    return f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit."
+    twice = f" {100 * project.overlap:g}% go to a second person too." if project.overlap else ""
+    return f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit.{twice}"

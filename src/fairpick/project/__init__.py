@@ -4,5 +4,18 @@ from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import ANYONE
 from fairpick.project.project import Project
+from fairpick.project.reliability import LabellerQuality, Reliability
+from fairpick.project.review import ReviewRow
 
-__all__ = ["ANYONE", "SKIP", "Answer", "Conflict", "Project", "StoredEvent", "WriteResult"]
+__all__ = [
+    "ANYONE",
+    "SKIP",
+    "Answer",
+    "Conflict",
+    "LabellerQuality",
+    "Project",
+    "Reliability",
+    "ReviewRow",
+    "StoredEvent",
+    "WriteResult",
+]

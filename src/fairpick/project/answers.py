@@ -18,6 +18,7 @@ class Answer(NamedTuple):
     row: int
     label: Label | None
     who: str | None = None
+    note: str | None = None
 
 
 class Line(NamedTuple):
@@ -27,6 +28,8 @@ class Line(NamedTuple):
     row_id: str
     value: Any
     who: str | None = None
+    note: str | None = None
+    is_review: bool = False
 
 
 class Conflict(NamedTuple):
@@ -45,6 +48,10 @@ class WriteResult:
     ----------
     labelled, skipped : int
         Rows that had no answer before.
+    second : int
+        Answers that now stand beside another person's.
+    settled : int
+        Rows that a review ruled on.
     corrected : int
         Rows whose answer changed.
     unchanged : int
@@ -53,24 +60,32 @@ class WriteResult:
     blank : int
         Of an import: rows that the file leaves unanswered.
     disputed : list of int
-        Of an import: rows on which the file's labellers disagree. They are left as they were.
+        Rows on which labellers now disagree.
+    ambiguous : list of int
+        Of an import: rows that one person, or nobody by name, answers in two ways. They are left as they were.
     """
 
     labelled: int = 0
     skipped: int = 0
+    second: int = 0
+    settled: int = 0
     corrected: int = 0
     unchanged: int = 0
     conflicts: list[Conflict] = field(default_factory=list)
     blank: int = 0
     disputed: list[int] = field(default_factory=list)
+    ambiguous: list[int] = field(default_factory=list)
 
     def __str__(self) -> str:
         counts = {
             "skipped": self.skipped,
+            "answered by another person too": self.second,
+            "settled": self.settled,
             "corrected": self.corrected,
             "stored already": self.unchanged,
             "left blank": self.blank,
-            "in conflict": len(self.conflicts) + len(self.disputed),
+            "in conflict": len(self.conflicts) + len(self.ambiguous),
+            "disputed": len(self.disputed),
         }
         return ", ".join([f"{self.labelled:,} labelled", *(f"{n:,} {what}" for what, n in counts.items() if n)])
 

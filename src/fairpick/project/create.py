@@ -33,6 +33,7 @@ from fairpick.project.batches import usual_audit_share
 from fairpick.project.database import Database
 from fairpick.project.event_store import now
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_folder, own_ids
+from fairpick.project.guide import read_guide
 from fairpick.project.row_ids import new_tag
 from fairpick.project.settings import LEARNER_CHOICES, Settings, reserve_of
 from fairpick.serialization import to_json
@@ -61,6 +62,8 @@ def create(
     estimator: Any = None,
     transformer: Any = None,
     audit_share: float | None = None,
+    overlap: float = 0.0,
+    guide: str | os.PathLike[str] | None = None,
     reserve: float = 0.2,
     random_state: int = 0,
     **keywords: Any,
@@ -70,6 +73,7 @@ def create(
     budget = check_int(budget, "The budget", 1)
     audit_share = None if audit_share is None else check_float(audit_share, "The audit share", 0, 1)
     reserve = check_float(reserve, "The reserve", 0, 1, open_ends="high")
+    team = {"overlap": check_float(overlap, "The overlap", 0, 1), "guide": read_guide(guide)}
     seed = check_int(random_state, "The seed")
     transformer, estimator = split_pipeline(transformer, estimator)
     options = ColumnOptions(transformer=transformer, **keywords)
@@ -139,7 +143,7 @@ def create(
             share = usual_audit_share(campaign.strategy) if audit_share is None else audit_share
             settings = replace(settings, audit_share=share)
         stored = {"settings": settings, "audit_share_follows_strategy": audit_share is None}
-        stored |= as_checked(campaign, choices)
+        stored |= as_checked(campaign, choices) | team
         reserved = reserve_of(settings, schema.people, source.known)
         Database(folder).create(
             {name: to_json(v, pack_estimator) for name, v in stored.items()}, source.known, reserved

@@ -29,9 +29,11 @@ class StoredEvent(NamedTuple):
     ----------
     kind : str
         "asked", "told", "skipped", "released" or "retracted", as in a learner's history; "assigned" when a pending
-        row passes to another labeller; "changed", with row -1, when the ``note`` sets a target or other choice.
+        row passes to another labeller; "undone" when an answer is taken back from a row that has several; "doubted"
+        when a review lists a row. With row -1: "changed", when the ``note`` sets a target or other choice; "discarded"
+        and "restored", when it names a labeller.
     row, label, round, purpose, note
-        As in the learner's events.
+        As in the learner's events. An answer's purpose may be "opinion" or "ruling", and its note may hold a "text".
     strategy : str
         Of an ask: what picked the row.
     who : str
@@ -62,6 +64,11 @@ class StoredEvent(NamedTuple):
     @classmethod
     def of(cls, event: Event, **more: Any) -> "StoredEvent":
         return cls(event.kind, event.row, event.label, event.round, event.purpose, event.note, **more)
+
+    @property
+    def remark(self) -> str | None:
+        """What a person wrote beside an answer."""
+        return (self.note or {}).get("text")
 
     def event(self) -> Event:
         return Event(*self[:6])  # type: ignore[arg-type]

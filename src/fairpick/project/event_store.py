@@ -18,10 +18,12 @@ from fairpick._validation import positions
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
 from fairpick.history import History, Label, Status
+from fairpick.metrics.agreement import tolerance
 from fairpick.models.persistence.skops import unpack_estimator
 from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
 from fairpick.project.database import Database, StoredEvent, append, entries_after
 from fairpick.project.folder import Folder, serving_lock
+from fairpick.project.record import OPINION, RULING, UNDO, Record, person
 from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import LEARNER_CHOICES, Settings
 from fairpick.serialization import from_json
@@ -29,9 +31,8 @@ from fairpick.serialization import from_json
 ANYONE: Any = object()
 """In place of a labeller's name: whoever it is. None means that no name was given."""
 
-MAX_NAME_CHARACTERS = 100
-CORRECTION, _UNDO = "correction", "undo"  # sources
-_ANSWERS = ("told", "skipped")
+MAX_NAME_CHARACTERS, MAX_NOTE_CHARACTERS = 100, 2000
+CORRECTION, REVIEW = "correction", "review"  # sources
 
 PAGE = "page"
 """The source of the entries that the page writes, and the start of their request names."""
@@ -49,14 +50,7 @@ class EventStore:
     history : History
     choices : dict
         The budget, the target and the rest of what may change, as JSON.
-    holders : dict
-        For each pending row, the entry that handed it over, oldest first.
-    answers : dict
-        Each row's answers, oldest first, without those taken back.
-    answer_counts : Counter
-        By person, how many rows they answered last.
-    released_from : dict
-        For each row that was released and is free, the entry that had handed it over.
+    record : Record
     off_page : int
         How many entries came from elsewhere than the labelling page.
     """
@@ -69,15 +63,14 @@ class EventStore:
         self.ids = RowIds(self.settings.tag, self.settings.n_rows)
         self.entries: list[StoredEvent] = []
         self.history = History(self.settings.n_rows, known)
+        self.record = Record(self.history)
         self.choices: dict[str, Any] = {
+            "overlap": self._stored.get("overlap", 0.0),
+            "guide": self._stored.get("guide"),
             **{name: getattr(self.settings, name) for name in ("budget", "audit_share", "strategy_name")},
             **{name: self._stored.get(name) for name in (*LEARNER_CHOICES, "audit_share_follows_strategy")},
             "audit_share_since": [0, 0],  # the rows spent, and the audit's among them, when the share was set
         }
-        self.holders: dict[int, StoredEvent] = {}
-        self.answers: dict[int, list[StoredEvent]] = {}
-        self.answer_counts: Counter[str] = Counter()
-        self.released_from: dict[int, StoredEvent] = {}
         self.requests: dict[str, StoredEvent] = {}
         self.off_page = 0
         self._lock = threading.RLock()
@@ -113,7 +106,7 @@ class EventStore:
             self._replay(entries_after(connection, len(self.entries)))
             yield new
             if request not in self.requests:
-                account, at = _account(), now()
+                account, at = login(), now()
                 append(connection, (entry._replace(request=request, account=account, at=at) for entry in new))
 
     def read(self, attribute: str) -> Any:
@@ -127,75 +120,191 @@ class EventStore:
         return History(self.settings.n_rows, self.history.known, events)
 
     def held(self, who: str | None = ANYONE) -> list[StoredEvent]:
-        held = (entry for entry in self.read("holders").values() if _is(entry.who, who))
+        with self.reading():
+            held = [entry for entry in self.record.holders.values() if _is(entry.who, who)]
         return sorted(held, key=lambda entry: (entry.at, self.lot(entry.row)))
 
-    def standing_answers(self, who: str | None = ANYONE) -> list[StoredEvent]:
-        return [given[-1] for given in self.read("answers").values() if given and _is(given[-1].who, who)]
+    def standing_answers(self, who: str | None = ANYONE, *, rulings: bool = False) -> list[StoredEvent]:
+        """Oldest first. The last is what :meth:`undo` takes back."""
+        with self.reading():
+            return list(self._latest_first(who, rulings))[::-1]
 
-    def answerer(self, row: int) -> str | None:
-        """The person whose answer to a row stands."""
-        return person(given[-1].who) if (given := self.answers.get(row)) else None
+    def _latest_first(self, who: str | None, rulings: bool) -> Iterator[StoredEvent]:
+        return (e for e in self.record.latest_first() if _is(e.who, who) and (rulings or e.purpose != RULING))
 
     def answer(
-        self, answers: Iterable[Answer], *, replace: bool = True, source: str | None = None, request: str | None = None
+        self,
+        answers: Iterable[Answer],
+        *,
+        replace: bool = True,
+        overrule: bool = False,
+        source: str | None = None,
+        request: str | None = None,
     ) -> WriteResult:
+        """With ``replace``, an answer may correct the same person's. With ``overrule``, it may overrule anyone's."""
         checked, result = self.checked(answers), WriteResult()
+        counts = Counter(answer.row for answer in checked)
         with self.writing(request) as new:
             if request in self.requests:
                 return WriteResult(unchanged=len(checked))
-            for row, label, who in checked:
-                standing = self.history.labels.get(row)
-                is_answered = self.history.status[row] in (Status.LABELLED, Status.SKIPPED)
-                if is_answered and standing == label:
-                    result.unchanged += 1
-                elif is_answered and not replace and (standing is not SKIP or self._was_overruled(row, label)):
-                    result.conflicts.append(Conflict(row, label, standing))
-                else:
-                    result.corrected += is_answered
-                    result.skipped += not is_answered and label is SKIP
-                    result.labelled += not is_answered and label is not SKIP
-                    who = who or (self.holders[row].who if row in self.holders else None)
-                    new.append(StoredEvent(_kind(label), row, label, who=who, source=source))
+            limit, started = self.tolerance(checked), set[int]()
+            for answer in checked:
+                is_sole = counts[answer.row] == 1
+                answer = answer if answer.who else answer._replace(who=self._presumed(answer, overrule, source))
+                purposes = self._purposes(answer, replace, overrule and is_sole, answer.row in started, result)
+                new += [self.entry(answer, purpose, source, limit) for purpose in purposes]
+                started.add(answer.row)
+            self.refuse_discarded(entry.who for entry in new)
+        with self.reading():
+            result.disputed = [row for row in counts if self.history.status[row] == Status.DISPUTED]
         return result
 
-    def undo(self, who: str | None = ANYONE, *, request: str | None = None) -> int | None:
+    def _presumed(self, answer: Answer, overrule: bool, source: str | None) -> str | None:
+        """Who gave an answer that has no name: the row's holder, unless the owner speaks, or a file comes again."""
+        given = self.record.given(answer.row)
+        is_again = source is not None and any((e.source, e.label) == (source, answer.label) for e in given)
+        if is_again or (overrule and self.record.standing(answer.row)):
+            return None
+        return next((entry.who for entry in self.record.held_by(answer.row).values()), None)
+
+    def _purposes(
+        self, answer: Answer, replace: bool, overrule: bool, is_started: bool, result: WriteResult
+    ) -> list[str | None]:
+        """The purposes under which to store an answer, if any. It is counted in ``result``."""
+        record, (row, label, who, note) = self.record, answer
+        me, voices, ruling = person(who), record.voices(row), record.ruling(row)
+        own, status, current = voices.get(me), self.history.status[row], self.history.labels.get(row)
+        is_answered = status not in (Status.FREE, Status.PENDING)
+        is_current = is_answered and status != Status.DISPUTED and current == label
+        beside = OPINION if row in record.shared or is_started else None
+        if not is_answered and own is None and not is_started:
+            result.skipped += label is SKIP
+            result.labelled += label is not SKIP
+            return [beside]
+        # Without a name on both answers, nothing says that they are two people's.
+        has_ruled = ruling is not None and person(ruling.who) == me
+        is_another = me and (is_started or me in record.held_by(row) or (voices.keys() - {""} and not has_ruled))
+        if own is None and is_another and (me in record.held_by(row) or not overrule):
+            result.second += 1
+            return [OPINION, RULING] if overrule and not is_current else [OPINION]
+        is_repeat = own is not None and own.label == label and bool(me) and not has_ruled
+        if (is_current and (overrule or own is None or not me or has_ruled)) or (is_repeat and not overrule):
+            result.unchanged += 1
+            return [beside] if is_repeat and own and note and note != own.remark else []
+        standing = own.label if own is not None and me and not has_ruled else current
+        if not replace and (standing is not SKIP or status == Status.DISPUTED or self._was_overruled(row, label)):
+            result.conflicts.append(Conflict(row, label, standing))
+            return []
+        result.corrected += 1
+        is_alone = ruling is None and voices.keys() <= {me}
+        is_own = is_alone or (own is not None and me and not overrule and not has_ruled)
+        return [beside if is_own else RULING]
+
+    def entry(self, answer: Answer, purpose: str | None, source: str | None, limit: float | None) -> StoredEvent:
+        """An answer as it is stored. An opinion keeps the tolerance of its time, so that disputes never come and go."""
+        note: dict[str, Any] = {"text": answer.note} if answer.note else {}
+        note |= {"tolerance": limit} if purpose == OPINION and limit is not None else {}
+        kind = "skipped" if answer.label is SKIP else "told"
+        return StoredEvent(kind, answer.row, answer.label, None, purpose, note or None, who=answer.who, source=source)
+
+    def tolerance(self, coming: list[Answer]) -> float | None:
+        """For numbers, by the labels so far and those ``coming``."""
+        if not self.task.regression:
+            return None
+        return tolerance([*self.history.labels.values(), *(a.label for a in coming if a.label is not SKIP)])
+
+    def settle(self, answers: Iterable[Answer], *, replace: bool = True, source: str = REVIEW) -> WriteResult:
+        """Rule on rows. To confirm a label is a ruling too. Without ``replace``, an earlier ruling stands."""
+        checked, result = self.checked(answers), WriteResult()
+        with self.writing() as new:
+            for answer in checked:
+                row, ruling = answer.row, self.record.ruling(answer.row)
+                if self.history.status[row] in (Status.FREE, Status.PENDING):
+                    raise FairpickError(f"Row {self.ids.of(row)} has no answer in use, so there is nothing to settle.")
+                if ruling is not None and ruling.label == answer.label:
+                    result.unchanged += 1
+                elif ruling is not None and not replace:
+                    result.conflicts.append(Conflict(row, answer.label, ruling.label))
+                else:
+                    result.settled += 1
+                    new.append(self.entry(answer._replace(who=answer.who or login()), RULING, source, None))
+            self.refuse_discarded(entry.who for entry in new)
+        return result
+
+    def unsettle(self, rows: Any, who: str | None) -> Rows:
+        rows, note = dict.fromkeys(self.positions(rows)), {"by": labeller(who) or login()}
+        with self.writing() as new:
+            new += [_undoing(ruling)._replace(note=note) for ruling in filter(None, map(self.record.ruling, rows))]
+        return np.array([entry.row for entry in new], np.intp)
+
+    def discard(self, name: str, who: str | None, undo: bool) -> int:
+        """Take a labeller's answers out of use, or put them back, and return how many rows they answered."""
+        me, who = person(labeller(name)), labeller(who) or login()
+        with self.writing() as new:
+            given = [entry for row in self.record.answers for entry in self.record.given(row) if entry.who]
+            if not (own := [entry for entry in given if person(entry.who) == me]):
+                names = ", ".join(sorted({repr(entry.who) for entry in given})) or "nobody"
+                raise FairpickError(f"No answer is by {name!r}. So far they are by {names}.")
+            if undo == (me in self.record.discarded):
+                new.append(StoredEvent("restored" if undo else "discarded", -1, note={"labeller": own[0].who}, who=who))
+                new += [ending(entry) for entry in self.record.holders.values() if person(entry.who) == me]
+        return len({entry.row for entry in own})
+
+    def refuse_discarded(self, names: Iterable[str | None]) -> None:
+        for name in names:
+            if person(name) in self.record.discarded:
+                raise FairpickError(
+                    f"The answers of {name} are out of use, so no more are taken. "
+                    "The project's owner can change that with `fairpick discard --undo`."
+                )
+
+    def undo(self, who: str | None = ANYONE, *, request: str | None = None, rulings: bool = False) -> int | None:
         with self.writing(request) as new:
             if request in self.requests:
                 return self.requests[request].row
-            standing = (given for given in reversed(self.answers.values()) if given and _is(given[-1].who, who))
-            if (given := next(standing, None)) is None:
+            if (latest := next(self._latest_first(who, rulings), None)) is None:
                 return None
-            row = given[-1].row
-            if len(given) > 1:
-                new.append(StoredEvent(given[-2].kind, row, given[-2].label, who=given[-2].who, source=_UNDO))
+            row, given = latest.row, self.record.given(latest.row)
+            if row in self.record.shared:
+                new.append(_undoing(latest))
+            elif len(given) > 1:
+                new.append(StoredEvent(given[-2].kind, row, given[-2].label, who=given[-2].who, source=UNDO))
             elif row in self.history.known and row not in self.history.asks:
-                new.append(StoredEvent("told", row, self.history.known[row], source=_UNDO))
+                new.append(StoredEvent("told", row, self.history.known[row], source=UNDO))
             else:
-                new.append(StoredEvent("retracted", row, who=given[-1].who, source=_UNDO))
+                new.append(StoredEvent("retracted", row, who=latest.who, source=UNDO))
         return row
 
     def hand_over(self, kind: str, rows: Any, who: str | None, held_by: str | None) -> Rows:
         rows = dict.fromkeys(self.positions(rows))
         with self.writing() as new:
-            new += [
-                StoredEvent(kind, r, who=who) for r in rows if r in self.holders and _is(self.holders[r].who, held_by)
-            ]
+            self.refuse_discarded([who])
+            for row in rows:
+                held = [entry for entry in self.record.held_by(row).values() if _is(entry.who, held_by)]
+                if kind == "assigned":  # nobody gives their own second opinion
+                    is_theirs = person(who) in (*self.record.voices(row), *self.record.held_by(row))
+                    held = [entry for entry in held if not is_theirs or _is(entry.who, who)][:1]
+                new += [ending(entry)._replace(kind=kind, who=who) for entry in held]
         return np.array([entry.row for entry in new], np.intp)
 
     def checked(self, answers: Iterable[Answer]) -> list[Answer]:
+        """One answer a row and person."""
         answers = list(answers)
-        by_row: dict[int, Answer] = {}
-        for row, (_, label, who) in zip(self.positions([answer.row for answer in answers]), answers, strict=True):
+        found: dict[tuple[int, str], Answer] = {}
+        for row, (_, label, who, note) in zip(self.positions([a.row for a in answers]), answers, strict=True):
             label = SKIP if label is SKIP else self.task.label(label, f"Row {self.ids.of(row)}")
-            if by_row.setdefault(row, Answer(row, label, labeller(who))).label != label:
+            if len(note := str(note or "").strip()) > MAX_NOTE_CHARACTERS:
+                raise FairpickError(f"Row {self.ids.of(row)}: shorten the note to {MAX_NOTE_CHARACTERS:,} characters.")
+            answer = Answer(row, label, labeller(who), note or None)
+            if found.setdefault((row, person(answer.who)), answer).label != label:
                 raise FairpickError(f"Row {self.ids.of(row)} is given two different answers.")
-        return list(by_row.values())
+        return list(found.values())
 
     def _was_overruled(self, row: int, label: Label | None) -> bool:
         """Whether a skipped row was skipped on second thoughts: by a correction, or after it had this label."""
-        given = self.answers[row]
-        return given[-1].source == CORRECTION or label in (self.history.known.get(row), *(e.label for e in given))
+        given = self.record.given(row)
+        is_ruled = given[-1].source == CORRECTION or self.record.ruling(row) is not None
+        return is_ruled or label in (self.history.known.get(row), *(e.label for e in given))
 
     def positions(self, rows: Any) -> list[int]:
         return positions(rows, self.settings.n_rows)
@@ -207,26 +316,22 @@ class EventStore:
     def _replay(self, entries: list[StoredEvent]) -> None:
         for entry in entries:
             self.entries.append(entry)
-            self.off_page += not is_from_page(entry)
+            self.off_page += not is_from_page(entry) and entry.kind != "doubted"
             if entry.request is not None:
                 self.requests[entry.request] = entry
             if entry.kind == "changed":
                 self.choices.update(entry.note or {})
-                continue
-            if entry.kind != "assigned":
-                self.history.extend([entry.event()])
-            self.released_from.pop(entry.row, None)
-            if (holder := self.holders.pop(entry.row, None)) and entry.kind == "released":
-                self.released_from[entry.row] = holder
-            self.answer_counts[self.answerer(entry.row) or ""] -= 1
-            if entry.kind in ("asked", "assigned", "retracted"):
-                self.holders[entry.row] = entry
-            given = self.answers.pop(entry.row, [])
-            if entry.kind in _ANSWERS:
-                self.answers[entry.row] = given[:-1] if entry.source == _UNDO else [*given, entry]
-                if entry.source == _UNDO:  # the restored answer goes back to its place in the order of acts
-                    self.answers = dict(sorted(self.answers.items(), key=lambda item: [e.at for e in item[1][-1:]]))
-            self.answer_counts[self.answerer(entry.row) or ""] += 1
+            else:
+                self.record.add(len(self.entries), entry)
+
+
+def ending(holder: StoredEvent) -> StoredEvent:
+    """The entry that takes a row from one of its holders."""
+    return StoredEvent("released", holder.row, note={"from": person(holder.who)})
+
+
+def _undoing(answer: StoredEvent) -> StoredEvent:
+    return StoredEvent("undone", answer.row, purpose=answer.purpose, who=answer.who, source=UNDO)
 
 
 def labeller(name: str | None) -> str | None:
@@ -245,11 +350,7 @@ def _is(name: str | None, wanted: str | None) -> bool:
     return wanted is ANYONE or person(name) == person(" ".join((wanted or "").split()))
 
 
-def _kind(label: Label | None) -> str:
-    return "skipped" if label is SKIP else "told"
-
-
-def _account() -> str | None:
+def login() -> str | None:
     try:
         return getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
@@ -265,9 +366,5 @@ def release_orphans(store: EventStore) -> None:
     if any(map(is_from_page, store.held())):
         with serving_lock(store.folder.path, wait=0) as is_unserved:
             if is_unserved:
-                store.hand_over("released", [entry.row for entry in store.held() if is_from_page(entry)], None, ANYONE)
-
-
-def person(name: str | None) -> str:
-    """What the spellings of one labeller's name have in common."""
-    return (name or "").casefold()
+                with store.writing() as new:
+                    new += map(ending, filter(is_from_page, store.record.holders.values()))

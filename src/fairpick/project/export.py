@@ -14,10 +14,11 @@ from fairpick.history import History, Status
 from fairpick.project.answers import LABEL, ROW_ID, typed_label
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore
+from fairpick.project.record import ANSWERS
 
 STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
 _HISTORY_COLUMNS = ["at", "kind", ROW_ID, "answer", "who", "account", "source", "strategy", "purpose", "round", "note"]
-_STATES = {Status.FREE: "not asked", Status.PENDING: "pending", Status.LABELLED: "labelled", Status.SKIPPED: "skipped"}
+_STATES = {status: status.name.lower() for status in Status} | {Status.FREE: "not asked"}
 _CHUNK_ROWS = 100_000
 _SHEETS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".xls", ".ods")
 
@@ -30,7 +31,7 @@ def label_frames(store: EventStore, every_row: bool = False, typed: bool = False
     settings = store.settings
     unused = list(settings.encoder.unused) if typed and settings.source.lower().endswith(_SHEETS) else []
     types = passthrough_dtypes(store.folder.table.frames(unused)) if unused else {}
-    history, latest = store.copy_history(), {entry.row: entry for entry in store.read("entries")}
+    history, latest = store.copy_history(), _deciding(store)
     if every_row:
         start = 0
         for data in store.folder.table.frames():
@@ -57,9 +58,23 @@ def history_frame(store: EventStore) -> pl.DataFrame:
             store.task.column([entry.label for entry in entries], "answer"),
             *map(text, ("who", "account", "source", "strategy", "purpose")),
             pl.Series("round", [entry.round for entry in entries], pl.Int64),
-            pl.Series("note", [json.dumps(entry.note) if entry.note else None for entry in entries], pl.String),
+            pl.Series("note", list(map(_note, entries)), pl.String),
         ]
     )
+
+
+def _note(entry: StoredEvent) -> str | None:
+    """A person's words as they wrote them, and anything else as JSON."""
+    return entry.remark or (json.dumps(entry.note) if entry.note and entry.kind not in ANSWERS else None)
+
+
+def _deciding(store: EventStore) -> dict[int, StoredEvent]:
+    """By row, the latest answer that stands, under the names of all who gave one; or else the entry that holds it."""
+    found: dict[int, StoredEvent] = {}
+    for entry in store.standing_answers(rulings=True):
+        earlier = found[entry.row].who if entry.row in found else None
+        found[entry.row] = entry._replace(who=", ".join(filter(None, [earlier, entry.who])) or None)
+    return {entry.row: entry for entry in store.held()} | found
 
 
 def is_label_export(store: EventStore, path: Path) -> bool:
@@ -76,17 +91,21 @@ def is_label_export(store: EventStore, path: Path) -> bool:
     return True
 
 
-def is_history_export(path: Path) -> bool:
+def is_history_export(store: EventStore, path: Path) -> bool:
     """Whether a file is what :func:`history_frame` gave, with no note typed in since."""
+    remarks = {" ".join(entry.remark.split()) for entry in store.read("entries") if entry.remark}
     return all(
-        cells.columns == _HISTORY_COLUMNS and cells["note"].str.starts_with("{").all() for cells in written_cells(path)
+        cells.columns == _HISTORY_COLUMNS
+        and all(note.startswith("{") or " ".join(note.split()) in remarks for note in cells["note"].drop_nulls())
+        for cells in written_cells(path)
     )
 
 
 def ever_given(store: EventStore) -> set[tuple[int, Any]]:
     """Each row and answer in the record, corrected ones too. A skip is None."""
     given = {(entry.row, entry.label) for entry in store.read("entries") if entry.kind in ("told", "skipped")}
-    return given | set(store.copy_history().known.items())
+    history = store.copy_history()
+    return given | set(history.known.items()) | set(history.labels.items())
 
 
 def _was_given(store: EventStore, row_id: str, cell: Any, given: set[tuple[int, Any]]) -> bool:

@@ -26,17 +26,20 @@ def configuration_path(tasks: Path) -> Path:
     return tasks.with_suffix(".xml")
 
 
-def write_tasks(row_ids: list[str], rows: pl.DataFrame, task: Task, path: Path) -> None:
+def write_tasks(row_ids: list[str], rows: pl.DataFrame, task: Task, path: Path, guide: str | None) -> None:
     """Write the tasks, and their configuration beside them. Cells go as text, since numbers are not displayed."""
     items = ({name: "" if cell is None else str(cell) for name, cell in row.items()} for row in rows.to_dicts())
-    tasks = [{"data": {ROW_ID: row_id, "item": item}} for row_id, item in zip(row_ids, items, strict=True)]
+    shared = {"guide": guide} if guide else {}
+    tasks = [{"data": {ROW_ID: row_id, "item": item, **shared}} for row_id, item in zip(row_ids, items, strict=True)]
     with atomic(path) as tasks_file, atomic(configuration_path(path)) as configuration_file:
         tasks_file.write_bytes(json.dumps(tasks, indent=1, ensure_ascii=False).encode() + b"\n")
-        configuration_file.write_bytes(_configuration(task).encode())
+        configuration_file.write_bytes(_configuration(task, bool(guide)).encode())
 
 
-def _configuration(task: Task) -> str:
+def _configuration(task: Task, has_guide: bool) -> str:
     view = ElementTree.Element("View")
+    if has_guide:
+        ElementTree.SubElement(view, "Text", name="guide", value="$guide")
     ElementTree.SubElement(view, "Table", name="item", value="$item")
     answer = {"name": LABEL, "toName": "item", "required": "true"}
     if task.regression:

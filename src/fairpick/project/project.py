@@ -20,7 +20,7 @@ from fairpick.data.outputs import Output, StrPath, claim, json_of
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.storage import ParquetRowStore
 from fairpick.data.writing import has_types, table_format, write_table
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 from fairpick.history import Event, History, Label, Status
 from fairpick.learner import ActiveLearner
 from fairpick.models.decisions import DecisionRule
@@ -28,6 +28,7 @@ from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
 from fairpick.models.persistence.model_file import model_text
 from fairpick.models.persistence.skops import pack_estimator
+from fairpick.models.training import TrainingSet
 from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_label
 from fairpick.project.batches import audited, draw_batch, reserve_in_force, usual_audit_share
 from fairpick.project.create import as_checked, campaign_for, create, name_of
@@ -35,9 +36,13 @@ from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
 from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
 from fairpick.project.folder import Folder
+from fairpick.project.guide import read_guide
 from fairpick.project.lent import Lent, detached
+from fairpick.project.overlap import second_asks
+from fairpick.project.reliability import Reliability, assess_team
+from fairpick.project.review import ReviewRow, to_review
 from fairpick.project.settings import LEARNER_CHOICES
-from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_sheet
+from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json, to_json
 from fairpick.targets.base import FairnessTarget
@@ -106,6 +111,10 @@ class Project:
         audit_share : float
             The share of the rows asked for that are held out for the audit. By default none under "auto" and
             "random", whose every label audits too, and 0.2 under other strategies.
+        overlap : float
+            The share of rows that go to a second person too. Each answer costs one of the budget.
+        guide : path or str
+            Instructions for labellers, in Markdown: a file, or the text itself.
         encoding : str
             Of a CSV file, such as ``"cp1250"``. By default it is detected.
         trusted : collection of str
@@ -170,6 +179,16 @@ class Project:
         return self._store.read("choices")["audit_share"]
 
     @property
+    def overlap(self) -> float:
+        """The share of rows that go to a second person too."""
+        return self._store.read("choices")["overlap"]
+
+    @property
+    def guide(self) -> str | None:
+        """The instructions for labellers, in Markdown."""
+        return self._store.read("choices")["guide"]
+
+    @property
     def labels(self) -> dict[int, Label]:
         """The current label of each labelled row, by position."""
         with self._store.reading() as store:
@@ -178,7 +197,7 @@ class Project:
     @property
     def pending(self) -> Rows:
         """Rows that were asked for and not yet answered, in the order in which to show them."""
-        return np.array([entry.row for entry in self.held()], np.intp)
+        return np.array(list(dict.fromkeys(entry.row for entry in self.held())), np.intp)
 
     def entries(self) -> list[StoredEvent]:
         """The whole record, in order."""
@@ -193,28 +212,35 @@ class Project:
         return self._store.held(who)
 
     def answers(self, who: str | None = ANYONE) -> list[StoredEvent]:
-        """The standing answer of each row that ``who`` answered last, oldest first. A skip has the label None."""
-        return self._store.standing_answers(who)
+        """The answers of ``who`` that stand, oldest first. A skip has the label None."""
+        return self._store.standing_answers(who, rulings=True)
 
     def rows(self, rows: Any, *, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows. ``pool.raw`` has every column."""
         return self._store.folder.shown(self._store.positions(rows), show_sensitive)
 
-    def tell(self, rows: Any, labels: Any, *, who: str | None = None, request: str | None = None) -> WriteResult:
-        """Store labels for any rows. Telling a row again corrects it. If one label is refused, none is stored."""
-        told = told_labels(self._store.positions(rows), labels, self.task, None)
-        return self.answer([Answer(row, label, who) for row, label in told.items()], request=request)
+    def tell(
+        self, rows: Any, labels: Any, *, who: str | None = None, note: str | None = None, request: str | None = None
+    ) -> WriteResult:
+        """Store labels for any rows, each with the ``note``. If one label is refused, none is stored.
 
-    def skip(self, rows: Any, *, who: str | None = None, request: str | None = None) -> WriteResult:
+        Telling a row again corrects it. Under another name than the first answer's, it is a second answer.
+        """
+        told = told_labels(self._store.positions(rows), labels, self.task, None)
+        return self.answer([Answer(row, label, who, note) for row, label in told.items()], request=request)
+
+    def skip(
+        self, rows: Any, *, who: str | None = None, note: str | None = None, request: str | None = None
+    ) -> WriteResult:
         """Mark rows whose label cannot be determined. They count against the budget, and are not offered again."""
-        return self.answer([Answer(row, SKIP, who) for row in self._store.positions(rows)], request=request)
+        return self.answer([Answer(row, SKIP, who, note) for row in self._store.positions(rows)], request=request)
 
     def answer(
         self, answers: Iterable[Answer], *, replace: bool = True, source: str | None = None, request: str | None = None
     ) -> WriteResult:
         """Store labels and skips in one write. An answer with no name is credited to the row's holder.
 
-        Without ``replace``, an answer that differs from the standing one is only listed. A label still takes the
+        Without ``replace``, an answer that differs from the same person's is only listed. A label still takes the
         place of a skip, unless the skip came on second thoughts.
         """
         return self._store.answer(answers, replace=replace, source=source, request=request)
@@ -228,9 +254,9 @@ class Project:
     def undo(self, who: str | None = ANYONE, *, request: str | None = None) -> int | None:
         """Take back the latest standing answer of ``who``, and return its row; None if there is none.
 
-        The row gets its earlier answer again, or else is pending and held by the same labeller.
+        The row gets their earlier answer again, or else is held by the same labeller. Other people's answers stay.
         """
-        return self._store.undo(who, request=request)
+        return self._store.undo(who, request=request, rulings=True)
 
     def assign(self, rows: Any, who: str | None, *, held_by: str | None = ANYONE) -> Rows:
         """Hand to ``who`` those of ``rows`` that are pending and held by ``held_by``, and return them."""
@@ -247,7 +273,10 @@ class Project:
         """
         n, who = check_int(n, "n"), labeller(who)
         release_orphans(self._store)
-        rows: list[int] = []
+        with self._store.writing() as seconds:
+            self._store.refuse_discarded([who])
+            seconds += second_asks(self._store, who, n)
+        rows = [entry.row for entry in seconds]
         while True:
             seen = self.revision
             with self._campaign() as learner:
@@ -265,6 +294,8 @@ class Project:
         Without ``force``, a file at ``path`` is replaced only if it is a sheet whose answers are all stored.
         """
         with claim(*sheet_outputs(self._store, path := Path(path).expanduser()), force=force):
+            if self.overlap and not labeller(who):
+                notify("Only a named person is sent second opinions. Say who the sheet is for: --for NAME.")
             rows = self.ask(check_int(n, "n", 1), who=who)
             if not len(rows):
                 spent = "The budget is spent: `fairpick change` raises it."
@@ -273,7 +304,7 @@ class Project:
             try:
                 write_sheet(self._store, rows, path, show_sensitive)
             except FairpickError:
-                self.release(rows)
+                self.release(rows, held_by=who)
                 raise
         return rows
 
@@ -282,7 +313,7 @@ class Project:
     ) -> Rows:
         """Write the rows that ``who`` still holds to a sheet, as when the first was lost."""
         with claim(*sheet_outputs(self._store, path := Path(path).expanduser()), force=force):
-            if not len(rows := np.array([entry.row for entry in self.held(who)], np.intp)):
+            if not len(rows := np.array(list(dict.fromkeys(e.row for e in self.held(who))), np.intp)):
                 raise FairpickError(
                     f"No rows are pending{'' if who is ANYONE else f' for {who}'}, so no sheet was written."
                 )
@@ -294,19 +325,65 @@ class Project:
     ) -> WriteResult:
         """Store the answers in a sheet or a Label Studio export: all of them, or none if one is refused.
 
-        An answer that differs from the standing one is only listed, unless ``replace`` is set.
+        Another person's answer stands beside the first. One that differs from the same person's is only listed. With
+        ``replace``, each row takes the file's answer. Those in a review sheet settle their rows.
         """
         returned = read_sheet(self._store, path := Path(path).expanduser(), who, encoding=encoding)
-        result = self.answer(returned.answers, replace=replace, source=f"file {path.name}")
-        return dataclasses.replace(result, blank=returned.blank, disputed=returned.disputed)
+        source = f"file {path.name}"
+        if returned.is_review:
+            result = self._store.settle(returned.answers, replace=replace, source=source)
+        else:
+            result = self._store.answer(returned.answers, replace=replace, overrule=replace, source=source)
+        return dataclasses.replace(result, blank=returned.blank, ambiguous=returned.ambiguous)
 
     def find(self, row_id: str) -> int:
         """The position of the row with this row id, or with this value in the owner's id column."""
         return row_finder(self._store, [str(row_id)])(str(row_id))
 
-    def correct(self, row: int, label: Any, *, who: str | None = None) -> WriteResult:
-        """Set one row's answer from what a person typed: a label, or "skip"."""
-        return self.answer([Answer(row, typed_label(label, self.task, "The label"), who)], source=CORRECTION)
+    def correct(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
+        """Set one row's answer from what a person typed: a label, or "skip". It settles a dispute too."""
+        answer = Answer(row, typed_label(label, self.task, "The label"), who, note)
+        return self._store.answer([answer], overrule=True, source=CORRECTION)
+
+    def reliability(self, *, with_model: bool = True) -> Reliability:
+        """How well the team agrees, and each labeller's record. Without the model it never waits for a fit."""
+        return assess_team(self._store, self._training() if with_model else None)
+
+    def review(self, n: int = 20) -> list[ReviewRow]:
+        """The rows to look at: disputed ones, wild numbers, and then the ``n`` labels that the model doubts most.
+
+        The audit keeps judging a doubted row by the answer that it has now, whatever becomes of it.
+        """
+        return to_review(self._store, self._training(), check_int(n, "n"))
+
+    def review_sheet(
+        self, path: StrPath, n: int = 20, *, show_sensitive: bool = False, force: bool = False
+    ) -> list[ReviewRow]:
+        """Write :meth:`review` to a sheet for :meth:`import_sheet`, unless it is empty."""
+        table_format(path := Path(path).expanduser())
+        with claim(*sheet_outputs(self._store, path), force=force):
+            if found := self.review(n):
+                write_review(self._store, found, path, show_sensitive)
+        return found
+
+    def settle(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
+        """Rule on an answered row, as ``who`` or under the login's name: a label, which may be its own, or "skip"."""
+        return self._store.settle([Answer(row, typed_label(label, self.task, "The label"), who, note)])
+
+    def unsettle(self, rows: Any, *, who: str | None = None) -> Rows:
+        """Take back the latest ruling on each of ``rows``, and return those that had one."""
+        return self._store.unsettle(rows, who)
+
+    def discard(self, name: str, *, undo: bool = False, who: str | None = None) -> int:
+        """Take one labeller's answers out of use, or with ``undo`` put them back. Returns how many there are.
+
+        They stay in the record, and stay spent. Rows that nobody else answered return to the pool.
+        """
+        return self._store.discard(name, who, undo)
+
+    def _training(self) -> TrainingSet | None:
+        with self._campaign() as campaign:
+            return campaign._training() if isinstance(campaign, ActiveLearner) else None
 
     def status(self, *, with_model: bool = True) -> Summary:
         """What was spent, how each group fares, and what to do next. Without the model it never waits for a fit."""
@@ -333,7 +410,7 @@ class Project:
         kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
             (labels, "an export of labels", partial(is_label_export, self._store)),
             (model, "a model file", json_of(MODEL_FORMAT)),
-            (history, "an export of the history", is_history_export),
+            (history, "an export of the history", partial(is_history_export, self._store)),
         ]
         with claim(
             *(Output(path, kind, naming_sheets(self._store, is_own)) for path, kind, is_own in kinds if path),
@@ -389,17 +466,21 @@ class Project:
         keep_directions: bool = _SAME,
         strategy: Any = _SAME,
         audit_share: float | None = None,
+        overlap: float | None = None,
+        guide: StrPath | None = _SAME,
     ) -> None:
         """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
 
-        None takes the targets, the decision rule or the directions away. An audit share holds for the rows to come.
-        If none was ever given, it follows the strategy.
+        None takes the targets, the decision rule, the directions or the guide away. An audit share holds for the rows
+        to come. If none was ever given, it follows the strategy.
         """
         values = (fairness, decision, directions, keep_directions, strategy)
         given = {name: value for name, value in zip(LEARNER_CHOICES, values, strict=True) if value is not _SAME}
         if self.settings.predictions_column is not None and (strategy is not _SAME or audit_share is not None):
             raise FairpickError("This is an audit of another model's predictions: every row is drawn for the audit.")
         changes: dict[str, Any] = {} if budget is None else {"budget": check_int(budget, "The budget", 1)}
+        changes |= {} if overlap is None else {"overlap": check_float(overlap, "The overlap", 0, 1)}
+        changes |= {} if guide is _SAME else {"guide": read_guide(guide)}
         campaign: Any = campaign_for(self._store.folder, **given) if given else None
         changes |= {name: to_json(value, pack_estimator) for name, value in as_checked(campaign, given).items()}
         if strategy is not _SAME:
@@ -443,7 +524,7 @@ class Project:
         """Store those of a batch's asks that still stand, after what followed the first ``seen`` entries."""
         with self._store.writing() as new:
             # Another batch has used this round's random numbers. The page asks all the time, and would starve us.
-            if any(entry.kind == "asked" and not is_from_page(entry) for entry in self._store.entries[seen:]):
+            if any(entry.round is not None and not is_from_page(entry) for entry in self._store.entries[seen:]):
                 return []
             free = [event for event in events if self._store.history.status[event.row] == Status.FREE]
             for event in free[: self._store.remaining]:

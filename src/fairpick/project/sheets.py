@@ -2,11 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
+import numpy as np
 import polars as pl
 
 from fairpick.data.cells import as_keys
@@ -21,7 +23,10 @@ from fairpick.project.answers import LABEL, ROW_ID, SKIP, Answer, Line, means_sk
 from fairpick.project.event_store import EventStore
 from fairpick.project.export import STATE_COLUMNS, ever_given
 from fairpick.project.folder import own_ids
+from fairpick.project.record import person
+from fairpick.project.review import ReviewRow
 
+_GUIDE, _REASON, _ANSWERS, _EXPECTED = "instructions", "review_reason", "answers", "model_expects"
 _MOST_FAULTS = 10
 
 _MOST_ROWS = 20_000  # a longer file was not labelled in a spreadsheet
@@ -29,15 +34,40 @@ _MOST_COLUMNS = 12
 
 
 def write_sheet(store: EventStore, rows: Rows, path: Path, show_sensitive: bool) -> None:
+    _write(store, rows, path, show_sensitive, {})
+
+
+def write_review(store: EventStore, found: list[ReviewRow], path: Path, show_sensitive: bool) -> None:
+    expected = (each.expected for each in found)
+    about: dict[str, list[Any]] = {
+        _REASON: [each.reason for each in found],
+        _ANSWERS: [each.answers_text for each in found],
+        _EXPECTED: [f"{value:.6g}" if isinstance(value, float) else value for value in expected],
+    }
+    _write(store, np.array([each.row for each in found]), path, show_sensitive, about)
+
+
+def _write(store: EventStore, rows: Rows, path: Path, show_sensitive: bool, about: dict[str, list[Any]]) -> None:
     row_ids, data = [store.ids.of(row) for row in rows.tolist()], store.folder.shown(rows, show_sensitive)
+    guide = store.read("choices")["guide"]
     if label_studio.is_json(path):
-        label_studio.write_tasks(row_ids, data, store.task, path)
+        label_studio.write_tasks(row_ids, data, store.task, path, guide)
         return
-    renamed = make_room(data.columns, [ROW_ID, LABEL, f"{LABEL}_2"])
-    empty = pl.Series(LABEL, [None] * len(rows), pl.String)
-    sheet = pl.DataFrame([pl.Series(ROW_ID, row_ids), *data.rename(renamed), empty])
+    blank: list[Any] = [None] * len(rows)
+    own = {**({_GUIDE: [guide, *blank[1:]]} if guide else {}), **about, _note_column(store): blank, LABEL: blank}
+    renamed = make_room(data.columns, [ROW_ID, f"{LABEL}_2", _REASON, *own])
+    added = (pl.Series(name, [None if v is None else str(v) for v in cells], pl.String) for name, cells in own.items())
+    sheet = pl.DataFrame([pl.Series(ROW_ID, row_ids), *data.rename(renamed), *added])
     choices = None if store.task.regression else (LABEL, [*store.task.classes, skip_word(store.task)])
     write_table(sheet, path, choices=choices, keep_text=_fragile(sheet))
+
+
+def _note_column(store: EventStore) -> str:
+    """A column of the owner's own table is never read as labellers' notes."""
+    name = "note"
+    while matching_columns(list(store.settings.encoder.columns), name):
+        name = f"{LABEL}_{name}"
+    return name
 
 
 def _fragile(sheet: pl.DataFrame) -> list[str]:
@@ -87,7 +117,7 @@ def _is_imported(store: EventStore, path: Path) -> bool:
         returned = read_sheet(store, path)
     except FairpickError:
         return False
-    return not returned.disputed and {(answer.row, answer.label) for answer in returned.answers} <= ever_given(store)
+    return not returned.ambiguous and {(answer.row, answer.label) for answer in returned.answers} <= ever_given(store)
 
 
 def _is_interface(path: Path) -> bool:
@@ -96,17 +126,19 @@ def _is_interface(path: Path) -> bool:
         view = ElementTree.fromstring(path.read_bytes())
     except ElementTree.ParseError:
         return False
+    names = [part.get("name") for part in view]
     has_own_choices = all(set(choice.attrib) <= {"value", "alias"} for choice in view.iter("Choice"))
-    return view.tag == "View" and [part.get("name") for part in view] == ["item", LABEL] and has_own_choices
+    return view.tag == "View" and names in (["item", LABEL], ["guide", "item", LABEL]) and has_own_choices
 
 
 @dataclass
 class Returned:
-    """A file's answers, one a row; how many rows it leaves blank; and the rows that it answers in two ways."""
+    """A file's answers, one a row and person; how many rows it leaves blank; and those that it answers in two ways."""
 
     answers: list[Answer]
     blank: int
-    disputed: list[int]
+    ambiguous: list[int]
+    is_review: bool = False
 
 
 def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encoding: str | None = None) -> Returned:
@@ -125,7 +157,7 @@ def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encodin
             row = find(line.row_id)
             given = by_row.setdefault(row, [])
             if not is_blank:
-                given.append(Answer(row, typed_label(line.value, store.task, "The label"), who or line.who))
+                given.append(Answer(row, typed_label(line.value, store.task, "The label"), line.who, line.note))
         except FairpickError as error:
             if store.ids.is_foreign(line.row_id or ""):
                 raise FairpickError(f"{path}, {line.place}: {error} Nothing was imported.") from None
@@ -134,7 +166,10 @@ def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encodin
         more = [f"And {len(faults) - _MOST_FAULTS:,} more."] if len(faults) > _MOST_FAULTS else []
         remedy = f"Nothing was imported. Correct this, or type {skip_word(store.task)!r} where there is no answer."
         raise FairpickError("\n".join([*faults[:_MOST_FAULTS], *more, remedy]))
-    return _settled(by_row)
+    is_review = any(line.is_review for line in lines)
+    return replace(
+        _one_each(by_row, who or (None if is_review else _addressee(store, by_row)), bool(who)), is_review=is_review
+    )
 
 
 def read_lines(store: EventStore, path: Path, *, aligned: bool = False, encoding: str | None = None) -> Iterable[Line]:
@@ -179,11 +214,16 @@ def _table_lines(store: EventStore, path: Path, aligned: bool, encoding: str | N
     row_ids = table.values[ids].cast(pl.String)
     if aligned:
         check_alignment(store, path, row_ids, table.cells)
-    columns = (table.rows, row_ids, table.cells[labels], table.values[labels])
-    for number, row_id, cell, value in zip(*columns, strict=True):
+    noted = matching_columns(table.cells.columns, _note_column(store))
+    notes = table.cells[noted[0]].cast(pl.String) if noted else [None] * len(row_ids)
+    is_review = any(name not in settings.encoder.columns for name in matching_columns(table.cells.columns, _REASON))
+    is_review |= f"{_REASON} (data)" in table.cells.columns and _REASON in table.cells.columns
+    columns = (table.rows, row_ids, table.cells[labels], table.values[labels], notes)
+    for number, row_id, cell, value, remark in zip(*columns, strict=True):
         if numeric and (inner := label_studio.unwrapped(str(cell))) is not None:
             cell = value = inner
-        yield Line(f"row {number}", (row_id or "").strip(), cell if means_skip(cell, store.task) else value)
+        value = cell if means_skip(cell, store.task) else value
+        yield Line(f"row {number}", (row_id or "").strip(), value, None, remark, is_review)
 
 
 def _column(path: Path, columns: list[str], names: list[str | None]) -> str:
@@ -199,17 +239,42 @@ def _column(path: Path, columns: list[str], names: list[str | None]) -> str:
     return name
 
 
-def _settled(by_row: dict[int, list[Answer]]) -> Returned:
-    """One answer a row. A label outweighs another labeller's skip."""
+def _addressee(store: EventStore, rows: Iterable[int]) -> str | None:
+    """The one person who was handed all of a sheet's rows, if some went to two people."""
+    rows = set(rows)
+    handed: dict[str, set[int]] = {}
+    names: dict[str, str | None] = {}
+    with store.reading():
+        if not rows & store.record.shared:
+            return None
+        for entry in store.entries:
+            if entry.kind in ("asked", "assigned") and entry.who:
+                handed.setdefault(person(entry.who), set()).add(entry.row)
+                names[person(entry.who)] = entry.who
+        people = [who for who, theirs in handed.items() if rows <= theirs]
+        waiting = [who for who in people if any((row, who) in store.record.holders for row in rows)]
+    if len(waiting) > 1:
+        both = " and ".join(str(names[who]) for who in waiting)
+        raise FairpickError(f"These rows went to {both}. Say whose answers they are: --by NAME.")
+    return names[found[0]] if len(found := waiting or people) == 1 else None
+
+
+def _one_each(by_row: dict[int, list[Answer]], who: str | None, is_named: bool) -> Returned:
+    """One answer a row and person, whose label outweighs their skip.
+
+    A name that the owner gave holds for the whole file, unless the file names several people itself.
+    """
+    is_team = len({answer.who for given in by_row.values() for answer in given}) > 1
     returned = Returned([], 0, [])
     for row, given in by_row.items():
-        decisive = [answer for answer in given if answer.label is not SKIP] or given
-        if not decisive:
-            returned.blank += 1
-        elif len({answer.label for answer in decisive}) > 1:
-            returned.disputed.append(row)
-        else:
-            returned.answers.append(decisive[0])
+        returned.blank += not given
+        for name in dict.fromkeys(answer.who for answer in sorted(given, key=lambda answer: answer.label is SKIP)):
+            own = [answer for answer in given if answer.who == name]
+            own = [answer for answer in own if answer.label is not SKIP] or own
+            if len({answer.label for answer in own}) > 1:
+                returned.ambiguous.append(row)
+            else:
+                returned.answers.append(own[0]._replace(who=who if is_named and not is_team else name or who))
     return returned
 
 

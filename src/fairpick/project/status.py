@@ -3,6 +3,7 @@
 import shlex
 import textwrap
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,10 @@ from fairpick.formatting import count, text_table
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
-from fairpick.project.event_store import EventStore, is_from_page, person
+from fairpick.project.database import StoredEvent
+from fairpick.project.event_store import EventStore, is_from_page
+from fairpick.project.record import person
+from fairpick.project.reliability import LabellerQuality, assess_team
 from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
@@ -42,6 +46,12 @@ class Summary:
         The number of labels of each class.
     groups, labellers : dict
         The three counts by name. A group also has its ``rows`` in the pool. "" stands for no labeller's name.
+    disputed : int
+        Rows on which labellers disagree.
+    agreement : float or None
+        Krippendorff's alpha, over the rows that several people labelled.
+    labeller_quality : dict of LabellerQuality
+        By name.
     target, decision : str or None
         The fairness target and the decision rule, if one was chosen.
     directions : dict
@@ -71,6 +81,9 @@ class Summary:
     classes: dict[str, int]
     groups: dict[str, dict[str, int]]
     labellers: dict[str, dict[str, int]]
+    disputed: int = 0
+    agreement: float | None = None
+    labeller_quality: dict[str, LabellerQuality] = field(default_factory=dict)
     columns: dict[str, str]
     target: str | None
     decision: str | None = None
@@ -82,19 +95,25 @@ class Summary:
     outlook: "Outlook | None" = None
     next_step: str = ""
     _good_outcome: Any = field(default=None)
+    _extra: int = 0  # of what was spent, the second and the discarded answers
+    _compared_rows: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON values."""
         public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
         audit = None if self.audit is None else self.audit.to_dict()
+        public["labeller_quality"] = {name: asdict(each) for name, each in self.labeller_quality.items()}
         return {**public, "audit": audit, "outlook": self.outlook and asdict(self.outlook)}
 
     def __repr__(self) -> str:
         known = f" Another {self.known:,} were known at the start." if self.known else ""
+        others = {"disputed": self.disputed, "second or discarded answers": self._extra}
+        labelled = self.spent - self.skipped - self.pending - sum(others.values())
+        more = "".join(f", {n:,} {what}" for what, n in others.items() if n)
         lines = [
             f"{self.project}: {self.pool_rows:,} rows. Fairness target: {self.target or 'none'}.",
-            f"Spent {self.spent:,} of {self.budget:,}: {self.spent - self.skipped - self.pending:,} labelled, "
-            f"{self.skipped:,} skipped, {self.pending:,} pending. {self.remaining:,} to go.{known}",
+            f"Spent {self.spent:,} of {self.budget:,}: {labelled:,} labelled, "
+            f"{self.skipped:,} skipped, {self.pending:,} pending{more}. {self.remaining:,} to go.{known}",
         ]
         if self.decision and not self.model:  # the account has it too
             lines.append(f"Decision rule: {self.decision}.")
@@ -108,8 +127,7 @@ class Summary:
         if self.groups:
             blocks.append(self._group_table())
         if set(self.labellers) - {""}:
-            people = [[name or "(no name)", *map("{:,}".format, c.values())] for name, c in self.labellers.items()]
-            blocks.append(text_table([["Labeller", *map(str.title, _COUNTED)], *people]))
+            blocks += [self._labeller_table(), _wrapped(self._team_findings())]
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
@@ -117,6 +135,32 @@ class Summary:
             findings += filter(None, [self.audit.remedy if self.labelled else None, str(self.outlook or "")])
         blocks.append(_wrapped(findings))
         return "\n\n".join(filter(None, [*blocks, f"Next: {self.next_step}"]))
+
+    def _labeller_table(self) -> str:
+        columns = {"agreement": ("With others", "{:.0%}"), "model_agreement": ("With model", "{:.0%}")}
+        columns["seconds"] = ("Seconds", "{:.1f}")
+        figures = {name: asdict(quality) for name, quality in self.labeller_quality.items()}
+        shown = [key for key in columns if any(own[key] is not None for own in figures.values())]
+        lines = [["Labeller", *map(str.title, _COUNTED), *(columns[key][0] for key in shown)]]
+        for name, counts in self.labellers.items():
+            own = figures.get(name, {})
+            cells = ["" if own.get(key) is None else columns[key][1].format(own[key]) for key in shown]
+            lines.append([name or "(no name)", *map("{:,}".format, counts.values()), *cells])
+        return text_table(lines)
+
+    def _team_findings(self) -> list[str]:
+        lines = []
+        if self.agreement is not None:
+            lines.append(
+                f"Agreement on {count(self._compared_rows, 'row')} labelled by two or more: {self.agreement:.2f} "
+                "(Krippendorff's alpha: 1 is full, 0 is chance)."
+            )
+        for name, quality in self.labeller_quality.items():
+            if quality.discarded:
+                lines.append(f"Out of use: {count(quality.answers, 'answer')} by {name}.")
+            elif quality.reasons:
+                lines.append(f"{'Flagged: ' * quality.flagged}{name} {', and '.join(quality.reasons)}.")
+        return lines
 
     def _group_table(self) -> str:
         audited = {} if self.audit is None else self.audit.groups
@@ -151,6 +195,8 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         classes={str(name): labels[name] for name in store.task.classes},
         groups=_by_group(store, rows),
         labellers=_by_labeller(store),
+        disputed=len(history.rows(Status.DISPUTED)),
+        _extra=sum(history.extra.values()),
         columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
         decision=rule.describe() if (rule := from_json(choices["decision"])) else None,
@@ -158,17 +204,20 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         keep_directions=bool(choices["keep_directions"]),
         _good_outcome=store.task.good_outcome,
     )
-    is_unreachable = False
+    is_unreachable, training = False, None
     if campaign is not None:
         try:
             with campaign as learner:
+                training = learner._training() if isinstance(learner, ActiveLearner) else None
                 summary.model = str(learner._fitted().account) if isinstance(learner, ActiveLearner) else None
                 summary.audit = learner.audit()
                 summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
-    on_page = sum(map(is_from_page, store.held()))
-    summary.next_step = _next_step(summary, on_page, is_unreachable, exports=settings.predictions_column is None)
+    team = assess_team(store, training)
+    summary.agreement, summary._compared_rows, summary.labeller_quality = team.alpha, team.rows, team.labellers
+    step = _next_step(summary, store.held(), is_unreachable, exports=settings.predictions_column is None)
+    summary.next_step = "\nThen ".join([*_team_steps(summary), step])
     return summary
 
 
@@ -192,16 +241,25 @@ def _by_group(store: EventStore, rows: dict[str, Any]) -> dict[str, dict[str, in
 def _by_labeller(store: EventStore) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = {}
     spellings: dict[str, str] = {}
-    for entry in [*store.standing_answers(), *store.held()]:
+    for entry in [*store.standing_answers(rulings=True), *store.held()]:
         name = spellings.setdefault(person(entry.who), entry.who or "")
         counts.setdefault(name, dict.fromkeys(_COUNTED, 0))[_KINDS.get(entry.kind, "pending")] += 1
     return dict(sorted(counts.items()))
 
 
-def _next_step(summary: Summary, on_page: int, is_unreachable: bool, exports: bool) -> str:
+def _team_steps(summary: Summary) -> Iterator[str]:
     name = shlex.quote(summary.project)
-    free = summary.pool_rows - summary.labelled - summary.skipped - summary.pending
-    if (in_sheets := summary.pending - on_page) > 0:
+    for who, quality in summary.labeller_quality.items():
+        if quality.flagged and not quality.discarded:
+            yield f"talk to {who}, or set their answers aside: fairpick discard {name} --by {shlex.quote(who)}"
+    if summary.disputed:
+        yield f"settle {count(summary.disputed, 'disputed row')}: fairpick review {name} --out review.xlsx"
+
+
+def _next_step(summary: Summary, held: list[StoredEvent], is_unreachable: bool, exports: bool) -> str:
+    name, on_page = shlex.quote(summary.project), sum(map(is_from_page, held))
+    free = summary.pool_rows - summary.labelled - summary.skipped - summary.pending - summary.disputed
+    if (in_sheets := len(held) - on_page) > 0:
         return (
             f"import the {count(in_sheets, 'pending row')}: fairpick import {name} FILE\n"
             f"If a sheet is lost, write it again: fairpick pending {name} --out batch.xlsx"

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 from fairpick.errors import FairpickError
 from fairpick.history import Event, Status
-from fairpick.project.answers import SKIP, Answer
+from fairpick.project.answers import Answer
 from fairpick.project.database import StoredEvent
-from fairpick.project.event_store import CORRECTION, PAGE, EventStore, is_from_page, person
+from fairpick.project.event_store import CORRECTION, PAGE, EventStore, ending, is_from_page
+from fairpick.project.overlap import second_asks
+from fairpick.project.record import OPINION, RULING, person
 
 MAX_LABELLERS = 200  # who hold a row at one time
 
@@ -37,8 +39,8 @@ class Leases:
 
     def standing(self, who: str) -> Standing:
         with self._store.reading() as store:
-            rows, pending = self._held().get(person(who)), len(store.holders)
-            answered, yours = store.history.spent - pending, store.answer_counts[person(who)]
+            rows, pending = self._held().get(person(who)), len(store.record.holders)
+            answered, yours = store.history.spent - pending, store.record.answer_counts[person(who)]
             return Standing(rows[-1] if rows else None, yours, answered, pending, store.choices["budget"])
 
     def held(self) -> dict[str, list[int]]:
@@ -52,39 +54,38 @@ class Leases:
             return {row for row in rows if store.history.status[row] == Status.FREE}
 
     def lease(self, who: str, offers: Offers) -> None:
-        """Give ``who`` the first free row of ``offers()``, unless they hold one or the budget is spent."""
+        """Give ``who`` a row, unless they hold one or the budget is spent: a second opinion, or one of ``offers()``."""
         with self._store.writing(_request(who)) as new:
             if person(who) not in (held := self._held()):
                 if len(held) >= MAX_LABELLERS:
                     raise FairpickError(f"{MAX_LABELLERS} people are labelling, which is the limit. Try again later.")
                 new += self._next(who, offers)
 
-    def submit(
-        self, answer: Answer, request: str | None, offers: Offers, *, correct: bool = False, note: str | None = None
-    ) -> None:
+    def submit(self, answer: Answer, request: str | None, offers: Offers, *, correct: bool = False) -> None:
         """Store an answer for a row that the labeller holds, and lease the next.
 
         With ``correct``, it may also take the place of the labeller's own earlier answer.
         """
-        store = self._store
-        [(row, label, name)] = store.checked([answer])
-        who, kind = name or "", "skipped" if label is SKIP else "told"
-        entry = StoredEvent(kind, row, label, note={"text": note} if note else None, who=who, source=PAGE)
+        store, record = self._store, self._store.record
+        [answer] = store.checked([answer])
+        row, who = answer.row, answer.who or ""
         with store.writing(request := _request(who, request)) as new:
             if request in store.requests:
                 return
-            held, lapsed = self._held().get(person(who), []), store.released_from.get(row)
+            store.refuse_discarded([who])
+            held, lapsed = self._held().get(person(who), []), record.released_from.get(row)
             # Back from a break: if nobody else has had the row, the work need not be wasted.
             is_late = lapsed and is_from_page(lapsed) and person(lapsed.who) == person(who) and store.remaining
+            purpose, limit = (OPINION, store.tolerance([answer])) if row in record.shared else (None, None)
             if row in held or is_late:
-                new.append(entry)
+                new.append(store.entry(answer, purpose, PAGE, limit))
                 new += self._next(who, offers) if held == [row] else []
-            elif store.answerer(row) != person(who):
+            elif (own := record.standing(row).get(person(who))) is None or own.purpose == RULING:
                 raise NotYourRowError("That row is not yours, or no longer is, so your answer was not stored.")
-            elif store.history.labels.get(row) != label or (correct and note != note_of(store.answers[row][-1])):
+            elif own.label != answer.label or (correct and own.remark != answer.note):
                 if not correct:
                     raise NotYourRowError("You answered that row differently before. Correct it in your history.")
-                new.append(entry._replace(source=CORRECTION))
+                new.append(store.entry(answer, purpose, CORRECTION, limit))
 
     def take_back(self, who: str, request: str | None, row: int | None = None) -> int | None:
         """Undo the labeller's latest answer, after which the row is leased to them again. It must be to ``row``."""
@@ -98,27 +99,25 @@ class Leases:
     def end_leases(self, people: Iterable[str]) -> None:
         """Return to the pool, and to the budget, the rows that these people hold at the page."""
         with self._store.writing(_request("")) as new:
-            held = self._held()
-            new += [StoredEvent("released", row, source=PAGE) for who in people for row in held.get(who, ())]
+            held, holders = self._held(), self._store.record.holders
+            new += [ending(holders[row, who])._replace(source=PAGE) for who in people for row in held.get(who, ())]
 
     def _held(self) -> dict[str, list[int]]:
         held: dict[str, list[int]] = {}
-        for entry in filter(is_from_page, self._store.holders.values()):
+        for entry in filter(is_from_page, self._store.record.holders.values()):
             held.setdefault(person(entry.who), []).append(entry.row)
         return held
 
     def _next(self, who: str, offers: Offers) -> list[StoredEvent]:
         store = self._store
+        store.refuse_discarded([who])
+        if second := second_asks(store, who, 1, source=PAGE):
+            return second
         free = (event for event in offers() if store.history.status[event.row] == Status.FREE)
         if not store.remaining or (event := next(free, None)) is None:
             return []
         strategy = "audit" if event.purpose == "audit" else store.choices["strategy_name"]
         return [StoredEvent.of(event, who=who, strategy=strategy, source=PAGE)]
-
-
-def note_of(answer: StoredEvent) -> str | None:
-    """What the labeller wrote beside an answer."""
-    return (answer.note or {}).get("text")
 
 
 def _request(who: str, request: str | None = None) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 from fairpick.errors import FairpickError
 from fairpick.history import Event
 from fairpick.project.answers import SKIP, Answer
-from fairpick.project.event_store import labeller, person
+from fairpick.project.event_store import labeller
 from fairpick.project.folder import serving_lock
 from fairpick.project.project import Project
-from fairpick.serving.leases import Leases, note_of
+from fairpick.project.record import person
+from fairpick.serving.leases import Leases
 from fairpick.serving.locales import without_grouping
 from fairpick.serving.prefetch import PrefetchBuffer, pick_ahead
 from fairpick.serving.views import RowView, row_views
@@ -94,7 +95,7 @@ class AnnotationQueue:
         row, note = self.project.ids.row(row_id), (note or "").strip() or None
         label = SKIP if label is SKIP else self._label(label, decimal_mark, group_mark)
         with self._visit(name) as who:
-            self._leases.submit(Answer(row, label, who), request, self._offers, correct=correct, note=note)
+            self._leases.submit(Answer(row, label, who, note), request, self._offers, correct=correct)
             self._buffer.take(row)
             self._lease(who)
         return {**self._view(who), "saved": {"row_id": self.project.ids.of(row), "label": self._shown(label)}}
@@ -122,11 +123,11 @@ class AnnotationQueue:
 
     def history(self, name: str, offset: int, limit: int) -> View:
         """The labeller's standing answers, latest first."""
-        answers = self.project.answers(_named(name))[::-1]
+        answers = self.project._store.standing_answers(_named(name))[::-1]
         some = answers[offset : offset + limit]
         views = self._row_views([entry.row for entry in some])
         lines = [
-            {**view, "label": self._shown(e.label), "at": e.at, **({"note": note} if (note := note_of(e)) else {})}
+            {**view, "label": self._shown(e.label), "at": e.at, **({"note": note} if (note := e.remark) else {})}
             for view, e in zip(views, some, strict=True)
         ]
         return {"answers": lines, "total": len(answers)}

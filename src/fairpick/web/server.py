@@ -49,7 +49,6 @@ def serve(
     port: int,
     url: str | None = None,
     question: str | None = None,
-    guide: str | None = None,
     lease_seconds: float = LEASE_SECONDS,
     new_links: bool = False,
     trusted: Collection[str] = (),
@@ -74,7 +73,7 @@ def serve(
         is_exposed = not address.is_loopback and str(site.url).startswith("http:")
         links = Links(f"{site.url}owner#{tokens.owner}", f"{site.url}#{tokens.labeller}", is_exposed)
         config = uvicorn.Config(
-            make_app(queue, analyst, tokens, site, links.labeller, question, guide),
+            make_app(queue, analyst, tokens, site, links.labeller, question, project.guide),
             log_level="warning",
             access_log=False,
             server_header=False,
