@@ -62,13 +62,13 @@ def serve(tmp_path):
     """Makes a project, serves it from a thread, and gives it with the labellers' link."""
     with contextlib.ExitStack() as stack:
 
-        def start(project=None, url=None, guide=None, **options):
+        def start(project=None, url=None, **options):
             project = project or make_project(tmp_path / "project", **options)
             desk, tokens = make_desk(project), Tokens.of(project.path)
             stack.enter_context(desk.opened())
             listener = stack.enter_context(loopback())
             link = f"http://127.0.0.1:{listener.getsockname()[1]}/#{tokens.labeller}"
-            app = make_app(desk, here(project), tokens, Site(url), link, guide=guide)
+            app = make_app(desk, here(project), tokens, Site(url), link)
             server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
             thread = threading.Thread(target=server.run, args=([listener],))
             thread.start()

@@ -34,11 +34,10 @@ def make_app(
     site: Site,
     labeller_link: str,
     question: str | None = None,
-    guide: str | None = None,
 ) -> ASGIApp:
-    """The ASGI application. ``run`` does the owner's slow work; ``guide`` is in Markdown."""
+    """The ASGI application. ``run`` does the owner's slow work."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.include_router(labeller_routes(queue, question, guide))
+    app.include_router(labeller_routes(queue, question))
     app.include_router(owner_routes(queue, run, labeller_link))
     for file in _STATIC.iterdir():
         if PurePath(file.name).suffix in _TYPES:

@@ -50,9 +50,8 @@ class Label(Skip, Typed):
     pass
 
 
-def labeller_routes(queue: AnnotationQueue, question: str | None, guide: str | None) -> APIRouter:
+def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
     router, project = APIRouter(prefix="/api"), queue.project
-    guide_html = render_guide(guide) if guide else None
 
     @router.get("/project")
     def describe(request: Request, name: str = "") -> dict[str, Any]:
@@ -60,7 +59,7 @@ def labeller_routes(queue: AnnotationQueue, question: str | None, guide: str | N
             "project": project.path.resolve().name,
             "role": request.scope["role"],
             "question": question,
-            "guide": guide_html,
+            "guide": render_guide(guide) if (guide := project.guide) else None,
             "classes": [str(label) for label in project.task.classes],
             "lease_seconds": queue.lease_seconds,
             "name_in_use": queue.is_present(name),

@@ -73,7 +73,7 @@ def serve(
         is_exposed = not address.is_loopback and str(site.url).startswith("http:")
         links = Links(f"{site.url}owner#{tokens.owner}", f"{site.url}#{tokens.labeller}", is_exposed)
         config = uvicorn.Config(
-            make_app(queue, analyst, tokens, site, links.labeller, question, project.guide),
+            make_app(queue, analyst, tokens, site, links.labeller, question),
             log_level="warning",
             access_log=False,
             server_header=False,
