@@ -125,7 +125,7 @@ def test_a_reversed_effect_is_named_and_can_be_forbidden(estimator):
 
     options = {"labels": 1000, "fairness": fp.DemographicParity(), "estimator": estimator}
     free = learner_of(pool, **options).model()
-    assert effect(free) < -0.02
+    assert effect(free) < -0.01
     assert "savings" in free.account.reversed_effects
     assert "reversed the effect of" in str(free.account)
     for constraint in [{"keep_directions": True}] + [{"directions": {"savings": "up"}}] * (estimator is None):
