@@ -5,76 +5,44 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import compress
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from fairpick import formatting
 from fairpick.audit.classification import ClassificationMetrics
-from fairpick.audit.data import HELD_OUT, LEFT_OUT, NO_EVIDENCE, AuditData
-from fairpick.audit.intervals import UNKNOWN_SHARE, Interval
+from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData, each_group
+from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, impact_ratios, share_of
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.sampling import ENOUGH_HELD_OUT, Counts
+from fairpick.audit.verdict import (
+    CANNOT_TELL,
+    MET,
+    MISSED,
+    NO_TARGET,
+    PARTLY_MET,
+    EarlierTarget,
+    TargetVerdict,
+    bound_dict,
+    clearest_pair,
+    decide,
+    judge,
+)
+from fairpick.audit.wording import Wording, listed, word
 from fairpick.data.groups import Members, count_by_group
 from fairpick.errors import FairpickError
-from fairpick.formatting import count, text_table
+from fairpick.formatting import count, percent, text_table
 from fairpick.metrics.registry import metric
-from fairpick.targets.base import Bound, large_groups, targets_of
+from fairpick.models.decisions import Rate
+from fairpick.models.outliers import is_outlier
+from fairpick.targets._group.summary import NEARLY_CONSTANT
+from fairpick.targets._individual.summary import NEARLY_CONSTANT as FLAT
+from fairpick.targets.base import Bound, targets_of
 from fairpick.targets.metric_fairness import pair_rule
-from fairpick.targets.partition import over_phrase, partition
+from fairpick.targets.partition import partition
 
-MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
-    "met",
-    "met for the larger groups",
-    "missed",
-    "cannot tell",
-    "no target",
-)
 _WORST_FIRST = (MISSED, CANNOT_TELL, PARTLY_MET, MET)
-_SOURCES = {HELD_OUT: ("audit label", ""), LEFT_OUT: ("label", ", each left out in turn")}
-
-
-def judge(bound: Bound, estimate: Interval) -> str:
-    """Met or missed only if the whole interval says so."""
-    least, most = sorted(map(bound.excess, (estimate.low, estimate.high)))
-    return MET if most <= 0 else MISSED if least > 0 else CANNOT_TELL
-
-
-def decide(limit: Bound, of_all: Interval, of_larger: Interval | None) -> tuple[str, Interval]:
-    """The verdict and the figure that it rests on. ``of_larger`` leaves out the groups too small to judge, if any.
-
-    A small group cannot stand in the way of a verdict on the others, but one that is plainly wronged is a miss.
-    """
-    verdict = judge(limit, of_all)
-    if of_larger is None or verdict == MISSED:
-        return verdict, of_all
-    verdict = judge(limit, of_larger)
-    return PARTLY_MET if verdict == MET else verdict, of_larger
-
-
-@dataclass(frozen=True)
-class TargetVerdict:
-    """The verdict on one target. ``decisive`` is its figure, without the ``small_groups`` if those cannot be judged."""
-
-    target: str
-    verdict: str
-    limit: Bound
-    decisive: Interval
-    needs_labels: bool
-    small_groups: tuple[str, ...] = ()
-
-    @property
-    def title(self) -> str:
-        return metric(self.limit.metric).in_text + over_phrase(self.limit.over)
-
-    def __str__(self) -> str:
-        name, side = self.limit.metric, "minimum" if self.limit.is_floor else "limit"
-        return f"{self.title} {self.decisive.format(name)}, {side} {metric(name).format(self.limit.limit)}"
-
-    def to_dict(self) -> dict[str, Any]:
-        limit = {"measure": self.limit.metric, "bound": self.limit.limit, "is_floor": self.limit.is_floor}
-        parts = {"limit": limit, "decisive": self.decisive.to_dict(), "small_groups": list(self.small_groups)}
-        return {**vars(self), **parts, "over": list(self.limit.over)}
 
 
 @dataclass(frozen=True)
@@ -138,6 +106,10 @@ class Audit(Mapping[str, Interval]):
         What to do, if there is no evidence.
     notes : tuple of str
         What a reader must know about the evidence.
+    concerns : tuple of str
+        Why a met target would be no good news: the model is nearly a constant, say, or no better than one.
+    earlier_targets : tuple of EarlierTarget
+        In a project, the targets that were replaced after results could be seen.
     """
 
     verdict: str
@@ -159,6 +131,8 @@ class Audit(Mapping[str, Interval]):
     uneven_skipping: str | None
     remedy: str | None
     notes: tuple[str, ...]
+    concerns: tuple[str, ...] = ()
+    earlier_targets: tuple[EarlierTarget, ...] = ()
 
     def __getitem__(self, name: str) -> Interval:
         if (key := metric(name).key) not in self.figures:
@@ -172,34 +146,19 @@ class Audit(Mapping[str, Interval]):
         return len(self.figures)
 
     @property
-    def headline(self) -> str:
-        """The verdicts, their figures, and what the model achieves, in one line; and any uneven skipping."""
-        return " ".join(filter(None, [self._findings(), self.performance, self.uneven_skipping]))
+    def words(self) -> Wording:
+        """The verdict as text, with its tone."""
+        return word(self)
 
     @property
-    def performance(self) -> str:
-        """What the model achieves under its decision rule, beside what a constant would."""
-        name, blind = self.achievement
-        text = f"{metric(name).title} {self[name].format(name)}"
-        if not self[name].known:
-            return f"{text}."
-        unit, how = _SOURCES[self.evidence]
-        return f"{text}, from {count(self.labels, unit)}{how}; {self.rival} would get {self[blind].parts(blind)[0]}."
+    def headline(self) -> str:
+        """The verdicts and their figures, any caution, what the model achieves, and who was compared."""
+        return self.words.headline
 
     @property
     def rival(self) -> str:
         """What decides with no model at all."""
         return "a lottery" if self.achievement[1] == "constant_precision" else "one answer for everyone"
-
-    def _findings(self) -> str:
-        if not self.verdicts:
-            return "No fairness target."
-        several = len(self.verdicts) > 1
-        opening = f"Target{'s' * several} {self.verdict}"
-        if self.verdict == CANNOT_TELL:
-            opening = f"Cannot tell if the {'targets are' if several else 'target is'} met"
-        figures = "; ".join(f"{each}{f' ({each.verdict})' * several}" for each in self.verdicts)
-        return f"{opening}{' (provisional)' * self.provisional}: {figures}."
 
     @property
     def pool_facts(self) -> str:
@@ -213,10 +172,21 @@ class Audit(Mapping[str, Interval]):
         """The groups of each sensitive column, and then their intersections, by heading."""
         return {**self.columns, " × ".join(self.sensitive): self.groups} if self.groups else {}
 
+    def title_of(self, name: str) -> str:
+        """A figure's title. A gap says that it covers every group, if a verdict's figure does not."""
+        is_narrower = any(each.small_groups or 0 < len(each.compared) < len(self.groups) for each in self.verdicts)
+        scope = f", all {len(self.groups):,} groups" if is_narrower and name.endswith(("_gap", "_ratio")) else ""
+        return metric(name).title + scope
+
     def to_dict(self) -> dict[str, Any]:
         """The audit as JSON values. A figure that is unknown is None."""
+        words = self.words
         return {
-            "headline": self.headline,
+            "headline": words.headline,
+            "tone": words.tone,
+            "words": {**vars(words), "cautions": list(words.cautions), "targets": list(map(asdict, words.targets))},
+            "concerns": list(self.concerns),
+            "earlier_targets": [each.to_dict() for each in self.earlier_targets],
             "verdict": self.verdict,
             "verdicts": [each.to_dict() for each in self.verdicts],
             "evidence": self.evidence,
@@ -224,9 +194,7 @@ class Audit(Mapping[str, Interval]):
             "calibration": [{"probability": said, "outcome": found.to_dict()} for said, found in self.calibration],
             "provisional": self.provisional,
             "target": self.target,
-            "limit": None
-            if self.limit is None
-            else dict(zip(("measure", "bound", "is_floor"), self.limit, strict=False)),
+            "limit": self.limit and bound_dict(self.limit),
             "decisive": None if self.decisive is None else self.decisive.to_dict(),
             "figures": _plain(self.figures | {old: self[old] for old in ["mean_prediction_gap"] if old in self}),
             "sensitive": list(self.sensitive),
@@ -245,7 +213,7 @@ class Audit(Mapping[str, Interval]):
 
     def _tables(self) -> list[list[list[str]]]:
         """The overall figures, then the groups, a few at a time so that lines stay short."""
-        overall = [[metric(name).title, *figure.parts(name)] for name, figure in self.items()]
+        overall = [[self.title_of(name), *figure.parts(name)] for name, figure in self.items()]
         tables, groups = [[["On new rows", "Estimate", "95% interval"], *overall]], list(self.groups.items())
         for start in range(0, len(groups), 3):
             names, some = zip(*groups[start : start + 3], strict=True)
@@ -277,24 +245,25 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         evidence.sizes,
         count_by_group(evidence.sampled.groups[sample.answered], pool.n_groups),
     )
-    is_evaluated = large_groups(pool)
 
-    def table(groups: dict[str, Members]) -> dict[str, GroupFigures]:
-        found = zip(groups, map(list, groups.values()), measures.by_group(list(groups.values())), strict=True)
+    def table(over: tuple[str, ...]) -> dict[str, GroupFigures]:
+        groups = partition(pool, over)
+        members, is_large = groups.members, groups.judged
+        found = measures.by_group(members)
+        if evidence.task.good is not None and is_large.any() and not is_large.all():
+            for own, ratio in zip(found, _ratios_to_large(measures, members, is_large), strict=True):
+                own["impact_ratio"] = ratio
         return {
-            name: GroupFigures(
-                int(sizes[codes].sum()), int(labels[codes].sum()), not is_evaluated[codes].any(), figures
-            )
-            for name, codes, figures in found
+            name: GroupFigures(int(sizes[list(codes)].sum()), int(labels[list(codes)].sum()), not large, figures)
+            for name, codes, large, figures in zip(groups.names, members, is_large, found, strict=True)
         }
 
     figures, groups, columns = measures.overall(), {}, {}
     if pool.grouping is not None:
-        each: dict[str, Members] = {name: (code,) for code, name in enumerate(pool.grouping.names)}
-        figures |= {name: gap() for name, gap in measures.gaps(list(each.values())).items()}
-        groups = table(each)
+        figures |= {name: gap() for name, gap in measures.gaps(partition(pool).members).items()}
+        groups = table(())
         if len(pool.grouping.columns) > 1:
-            columns = {column: table(values) for column, values in pool.grouping.by_column().items()}
+            columns = {column: table((column,)) for column in pool.grouping.columns}
 
     def verdict_on(single: Any, bound: Bound) -> TargetVerdict:
         if (name := metric(bound.metric).key) not in figures:
@@ -312,8 +281,14 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         if is_held.all() and is_whole:
             figures[name] = held
         verdict, decisive = decide(bound, held, None) if is_held.all() else decide(bound, of_all, held)
-        small = () if decisive is of_all else tuple(compress(compared.names, ~is_held))
-        return TargetVerdict(described, verdict, bound, decisive, single.needs_labels, small)
+        named = dict(zip(compared.names, everyone, strict=True))
+        small = () if decisive is of_all else tuple(compress(named, ~is_held))
+        named = {group: members for group, members in named.items() if group not in small}
+        share = float(sum(sizes[list(members)].sum() for members in named.values()) / len(pool))
+        apart = clearest_pair(measures, name, named) if verdict == MISSED else None
+        return TargetVerdict(
+            described, verdict, bound, decisive, single.needs_labels, small, tuple(named), share, apart
+        )
 
     verdicts = [verdict_on(single, bound) for single in targets_of(target) for bound in single.bounds()]
     worst = min(verdicts, key=lambda each: _WORST_FIRST.index(each.verdict), default=None)
@@ -337,7 +312,43 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         uneven_skipping=evidence.uneven_skipping,
         remedy=_remedy(evidence),
         notes=tuple(_notes(evidence, groups)),
+        concerns=tuple(_concerns(evidence, *(figures[name] for name in measures.achievement))),
     )
+
+
+def _ratios_to_large(measures: Any, groups: list[Members], is_large: Any) -> list[Interval]:
+    """Impact ratios against the highest of the groups that are large enough to judge. A small group's may pass 1."""
+    large = list(compress(groups, is_large))
+    rates = each_group(large, measures.selection, measures.good)
+    ratios = dict(zip(large, impact_ratios(rates), strict=True))
+    z = NormalDist().inv_cdf(1 - 0.025 / (len(groups) - len(large)))
+    reference = max(rates(z), key=lambda rate: rate.value)
+    for small in compress(groups, ~is_large):
+        share = share_of(measures.selection(measures.good, small, z), reference)
+        ratios[small] = share.through(lambda part: math.inf if part == 1 else part / (1 - part))
+    return [ratios[members] for members in groups]
+
+
+def _concerns(evidence: AuditData, achieved: Interval, blind: Interval) -> Iterator[str]:
+    """A constant meets every target, so a verdict says little of a model that is close to one."""
+    task, rule, sample = evidence.task, evidence.decision, evidence.sample
+    if task.regression:
+        if np.std(evidence.on_pool) <= (FLAT * blind.value if blind.known else 0):
+            yield "The model is nearly a constant: its predictions hardly differ."
+        if sample.size and is_outlier(sample.labels[sample.answered]).any():
+            yield "Some labels lie far from all others, and may be mistyped."
+    else:
+        shares = np.bincount(evidence.on_pool, minlength=len(task.classes)) / len(evidence.on_pool)
+        if shares.max() >= (1 if isinstance(rule, Rate) else NEARLY_CONSTANT):  # a low rate is the user's choice
+            commonest = task.classes[shares.argmax()]
+            yield f"The model is nearly a constant: {percent(shares.max())} of the pool get {commonest!r}."
+        elif task.good is not None and not shares[task.good]:
+            yield f"The model gives nobody {task.good_outcome!r}."
+    is_loss = task.regression or bool(getattr(rule, "of_missing", None))
+    if not achieved.known:
+        yield "No label shows yet how well the model does."
+    elif (blind.value - achieved.value if is_loss else achieved.value - blind.value) <= 0:
+        yield f"By these labels it does no better than {'a lottery' if isinstance(rule, Rate) else 'a constant'}."
 
 
 def _remedy(evidence: AuditData) -> str | None:
@@ -392,7 +403,7 @@ def _notes(evidence: AuditData, groups: dict[str, GroupFigures]) -> list[str]:
             "Each counts for itself alone, not as part of the random sample."
         )
     if small := [f"{name} ({count(group.rows, 'row')})" for name, group in groups.items() if group.too_small]:
-        notes.append(f"Too small to judge: {', '.join(small)}.")
+        notes.append(f"Too small to judge: {listed(small, 20)}.")
     if groups and (ungrouped := int(evidence.sizes[-1])):
         notes.append(f"Left out of the group figures, for want of a sensitive value: {count(ungrouped, 'row')}.")
     return notes

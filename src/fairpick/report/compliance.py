@@ -26,6 +26,7 @@ from fairpick.formatting import count
 from fairpick.learner import ActiveLearner
 from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text
+from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.project import Project
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
@@ -78,6 +79,8 @@ class Report:
 def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
     audit, evidence, pool = learner.audit(), learner._audit_data(), learner.pool
+    if project is not None:
+        audit = with_earlier_targets(audit, project._store)
     ours = learner if isinstance(learner, ActiveLearner) else None
     is_ours, account = ours is not None, None if ours is None else ours._fitted().account
     proxies = find_proxies(pool, with_all=is_ours)

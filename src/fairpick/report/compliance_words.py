@@ -55,7 +55,7 @@ def verdict(
         lines.append(f"{each.verdict.capitalize() if several else 'The target'}: {each.target}.")
         lines += _reasons(each, audit, learner)
     if audit[audit.achievement[0]].known:
-        lines.append(f"What the model achieves: {audit.performance}")
+        lines.append(f"What the model achieves: {audit.words.achievement}")
     if reversed_effects := getattr(account, "reversed_effects", ()):
         lines.append(f"To meet the target, the model reverses what the labels show of {', '.join(reversed_effects)}.")
     below = [f"{name} ({by})" for by, found in four_fifths.items() for name, said in found.items() if said == MISSED]

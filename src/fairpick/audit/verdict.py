@@ -1,0 +1,122 @@
+"""The verdict on one target, and what it rests on."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+from fairpick.audit.intervals import Interval
+from fairpick.data.groups import Members
+from fairpick.metrics.registry import metric
+from fairpick.targets.base import Bound
+from fairpick.targets.partition import over_phrase
+
+MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
+    "met",
+    "met for the larger groups",
+    "missed",
+    "cannot tell",
+    "no target",
+)
+
+
+def judge(bound: Bound, estimate: Interval) -> str:
+    """Met or missed only if the whole interval says so."""
+    least, most = sorted(map(bound.excess, (estimate.low, estimate.high)))
+    return MET if most <= 0 else MISSED if least > 0 else CANNOT_TELL
+
+
+def decide(limit: Bound, of_all: Interval, of_larger: Interval | None) -> tuple[str, Interval]:
+    """The verdict and the figure that it rests on. ``of_larger`` leaves out the groups too small to judge, if any.
+
+    A small group cannot stand in the way of a verdict on the others, but one that is plainly wronged is a miss.
+    """
+    verdict = judge(limit, of_all)
+    if of_larger is None or verdict == MISSED:
+        return verdict, of_all
+    verdict = judge(limit, of_larger)
+    return PARTLY_MET if verdict == MET else verdict, of_larger
+
+
+class Apart(NamedTuple):
+    """The two groups of a miss: the ``figure`` in which they differ, and each one's name and value, the lower first."""
+
+    figure: str
+    groups: tuple[tuple[str, float], ...]
+
+
+@dataclass(frozen=True)
+class EarlierTarget:
+    """A target that was replaced on the day ``until``, when its verdict could already be seen."""
+
+    target: str
+    limits: tuple[Bound, ...]
+    until: str
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "limits": [bound_dict(each) | {"over": list(each.over)} for each in self.limits]}
+
+
+@dataclass(frozen=True)
+class TargetVerdict:
+    """The verdict on one target. ``decisive`` is its figure among the ``compared`` groups."""
+
+    target: str
+    verdict: str
+    limit: Bound
+    decisive: Interval
+    needs_labels: bool
+    small_groups: tuple[str, ...] = ()
+    compared: tuple[str, ...] = ()
+    compared_share: float = 1.0  # of the pool's rows
+    apart: Apart | None = None
+
+    @property
+    def title(self) -> str:
+        return metric(self.limit.metric).in_text + over_phrase(self.limit.over)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "limit": bound_dict(self.limit),
+            "decisive": self.decisive.to_dict(),
+            "small_groups": list(self.small_groups),
+            "compared": list(self.compared),
+            "apart": self.apart and {"figure": self.apart.figure, "groups": dict(self.apart.groups)},
+            "over": list(self.limit.over),
+        }
+
+
+def bound_dict(bound: Bound) -> dict[str, Any]:
+    return {"measure": bound.metric, "bound": bound.limit, "is_floor": bound.is_floor}
+
+
+def clearest_pair(measures: Any, name: str, groups: Mapping[str, Members]) -> Apart | None:
+    """The two groups whose intervals lie furthest apart in a figure that the gap ``name`` compares.
+
+    Going by the estimates would name the smallest groups, whose figures are mostly noise.
+    """
+    found = []
+    for figure, of in _compared_figures(measures, name):
+        if known := {group: rate for group, members in groups.items() if (rate := of(members)).known}:
+            low, high = min(known, key=lambda g: known[g].high), max(known, key=lambda g: known[g].low)
+            pair = Apart(figure, ((low, known[low].value), (high, known[high].value)))
+            found += [(round(known[high].low - known[low].high, 9), pair)] * (low != high)
+    return max(found, key=lambda each: each[0])[1] if found else None
+
+
+def _compared_figures(measures: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """What a gap compares, in words and as a function of a group. Those of the good outcome come first."""
+    task = measures.evidence.task
+    codes = sorted(range(len(task.classes)), key=lambda code: (code != task.good, -code))
+    if name in ("demographic_parity_ratio", "equal_opportunity_gap"):
+        codes = codes[:1]
+    if name == "mean_gap":
+        yield "the mean prediction", measures.mean_prediction
+    elif name.startswith("demographic_parity"):
+        yield from ((f"the share given {task.classes[k]!r}", partial(measures.selection, k)) for k in codes)
+    elif name in ("equal_opportunity_gap", "equalized_odds_gap"):
+        for true, given in product(codes, codes):
+            figure = f"the share of true {task.classes[true]!r} given {task.classes[given]!r}"
+            yield figure, partial(measures.error_rate, true, True, given)

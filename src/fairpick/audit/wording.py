@@ -1,0 +1,214 @@
+"""The words and the tone of a verdict, for the terminal, the owner's page and the report alike."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fairpick.audit.data import HELD_OUT, LEFT_OUT
+from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, TargetVerdict
+from fairpick.formatting import count, number, percent, rounded
+from fairpick.metrics.registry import metric
+from fairpick.targets.base import Bound
+from fairpick.targets.partition import over_phrase
+
+if TYPE_CHECKING:
+    from fairpick.audit.result import Audit
+
+GOOD, UNSURE, BAD = "good", "unsure", "bad"
+TONES = {MET: GOOD, PARTLY_MET: UNSURE, MISSED: BAD, CANNOT_TELL: UNSURE, NO_TARGET: ""}
+_LEADS = {
+    MET: "The model meets {}",
+    PARTLY_MET: "The model meets {} for the larger groups",
+    MISSED: "The model misses {}",
+    CANNOT_TELL: "The evidence cannot tell whether the model meets {}",
+    NO_TARGET: "No fairness target was set, so there is no verdict",
+}
+_REASONS = {
+    MISSED: "The whole 95% interval is beyond the {}.",
+    CANNOT_TELL: "The 95% interval holds values on both sides of the {}.",
+}
+_SOURCES = {HELD_OUT: ("audit label", ""), LEFT_OUT: ("label", ", each left out in turn")}
+_MOST_EXTRA_DIGITS = 9
+
+
+@dataclass(frozen=True)
+class TargetWording:
+    """One target's verdict as text. A sentence that does not apply is empty.
+
+    Attributes
+    ----------
+    title, value, interval, side, limit : str
+        As in "Parity gap", "0.031", "0.005 to 0.0504", "limit" or "minimum", and "0.050".
+    label, tone : str
+    reason, compared, apart : str
+        Sentences: why that verdict, who was compared, and the groups of a miss.
+    """
+
+    title: str
+    value: str
+    interval: str
+    side: str
+    limit: str
+    label: str
+    tone: str
+    reason: str
+    compared: str
+    apart: str
+
+
+@dataclass(frozen=True)
+class Wording:
+    """An audit's verdict as text.
+
+    Attributes
+    ----------
+    label : str
+        For a badge, as in "met (provisional)".
+    tone : {"good", "unsure", "bad", ""}
+    lead, achievement : str
+        Sentences: the verdict, and what the model achieves beside a constant.
+    cautions : tuple of str
+        Sentences, each of which withholds the good tone.
+    headline : str
+        All that matters, as one paragraph.
+    targets : tuple of TargetWording
+    """
+
+    label: str
+    tone: str
+    lead: str
+    achievement: str
+    cautions: tuple[str, ...]
+    headline: str
+    targets: tuple[TargetWording, ...]
+
+
+def word(audit: "Audit") -> Wording:
+    """Word an audit's verdicts. A target that is met earns the good tone only if there is no caution."""
+    cautions = tuple(filter(None, [*audit.concerns, _change(audit), audit.uneven_skipping]))
+    targets = tuple(_word_target(each, audit, bool(cautions)) for each in audit.verdicts)
+    several, achievement = len(targets) > 1, _achievement(audit)
+    marks = ["provisional"] * (audit.provisional and bool(targets)) + ["target changed"] * bool(audit.earlier_targets)
+    mark = f" ({', '.join(marks)})" if marks else ""
+
+    opening = f"Target{'s' * several} {audit.verdict}"
+    if audit.verdict == CANNOT_TELL:
+        opening = f"Cannot tell if the {'targets are' if several else 'target is'} met"
+    figures = "; ".join(
+        f"{each.title} {said.value}{f' ({said.interval})' * bool(said.interval)}, {said.side} {said.limit}"
+        + f" ({said.label})" * several
+        for each, said in zip(audit.verdicts, targets, strict=True)
+    )
+    findings = f"{opening}{mark}: {figures}." if targets else "No fairness target."
+    groups = dict.fromkeys(sentence for said in targets for sentence in (said.apart, said.compared))
+    aim = f"{'one or more' if audit.verdict == MISSED else 'all'} of its targets" if several else "its fairness target"
+    return Wording(
+        label=audit.verdict + mark,
+        tone=_tone(audit.verdict, bool(cautions)),
+        lead=f"{_LEADS[audit.verdict].format(aim)}{mark}.",
+        achievement=achievement,
+        cautions=cautions,
+        headline=" ".join(filter(None, [findings, *cautions, achievement, *groups])),
+        targets=targets,
+    )
+
+
+def listed(names: Sequence[str], most: int = 6) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def _tone(verdict: str, has_cautions: bool) -> str:
+    return UNSURE if has_cautions and verdict != MISSED else TONES[verdict]
+
+
+def _word_target(found: TargetVerdict, audit: "Audit", has_cautions: bool) -> TargetWording:
+    side, (value, interval) = _side(found.limit), _figure(found)
+    reason = _REASONS.get(found.verdict, "The whole 95% interval is within the {}.").format(side)
+    if not interval:
+        reason = "There is too little evidence to measure it."
+    if found.verdict == CANNOT_TELL:
+        labels = "labels" if audit.evidence == LEFT_OUT else "audit labels"
+        reason += f" More {labels if found.needs_labels else 'unlabelled rows'}, of new people, would narrow it down."
+    compared = apart = ""
+    if found.compared:
+        share = percent(found.compared_share, 0 if found.compared_share == 1 else 1)
+        compared = f"Compared: {listed(found.compared)}; {share} of rows."
+    if found.small_groups:
+        compared += f" Too small to judge: {listed(found.small_groups)}."
+    if found.apart is not None:
+        ends = (f"{name} ({metric(found.limit.metric).format(rate)})" for name, rate in found.apart.groups)
+        apart = f"Most clearly apart, in {found.apart.figure}: {' and '.join(ends)}."
+    return TargetWording(
+        title=found.title[0].upper() + found.title[1:],
+        value=value,
+        interval=interval,
+        side=side,
+        limit=_limit(found.limit),
+        label=found.verdict,
+        tone=_tone(found.verdict, has_cautions),
+        reason=reason,
+        compared=compared.strip(),
+        apart=apart,
+    )
+
+
+def _side(bound: Bound) -> str:
+    return "minimum" if bound.is_floor else "limit"
+
+
+def _limit(bound: Bound) -> str:
+    """A limit is a choice, so it is never rounded away."""
+    unit, exact = metric(bound.metric).unit, rounded(bound.limit)
+    if unit == "pairs":
+        return f"{rounded(100 * bound.limit)}%"
+    return max(number(bound.limit), exact, key=len) if unit == "proportion" else exact
+
+
+def _figure(found: TargetVerdict) -> tuple[str, str]:
+    """The value and the interval, each number with digits enough to show on which side of the limit it lies."""
+    figure, limit, unit = found.decisive, found.limit.limit, metric(found.limit.metric).unit
+    value, interval = figure.parts(found.limit.metric)
+    if not interval:
+        return value, ""
+    ends = (figure.value, figure.low, figure.high)
+    scale, factor = max(abs(end) for end in ends if math.isfinite(end)), 100 if unit == "pairs" else 1
+
+    def text(end: float) -> str:
+        size = factor * (scale if unit == "label" else abs(end))
+        usual = 3 if unit == "proportion" else max(0, 2 - math.floor(math.log10(size))) if size else 0
+        for decimals in range(usual, usual + _MOST_EXTRA_DIGITS):
+            shown = round(factor * end, decimals) - round(factor * limit, 12)
+            if end == limit or shown * (end - limit) > 0:
+                break
+        if decimals == usual:
+            return metric(found.limit.metric).format(end, scale)
+        return number(factor * end, decimals) + "%" * (unit == "pairs")
+
+    high = f"to {text(figure.high)}" if math.isfinite(figure.high) else "or more"
+    return text(figure.value), f"{text(figure.low)} {high}"
+
+
+def _achievement(audit: "Audit") -> str:
+    name, blind = audit.achievement
+    text = f"{metric(name).title} {audit[name].format(name)}"
+    if not audit[name].known:
+        return f"{text}."
+    unit, how = _SOURCES[audit.evidence]
+    return f"{text}, from {count(audit.labels, unit)}{how}; {audit.rival} would get {audit[blind].parts(blind)[0]}."
+
+
+def _change(audit: "Audit") -> str:
+    def limits(bounds: tuple[Bound, ...]) -> str:
+        each = (f"{metric(b.metric).in_text}{over_phrase(b.over)} {_side(b)} {_limit(b)}" for b in bounds)
+        return " and ".join(each) or "no target"
+
+    if not audit.earlier_targets:
+        return ""
+    now = limits(tuple(each.limit for each in audit.verdicts))
+    # A target may change in more than its limit, as metric fairness does in its radius.
+    was = "; then ".join(
+        f"{old.target if limits(old.limits) == now else limits(old.limits)} until {old.until}"
+        for old in audit.earlier_targets
+    )
+    return f"The target was changed after results could be seen. It was: {was}. It is now: {now}."
