@@ -49,6 +49,10 @@ def campaigns(frame, seed, audit_share):
             if at_random:
                 project.discard(at_random)
                 found["discard"] = judged(project, test, SLIPS)
+                project.discard(at_random, undo=True)
+                for each in project.review(REVIEWED):
+                    project.settle(each.row, truth[each.row])
+                found["review that leaves the random labeller in use"] = judged(project, test, SLIPS)
                 continue
             # The owner at their worst: right on disputes, and taking the model's word on all else.
             for each in project.review(REVIEWED):
@@ -70,15 +74,15 @@ def main():
         ["An honest one beside them", f"{(x := mixed[:, :2].mean()):.1%}", "≤ 5%", verdict(x <= MOST_ACCUSED)],
         ["Anyone in an honest team", f"{(x := honest.any(axis=1).mean()):.1%}", "≤ 5%", verdict(x <= MOST_ACCUSED)],
     ]
-    for step in ("discard", "review"):
+    for step in ("discard", "review", "review that leaves the random labeller in use"):
         for kind, chosen in (("left-out", shares == 0), ("held-out", shares > 0)):
             bias, covered = np.array([run[step] for run in runs])[chosen].mean(axis=0)
             what = f"Accuracy is covered after a {step}, {kind} audit ({chosen.sum()} campaigns)"
             rows.append([what, f"{covered:.1%}, bias {bias:+.3f}", "≥ 90%", verdict(covered >= LEAST_COVERED)])
     setting = (
         f"{options.campaigns} simulated campaigns of {ANSWERS} answers, with an overlap of {OVERLAP}. Honest labellers "
-        f"slip on {SLIPS:.0%} of rows, and accuracy is against such labels. The review accepts each of the model's "
-        f"{REVIEWED} strongest doubts."
+        f"slip on {SLIPS:.0%} of rows, and accuracy is against such labels. The review of an honest team accepts "
+        f"the model's {REVIEWED} strongest doubts; that of the other gives the true labels."
     )
     publish("labellers", f"{setting}\n\n{table(['', 'Measured', 'Target', ''], rows)}")
 

@@ -123,7 +123,12 @@ class History:
     @property
     def spent(self) -> int:
         """One for each answer that was asked for or given, but nothing for corrections and known labels."""
-        return len(self._charged) + sum(self.extra.values())
+        return self.spent_rows + sum(self.extra.values())
+
+    @property
+    def spent_rows(self) -> int:
+        """Distinct rows that are pending or answered, apart from those known at the start."""
+        return len(self._charged)
 
     def for_audit(self) -> "History":
         """The history as evidence on the model.

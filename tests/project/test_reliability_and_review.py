@@ -97,6 +97,8 @@ def test_a_review_sheet_lists_disputes_first_finds_slips_and_comes_back_as_rulin
     assert project.import_sheet("r.xlsx", who="owner").unchanged == len(rows) - 1
     assert [project.labels[row] for row in rows[:-1]] == TRUTH[rows[:-1]].tolist()
     assert {each.row for each in project.review(400)} & set(rows) <= {rows[-1]}
+    project.correct(rows[-1], before[rows[-1]])
+    assert rows[-1] not in [each.row for each in project.review(400)]
     project.unsettle(rows)
     assert (project.labels, project.remaining) == (before, 0)
 

@@ -40,7 +40,7 @@ def draw_batch(learner: Campaign, n: int, choices: Mapping[str, Any]) -> list[Ev
     lacking = n - int(np.count_nonzero((history.status == Status.FREE.value) & ~learner.reserved))
     if share or any(map(history.is_audit, history.asks)):
         spent_before, audited_before = choices["audit_share_since"]
-        due = math.floor(share * (history.spent + n - spent_before) + 0.5) - (audited(history) - audited_before)
+        due = math.floor(share * (history.spent_rows + n - spent_before) + 0.5) - (audited(history) - audited_before)
         # When either side has run out of rows, the other fills the batch.
         n -= len(learner.ask(min(n, max(due, lacking, 0)), purpose="audit"))
     elif lacking > 0:

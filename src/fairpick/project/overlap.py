@@ -19,7 +19,7 @@ def second_asks(store: EventStore, who: str | None, n: int, *, source: str | Non
     share, record, n = store.choices["overlap"], store.record, min(n, store.remaining)
     if not share or not (me := person(who)):
         return []
-    rows = store.history.spent - sum(store.history.extra.values())
+    rows = store.history.spent_rows
     new = min(n, int(np.count_nonzero(store.history.status == Status.FREE.value)))
     due = min((share * (rows + n) - len(record.repeated)) / (1 + share), n)
     if new < n:

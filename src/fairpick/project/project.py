@@ -341,9 +341,11 @@ class Project:
         return row_finder(self._store, [str(row_id)])(str(row_id))
 
     def correct(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
-        """Set one row's answer from what a person typed: a label, or "skip". It settles a dispute too."""
+        """Set one row's answer from what a person typed: a label, or "skip". It settles a dispute or a doubt."""
         answer = Answer(row, typed_label(label, self.task, "The label"), who, note)
-        return self._store.answer([answer], overrule=True, source=CORRECTION)
+        result = self._store.answer([answer], overrule=True, source=CORRECTION)
+        is_confirmed = result.unchanged and row in self._store.record.doubted
+        return self._store.settle([answer], source=CORRECTION) if is_confirmed else result
 
     def reliability(self, *, with_model: bool = True) -> Reliability:
         """How well the team agrees, and each labeller's record. Without the model it never waits for a fit."""
@@ -505,7 +507,7 @@ class Project:
         elif new_strategy is not None and store.choices["audit_share_follows_strategy"] and has_reserve:
             share = usual_audit_share(new_strategy)
         if share is not None and share != store.choices["audit_share"]:
-            changes |= {"audit_share": share, "audit_share_since": [store.history.spent, audited(store.history)]}
+            changes |= {"audit_share": share, "audit_share_since": [store.history.spent_rows, audited(store.history)]}
         return changes
 
     def audit(self) -> "Audit":
