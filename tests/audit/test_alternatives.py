@@ -79,3 +79,10 @@ def test_the_command_prints_a_table_and_json(tmp_path, capsys):
 
     assert pl.DataFrame(json.loads(printed("--json"))).equals(project.alternatives())
     assert next(line for line in printed().splitlines() if line.startswith("no target")).endswith("missed")
+
+
+def test_labels_that_nobody_drew_leave_quality_unknown_and_say_why():
+    learner = fp.ActiveLearner(POOL, **CLASSES, fairness=None)
+    learner.tell(range(100), TABLE["repaid"][:100])
+    with pytest.warns(fp.FairpickNotice, match="drawn at random"):
+        assert learner.alternatives()["accuracy"].is_null().all()

@@ -88,3 +88,9 @@ def test_a_simulation_tests_on_other_people():
     in_pool, in_test = (set(part.column("chart")) for part in (split.pool, split.test))
     assert len(in_test) > 110
     assert not in_pool & in_test
+
+
+def test_a_few_very_common_rows_are_kinds_of_people():
+    rng = np.random.default_rng(0)
+    jobs = rng.integers(0, 9, (40, 7))[rng.integers(0, 40, 6000)]
+    assert fp.ActiveLearner(jobs, classes=[0, 1], fairness=None).pool.people is None

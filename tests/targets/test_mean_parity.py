@@ -173,3 +173,12 @@ def test_unsuitable_settings_are_named():
         fp.ActiveLearner(POOL, sensitive="sex", classes=[0, 1], fairness=fp.MeanParity(max_gap=1))
     with pytest.raises(fp.FairpickError, match="only over sensitive columns"):
         labelled(fp.MeanParity(max_gap=1, over="grade"))
+
+
+def test_a_gap_of_less_than_its_noise_costs_nothing():
+    pool, pay = staff(400, seed=4, effect=0)
+    plain = labelled(None, pool, pay).model()
+    assert gap(plain, pool) < plain.predict(pool).std() * 2 / 400**0.5
+    fair = labelled(fp.MeanParity(max_gap=gap(plain, pool) / 2), pool, pay).model()
+    assert np.array_equal(fair.predict(pool), plain.predict(pool))
+    assert "no more than sampling noise" in str(fair.account)

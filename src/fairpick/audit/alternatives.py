@@ -13,7 +13,7 @@ from fairpick.audit.intervals import Interval
 from fairpick.audit.proxies import find_proxies
 from fairpick.audit.result import Audit, assess
 from fairpick.data.projection import ProjectedPool
-from fairpick.errors import TargetUnreachableError
+from fairpick.errors import TargetUnreachableError, notify
 from fairpick.history import History
 from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
@@ -34,6 +34,7 @@ def alternatives(
     standard = target or usual_target(training)
     closeness = (rule := pair_rule(standard)) and rule.resolved(training)
     found: list[dict[str, Any]] = []
+    remedy = None
     blind: dict[str, Any] = {}
     for name, labels, aim in _candidates(training, target, standard):
         try:
@@ -46,10 +47,13 @@ def alternatives(
         expected = {bound: data.expected[own] for own, bound in paired if own in data.expected}
         data = replace(data, target=standard, expected=expected, closeness=closeness or data.closeness)
         audit, account = assess(data, provisional=False), fitted[1].account
+        remedy = audit.remedy
         flipped = [n for part in getattr(account, "targets", [account]) for n in getattr(part, "reversed_effects", ())]
         reversed_effects = ", ".join(dict.fromkeys(flipped))
         found.append({"alternative": name, **_figures(audit), "reversed_effects": reversed_effects})
         blind = blind or {"alternative": audit.rival, audit.achievement[0]: audit[audit.achievement[1]].value}
+    if remedy:
+        notify(remedy)
     frame = pl.DataFrame([*found, blind], infer_schema_length=None)
     return frame.select(max(map(list, found), key=len)).fill_nan(None)
 

@@ -101,6 +101,8 @@ def _has_unlikely_duplicates(frame: pl.DataFrame) -> bool:
     duplicates = frame.hash_rows().unique_counts().to_numpy()
     if len(duplicates) > (1 - _LEAST_REPEATS) * frame.height:
         return False
+    if len(duplicates) ** 2 < frame.height:  # a few rows, each very common, are kinds of people
+        return False
     distinct, names = frame[frame.hash_rows().arg_unique()], frame.columns
     varied = sorted(names, key=lambda name: -distinct[name].n_unique())[:_PROBED_COLUMNS]
     # A category that was made into dummies changes several columns at once, which only the halves allow for.

@@ -91,6 +91,8 @@ class GroupMeans:
         if self.is_noisy:
             is_within = (pool_rates - room).max() - (pool_rates + room).min() <= self.limit
             return max(0.0 if is_within else pool_gap, 2 * gaps.max()) / self.limit if self.plain.binds else 0.0
+        if max(self.plain.heterogeneity, bands.heterogeneity) <= len(bands.rates) - 1:
+            return 0.0  # alike groups would differ by as much, so shrinking would buy nothing
         if not self.plain.binds:
             return pool_gap / self.limit
         noise, plain_noise = (_ERRORS * np.hypot(b.errors[judged], b.errors[judged, None]) for b in (bands, self.plain))
