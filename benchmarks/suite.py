@@ -7,8 +7,9 @@ from pathlib import Path
 import joblib
 import numpy as np
 import polars as pl
-from harness import arguments, publish, table, verdict
+from harness import ROOT, arguments, publish, table, verdict
 from lightgbm import LGBMClassifier
+from matplotlib.figure import Figure
 from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import UncertaintySampling
 from sklearn.ensemble import RandomForestClassifier
@@ -136,6 +137,20 @@ def judged(name, value, limit, at_least=True):
     return [name, target, f"{value:.4f}", verdict(value >= limit if at_least else value <= limit)]
 
 
+def draw(auc, n_tables):
+    """The README's picture, from the mean row of the table of AUCs."""
+    axes = Figure(figsize=(7, 3.8), layout="constrained").subplots()
+    ours, theirs = auc[: 2 * len(OURS)].reshape(2, -1), auc[2 * len(OURS) :].reshape(len(PEERS), -1)
+    axes.plot(OURS, ours[0], "o-", color="#0b5cad", linewidth=2.5, label="fairpick")
+    axes.plot(OURS, ours[1], "o--", color="#0b5cad", label="Its model, on random rows")
+    for name, values, marker in zip(PEERS, theirs, "sD^v", strict=True):
+        axes.plot(THEIRS, values, marker=marker, color="#777777", linewidth=1, label=name)
+    axes.set(xlabel="Labels", ylabel=f"Mean AUC over {n_tables} tables", xticks=sorted({*OURS, *THEIRS}))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False, loc="lower left", fontsize="small")
+    axes.figure.savefig(ROOT / "docs" / "images" / "suite.png", dpi=130)
+
+
 def metric_fair_targets(options):
     for setting, limit in METRIC_FAIR_RMSE.items():
         design = {"budget": 50, "checkpoints": [], "every_label": False, "test_share": TEST_SHARE}
@@ -192,6 +207,7 @@ def main():
         shown("RMSE over the label's spread", [*at(["`auto`", "`random`"], (100, 200)), "Ridge 200"], rmse),
         shown("AUC; the proxy label", at(["Alone", "Proxy and", "Shuffled and"], (50, 150)), proxies),
     ]
+    draw(auc["Mean"], len(auc) - 1)
     publish("suite", "\n".join(parts))
 
 
