@@ -33,6 +33,7 @@ from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_lab
 from fairpick.project.batches import audited, draw_batch, reserve_in_force, usual_audit_share
 from fairpick.project.create import as_checked, campaign_for, create, name_of
 from fairpick.project.database import FILE_NAME, StoredEvent
+from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
 from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
 from fairpick.project.folder import Folder
@@ -513,7 +514,7 @@ class Project:
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
         with self._campaign() as learner:
-            return learner.audit()
+            return with_earlier_targets(learner.audit(), self._store)
 
     def alternatives(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.alternatives`."""

@@ -16,6 +16,7 @@ from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
 from fairpick.project.database import StoredEvent
+from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import EventStore, is_from_page
 from fairpick.project.record import person
 from fairpick.project.reliability import LabellerQuality, assess_team
@@ -131,7 +132,7 @@ class Summary:
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
-            findings = [self.audit.headline, *(line for line in findings if line != self.audit.uneven_skipping)]
+            findings = [self.audit.headline, *(line for line in findings if line not in self.audit.headline)]
             findings += filter(None, [self.audit.remedy if self.labelled else None, str(self.outlook or "")])
         blocks.append(_wrapped(findings))
         return "\n\n".join(filter(None, [*blocks, f"Next: {self.next_step}"]))
@@ -210,7 +211,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
             with campaign as learner:
                 training = learner._training() if isinstance(learner, ActiveLearner) else None
                 summary.model = str(learner._fitted().account) if isinstance(learner, ActiveLearner) else None
-                summary.audit = learner.audit()
+                summary.audit = with_earlier_targets(learner.audit(), store)
                 summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
