@@ -35,6 +35,9 @@ nav:
   - index.md
   - Start:
       - Tutorial: tutorial.md
+      - guide-lending.md
+      - guide-places.md
+      - guide-number.md
       - learner.md
       - model.md
       - scorecard.md
