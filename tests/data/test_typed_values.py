@@ -24,7 +24,7 @@ def test_a_number_is_the_same_wherever_it_is_typed(tmp_path, text, number):
     assert Regression().label(text, "Row 1") == typed_number(text, ",") == number
 
 
-@pytest.mark.parametrize("text", ["1,500", "12€50", "5 or 6", "31.01.2024", "inf"])
+@pytest.mark.parametrize("text", ["1,500", "1200,000", "1 200,000", "1200-", "12€50", "5 or 6", "31.01.2024", "inf"])
 def test_an_unclear_label_is_refused(text):
     with pytest.raises(fp.FairpickError, match=f"Row 1: '{text}'"):
         Regression().label(text, "Row 1")

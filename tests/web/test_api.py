@@ -291,4 +291,6 @@ def test_a_note_is_kept_corrected_and_restored(served):
     assert notes() == ["early"]
     post(client, "undo")
     assert notes() == ["late"]
-    assert post(client, "label", **write, note="a" * 1001).status_code == 400
+    most = client.get("/api/project", headers=LABELLER).json()["note_characters"]
+    assert post(client, "label", **write, note="😀" * most, correct=True).status_code == 200
+    assert post(client, "label", **write, note="a" * (most + 1), correct=True).status_code == 400

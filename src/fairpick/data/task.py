@@ -214,13 +214,17 @@ def typed_number(text: str, decimal_mark: str = ".", where: str = "") -> float:
     or if a dollar or pound sign shows that a comma parts thousands.
     """
     cell = pl.Series("cell", [text := text.strip()])
-    foreign = numbers.COMMA_UNSURE if decimal_mark == "." else numbers.POINT_UNSURE
+    mark, foreign = (",", numbers.COMMA_UNSURE) if decimal_mark == "." else (".", numbers.POINT_UNSURE)
+    two_ways = f"{where}{text!r} can be read in two ways."
+    if re.search(r"\d\s*[-–−]\W*$", text):
+        raise FairpickError(f"{two_ways} Put a minus first, or leave the dash out.")
+    if parts := re.fullmatch(rf"\D*([1-9][\d\s'’]{{3,}})[{mark}](\d{{3}})\D*", text):
+        raise FairpickError(f"{two_ways} Type {parts[1]}{parts[2]} or {parts[1]}{decimal_mark}{parts[2]}.")
     if re.search(r"(?<!R)[$£]\d+,\d{3}\b", text):
         decimal_mark = "."
     elif pl.select(numbers.kind(numbers.bare(pl.lit(cell)))).item() == foreign:
-        mark = "," if decimal_mark == "." else "."
         whole, fraction = text.replace(mark, ""), text.replace(mark, decimal_mark)
-        raise FairpickError(f"{where}{text!r} can be read in two ways. Type {whole} or {fraction}.")
+        raise FairpickError(f"{two_ways} Type {whole} or {fraction}.")
     if (number := numbers.parse(cell, decimal_mark).item()) is None:
         raise FairpickError(f"{where}{text[:40]!r} is not a number. Type one such as 12 or 3{decimal_mark}5.")
     return float(number)

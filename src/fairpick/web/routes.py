@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
 from fairpick.project.answers import SKIP
+from fairpick.project.event_store import MAX_NOTE_CHARACTERS
 from fairpick.serving.queue import AnnotationQueue
 from fairpick.serving.views import findings, progress
 from fairpick.serving.worker import Runner
@@ -13,7 +14,6 @@ from fairpick.web.guide import render_guide
 from fairpick.workflows.downloads import DOWNLOADS, download
 
 MAX_HISTORY_PAGE = 100
-MAX_NOTE_CHARACTERS = 1000
 
 
 class Named(BaseModel):
@@ -62,6 +62,7 @@ def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
             "guide": render_guide(guide) if (guide := project.guide) else None,
             "classes": [str(label) for label in project.task.classes],
             "lease_seconds": queue.lease_seconds,
+            "note_characters": MAX_NOTE_CHARACTERS,
             "name_in_use": queue.is_present(name),
         }
 

@@ -88,6 +88,7 @@ onSubmit("number-form", () => ({ type: "enter" }));
 onSubmit("search-form", () => ({ type: "enter" }));
 $("name").oninput = () => dispatch({ type: "rename" });
 $("number").oninput = $("search").oninput = ({ target }) => dispatch({ type: "draft", text: target.value });
+$("note").maxLength = project.note_characters;
 $("note").oninput = ({ target }) => dispatch({ type: "note", text: target.value });
 // A phone's number pad may have no minus.
 $("sign").onclick = () => {
