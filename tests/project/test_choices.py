@@ -8,8 +8,8 @@ import pytest
 from campaigns import AMOUNTS, CLASSES, INIT, POOL, REGRESSION, TRUTH, label, make, run
 
 import fairpick as fp
+from fairpick.serving.overview import findings
 from fairpick.serving.prefetch import pick_ahead
-from fairpick.serving.views import findings
 from fairpick.targets.base import targets_of
 from fairpick.targets.registry import make_target
 

@@ -44,7 +44,7 @@ def current(client, name="Ann"):
     return post(client, "next", name=name).json()["row"]["row_id"]
 
 
-def call(client, route, headers, row_id):
+def call(client, route, headers, row_id, answered=""):
     """A request that succeeds if the guard lets it through."""
     method, path = route
     bodies = {
@@ -53,17 +53,23 @@ def call(client, route, headers, row_id):
         "/api/read": {"label": "yes"},
         "/api/lease": {"name": "Ann", "seconds": 0},
         "/api/owner/budget": {"budget": 99},
+        "/api/owner/preview": {"limits": [0.2]},
+        "/api/owner/choice": {"limits": [0.2]},
+        "/api/owner/settle": {"row_id": answered, "label": "no"},
+        "/api/owner/unsettle": {"row_id": answered},
+        "/api/owner/discard": {"labeller": "Bob", "undo": True},
     }
     body = bodies.get(path, {"name": "Ann"}) if method == "POST" else None
     return client.request(method, path.replace("{name}", "labels.csv") + "?name=Ann", json=body, headers=headers)
 
 
 def test_the_manual_lists_every_route_and_the_owner_can_use_each(served):
-    _, client = served
+    desk, client = served
+    answered = desk.project.ids.of(label(desk, "Bob", 12)[0])
     paths = client.app.app.openapi()["paths"]
     assert sorted(ROUTES) == sorted((method.upper(), path) for path in paths for method in paths[path])
     row_id = current(client)
-    assert [call(client, route, OWNER, row_id).status_code for route in ROUTES] == [200] * len(ROUTES)
+    assert [call(client, route, OWNER, row_id, answered).status_code for route in ROUTES] == [200] * len(ROUTES)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +102,7 @@ def test_no_token_or_a_foreign_host_or_origin_gets_no_data_and_changes_nothing(s
 def test_a_labellers_link_reaches_nothing_of_the_owners(served):
     desk, client = served
     owners = [route for route in ROUTES if "owner" in route[1]]
-    assert [call(client, route, LABELLER, "").status_code for route in owners] == [403] * 4
+    assert [call(client, route, LABELLER, "").status_code for route in owners] == [403] * 11
     for path in ("/api/%6fwner/progress", "/api//owner/progress", "/static/%2e%2e/app.py", "/openapi.json", "/docs"):
         assert client.get(path, headers=LABELLER).status_code in (403, 404)
     assert desk.project.budget == 60

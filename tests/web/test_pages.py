@@ -11,7 +11,7 @@ import pytest
 import uvicorn
 from browsers import ChromiumTab, FirefoxTab, firefox, loopback, nginx, program
 from playwright.sync_api import expect, sync_playwright
-from serving import MARKUP, command_server, here, label, make_desk, make_project, truth
+from serving import MARKUP, TABLE, command_server, here, label, make_desk, make_project, truth
 
 import fairpick as fp
 from fairpick.web.access import Site, Tokens
@@ -36,7 +36,7 @@ def visit(browser):
 
     def open_link(link, **options):
         address, token = link.split("#")
-        page = browser.new_page(reduced_motion="reduce", **options)
+        page = browser.new_context(reduced_motion="reduce", **options).new_page()
         page.add_init_script(STILL_CLOCK)
 
         def check(request):
@@ -225,10 +225,10 @@ def test_the_owner_watches_reads_and_downloads_and_a_labeller_cannot(tmp_path, v
         page = visit(owner_link)
         audit = project.audit()
         expect(page.locator("#verdict")).to_contain_text(audit.verdict)
-        expect(page.locator("#decisive")).to_contain_text(f"{audit.decisive.value:.3f}")
+        expect(page.locator("#decisive")).to_contain_text(audit.words.targets[0].value)
         expect(page.locator("#groups")).to_contain_text("hidden-a")
         expect(page.locator("#labellers")).to_contain_text(MARKUP)
-        expect(page.get_by_label("Their link")).to_have_value(link)
+        expect(page.get_by_label("The labellers' link")).to_have_value(link)
         project.skip(project.pending)
         expect(page.locator("#answered")).to_have_text("41")
         page.get_by_label("New budget").fill("70")
@@ -237,6 +237,13 @@ def test_the_owner_watches_reads_and_downloads_and_a_labeller_cannot(tmp_path, v
         with page.expect_download() as download:
             page.get_by_role("button", name="Model").click()
         assert fp.load_model(download.value.path()).predict(project.rows([0]))[0] in ("no", "yes")
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name="Report").click(button="middle")
+        expect(opened.value.locator("body")).to_contain_text("hidden-a")
+        page.goto(link)
+        expect(page.get_by_label("Your name")).to_be_visible()
+        page.go_back()
+        expect(page.locator("#of-budget")).to_contain_text("of 70")
         page.get_by_role("link", name="Report").click()
         expect(page.locator("body")).to_contain_text("hidden-a")
         assert page.evaluate("window.hacked") is None
@@ -245,6 +252,60 @@ def test_the_owner_watches_reads_and_downloads_and_a_labeller_cannot(tmp_path, v
         expect(intruder.locator("#trouble")).to_contain_text("needs the owner's link")
         expect(intruder.locator("#overview")).to_be_hidden()
         expect(visit(link.split("#")[0] + "#").locator("#trouble")).to_contain_text("link is incomplete")
+
+
+def visit_as_owner(visit, project, link, **options):
+    return visit(link.split("#")[0] + f"owner#{Tokens.of(project.path).owner}", **options)
+
+
+def test_the_owner_invites_first_and_then_sees_which_figures_are_old(serve, visit):
+    project, link = serve()
+    page = visit_as_owner(visit, project, link, viewport={"width": 390, "height": 720})
+    expect(page.locator("#next #link")).to_have_value(link)
+    expect(page.locator("#next #sharing")).to_be_in_viewport()
+    rows = project.ask(40)
+    project.tell(rows, TABLE["repaid"].gather(rows), who="W" * 100)
+    expect(page.locator("#age")).to_have_text("From 40 labels.")
+    expect(page.locator("#team #link")).to_be_visible()
+    assert page.evaluate("[document.documentElement, labellers].every((e) => e.scrollWidth <= e.clientWidth)")
+    page.route("**/findings", lambda route: route.fulfill(status=400, json={"error": "No memory."}))
+    project.tell(project.ask(1), ["no"])
+    expect(page.locator("#age")).to_have_text("From 40 labels; there are now 41. The latest fit failed. No memory.")
+    expect(page.locator("#verdict")).to_have_class("badge ")
+    expect(page.locator("#verdict")).to_contain_text("was:")
+
+
+def test_the_owner_settles_discards_and_chooses_and_can_undo_each(tmp_path, serve, visit):
+    project = make_project(tmp_path / "project")
+    rows = project.ask(40)
+    project.tell(rows, TABLE["repaid"].gather(rows), who="Ann")
+    project.tell(rows[:1], [{"no": "yes", "yes": "no"}[project.labels[rows[0]]]], who=MARKUP, note=MARKUP)
+    page = visit_as_owner(visit, *serve(project))
+    page.get_by_label("Record my acts as").fill("Olga")
+    assert not any(entry.kind == "doubted" for entry in project.entries())
+    page.get_by_role("button", name="Review", exact=True).click()
+    expect(page.locator("#case-answers q")).to_have_text(MARKUP)
+    expect(page.locator("#case-answers")).not_to_contain_text("model")
+    page.evaluate("now += 1000")
+    page.locator("#case-choices").get_by_role("button", name="yes").dblclick()
+    expect(page.locator("#rulings li")).to_contain_text(["by Olga"])
+    assert [(entry.row, entry.label) for entry in project.answers("Olga")] == [(rows[0], "yes")]
+    page.locator("#rulings").get_by_role("button").click()
+    expect(page.locator("#case-title")).to_contain_text("disputed")
+    for verb, then, disputed in (("Discard", "Restore", 0), ("Restore", "Discard", 1)):
+        page.get_by_role("button", name=f"{verb} the answers of <script>").click()
+        expect(page.get_by_role("button", name=f"{then} the answers of <script>")).to_be_visible()
+        assert project.status(with_model=False).disputed == disputed
+
+    page.get_by_label("Decide by").select_option("rate")
+    page.get_by_label("Per cent given yes", exact=True).fill("20")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#undo-choice")).to_be_visible()
+    assert project.decision == fp.Rate(0.2, "yes")
+    page.locator("#undo-choice").click()
+    expect(page.get_by_label("Decide by")).to_have_value("errors")
+    assert project.decision is None
+    assert page.evaluate("window.hacked") is None
 
 
 @pytest.fixture(scope="module")

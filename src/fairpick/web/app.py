@@ -17,7 +17,8 @@ from fairpick.serving.queue import AnnotationQueue
 from fairpick.serving.worker import Runner
 from fairpick.web.access import Site, Tokens
 from fairpick.web.guard import POLICY, Guard, refusal
-from fairpick.web.routes import labeller_routes, owner_routes
+from fairpick.web.owner_routes import owner_routes
+from fairpick.web.routes import labeller_routes
 
 _STATIC = resources.files("fairpick.web") / "static"
 _PAGES = {"label.html": "/", "owner.html": "/owner", "report.html": "/report"}

@@ -1,17 +1,14 @@
-"""The routes for labellers, and for the project's owner."""
+"""The routes for labellers."""
 
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, StrictInt
+from fastapi import APIRouter, Query, Request
+from pydantic import BaseModel, ConfigDict, Field
 
 from fairpick.project.answers import SKIP
 from fairpick.project.event_store import MAX_NOTE_CHARACTERS
 from fairpick.serving.queue import AnnotationQueue
-from fairpick.serving.views import findings, progress
-from fairpick.serving.worker import Runner
 from fairpick.web.guide import render_guide
-from fairpick.workflows.downloads import DOWNLOADS, download
 
 MAX_HISTORY_PAGE = 100
 
@@ -98,36 +95,5 @@ def labeller_routes(queue: AnnotationQueue, question: str | None) -> APIRouter:
         limit: Annotated[int, Query(ge=1, le=MAX_HISTORY_PAGE)] = 20,
     ) -> dict[str, Any]:
         return queue.history(name, offset, limit)
-
-    return router
-
-
-class Budget(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    budget: StrictInt
-
-
-def owner_routes(queue: AnnotationQueue, run: Runner, labeller_link: str) -> APIRouter:
-    router = APIRouter(prefix="/api/owner")
-
-    @router.get("/progress")
-    def get_progress() -> dict[str, Any]:
-        return {**progress(queue.project, queue.is_present, queue.problem), "labeller_link": labeller_link}
-
-    @router.get("/findings")
-    def get_findings() -> dict[str, Any]:
-        return run(findings)
-
-    @router.post("/budget")
-    def set_budget(body: Budget) -> dict[str, Any]:
-        queue.project.change(budget=body.budget)
-        return get_progress()
-
-    @router.get("/files/{name}")
-    def get_file(name: str) -> Response:
-        if name not in DOWNLOADS:
-            raise HTTPException(404, f"There is no such file. Choose from {', '.join(DOWNLOADS)}.")
-        headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-        return Response(run(download, name), headers=headers, media_type="application/octet-stream")
 
     return router

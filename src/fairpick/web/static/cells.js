@@ -5,9 +5,9 @@ const LONG = 70; // characters
 // A column that was long once stays wide, so that the eye finds each column in the same place.
 const longColumns = new Set();
 
-export function showCells({ row_id, cells }) {
+export function fields({ cells }) {
   cells.forEach(([name, text]) => (text?.length > LONG || text?.includes("\n")) && longColumns.add(name));
-  const fields = cells.map(([name, text]) =>
+  return cells.map(([name, text]) =>
     element(
       "div",
       { className: longColumns.has(name) ? "long" : "" },
@@ -15,8 +15,11 @@ export function showCells({ row_id, cells }) {
       element("dd", { dir: "auto", className: text ? "" : "blank" }, text || "blank"),
     ),
   );
-  $("cells").replaceChildren(...fields);
-  $("row-id").textContent = row_id;
+}
+
+export function showCells(row) {
+  $("cells").replaceChildren(...fields(row));
+  $("row-id").textContent = row.row_id;
   scrollTo(0, 0);
   // Two rows may look alike: a brief fade shows that this is another.
   if (!matchMedia("(prefers-reduced-motion)").matches) $("cells").animate({ opacity: [0.45, 1] }, 140);

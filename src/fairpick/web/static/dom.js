@@ -23,5 +23,26 @@ export function showTrouble(text) {
   write("trouble-text", text);
 }
 
+/** Draws again only when `data` has changed, so that the focus and a half-made click survive a poll. */
+export function redraw(id, data, draw) {
+  const key = JSON.stringify(data);
+  if ($(id).drawn !== key) $(id).replaceChildren(...draw(data));
+  $(id).drawn = key;
+}
+
+/** Runs a control's action once at a time, and puts a refusal in the element `note`. */
+export async function attempt(control, note, action) {
+  if (control.ariaBusy) return;
+  control.ariaBusy = "true";
+  note.textContent = "";
+  try {
+    await action();
+  } catch (error) {
+    note.textContent = error.message;
+  }
+  control.ariaBusy = null;
+}
+
+export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const count = (n) => n.toLocaleString("en");
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

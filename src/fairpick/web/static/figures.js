@@ -1,9 +1,13 @@
 // The owner's tables and bars.
-import { count, element } from "./dom.js";
+import { count, element, percent } from "./dom.js";
 
 export function table(head, lines) {
-  const line = ([first, ...rest]) =>
-    element("tr", {}, element("th", { scope: "row", dir: "auto" }, first), ...rest.map((cell) => element("td", {}, cell)));
+  const cell = (content, i) => {
+    const node = element("td", {}, content);
+    node.dataset.title = head[i + 1];
+    return node;
+  };
+  const line = ([first, ...rest]) => element("tr", {}, element("th", { scope: "row", dir: "auto" }, first), ...rest.map(cell));
   const titles = element("tr", {}, ...head.map((title) => element("th", { scope: "col" }, title)));
   return element("table", {}, element("thead", {}, titles), element("tbody", {}, ...lines.map(line)));
 }
@@ -17,14 +21,13 @@ function placed(className, from, to, ...children) {
   return node;
 }
 
-/** The interval that the verdict rests on, beside the range that meets the target. */
-export function gauge({ decisive, limit }, words) {
+/** The interval that a verdict rests on, beside the range that meets the target. */
+function gauge({ decisive, limit }, { title, value, interval, side, ...said }, isOneOfMany) {
   const high = decisive.high ?? 1;
   const top = limit.is_floor ? 1 : Math.max(2 * limit.bound, 1.1 * high) || 1;
   const at = (value) => Math.min(1, Math.max(0, value / top));
-  const bound = `${limit.is_floor ? "minimum" : "limit"} ${words.limit}`;
-  const { title, value, interval } = words.decisive;
-  const caption = element("span", { className: "muted" }, title.toLowerCase(), interval && `, 95% interval ${interval}`);
+  const bound = `${side} ${said.limit}`;
+  const caption = element("span", { className: "muted" }, title, interval && `, 95% interval ${interval}`);
   const line = placed("limit", at(limit.bound), null, element("span", {}, bound));
   line.classList.toggle("near-end", at(limit.bound) > 0.7);
   const bar = element(
@@ -35,7 +38,52 @@ export function gauge({ decisive, limit }, words) {
     placed("interval", at(decisive.low ?? 0), at(high)),
     decisive.value === null ? "" : placed("estimate", at(decisive.value), null),
   );
-  return [element("p", { className: "figure" }, element("strong", {}, value), " ", caption), bar];
+  const own = isOneOfMany ? badge(said) : "";
+  return [element("p", { className: "figure" }, element("strong", {}, value), " ", caption, " ", own), bar];
+}
+
+export const gauges = ({ verdicts, words }) =>
+  verdicts.flatMap((verdict, i) => gauge(verdict, words.targets[i], verdicts.length > 1));
+
+export const badge = ({ label, tone }) => element("span", { className: `badge ${tone}` }, label);
+
+/** What the model achieves, and then each caution, a line each. */
+export function remarks({ achievement, cautions, targets }) {
+  const groups = new Set(targets.flatMap(({ apart, compared }) => [apart, compared]).filter(Boolean));
+  return [
+    element("li", { className: "achievement" }, achievement),
+    ...cautions.map((text) => element("li", { className: "caution" }, text)),
+    ...[...groups].map((text) => element("li", { className: "muted" }, text)),
+  ];
+}
+
+export function meter(share) {
+  if (share === null || share === undefined) return "–";
+  return element("span", { className: "meter" }, element("span", { className: "track" }, placed("fill", 0, share)), percent(share));
+}
+
+/** A bar for each group: its share that gets the class `shown`, or its mean. A tick marks where it was `before`. */
+export function selectionBars(groups, before, shown) {
+  const size = ({ given, mean, rows }) => (given ? given[shown] / rows : mean);
+  const sizes = [0, ...[...groups, ...(before ?? [])].map(size)];
+  const [least, most] = [Math.min(...sizes), Math.max(...sizes)];
+  const top = groups[0].given ? Math.min(1, Math.ceil(4 * most + 0.01) / 4) : most;
+  const at = (value) => (value - least) / (top - least || 1);
+  return groups.flatMap((group, i) => [
+    element("dt", { dir: "auto" }, group.group),
+    element(
+      "dd",
+      { className: "track" },
+      placed("fill", at(Math.min(0, size(group))), at(Math.max(0, size(group)))),
+      before?.[i] ? placed("before", at(size(before[i])), null) : "",
+    ),
+    element(
+      "dd",
+      {},
+      element("strong", {}, group.text ?? percent(size(group), 1)),
+      element("small", {}, group.given ? ` ${count(group.given[shown])} of ${count(group.rows)}` : ` ${count(group.rows)} rows`),
+    ),
+  ]);
 }
 
 /** The budget as one bar with its legend. `parts` has a class, a word and a count for each share. */

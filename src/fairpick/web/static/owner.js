@@ -1,86 +1,139 @@
 // The owner's view. The counts are polled; the model is fitted again only when something has happened.
-import { call, send } from "./api.js";
-import { $, count, element, showTrouble, sleep, write } from "./dom.js";
-import { gauge, spending, table, withInterval } from "./figures.js";
+import { call, lendToken, send } from "./api.js";
+import { curve } from "./curve.js";
+import { $, attempt, count, element, fill, redraw, showTrouble, sleep, write } from "./dom.js";
+import { gauges, remarks, spending, table, withInterval } from "./figures.js";
+import { openReview, refreshReview, startReview } from "./review.js";
+import { drawTeam } from "./team.js";
+import { showWhatIf, startWhatIf } from "./what-if.js";
 
 const POLL = 2000;
-const TONES = { met: "good", missed: "bad", "no target": "" };
 const GROUP_FIGURES = ["selection_rate", "mean_prediction", "true_positive_rate", "accuracy", "rmse"];
-const COUNTS = ["labelled", "skipped", "pending"];
+const FIRST_STEPS = ["invite", "flag", "review", "import"];
 
 let progress = null;
 let findings = null;
+let failure = null; // why the latest fit gave nothing
+let learning = null;
 
-function drawProgress() {
-  const { budget, spent, skipped, pending, remaining, labellers, present, audit_rows } = progress;
-  $("overview").hidden = false;
-  write("target", progress.target ? `${progress.target[0].toUpperCase()}${progress.target.slice(1)}.` : "None was set.");
+const go = (id) => {
+  $(id).scrollIntoView({ behavior: "smooth" });
+  $(id).focus({ preventScroll: true });
+};
+const ACTIONS = {
+  flag: () => ["See the labellers", () => go("team")],
+  review: () => ["Review", () => (go("review"), openReview())],
+  choose: () => ["See who is selected", () => go("what-if")],
+  report: () => ["Open the report", () => $("report").click()],
+  budget: ({ budget }) => [`Raise it to ${count(budget)}`, () => setBudget(budget)],
+};
+
+const isStale = () => Boolean(findings) && findings.revision < progress.revision;
+const labels = (n) => `${count(n)} label${n === 1 ? "" : "s"}`;
+
+function drawSteps() {
+  // A flag outlasts a few more answers. What the verdict calls for does not.
+  const holds = ({ kind }) => kind === "flag" || !isStale();
+  const rank = ({ kind }) => (FIRST_STEPS.includes(kind) ? FIRST_STEPS.indexOf(kind) : FIRST_STEPS.length);
+  const steps = [...progress.steps, ...(findings?.steps.filter(holds) ?? [])].sort((a, b) => rank(a) - rank(b));
+  if (!steps.length) steps.push({ title: failure ? "The model could not be fitted" : "Fitting the model…", detail: failure });
+  redraw("steps", steps, () =>
+    steps.map((step, i) => {
+      const [caption, onclick] = ACTIONS[step.kind]?.(step) ?? [];
+      const words = element("div", {}, element("strong", {}, step.title), element("p", { className: "muted" }, step.detail ?? ""));
+      return element("li", {}, words, caption ? element("button", { className: i ? "" : "primary", onclick }, caption) : "");
+    }),
+  );
+  const home = $(steps[0].kind === "invite" ? "next" : "team");
+  if ($("invitation").parentNode !== home) home.append($("invitation"));
+  fill("link", progress.labeller_link);
+  const { hostname, port } = new URL(progress.labeller_link);
+  $("sharing").hidden = !["127.0.0.1", "localhost", "[::1]"].includes(hostname);
+  write("tunnel", `ssh -N -L ${port}:${hostname}:${port} USER@THIS-MACHINE`);
+}
+
+function drawBudget() {
+  const { budget, spent, answered, skipped, pending, disputed, extra, remaining, known } = progress;
   write("pool", `from a pool of ${count(progress.pool_rows)}`);
-  write("answered", count(spent - pending));
-  write("of-budget", `of ${count(budget)} rows answered`);
-  $("spending").replaceChildren(
-    ...spending([
-      ["labelled", "labelled", spent - skipped - pending],
-      ["skipped", "skipped", skipped],
-      ["pending", "pending", pending],
-      ["remaining", "to go", remaining],
-    ]),
-  );
-  write("audit-rows", `from ${count(audit_rows.labelled)} audit label${audit_rows.labelled === 1 ? "" : "s"}`);
-  const people = Object.entries(labellers).map(([name, counts]) => [
-    element("span", {}, name || "(no name)", " ", present.includes(name) ? element("small", { className: "here" }, "here") : ""),
-    ...COUNTS.map((key) => count(counts[key])),
-  ]);
-  $("labellers").replaceChildren(
-    people.length
-      ? table(["Name", "Labelled", "Skipped", "Pending"], people)
-      : element("p", { className: "muted" }, "Nobody has started. Send them the link."),
-  );
-  if ($("link").value !== progress.labeller_link) $("link").value = progress.labeller_link;
-  drawGroups();
+  write("answered", count(answered));
+  write("of-budget", `of ${count(budget)} answers`);
+  write("known", known ? `Another ${labels(known)} came with the data, free of the budget.` : "");
+  const parts = [
+    ["labelled", "labelled", spent - skipped - pending - disputed - extra],
+    ["band", "second or discarded", extra],
+    ["disputed", "disputed", disputed],
+    ["skipped", "skipped", skipped],
+    ["pending", "pending", pending],
+    ["remaining", "to go", remaining],
+  ];
+  redraw("spending", parts.filter(([kind, , n]) => n || kind === "remaining"), spending);
+  $("budget").placeholder = budget;
 }
 
-function drawGroups() {
-  const groups = Object.entries(progress.groups);
-  const audited = findings?.words?.groups ?? {};
-  const example = Object.values(audited)[0] ?? {};
-  const names = GROUP_FIGURES.filter((name) => name in example);
-  const lines = groups.map(([group, counts]) => [
-    findings?.audit?.groups[group]?.too_small ? `${group} (too small to judge)` : group,
-    count(counts.rows),
-    count(counts.labelled),
-    ...names.map((name) => (audited[group] ? withInterval(audited[group][name]) : "")),
-  ]);
-  $("groups-panel").hidden = !groups.length;
-  $("groups").replaceChildren(table(["Group", "Rows", "Labelled", ...names.map((name) => example[name].title)], lines));
+function drawVerdict() {
+  const { audit, problem } = findings ?? {};
+  const isOld = isStale() || Boolean(failure);
+  const label = audit?.words.label ?? (findings ? "no model yet" : failure ? "no model" : "fitting…");
+  write("verdict", isOld && audit ? `was: ${label}` : label);
+  $("verdict").className = `badge ${(!isOld && audit?.words.tone) || ""}`;
+  write("target", progress.target ? `${progress.target[0].toUpperCase()}${progress.target.slice(1)}.` : "");
+  const now = failure ? `The latest fit failed. ${failure}` : isOld ? "Updating…" : "";
+  const age = audit && `From ${labels(findings.labelled)}${findings.labelled === progress.labelled ? "" : `; there are now ${count(progress.labelled)}`}.`;
+  for (const node of document.querySelectorAll(".age")) node.textContent = `${age ?? ""} ${now}`;
+  $("overview").classList.toggle("old", isOld);
+  $("overview").classList.toggle("failed", Boolean(failure));
+  redraw("decisive", audit, () => (audit ? gauges(audit) : []));
+  redraw("remarks", [audit?.words, problem], () => (audit ? remarks(audit.words) : problem ? [element("li", {}, problem)] : []));
 }
 
-function drawFindings() {
-  const { audit, words, model, problem } = findings;
-  const isProvisional = audit?.provisional && audit.verdict !== "no target";
-  write("verdict", audit ? audit.verdict + (isProvisional ? " (provisional)" : "") : "no model yet");
-  const isDoubtful = audit?.uneven_skipping && audit.verdict !== "missed";
-  $("verdict").className = `badge ${audit ? ((!isDoubtful && TONES[audit.verdict]) || "unsure") : ""}`;
-  $("decisive").replaceChildren(...(words?.decisive ? gauge(audit, words) : []));
+function drawDetails() {
+  const { audit, words, model, outlook } = findings ?? {};
+  $("details").hidden = $("quality").hidden = !audit;
+  write("outlook", outlook ?? "");
+  redraw("curve", { points: learning?.points, budget: progress.budget }, (data) => (learning ? curve(data) : []));
+  $("curve").classList.toggle("stale", Boolean(learning && findings) && learning.revision < findings.revision);
+  if (!audit) return;
+  const lines = Object.values(words.figures).map(({ title, value, interval }) => [title, value, interval]);
+  redraw("figures", lines, () => [table(["On new rows", "Estimate", "95% interval"], lines)]);
+  redraw("groups", [audit.groups, words.groups], () => {
+    const example = Object.values(words.groups)[0];
+    const names = GROUP_FIGURES.filter((name) => example?.[name]);
+    const line = ([group, { rows, labels, too_small }]) => [
+      too_small ? `${group} (too small to judge)` : group,
+      count(rows),
+      count(labels),
+      ...names.map((name) => withInterval(words.groups[group][name])),
+    ];
+    const head = ["Group", "Rows", "Audit labels", ...names.map((name) => example[name].title)];
+    return example ? [table(head, Object.entries(audit.groups).map(line))] : [];
+  });
   // The account's first line repeats the target.
-  write("account", problem ?? model?.split("\n").slice(1).join(" ") ?? "");
-  const lines = Object.values(words?.figures ?? {}).map(({ title, value, interval }) => [title, value, interval]);
-  $("figures").replaceChildren(
-    audit
-      ? table(["Measure", "Estimate", "95% interval"], lines)
-      : element("p", { className: "muted" }, "The figures appear once there is a model."),
-  );
-  $("notes").replaceChildren(...(audit?.notes ?? []).map((note) => element("li", {}, note)));
-  drawGroups();
+  const notes = new Set([...(model?.split("\n").slice(1) ?? []), ...audit.notes]);
+  redraw("notes", [...notes], (texts) => texts.map((text) => element("li", {}, text)));
+}
+
+function draw() {
+  $("overview").hidden = false;
+  $("acting").placeholder = progress.login ?? "";
+  $("review").hidden = !progress.answered && !progress.known;
+  drawSteps();
+  drawBudget();
+  drawVerdict();
+  drawDetails();
+  drawTeam(progress, findings, (latest) => (take(latest), refreshReview()));
+  $("team").hidden = !$("labellers").firstChild && !$("team").contains($("invitation"));
+}
+
+/** A slow poll may come after the reply to a later act. */
+function take(latest) {
+  if (latest.revision >= (progress?.revision ?? 0)) progress = latest;
+  draw();
 }
 
 async function watchProgress() {
   for (;;) {
     try {
-      const latest = document.hidden && progress ? progress : await call("owner/progress");
-      const isNew = JSON.stringify(latest) !== JSON.stringify(progress);
-      progress = latest;
-      if (isNew) drawProgress();
+      if (!document.hidden || !progress) take(await call("owner/progress"));
       showTrouble(progress.picking_problem ? `Labellers get no new rows. ${progress.picking_problem}` : "");
     } catch (error) {
       showTrouble(error.mayPass ? `${error.message} These figures may be out of date.` : error.message);
@@ -92,31 +145,32 @@ async function watchProgress() {
 
 async function watchFindings() {
   for (;;) {
-    const start = performance.now();
-    if (progress && progress.revision > (findings?.revision ?? -1)) {
+    const start = Date.now();
+    if (progress && (failure || progress.revision > Math.min(findings?.revision ?? -1, learning?.revision ?? -1))) {
       try {
-        findings = await call("owner/findings");
-        drawFindings();
+        [findings, failure] = [await call("owner/findings"), null];
+        showWhatIf(findings);
+        draw();
+        learning = await call("owner/curve");
       } catch (error) {
-        write("account", error.message);
-        await sleep(POLL);
+        failure = error.message;
       }
+      draw();
     }
-    // Most of the machine's time is left for picking rows.
-    await sleep(100 + Math.min(30_000, 2 * (performance.now() - start)));
+    // While people label, most of the machine's time is left for picking their rows.
+    await sleep(failure ? POLL : 100 + (progress?.pending ? Math.min(30_000, 2 * (Date.now() - start)) : 0));
   }
 }
 
-$("budget-form").onsubmit = async (event) => {
+const setBudget = (budget) =>
+  attempt($("budget-form"), $("budget-note"), async () => {
+    take(await call("owner/budget", { budget }));
+    $("budget-form").reset();
+  });
+
+$("budget-form").onsubmit = (event) => {
   event.preventDefault();
-  try {
-    progress = await call("owner/budget", { budget: $("budget").valueAsNumber });
-    drawProgress();
-    event.target.reset();
-    write("budget-note", "");
-  } catch (error) {
-    write("budget-note", error.message);
-  }
+  setBudget($("budget").valueAsNumber);
 };
 
 $("copy").onclick = async () => {
@@ -129,23 +183,21 @@ $("copy").onclick = async () => {
 };
 
 for (const button of $("downloads").children) {
-  button.onclick = async () => {
-    if (button.ariaBusy) return;
-    button.ariaBusy = "true";
-    write("download-note", "");
-    try {
+  button.onclick = () =>
+    attempt(button, $("download-note"), async () => {
       const href = URL.createObjectURL(await (await send(`owner/files/${button.value}`)).blob());
       element("a", { href, download: button.value }).click();
       setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    } catch (error) {
-      write("download-note", error.message);
-    }
-    button.ariaBusy = null;
-  };
+    });
 }
 
+lendToken(document.querySelectorAll("nav a"));
+startWhatIf(take);
 call("project").then(
-  ({ project }) => write("project", project),
+  (project) => {
+    write("project", project.project);
+    startReview(project, () => call("owner/progress").then(take, () => {}));
+  },
   () => {}, // the poll reports it
 );
 watchProgress();

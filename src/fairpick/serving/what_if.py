@@ -1,0 +1,130 @@
+"""What-if analysis: the project's model under another decision rule and other limits."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairpick.audit.verdict import EarlierTarget
+from fairpick.auditor import Auditor
+from fairpick.campaign import Campaign
+from fairpick.errors import FairpickError
+from fairpick.learner import ActiveLearner
+from fairpick.metrics.registry import metric
+from fairpick.models.decisions import Costs, DecisionRule, Rate
+from fairpick.project.earlier_targets import with_earlier_targets
+from fairpick.project.project import Project
+from fairpick.targets.base import Bound, targets_of
+from fairpick.targets.joint import as_target
+from fairpick.targets.partition import over_phrase
+
+
+class Choice(NamedTuple):
+    """A limit for each target; and a ``rate`` of the class ``of``, or ``costs`` by class, or neither."""
+
+    limits: Sequence[float]
+    rate: float | None = None
+    of: str | None = None
+    costs: Mapping[str, float] | None = None
+
+
+def controls(project: Project) -> dict[str, Any]:
+    """The choice in force, and what the owner may move. Another model's predictions and numbers have no rule."""
+    task, rule, bounds = project.task, project.decision, _bounds(project)
+    choice = Choice([bound.limit for bound in bounds])
+    if isinstance(rule, Rate):
+        choice = choice._replace(rate=rule.share, of=str(rule.of))
+    elif isinstance(rule, Costs):
+        choice = choice._replace(costs={str(name): cost for name, cost in rule.of_missing})
+    return {
+        "choice": choice._asdict(),
+        "limits": [_slider(bound) for bound in bounds],
+        "classes": [str(name) for name in task.classes],
+        "good_outcome": None if task.good is None else str(task.good_outcome),
+        "has_rule": bool(task.classes) and project.settings.predictions_column is None,
+    }
+
+
+def preview(project: Project, choice: Choice) -> dict[str, Any]:
+    """The audit and the selection that a choice would give. Nothing is stored."""
+    with project._campaign() as campaign:
+        trial = copy.copy(campaign)
+        for name, value in _changes(project, choice).items():
+            setattr(trial, name, value)
+        audit = with_earlier_targets(trial.audit(), project._store)
+        if (now := campaign.fairness) is not None and now != trial.fairness:  # the verdict will have to say so
+            given_up = EarlierTarget(now.describe(), tuple(now.bounds()), datetime.now(UTC).date().isoformat())
+            earlier = {each.target: each for each in (*audit.earlier_targets, given_up)}
+            earlier.pop(trial.fairness.describe() if trial.fairness else "", None)
+            audit = replace(audit, earlier_targets=tuple(earlier.values()))
+        return {"audit": audit.to_dict(), "selection": selection(trial)}
+
+
+def apply(project: Project, choice: Choice) -> None:
+    project.change(**_changes(project, choice))
+
+
+def selection(campaign: Campaign) -> list[dict[str, Any]]:
+    """For each group of the pool, or else for all of it: how many rows get each class, or the mean prediction."""
+    pool, task = campaign.pool, campaign.task
+    if isinstance(campaign, ActiveLearner):
+        predicted = pool.apply(campaign._fit()[1].predictor.predict, pool.groups)
+    else:
+        assert isinstance(campaign, Auditor)
+        predicted = campaign.predictions
+    names = () if pool.grouping is None else pool.grouping.names
+    groups = {name: predicted[pool.groups == code] for code, name in enumerate(names)} or {"Everyone": predicted}
+
+    def outcome(own: Any) -> dict[str, Any]:
+        if task.regression:
+            return {"mean": float(own.mean()), "text": metric("mean_prediction").format(float(own.mean()))}
+        return {"given": np.bincount(own, minlength=len(task.classes)).tolist()}
+
+    return [{"group": name, "rows": len(own), **outcome(own)} for name, own in groups.items() if len(own)]
+
+
+def _bounds(project: Project) -> list[Bound]:
+    return [target.bounds()[0] for target in targets_of(project.fairness)]
+
+
+def _slider(bound: Bound) -> dict[str, Any]:
+    measure = metric(bound.metric)
+    if bound.is_floor:
+        least, most = min(0.5, bound.limit), 1.0
+    elif measure.unit == "proportion":
+        least, most = 0, max(0.3, bound.limit)
+    else:  # on no fixed scale
+        least, most = 0, 4 * bound.limit or 1.0
+    title = f"{measure.title}{over_phrase(bound.over)}: at {'least' if bound.is_floor else 'most'}"
+    return {"title": title, "least": least, "most": most}
+
+
+def _changes(project: Project, choice: Choice) -> dict[str, Any]:
+    """The keywords of ``Project.change``, for only what differs."""
+    targets, changes = targets_of(project.fairness), dict[str, Any]()
+    if len(choice.limits) != len(targets):
+        raise FairpickError(f"Give one limit for each of the project's targets, which are now {len(targets)}.")
+    if list(choice.limits) != [bound.limit for bound in _bounds(project)]:
+        changes["fairness"] = as_target(list(map(_with_limit, targets, choice.limits)))
+    if (rule := _rule(choice)) is not None and not controls(project)["has_rule"]:
+        raise FairpickError("This project has no decision rule to choose: only its limits can move.")
+    if (rule := rule and rule.validate(project.task)) != project.decision:
+        changes["decision"] = rule
+    return changes
+
+
+def _with_limit(target: Any, limit: float) -> Any:
+    (bound,) = target.bounds()
+    option = "min_ratio" if bound.is_floor else "max_share" if bound.metric == "unfair_share" else "max_gap"
+    return replace(target, **{option: limit})
+
+
+def _rule(choice: Choice) -> DecisionRule | None:
+    if choice.rate is not None and choice.costs is not None:
+        raise FairpickError("Give a rate or costs, not both.")
+    if choice.rate is not None:
+        return Rate(choice.rate, choice.of)
+    return None if choice.costs is None else Costs(choice.costs)

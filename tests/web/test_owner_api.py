@@ -1,0 +1,178 @@
+"""What the owner's view is told, and what its acts do to the record."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from fastapi.testclient import TestClient
+from loans import loans
+from serving import TABLE, here, make_desk, make_project
+
+import fairpick as fp
+from fairpick.audit.intervals import Interval
+from fairpick.serving import advice
+from fairpick.web.access import Site, Tokens
+from fairpick.web.app import make_app
+
+TOKENS = Tokens(owner="o" * 32, labeller="l" * 32)
+
+
+def owner_of(project):
+    """A function that GETs, or with fields POSTs, and checks the status."""
+    app = make_app(make_desk(project), here(project), TOKENS, Site(), "a link")
+    client = TestClient(app, "http://127.0.0.1:8765/api/owner/", headers={"Authorization": f"Bearer {TOKENS.owner}"})
+
+    def ask(path, body=None, status=200):
+        reply = client.get(path) if body is None else client.post(path, json=body)
+        assert reply.status_code == status, reply.text
+        return reply.json()
+
+    return ask
+
+
+def labelled(project, n, who="Ann"):
+    rows = project.ask(n, who=who)
+    project.tell(rows, TABLE["amount" if project.task.regression else "repaid"].gather(rows), who=who)
+    return project
+
+
+def kinds(reply):
+    return [step["kind"] for step in reply["steps"]]
+
+
+def test_the_steps_follow_the_campaign(tmp_path):
+    table = TABLE.with_columns(known=pl.when(pl.int_range(pl.len()) < 10).then("repaid")).drop("repaid", "amount")
+    project = fp.Project.create(tmp_path / "p", table, classes=["no", "yes"], target="known", fairness=None, budget=60)
+    ask = owner_of(project)
+    assert (kinds(ask("progress")), ask("progress")["known"]) == (["invite"], 10)
+    rows = project.next_sheet(60, tmp_path / "sheet.csv")
+    assert kinds(ask("progress")) == ["import"]
+    project.tell(rows, TABLE["repaid"].gather(rows))
+    assert (kinds(ask("progress")), kinds(ask("findings"))) == ([], ["report"])
+    assert "at most 400" in ask("budget", {"budget": 10**20}, 400)["error"]
+    assert kinds(ask("budget", {"budget": 400})) == ["label"]
+
+
+def test_a_random_labeller_leads_the_steps_until_discarded(tmp_path):
+    table, rng = loans(1500), np.random.default_rng(0)
+    options = {"classes": ["no", "yes"], "fairness": None, "budget": 300, "overlap": 0.3, "strategy": "random"}
+    project = fp.Project.create(tmp_path / "p", table.drop("repaid", "amount"), **options)
+    for who in ("Ann", "Bob", "Cy") * 2:
+        rows = project.ask(50, who=who)
+        project.tell(rows, rng.choice(["no", "yes"], 50) if who == "Cy" else table["repaid"].gather(rows), who=who)
+    ask = owner_of(project)
+    found = ask("findings")
+    assert [step["title"] for step in found["steps"]] == ["Talk to Cy, or discard their answers"]
+    assert "flagged labeller: Cy" in found["audit"]["words"]["cautions"][-1]
+    assert kinds(ask("progress")) == ["review"]
+    assert ask("discard", {"labeller": "Cy", "name": "Olga"})["disputed"] == 0
+    assert [entry.who for entry in project.entries() if entry.kind == "discarded"] == ["Olga"]
+    assert kinds(ask("findings")) == ["report"]
+    last = ask("curve")["points"][-1]
+    assert (last["spent"], last["value"]) == (300, project.audit()["accuracy"].value)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return labelled(make_project(tmp_path_factory.mktemp("finished")), 60).status()
+
+
+@pytest.mark.parametrize(
+    ("needs_labels", "width", "kind", "words"),
+    [
+        (True, 0.19, "budget", "a budget of 220 or more"),  # 60 labels × (0.19 / 0.1)²
+        (True, 0.5, "rows", "the pool has only 400 rows"),
+        (False, 0.19, "rows", "More labels will not help. It takes a pool of 1,500 rows"),
+        (False, 0.09, "choose", "too near its limit"),
+    ],
+)
+def test_an_open_verdict_says_whether_labels_rows_or_neither_would_help(finished, needs_labels, width, kind, words):
+    summary = replace(finished)
+    decisive = Interval(0.09, 0.02, 0.02 + width)
+    found = replace(summary.audit.verdicts[0], verdict="cannot tell", needs_labels=needs_labels, decisive=decisive)
+    summary.audit = replace(summary.audit, verdict="cannot tell", verdicts=(found,))
+    [step] = advice.from_findings(summary, overlap=0)
+    assert step["kind"] == kind
+    assert words in step["detail"]
+
+
+def test_the_curve_holds_the_audits_that_the_campaign_had(tmp_path):
+    project, had = make_project(tmp_path / "p"), []
+    ask = owner_of(project)
+    assert ask("curve")["points"] == []
+    for spent in (20, 40, 60):
+        had.append((spent, labelled(project, 20).audit()["accuracy"].to_dict()))
+        ask("curve")
+    for reply in (ask("curve"), owner_of(fp.Project(project.path))("curve")):
+        assert [(p["spent"], {end: p[end] for end in ("value", "low", "high")}) for p in reply["points"]] == had
+
+
+AUDIT_ONLY = {"predictions": "area", "classes": sorted(set(TABLE["area"])), "fairness": fp.DemographicParity()}
+
+
+@pytest.mark.parametrize(
+    ("options", "choice"),
+    [
+        ({}, {"limits": [0.3], "rate": 0.25, "of": "yes"}),
+        ({"fairness": [fp.DemographicParity(min_ratio=0.8), fp.EqualOpportunity()]}, {"limits": [0.6, 0.2]}),
+        ({"classes": ["no", "yes"]}, {"limits": [], "costs": {"yes": 4}}),
+        ({"regression": True, "fairness": fp.MeanParity(max_gap=1)}, {"limits": [0.5]}),
+        ({"regression": True, "fairness": fp.MetricFairness()}, {"limits": [0.02]}),
+        (AUDIT_ONLY, {"limits": [0.2]}),
+    ],
+)
+def test_a_preview_stores_nothing_and_is_what_applying_gives(tmp_path, options, choice):
+    project = make_project(tmp_path / "p", **options)
+    ask = owner_of(project if options is AUDIT_ONLY else labelled(project, 50))
+    before = ask("findings")
+    preview = ask("preview", choice)
+    assert ask("findings") == before
+    ask("choice", choice)
+    after = ask("findings")
+    assert preview == {"audit": after["audit"], "selection": after["selection"]}
+    assert after["controls"]["choice"] == {"rate": None, "of": None, "costs": None} | choice
+    if choice["limits"]:
+        assert "target changed" in after["audit"]["words"]["label"]
+        assert after["audit"]["words"]["tone"] != "good"
+    predicted = TABLE["area"].to_numpy() if options is AUDIT_ONLY else project.model().predict(TABLE)
+    assert len(after["selection"]) == 2
+    for found in after["selection"]:
+        own = predicted[(TABLE["group"] == found["group"]).to_numpy()]
+        if project.task.regression:
+            assert found["mean"] == pytest.approx(own.mean())
+        else:
+            assert found["given"] == [(own == name).sum() for name in project.task.classes]
+
+
+def test_a_bad_choice_is_refused_and_an_unchanged_one_is_not_recorded(tmp_path):
+    project = labelled(make_project(tmp_path / "p"), 30)
+    ask, before = owner_of(project), project.revision
+    for bad in ({"limits": []}, {"limits": [2]}, {"rate": 1}, {"rate": 0.2, "of": "maybe"}, {"rate": 0.2, "costs": {}}):
+        for route in ("preview", "choice"):
+            ask(route, {"limits": [0.1]} | bad, 400)
+    ask("choice", {"limits": [0.1]})
+    assert project.revision == before
+
+
+def test_a_model_that_refuses_nearly_everyone_is_not_green(tmp_path):
+    ask = owner_of(labelled(make_project(tmp_path / "p", decision=fp.Costs({"no": 500})), 60))
+    found = ask("findings")
+    assert sum(group["given"][1] for group in found["selection"]) <= 8
+    assert (found["audit"]["verdict"], found["audit"]["words"]["tone"], kinds(found)) == ("met", "unsure", ["choose"])
+
+
+def test_a_wild_number_is_corrected_under_the_owners_name_and_undone(tmp_path):
+    project = labelled(make_project(tmp_path / "p", regression=True), 40)
+    row, ask = next(iter(project.labels)), owner_of(project)
+    project.tell([row], [1e9], who="Ann")
+    first = ask("review", {})["rows"][0]
+    assert (first["row_id"], first["reason"], first["expected"]) == (project.ids.of(row), "wild", None)
+    act = {"row_id": first["row_id"], "name": "Olga"}
+    ask("settle", act | {"label": "1200-"}, 400)
+    [ruling] = ask("settle", act | {"label": "1.200", "decimal_mark": ",", "group_mark": "."})["rulings"]
+    assert (ruling["name"], ruling["label"], project.labels[row]) == ("Olga", 1200, 1200)
+    assert make_desk(project).undo("Olga")["undone"] is None
+    assert ask("settle", act | {"label": None})["rulings"][0]["label"] is None
+    assert ask("unsettle", act)["rulings"][0]["label"] == 1200
+    assert (ask("unsettle", act)["rulings"], project.labels[row]) == ([], 1e9)
