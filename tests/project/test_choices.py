@@ -201,6 +201,6 @@ def test_a_project_keeps_the_notation_of_its_file():
 def test_the_owner_sees_a_verdict_for_each_target():
     project = make(sensitive=["group", "area"], **CHOICES)
     label(project, 80)
-    words = findings(project)["words"]
-    assert [each["title"] for each in words["verdicts"]] == ["Parity gap by group", "Equal-opportunity gap by area"]
-    assert words["decisive"] in words["verdicts"]
+    words = findings(project)["audit"]["words"]
+    assert [each["title"] for each in words["targets"]] == ["Parity gap by group", "Equal-opportunity gap by area"]
+    assert [each["label"] for each in words["targets"]] == [each.verdict for each in project.audit().verdicts]

@@ -92,7 +92,7 @@ def test_an_open_verdict_says_whether_labels_rows_or_neither_would_help(finished
     decisive = Interval(0.09, 0.02, 0.02 + width)
     found = replace(summary.audit.verdicts[0], verdict="cannot tell", needs_labels=needs_labels, decisive=decisive)
     summary.audit = replace(summary.audit, verdict="cannot tell", verdicts=(found,))
-    [step] = advice.from_findings(summary, overlap=0)
+    [step] = advice.from_findings(summary, overlap=0, wild=0)
     assert step["kind"] == kind
     assert words in step["detail"]
 
@@ -166,6 +166,8 @@ def test_a_wild_number_is_corrected_under_the_owners_name_and_undone(tmp_path):
     project = labelled(make_project(tmp_path / "p", regression=True), 40)
     row, ask = next(iter(project.labels)), owner_of(project)
     project.tell([row], [1e9], who="Ann")
+    assert kinds(ask("findings")) == ["review"]
+    assert not any(entry.kind == "doubted" for entry in project.entries())
     first = ask("review", {})["rows"][0]
     assert (first["row_id"], first["reason"], first["expected"]) == (project.ids.of(row), "wild", None)
     act = {"row_id": first["row_id"], "name": "Olga"}

@@ -33,13 +33,17 @@ def from_counts(summary: Summary, in_sheets: int) -> list[Step]:
     return steps
 
 
-def from_findings(summary: Summary, overlap: float) -> list[Step]:
-    """Who to look into and, once the labelling is over, what the verdict calls for."""
+def from_findings(summary: Summary, overlap: float, wild: int) -> list[Step]:
+    """Whose answers and how many ``wild`` numbers to look into and, once the labelling is over, what the verdict calls for."""
     steps = [
         _step("flag", f"Talk to {name}, or discard their answers", f"{name} {', and '.join(quality.reasons)}.")
         for name, quality in summary.labeller_quality.items()
         if quality.flagged and not quality.discarded
     ]
+    if wild:
+        steps.append(
+            _step("review", f"Check {count(wild, 'number')} far from all others", "A typing slip may be the cause.")
+        )
     is_over = not summary.pending and not (summary.remaining and _free_rows(summary))
     # The verdict may change once the labels are mended.
     return steps + list(_at_the_end(summary, overlap) if is_over and not steps and not summary.disputed else ())
@@ -75,13 +79,13 @@ def _what_would_tell(found: TargetVerdict, audit: "Audit", summary: Summary, ove
         return _step("choose", neither, "No sample can show that this limit is met.")
     if not found.needs_labels:
         rows = f"More labels will not help. It takes a pool of {_rounded_up(times * summary.pool_rows):,} rows or more."
-        return _step("rows", f"More unlabelled rows would settle the {found.title}", rows)
+        return _step("rows", f"More unlabelled rows could settle the {found.title}", rows)
     budget = _rounded_up(summary.spent + (times - 1) * max(summary.spent, audit.labels))
     if budget > summary.spent + _free_rows(summary) * (1 + overlap):
         needs = f"It takes {budget:,} labels or more, and the pool has only {count(summary.pool_rows, 'row')}."
         return _step("rows", f"This pool is too small to settle the {found.title}", needs)
     needs = f"It takes a budget of {budget:,} or more."
-    return _step("budget", f"More labels would settle the {found.title}", needs) | {"budget": budget}
+    return _step("budget", f"More labels could settle the {found.title}", needs) | {"budget": budget}
 
 
 def _free_rows(summary: Summary) -> int:

@@ -8,6 +8,7 @@ from fairpick.audit.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.project.event_store import is_from_page, login
 from fairpick.project.project import Project
+from fairpick.project.review import to_review
 from fairpick.serving import advice
 from fairpick.serving.what_if import controls, selection
 
@@ -37,13 +38,15 @@ def findings(project: Project) -> dict[str, Any]:
     if summary.audit is not None and flagged:
         concern = f"These figures rest on the answers of a flagged labeller: {', '.join(flagged)}."
         summary.audit = replace(summary.audit, concerns=(*summary.audit.concerns, concern))
+    # Without a model, a review records nothing.
+    wild = sum(row.reason == "wild" for row in to_review(project._store, None, 0))
     plain, audit = summary.to_dict(), summary.audit
     found = {
         **{name: plain[name] for name in ("labelled", "model", "problem", "audit", "labeller_quality")},
         "revision": revision,
         "outlook": str(summary.outlook or ""),
         "controls": controls(project),
-        "steps": advice.from_findings(summary, project.overlap),
+        "steps": advice.from_findings(summary, project.overlap, wild),
     }
     if audit is None:
         return {**found, "words": None, "selection": None}

@@ -32,8 +32,8 @@ const isStale = () => Boolean(findings) && findings.revision < progress.revision
 const labels = (n) => `${count(n)} label${n === 1 ? "" : "s"}`;
 
 function drawSteps() {
-  // A flag outlasts a few more answers. What the verdict calls for does not.
-  const holds = ({ kind }) => kind === "flag" || !isStale();
+  // A flag or a wild number outlasts a few more answers. What the verdict calls for does not.
+  const holds = ({ kind }) => FIRST_STEPS.includes(kind) || !isStale();
   const rank = ({ kind }) => (FIRST_STEPS.includes(kind) ? FIRST_STEPS.indexOf(kind) : FIRST_STEPS.length);
   const steps = [...progress.steps, ...(findings?.steps.filter(holds) ?? [])].sort((a, b) => rank(a) - rank(b));
   if (!steps.length) steps.push({ title: failure ? "The model could not be fitted" : "Fitting the model…", detail: failure });
