@@ -34,7 +34,7 @@ def from_counts(summary: Summary, in_sheets: int) -> list[Step]:
 
 
 def from_findings(summary: Summary, overlap: float, wild: int) -> list[Step]:
-    """Whose answers and how many ``wild`` numbers to look into and, once the labelling is over, what the verdict calls for."""
+    """Flagged people and ``wild`` numbers to look into; once the labelling is over, what the verdict calls for."""
     steps = [
         _step("flag", f"Talk to {name}, or discard their answers", f"{name} {', and '.join(quality.reasons)}.")
         for name, quality in summary.labeller_quality.items()
