@@ -49,6 +49,7 @@ nav:
       - metric-fairness.md
       - audit.md
       - Alternatives: alternatives.md
+      - monitoring.md
   - Picking rows:
       - strategies.md
       - paper-strategies.md

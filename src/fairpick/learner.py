@@ -26,6 +26,7 @@ from fairpick.models.fitted import Fitted
 from fairpick.models.knowledge import ColumnName, checked_directions, proxy_labels, refuse_directions_for
 from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.training import TrainingSet
+from fairpick.monitoring.reference import summarise
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
 from fairpick.strategies.draws import draw_weights
@@ -292,7 +293,8 @@ class ActiveLearner(Campaign):
         account = qualified(account, uneven_skipping(training, self._history))
         grouping = self.pool.grouping if getattr(enforced.predictor, "reads_groups", False) else None
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
-        return Fitted(self.task, self.pool.encoder, enforced.predictor, account, grouping, conformal)
+        fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, account, grouping, conformal)
+        return dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
 
     def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""

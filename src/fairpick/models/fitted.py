@@ -19,6 +19,7 @@ from fairpick.serialization import storable
 
 if TYPE_CHECKING:
     from fairpick.models.conformal import Conformal
+    from fairpick.models.reference import Reference
 
 _CHUNK_ROWS = 50_000
 
@@ -70,6 +71,7 @@ class Fitted:
     account: ModelSummary
     grouping: Grouping | None = None
     conformal: "Conformal | None" = None
+    reference: "Reference | None" = None
 
     @property
     def numeric(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,8 +14,9 @@ from fairpick import formatting
 from fairpick._validation import check_int
 from fairpick.data.block import Block
 from fairpick.data.encoding.screening import Screening
-from fairpick.data.frames import aligned, index_of
-from fairpick.data.names import matching_columns
+from fairpick.data.frames import aligned, as_column, index_of
+from fairpick.data.names import make_room, matching_columns
+from fairpick.data.options import as_list
 from fairpick.data.outputs import claim
 from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import is_streamed, stream
@@ -27,7 +28,11 @@ from fairpick.models.persistence.scorecard_file import scorecard_output, write_s
 from fairpick.models.points_table import points_table
 from fairpick.models.scored import Groups
 
+if TYPE_CHECKING:
+    from fairpick.monitoring.result import Monitoring
+
 T = TypeVar("T")
+_MONITORED_ROWS = 200_000  # at a time
 
 
 class Model(BaseEstimator):
@@ -98,17 +103,47 @@ class Model(BaseEstimator):
             lines.with_columns(pl.col("row") + start) for start, (_, lines) in zip(starts, parts, strict=True)
         )
 
+    def monitor(
+        self, X: Any, labels: Any = None, *, sensitive: Any = None, ignore: Collection[str] = ()
+    ) -> "Monitoring":
+        """Drift by column and in the score, rates by group, and the verdict on each target, on new rows.
+
+        Parameters
+        ----------
+        X : frame, 2-D array, sparse matrix, LazyFrame or path
+            As in :meth:`predict`. Groups are compared if it has the sensitive columns.
+        labels : column, or one value a row
+            True labels, missing where unknown. They add the errors, and the verdict on a target that needs them.
+        sensitive : one value a row, optional
+            If the values are not a column of ``X``.
+        ignore : collection of str
+            Columns whose drift is expected, such as a date.
+        """
+        from fairpick.monitoring.reference import reference_of
+        from fairpick.monitoring.result import monitor
+        from fairpick.monitoring.scan import typed_columns
+
+        fitted, ignore = self.fitted, [str(name) for name in as_list(ignore)]
+        label = labels if isinstance(labels, str) else None
+        if is_streamed(X):
+            if sensitive is not None or labels is not label:
+                raise FairpickError("With a file or a LazyFrame, labels and sensitive values must be its columns.")
+            return monitor(fitted, map(fitted.encoder.frame, stream(X, typed_columns(fitted, label))), label, ignore)
+        frame = fitted.encoder.frame(X)
+        if sensitive is not None and (names := [each.columns[0] for each in reference_of(fitted).sensitive]):
+            frame = _with_values(frame, names, sensitive, X)
+        if labels is not label:
+            label = make_room([*frame.columns, "labels"], ["labels"])["labels"]
+            values = as_column(aligned(labels, index_of(X), "labels", partial=True), label)
+            if len(values) != frame.height:
+                raise FairpickError(f"labels has {len(values):,} values for {frame.height:,} rows. Give one a row.")
+            frame = frame.with_columns(values.alias(label))
+        return monitor(fitted, frame.iter_slices(_MONITORED_ROWS), label, ignore)
+
     def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:
         grouping = self.fitted.grouping
         if grouping is not None and sensitive is not None:
-            values = sensitive_values(aligned(sensitive, index_of(X), "sensitive"))
-            if values.shape != (frame.height, len(grouping.columns)):
-                raise FairpickError(
-                    f"sensitive must give {', '.join(grouping.columns)} for each of {frame.height:,} rows."
-                )
-            if set(values.columns) != set(grouping.columns):
-                values.columns = list(grouping.columns)
-            frame = frame.with_columns(values)
+            frame = _with_values(frame, list(grouping.columns), sensitive, X)
         elif grouping is not None and not all(matching_columns(frame.columns, name) for name in grouping.columns):
             raise FairpickError(
                 f"This model reads {' and '.join(map(repr, grouping.columns))}, which the rows lack. "
@@ -169,6 +204,16 @@ class Model(BaseEstimator):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+
+def _with_values(frame: pl.DataFrame, names: list[str], sensitive: Any, X: Any) -> pl.DataFrame:
+    """``frame`` with the ``sensitive`` values, which a user gave beside ``X``, as these columns."""
+    values = sensitive_values(aligned(sensitive, index_of(X), "sensitive"))
+    if values.shape != (frame.height, len(names)):
+        raise FairpickError(f"sensitive must give {', '.join(names)} for each of {frame.height:,} rows.")
+    if set(values.columns) != set(names):
+        values.columns = names
+    return frame.with_columns(values)
 
 
 class Classifier(ClassifierMixin, Model):

@@ -113,7 +113,7 @@ def _write_predictions(
     def scored() -> Iterator[pl.DataFrame]:
         done = 0
         for chunk in chain([first], chunks):
-            with _naming(source):
+            with naming(source):
                 added = results(chunk.values, screening.encode(chunk.values))
             if with_comma:
                 figures = pl.selectors.float() - pl.selectors.by_name([PREDICTION] if fitted.task.classes else [])
@@ -123,7 +123,7 @@ def _write_predictions(
             done += rows.height
             if progress is not None:
                 progress(done, None)
-        with _naming(source):
+        with naming(source):
             screening.finish(force)
 
     return write_table(scored(), out, answers=PREDICTION, separator=separator)
@@ -137,7 +137,7 @@ def _has_decimal_points(chunk: Chunk) -> bool:
 
 
 @contextlib.contextmanager
-def _naming(source: str | os.PathLike[str]) -> Iterator[None]:
+def naming(source: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
     except FairpickError as error:

@@ -1,7 +1,7 @@
 """What a column of the pool looked like, in figures too coarse to be any one person's."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -38,6 +38,10 @@ class Profile:
     ladder : tuple of float
         Three rounded quantiles of the logarithm of those absolute values.
     is_date : bool
+    shares_below : tuple of float
+        The share of values under each cut, which differs from ``shares`` where many lie on it. Older files have none.
+    size : int
+        About how many people it rests on; 0 if that is not stored.
     """
 
     blank: float
@@ -46,6 +50,8 @@ class Profile:
     sizes: tuple[float, ...] = ()
     ladder: tuple[float, ...] = ()
     is_date: bool = False
+    shares_below: tuple[float, ...] = ()
+    size: int = 0
 
     @classmethod
     def of(cls, values: Floats, is_date: bool = False) -> "Profile":
@@ -58,11 +64,15 @@ class Profile:
         quantiles = np.quantile(known, np.linspace(0.05, 0.95, 10), method="lower").clip(inner[0], inner[-1]).tolist()
         span = quantiles[-1] - quantiles[0]
         cuts = sorted({_rounded(value, min(abs(value), span or math.inf)) for value in quantiles})
-        shares = (np.searchsorted(known, cuts, "right") / len(known)).round(2).tolist()
+        below, shares = (
+            tuple((positions / len(known)).round(2).tolist())
+            for positions in (known.searchsorted(cuts, "left"), known.searchsorted(cuts, "right"))
+        )
+        profile = cls(blank, tuple(cuts), shares, is_date=is_date, shares_below=below, size=coarse_size(len(values)))
         if is_date or len(logs := _logs(known)) < _FEWEST_VALUES:
-            return cls(blank, tuple(cuts), tuple(shares), is_date=is_date)
+            return profile
         sizes = _sizes(logs, are_whole=bool((known == known.round()).all()))
-        return cls(blank, tuple(cuts), tuple(shares), sizes, tuple(ladder_of(known).round(1).tolist()))
+        return replace(profile, sizes=sizes, ladder=tuple(ladder_of(known).round(1).tolist()))
 
     def is_rescaled(self, values: Floats) -> bool:
         """Whether ``values`` are spread as the pool's, in another unit. A subgroup in a long tail is not."""
@@ -80,6 +90,11 @@ class Profile:
     def distance(self, ordered: Floats) -> float:
         """The Kolmogorov-Smirnov distance of sorted values from the pool's, taken at the cuts."""
         return float(np.abs(np.searchsorted(ordered, self.cuts, "right") / len(ordered) - self.shares).max())
+
+
+def coarse_size(people: int) -> int:
+    """Rounded down to two digits, so that shares do not give exact counts away."""
+    return people - people % 10 ** max(len(str(people)) - 2, 0)
 
 
 def ladder_of(values: Floats) -> Floats:

@@ -1,0 +1,108 @@
+"""Summarising a pool for the model file."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.clusters import rows_of_same_people
+from fairpick.data.encoding.anonymity import few
+from fairpick.data.encoding.encoder import SENSITIVE
+from fairpick.data.encoding.profiles import Floats, Profile, coarse_size
+from fairpick.data.groups import Grouping
+from fairpick.data.people import first_rows
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.schema import sample_rows
+from fairpick.models.fitted import Fitted
+from fairpick.models.reference import Reference, StoredTarget
+from fairpick.models.scored import Scored
+from fairpick.models.training import TrainingSet
+from fairpick.monitoring import features
+from fairpick.targets.base import FairnessTarget, targets_of
+from fairpick.targets.metric_fairness import pair_rule
+
+_PEOPLE = 5000  # each is scored whenever a model is made
+
+
+def summarise(fitted: Fitted, training: TrainingSet, target: FairnessTarget | None) -> Reference:
+    """The reference of a model that was made from ``training``."""
+    pool, predictor = training.pool, fitted.predictor
+    rows, of_columns = training.cached(("reference", len(pool)), lambda: _of_columns(pool))
+    block, groups = pool.take(rows), None if fitted.grouping is None else pool.groups[rows]
+    score: Profile | tuple[float, ...]
+    if (chances := features.probabilities(fitted, block, groups)) is not None:
+        score = _profile(features.score_of(fitted, chances))
+    elif fitted.task.regression:
+        score = _profile(fitted.predict(block, groups))
+    else:
+        score = _shares(fitted.predict(block, groups)[:, None] == np.arange(len(fitted.task.classes)))
+    is_smooth = isinstance(predictor, Scored) and predictor.base is None
+    trained = 0 if is_smooth else np.isin(rows, rows_of_same_people(pool, training.rows)).mean()
+    return replace(
+        of_columns,
+        score=score,
+        trained_share=math.ceil(100 * trained) / 100,
+        targets=tuple(_stored(single, training) for single in targets_of(target)),
+        decision=training.decision,
+    )
+
+
+def reference_of(fitted: Fitted) -> Reference:
+    """The model's reference, or what stands for it in an older file, whose pool had at least its labels."""
+    if fitted.reference is not None:
+        return fitted.reference
+    measured = [name for name, reason in fitted.encoder.unused.items() if reason == SENSITIVE]
+    whole = fitted.grouping or Grouping(tuple(measured), (), {})
+    return Reference(max(fitted.account.labels, 1), sensitive=tuple(_alone(whole, name, []) for name in whole.columns))
+
+
+def _of_columns(pool: Pool) -> tuple[Rows, Reference]:
+    rows = pool.sample(_PEOPLE)
+    if pool.people is not None:
+        rows = (firsts := first_rows(pool.people))[sample_rows(len(firsts), _PEOPLE)]
+    encoder, block = pool.encoder, pool.take(rows)
+    shares = {text.name: _shares(used) for text, used in features.common_words(encoder, block)}
+    for category, codes in features.categories(encoder, block):
+        levels = codes[:, None] == np.arange(len(category.levels))
+        shares[category.name] = _shares(np.column_stack([levels, category.is_unknown(codes)]))
+    sensitive = list(_sensitive(pool, rows))
+    shares = {grouping.columns[0]: own for grouping, own in sensitive if grouping.columns[0] not in shares} | shares
+    projections = {name: tuple(map(_profile, values.T)) for name, values in features.projections(encoder, block)}
+    return rows, Reference(coarse_size(len(rows)), shares, projections, tuple(grouping for grouping, _ in sensitive))
+
+
+def _sensitive(pool: Pool, rows: Rows) -> Iterator[tuple[Grouping, tuple[float, ...]]]:
+    """Each sensitive column's common values, with their shares among the rows that have a group."""
+    if pool.grouping is None:
+        return
+    sizes = np.bincount(pool.groups[rows] + 1, minlength=pool.n_groups + 1)[1:]
+    for name, values in pool.grouping.by_column().items():
+        holders = {value: int(sizes[list(members)].sum()) for value, members in values.items()}
+        common = {value: count for value, count in holders.items() if count >= few(len(rows))}
+        shares = tuple(round(count / int(sizes.sum()), 2) for count in common.values())
+        yield _alone(pool.grouping, name, list(common)), shares
+
+
+def _alone(whole: Grouping, name: str, values: list[str]) -> Grouping:
+    bands = {column: cuts for column, cuts in whole.bands.items() if column == name}
+    return Grouping((name,), tuple((value,) for value in values), bands)
+
+
+def _stored(target: FairnessTarget, training: TrainingSet) -> StoredTarget:
+    limits = tuple((bound.metric, float(bound.limit), bound.is_floor, tuple(bound.over)) for bound in target.bounds())
+    if (rule := pair_rule(target)) is None:
+        return StoredTarget(target.describe(), limits, bool(target.needs_labels))
+    rule = rule.resolved(training)
+    stretch: Any = None if callable(rule.distance) else rule.ruler(training.pool).stretch
+    return StoredTarget(rule.describe(), limits, False, rule.radius, rule.tolerance, stretch)
+
+
+def _shares(hits: NDArray[np.bool_]) -> tuple[float, ...]:
+    return tuple(hits.mean(axis=0).round(2).tolist())
+
+
+def _profile(values: Floats) -> Profile:
+    return replace(Profile.of(values), sizes=(), ladder=())

@@ -1,0 +1,171 @@
+"""One pass over new rows, which keeps uniform samples of them in bounded memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fairpick.audit.pairs import PAIR_ROWS
+from fairpick.data.block import Block
+from fairpick.data.cells import as_keys, as_text
+from fairpick.data.encoding.encoder import column_of
+from fairpick.data.encoding.screening import Screening
+from fairpick.data.names import find_column, matching_columns
+from fairpick.data.people import find_people
+from fairpick.data.schema import PERSON, encoder_rows
+from fairpick.models.fitted import Fitted
+from fairpick.monitoring import features
+from fairpick.monitoring.reference import reference_of
+
+_DECISIONS, _LABELS, _PEOPLE = 1_000_000, 50_000, 20_000
+_DRAW = "draw"
+
+# Kept columns are named by kind, since the user's own names could be anything.
+NUMBER, BLANK, CODE, WORDS, VECTOR, GROUP = "number: ", "blank: ", "code: ", "words: ", "vector: ", "group: "
+
+
+class Reservoir:
+    """Bottom-k sampling: the rows with the least draws stay, and of rows with one draw the first."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._parts = size, list[pl.DataFrame]()
+
+    def add(self, rows: pl.DataFrame) -> None:
+        self._parts.append(rows)
+        if sum(map(len, self._parts)) > 2 * self._size:
+            self._parts = [self.rows()]
+
+    def rows(self) -> pl.DataFrame:
+        """In the order in which they came."""
+        rows = pl.concat(self._parts, how="vertical_relaxed").filter(pl.col(_DRAW).is_first_distinct())
+        if rows.height <= self._size:
+            return rows
+        return rows.filter(pl.col(_DRAW) <= np.partition(rows[_DRAW].to_numpy(), self._size - 1)[self._size - 1])
+
+
+class _Screening(Screening):
+    """What ``predict`` would refuse or remark on, as findings."""
+
+    def refusals(self) -> Iterator[tuple[str, str]]:
+        """Each fault, beside the column that it is of."""
+        numbers = self._encoder.numbers(self._sample)
+        known = {name: np.sort(values[np.isfinite(values)]) for name, values in numbers.items()}
+        for name, values in known.items():
+            yield from ((name, fault) for fault, is_sure in self._out_of_scale({name: values}) if is_sure)
+
+    def new_categories(self) -> Iterator[str]:
+        return self._unknown_values()
+
+
+def typed_columns(fitted: Fitted, label: str | None) -> dict[str, str]:
+    """``Fitted.numeric``, with the other numbers that monitoring reads."""
+    bands = [name for grouping in reference_of(fitted).sensitive for name in grouping.bands]
+    return dict.fromkeys([*bands, *([label] if label and fitted.task.regression else [])], "") | fitted.numeric
+
+
+class Scan:
+    """Scores the parts of one table as ``predict`` does.
+
+    Attributes
+    ----------
+    sensitive, lacking : list of str
+        The pool's sensitive columns that the rows have, and the others.
+    is_scored : bool
+        False if the model reads a sensitive column that they lack.
+    people : Reservoir
+        Each person's first row, as the pool's profiles took it: what drift is tested on.
+    decisions, reserve, labelled, pairs : Reservoir
+        Rows for the rates; for the labels to stand for; with labels; and with raw cells for a target on pairs.
+    """
+
+    def __init__(self, fitted: Fitted) -> None:
+        self.fitted, self.reference, self.screening = fitted, reference_of(fitted), _Screening(fitted.encoder)
+        self.rows = self.labels = 0
+        self.sensitive: list[str] = []
+        self.lacking: list[str] = []
+        self.is_scored = True
+        self.people, self.decisions, self.pairs = Reservoir(_PEOPLE), Reservoir(_DECISIONS), Reservoir(PAIR_ROWS)
+        self.reserve, self.labelled = Reservoir(_LABELS), Reservoir(_LABELS)
+        self._person: str | None = None
+        self._has_copies = False
+
+    def add(self, frame: pl.DataFrame, labels: pl.Series | None) -> None:
+        """Take in the next part, with its column of labels if it has one."""
+        if frame.is_empty():
+            return
+        fitted, names = self.fitted, [grouping.columns[0] for grouping in self.reference.sensitive]
+        self.sensitive = [name for name in names if matching_columns(frame.columns, name)]
+        self.lacking = [name for name in names if name not in self.sensitive]
+        read = [name for name in self.lacking if name in fitted.encoder.columns and name not in fitted.encoder.unused]
+        self.is_scored = not read and not (self.lacking and fitted.grouping)
+        frame = frame.with_columns(pl.lit(None, pl.String).alias(name) for name in read)  # so that the rest encodes
+        block = self.screening.encode(frame)
+        groups = [column_of(frame, name).alias(GROUP + name) for name in self.sensitive]
+        draws = pl.int_range(self.rows, self.rows + frame.height, eager=True).hash().alias(_DRAW)
+        people = self._people(frame, groups, draws).alias("person")
+        measured = pl.DataFrame([people.alias(_DRAW), *groups, *self._measures(frame, block)])
+        self.rows += frame.height
+        if not self.is_scored:
+            self.people.add(measured)
+            return
+
+        codes = fitted.groups(frame)
+        predicted, chances = fitted.predict(block, codes), features.probabilities(fitted, block, codes)
+        score = predicted if chances is None else features.score_of(fitted, chances)
+        self.people.add(measured.with_columns(score=score))
+        decided = pl.DataFrame([draws, people, pl.Series("predicted", predicted), *groups])
+        self.decisions.add(decided)
+        if any(target.stretch is not None for target in self.reference.targets):
+            self.pairs.add(decided.with_columns(frame.to_struct("cells")))
+        if labels is not None:
+            decided = decided if chances is None else decided.with_columns(pl.Series("chances", chances))
+            self.reserve.add(decided)
+            self._add_labels(decided, labels)
+
+    def _add_labels(self, decided: pl.DataFrame, labels: pl.Series) -> None:
+        task = self.fitted.task
+        if task.regression:
+            is_given = as_text(labels).is_not_null()
+        else:
+            cells = labels.cast(pl.String)
+            blanks = cells.gather([row for row in labels.arg_unique() if task.is_blank(labels[row])])
+            is_given = cells.is_not_null() & ~cells.is_in(blanks.implode())
+        if is_given.any():
+            read = task.read(labels.filter(is_given), lambda _: f"A label in column {labels.name!r}")
+            self.labelled.add(decided.filter(is_given).with_columns(label=read))
+            self.labels += len(read)
+
+    def _measures(self, frame: pl.DataFrame, block: Block) -> Iterator[pl.Series]:
+        encoder = self.fitted.encoder
+        numbers = encoder.numbers(frame) or {
+            e.name: e.read(column_of(frame, e.name)) for e in encoder.encodings if hasattr(e, "read")
+        }
+        categories = list(features.categories(encoder, block))
+        measures: dict[str, Any] = {NUMBER + name: values for name, values in numbers.items()}
+        for name in {*encoder.profiles, *(category.name for category, _ in categories)} - numbers.keys():
+            measures[BLANK + name] = as_text(column_of(frame, name)).is_null()
+        measures |= {CODE + category.name: codes for category, codes in categories}
+        measures |= {WORDS + text.name: used.astype(np.uint8) for text, used in features.common_words(encoder, block)}
+        measures |= {VECTOR + name: values for name, values in features.projections(encoder, block)}
+        return (pl.Series(name, measures[name]) for name in sorted(measures))
+
+    def _people(self, frame: pl.DataFrame, groups: list[pl.Series], draws: pl.Series) -> pl.Series:
+        """A hash for each row's person: by the pool's column, or else as a pool's people are found."""
+        if not self.rows:
+            named = (name for name, reason in self.fitted.encoder.unused.items() if reason == PERSON)
+            self._person = next(
+                (find_column(frame.columns, n) for n in named if matching_columns(frame.columns, n)), None
+            )
+        if self._person is None and (self._has_copies or not self.rows):
+            keys = pl.DataFrame([as_keys(group) for group in groups] or [draws * 0]).hash_rows()
+            codes = keys.rank("dense").to_numpy().astype(np.int16)
+            found = find_people(frame[encoder_rows(*frame.shape)], lambda names: [frame[names]], codes, {})
+            if found is not None and found[1] is None:
+                self._has_copies = True
+                return draws.gather(found[0])
+            self._person = found[1] if found and not self.rows else None
+        if self._person is None:
+            return draws
+        ids = as_keys(frame[self._person])
+        return draws.zip_with(ids == "", ids.hash())

@@ -1,0 +1,53 @@
+"""Monitoring a file of new rows, a chunk at a time."""
+
+import os
+from collections.abc import Callable, Collection
+from itertools import chain
+from pathlib import Path
+
+from fairpick.data.io.atomic import write_text
+from fairpick.data.outputs import Output, claim, json_of
+from fairpick.data.reading import scan_table
+from fairpick.errors import FairpickError
+from fairpick.models.fitted import Fitted
+from fairpick.monitoring.result import FORMAT, Monitoring, monitor
+from fairpick.monitoring.scan import typed_columns
+from fairpick.workflows.output import page_title
+from fairpick.workflows.predict import naming
+
+_TITLE = "Monitoring"
+
+
+def monitor_file(
+    fitted: Fitted,
+    source: str | os.PathLike[str],
+    out: Path | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+    *,
+    label: str | None = None,
+    ignore: Collection[str] = (),
+    encoding: str | None = None,
+    inputs: Collection[Path] = (),
+    force: bool = False,
+) -> Monitoring:
+    """Monitor the rows of ``source``, and write the page or the JSON to ``out``, never over one of ``inputs``."""
+    with claim(*([] if out is None else [_output(out)]), inputs=[source, *inputs], force=force):
+        chunks = scan_table(source, typed=typed_columns(fitted, label), encoding=encoding)
+        first = next(chunks)  # the reader's own errors name the file already
+        with naming(source):
+            found = monitor(fitted, (chunk.values for chunk in chain([first], chunks)), label, ignore, progress)
+        if out is not None and out.suffix.lower() == ".json":
+            write_text(out, found.to_json() + "\n")
+        elif out is not None:
+            from fairpick.report.monitoring import monitoring_page
+
+            write_text(out, monitoring_page(found, _TITLE, Path(source).name))
+    return found
+
+
+def _output(out: Path) -> Output:
+    if out.suffix.lower() == ".json":
+        return Output(out, "a monitoring report", json_of(FORMAT))
+    if out.suffix.lower() in (".html", ".htm"):
+        return Output(out, "a monitoring report", lambda path: page_title(path) == _TITLE)
+    raise FairpickError(f"Cannot write {out}: name a .html or a .json file.")
