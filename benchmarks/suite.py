@@ -167,7 +167,7 @@ def metric_fair_targets(options):
 
 def main():
     cache = Path(tempfile.gettempdir(), "fairpick-peers")
-    options = arguments(__doc__, needs_data=True, splits=20, seed=201, jobs=-1, cache=cache)
+    options = arguments(__doc__, needs_data=True, splits=20, seed=300, jobs=-1, cache=cache)
     warnings.simplefilter("ignore")
     paths = sorted((options.data_dir / "suite").glob("*.csv.gz"))
     tables = {path.name.removesuffix(".csv.gz"): pl.read_csv(path, infer_schema_length=None) for path in paths}

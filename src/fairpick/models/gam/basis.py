@@ -82,7 +82,8 @@ class Basis:
 
     def design(self, block: Block, compact: bool = False) -> Any:
         """Shape (rows, design columns): an array, or a CSR matrix if the block is wide, or sparse and ``compact``."""
-        splines, parts = self._splines(block), [np.ones((len(block), 1))]
+        splines = self._splines(block)
+        parts: list[Floats] = [np.ones((len(block), 1))]
         for is_spline, run in groupby(self._tabular, lambda term: isinstance(term, Spline)):
             if is_spline:
                 part, splines = np.hsplit(splines, [sum(term.values.shape[1] for term in run)])
