@@ -1,14 +1,17 @@
 import dataclasses
 import re
 
+import numpy as np
 import polars as pl
 import pytest
 from loans import ROLES, loans
 
 import fairpick as fp
 from fairpick.formatting import number, percent
+from fairpick.report import plots
 from fairpick.report.findings import Findings
 from fairpick.report.simulation import simulation_page
+from fairpick.simulation.results import Estimate
 
 QUICK = {"strategies": ["uncertainty", "random"], "budget": 30, "trials": 3, "n_jobs": 1}
 
@@ -88,6 +91,54 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
     assert re.search(r"<text[^>]*>&lt;script&gt;\$\\x\$ 收入</text>", page)
     assert not re.search(r'src=|href="(?!#)|url\((?!#)|@import', page)
     assert page.count("<svg") == 6
+
+
+def test_the_page_opens_with_the_recommended_strategy_on_a_picture_and_a_table_by_budget(simulation):
+    page = simulation_page(simulation)
+    top = page[page.index("<main>") : page.index('class="callout')]
+    assert re.search(r">uncertainty</text>\s*<text[^>]*>\(recommended\)<", top[: top.index("</svg>")])
+    for labels in simulation.checkpoints:
+        accuracy = simulation.results.filter(strategy="uncertainty", model="constrained", labels=labels)["accuracy"]
+        assert re.search(rf">{labels} labels</th>\s*<td[^>]*>{accuracy.mean():.1%}<", top)
+
+
+@pytest.mark.parametrize(
+    ("lead", "met", "name"), [(0.1, 1, "random"), (0.1, 0, "uncertainty"), (0.005, 1, "uncertainty")]
+)
+def test_another_strategy_is_recommended_only_if_clearly_better_and_as_fair(simulation, lead, met, name):
+    accuracy = by_strategy(0.7, 0.7 + lead, 0.6) + by_strategy(0.0, 0.01, 0.0) * (pl.col("trial") - 1)
+    results = simulation.results.with_columns(accuracy=accuracy, target_met=by_strategy(1, met, 1))
+    assert Findings(dataclasses.replace(simulation, results=results)).recommended == name
+
+
+def test_axes_end_on_ticks_that_hold_the_data_and_the_good_side_is_shaded():
+    def ticks(panel):
+        return [float(text.replace("−", "-")) for text in re.findall(r">(−?[\d.]+)%</text>", panel.svg)]
+
+    shares = [Estimate(0, 0, 0, 2), Estimate(0.8, 0.7, 0.83, 2)]
+    curve = plots.curve_panel("", [plots.Curve("red", [1, 2], shares)], percent="y", good_side=(-np.inf, 0.05))
+    dots = plots.scatter_panel("", [plots.Point("red", x, x) for x in shares], "", "", percent="x", good_side=(0, 0.05))
+    for panel in (curve, dots):
+        assert min(ticks(panel)) == 0 < 83 <= max(ticks(panel)) <= 100
+        assert "var(--good-wash)" in panel.svg
+
+
+def test_groups_left_out_are_counted_by_trial(simulation):
+    results = simulation.results.with_columns(small_groups=pl.col("trial") + 1.0)
+    text = words(dataclasses.replace(simulation, results=results, small_groups=tuple("cdefgh")))[1]
+    assert "Each trial left out 1 to 3 of the groups" in text
+    assert "in at least one trial: c, d" in text
+
+
+def test_regression_has_figures_by_group():
+    frame = loans().with_columns(amount=pl.col("amount") - 5000)
+    found = fp.simulate(
+        frame, target="amount", regression=True, sensitive="group", **QUICK | {"strategies": ["random"]}
+    )
+    a, b = (found.values(f"mean_prediction: {name}", "random") for name in "ab")
+    assert abs(a - b) == pytest.approx(found.values("mean_gap", "random"))
+    assert found.estimate("mean_prediction: a", "random").high < 0
+    assert f">{number(a.mean(), None)}<" in simulation_page(found)
 
 
 def test_numbers_for_people():

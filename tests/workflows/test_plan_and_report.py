@@ -119,7 +119,7 @@ def test_a_changed_target_and_changed_answers_are_disclosed(project, tmp_path):
     project.change(fairness=fp.DemographicParity(max_gap=0.3))
     report = fp.write_report(project, tmp_path / "r.json")
     assert any("target was changed" in line for line in report.limits)
-    assert any("skipped 1 audit row" in line for line in report.limits)
+    assert any("skipped or disagreed on 1 audit row" in line for line in report.limits)
     assert "1 audit row" in report.labels[-1]
 
 
@@ -144,7 +144,7 @@ def test_a_missed_four_fifths_rule_is_said_at_the_top(tmp_path):
     frame = people(2000)[0].with_columns(said=pl.when(pl.col("skill") > 1).then(pl.lit("yes")).otherwise(pl.lit("no")))
     settings = {"sensitive": "sex", "fairness": None, "budget": 10, "predictions": "said"}
     report = fp.write_report(fp.Project.create(tmp_path / "vendor", frame, **settings, **CLASSES), tmp_path / "r.html")
-    assert "The four-fifths rule is missed for f (sex)." in report.verdict
+    assert any(line.startswith("The four-fifths rule is missed for f (sex) at 0.") for line in report.verdict)
     assert "said" not in report.proxies["sex"].alone
 
 

@@ -14,6 +14,7 @@ from fairpick import formatting
 from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData, each_group
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, impact_ratios, share_of
+from fairpick.audit.ordering import natural_order
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.sampling import ENOUGH_HELD_OUT, Counts
 from fairpick.audit.verdict import (
@@ -42,6 +43,7 @@ from fairpick.targets.base import Bound, targets_of
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import partition
 
+WILD_LABELS = "Some labels lie far from all others, and may be mistyped."
 _WORST_FIRST = (MISSED, CANNOT_TELL, PARTLY_MET, MET)
 
 
@@ -170,7 +172,8 @@ class Audit(Mapping[str, Interval]):
     @property
     def group_tables(self) -> dict[str, dict[str, GroupFigures]]:
         """The groups of each sensitive column, and then their intersections, by heading."""
-        return {**self.columns, " × ".join(self.sensitive): self.groups} if self.groups else {}
+        tables = {**self.columns, " × ".join(self.sensitive): self.groups} if self.groups else {}
+        return {heading: natural_order(groups) for heading, groups in tables.items()}
 
     def title_of(self, name: str) -> str:
         """A figure's title. A gap says that it covers every group, if a verdict's figure does not."""
@@ -214,7 +217,10 @@ class Audit(Mapping[str, Interval]):
     def _tables(self) -> list[list[list[str]]]:
         """The overall figures, then the groups, a few at a time so that lines stay short."""
         overall = [[self.title_of(name), *figure.parts(name)] for name, figure in self.items()]
-        tables, groups = [[["On new rows", "Estimate", "95% interval"], *overall]], list(self.groups.items())
+        tables, groups = (
+            [[["On new rows", "Estimate", "95% interval"], *overall]],
+            list(natural_order(self.groups).items()),
+        )
         for start in range(0, len(groups), 3):
             names, some = zip(*groups[start : start + 3], strict=True)
             sizes = ["Rows / labels", *(f"{group.rows:,} / {group.labels:,}" for group in some)]
@@ -276,18 +282,28 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         is_whole, larger = len(everyone) == pool.n_groups, list(compress(everyone, is_held))
         of_all = figures[name] if is_whole else gaps[name]()
         held = of_all if is_held.all() else measures.gaps(larger)[name]() if len(larger) > 1 else UNKNOWN_SHARE
-        if evidence.is_pinned and len(larger) > 2 and bound in evidence.expected and not single.needs_labels:
+        is_posterior = evidence.is_pinned and len(larger) > 2 and bound in evidence.expected and not single.needs_labels
+        if is_posterior:
             held = Interval(np.clip(evidence.expected[bound], held.low, held.high), held.low, held.high)
         if is_held.all() and is_whole:
             figures[name] = held
         verdict, decisive = decide(bound, held, None) if is_held.all() else decide(bound, of_all, held)
         named = dict(zip(compared.names, everyone, strict=True))
         small = () if decisive is of_all else tuple(compress(named, ~is_held))
-        named = {group: members for group, members in named.items() if group not in small}
+        named = {group: members for group, members in natural_order(named).items() if group not in small}
         share = float(sum(sizes[list(members)].sum() for members in named.values()) / len(pool))
         apart = clearest_pair(measures, name, named) if verdict == MISSED else None
         return TargetVerdict(
-            described, verdict, bound, decisive, single.needs_labels, small, tuple(named), share, apart
+            described,
+            verdict,
+            bound,
+            decisive,
+            single.needs_labels,
+            small,
+            tuple(named),
+            share,
+            apart,
+            is_posterior and decisive is held,
         )
 
     verdicts = [verdict_on(single, bound) for single in targets_of(target) for bound in single.bounds()]
@@ -336,7 +352,7 @@ def _concerns(evidence: AuditData, achieved: Interval, blind: Interval) -> Itera
         if np.std(evidence.on_pool) <= (FLAT * blind.value if blind.known else 0):
             yield "The model is nearly a constant: its predictions hardly differ."
         if sample.size and is_outlier(sample.labels[sample.answered]).any():
-            yield "Some labels lie far from all others, and may be mistyped."
+            yield WILD_LABELS
     else:
         shares = np.bincount(evidence.on_pool, minlength=len(task.classes)) / len(evidence.on_pool)
         if shares.max() >= (1 if isinstance(rule, Rate) else NEARLY_CONSTANT):  # a low rate is the user's choice
@@ -389,7 +405,7 @@ def _notes(evidence: AuditData, groups: dict[str, GroupFigures]) -> list[str]:
             "rest on those alone."
         )
     if counts.skipped:
-        notes.append(f"Labellers skipped {count(counts.skipped, row)}. The intervals {either_way}.")
+        notes.append(f"Labellers skipped or disagreed on {count(counts.skipped, row)}. The intervals {either_way}.")
     if counts.passed_over:
         notes.append(
             f"Labellers left {count(counts.passed_over, row)} unanswered and went on to later ones. "

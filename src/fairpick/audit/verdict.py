@@ -71,6 +71,7 @@ class TargetVerdict:
     compared: tuple[str, ...] = ()
     compared_share: float = 1.0  # of the pool's rows
     apart: Apart | None = None
+    is_posterior: bool = False  # whether the estimate is a posterior mean, and not the groups' widest difference
 
     @property
     def title(self) -> str:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
 from fairpick.audit.data import HELD_OUT, LEFT_OUT
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, TargetVerdict
@@ -11,9 +11,6 @@ from fairpick.formatting import count, number, percent, rounded
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.partition import over_phrase
-
-if TYPE_CHECKING:
-    from fairpick.audit.result import Audit
 
 GOOD, UNSURE, BAD = "good", "unsure", "bad"
 TONES = {MET: GOOD, PARTLY_MET: UNSURE, MISSED: BAD, CANNOT_TELL: UNSURE, NO_TARGET: ""}
@@ -84,8 +81,8 @@ class Wording:
     targets: tuple[TargetWording, ...]
 
 
-def word(audit: "Audit") -> Wording:
-    """Word an audit's verdicts. A target that is met earns the good tone only if there is no caution."""
+def word(audit: Any) -> Wording:
+    """Word an :class:`Audit`'s verdicts. A target that is met earns the good tone only if there is no caution."""
     cautions = tuple(filter(None, [*audit.concerns, _change(audit), audit.uneven_skipping]))
     targets = tuple(_word_target(each, audit, bool(cautions)) for each in audit.verdicts)
     several, achievement = len(targets) > 1, _achievement(audit)
@@ -122,14 +119,16 @@ def _tone(verdict: str, has_cautions: bool) -> str:
     return UNSURE if has_cautions and verdict != MISSED else TONES[verdict]
 
 
-def _word_target(found: TargetVerdict, audit: "Audit", has_cautions: bool) -> TargetWording:
+def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> TargetWording:
     side, (value, interval) = _side(found.limit), _figure(found)
     reason = _REASONS.get(found.verdict, "The whole 95% interval is within the {}.").format(side)
     if not interval:
         reason = "There is too little evidence to measure it."
     if found.verdict == CANNOT_TELL:
-        labels = "labels" if audit.evidence == LEFT_OUT else "audit labels"
-        reason += f" More {labels if found.needs_labels else 'unlabelled rows'}, of new people, would narrow it down."
+        labels = f"{'Labels' if audit.evidence == LEFT_OUT else 'Audit labels'} for more people"
+        reason += f" {labels if found.needs_labels else 'More people in the pool, unlabelled,'} would narrow it down."
+    if found.is_posterior:
+        reason += " The estimate allows for the groups' noise, so it is not simply read off their figures."
     compared = apart = ""
     if found.compared:
         share = percent(found.compared_share, 0 if found.compared_share == 1 else 1)
@@ -189,7 +188,7 @@ def _figure(found: TargetVerdict) -> tuple[str, str]:
     return text(figure.value), f"{text(figure.low)} {high}"
 
 
-def _achievement(audit: "Audit") -> str:
+def _achievement(audit: Any) -> str:
     name, blind = audit.achievement
     text = f"{metric(name).title} {audit[name].format(name)}"
     if not audit[name].known:
@@ -198,7 +197,7 @@ def _achievement(audit: "Audit") -> str:
     return f"{text}, from {count(audit.labels, unit)}{how}; {audit.rival} would get {audit[blind].parts(blind)[0]}."
 
 
-def _change(audit: "Audit") -> str:
+def _change(audit: Any) -> str:
     def limits(bounds: tuple[Bound, ...]) -> str:
         each = (f"{metric(b.metric).in_text}{over_phrase(b.over)} {_side(b)} {_limit(b)}" for b in bounds)
         return " and ".join(each) or "no target"

@@ -6,18 +6,21 @@ import functools
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fairpick.audit.alternatives import shown as alternatives_as_text
 from fairpick.audit.clusters import people_of
 from fairpick.audit.data import AuditData
 from fairpick.audit.pairs import PAIR_ROWS, worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
-from fairpick.audit.result import Audit, judge
+from fairpick.audit.result import WILD_LABELS, Audit
 from fairpick.audit.traits import Trait, common_values, find_traits
+from fairpick.audit.verdict import judge
+from fairpick.audit.wording import listed
 from fairpick.campaign import Campaign
 from fairpick.data.cells import as_keys
 from fairpick.data.sensitive import protected_columns
@@ -27,15 +30,18 @@ from fairpick.learner import ActiveLearner
 from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text
 from fairpick.project.earlier_targets import with_earlier_targets
+from fairpick.project.flagged import with_flagged_labellers
 from fairpick.project.project import Project
+from fairpick.project.reliability import Reliability
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
+from fairpick.report.shapes import Shapes, find_shapes
 from fairpick.targets.base import Bound
 from fairpick.targets.tradeoff import nearby_limits
 
 FORMAT = "fairpick report"
 FOUR_FIFTHS = Bound("impact_ratio", 0.8, is_floor=True)
-_PAIRS = 8
+_PAIRS, _MOST_COLUMNS = 5, 30
 _WITHHELD = "(withheld)"
 
 
@@ -58,19 +64,25 @@ class Report:
     worst_pairs: list[dict[str, Any]]
     labels: list[str]
     limits: list[str]
-    has_outlying_labels: bool
+    reads: list[str] | None
+    scorecard: Shapes | None
+    reversed_effects: list[str]
+    alternatives: pl.DataFrame | None
+    agreement: Reliability | None
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values. A figure that is unknown is None."""
         protected = {name: trait.to_dict() for name, trait in self.protected.items()}
-        parts = {**vars(self), "audit": self.audit.to_dict(), "protected": protected}
+        alternatives = [] if self.alternatives is None else self.alternatives.to_dicts()
+        parts = {**vars(self), "audit": self.audit.to_dict(), "protected": protected, "alternatives": alternatives}
         return {"format": FORMAT, "version": 1, **_plain(parts)}
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
 
     def html(self) -> str:
-        return render("compliance.html", report=self, audit=self.audit, words=words)
+        others = [] if self.alternatives is None else alternatives_as_text(self.alternatives)
+        return render("compliance.html", report=self, audit=self.audit, words=words, alternatives=others)
 
     def __repr__(self) -> str:
         return f"Report({self.audit.headline})"
@@ -79,10 +91,14 @@ class Report:
 def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
     audit, evidence, pool = learner.audit(), learner._audit_data(), learner.pool
+    team = None
     if project is not None:
-        audit = with_earlier_targets(audit, project._store)
+        team = project.reliability()
+        audit = with_flagged_labellers(with_earlier_targets(audit, project._store), team.labellers)
     ours = learner if isinstance(learner, ActiveLearner) else None
     is_ours, account = ours is not None, None if ours is None else ours._fitted().account
+    if ours is not None and outlier_notes(ours._training()):  # a held-out audit has not seen the training labels
+        audit = replace(audit, concerns=tuple(dict.fromkeys([*audit.concerns, WILD_LABELS])))
     proxies = find_proxies(pool, with_all=is_ours)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
@@ -95,45 +111,57 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         if learner.task.good is not None
     }
     limits = nearby_limits(learner.fairness)
+    is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
+    parts = [account, *getattr(account, "targets", ())]
+    reversed_effects = list(dict.fromkeys(name for part in parts for name in getattr(part, "reversed_effects", ())))
+    groups_read = pool.grouping.columns if pool.grouping and pool.sensitive_at_prediction else ()
+    reads = list(dict.fromkeys([*read, *groups_read])) if is_ours else None
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, learner, four_fifths, protected, account),
-        subject=_subject(learner, audit, project),
+        verdict=words.verdict(audit, four_fifths, protected, reversed_effects),
+        subject=_subject(learner, audit, project, reads),
         good_outcome=learner.task.good_outcome,
         audit=audit,
         four_fifths=four_fifths,
         protected=protected,
-        cost=words.cost(audit, account),
+        cost=words.cost(audit),
         tradeoff=ours.tradeoff(limits).to_dicts() if ours and limits and not audit.uneven_skipping else [],
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read, is_ours),
         labels=words.labels(learner, audit, project),
         limits=words.limits(learner, audit, account, project),
-        has_outlying_labels=ours is not None and bool(outlier_notes(ours._training())),
+        reads=reads,
+        agreement=team,
+        scorecard=find_shapes(ours._fitted()) if ours else None,
+        reversed_effects=reversed_effects,
+        alternatives=ours.alternatives() if ours and is_comparable else None,
     )
 
 
-def _subject(learner: Campaign, audit: Audit, project: Project | None) -> dict[str, str]:
+def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: list[str] | None) -> dict[str, str]:
     task, pool = learner.task, learner.pool
     source = f" from {project.settings.source}" if project else ""
     people = "" if pool.people is None else f" of {len(np.unique(pool.people)):,} people"
     good = "" if task.good is None else f"; the good outcome is {task.good_outcome}"
     facts = {
+        "Predicts": ("one of " * bool(task.classes)) + task.describe() + good,
         "Data": count(len(pool), "row") + people + source,
-        "Predicts": task.describe() + good,
         "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
         "Target": audit.target or "none",
     }
     if not isinstance(learner, ActiveLearner):
         column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
         return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
+    facts["Reads"] = listed(reads or ["no column"], _MOST_COLUMNS)
+    if unread := [name for name in pool.encoder.columns if name not in (reads or ())]:
+        facts["Does not read"] = listed(unread, _MOST_COLUMNS)
     if not task.regression:
         facts["Decision rule"] = "the fewest errors" if learner.decision is None else learner.decision.describe()
     if learner.directions:
         facts["Directions"] = ", ".join(f"{name} {way}" for name, way in learner.directions.items())
-    kind = "a Bayesian additive model" if learner.estimator is None else type(learner.estimator).__name__
+    kind = "a scorecard (a Bayesian additive model)" if learner.estimator is None else type(learner.estimator).__name__
     facts["Model"] = f"{kind}, trained on {count(len(learner._training().rows), 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next
         with contextlib.suppress(FairpickError):  # a user's own target may give a rule that no file can hold

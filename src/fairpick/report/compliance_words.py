@@ -1,23 +1,31 @@
 """The sentences of the compliance report, for a reader who is no statistician."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable
 from typing import Any
 
 from fairpick.audit.data import LEFT_OUT, AuditData
-from fairpick.audit.result import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, Audit, TargetVerdict
+from fairpick.audit.result import Audit
 from fairpick.audit.traits import FEWEST_PEOPLE, Trait
+from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED
+from fairpick.audit.wording import TONES, listed
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
-from fairpick.formatting import count
+from fairpick.formatting import count, number, percent
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
 from fairpick.models.fitted import ModelSummary
 from fairpick.project.project import Project
+from fairpick.project.reliability import Reliability
 
-TONES = {MET: "good", PARTLY_MET: "unsure", MISSED: "bad", CANNOT_TELL: "unsure", NO_TARGET: ""}
-_LONGEST_CELL, _MOST_DIFFERENCES, _MOST_NAMES = 40, 8, 6
-_SUPERSEDED = ("Too small to judge", "until audited")  # the audit has its own word on these notes of a model
+FOUR_FIFTHS_SOURCE = (
+    "The rule (29 CFR 1607.4(D)) asks that each group be selected at least 0.8 times as often as the highest. It is a "
+    "rule of thumb for US employment decisions, by race, sex and ethnic group; elsewhere it is only a yardstick."
+)
+_LONGEST_CELL, _MOST_DIFFERENCES, _MOST_PICTURED = 40, 8, 8
+# The audit has its own word, and its own figures, for these notes of a model.
+_SUPERSEDED = ("Too small to judge", "until audited", "cannot be assured")
 _SETTINGS = {
     "fairness": "target",
     "budget": "budget",
@@ -26,72 +34,63 @@ _SETTINGS = {
     "keep_directions": "keeping of directions",
     "strategy": "strategy",
 }
-_OPENINGS = {
-    MET: "The model meets its fairness target",
-    PARTLY_MET: "The model meets its fairness target for the larger groups; others are too small to judge",
-    MISSED: "The model misses its fairness target",
-    CANNOT_TELL: "The evidence cannot tell whether the model meets its fairness target",
-    NO_TARGET: "No fairness target was set, so there is no verdict",
-}
 
 
 def verdict(
-    audit: Audit,
-    learner: Campaign,
-    four_fifths: dict[str, dict[str, str]],
-    protected: dict[str, Trait],
-    account: ModelSummary | None,
+    audit: Audit, four_fifths: dict[str, dict[str, str]], protected: dict[str, Trait], reversed_effects: list[str]
 ) -> list[str]:
-    """The verdict in a sentence, then why."""
-    several, opening = len(audit.verdicts) > 1, _OPENINGS[audit.verdict]
-    if several:
-        opening = opening.replace(
-            "its fairness target", f"{'one or more' if audit.verdict == MISSED else 'all'} of its targets"
-        )
-    lines = [opening + "."]
-    if audit.uneven_skipping:
-        lines = [f"{lines[0]} The labels may be biased.", audit.uneven_skipping]
-    for each in audit.verdicts:
-        lines.append(f"{each.verdict.capitalize() if several else 'The target'}: {each.target}.")
-        lines += _reasons(each, audit, learner)
-    if audit[audit.achievement[0]].known:
-        lines.append(f"What the model achieves: {audit.words.achievement}")
-    if reversed_effects := getattr(account, "reversed_effects", ()):
-        lines.append(f"To meet the target, the model reverses what the labels show of {', '.join(reversed_effects)}.")
-    below = [f"{name} ({by})" for by, found in four_fifths.items() for name, said in found.items() if said == MISSED]
-    if below:
-        more = f", and {len(below) - _MOST_NAMES:,} more" if len(below) > _MOST_NAMES else ""
-        lines.append(f"The four-fifths rule is missed for {', '.join(below[:_MOST_NAMES])}{more}.")
+    """The first page's findings as sentences, for the JSON."""
+    said = audit.words
+    lines = [said.lead, *said.cautions, said.achievement]
+    for each, own in zip(audit.verdicts, said.targets, strict=True):
+        figure = f"The {each.title} is {own.value}{f' ({own.interval})' * bool(own.interval)}, {own.side} {own.limit}."
+        lines += [f"{own.label.capitalize()}: {each.target}.", figure, own.reason, own.apart, own.compared]
+    lines += [four_fifths_finding(audit, four_fifths)[1], *effects(protected, reversed_effects)]
+    return list(filter(None, lines))
+
+
+def effects(protected: dict[str, Trait], reversed_effects: list[str]) -> list[str]:
+    """What the model does that no verdict covers."""
+    lines = []
+    if reversed_effects:
+        lines.append(f"To meet the target, the model reverses what the labels show of {listed(reversed_effects)}.")
     if read := [name for name, trait in protected.items() if trait.is_read]:
         lines.append(f"The model reads {', '.join(read)}: named for a protected trait, and covered by no target.")
-    if audit.provisional:
-        unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
-        lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
     return lines
 
 
-def _reasons(found: TargetVerdict, audit: Audit, learner: Campaign) -> Iterator[str]:
-    value, interval = found.decisive.parts(found.limit.metric)
-    reason = {
-        MISSED: "All of that range is beyond the limit.",
-        CANNOT_TELL: "That range holds values on both sides of the limit.",
-    }.get(found.verdict, "All of that range is within the limit.")
-    line = f"On new rows the {found.title} is about {value}, and with 95% confidence {interval}. {reason}"
-    if not interval:
-        line = f"There is too little evidence to measure the {found.title}."
-    if found.verdict == CANNOT_TELL:
-        labels = "labels" if audit.evidence == LEFT_OUT else "audit labels"
-        lack = labels if found.needs_labels else "unlabelled rows"
-        line += f" More {lack}{'' if learner.pool.people is None else ', of new people,'} would narrow it down."
-    yield line
-    if found.small_groups:
-        yield f"That leaves out the groups that are too small to judge: {', '.join(found.small_groups)}."
+def four_fifths_finding(audit: Audit, verdicts: dict[str, dict[str, str]]) -> tuple[str, str]:
+    """The tone and the sentence. As for a target, a small group counts only if it plainly misses."""
+    found = sorted(
+        (ratio.value, f"{name} ({heading}) at {ratio.format('impact_ratio')}", said)
+        for heading, groups in verdicts.items()
+        for name, said in groups.items()
+        if (ratio := (group := audit.group_tables[heading][name])["impact_ratio"]).known
+        and (said == MISSED or not group.too_small)
+    )
+    if missed := [text for _, text, said in found if said == MISSED]:
+        return TONES[MISSED], f"The four-fifths rule is missed for {listed(missed, 3)}."
+    if len(found) < 2:
+        return "", ""
+    lowest = f"The lowest ratio is for {found[0][1]}."
+    if any(said == CANNOT_TELL for _, _, said in found):
+        return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met. {lowest}"
+    tone = "" if audit.words.cautions else TONES[MET]
+    return tone, f"The four-fifths rule is met by the groups that are large enough to judge. {lowest}"
 
 
-def tone(audit: Audit, has_outlying_labels: bool) -> str:
-    """The colour of the verdict. Labels that may be biased or mistyped earn no green."""
-    is_suspect = audit.uneven_skipping or has_outlying_labels
-    return "unsure" if is_suspect and audit.verdict != MISSED else TONES[audit.verdict]
+def pictured(groups: dict[str, Any], figure: str) -> dict[str, Any]:
+    """The groups of the opening picture: those large enough to judge, and of many the highest and the lowest."""
+    groups = {name: group for name, group in groups.items() if not group.too_small} or groups
+    ranked = sorted(groups, key=lambda name: groups[name][figure].value)
+    kept = {*ranked[: _MOST_PICTURED // 2], *ranked[-_MOST_PICTURED // 2 :]}
+    return {name: group[figure] for name, group in groups.items() if name in kept}
+
+
+def span(*numbers: float) -> tuple[float, float]:
+    """An axis that holds zero and these numbers, with a little room."""
+    finite = [0, *filter(math.isfinite, numbers)]
+    return 1.1 * min(finite), 1.1 * max(finite) or float(not min(finite))
 
 
 def trait(name: str, found: Trait) -> str:
@@ -104,7 +103,7 @@ def trait(name: str, found: Trait) -> str:
     return use if found.values else f"{use} No value of it is held by {FEWEST_PEOPLE} people, so there are no figures."
 
 
-def cost(audit: Audit, account: ModelSummary | None) -> list[str]:
+def cost(audit: Audit) -> list[str]:
     """What the target cost, and what a model that says the same to everyone would score."""
     lines = []
     if (lost := audit.get("accuracy_cost")) is not None and lost.known:
@@ -116,13 +115,6 @@ def cost(audit: Audit, account: ModelSummary | None) -> list[str]:
     if "plain_rmse" in audit and audit["rmse"].known:
         ours, plain = (audit[name].format("rmse") for name in ("rmse", "plain_rmse"))
         lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
-    if account is not None and account.figures():
-        scope = (
-            "Leaving out the small groups: "
-            if "accuracy" in audit and any(group.too_small for group in audit.groups.values())
-            else ""
-        )
-        lines += filter(None, [scope + " ".join(account.figures())])
     name, blind = audit.achievement
     if audit[blind].known and not audit.uneven_skipping:
         rival = "a lottery" if blind == "constant_precision" else "giving everyone the same answer"
@@ -175,25 +167,50 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
             f"{counts.skipped:,} skipped and {counts.pending + counts.released:,} unanswered.{use} Each row's chance "
             "is on record, and allowed for."
         )
+    if disputed := len(history.rows(Status.DISPUTED)):
+        lines.append(f"Labellers disagree on {count(disputed, 'row')}: not trained on, and counted as skipped.")
     if corrected := _corrected(learner, audit.evidence == LEFT_OUT):
         rows = count(corrected, "row" if audit.evidence == LEFT_OUT else "audit row")
         lines.append(f"The answers of {rows} were changed after they were first given.")
     return lines
 
 
+def agreement(team: Reliability) -> str:
+    if team.alpha is None:
+        return "Too few rows were labelled by two people to measure it. `--overlap` asks for second opinions."
+    return (
+        f"On the {count(team.rows, 'row')} that several people labelled, Krippendorff's alpha is "
+        f"{number(team.alpha, 2)}: 1 is full agreement, and 0 is chance."
+    )
+
+
+def labellers(team: Reliability) -> list[list[str]]:
+    """A line for each labeller, headings first."""
+    lines = [["Labeller", "Answers", "Agrees with others", "Agrees with the model", "Findings"]]
+    for name, own in team.labellers.items():
+        findings = "; ".join([*["discarded"] * own.discarded, *own.reasons])
+        lines.append([name, f"{own.answers:,}", percent(own.agreement, 0), percent(own.model_agreement, 0), findings])
+    return lines
+
+
 def _corrected(learner: Campaign, is_left_out: bool) -> int:
     first: dict[int, Any] = {}
-    for event in learner._history.events:
-        if event.kind in ("told", "skipped") and learner._history.is_audit(event.row) != is_left_out:
+    history = learner._history.for_audit()
+    for event in history.events:
+        if event.kind in ("told", "skipped") and history.is_audit(event.row) != is_left_out:
             first.setdefault(event.row, event.label)
-    return sum(label != learner._history.labels.get(row) for row, label in first.items())
+    undisputed = {row: label for row, label in first.items() if history.status[row] != Status.DISPUTED}
+    return sum(label != history.labels.get(row) for row, label in undisputed.items())
 
 
 def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, project: Project | None) -> list[str]:
     """What the evidence does not show."""
     own = () if account is None else account.notes
     lines = [*audit.notes, *(note for note in own if not any(words in note for words in _SUPERSEDED))]
-    lines = list(dict.fromkeys(lines))
+    lines = [line for line in dict.fromkeys(lines) if line not in audit.concerns]
+    if audit.provisional:
+        unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
+        lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
     if project is not None:
         changes = [entry for entry in project.entries() if entry.kind == "changed"]
         for setting, name in _SETTINGS.items():
@@ -202,6 +219,8 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
                     f"The {name} was changed on {', '.join(days)}. If that was done after seeing results, the verdict "
                     "is less sure than its 95% says."
                 )
+        if days := sorted({entry.at[:10] for entry in project.entries() if entry.kind == "discarded"}):
+            lines.append(f"A labeller's answers were discarded on {', '.join(days)}, perhaps after results were seen.")
     if isinstance(learner, Auditor):
         lines.append("If the model was trained on any of these rows, the figures flatter it.")
     elif learner._history.known and audit.evidence != LEFT_OUT:
@@ -232,7 +251,10 @@ def differences(cells: dict[str, list[Any]]) -> str:
 
 
 def fairness_metrics(audit: Audit) -> list[str]:
-    return [name for name in audit if name.endswith(("_gap", "_ratio")) or name.startswith("unfair_")]
+    """The measures that are not already a verdict's figure."""
+    judged = [metric(each.limit.metric).key for each in audit.verdicts if each.decisive is audit[each.limit.metric]]
+    names = [name for name in audit if name.endswith(("_gap", "_ratio")) or name.startswith("unfair_")]
+    return [name for name in names if name not in judged]
 
 
 def named(figures: Iterable[str], prefix: str) -> list[str]:

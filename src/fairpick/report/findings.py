@@ -2,14 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
+from fairpick.audit.wording import listed
 from fairpick.formatting import UNDEFINED, number, percent
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.registry import metric
 from fairpick.models.decisions import Rate
+from fairpick.simulation.by_group import SMALL_GROUPS
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import column_of
@@ -39,6 +43,20 @@ class Findings:
         """The strategy that the summary follows. It is fixed beforehand: the best of many is flattered by luck."""
         names = self.simulation.strategies
         return "auto" if "auto" in names else next((name for name in names if name != "random"), names[0])
+
+    @cached_property
+    def recommended(self) -> str:
+        """The featured strategy, unless one that meets the target as often beats it, by Bonferroni's t-test."""
+        simulation, rivals = self.simulation, [name for name in self.simulation.strategies if name != self.featured]
+
+        def is_ahead(name: str) -> bool:
+            gain = self.gain(name, self.featured)
+            if not gain.low > 0 or (self.bound and simulation.difference("target_met", name, self.featured).mean < 0):
+                return False
+            usual, strict = stdtrit(gain.trials - 1, [0.975, 1 - 0.025 / len(rivals)])
+            return gain.mean > (gain.mean - gain.low) * strict / usual
+
+        return max(filter(is_ahead, rivals), key=lambda n: self.gain(n, self.featured).mean, default=self.featured)
 
     @property
     def quality(self) -> str:
@@ -83,8 +101,8 @@ class Findings:
     def mean(self, measure: str, strategy: str | None = None, model: str | None = None) -> str:
         return metric(measure).format_mean(self.simulation.estimate(measure, strategy or self.featured, model).mean)
 
-    def times_met(self, strategy: str, model: str | None = None) -> str:
-        met = self.simulation.values("target_met", strategy, model)
+    def times_met(self, strategy: str, labels: int | None = None) -> str:
+        met = self.simulation.values("target_met", strategy, labels=labels)
         return UNDEFINED if np.isnan(met).all() else f"{int(np.nansum(met))} of {np.count_nonzero(~np.isnan(met))}"
 
     @property
@@ -93,7 +111,8 @@ class Findings:
         if not self.bound:
             return ""
         share = self.simulation.estimate("target_met", self.featured).mean
-        return "bad" if share < 0.5 else "good" if share >= _MOSTLY and not self._is_weak() else "unsure"
+        is_clear = not (self._is_weak() or self._is_nearly_constant() or self.simulation.small_groups)
+        return "bad" if share < 0.5 else "good" if share >= _MOSTLY and is_clear else "unsure"
 
     def headline(self) -> str:
         opening = f"With {self.simulation.design.budget:,} labels picked by {self.featured}, "
@@ -151,6 +170,12 @@ class Findings:
         gain = self.gain(self.featured, CONSTANT)
         return gain.mean <= 0 or gain.low <= 0
 
+    def _is_nearly_constant(self) -> bool:
+        return self.quality == "accuracy" and self._commonest_share() >= NEARLY_CONSTANT
+
+    def _commonest_share(self) -> float:
+        return self.simulation.estimate("commonest_share", self.featured).mean
+
     def _cost(self) -> str:
         if not self.unfairness:
             return ""
@@ -191,9 +216,18 @@ class Findings:
         target, small = self.simulation.design.fairness, self.simulation.small_groups
         if target is None:
             return ""
-        more = f"; and {len(small) - _MOST_NAMED} more" if len(small) > _MOST_NAMED else ""
-        left_out = f" Too small to judge, so left out of it and of the gaps: {'; '.join(small[:_MOST_NAMED])}{more}."
-        return f"The target: {target.describe()}.{left_out * bool(small)}"
+        text, names = f"The target: {target.describe()}.", listed(small, _MOST_NAMED)
+        if not small:
+            return text
+        if SMALL_GROUPS in self.simulation.measures:
+            counts = self.simulation.values(SMALL_GROUPS, CONSTANT)
+            fewest, most = int(counts.min()), int(counts.max())
+            if fewest == len(small):
+                return f"{text} Too small to judge in every trial, so left out of it and of the gaps: {names}."
+            text += (
+                f" Each trial left out {f'{fewest} to ' * (fewest < most)}{most} of the groups as too small to judge."
+            )
+        return f"{text} Left out of it and of the gaps in at least one trial: {names}."
 
     def _noise(self) -> str:
         """With few test rows even a perfectly fair model shows a gap, which must not be blamed on the model."""
@@ -216,9 +250,8 @@ class Findings:
         if self._is_weak():
             verdict = "worse" if self.gain(self.featured, CONSTANT).high < 0 else "not clearly better"
             text += f" So this model is {verdict} than a constant."
-        if self.quality == "accuracy":
-            same = simulation.estimate("commonest_share", self.featured).mean
-            text += f" It gives {percent(same)} of rows the same answer." if same >= NEARLY_CONSTANT else ""
+        if self._is_nearly_constant():
+            text += f" It gives {percent(self._commonest_share())} of rows the same answer."
         if design.every_label and self._is_too_good():
             text += " With every label the plain model is almost perfect: check that no column gives the label away."
         return text

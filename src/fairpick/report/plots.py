@@ -9,17 +9,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib import rcsetup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
+from scipy.optimize import isotonic_regression
 
 from fairpick.simulation.results import Estimate
 
-INK, MUTED, RULE = "#1c2430", "#5b6675", "#e1e5ea"
-# Paul Tol's colours, which stay apart for colour-blind readers.
-COLOURS = ("#0077bb", "#ee7733", "#009988", "#cc3311", "#aa4499", "#999933", "#33bbee", "#332288", "#ee3377", "#663333")
+INK, MUTED, RULE, PAPER, GOOD_SIDE = "#1c2430", "#5b6675", "#e1e5ea", "#ffffff", "#e6f4ec"
+_THEME = {INK: "ink", MUTED: "muted", RULE: "rule", PAPER: "paper", GOOD_SIDE: "good-wash"}  # the stylesheet's names
+# After Paul Tol's colours, which stay apart for colour-blind readers. Each shows on a light page and a dark one.
+COLOURS = ("#1f88d0", "#ee7733", "#009988", "#cc3311", "#aa4499", "#999933", "#33bbee", "#7766cc", "#ee3377", "#a07050")
 
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -76,7 +79,13 @@ def inline_svg(draw: Callable[[Axes], Any], description: str, size: tuple[float,
     view_box, body = re.split(r'<svg[^>]*viewBox="([^"]*)"[^>]*>', text.getvalue(), maxsplit=1)[1:]
     # Group ids would repeat from one figure to the next, and nothing refers to them.
     body = re.sub(r'<g id="[^"]*"', "<g", body)
+    body = re.sub(r"<[^>]*>", _themed, body)
     return Markup('<svg viewBox="{}" role="img" aria-label="{}">').format(view_box, description) + Markup(body)
+
+
+def _themed(tag: re.Match[str]) -> str:
+    """A tag whose colours follow the page into dark mode."""
+    return re.sub("|".join(_THEME), lambda colour: f"var(--{_THEME[colour[0]]})", tag[0])
 
 
 @dataclass(frozen=True)
@@ -88,13 +97,14 @@ class Panel:
 
 @dataclass(frozen=True)
 class Curve:
-    """An estimate at each ``x``. Among many curves, only those ``in_front`` show their intervals."""
+    """An estimate at each ``x``. Among many or named curves, only those ``in_front`` show their intervals."""
 
     colour: str
     x: Sequence[float]
     y: Sequence[Estimate]
     dashed: bool = False
     in_front: bool = False
+    name: str = ""
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,7 @@ class Point:
     y: Estimate
     hollow: bool = False
     marker: str = "o"
+    name: str = ""
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
@@ -116,6 +127,7 @@ def curve_panel(
     curves: Sequence[Curve],
     *,
     levels: dict[str, float] | None = None,
+    good_side: tuple[float, float] | None = None,
     x_label: str = "Labels",
     caption: str = "",
     percent: str = "",
@@ -123,12 +135,13 @@ def curve_panel(
 ) -> Panel:
     """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``.
 
+    Later curves lie on top. ``good_side`` is the range that meets a target.
     Here and in the other panels, ``percent`` names the axes that show shares as percentages: "x", "y" or "xy".
     """
 
     def draw(ax: Axes) -> None:
         for curve in curves:
-            is_full = curve.in_front or len(curves) <= _MOST_BANDS
+            is_full = curve.in_front or (len(curves) <= _MOST_BANDS and not any(each.name for each in curves))
             style: dict[str, Any] = {"zorder": 3, "marker": "o" if len(curve.x) < 15 else ""}
             if not is_full:
                 style = {"linewidth": 1.1, "alpha": 0.8, "marker": "o" if len(curve.x) == 1 else ""}
@@ -139,8 +152,18 @@ def curve_panel(
                 ax.fill_between(curve.x, lows, highs, color=curve.colour, alpha=0.13, linewidth=0)
         if all(float(x).is_integer() for curve in curves for x in curve.x):
             ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-        _draw_levels(ax, levels or {}, xlabel=x_label, **axes)
+        shown = {name: value for name, value in (levels or {}).items() if math.isfinite(value)}
+        for value in shown.values():
+            ax.axhline(value, color=INK, linewidth=0.9, linestyle=":")
+        ax.set(xlabel=x_label, **axes)
         _as_percent(ax, percent)
+        _end_on_ticks(
+            ax, "y", [*shown.values(), *(end for c in curves for y in c.y for end in (y.mean, y.low, y.high))]
+        )
+        if good_side is not None:
+            ax.axhspan(*np.clip(good_side, *ax.get_ylim()), color=GOOD_SIDE, zorder=0)
+        names = [(value, name, MUTED) for name, value in shown.items()]
+        _name_in_margin(ax, names + [(c.y[-1].mean, c.name, c.colour) for c in curves if c.name])
 
     return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}"), caption)
 
@@ -152,23 +175,38 @@ def scatter_panel(
     y_label: str,
     *,
     limit: float | None = None,
+    good_side: tuple[float, float] | None = None,
     caption: str = "",
     percent: str = "",
 ) -> Panel:
-    """Points with an interval each way. ``limit`` marks a target on the horizontal axis."""
+    """Points with an interval each way. ``limit`` marks a target on the horizontal axis. Later points lie on top."""
 
     def draw(ax: Axes) -> None:
         for point in points:
             ax.plot([point.x.low, point.x.high], [point.y.mean] * 2, color=point.colour, linewidth=0.9, alpha=0.45)
             ax.plot([point.x.mean] * 2, [point.y.low, point.y.high], color=point.colour, linewidth=0.9, alpha=0.45)
-            face = "white" if point.hollow else point.colour
-            ax.plot(point.x.mean, point.y.mean, point.marker, color=point.colour, markerfacecolor=face, zorder=3)
+            face = PAPER if point.hollow else point.colour
+            ax.plot(
+                point.x.mean,
+                point.y.mean,
+                point.marker,
+                color=point.colour,
+                markerfacecolor=face,
+                zorder=3,
+                clip_on=False,
+                markersize=7 if point.name else 5,
+            )
         if limit is not None:
             ax.axvline(limit, color=INK, linewidth=0.9, linestyle=":")
             ax.text(limit, 1.01, "target", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size=8)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.set(xlabel=x_label, ylabel=y_label)
         _as_percent(ax, percent)
+        _end_on_ticks(ax, "x", [limit or math.nan, *(end for p in points for end in (p.x.mean, p.x.low, p.x.high))])
+        _end_on_ticks(ax, "y", [end for p in points for end in (p.y.mean, p.y.low, p.y.high)])
+        if good_side is not None:
+            ax.axvspan(*np.clip(good_side, *ax.get_xlim()), color=GOOD_SIDE, zorder=0)
+        _name_in_margin(ax, [(p.y.mean, p.name, p.colour) for p in points if p.name])
 
     return Panel(title, inline_svg(draw, f"{y_label} against {x_label.lower()}"), caption)
 
@@ -189,7 +227,7 @@ def interval_panel(
             ax.plot([estimate.low, estimate.high], [place] * 2, color=legend[name], linewidth=2, alpha=0.55)
             ax.plot(estimate.mean, place, "o", color=legend[name])
         ax.axvline(0, color=INK, linewidth=0.9)
-        names = [name if len(name) <= _LONGEST_TICK else f"{name[: _LONGEST_TICK - 1]}…" for name in estimates]
+        names = list(map(shortened, estimates))
         ax.set_yticks(range(len(names)), names)
         ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         ax.set(xlabel=x_label, ylim=(len(names) - 0.4, -0.6))
@@ -205,15 +243,30 @@ def _as_percent(ax: Axes, which: str) -> None:
         axis.set_major_formatter(lambda value, _: f"{round(100 * value, 10):zg}%".replace("-", "−"))
 
 
-def _draw_levels(ax: Axes, levels: dict[str, float], **axes: Any) -> None:
-    """Dotted lines, named in the right margin, where the names are moved up until they do not touch."""
-    shown = sorted((value, name) for name, value in levels.items() if math.isfinite(value))
-    for value, _ in shown:
-        ax.axhline(value, color=INK, linewidth=0.9, linestyle=":")
-    ax.autoscale_view()
-    ax.set(**axes)
+def shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_TICK else f"{name[: _LONGEST_TICK - 1]}…"
+
+
+def _end_on_ticks(ax: Axes, which: str, values: list[float]) -> None:
+    """Let a linear axis run from a tick to a tick, with no margin: a share's must not start below zero."""
+    axis, known = getattr(ax, f"{which}axis"), [value for value in values if math.isfinite(value)]
+    if axis.get_scale() != "linear" or len(set(known)) < 2:
+        return
+    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(known), max(known))
+    slack = 1e-9 * (ticks[1] - ticks[0])
+    low, high = ticks[ticks <= min(known) + slack].max(), ticks[ticks >= max(known) - slack].min()
+    ax.set(**{f"{which}ticks": ticks, f"{which}lim": (low, high)})
+
+
+def _name_in_margin(ax: Axes, names: list[tuple[float, str, str]]) -> None:
+    """Each (value, name, colour) in the right margin, moved apart until the names do not touch."""
     ax.get_ylim()  # settles the limits, which the names' places depend on
-    height = -1.0
-    for value, name in shown:
-        height = max((ax.transScale + ax.transLimits).transform((1, value))[1], height + 0.07)
-        ax.text(1.015, height, name, transform=ax.transAxes, va="center", size=8, color=MUTED)
+    names = sorted(each for each in names if math.isfinite(each[0]))
+    places = np.array([(ax.transScale + ax.transLimits).transform((1, value))[1] for value, _, _ in names])
+    heights = np.array([0.06 * (name.count("\n") + 1) for _, name, _ in names])
+    stacked = heights.cumsum() - heights / 2
+    # The nearest places that keep their order and their distance are an isotonic regression.
+    places = isotonic_regression(places - stacked).x + stacked if names else places
+    for place, (_, name, colour) in zip(places, names, strict=True):
+        weight = "normal" if colour == MUTED else "bold"
+        ax.text(1.02, place, name, transform=ax.transAxes, va="center", size=8, color=colour, weight=weight)

@@ -3,10 +3,24 @@
 import math
 from typing import Any
 
+from fairpick.audit.ordering import natural_order
+from fairpick.data.task import Task
 from fairpick.metrics.registry import METRICS, RATE, metric
 from fairpick.report.findings import Findings
 from fairpick.report.html import render
-from fairpick.report.plots import INK, MUTED, Curve, Panel, Point, colours, curve_panel, interval_panel, scatter_panel
+from fairpick.report.plots import (
+    INK,
+    MUTED,
+    Curve,
+    Panel,
+    Point,
+    colours,
+    curve_panel,
+    interval_panel,
+    scatter_panel,
+    shortened,
+)
+from fairpick.simulation.by_group import BY_GROUP
 from fairpick.simulation.config import CONSTANT, EVERY_LABEL
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import rated_class
@@ -23,17 +37,14 @@ def simulation_page(simulation: Simulation) -> str:
     legend = colours(simulation.strategies)
     task, grouping = simulation.table.task, simulation.table.whole.grouping
 
-    def cell(measure: str, strategy: str, model: str | None = None) -> dict[str, str]:
-        estimate = simulation.estimate(measure, strategy, model)
-        interval = (
-            f"{metric(measure).format_mean(estimate.low)} to {metric(measure).format_mean(estimate.high)}".replace(
-                "% to", " to"
-            )
-        )
-        return {
-            "mean": metric(measure).format_mean(estimate.mean),
-            "interval": "" if math.isnan(estimate.low) else interval,
-        }
+    def cell(measure: str, strategy: str, model: str | None = None, labels: int | None = None) -> dict[str, str]:
+        estimate = simulation.estimate(measure, strategy, model, labels)
+        mean, low, high = map(metric(measure).format_mean, (estimate.mean, estimate.low, estimate.high))
+        return {"mean": mean, "interval": "" if math.isnan(estimate.low) else f"{low.removesuffix('%')} to {high}"}
+
+    def by_group(prefix: str) -> dict[str, str]:
+        columns = {name: prefix + name for name in (grouping.names if grouping else ())}
+        return natural_order({name: column for name, column in columns.items() if column in simulation.measures})
 
     return render(
         "simulation.html",
@@ -42,29 +53,54 @@ def simulation_page(simulation: Simulation) -> str:
         cell=cell,
         legend=legend,
         measures={name: metric(name) for name in (*METRICS, *findings.key_measures) if name in simulation.measures},
+        opening=[_learning(findings, legend, measure, simulation.final_model) for measure in findings.key_measures[:2]],
         learning=[
-            _learning(findings, legend, m, model) for model in findings.models[::-1] for m in findings.key_measures
+            _learning(findings, legend, measure, model)
+            for model in findings.models[::-1]
+            for measure in findings.key_measures[2 * (model == simulation.final_model) :]
         ],
         comparisons=[*_trade_off(findings, legend), *_against_random(findings, legend)],
-        groups={
-            name: RATE + name for name in (grouping.names if grouping else ()) if RATE + name in simulation.measures
-        },
-        rated_class=task.classes[rated_class(task)] if task.classes else None,
+        groups={title: columns for title, prefix in _group_figures(task).items() if (columns := by_group(prefix))},
         protocol=_protocol(simulation),
         columns=_columns(simulation),
     )
 
 
+def _group_figures(task: Task) -> dict[str, str]:
+    """What is measured of each group, by title, and the start of its columns' names."""
+    if task.regression:
+        return {metric(prefix.removesuffix(": ")).title: prefix for prefix in BY_GROUP}
+    return {f"Given “{task.classes[rated_class(task)]}”": RATE}
+
+
+def _names(findings: Findings) -> dict[str, str]:
+    """The strategies that a plot names, in the order of drawing: the recommended one lies on top."""
+    names = {name: shortened(name) for name in ("random", findings.featured) if name in findings.simulation.strategies}
+    names.pop(findings.recommended, None)
+    return names | {findings.recommended: f"{shortened(findings.recommended)}\n(recommended)"}
+
+
+def _good_side(findings: Findings, measure: str) -> tuple[float, float] | None:
+    if (limit := dict(findings.bounds).get(measure)) is None:
+        return None
+    return (limit, math.inf) if metric(measure).higher_is_better else (-math.inf, limit)
+
+
+def _direction(measure: str) -> str:
+    return f"{'higher' if metric(measure).higher_is_better else 'lower'} is better"
+
+
 def _learning(findings: Findings, legend: dict[str, str], measure: str, model: str) -> Panel:
-    simulation, limits = findings.simulation, dict(findings.bounds)
+    simulation, limits, names = findings.simulation, dict(findings.bounds), _names(findings)
     curves = [
         Curve(
-            colour,
+            legend[name],
             simulation.checkpoints,
             [simulation.estimate(measure, name, model, labels) for labels in simulation.checkpoints],
-            in_front=name in (findings.featured, "random"),
+            in_front=name in names,
+            name=names.get(name, ""),
         )
-        for name, colour in legend.items()
+        for name in [*(name for name in legend if name not in names), *names]
     ]
     baselines = [
         name for name in findings.rows if name not in legend and (name != CONSTANT or measure == findings.quality)
@@ -73,15 +109,14 @@ def _learning(findings: Findings, legend: dict[str, str], measure: str, model: s
     if measure in limits:
         levels["target"] = limits[measure]
     title = metric(measure).title + f", {model} model" * (len(findings.models) > 1)
-    caption = f"{'Higher' if metric(measure).higher_is_better else 'Lower'} is better."
-    lowest = None if measure == findings.quality else 0
+    caption = f"{_direction(measure).capitalize()}." + " The shaded side meets the target." * (measure in limits)
     return curve_panel(
         title,
         curves,
         levels=levels,
         caption=caption,
         percent="y" * bool(metric(measure).in_percent),
-        ylim=(lowest, None),
+        good_side=_good_side(findings, measure),
     )
 
 
@@ -90,6 +125,7 @@ def _trade_off(findings: Findings, legend: dict[str, str]) -> list[Panel]:
     if unfairness is None:
         return []
     looks = {CONSTANT: (MUTED, "s"), EVERY_LABEL: (INK, "D")} | {name: (c, "o") for name, c in legend.items()}
+    names = {name: findings.name(name) for name in findings.rows if name not in legend} | _names(findings)
     points = [
         Point(
             looks[name][0],
@@ -97,18 +133,21 @@ def _trade_off(findings: Findings, legend: dict[str, str]) -> list[Panel]:
             simulation.estimate(quality, name, model),
             hollow=model != simulation.final_model and name != CONSTANT,
             marker=looks[name][1],
+            name=names.get(name, "") if model == simulation.final_model else "",
         )
-        for name in findings.rows
         for model in findings.models
+        for name in [*(name for name in legend if name not in names), *names]
     ]
     caption = "Filled: constrained. Hollow: plain. " * (len(findings.models) > 1)
     caption += "Diamond: every label. " * simulation.design.every_label + f"Square: {findings.name(CONSTANT)}."
+    caption += " The shaded side meets the target." * bool(findings.bound)
     return [
         scatter_panel(
             f"{metric(quality).title} against unfairness",
             points,
-            metric(unfairness).title,
-            metric(quality).title,
+            f"{metric(unfairness).title} ({_direction(unfairness)})",
+            f"{metric(quality).title} ({_direction(quality)})",
+            good_side=_good_side(findings, unfairness),
             limit=findings.bound[1] if findings.bound else None,
             caption=caption,
             percent="x" * bool(metric(unfairness).in_percent) + "y" * bool(metric(quality).in_percent),

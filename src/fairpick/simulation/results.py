@@ -53,7 +53,7 @@ class Simulation:
     table : LabelledTable
     design : Design
     small_groups : tuple of str
-        Groups that the target found too small to judge, in any trial. The gaps leave them out.
+        Groups that the target found too small to judge, in at least one trial. That trial's gaps leave them out.
     notes : tuple of str
     """
 
@@ -98,7 +98,7 @@ class Simulation:
     def estimate(self, measure: str, strategy: str, model: str | None = None, labels: int | None = None) -> Estimate:
         """The mean of :meth:`values`, with its interval."""
         values = self.values(measure, strategy, model, labels)
-        if measure.partition(": ")[0] in METRICS:
+        if measure.partition(": ")[0] in METRICS.keys() - {"mean_prediction"}:  # the only one that may be negative
             return Estimate.of(values, 0, math.inf if metric(measure).unit == "label" else 1)
         is_share = measure in ("target_met", "selected_share", "commonest_share") or measure.startswith(RATE)
         return Estimate.of(values, 0, 1) if is_share else Estimate.of(values)

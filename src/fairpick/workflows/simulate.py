@@ -8,6 +8,7 @@ import numpy as np
 
 from fairpick.data.encoding.pipelines import split_pipeline
 from fairpick.datasets.examples import load_adult
+from fairpick.simulation.by_group import group_measures
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
@@ -115,6 +116,7 @@ def simulate(
         test_share=test_share,
         max_pool_rows=max_pool_rows,
         seed=random_state,
+        measures=group_measures(table, has_target=fairness is not None),
     )
     if out is None:
         return replay(table, design, n_jobs=n_jobs, progress=progress)

@@ -1,0 +1,43 @@
+"""Further measures of a simulation, for its report's account of the groups."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from fairpick.simulation.oracle import LabelledTable
+from fairpick.simulation.scoring import Outcome, small_groups
+
+BY_GROUP = ("mean_prediction: ", "rmse: ")  # in the results, each followed by a group's name
+SMALL_GROUPS = "small_groups"
+
+
+def group_measures(table: LabelledTable, has_target: bool) -> dict[str, Callable[[Outcome], float]]:
+    """Each group's regression figures, and among many groups how many a trial leaves out."""
+    names = table.whole.grouping.names if table.whole.grouping else []
+    measures: dict[str, Callable[[Outcome], float]] = {}
+    if has_target and len(names) > 2:
+        measures[SMALL_GROUPS] = _count_small
+    if table.task.regression:
+        for prefix, of in zip(BY_GROUP, (_mean, _rmse), strict=True):
+            measures |= {prefix + name: partial(_in_group, of, name) for name in names}
+    return measures
+
+
+def _count_small(outcome: Outcome) -> float:
+    return len(small_groups(outcome.split))
+
+
+def _in_group(of: Callable[[np.ndarray, np.ndarray], float], name: str, outcome: Outcome) -> float:
+    split = outcome.split
+    assert split.pool.grouping is not None
+    own = split.test.groups == split.pool.grouping.names.index(name)
+    return of(outcome.predictions[own], split.test_labels[own]) if own.any() else np.nan
+
+
+def _mean(predicted: np.ndarray, true: np.ndarray) -> float:
+    return predicted.mean()
+
+
+def _rmse(predicted: np.ndarray, true: np.ndarray) -> float:
+    return np.sqrt(np.mean((predicted - true) ** 2))

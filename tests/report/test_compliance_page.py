@@ -1,0 +1,136 @@
+import json
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from audited import CLASSES, label, people, trained
+from browsers import program
+from loans import ROLES, loans
+from playwright.sync_api import sync_playwright
+
+import fairpick as fp
+from fairpick.audit.ordering import natural_order
+from fairpick.workflows.report import build_report
+
+NASTY = "<img src=x onerror=alert(1)>\"'"
+
+
+@pytest.fixture(scope="module")
+def found(tmp_path_factory):
+    frame, truth, _ = people(1500)
+    rng = np.random.default_rng(0)
+    frame = frame.with_columns(
+        pl.col("region").replace("north", NASTY),
+        age=rng.integers(18, 80, 1500),
+        old=np.where(rng.random(1500) < 0.8, truth, "no"),
+    ).rename({"height": NASTY})
+    settings = {"sensitive": ["sex", "age"], "bands": {"age": [30, 50]}, "proxy_label": "old", "budget": 120}
+    project = fp.Project.create(
+        tmp_path_factory.mktemp("report") / "p",
+        frame,
+        fairness=fp.DemographicParity(max_gap=0.4),
+        **settings,
+        **CLASSES,
+    )
+    rows = project.ask(80)
+    project.tell(rows, truth[rows], who="ann")
+    project.tell(rows[:30], truth[rows[:30]], who=NASTY)
+    return project, build_report(project)
+
+
+def test_the_first_page_opens_with_a_picture_and_says_what_the_model_reads_and_does(found):
+    _, report = found
+    first = re.search(r'<section id="summary">(.*?)</section>', report.html(), re.DOTALL)[1]
+    assert first.index("<svg") < first.index("callout")
+    assert report.audit.words.achievement in first
+    assert report.audit.words.targets[0].compared in first
+    assert re.search(r"Reads</dt><dd>region, skill, &lt;img", first)
+    assert re.search(r"Does not read</dt><dd>sex, age, old", first)
+    box = re.search(r'<div class="callout (\w*)" id="four-fifths">(.*?)</div>', first)
+    assert box[1] == "bad"
+    assert re.search(r"missed for .* at 0\.\d{3}.*29 CFR 1607\.4\(D\).*US employment", box[2])
+
+
+def test_the_evidence_follows_in_order_and_the_json_keeps_its_keys(found):
+    project, report = found
+    page, data = report.html(), json.loads(report.to_json())
+    assert re.findall("<h2>(.*)</h2>", page)[:4] == [
+        "How the model decides",
+        "Other models from the same labels",
+        "The proxy label's bias",
+        "How well the labellers agree",
+    ]
+    released = (
+        "title written verdict subject good_outcome audit four_fifths cost tradeoff proxies pair_rule worst_pairs"
+    )
+    assert data.keys() >= {*released.split(), "labels", "limits"}
+    assert data["alternatives"] == project.alternatives().to_dicts()
+    assert data["alternatives"][0]["accuracy"] == report.audit["accuracy"].value
+    assert (data["agreement"]["alpha"], data["agreement"]["rows"]) == (1, 30)
+    assert "<img" not in page
+
+
+@pytest.mark.parametrize("good", ["yes", "no"])
+def test_a_plot_follows_the_models_score_towards_the_good_outcome(good):
+    learner, _ = trained(400, good_outcome=good)
+    shape = next(each for each in build_report(learner).scorecard.shapes if each.column == "skill")
+    rows = people(400)[0][[0] * len(shape.knots)].with_columns(skill=pl.Series(shape.knots))
+    points = learner.model().explain(rows, top=None).filter(column="skill")["points"].to_numpy()
+    assert shape.points == pytest.approx(points if good == "yes" else -points, abs=0.05)
+    assert (shape.points[-1] > shape.points[0]) == (good == "yes")
+
+
+def test_a_reversed_effect_is_said_on_the_first_page_and_marked_on_its_plot():
+    rng = np.random.default_rng(0)
+    is_man = rng.random(3000) < 0.5
+    skill, hours = rng.normal(size=3000) + 1.5 * is_man, 0.4 * rng.normal(size=3000) + 2 * is_man
+    truth = np.where(2 * skill + hours + rng.normal(size=3000) > 2.5, "yes", "no")
+    frame = pl.DataFrame({"sex": is_man, "skill": skill, "hours": hours})
+    learner = fp.ActiveLearner(frame, sensitive="sex", fairness=fp.DemographicParity(), strategy="random", **CLASSES)
+    label(learner, truth, 400)
+    report = build_report(learner)
+    assert report.reversed_effects == ["hours"]
+    first, rest = report.html().split("</section>")
+    assert "reverses what the labels show of hours" in first
+    assert '<b>hours</b> <span class="badge unsure">reversed' in rest
+
+
+def test_many_classes_and_a_users_estimator_get_a_page():
+    from sklearn.tree import DecisionTreeClassifier
+
+    frame, _, numbers = people(400)
+    truth = np.array(["low", "mid", "high"])[np.digitize(numbers, [0, 10])]
+    for estimator in (None, DecisionTreeClassifier(max_depth=2)):
+        settings = {"classes": ["low", "mid", "high"], "sensitive": "sex", "fairness": None, "strategy": "random"}
+        label(learner := fp.ActiveLearner(frame, estimator=estimator, **settings), truth, 60)
+        page = build_report(learner).html()
+        assert ("How the model decides" in page) == (estimator is None)
+        assert not re.search(r"\bnan\b", page)
+
+
+def test_bands_come_in_the_order_of_their_numbers(found):
+    assert list(found[1].audit.group_tables["age"]) == ["under 30", "30 to under 50", "50 and over"]
+    names = ["f × under 9", "f × 9 to under 10", "f × 10 and over", "m × under 9"]
+    assert list(natural_order(dict.fromkeys(sorted(names)))) == names
+
+
+def test_both_reports_suit_a_phone_dark_mode_and_print(found, tmp_path):
+    fp.simulate(loans(), **ROLES, strategies=["random"], budget=20, trials=2, n_jobs=1, out=tmp_path)
+    cut_off = "[...document.querySelectorAll('html, .scroll')].some(e => e.scrollWidth > e.clientWidth + 1)"
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"))
+        tab = browser.new_page(viewport={"width": 360, "height": 720}, color_scheme="dark")
+        for html, line in (
+            (found[1].html(), ".mark"),
+            ((tmp_path / "report.html").read_text("utf-8"), "[style*=dasharray]"),
+        ):
+            tab.set_content(html)
+            assert not tab.evaluate(cut_off)
+            ink, paper = (
+                tab.evaluate(f"getComputedStyle(document.body).{name}") for name in ("color", "backgroundColor")
+            )
+            assert tab.evaluate(f"getComputedStyle(document.querySelector('{line}')).stroke") == ink
+            assert int(re.findall(r"\d+", paper)[0]) < 50 < 200 < int(re.findall(r"\d+", ink)[0])
+            rules = tab.evaluate("[...document.styleSheets[0].cssRules].map(rule => rule.cssText).join()")
+            assert re.search(r"@page.*@bottom-right.*counter\(page\)", rules, re.DOTALL)
