@@ -252,7 +252,7 @@ def _end_on_ticks(ax: Axes, which: str, values: list[float]) -> None:
     axis, known = getattr(ax, f"{which}axis"), [value for value in values if math.isfinite(value)]
     if axis.get_scale() != "linear" or len(set(known)) < 2:
         return
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(known), max(known))
+    ticks = np.array(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(min(known), max(known)))
     slack = 1e-9 * (ticks[1] - ticks[0])
     low, high = ticks[ticks <= min(known) + slack].max(), ticks[ticks >= max(known) - slack].min()
     ax.set(**{f"{which}ticks": ticks, f"{which}lim": (low, high)})
