@@ -140,6 +140,7 @@ def curve_panel(
     """
 
     def draw(ax: Axes) -> None:
+        drawn: list[float] = []
         for curve in curves:
             is_full = curve.in_front or (len(curves) <= _MOST_BANDS and not any(each.name for each in curves))
             style: dict[str, Any] = {"zorder": 3, "marker": "o" if len(curve.x) < 15 else ""}
@@ -147,9 +148,11 @@ def curve_panel(
                 style = {"linewidth": 1.1, "alpha": 0.8, "marker": "o" if len(curve.x) == 1 else ""}
             means = [y.mean for y in curve.y]
             ax.plot(curve.x, means, "--" if curve.dashed else "-", color=curve.colour, markersize=3, **style)
+            drawn += means
             if is_full:
                 lows, highs = [y.low for y in curve.y], [y.high for y in curve.y]
                 ax.fill_between(curve.x, lows, highs, color=curve.colour, alpha=0.13, linewidth=0)
+                drawn += lows + highs
         if all(float(x).is_integer() for curve in curves for x in curve.x):
             ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         shown = {name: value for name, value in (levels or {}).items() if math.isfinite(value)}
@@ -157,9 +160,7 @@ def curve_panel(
             ax.axhline(value, color=INK, linewidth=0.9, linestyle=":")
         ax.set(xlabel=x_label, **axes)
         _as_percent(ax, percent)
-        _end_on_ticks(
-            ax, "y", [*shown.values(), *(end for c in curves for y in c.y for end in (y.mean, y.low, y.high))]
-        )
+        _end_on_ticks(ax, "y", [*shown.values(), *drawn])
         if good_side is not None:
             ax.axhspan(*np.clip(good_side, *ax.get_ylim()), color=GOOD_SIDE, zorder=0)
         names = [(value, name, MUTED) for name, value in shown.items()]
