@@ -1,6 +1,6 @@
 """The ask/tell loop for a model that fairpick did not train."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -83,7 +83,11 @@ class Auditor(Campaign):
             history=history,
             random_state=random_state,
         )
-        self.reserved = np.ones(len(self.pool), bool)
+        self._named = {
+            key: given
+            for key, given in (("predictions", predictions), ("scores", scores))
+            if isinstance(given, str | int)
+        }
         self.predictions_column = column_name(list(self.pool.encoder.columns), predictions) if is_named else ""
         column = self._column(predictions, "predictions")
         self._scores = None if scores is None else self._class_scores(self._column(scores, "scores"))
@@ -94,6 +98,32 @@ class Auditor(Campaign):
             raise FairpickError(
                 "Name the tolerance: how far apart the model's predictions for similar rows may be, in their own unit."
             )
+
+    def extend(
+        self,
+        rows: Any,
+        *,
+        predictions: Any = None,
+        scores: Any = None,
+        labels: Any = None,
+        sensitive: Any = None,
+        copies: bool = False,
+        force: bool = False,
+    ) -> Rows:
+        """As :meth:`ActiveLearner.extend`. Give ``predictions`` and ``scores`` where the pool's were no columns."""
+        return self._extend(rows, labels, sensitive, copies, force, predictions=predictions, scores=scores)
+
+    def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
+        columns = {key: rows[column_name(rows.columns, name)] for key, name in self._named.items()} | dict(given)
+        if columns.keys() != (wanted := {"predictions"} | (set() if self._scores is None else {"scores"})):
+            raise FairpickError(f"Give the new rows' {' and '.join(sorted(wanted))}, as the pool's were given.")
+        predictions = self.task.read(columns["predictions"], lambda row: f"The prediction for new row {row:,}")
+        if self._scores is not None:
+            self._scores = np.vstack([self._scores, self._class_scores(columns["scores"])])
+        self.predictions = np.append(self.predictions, predictions)
+
+    def _reserve_of_run(self, earlier: np.ndarray, stop: int) -> np.ndarray:
+        return np.ones(stop - len(earlier), bool)
 
     def _column(self, given: Any, what: str) -> pl.Series:
         if isinstance(given, str | int):

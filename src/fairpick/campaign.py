@@ -1,27 +1,34 @@
 """A labelling campaign without a model: its pool, budget, reserve and history, and the ask/tell verbs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from fairpick import formatting
 from fairpick._validation import check_float, check_int, positions
 from fairpick.audit.sampling import draw, neyman_scores
-from fairpick.data.frames import column_name, index_of
+from fairpick.data.conforming import read_new_rows
+from fairpick.data.frames import aligned, as_column, column_name, index_of
 from fairpick.data.groups import count_by_group
+from fairpick.data.growth import GrownPool
+from fairpick.data.joining import PoolTable, join
 from fairpick.data.labels import known_labels, label_column, told_labels
+from fairpick.data.names import data_column
 from fairpick.data.options import ColumnOptions
 from fairpick.data.people import People
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
-from fairpick.history import Event, History, Label, Purpose, Status
+from fairpick.history import Event, History, Label, Purpose, Status, added
+from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.joint import as_target
 
@@ -66,6 +73,7 @@ class Campaign(ABC):
             raise FairpickError("This pool is encoded already. Say how to read its columns where you make it.")
         self.pool: Pool = pool
         self.fairness = fairness
+        self._label_column = labels if isinstance(labels, str) else None
         self._history = History(len(pool), self._known(labels))
         self.replay(history)
 
@@ -98,14 +106,86 @@ class Campaign(ABC):
         if n == 0:
             return np.zeros(0, np.intp)
         rng = np.random.default_rng([self.random_state, _ROUND_STREAM, history.rounds])
-        notes: Notes
+        pick: Callable[[NDArray[np.bool_], int, np.random.Generator], Notes] = self._pick
         if purpose == "audit":
             aim = partial(neyman_scores, self.pool, self.task, self.fairness, history, self._auxiliary)
-            notes = draw(history, available, n, rng, aim)
+            pick = partial(draw, history, aim=aim)
+        if history.later_runs and (purpose == "audit" or self._records_chances):
+            notes = self._pick_by_frame(pick, available, n, rng, purpose)
         else:
-            notes = self._pick(available, n, rng)
+            notes = pick(available, n, rng)
         history.extend([Event("asked", row, None, history.rounds, purpose, note) for row, note in notes.items()])
         return np.array(list(notes), np.intp)
+
+    def _pick_by_frame(
+        self,
+        pick: Callable[..., Notes],
+        available: NDArray[np.bool_],
+        n: int,
+        rng: np.random.Generator,
+        purpose: Purpose,
+    ) -> Notes:
+        """Rows that joined late are drawn from alone until they have had their share. Each draw notes its frame."""
+        history, notes, due = self._history, dict[int, Mapping[str, Any] | None](), 0
+        asks = [a for a in history.asks.values() if a.purpose == purpose and has_chance(a) and not available[a.row]]
+        eligible = available.copy()
+        eligible[[ask.row for ask in asks]] = True
+        for start, places in Draws.among(asks, history, eligible).allocate(n).items():
+            frame, due = available.copy(), due + places
+            frame[:start] = frame[list(notes)] = False
+            if wanted := min(due - len(notes), int(np.count_nonzero(frame))):
+                for row, note in pick(frame, wanted, rng).items():
+                    is_as_before = note is None or (row in history.asks and note is history.asks[row].note)
+                    notes[row] = note if is_as_before else {**(note or {}), "frame": [start, len(frame)]}
+        return notes
+
+    def _extend(self, rows: Any, labels: Any, sensitive: Any, copies: bool, force: bool, **per_row: Any) -> Rows:
+        """What ``extend`` documents. Nothing changes unless all is accepted."""
+        pool, index = self.pool, index_of(rows)
+        schema, name = pool.raw(np.zeros(0, np.intp)).schema, labels if isinstance(labels, str) else self._label_column
+        frame = read_new_rows(rows, pool, schema, [name] if name and self.task.classes else [], None).values
+        if isinstance(labels, str) or (labels is None and name and data_column(frame.columns, name, schema)):
+            labels = frame[name := data_column(frame.columns, str(name), schema) or column_name(frame.columns, name)]
+            if name in schema and name not in pool.encoder.unused:
+                raise FairpickError(f"The model reads the column {name!r}, so it cannot hold the labels too.")
+            frame = frame if name in schema else frame.drop(name)
+        given = known_labels(labels, frame.height, self.task, index)
+        values = None if sensitive is None else self._sensitive(aligned(sensitive, index, "sensitive"), frame.height)
+        columns = {key: as_column(aligned(v, index, key), key) for key, v in per_row.items() if v is not None}
+        if wrong := [key for key, column in columns.items() if len(column) != frame.height]:
+            raise FairpickError(f"{wrong[0]} has {len(columns[wrong[0]]):,} values for {frame.height:,} rows.")
+        if values is None and pool.grouping is not None and not set(pool.grouping.columns) <= set(schema):
+            raise FairpickError("The pool's groups were given as values, so give the new rows' too, in sensitive.")
+        edges = self._history.edges
+        places, is_new, run = join(pool, PoolTable(pool), edges, frame, sensitive=values, copies=copies, force=force)
+        if run is None:
+            return places
+        known = {int(places[i]): label for i, label in given.items() if is_new[i]}
+        grown, earlier = GrownPool(pool, [run]), self.reserved
+        target = None if self.fairness is None else self.fairness.validate(grown, self.task)
+        self._take_in(grown, run.pool.raw(np.arange(len(run.pool))), {k: c.filter(is_new) for k, c in columns.items()})
+        self.pool, self._fairness = grown, target
+        self._history.extend([added(len(pool), len(grown), known)])
+        self.reserved = np.append(earlier, self._reserve_of_run(earlier, len(grown)))
+        if self._index is not None:
+            import pandas as pd
+
+            self._index = self._index.append(pd.Index(places[is_new]) if index is None else index[is_new])
+        return places
+
+    def _sensitive(self, given: Any, n_rows: int) -> pl.DataFrame:
+        values, names = sensitive_values(given), self.pool.grouping.columns if self.pool.grouping else ()
+        if values.shape != (n_rows, len(names)):
+            raise FairpickError(f"sensitive must have {len(names)} values for each of the {n_rows:,} new rows.")
+        return (
+            values[list(names)]
+            if set(names) == set(values.columns)
+            else values.rename(dict(zip(values.columns, names, strict=True)))
+        )
+
+    @abstractmethod
+    def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
+        """Refuse the new ``rows`` and the values ``given`` for them, or else get ready for the ``grown`` pool."""
 
     def tell(self, rows: Any, labels: Any) -> None:
         """Store labels for any rows, asked for or not. Telling a row again corrects it.
@@ -131,11 +211,19 @@ class Campaign(ABC):
         events = list(events)
         if not all(isinstance(event, Event) for event in events):
             raise FairpickError("history takes events, as another learner's history holds them.")
-        self._positions([event.row for event in events])
+        runs: list[Any] = [event.note for event in events if event.kind == "added"]
+        if (n_rows := max((run["start"] + run["rows"] for run in runs), default=0)) > len(self.pool):
+            raise FairpickError(
+                f"The history is of a pool that grew to {n_rows:,} rows, and this one has {len(self.pool):,}. "
+                "Give all the rows, or extend the pool first."
+            )
+        self._positions([event.row for event in events if event.kind != "added"])
         for event in events:
             if event.kind == "told":
                 self.task.label(event.label, f"Row {event.row}")
         self._history.extend(events)
+        if runs:
+            vars(self).pop("reserved", None)
 
     def audit(self) -> "Audit":
         """How the current model does on new rows, with 95% intervals, and whether it meets the target.
@@ -158,6 +246,10 @@ class Campaign(ABC):
     def _pick(self, available: NDArray[np.bool_], n: int, rng: np.random.Generator) -> Notes:
         """Rows to train on."""
         return {}
+
+    @property
+    def _records_chances(self) -> bool:
+        return False
 
     @property
     def fairness(self) -> FairnessTarget | None:
@@ -205,8 +297,19 @@ class Campaign(ABC):
 
     @cached_property
     def reserved(self) -> NDArray[np.bool_]:
-        """True for each row that was set aside for the audit at the start. A person's rows go together."""
-        return draw_reserve(len(self.pool), self.pool.people, self._history.known, self.reserve, self.random_state)
+        """True for each row that was set aside for the audit as it joined the pool. A person's rows go together."""
+        reserved = np.zeros(0, bool)
+        for stop in self._history.edges[1:]:
+            reserved = np.append(reserved, self._reserve_of_run(reserved, stop))
+        return reserved
+
+    def _reserve_of_run(self, earlier: NDArray[np.bool_], stop: int) -> NDArray[np.bool_]:
+        start, people, chance = len(earlier), self.pool.people, (self.reserve, self.random_state)
+        known = [row for row in self._history.known if start <= row < stop]
+        before, own = (None, None) if people is None else (people[:start], people[start:stop])
+        if not start:
+            return draw_reserve(stop, own, known, *chance)
+        return draw_later_reserve(earlier, before, stop - start, own, known, *chance)
 
     def _positions(self, rows: Any) -> list[int]:
         return positions(rows, len(self.pool))
@@ -245,4 +348,27 @@ def draw_reserve(
     others = np.delete(np.arange(len(reserved)), person[list(known)])
     rng = np.random.default_rng([seed, _RESERVE_STREAM])
     reserved[rng.choice(others, round(share * len(others)), replace=False, shuffle=False)] = True
+    return reserved[person]
+
+
+def draw_later_reserve(
+    earlier: NDArray[np.bool_],
+    earlier_people: People | None,
+    n_rows: int,
+    people: People | None,
+    known: Collection[int],
+    share: float,
+    seed: int,
+) -> NDArray[np.bool_]:
+    """:func:`draw_reserve` for rows that follow the ``earlier``. Whoever is among those stays on their side."""
+    start = len(earlier)
+    person = start + np.arange(n_rows) if people is None else people
+    so_far = start if earlier_people is None else int(earlier_people.max()) + 1
+    others = np.setdiff1d(person[person >= so_far], person[[row - start for row in known]])
+    rng = np.random.default_rng([seed, _RESERVE_STREAM, start])
+    # Rounded at random, or rows that join one or two at a time would never be held out.
+    chosen = rng.choice(others, int(share * len(others) + rng.random()), replace=False, shuffle=False)
+    reserved = np.zeros(max(so_far, person.max() + 1), bool)
+    reserved[chosen] = True
+    reserved[slice(start) if earlier_people is None else earlier_people] = earlier
     return reserved[person]

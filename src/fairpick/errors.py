@@ -42,3 +42,12 @@ def collected_notices() -> Iterator[list[str]]:
 
         warnings.showwarning = collect  # type: ignore[assignment]
         yield notices
+
+
+@contextlib.contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of a file before the message of whatever is refused in the block."""
+    try:
+        yield
+    except FairpickError as error:
+        raise FairpickError(f"{source}: {error}") from error

@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 Label = str | int | float | bool
 Purpose = Literal["train", "audit"]
-Kind = Literal["asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed"]
+Kind = Literal[
+    "asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed", "added"
+]
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Event:
     kind : {"asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed"}
         The last four come from a team's project: the row's answers differ; they are out of use, and the row is free;
         it costs ``note["extra"]`` more than one; its latest event came after a review, and the audit takes the kind
-        ``note["before"]`` and this ``label`` in its place.
+        ``note["before"]`` and this ``label`` in its place. Or "added", with row -1: ``note["rows"]`` rows joined
+        the pool at ``note["start"]``, with the ``note["known"]`` pairs of row and label.
     row : int
     label : class name or number
         What was told.
@@ -40,6 +43,12 @@ class Event:
     round: int | None = None
     purpose: Purpose | None = None
     note: Mapping[str, Any] | None = None
+
+
+def added(start: int, stop: int, known: Mapping[int, Label]) -> Event:
+    """The event of rows that join the pool, with those of the ``known`` labels that are theirs."""
+    own = tuple((row, label) for row, label in known.items() if start <= row < stop)
+    return Event("added", -1, note={"start": start, "rows": stop - start, "known": own})
 
 
 class Status(IntEnum):
@@ -75,6 +84,8 @@ class History:
     asks : dict
         The latest ask of each row that was ever asked for.
     rounds : int
+    later_runs : list of int
+        The first position of each run of rows that was added to the pool.
     extra : dict
         By row, what it costs beyond one: second answers, and discarded ones.
     """
@@ -87,6 +98,7 @@ class History:
         self.labels = dict(self.known)
         self.asks: dict[int, Event] = {}
         self.rounds = 0
+        self.later_runs: list[int] = []
         self.extra: dict[int, int] = {}
         self._for_audit: dict[int, Event] = {}
         self._charged: set[int] = set()
@@ -95,6 +107,9 @@ class History:
 
     def extend(self, events: Iterable[Event]) -> None:
         for event in events:
+            if event.kind == "added":
+                self._add(event)
+                continue
             self.events.append(event)
             if event.kind == "charged":
                 self.extra[event.row] = (event.note or {})["extra"]
@@ -119,6 +134,24 @@ class History:
                 self._charged.discard(event.row)
             elif event.kind == "asked" or event.row not in self.known or event.row in self.asks:
                 self._charged.add(event.row)
+
+    def _add(self, event: Event) -> None:
+        note: Any = event.note
+        if note["start"] in self.later_runs:
+            return
+        self.events.append(event)
+        self.later_runs = sorted([*self.later_runs, note["start"]])
+        if (lacking := note["start"] + note["rows"] - len(self.status)) > 0:
+            self.status = np.append(self.status, np.zeros(lacking, np.int8))
+        known = dict(note["known"])
+        self.status[list(known)] = Status.LABELLED
+        self.known |= known
+        self.labels |= known
+
+    @property
+    def edges(self) -> list[int]:
+        """The positions between which the pool's runs lie."""
+        return [0, *self.later_runs, len(self.status)]
 
     @property
     def spent(self) -> int:

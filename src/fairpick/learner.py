@@ -18,12 +18,19 @@ from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.sensitive import protected_columns
 from fairpick.data.task import Task
-from fairpick.errors import notify
+from fairpick.errors import FairpickError, notify
 from fairpick.history import Event, Status
 from fairpick.models.conformal import fit_conformal
 from fairpick.models.decisions import DecisionRule, checked_rule
 from fairpick.models.fitted import Fitted
-from fairpick.models.knowledge import ColumnName, checked_directions, proxy_labels, refuse_directions_for
+from fairpick.models.knowledge import (
+    ColumnName,
+    checked_directions,
+    proxy_column,
+    proxy_labels,
+    read_proxy,
+    refuse_directions_for,
+)
 from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.training import TrainingSet
 from fairpick.monitoring.reference import summarise
@@ -174,6 +181,48 @@ class ActiveLearner(Campaign):
         self.strategy = strategy
         self.estimator = estimator
 
+    def extend(
+        self,
+        rows: Any,
+        *,
+        labels: Any = None,
+        sensitive: Any = None,
+        proxy_label: Any = None,
+        copies: bool = False,
+        force: bool = False,
+    ) -> Rows:
+        """Add rows to the pool, and return the position of each. Labels, positions and the reserve stay.
+
+        New rows follow the pool's. One that the pool has already is not added again, and keeps its position.
+
+        Parameters
+        ----------
+        rows : table or path
+            With the pool's columns. Others are left out.
+        labels : column, or one value a row
+            Labels that are known already. By default from the column that held the pool's.
+        sensitive, proxy_label : one value a row
+            Only where the pool's were given so.
+        copies : bool
+            Add every row, even one that equals a row of the pool.
+        force : bool
+            Add rows though they are unlike the pool.
+        """
+        return self._extend(rows, labels, sensitive, copies, force, proxy_label=proxy_label)
+
+    def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
+        if self._proxy is not None:
+            name = proxy_column(grown.encoder)
+            column = given.get("proxy_label", rows[name] if name else pl.repeat(None, rows.height, eager=True))
+            self._proxy = np.append(self._proxy, read_proxy(column, self.task))
+        elif given:
+            raise FairpickError("This learner has no proxy label, so give the new rows none.")
+        self._forget_fits()
+
+    @property
+    def _records_chances(self) -> bool:
+        return getattr(self.strategy, "records_chances", False)
+
     def model(self) -> "Model":
         """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""
         from fairpick.models.model import as_estimator
@@ -243,6 +292,9 @@ class ActiveLearner(Campaign):
 
             estimator = prepare(estimator, self.task, self.random_state, self.pool)
         self._estimator = estimator
+        self._forget_fits()
+
+    def _forget_fits(self) -> None:
         self._latest: TrainingSet | None = None
         self._latest_fit: tuple[TrainingSet, Any, tuple[Any, ConstrainedFit]] | None = None
         self._memo: dict[Hashable, Any] = {}

@@ -7,9 +7,13 @@ import pytest
 from audited import CLASSES, label, people, trained
 
 import fairpick as fp
-from fairpick.audit.sampling import _weights as lure_weights
 from fairpick.audit.sampling import draw
 from fairpick.history import Event, History
+from fairpick.metrics.multiframe import Draws
+
+
+def lure_weights(asks, size):
+    return Draws.among(asks, History(size), np.ones(size, bool)).weights()
 
 
 def drawn(size, batches, aims, rng):

@@ -188,7 +188,10 @@ def from_learner(
         # Reserved rows that were told unasked were trained on. Leaving them out of the audit would flatter the model,
         # if they are the hard ones.
         as_new = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
-    reserve, sampled = models.scored(reserve_rows(reserved | is_left_out)), models.scored(sample.rows)
+    reserve, sampled = (
+        models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out))),
+        models.scored(sample.rows),
+    )
     is_pinned = reserve.plain is not None and bool((reserve.plain != reserve.predicted).any())
     if is_pinned and not task.regression:  # a target's adjustment suits the rows that it was fitted to
         reserve = reserve.overwritten(Scored.of(pool, rows, predicted))
@@ -258,7 +261,7 @@ def from_predictions(
         closeness=pair_rule(target),
         on_pool=predictions,
         out_of_sample=Scored(np.arange(len(pool)), pool.groups, pool.people, predictions),
-        reserve=scored(reserve_rows(reserved)),
+        reserve=scored(reserve_rows(sample.spoken_for(reserved))),
         sampled=scored(sample.rows),
         sample=sample,
         uneven_skipping=find_uneven_skipping(pool, task, ledger, predictions.__getitem__),

@@ -102,6 +102,8 @@ class Audit(Mapping[str, Interval]):
         How many labels the figures rest on.
     counts : Counts
         What became of the audit's rows.
+    unreached : str or None
+        In plain words, which rows of a grown pool the figures that need labels do not speak for yet.
     uneven_skipping : str or None
         In plain words, if labellers skipped one group more than chance explains.
     remedy : str or None
@@ -130,6 +132,7 @@ class Audit(Mapping[str, Interval]):
     on_pool: dict[str, float]
     labels: int
     counts: Counts
+    unreached: str | None
     uneven_skipping: str | None
     remedy: str | None
     notes: tuple[str, ...]
@@ -206,6 +209,7 @@ class Audit(Mapping[str, Interval]):
             "on_pool": {name: value if math.isfinite(value) else None for name, value in self.on_pool.items()},
             "labels": self.labels,
             "counts": asdict(self.counts),
+            "unreached": self.unreached,
             "uneven_skipping": self.uneven_skipping,
             "remedy": self.remedy,
             "notes": list(self.notes),
@@ -229,7 +233,10 @@ class Audit(Mapping[str, Interval]):
         return tables
 
     def _remarks(self) -> list[str]:
-        return [*filter(None, [self.pool_facts]), *(note for note in self.notes if note != self.uneven_skipping)]
+        return [
+            *filter(None, [self.pool_facts]),
+            *(note for note in self.notes if note not in (self.uneven_skipping, self.unreached)),
+        ]
 
     def __repr__(self) -> str:
         return "\n\n".join([self.headline, *map(text_table, self._tables()), "\n".join(self._remarks())]).rstrip()
@@ -325,6 +332,7 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
         on_pool=measures.on_pool(),
         labels=int(sample.answered.sum()),
         counts=sample.counts,
+        unreached=_unreached(evidence),
         uneven_skipping=evidence.uneven_skipping,
         remedy=_remedy(evidence),
         notes=tuple(_notes(evidence, groups)),
@@ -381,8 +389,18 @@ def _remedy(evidence: AuditData) -> str | None:
     )
 
 
+def _unreached(evidence: AuditData) -> str | None:
+    if not (runs := evidence.sample.unreached):
+        return None
+    spans = " and ".join(f"{run.start:,} to {run.stop - 1:,}" for run in runs)
+    return (
+        f"The pool has grown, and the figures that need labels do not speak yet for "
+        f"{count(sum(map(len, runs)), 'row')} of it (positions {spans}). Label more: the next draws go there."
+    )
+
+
 def _notes(evidence: AuditData, groups: dict[str, GroupFigures]) -> list[str]:
-    counts, notes = evidence.sample.counts, list(filter(None, [evidence.uneven_skipping]))
+    counts, notes = evidence.sample.counts, list(filter(None, [evidence.uneven_skipping, _unreached(evidence)]))
     if (people := evidence.pool.people) is not None:
         labelled = people[evidence.sample.rows[evidence.sample.answered]]
         of_labels = f", and the audit's labels are of {len(np.unique(labelled)):,}" if len(labelled) else ""

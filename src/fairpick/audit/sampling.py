@@ -1,7 +1,7 @@
 """The audit's importance sample: the held-out rows, drawn by Neyman allocation, or the rows drawn for training."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +12,7 @@ from fairpick.audit.ppi import fit_temperature, temperature_scale
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.history import Event, History, Status
-from fairpick.metrics.weights import lure_weights
+from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.models.logistic import Floats
 
 _CANDIDATES = 2000  # at least; a random subset, so that a draw costs the same on a pool of any size
@@ -116,6 +116,8 @@ class Sample:
     counts : Counts
     is_census : bool
         Whether it holds every row that could be drawn.
+    unreached : tuple of ranges
+        The runs of the pool that it does not speak for, since too few draws had a chance at them.
     """
 
     rows: Rows
@@ -125,19 +127,21 @@ class Sample:
     labels: NDArray[Any]
     counts: Counts
     is_census: bool
+    unreached: tuple[range, ...] = ()
 
     @classmethod
     def held_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
         """The rows that were asked for the audit. They stand for the reserve."""
         asks = [ask for ask in ledger.asks.values() if ask.purpose == "audit"]
-        counted, unasked, size = _counted(asks, ledger), _others(ledger, reserved, asks), int(reserved.sum())
-        weights = np.append(_weights(counted, size - len(unasked)), np.ones(len(unasked)))
-        return cls._of(ledger, task, asks, counted, unasked, weights, size)
+        draws, unasked = Draws.among(_counted(asks, ledger), ledger, reserved), _others(ledger, reserved, asks)
+        draws = replace(draws, sizes=draws.sizes - draws.by_run(unasked))
+        weights = np.append(draws.weights(), np.ones(len(unasked)))
+        return cls._of(ledger, task, asks, draws, unasked, weights, int(reserved.sum()))
 
     @classmethod
     def left_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
         """The rows that a strategy drew with recorded chances, and its other labels. They stand for the pool."""
-        asks = [ask for ask in ledger.asks.values() if ask.purpose == "train" and _has_chance(ask)]
+        asks = [ask for ask in ledger.asks.values() if ask.purpose == "train" and has_chance(ask)]
         # Training reaches the reserve only once it has had every other row, and those speak for the pool alone.
         asks = sorted((ask for ask in asks if not reserved[ask.row]), key=lambda ask: ask.round or 0)
         # A batch is in random order, so its first part is a sample too. Nobody is offered the rest again.
@@ -147,15 +151,17 @@ class Sample:
         others, size = _others(ledger, ~reserved, asks), int(np.count_nonzero(~reserved))
         # A row that was taken out in another way is missing only from the draws after it: the earlier stand for it.
         first = {event.row: i for i, event in reversed(list(enumerate(ledger.events)))}
-        times = np.sort([first[ask.row] for ask in counted])
-        own = 1 - np.searchsorted(times, [first.get(row, -1) for row in others.tolist()]) / max(len(times), 1)
-        weights = np.append(_weights(counted, size - own.sum()), own)
+        times = np.array([first.get(row, -1) for row in others.tolist()], np.intp)
+        draws = Draws.among(counted, ledger, ~reserved)
+        own = 1 - draws.share_before(others, times, np.array([first[ask.row] for ask in counted], np.intp))
+        draws = replace(draws, sizes=draws.sizes - draws.by_run(others, own))
+        weights = np.append(draws.weights(), own)
         if len(weights) == size:
             weights[:] = 1
         # The reserve is a random part of the rows that had no label at the start, so the rest speak for it too.
         is_known = np.append(np.zeros(len(counted), bool), np.isin(others, list(ledger.known)))
         weights[~is_known] *= (len(reserved) - is_known.sum()) / max(size - is_known.sum(), 1)
-        return cls._of(ledger, task, asks, counted, others, weights, size)
+        return cls._of(ledger, task, asks, draws, others, weights, size)
 
     @classmethod
     def _of(
@@ -163,13 +169,16 @@ class Sample:
         ledger: History,
         task: Task,
         asks: list[Event],
-        counted: list[Event],
+        draws: Draws,
         others: Rows,
         weights: Floats,
         size: int,
     ) -> "Sample":
-        kept = np.flatnonzero(weights > 0)
-        rows = np.array([*(ask.row for ask in counted), *others], np.intp)[kept]
+        counted = draws.asks
+        rows = np.array([*(ask.row for ask in counted), *others], np.intp)
+        rows = rows[kept := np.flatnonzero((weights > 0) & draws.is_reached[draws.runs_of(rows)])]
+        ends = np.flatnonzero(np.diff(draws.is_reached, prepend=True, append=True))
+        unreached = tuple(range(*span) for span in draws.edges[ends].reshape(-1, 2).tolist())
         answered = ledger.status[rows] == Status.LABELLED
         told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
         labels = np.zeros(len(rows), told.dtype)
@@ -179,7 +188,14 @@ class Sample:
             states[state] for state in (Status.FREE, Status.PENDING, Status.LABELLED, Status.SKIPPED)
         )
         counts = Counts(size, labelled, skipped, pending, released, len(counted) - labelled - skipped, len(others))
-        return cls(rows, weights[kept], kept < len(counted), answered, labels, counts, len(rows) == size)
+        return cls(rows, weights[kept], kept < len(counted), answered, labels, counts, len(rows) == size, unreached)
+
+    def spoken_for(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The mask ``rows``, without the runs that are not reached."""
+        rows = rows.copy()
+        for run in self.unreached:
+            rows[run.start : run.stop] = False
+        return rows
 
     @property
     def size(self) -> int:
@@ -193,10 +209,6 @@ def is_enough(held_out: int, left_out: int) -> bool:
     They do, unless they are both few and far fewer. Only their numbers decide, never what they say.
     """
     return held_out >= min(ENOUGH_HELD_OUT, _ENOUGH_SHARE * left_out)
-
-
-def _has_chance(ask: Event) -> bool:
-    return {"chance", "among"} <= (ask.note or {}).keys()
 
 
 def _others(ledger: History, frame: NDArray[np.bool_], asks: list[Event]) -> Rows:
@@ -217,9 +229,3 @@ def _counted(asks: list[Event], ledger: History) -> list[Event]:
     """The draws that make the sample. Rows that are merely not back yet do not; rows that were passed over do."""
     batches = _batches(_up_to_last_answer(asks, ledger))
     return [ask for batch in batches if len(batch) == 1 or _up_to_last_answer(batch, ledger) for ask in batch]
-
-
-def _weights(asks: list[Event], size: float) -> Floats:
-    notes = [ask.note or {"chance": 1 / size, "among": size} for ask in asks]
-    chance, among = (np.array([note[key] for note in notes], np.float64) for key in ("chance", "among"))
-    return lure_weights(chance, among, size)

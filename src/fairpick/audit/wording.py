@@ -83,7 +83,7 @@ class Wording:
 
 def word(audit: Any) -> Wording:
     """Word an :class:`Audit`'s verdicts. A target that is met earns the good tone only if there is no caution."""
-    cautions = tuple(filter(None, [*audit.concerns, _change(audit), audit.uneven_skipping]))
+    cautions = tuple(filter(None, [*audit.concerns, _change(audit), audit.uneven_skipping, audit.unreached]))
     targets = tuple(_word_target(each, audit, bool(cautions)) for each in audit.verdicts)
     several, achievement = len(targets) > 1, _achievement(audit)
     marks = ["provisional"] * (audit.provisional and bool(targets)) + ["target changed"] * bool(audit.earlier_targets)

@@ -11,6 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from fairpick.cli import labelling, project, results, review
+from fairpick.cli.add import add
 from fairpick.cli.alternatives import alternatives
 from fairpick.cli.monitor import monitor
 from fairpick.cli.options import with_groups
@@ -57,7 +58,7 @@ def _options(
 
 
 _COMMANDS = (  # in the order of --help
-    *(demo, simulate, reproduce, project.example, project.init),
+    *(demo, simulate, reproduce, project.example, project.init, add),
     *(labelling.next_rows, labelling.import_sheet, labelling.correct, labelling.pending, labelling.release, serve),
     *(review.review, review.discard),
     *(results.status, results.plan, alternatives, results.report, project.change, results.export, results.predict),

@@ -1,7 +1,7 @@
 """Sensitive columns to groups: one for each combination of values that occurs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -53,13 +53,20 @@ class Grouping:
             values.append(found["text"].to_list())
             codes.append(look_up(column, {key: i for i, key in enumerate(found["key"])}, NO_GROUP))
         seen = pl.DataFrame(codes, orient="col").unique().filter(pl.min_horizontal(pl.all()) >= 0).sort(pl.all())
-        if len(seen) > MAX_GROUPS:
-            raise FairpickError(
-                f"{_listed(sensitive.columns)} make {len(seen):,} groups, and the limit is {MAX_GROUPS}. "
-                "Use fewer sensitive columns, or merge values."
-            )
+        _check_count(sensitive.columns, len(seen))
         groups = tuple(tuple(names[i] for names, i in zip(values, row, strict=True)) for row in seen.iter_rows())
         return cls(tuple(sensitive.columns), groups, cuts)
+
+    def extended(self, sensitive: pl.DataFrame) -> "Grouping":
+        """With the new groups in ``sensitive`` after its own, whose codes and spellings stay."""
+        found, respelled = self.fit(sensitive, self.bands).groups, []
+        for i in range(len(self.columns)):
+            values = pl.Series([group[i] for group in (*found, *self.groups)], dtype=pl.String)
+            spelling = dict(zip(keys := as_keys(values), values, strict=True))
+            respelled.append([spelling[key] for key in keys[: len(found)]])
+        groups = tuple(dict.fromkeys([*self.groups, *zip(*respelled, strict=True)]))
+        _check_count(self.columns, len(groups))
+        return replace(self, groups=groups)
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -112,6 +119,14 @@ def notify_ungrouped(codes: NDArray[np.int16]) -> None:
 
 def _listed(columns: Sequence[str]) -> str:
     return " and ".join(map(repr, columns))
+
+
+def _check_count(columns: Sequence[str], n_groups: int) -> None:
+    if n_groups > MAX_GROUPS:
+        raise FairpickError(
+            f"{_listed(columns)} make {n_groups:,} groups, and the limit is {MAX_GROUPS}. "
+            "Use fewer sensitive columns, or merge values."
+        )
 
 
 def _check_size(name: str, found: pl.DataFrame) -> None:

@@ -3,7 +3,7 @@
 import difflib
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from fairpick.errors import FairpickError
 
@@ -76,6 +76,17 @@ def find_column(columns: Iterable[str], name: str) -> str:
     listed = ", ".join(map(repr, columns[:_MOST_LISTED]))
     more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
     raise FairpickError(f"There is no column {name!r}.{hint} The columns are {listed}{more}.")
+
+
+def data_column(columns: Iterable[str], name: str, others: Container[str]) -> str | None:
+    """The column that holds the data of `name`, though `make_room` has moved it. `others` are names of their own."""
+    columns, moved = list(columns), f"{name} (data)"
+    while moved in others:
+        moved += " (data)"
+    for wanted in (moved, name):
+        if matching_columns(columns, wanted):
+            return find_column(columns, wanted)
+    return None
 
 
 def make_room(columns: Iterable[str], wanted: Iterable[str]) -> dict[str, str]:

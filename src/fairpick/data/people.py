@@ -14,7 +14,7 @@ from fairpick.data.encoding.roles import infer_role, names_people
 Scan = Callable[[list[str]], Iterable[pl.DataFrame]]  # the named columns of every row, in parts
 
 _LEAST_REPEATS = 0.05  # of the rows: fewer change no interval by more than rounding does
-_SAME_GROUP = 0.9  # of an id's later rows are in the group of its first, if it names one person
+SAME_GROUP = 0.9  # of an id's later rows are in the group of its first, if it names one person
 _BEYOND_CHANCE = 4  # times the copies that chance would give
 _PROBED_COLUMNS = 8
 _MOST_VARYING, _FEWEST_FIXED, _MOST_SEARCHED = 3, 6, 100  # columns, where visits of one person differ in some
@@ -32,13 +32,17 @@ def people_by_id(scan: Scan, name: str) -> People | None:
 
 def find_people(
     sample: pl.DataFrame, scan: Scan, groups: NDArray[np.int16], roles: Mapping[str, Any]
-) -> tuple[People, str | None] | None:
-    """People by an id column whose values repeat, which is then named, or by copies that chance cannot explain."""
+) -> tuple[People, tuple[str, ...], bool] | None:
+    """People by an id column whose values repeat, or by copies that chance cannot explain.
+
+    Then the columns that tell them apart, and whether that is such an id.
+    """
     ids = [c.name for c in sample if roles.get(c.name, "id") == "id" and names_people(c)]
     found = [(people, name) for name in ids if (people := people_by_id(scan, name)) is not None]
     # Surnames repeat among different people: those part more rows from their group, and name fewer people.
     if found := [(people, name) for people, name in found if _repeats_within_groups(people, groups)]:
-        return max(found, key=lambda each: each[0].max())
+        best, name = max(found, key=lambda each: each[0].max())
+        return best, (name,), True
     columns, varying = [], 0
     for column in sample:
         if column.name in ids or roles.get(column.name) == "id" or column.dtype == pl.Object:
@@ -53,7 +57,9 @@ def find_people(
     if not are_exact and not (columns := _fixed_columns(sample[columns])):
         return None
     people = _codes(pl.concat(frame.hash_rows() for frame in scan(columns)))
-    return (people, None) if people is not None and (are_exact or _repeats_within_groups(people, groups)) else None
+    if people is None or not (are_exact or _repeats_within_groups(people, groups)):
+        return None
+    return people, tuple(columns), False
 
 
 def _fixed_columns(frame: pl.DataFrame) -> list[str]:
@@ -89,7 +95,7 @@ def _repeats_within_groups(people: People, groups: NDArray[np.int16]) -> bool:
     firsts = first_rows(people)
     repeats = len(people) - len(firsts)
     strays = np.count_nonzero(groups != groups[firsts][people])
-    return bool(repeats >= _LEAST_REPEATS * len(people) and strays <= (1 - _SAME_GROUP) * repeats)
+    return bool(repeats >= _LEAST_REPEATS * len(people) and strays <= (1 - SAME_GROUP) * repeats)
 
 
 def _has_unlikely_duplicates(frame: pl.DataFrame) -> bool:

@@ -139,6 +139,12 @@ def repeats_of(path: str | os.PathLike[str], *columns: object, encoding: str | N
         return [name for name, first in sheet.header.repeats.items() if first in meant and name not in meant]
 
 
+def header_of(path: str | os.PathLike[str], *, encoding: str | None = None) -> list[str]:
+    """The columns of a file whose types are not stored. Parquet has none."""
+    with _glance(path, encoding) as sheet:
+        return [] if sheet is None else sheet.header.names
+
+
 def plain_number_types(path: str | os.PathLike[str], *, encoding: str | None = None) -> dict[str, pl.DataType]:
     """`passthrough_dtypes` of a file's cells. Parquet has none, since its text is meant as text."""
     with _glance(path, encoding) as sheet:

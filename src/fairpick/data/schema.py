@@ -1,6 +1,6 @@
 """What a table's columns are for: which make the groups, which name the person, and which are features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,11 @@ from fairpick.errors import FairpickError, notify
 PROTECTED = "not used: named for a protected trait"
 PROXY = "the proxy label: a prior, never a feature"
 PERSON = "not used: it tells which rows are one person's"
+OUR_OWN = "not used: fairpick wrote it"
+
+ROW_ID = "row_id"
+STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
+"""What an export of labels adds to the data, beside the label."""
 
 _ENCODER_ROWS = 200_000
 _ENCODER_CELLS = 20_000_000
@@ -56,6 +61,8 @@ def fit_schema(
         roles = {name: "category" for name in coded_columns(table) if name in names} | roles
     used = [column_name(names, name) for name in options.use]
     vouched = [*roles, *used]
+    if STATE_COLUMNS[0] in names and STATE_COLUMNS[1] in names:
+        unused = {name: OUR_OWN for name in (ROW_ID, *STATE_COLUMNS) if name in names and name not in vouched} | unused
     for name in used:
         if name in unused:
             raise FairpickError(f"The column {name!r} is both dropped and to be used. Choose one.")
@@ -67,7 +74,7 @@ def fit_schema(
         grouping = Grouping.fit(sensitive, options.bands)
         grouping.require_several()
         notify_ungrouped(groups := grouping.codes(sensitive))
-    people, person = _people(sample, scan, groups, roles, options.person)
+    people, told_by, person = _people(sample, scan, groups, roles, options.person)
     if person is not None and person not in used:
         unused.setdefault(person, PERSON)
 
@@ -111,7 +118,7 @@ def fit_schema(
         vouched=names if options.person is False else vouched,
         notations=options.notations,
     )
-    return Schema(encoder, grouping, groups, people, tuple(restating))
+    return Schema(replace(encoder, person=told_by), grouping, groups, people, tuple(restating))
 
 
 def encoder_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:
@@ -121,21 +128,22 @@ def encoder_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:
 
 def _people(
     sample: pl.DataFrame, scan: Scan, groups: NDArray[np.int16], roles: dict[str, Any], person: Any
-) -> tuple[People | None, str | None]:
-    """Each row's person, and the column that says so."""
+) -> tuple[People | None, tuple[str, ...] | None, str | None]:
+    """Each row's person, `Encoder.person`, and the id column that says so."""
     if person is False:
-        return None, None
+        return None, (), None
     if person is not None:
-        return people_by_id(scan, name := column_name(sample.columns, person)), name
+        return people_by_id(scan, name := column_name(sample.columns, person)), (name,), name
     if (found := find_people(sample, scan, groups, roles)) is None:
-        return None, None
-    people, column = found
+        return None, None, None
+    people, columns, is_id = found
+    column = columns[0] if is_id else None
     going_by = "rows that are copies of each other, or nearly" if column is None else f"the column {column!r}"
     notify(
         f"The {len(people):,} rows are counted as {people.max() + 1:,} people, going by {going_by}. "
         "If that is wrong, name the column that tells people apart with --person (person= in Python)."
     )
-    return found
+    return people, columns, column
 
 
 def sample_rows(total: int, size: int) -> NDArray[np.intp]:

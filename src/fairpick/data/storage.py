@@ -7,7 +7,7 @@ import os
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,11 @@ import polars as pl
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fairpick.data.block import Block
+from fairpick.data.conforming import widened
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import as_frame, column_name
 from fairpick.data.groups import Grouping
+from fairpick.data.growth import Run, is_small_run
 from fairpick.data.io.atomic import scratch_folder
 from fairpick.data.io.compression import first_bytes
 from fairpick.data.io.parquet import parquet_parts, scan_parts
@@ -40,19 +42,23 @@ _HELD_CELLS = 4_000_000  # a table up to this size is simply read into memory
 
 
 class ParquetRowStore:
-    """The parts in ``folder``. Each is named by the position of its first row."""
+    """The parts in ``folders``. Each is named by the position of its first row, and the last has the widest types."""
 
-    def __init__(self, folder: Path) -> None:
-        self.parts: list[Any] = sorted(folder.glob("[0-9]*.parquet"))
-        if not self.parts:
-            raise FileNotFoundError(2, "The pool's rows are missing", str(folder))
+    _is_grown = False
+
+    def __init__(self, *folders: Path) -> None:
+        self.parts: list[Any] = []
+        for folder in folders:
+            if not (parts := sorted(folder.glob("[0-9]*.parquet"))):
+                raise FileNotFoundError(2, "The pool's rows are missing", str(folder))
+            self.parts += parts
+        self._is_grown = len(folders) > 1
         self._starts = np.array([int(part.stem) for part in self.parts])
 
     @classmethod
-    def write(cls, frames: Iterable[pl.DataFrame], folder: Path) -> "ParquetRowStore":
+    def write(cls, frames: Iterable[pl.DataFrame], folder: Path, start: int = 0) -> "ParquetRowStore":
         """Store frames with the same columns, one after the other."""
         folder.mkdir(parents=True)
-        start = 0
         for frame in frames:
             for part in frame.iter_slices(part_rows(frame.width)):
                 # Packed in memory, so that a full disk is an OSError of our own write.
@@ -72,7 +78,7 @@ class ParquetRowStore:
 
     def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """Every row in order, a part at a time."""
-        return self._run(self._scan(part, columns).collect for part in range(len(self.parts)))
+        return map(self._widened, self._run(self._scan(part, columns).collect for part in range(len(self.parts))))
 
     def take(self, rows: ArrayLike, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """The rows at the given positions, in the given order."""
@@ -82,7 +88,14 @@ class ParquetRowStore:
             if len(within):
                 first, length = int(within[0] - self._starts[part]), int(within[-1] - within[0]) + 1
                 reads.append(partial(_gather, self._scan(part, columns).slice(first, length), within - within[0]))
-        return pl.concat(self._run(reads), rechunk=True)[order]
+        return pl.concat(map(self._widened, self._run(reads)), rechunk=True)[order]
+
+    @cached_property
+    def schema(self) -> pl.Schema:
+        return self._scan(-1).collect_schema()
+
+    def _widened(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return widened(frame, self.schema) if self._is_grown else frame
 
     def _run(self, reads: Iterable[Callable[[], Any]]) -> Iterator[pl.DataFrame]:
         return (read() for read in reads)
@@ -204,11 +217,29 @@ def fit_snapshot(snapshot: ParquetRowStore, options: ColumnOptions, table: Any =
 
 def write_pool(snapshot: ParquetRowStore, folder: Path, schema: Schema) -> None:
     """Encode a snapshot into ``folder``, exactly as ``Pool.of`` would."""
+    _write_arrays(map(schema.encoder.encode, snapshot.frames()), schema, folder)
+
+
+def write_run(run: Run, folder: Path) -> None:
+    _write_arrays([run.pool.encoded], run.pool, folder)
+    for place, codes in run.recoded.items():
+        np.save(folder / f"recoded-{place}.npy", codes)
+
+
+def _write_arrays(blocks: Iterable[Block], rows: Schema | Pool, folder: Path) -> None:
     folder.mkdir(parents=True)
-    np.save(folder / "groups.npy", schema.groups)
-    if schema.people is not None:
-        np.save(folder / "people.npy", schema.people)
-    _write_blocks(map(schema.encoder.encode, snapshot.frames()), len(schema.groups), folder)
+    np.save(folder / "groups.npy", rows.groups)
+    if rows.people is not None:
+        np.save(folder / "people.npy", rows.people)
+    _write_blocks(blocks, len(rows.groups), folder)
+
+
+def open_run(pool: Pool, folder: Path) -> Run:
+    """The run that :func:`write_run` stored, given its :func:`open_pool`."""
+    if is_small_run(pool.encoded):  # each map keeps a file open, and there may be thousands of runs
+        people = None if pool.people is None else pool.people.copy()
+        pool = replace(pool, groups=pool.groups.copy(), encoded=pool.take(np.arange(len(pool))), people=people)
+    return Run(pool, {int(path.stem.partition("-")[2]): _mapped(path) for path in folder.glob("recoded-*.npy")})
 
 
 def open_pool(

@@ -37,21 +37,27 @@ def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Floats | Non
         column = as_column(aligned(given, index, "proxy_label"), "proxy_label")
     if len(column) != len(pool):
         raise FairpickError(f"proxy_label has {len(column):,} values for {len(pool):,} rows.")
+    proxy = read_proxy(column, task)
+    if np.isnan(proxy).all() or np.nanmin(proxy) == np.nanmax(proxy):
+        raise FairpickError(f"The proxy label {column.name!r} is the same in every row, or blank, so it says nothing.")
+    if not isinstance(given, ColumnName):
+        _refuse_a_feature(proxy, pool, task)
+    return proxy
+
+
+def read_proxy(column: pl.Series, task: Task) -> Floats:
+    """Class codes or numbers, NaN where blank."""
     blanks = [] if column.dtype.is_numeric() else [v for v in column.unique().drop_nulls() if task.is_blank(v)]
     is_blank = column.is_null() | (
         column.is_nan() if column.dtype.is_float() else column.is_in(pl.Series(blanks, dtype=column.dtype).implode())
     )
-    rows, proxy = (~is_blank).arg_true(), np.full(len(pool), np.nan)
+    rows, proxy = (~is_blank).arg_true(), np.full(len(column), np.nan)
     if len(rows):
         try:
             proxy[rows] = task.read(column.gather(rows), lambda i: f"The proxy label {column.name!r}, row {rows[i]:,}")
         except FairpickError as error:
             remedy = " It takes the values of a true label, so cut a score into those first." if task.classes else ""
             raise FairpickError(f"{error}{remedy}") from None
-    if not len(rows) or np.nanmin(proxy) == np.nanmax(proxy):
-        raise FairpickError(f"The proxy label {column.name!r} is the same in every row, or blank, so it says nothing.")
-    if not isinstance(given, ColumnName):
-        _refuse_a_feature(proxy, pool, task)
     return proxy
 
 

@@ -3,6 +3,7 @@
 from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import ANYONE
+from fairpick.project.growth import Added
 from fairpick.project.project import Project
 from fairpick.project.reliability import LabellerQuality, Reliability
 from fairpick.project.review import ReviewRow
@@ -10,6 +11,7 @@ from fairpick.project.review import ReviewRow
 __all__ = [
     "ANYONE",
     "SKIP",
+    "Added",
     "Answer",
     "Conflict",
     "LabellerQuality",

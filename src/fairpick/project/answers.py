@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fairpick.data.schema import ROW_ID as ROW_ID
 from fairpick.data.task import Task, typed_number
 from fairpick.errors import FairpickError
 from fairpick.history import Label
 
-ROW_ID, LABEL = "row_id", "label"
+LABEL = "label"
 SKIP = None
 """As a label: it cannot be determined."""
 

@@ -220,10 +220,10 @@ class Source:
             frame, self.notations = chunk.values, chunk.notations
             if self.label_column is not None:
                 self.label_column = self._column(frame.columns, self.label_column)
-                self._take_labels(frame[self.label_column], chunk.rows, start)
+                self.take_labels(frame[self.label_column], chunk.rows, start)
                 frame = frame[[name for name in frame.columns if name != self.label_column]]
             if self.id_column is not None:
-                self._check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
+                self.check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
             if frame.width:
                 yield frame
             start += frame.height
@@ -252,7 +252,7 @@ class Source:
                 "Make the ids distinct, or name no id column."
             )
 
-    def _check_filled(self, ids: pl.Series, rows: pl.Series) -> None:
+    def check_filled(self, ids: pl.Series, rows: pl.Series) -> None:
         blank = (ids.str.strip_chars() == "").fill_null(True) if ids.dtype == pl.String else ids.is_null()
         if blank.any():
             raise FairpickError(
@@ -271,7 +271,7 @@ class Source:
             check_shape(Path(str(self)), *frame.shape)
             yield Chunk(frame, frame, row_numbers(0, frame.height))
 
-    def _take_labels(self, labels: pl.Series, rows: pl.Series, start: int) -> None:
+    def take_labels(self, labels: pl.Series, rows: pl.Series, start: int) -> None:
         if self.task.regression and labels.dtype == pl.String:
             # As a whole column, whose other cells show what 1,500 means. A cell that is no number is named below.
             numbers = as_numbers(labels)

@@ -31,7 +31,7 @@ class StoredEvent(NamedTuple):
         "asked", "told", "skipped", "released" or "retracted", as in a learner's history; "assigned" when a pending
         row passes to another labeller; "undone" when an answer is taken back from a row that has several; "doubted"
         when a review lists a row. With row -1: "changed", when the ``note`` sets a target or other choice; "discarded"
-        and "restored", when it names a labeller.
+        and "restored", when it names a labeller; "added", when rows join the pool.
     row, label, round, purpose, note
         As in the learner's events. An answer's purpose may be "opinion" or "ruling", and its note may hold a "text".
     strategy : str
@@ -107,10 +107,7 @@ class Database:
         with self.reading() as database:
             database.executescript(f"BEGIN; {_SCHEMA} COMMIT;")
         with self.writing() as database:
-            for table, values in (("settings", settings), ("known", known)):
-                pairs = ((key, json.dumps(value)) for key, value in values.items())
-                database.executemany(f"INSERT INTO {table} VALUES (?, ?)", pairs)
-            _add_run(database, 0, reserved)
+            store_run(database, 0, settings, known, reserved)
 
     def load(self) -> tuple[dict[str, Any], dict[int, Any]]:
         """The settings and the labels that were known at the start. An older file is migrated, if it can be written."""
@@ -169,9 +166,23 @@ def _settings(database: sqlite3.Connection) -> dict[str, Any]:
 
 
 def _known(database: sqlite3.Connection) -> dict[int, Any]:
-    known = database.execute("SELECT * FROM known").fetchall()
+    known = database.execute("SELECT * FROM known ORDER BY row").fetchall()
     labels = json.loads(f"[{','.join(label for _, label in known)}]")
     return dict(zip((row for row, _ in known), labels, strict=True))
+
+
+def store_run(
+    database: sqlite3.Connection,
+    start: int,
+    settings: Mapping[str, Any],
+    known: Mapping[int, Any],
+    reserved: NDArray[np.bool_],
+) -> None:
+    """Enter a run of rows, with the settings that hold from then on."""
+    for table, values in (("settings", settings), ("known", known)):
+        pairs = ((key, json.dumps(value)) for key, value in values.items())
+        database.executemany(f"REPLACE INTO {table} VALUES (?, ?)", pairs)
+    _add_run(database, start, reserved)
 
 
 def _add_run(database: sqlite3.Connection, start: int, reserved: NDArray[np.bool_]) -> None:

@@ -9,6 +9,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,16 @@ import numpy as np
 from fairpick._validation import positions
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
-from fairpick.history import History, Label, Status
+from fairpick.history import Event, History, Label, Status, added
 from fairpick.metrics.agreement import tolerance
-from fairpick.models.persistence.skops import unpack_estimator
+from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
-from fairpick.project.database import Database, StoredEvent, append, entries_after
+from fairpick.project.database import Database, StoredEvent, append, entries_after, store_run
 from fairpick.project.folder import Folder, serving_lock
 from fairpick.project.record import OPINION, RULING, UNDO, Record, person
 from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import LEARNER_CHOICES, Settings
-from fairpick.serialization import from_json
+from fairpick.serialization import from_json, to_json
 
 ANYONE: Any = object()
 """In place of a labeller's name: whoever it is. None means that no name was given."""
@@ -57,12 +58,10 @@ class EventStore:
 
     def __init__(self, path: Path, trusted: Collection[str] = ()) -> None:
         self._database, self._trusted = Database(path), trusted
-        self._stored, known = self._database.load()
-        self.settings: Settings = self.load("settings")
-        self.folder, self.task = Folder(path, self.settings), self.settings.task
-        self.ids = RowIds(self.settings.tag, self.settings.n_rows)
+        runs, known = self._load_pool()
+        self.task = self.settings.task
         self.entries: list[StoredEvent] = []
-        self.history = History(self.settings.n_rows, known)
+        self.history = History(self.settings.n_rows, known, runs)
         self.record = Record(self.history)
         self.choices: dict[str, Any] = {
             "overlap": self._stored.get("overlap", 0.0),
@@ -74,6 +73,41 @@ class EventStore:
         self.requests: dict[str, StoredEvent] = {}
         self.off_page = 0
         self._lock = threading.RLock()
+
+    def _load_pool(self) -> tuple[list[Event], dict[int, Label]]:
+        """Open the pool as it is now. Gives an event for each run that was added, and the known labels."""
+        self._stored, known = self._database.load()
+        self.settings: Settings = self.load("settings")
+        self.folder = Folder(self._database.path.parent, self.settings)
+        self.ids = RowIds(self.settings.tag, self.settings.n_rows)
+        vars(self).pop("reserved", None)
+        rows, edges = list(known), [*self.settings.later_runs, self.settings.n_rows]
+        spans = zip(pairwise(edges), pairwise(np.searchsorted(rows, edges)), strict=True)
+        return [added(*span, {row: known[row] for row in rows[slice(*own)]}) for span, own in spans], known
+
+    def add_run(self, settings: Settings, known: dict[int, Label], reserved: np.ndarray, source: str | None) -> None:
+        """Make rows whose files are written part of the pool."""
+        start, stored = settings.later_runs[-1], {"settings": to_json(settings, pack_estimator)}
+        note = {"start": start, "rows": len(reserved)}
+        with self._database.writing() as connection:
+            store_run(connection, start, stored, known, reserved)
+            append(connection, [StoredEvent("added", -1, note=note, source=source, account=login(), at=now())])
+
+    def state(self) -> tuple[Folder, np.ndarray, History]:
+        """The pool, its reserve and a copy of its history, all of one moment."""
+        with self.reading():
+            folder, reserved, events, known = (
+                self.folder,
+                self.reserved,
+                list(self.history.events),
+                dict(self.history.known),
+            )
+        return folder, reserved, History(len(reserved), known, events)
+
+    def current(self) -> "EventStore":
+        """This store, once it knows of the rows that others have added."""
+        with self.reading():
+            return self
 
     def load(self, name: str) -> Any:
         """A new copy of one of the settings that the project was made with."""
@@ -116,8 +150,8 @@ class EventStore:
 
     def copy_history(self) -> History:
         with self.reading():
-            events = list(self.history.events)
-        return History(self.settings.n_rows, self.history.known, events)
+            n_rows, known, events = self.settings.n_rows, dict(self.history.known), list(self.history.events)
+        return History(n_rows, known, events)
 
     def held(self, who: str | None = ANYONE) -> list[StoredEvent]:
         with self.reading():
@@ -307,7 +341,10 @@ class EventStore:
         return is_ruled or label in (self.history.known.get(row), *(e.label for e in given))
 
     def positions(self, rows: Any) -> list[int]:
-        return positions(rows, self.settings.n_rows)
+        rows = list(rows) if isinstance(rows, Iterator) else rows
+        with contextlib.suppress(FairpickError):
+            return positions(rows, self.settings.n_rows)
+        return positions(rows, self.current().settings.n_rows)
 
     def lot(self, row: int) -> bytes:
         """A fixed random order of rows, which says nothing of how they were picked."""
@@ -321,6 +358,9 @@ class EventStore:
                 self.requests[entry.request] = entry
             if entry.kind == "changed":
                 self.choices.update(entry.note or {})
+            elif entry.kind == "added":
+                if (entry.note or {})["start"] >= self.settings.n_rows:
+                    self.history.extend(self._load_pool()[0])
             else:
                 self.record.add(len(self.entries), entry)
 

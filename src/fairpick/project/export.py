@@ -10,13 +10,13 @@ import polars as pl
 from fairpick.data.io.type_inference import passthrough_dtypes, with_types
 from fairpick.data.names import make_room
 from fairpick.data.outputs import UnsavedWorkError, written_cells
+from fairpick.data.schema import STATE_COLUMNS
 from fairpick.history import History, Status
 from fairpick.project.answers import LABEL, ROW_ID, typed_label
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore
 from fairpick.project.record import ANSWERS
 
-STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
 _HISTORY_COLUMNS = ["at", "kind", ROW_ID, "answer", "who", "account", "source", "strategy", "purpose", "round", "note"]
 _STATES = {status: status.name.lower() for status in Status} | {Status.FREE: "not asked"}
 _CHUNK_ROWS = 100_000

@@ -12,14 +12,16 @@ from pathlib import Path
 import polars as pl
 from numpy.typing import ArrayLike
 
+from fairpick.data.growth import GrownPool
 from fairpick.data.io.atomic import BusyError, cannot_write, sole_writer
 from fairpick.data.pool import Pool
-from fairpick.data.storage import ParquetRowStore, open_pool
+from fairpick.data.storage import ParquetRowStore, open_pool, open_run
 from fairpick.errors import FairpickError
 from fairpick.project.database import FILE_NAME
 from fairpick.project.settings import Settings
 
-ROWS, ENCODED = "rows", "encoded"
+ROWS, ENCODED, _ADDED = "rows", "encoded", "added"
+_ADDER_WAIT_SECONDS = 600
 _UNFINISHED = ".unfinished-"
 _LOCK_FILE = "serve.lock"
 
@@ -39,9 +41,7 @@ def new_folder(path: Path) -> Iterator[Path]:
             (scratch := path / f"{_UNFINISHED}{os.urandom(4).hex()}").mkdir()
             try:
                 yield scratch
-                for file in filter(Path.is_file, scratch.rglob("*")):
-                    with file.open("r+b") as written:
-                        os.fsync(written.fileno())
+                _flush(scratch)
                 for name in (ROWS, ENCODED, FILE_NAME):
                     (scratch / name).rename(path / name)
             finally:
@@ -50,6 +50,40 @@ def new_folder(path: Path) -> Iterator[Path]:
         raise FairpickError(f"Another command is making a project in {path}. Choose another name.") from None
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def _flush(folder: Path) -> None:
+    for file in filter(Path.is_file, folder.rglob("*")):
+        with file.open("r+b") as written:
+            os.fsync(written.fileno())
+
+
+@contextlib.contextmanager
+def one_adder(path: Path) -> Iterator[None]:
+    """Wait for the right to add rows to a project. Labellers and other commands are not held up by it."""
+    try:
+        with sole_writer(path / _ADDED, _ADDER_WAIT_SECONDS):
+            yield
+    except BusyError:
+        raise FairpickError(f"Another command is adding rows to {path}. Try again when it has ended.") from None
+    except OSError as error:
+        raise cannot_write(path, error) from error
+
+
+@contextlib.contextmanager
+def new_run(path: Path, start: int) -> Iterator[Path]:
+    """For :func:`one_adder`, the folder for rows that follow the pool's. It counts once the record names it."""
+    shutil.rmtree(folder := _run_folder(path, start), ignore_errors=True)  # what a killed command left
+    try:
+        yield folder
+        _flush(folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _run_folder(path: Path, start: int) -> Path:
+    return path / _ADDED / f"{start:010d}"
 
 
 def _remove_unfinished(path: Path) -> None:
@@ -90,14 +124,21 @@ class Folder:
 
     @cached_property
     def table(self) -> ParquetRowStore:
-        return ParquetRowStore(self.path / ROWS)
+        return ParquetRowStore(*(path / ROWS for path in (self.path, *self._later)))
+
+    @property
+    def _later(self) -> list[Path]:
+        return [_run_folder(self.path, start) for start in self.settings.later_runs]
 
     @cached_property
     def pool(self) -> Pool:
         settings = self.settings
-        return open_pool(
-            self.table, self.path / ENCODED, settings.encoder, settings.grouping, settings.sensitive_at_prediction
-        )
+
+        def opened(path: Path) -> Pool:
+            return open_pool(self.table, path, settings.encoder, settings.grouping, settings.sensitive_at_prediction)
+
+        first, runs = opened(self.path / ENCODED), [open_run(opened(p / ENCODED), p / ENCODED) for p in self._later]
+        return GrownPool(first, runs, self.table.take) if runs else first
 
     def shown(self, rows: ArrayLike, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows."""

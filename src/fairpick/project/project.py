@@ -1,6 +1,7 @@
 """A campaign on disk."""
 
 import contextlib
+import copy
 import dataclasses
 import os
 import threading
@@ -37,12 +38,14 @@ from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
 from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
 from fairpick.project.folder import Folder
+from fairpick.project.growth import Added, add
 from fairpick.project.guide import read_guide
 from fairpick.project.lent import Lent, detached
 from fairpick.project.overlap import second_asks
 from fairpick.project.reliability import Reliability, assess_team
 from fairpick.project.review import ReviewRow, to_review
-from fairpick.project.settings import LEARNER_CHOICES
+from fairpick.project.row_ids import RowIds
+from fairpick.project.settings import LEARNER_CHOICES, Settings
 from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json, to_json
@@ -75,10 +78,10 @@ class Project:
         self.name, self.path = os.fspath(path), Path(path).expanduser().absolute()
         if not (self.path / FILE_NAME).is_file():
             raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
-        self._store = store = EventStore(self.path, trusted)
-        self.settings, self.task, self.ids = store.settings, store.task, store.ids
+        self._store = EventStore(self.path, trusted)
+        self.task = self._store.task
         self._campaign_lock = threading.RLock()
-        self._own: tuple[dict[str, Any], Campaign] | None = None
+        self._own: tuple[Any, Campaign] | None = None
         self._lent: Lent | None = None
 
     @classmethod
@@ -124,13 +127,45 @@ class Project:
         create(path, data, **options)
         return cls(path, trusted=trusted)
 
+    def add(
+        self,
+        data: Any,
+        *,
+        target: str | None = None,
+        encoding: str | None = None,
+        copies: bool = False,
+        force: bool = False,
+    ) -> Added:
+        """Add to the pool those rows of a table that it lacks: all of them, or none. Ids, labels and the reserve stay.
+
+        Parameters
+        ----------
+        data : path or table
+            With the pool's columns. Others are left out.
+        target : column
+            Labels that are known already. By default the column that held the pool's, if it is there.
+        encoding : str
+            As for :meth:`create`.
+        copies, force : bool
+            As for :meth:`ActiveLearner.extend`.
+        """
+        return add(self._store, data, target, encoding, copies=copies, force=force)
+
+    @property
+    def settings(self) -> Settings:
+        return self._store.current().settings
+
+    @property
+    def ids(self) -> RowIds:
+        return self._store.ids
+
     @property
     def snapshot(self) -> ParquetRowStore:
-        return self._store.folder.table
+        return self._store.current().folder.table
 
     @property
     def pool(self) -> Pool:
-        return self._store.folder.pool
+        return self._store.current().folder.pool
 
     @property
     def columns(self) -> dict[str, str]:
@@ -218,7 +253,8 @@ class Project:
 
     def rows(self, rows: Any, *, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows. ``pool.raw`` has every column."""
-        return self._store.folder.shown(self._store.positions(rows), show_sensitive)
+        rows = self._store.positions(rows)
+        return self._store.folder.shown(rows, show_sensitive)
 
     def tell(
         self, rows: Any, labels: Any, *, who: str | None = None, note: str | None = None, request: str | None = None
@@ -436,12 +472,12 @@ class Project:
         Nothing that is done to it is stored, or changes the project.
         """
         with self._campaign_lock:
-            chosen, history = self._learner_choices(), detached(self.ledger())
-            reserved = reserve_in_force(self._store.reserved, history)
-            made_for = chosen, reserved.any()
+            chosen, (folder, reserved, history) = self._learner_choices(), self._store.state()
+            reserved, history = reserve_in_force(reserved, history), detached(history)
+            made_for = chosen, reserved.any(), len(reserved)
             # It is kept for its fitted model, and has a pool of its own, since a caller may write to that too.
             if self._lent is None or not self._lent.is_as_made(made_for):
-                campaign = self._new_campaign(Folder(self.path, self._store.load("settings")), chosen)
+                campaign = self._new_campaign(Folder(self.path, copy.deepcopy(folder.settings)), chosen)
                 campaign.reserved = reserved
                 self._lent = Lent(campaign, made_for)
             self._lent.learner._history, self._lent.learner.budget = history, self.budget
@@ -451,12 +487,12 @@ class Project:
     def _campaign(self) -> Iterator[Campaign]:
         """The learner or auditor behind the project's own results. Callers may ask it and tell it, and no more."""
         with self._campaign_lock:
-            chosen = self._learner_choices()
-            if self._own is None or self._own[0] != chosen:
-                self._own = chosen, self._new_campaign(self._store.folder, chosen)
+            chosen, (folder, reserved, history) = self._learner_choices(), self._store.state()
+            if self._own is None or self._own[0] != (chosen, folder):
+                self._own = (chosen, folder), self._new_campaign(folder, chosen)
             campaign = self._own[1]
-            campaign._history, campaign.budget = self.ledger(), self.budget
-            campaign.reserved = reserve_in_force(self._store.reserved, campaign._history)
+            campaign._history, campaign.budget = history, self.budget
+            campaign.reserved = reserve_in_force(reserved, history)
             yield campaign
 
     def change(

@@ -1,4 +1,4 @@
-"""What is fixed when a project is made."""
+"""What is fixed when a project is made, or when rows join it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -36,6 +36,8 @@ class Settings:
         Another model's predictions, in a project that only audits them.
     shown : tuple of str
         The columns that labellers see.
+    later_runs : tuple of int
+        The first position of each run of rows that was added.
     """
 
     tag: str
@@ -55,6 +57,7 @@ class Settings:
     encoder: Encoder
     grouping: Grouping | None
     sensitive_at_prediction: bool
+    later_runs: tuple[int, ...] = ()
 
     def describe_columns(self) -> dict[str, str]:
         """How each column of the owner's table is read, and whether labellers see it."""

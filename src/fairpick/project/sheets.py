@@ -182,7 +182,7 @@ def read_lines(store: EventStore, path: Path, *, aligned: bool = False, encoding
 def row_finder(store: EventStore, texts: list[str]) -> Callable[[str], int]:
     """A function from each of ``texts``, a row id or one of the owner's own ids, to its row."""
     own: dict[str, int] = {}
-    name = store.settings.id_column
+    name = store.current().settings.id_column
     if name is not None and (wanted := [text.strip() for text in texts if not store.ids.fits(text)]):
         ids = own_ids(store.folder.table, name)
         rows = ids.is_in(wanted).arg_true()
@@ -283,7 +283,7 @@ def check_alignment(store: EventStore, path: Path, row_ids: pl.Series, cells: pl
 
     A column whose values were edited or respelled says nothing either way.
     """
-    names = [name for name in store.settings.shown if name in cells.columns and name not in (ROW_ID, LABEL)]
+    names = [name for name in store.current().settings.shown if name in cells.columns and name not in (ROW_ID, LABEL)]
     if not names or len(row_ids) > _MOST_ROWS:
         return
     rows: dict[int, int] = {}

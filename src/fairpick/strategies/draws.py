@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
 from fairpick.history import History
-from fairpick.metrics.weights import lure_weights
+from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.models.logistic import Floats
-from fairpick.strategies.base import Picks, State, notes_on
+from fairpick.strategies.base import Picks, State
 
 _CANDIDATES = 1000  # at least; a random subset, so that a draw costs the same on a pool of any size
 _DUE_A_COPY = 10  # copies get one place in a batch, and one more for each so many that their share of it would be
@@ -79,12 +79,15 @@ def draw_weights(history: History, rows: Rows, reserved: NDArray[np.bool_]) -> d
 
     They stand for all but the rows labelled in other ways. Draws without an answer count as missing at random.
     """
-    notes = dict(zip(rows.tolist(), notes_on(history, rows), strict=True))
-    drawn = {row: (note["chance"], note["among"]) for row, note in notes.items() if note.keys() >= {"chance", "among"}}
-    if not drawn:
+    asks = [ask for row in rows.tolist() if (ask := history.asks.get(row)) and has_chance(ask)]
+    if not asks:
         return {}
-    chance, among = np.array(list(drawn.values()), np.float64).T
-    others = [row for row in notes if row not in drawn]
-    size = len(reserved) - int(np.count_nonzero(reserved) + np.count_nonzero(~reserved[others]))
-    weights = lure_weights(chance, among, size) * (len(reserved) - len(others)) / size
-    return dict(zip(drawn, weights.tolist(), strict=True))
+    drawn = [ask.row for ask in asks]
+    others, eligible = np.setdiff1d(rows, drawn), ~reserved
+    eligible[others] = False
+    draws = Draws.among(asks, history, eligible)
+    is_reached = draws.is_reached[draws.runs_of(drawn)]
+    weights = draws.weights()
+    # Runs that are not reached yet are taken to be like the others.
+    size = max(draws.sizes[draws.is_reached].sum() + weights[~is_reached].sum(), 1)
+    return dict(zip(drawn, (weights * (len(reserved) - len(others)) / size).tolist(), strict=True))

@@ -8,12 +8,11 @@ from pathlib import Path
 from fairpick.data.io.atomic import write_text
 from fairpick.data.outputs import Output, claim, json_of
 from fairpick.data.reading import scan_table
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, naming
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.result import FORMAT, Monitoring, monitor
 from fairpick.monitoring.scan import typed_columns
 from fairpick.workflows.output import page_title
-from fairpick.workflows.predict import naming
 
 _TITLE = "Monitoring"
 

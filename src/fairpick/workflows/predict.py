@@ -1,6 +1,5 @@
 """Scoring a file of new rows, a chunk at a time."""
 
-import contextlib
 import os
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -19,7 +18,7 @@ from fairpick.data.names import make_room
 from fairpick.data.outputs import Output, claim, is_recorded, record
 from fairpick.data.reading import Chunk, plain_number_types, scan_table
 from fairpick.data.writing import has_types, write_table
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, naming
 from fairpick.models.explanation import Explainer
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import load_fitted
@@ -134,11 +133,3 @@ def _has_decimal_points(chunk: Chunk) -> bool:
     cells = pl.concat(column.alias("cell") for column in chunk.cells.head(_TELLING_ROWS))
     kinds = cells.to_frame().select(numbers.kind(numbers.bare(pl.col("cell")))).to_series()
     return kinds.is_in(numbers.POINT_KINDS).sum() > kinds.is_in(numbers.COMMA_KINDS).sum()
-
-
-@contextlib.contextmanager
-def naming(source: str | os.PathLike[str]) -> Iterator[None]:
-    try:
-        yield
-    except FairpickError as error:
-        raise FairpickError(f"{source}: {error}") from error

@@ -1,7 +1,7 @@
 """How one column becomes features. Each encoding is fitted on the pool and stored with the model."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol
 
@@ -157,12 +157,29 @@ class CategoricalEncoder:
             return cls(column.name, ())
         kept = np.flatnonzero(is_common | ~is_value)[:MAX_LEVELS]
         others = np.delete(rows, kept).sum() if people is None else _count(people[~np.isin(codes, kept)], 0)
-        proportion = 1 - rows[kept].sum() / len(column)
-        bound = float(f"{min(proportion + 3 * np.sqrt(proportion / everyone), 1):.2g}")
+        bound = _upper_bound(1 - rows[kept].sum() / len(column), everyone)
         typed = as_text(column.unique()).drop_nulls().unique().sort()
         typed = typed.filter(typed.str.contains(r"[^ -~]") & as_keys(typed).is_in(keys[kept].tolist()))
         texts, has_other = tuple(values["text"].fill_null("").gather(kept)), bool(others >= few(everyone))
         return cls(column.name, tuple(keys[kept]), (), bound, has_other, texts, tuple(typed))
+
+    def profiled(self, column: pl.Series) -> "CategoricalEncoder":
+        """With a ``rare_share`` that holds for ``column`` too."""
+        codes = self.encode(column)[:, 0]
+        proportion = float(np.mean(self.is_unknown(codes) & as_text(column).is_not_null().to_numpy()))
+        return replace(self, rare_share=max(self.rare_share, _upper_bound(proportion, len(column))))
+
+    def extended(self, column: pl.Series, people: People | None) -> "CategoricalEncoder":
+        """With the levels that enough people in ``column`` hold, after its own and while there is room."""
+        found = self.fit(column, people, people is not None)
+        new = [i for i, key in enumerate(found.levels) if self.codes.get(key, self.unknown_code) >= self.unknown_code]
+        new = new[: MAX_LEVELS - len(self.levels)]
+        return replace(
+            self,
+            levels=(*self.levels, *(found.levels[i] for i in new)),
+            texts=self.texts and (*self.texts, *(found.texts[i] for i in new)),
+            spellings=tuple(sorted({*self.spellings, *found.spellings})),
+        )
 
     @property
     def features(self) -> list[str]:
@@ -214,6 +231,10 @@ class CategoricalEncoder:
         if self.rare:
             return f"category ({len(self.levels) + len(self.rare):,} values, the rarest {len(self.rare):,} as one)"
         return f"category ({len(self.levels):,} values{', and the rare ones as one' if self.rare_share else ''})"
+
+
+def _upper_bound(proportion: float, people: int) -> float:
+    return float(f"{min(proportion + 3 * np.sqrt(proportion / people), 1):.2g}")
 
 
 def _respelled(codes: dict[str, int]) -> dict[str, int]:

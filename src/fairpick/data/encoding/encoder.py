@@ -33,9 +33,10 @@ from fairpick.errors import FairpickError
 from fairpick.serialization import storable
 
 _PARTS = ("numbers", "codes", "sparse")
-_UNUSED = {"id": "not used: an identifier", "constant": "not used: the same in every row"}
+IDENTIFIER, CONSTANT = "not used: an identifier", "not used: the same in every row"
+_UNUSED = {"id": IDENTIFIER, "constant": CONSTANT}
 _PERSONAL = "not used: its values are each held by only a few people"
-_PROFILE_ROWS = 20_000
+PROFILE_ROWS = 20_000
 _ROWS_A_LEVEL = 12  # few tables have so many rows for a typical person
 _LEFT_OUT = "not used: the transformer leaves it out"
 
@@ -59,6 +60,8 @@ class Encoder:
         What each column that is read looked like, to hold new rows against. Older files have none.
     notations : dict
         The decimal mark, or the order of day and month, of columns that were read from text.
+    person : tuple of str or None
+        The columns that tell people apart; empty if every row is another person, and None if none was found.
     """
 
     columns: tuple[str, ...]
@@ -67,6 +70,7 @@ class Encoder:
     named: bool = True
     profiles: dict[str, Profile] = field(default_factory=dict)
     notations: dict[str, str] = field(default_factory=dict)
+    person: tuple[str, ...] | None = None
 
     @classmethod
     def fit(
@@ -115,10 +119,15 @@ class Encoder:
         encoder = cls(tuple(frame.columns), tuple(encodings), reasons, named, notations=notations)
         return replace(encoder, profiles=encoder._profiles(frame, people))
 
+    def profiled(self, sample: pl.DataFrame) -> "Encoder":
+        """With the summaries of a pool that has grown, from a ``sample`` with one row a person."""
+        encodings = (e.profiled(sample[e.name]) if isinstance(e, CategoricalEncoder) else e for e in self.encodings)
+        return replace(self, encodings=tuple(encodings), profiles=self._profiles(sample, None))
+
     def _profiles(self, frame: pl.DataFrame, people: People | None) -> dict[str, Profile]:
         rows = np.arange(frame.height) if people is None else np.unique(people, return_index=True)[1]
-        if len(rows) > _PROFILE_ROWS:
-            rows = np.random.default_rng(0).choice(rows, _PROFILE_ROWS, replace=False)
+        if len(rows) > PROFILE_ROWS:
+            rows = np.random.default_rng(0).choice(rows, PROFILE_ROWS, replace=False)
         names = [name for e in self.encodings if not isinstance(e, Embedding | Matrix) for name in _inputs(e)]
         dates = {encoding.name for encoding in self.encodings if getattr(encoding, "is_date", False)}
         profiles = {}

@@ -52,7 +52,13 @@ class Screening:
         return block
 
     def finish(self, force: bool = False) -> None:
-        """Refuse rows that are unlike the pool, or with ``force`` only say so."""
+        """:meth:`judge` rows that are scored, and name the categories that the model does not know."""
+        self.judge(force, "score", "scored")
+        if unknown := list(self._unknown_values()):
+            notify(_listed(unknown))
+
+    def judge(self, force: bool, use: str, used: str) -> None:
+        """Refuse rows that are unlike the pool, or with ``force`` only say so. ``use`` and ``used`` are a verb."""
         if not self._rows:
             return
         numbers = self._encoder.numbers(self._sample)
@@ -65,12 +71,10 @@ class Screening:
         if faults and not force:
             raise FairpickError(
                 f"The rows are unlike the pool. {_listed(faults)} Check the units and the headers. "
-                "To score the rows as they are, pass --force, or force=True in Python."
+                f"To {use} the rows as they are, pass --force, or force=True in Python."
             )
         if faults or suspicions:
-            notify(f"{_listed(faults + suspicions)} The rows are scored as they are.")
-        if unknown := list(self._unknown_values()):
-            notify(_listed(unknown))
+            notify(f"{_listed(faults + suspicions)} The rows are {used} as they are.")
 
     def _add_to_sample(self, frame: pl.DataFrame) -> None:
         """Reservoir sampling: the rows with the least random draws stay."""
@@ -154,7 +158,7 @@ class Screening:
         """Rare values are not stored, so they are told from new ones only by being too many."""
         for category in self._categories:
             count = self._unknown[category.name]
-            if _is_excess(count, self._rows, category.rare_share):
+            if is_excess(count, self._rows, category.rare_share):
                 rows = "1 row has" if count == 1 else f"{count:,} rows have"
                 had, scored = ("had rarely or never", "as rare") if category.rare_share else ("did not", "without it")
                 yield f"{rows} a category that the pool {had}, in {category.name!r}: scored {scored}."
@@ -172,7 +176,7 @@ def _strange(category: CategoricalEncoder, column: pl.Series) -> float:
     return max(float((category.is_unknown(codes) & ~blank).mean()) - category.rare_share, 0)
 
 
-def _is_excess(count: int, rows: int, proportion: float) -> bool:
+def is_excess(count: int, rows: int, proportion: float) -> bool:
     """Chernoff bound: whether the probability of so many is under 1%."""
     expected = rows * proportion
     return count > expected and (

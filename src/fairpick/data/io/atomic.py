@@ -34,13 +34,13 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
+def sole_writer(path: Path, wait: float = _WAIT_SECONDS) -> Iterator[None]:
     """Hold the right to write ``path``, or raise `BusyError`. Folders made for it are removed if they stay empty."""
     made = [folder for folder in path.parents if not folder.exists()]
     name = hashlib.blake2b(os.fsencode(path.name.casefold()), digest_size=8).hexdigest()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(path.with_name(f"{_PREFIX}{name}{_LOCK}"), _WAIT_SECONDS):
+        with _locked(path.with_name(f"{_PREFIX}{name}{_LOCK}"), wait):
             yield
     finally:
         with contextlib.suppress(OSError):

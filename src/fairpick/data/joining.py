@@ -1,0 +1,243 @@
+"""How new rows join a pool: which of them are new, and their features, groups and people."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from fairpick.data.block import Block
+from fairpick.data.cells import as_keys, as_text
+from fairpick.data.conforming import conform, widened
+from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder
+from fairpick.data.encoding.encoder import CONSTANT, DROPPED, IDENTIFIER, PROFILE_ROWS, Encoder
+from fairpick.data.encoding.identifiers import names_people
+from fairpick.data.encoding.screening import Screening
+from fairpick.data.groups import Grouping, notify_ungrouped
+from fairpick.data.growth import Run
+from fairpick.data.people import SAME_GROUP, People, first_rows
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_values, hashes, rows_like
+from fairpick.data.schema import OUR_OWN, PERSON, PROXY, sample_rows
+from fairpick.errors import FairpickError, notify
+from fairpick.formatting import count
+
+_RECENT_ROWS = 2000  # of the pool, which show what its columns are like
+_PROFILE_STEP = 1.01  # a sample reads the whole pool, so it is drawn again only at each such step of its size
+_PART_ROWS = 200_000
+_ANYWAY = "pass --force, or force=True in Python."
+
+
+class Joined(NamedTuple):
+    """The position of each row that was given, which of them are new, and the ``run`` of those, if any."""
+
+    rows: Rows
+    is_new: NDArray[np.bool_]
+    run: Run | None
+
+
+@dataclass(frozen=True)
+class PoolTable:
+    """The `Table` of a pool that has no other."""
+
+    pool: Pool
+
+    def __len__(self) -> int:
+        return len(self.pool)
+
+    def frames(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        parts = np.array_split(np.arange(len(self)), len(self) // _PART_ROWS + 1)
+        return (self.take(rows, columns) for rows in parts)
+
+    def take(self, rows: ArrayLike, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        frame = self.pool.raw(np.asarray(rows, np.intp))
+        return frame if columns is None else frame[list(columns)]
+
+
+def join(
+    pool: Pool,
+    table: Table,
+    edges: Sequence[int],
+    frame: pl.DataFrame,
+    *,
+    sensitive: pl.DataFrame | None = None,
+    id_column: str | None = None,
+    needed: Collection[str] = (),
+    copies: bool = False,
+    force: bool = False,
+) -> Joined:
+    """What ``frame`` adds to a pool whose runs lie between the ``edges``. The pool itself stays as it is.
+
+    ``sensitive`` has the values that are no columns of the pool. With ``copies``, a row is new though it equals one of
+    the pool's. With ``force``, rows that are unlike the pool join it too.
+    """
+    encoder, grouping, n_rows = pool.encoder, pool.grouping, len(pool)
+    recent = table.take(np.arange(max(n_rows - _RECENT_ROWS, 0), n_rows))
+    grouped_by = grouping.columns if grouping is not None and sensitive is None else ()
+    needed = {*needed, *grouped_by, *(encoder.person or ()), *filter(None, [id_column])}
+    needed |= {name for name in encoder.columns if encoder.unused.get(name, PERSON) == PERSON}
+    frame = conform(frame, recent.schema, needed, encoder.notations)
+    compared = [column.name for column in frame if column.name != id_column and _is_compared(column, encoder, needed)]
+    if id_column is not None:
+        repeats = by_id(table, frame, id_column, compared)
+        _check_ids(repeats, id_column, force)
+    elif copies or frame.is_empty():
+        repeats = Repeats(np.full(frame.height, NEW, np.intp))
+    else:
+        repeats = by_values(table, frame[compared], edges)
+    rows, is_new = repeats.rows, repeats.rows == NEW
+    if not is_new.any():
+        return Joined(rows, is_new, None)
+    rows[is_new] = n_rows + np.arange(np.count_nonzero(is_new))
+    frame, recent = frame.filter(is_new), widened(recent, frame.schema)
+
+    screening = Screening(encoder)
+    block = screening.encode(frame)
+    screening.judge(force, "add", "added")
+    groups = np.full(frame.height, -1, np.int16)
+    if grouping is not None:
+        values = frame[list(grouping.columns)] if sensitive is None else sensitive.filter(is_new)
+        grouping = _with_new_groups(grouping, values, force)
+        notify_ungrouped(groups := grouping.codes(values))
+    people, person = _people(pool, table, frame, recent, groups, id_column)
+    encoder, block, recoded = _with_new_levels(pool, table, frame, recent, block, people)
+    _notify_of_constants(encoder, frame, recent)
+    encoder = replace(encoder, person=person)
+    if int(math.log(n_rows + frame.height, _PROFILE_STEP)) > int(math.log(n_rows, _PROFILE_STEP)):
+        encoder = encoder.profiled(_sample(pool, table, frame, people))
+    added = Pool(encoder, grouping, groups, block, frame.__getitem__, pool.sensitive_at_prediction, people)
+    return Joined(rows, is_new, Run(added, recoded))
+
+
+def _sample(pool: Pool, table: Table, frame: pl.DataFrame, people: People | None) -> pl.DataFrame:
+    """The first rows of a uniform sample of the grown pool's people."""
+    rows = np.arange(len(pool) + frame.height)
+    if people is not None:
+        rows = first_rows(np.append(rows[: len(pool)] if pool.people is None else pool.people, people).astype(np.int32))
+    rows = rows[sample_rows(len(rows), PROFILE_ROWS)]
+    earlier = widened(table.take(rows[rows < len(pool)]), frame.schema)
+    return pl.concat([earlier, frame[rows[rows >= len(pool)] - len(pool)]])
+
+
+def _is_compared(column: pl.Series, encoder: Encoder, needed: Collection[str]) -> bool:
+    """Not what another export of the same row may give otherwise: a column that is never read, or the line's number."""
+    if column.dtype == pl.Object or column.name in needed:
+        return column.dtype != pl.Object
+    reason = encoder.unused[column.name]
+    if reason == IDENTIFIER and column.dtype.is_integer() and not column.has_nulls() and len(column):
+        return not (column[0] in (0, 1) and (column.diff().drop_nulls() == 1).all())
+    return reason not in (DROPPED, PROXY, OUR_OWN) and column.null_count() < len(column)
+
+
+def _check_ids(repeats: Repeats, id_column: str, force: bool) -> None:
+    if not repeats.changed:
+        return
+    found = f"The pool has the {id_column!r} of {count(repeats.changed, 'row')} already, but with other values"
+    if not force and 2 * repeats.changed > np.count_nonzero(repeats.rows != NEW):
+        raise FairpickError(
+            f"{found}. If these are new rows, give them ids of their own. To leave them out and add the rest, {_ANYWAY}"
+        )
+    notify(f"{found}. The pool's values stay.")
+
+
+def _with_new_groups(grouping: Grouping, values: pl.DataFrame, force: bool) -> Grouping:
+    grown = grouping.extended(values)
+    for (name, before), after in zip(grouping.by_column().items(), grown.by_column().values(), strict=True):
+        new = [value for value in after if value not in before]
+        is_recoded = len(new) > 1 and as_text(values[name]).n_unique() - as_text(values[name]).has_nulls() == len(new)
+        if is_recoded and not force and name not in grouping.bands:
+            raise FairpickError(
+                f"The sensitive column {name!r} holds {', '.join(map(repr, new[:3]))} here, and "
+                f"{', '.join(map(repr, list(before)[:3]))} in the pool. Write it as the pool's is. "
+                f"If these are all new groups, {_ANYWAY}"
+            )
+    if names := grown.names[len(grouping) :]:
+        notify(f"New among the groups: {', '.join(map(repr, names))}.")
+    return grown
+
+
+def _people(
+    pool: Pool,
+    table: Table,
+    frame: pl.DataFrame,
+    recent: pl.DataFrame,
+    groups: NDArray[np.int16],
+    id_column: str | None,
+) -> tuple[People | None, tuple[str, ...] | None]:
+    """Each new row's person, and the columns that say so."""
+    encoder = pool.encoder
+    named = tuple(name for name, reason in encoder.unused.items() if reason == PERSON)
+    if encoder.person is not None or named or pool.people is not None:
+        # An older project does not say which columns its copies were found by.
+        features = tuple(name for name in encoder.columns if name not in encoder.unused)
+        names = encoder.person if encoder.person is not None else named or features
+        return (_linked(pool, table, frame[list(names)])[0] if names else None), names
+    # Ids that were all different so far may begin to repeat.
+    for name in (name for name, reason in encoder.unused.items() if reason == IDENTIFIER and name != id_column):
+        if names_people(recent[name]) and _is_compared(frame[name], encoder, ()):
+            people, first = _linked(pool, table, frame[[name]])
+            is_again = first != len(pool) + np.arange(frame.height)
+            if people is not None and (np.append(pool.groups, groups)[first] == groups)[is_again].mean() >= SAME_GROUP:
+                notify(f"Rows with the same {name!r} are counted as one person's from now on.")
+                return people, (name,)
+    return None, None
+
+
+def _linked(pool: Pool, table: Table, keys: pl.DataFrame) -> tuple[People | None, Rows]:
+    """Each new row's person, and that person's first row. A blank id is a person of its own."""
+    positions = len(pool) + np.arange(keys.height)
+    is_blank = as_keys(keys.to_series()) == "" if keys.width == 1 else pl.repeat(False, keys.height, eager=True)
+    rows, theirs = rows_like(table, keys.filter(~is_blank))
+    _, firsts, key = np.unique(np.append(theirs, hashes(keys)), return_index=True, return_inverse=True)
+    first = np.where(is_blank.to_numpy(), positions, np.append(rows, positions)[firsts[key[len(rows) :]]])
+    if pool.people is None and (first == positions).all():
+        return None, first
+    is_old, so_far = first < len(pool), len(pool) if pool.people is None else int(pool.people.max()) + 1
+    people = np.empty(keys.height, np.int32)
+    people[is_old] = first[is_old] if pool.people is None else pool.people[first[is_old]]
+    people[~is_old] = so_far + np.unique(first[~is_old], return_inverse=True)[1]
+    return people, first
+
+
+def _with_new_levels(
+    pool: Pool, table: Table, frame: pl.DataFrame, recent: pl.DataFrame, block: Block, people: People | None
+) -> tuple[Encoder, Block, dict[int, NDArray[np.uint8]]]:
+    """A value becomes a level once enough people hold it, those who were in the pool before included."""
+    grown, recoded, codes = {}, {}, block.codes.copy(order="F")
+    categories = [encoding for encoding in pool.encoder.encodings if encoding.part == "codes"]
+    for place, category in enumerate(categories):
+        if not isinstance(category, CategoricalEncoder) or len(category.levels) >= MAX_LEVELS:
+            continue
+        if not category.is_unknown(codes[:, place]).any():
+            continue
+        name, earlier = category.name, pool.apply(partial(_codes_at, place))
+        unknown = np.flatnonzero(category.is_unknown(earlier))
+        rows = np.union1d(unknown, np.arange(len(pool) - recent.height, len(pool)))
+        cells = widened(table.take(rows, [name]), frame.schema).to_series()
+        holders: Any = None if people is None else np.append(rows if pool.people is None else pool.people[rows], people)
+        wider = category.extended(pl.concat([cells, frame[name]]), holders)
+        if gained := len(wider.levels) - len(category.levels):
+            earlier[earlier >= len(category.levels)] += gained
+            earlier[rows] = wider.encode(cells)[:, 0]
+            grown[name], recoded[place], codes[:, place] = wider, earlier, wider.encode(frame[name])[:, 0]
+    if grown:
+        notify(f"The model now reads new values of {', '.join(map(repr, grown))}.")
+    encodings = tuple(grown.get(e.name, e) if e.part == "codes" else e for e in pool.encoder.encodings)
+    levels = tuple(len(encoding.features) for encoding in encodings if encoding.part == "codes")
+    return replace(pool.encoder, encodings=encodings), replace(block, codes=codes, levels=levels), recoded
+
+
+def _codes_at(place: int, block: Block) -> NDArray[np.uint8]:
+    return block.codes[:, place]
+
+
+def _notify_of_constants(encoder: Encoder, frame: pl.DataFrame, recent: pl.DataFrame) -> None:
+    constants = [name for name, reason in encoder.unused.items() if reason == CONSTANT and frame[name].count()]
+    if varied := [name for name in constants if len(set(hashes(pl.concat([recent[:1], frame])[[name]]))) > 1]:
+        notify(
+            f"The model goes on without {', '.join(map(repr, varied))}, which did not vary in the pool's first rows."
+        )
