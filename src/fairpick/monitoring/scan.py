@@ -161,10 +161,12 @@ class Scan:
             keys = pl.DataFrame([as_keys(group) for group in groups] or [draws * 0]).hash_rows()
             codes = keys.rank("dense").to_numpy().astype(np.int16)
             found = find_people(frame[encoder_rows(*frame.shape)], lambda names: [frame[names]], codes, {})
-            if found is not None and found[1] is None:
-                self._has_copies = True
-                return draws.gather(found[0])
-            self._person = found[1] if found and not self.rows else None
+            if found is not None:
+                people, columns, is_id = found
+                if not is_id:
+                    self._has_copies = True
+                    return draws.gather(people)
+                self._person = None if self.rows else columns[0]
         if self._person is None:
             return draws
         ids = as_keys(frame[self._person])
