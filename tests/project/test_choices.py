@@ -204,3 +204,14 @@ def test_the_owner_sees_a_verdict_for_each_target():
     words = findings(project)["audit"]["words"]
     assert [each["title"] for each in words["targets"]] == ["Parity gap by group", "Equal-opportunity gap by area"]
     assert [each["label"] for each in words["targets"]] == [each.verdict for each in project.audit().verdicts]
+
+
+def test_a_change_names_who_made_it_and_an_absurd_budget_is_refused(tmp_path):
+    table, options = {"x": [0.5, 1.5, 4.0, 2.5] * 5}, {"classes": ["no", "yes"], "fairness": None}
+    with pytest.raises(fp.FairpickError, match="at most 1,000,000,000"):
+        fp.Project.create(tmp_path / "p", table, budget=10**20, **options)
+    project = fp.Project.create(tmp_path / "p", table, budget=5, **options)
+    with pytest.raises(fp.FairpickError, match="at most 1,000,000,000"):
+        project.change(budget=10**20)
+    project.change(budget=9, who=" Ann ")
+    assert [(entry.note, entry.who) for entry in project.entries()] == [({"budget": 9}, "Ann")]

@@ -35,7 +35,7 @@ from fairpick.project.event_store import now
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_folder, own_ids
 from fairpick.project.guide import read_guide
 from fairpick.project.row_ids import new_tag
-from fairpick.project.settings import LEARNER_CHOICES, Settings, reserve_of
+from fairpick.project.settings import LEARNER_CHOICES, Settings, checked_budget, reserve_of
 from fairpick.serialization import to_json
 
 _SAMPLE_ROWS = 2000
@@ -70,7 +70,7 @@ def create(
 ) -> None:
     """Build the folder that ``Project.create`` documents. The other ``keywords`` are those of ``ColumnOptions``."""
     task = Task.define(classes, regression, good_outcome)
-    budget = check_int(budget, "The budget", 1)
+    budget = checked_budget(budget)
     audit_share = None if audit_share is None else check_float(audit_share, "The audit share", 0, 1)
     reserve = check_float(reserve, "The reserve", 0, 1, open_ends="high")
     team = {"overlap": check_float(overlap, "The overlap", 0, 1), "guide": read_guide(guide)}

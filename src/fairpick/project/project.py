@@ -45,7 +45,7 @@ from fairpick.project.overlap import second_asks
 from fairpick.project.reliability import Reliability, assess_team
 from fairpick.project.review import ReviewRow, to_review
 from fairpick.project.row_ids import RowIds
-from fairpick.project.settings import LEARNER_CHOICES, Settings
+from fairpick.project.settings import LEARNER_CHOICES, Settings, checked_budget
 from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json, to_json
@@ -507,17 +507,18 @@ class Project:
         audit_share: float | None = None,
         overlap: float | None = None,
         guide: StrPath | None = _SAME,
+        who: str | None = None,
     ) -> None:
         """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
 
         None takes the targets, the decision rule, the directions or the guide away. An audit share holds for the rows
-        to come. If none was ever given, it follows the strategy.
+        to come. If none was ever given, it follows the strategy. ``who`` names the person, for the record.
         """
         values = (fairness, decision, directions, keep_directions, strategy)
         given = {name: value for name, value in zip(LEARNER_CHOICES, values, strict=True) if value is not _SAME}
         if self.settings.predictions_column is not None and (strategy is not _SAME or audit_share is not None):
             raise FairpickError("This is an audit of another model's predictions: every row is drawn for the audit.")
-        changes: dict[str, Any] = {} if budget is None else {"budget": check_int(budget, "The budget", 1)}
+        changes: dict[str, Any] = {} if budget is None else {"budget": checked_budget(budget)}
         changes |= {} if overlap is None else {"overlap": check_float(overlap, "The overlap", 0, 1)}
         changes |= {} if guide is _SAME else {"guide": read_guide(guide)}
         campaign: Any = campaign_for(self._store.folder, **given) if given else None
@@ -531,7 +532,7 @@ class Project:
                 raise FairpickError(f"{history.spent:,} rows are spent already, so the budget cannot be less.")
             changes |= self._share_changes(audit_share, None if strategy is _SAME else campaign.strategy)
             if changes:
-                new.append(StoredEvent("changed", -1, note=changes))
+                new.append(StoredEvent("changed", -1, note=changes, who=labeller(who)))
 
     def _share_changes(self, share: float | None, new_strategy: Any) -> dict[str, Any]:
         """What to record of the audit's share, while the store is being written."""

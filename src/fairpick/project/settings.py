@@ -2,16 +2,21 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick._validation import check_int
 from fairpick.campaign import draw_reserve
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import Grouping
 from fairpick.data.people import People
 from fairpick.data.task import Task
+from fairpick.errors import FairpickError
 from fairpick.serialization import storable
+
+_MOST_BUDGET = 10**9
 
 LEARNER_CHOICES = ("fairness", "decision", "directions", "keep_directions", "strategy")
 """The learner's settings that a project may change."""
@@ -67,6 +72,13 @@ class Settings:
         if self.target_column is not None:
             readings[self.target_column] = "the known labels"
         return {name: text + ("" if name in shown else "; hidden from labellers") for name, text in readings.items()}
+
+
+def checked_budget(budget: Any) -> int:
+    """It may exceed the pool, which may grow."""
+    if (checked := check_int(budget, "The budget", 1)) > _MOST_BUDGET:
+        raise FairpickError(f"The budget is a number of answers, at most {_MOST_BUDGET:,}; got {checked:,}.")
+    return checked
 
 
 def reserve_of(settings: Settings, people: People | None, known: Collection[int]) -> NDArray[np.bool_]:

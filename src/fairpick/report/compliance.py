@@ -143,6 +143,8 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
 def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: list[str] | None) -> dict[str, str]:
     task, pool = learner.task, learner.pool
     source = f" from {project.settings.source}" if project else ""
+    if project and (runs := project.settings.later_runs):
+        source += f" and {count(len(runs), 'later addition')}"
     people = "" if pool.people is None else f" of {len(np.unique(pool.people)):,} people"
     good = "" if task.good is None else f"; the good outcome is {task.good_outcome}"
     facts = {

@@ -63,8 +63,8 @@ def preview(project: Project, choice: Choice) -> dict[str, Any]:
         return {"audit": audit.to_dict(), "selection": selection(trial)}
 
 
-def apply(project: Project, choice: Choice) -> None:
-    project.change(**_changes(project, choice))
+def apply(project: Project, choice: Choice, who: str | None = None) -> None:
+    project.change(**_changes(project, choice), who=who)
 
 
 def selection(campaign: Campaign) -> list[dict[str, Any]]:

@@ -51,7 +51,7 @@ class Worker:
         return result
 
     def close(self) -> None:
-        """Stop at once, even in mid-job. Jobs never write to the project."""
+        """Stop at once, even in mid-job. A job writes in one transaction, if at all."""
         self._is_closed = True
         if self._process is not None:
             self._process.kill()

@@ -37,6 +37,10 @@ class Act(Body):
     name: str | None = None
 
 
+class Chosen(Choice, Act):
+    pass
+
+
 class Unsettle(Act):
     row_id: str
 
@@ -79,8 +83,8 @@ def owner_routes(queue: AnnotationQueue, run: Runner, labeller_link: str) -> API
         return run(what_if.preview, what_if.Choice(**body.model_dump()))
 
     @router.post("/choice")
-    def choose(body: Choice) -> dict[str, Any]:
-        run(what_if.apply, what_if.Choice(**body.model_dump()))
+    def choose(body: Chosen) -> dict[str, Any]:
+        run(what_if.apply, what_if.Choice(**body.model_dump(exclude={"name"})), body.name)
         return get_progress()
 
     @router.post("/review")
