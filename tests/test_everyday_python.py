@@ -134,8 +134,9 @@ def test_a_set_of_classes_has_one_order():
 
 def test_an_estimators_own_threshold_decides():
     strict = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)
-    model = learner_on(estimator=strict, fairness=None).model()
-    assert ((model.predict(FRAME) == "yes") == (model.predict_proba(FRAME)[:, 1] >= 0.9)).all()
+    learner = learner_on(estimator=strict, fairness=None)
+    own = learner._training().model.estimator.predict_proba(learner.pool.encoded.dense())[:, 1]
+    assert ((learner.model().predict(FRAME) == "yes") == (own >= 0.9)).all()
 
 
 def test_scores_of_pairs_of_classes_are_not_taken_for_scores_of_classes():

@@ -148,7 +148,7 @@ def test_class_weights_keep_their_meaning_in_any_class_order():
     estimator = LogisticRegression(class_weight={"yes": 1000, "no": 1})
     model = learner_with(classes=["yes", "no"], estimator=estimator, labels=TRUTH).model()
     assert (model.predict(POOL) == "yes").mean() > (TRUTH == "yes").mean() + 0.25
-    assert (model.classes_[model.predict_proba(POOL).argmax(axis=1)] == model.predict(POOL)).all()
+    assert model.predict_proba(POOL)[:, 1].mean() == pytest.approx((TRUTH == "yes").mean(), abs=0.02)
 
 
 def test_an_unseeded_forest_gives_the_same_model_every_time():

@@ -32,7 +32,7 @@ from fairpick.models.knowledge import (
     refuse_directions_for,
 )
 from fairpick.models.notes import knowledge_notes, outlier_notes
-from fairpick.models.training import TrainingSet
+from fairpick.models.training import TrainingSet, uncorrected_labels
 from fairpick.monitoring.reference import summarise
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
@@ -321,6 +321,7 @@ class ActiveLearner(Campaign):
             directions={name: 1 if way == "up" else -1 for name, way in self._directions.items()},
             keep_directions=self.keep_directions,
             drawn=draw_weights(self._history, rows, self.reserved),
+            uncorrected=uncorrected_labels(self._history),
         )
         if (
             hasattr(self.strategy, "weights")

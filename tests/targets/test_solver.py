@@ -15,6 +15,7 @@ from fairpick.models.logistic import to_probabilities, with_intercept
 from fairpick.models.rules import Rule, class_scores, decide
 from fairpick.targets._group.calibration import calibrate
 from fairpick.targets._group.constraints import Constraint
+from fairpick.targets._group.effects import Effects
 from fairpick.targets._group.imputation import impute
 from fairpick.targets._group.problem import Problem, left_out
 from fairpick.targets._group.qp import elastic_qp
@@ -198,12 +199,13 @@ def test_reversed_effects_are_named_or_prevented():
     design[:, 4] += 2 * codes - 1
     theta, covariance, wanted = THETA + 0.15 * np.eye(5)[:, 4:], np.eye(5) / 400, [parity(codes, max_gap=0.02)]
     problem = problem_of(design, theta)
-    assert problem.reversed(covariance, solve(problem, wanted).coefficients) == [3]
-    kept = replace(problem, kept=list(problem.established(covariance)))
+    effects = Effects.of(problem, theta, covariance)
+    assert effects.reversed(solve(problem, wanted).coefficients) == {3: True}
+    kept = replace(problem, monotone=effects.contrasts)
     for bound in (kept, replace(problem, monotone=np.eye(5)[1:, :, None])):
         found = solve(bound, wanted)
         assert found.coefficients[1:].min() > -1e-8
-        assert problem.reversed(covariance, found.coefficients) == []
+        assert effects.reversed(found.coefficients) == {}
         assert np.ptp(rates(found.decisions, codes)) <= 0.02
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpick._validation import check_float
 from fairpick.data.task import Task
@@ -65,6 +66,10 @@ class Costs:
 
     def validate(self, task: Task) -> "Costs":
         return Costs({task.label(name, "A cost's class"): cost for name, cost in self.of_missing})
+
+    def by_code(self, task: Task) -> NDArray[np.float64]:
+        """The cost of missing each class."""
+        return np.array([dict(self.of_missing).get(name, 1.0) for name in task.classes])
 
     def describe(self) -> str:
         listed = ", ".join(f"{name} costs {cost:g}" for name, cost in self.of_missing)

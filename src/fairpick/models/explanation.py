@@ -1,5 +1,6 @@
 """A model's scores as users see them, and the points that each column gives a row."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.encoding.encoder import Encoder
+from fairpick.data.encoding.transformer import Transformed
 from fairpick.errors import FairpickError
 from fairpick.models.fitted import Fitted, in_parts
 from fairpick.models.logistic import Floats
@@ -80,10 +82,27 @@ class Explainer:
         """Whatever gives points that differ from row to row."""
         scored = self.scored
         return [
-            *scored.scorecard.columns,
+            *(name for column in scored.scorecard.columns for name in self._sources.get(column, [column])),
             *[ESTIMATOR] * (scored.base is not None),
             *[self.group_term] * scored.reads_groups,
         ]
+
+    @cached_property
+    def _transformed(self) -> list[tuple[Weights, Transformed]]:
+        """The term for a transformer's output, if there is one."""
+        encodings = {each.name: each for each in self.fitted.encoder.encodings if isinstance(each, Transformed)}
+        terms = self.scored.scorecard.terms
+        return [(term, encodings[term.name]) for term in terms if isinstance(term, Weights) and term.name in encodings]
+
+    @cached_property
+    def _sources(self) -> dict[str, dict[str, list[int]]]:
+        return {term.name: _features_by_source(encoding) for term, encoding in self._transformed}
+
+    @cached_property
+    def _base_points(self) -> Floats:
+        """The intercept, and the points of a transformer's mean output."""
+        means = (encoding.means @ term.values for term, encoding in self._transformed if encoding.means is not None)
+        return self.oriented(sum(means, self.scored.scorecard.intercept))
 
     def scores(self, block: Block, groups: Groups) -> Floats:
         """Shape (rows, outputs)."""
@@ -116,7 +135,7 @@ class Explainer:
         found: list[tuple[NDArray[Any], ...]] = [(none.astype(np.intp), none, np.empty((0, len(self.outputs))))]
         for part in self._parts(block, groups, len(self.terms)):
             points: NDArray[Any] = self._points(*part)
-            scores = points.sum(axis=1) + self.oriented(self.scored.scorecard.intercept)
+            scores = points.sum(axis=1) + self._base_points
             points = points[np.arange(len(points)), :, self.explained(scores)]
             ranks = np.argsort(-self.against * points, axis=1, kind="stable")[:, :top]
             found.append((ranks, np.take_along_axis(points, ranks, axis=1), scores))
@@ -124,12 +143,12 @@ class Explainer:
         return ranks, points, scores
 
     def explain(self, block: Block, groups: Groups, top: int | None) -> pl.DataFrame:
-        """A line for each row and term. The base points come last, and with them any cut to a number's bounds."""
+        """A line for each row and term. Without ``top``, the base points and any cut to the bounds come last."""
         ranks, points, scores = self.ranked(block, groups, top)
         outputs, count = self.explained(scores), len(self.terms)
-        if top is None or top > count:
+        if top is None:
             cut = scores[:, 0].clip(*getattr(self.scored, "bounds", (-np.inf, np.inf))) - scores[:, 0]
-            points = np.column_stack([points, self.oriented(self.scored.scorecard.intercept)[outputs], cut])
+            points = np.column_stack([points, self._base_points[outputs], cut])
             ranks = np.column_stack([ranks, np.full((len(ranks), 2), [count, count + 1])])
         rows, places = np.nonzero((ranks <= count) | (points != 0))
         columns = [
@@ -161,6 +180,11 @@ class Explainer:
         """Shape (rows, terms, outputs)."""
         scored = self.scored
         points = [scored.scorecard.points(block)]
+        for term, encoding in self._transformed:
+            features = term.features(block) if encoding.means is None else term.features(block) - encoding.means
+            split = [features[:, own] @ term.values[own] for own in self._sources[term.name].values()]
+            place = scored.scorecard.columns.index(term.name)
+            points = [points[0][:, :place], np.stack(split, axis=1), points[0][:, place + 1 :]]
         if scored.base is not None:
             points.append(scored.gain * scored.base.scores(block)[:, None])
         if scored.group_points is not None:
@@ -179,6 +203,27 @@ class _Numbers:
 
     def scores(self, block: Block) -> Floats:
         return self.regressor.predict(block)[:, None]
+
+
+def _features_by_source(encoding: Transformed) -> dict[str, list[int]]:
+    """A transformer's features by the column that each came from, as scikit-learn names them: ``step__column_level``.
+
+    Where a step's names tell no columns, each feature is its own source; but sparse ones, such as words, stay together.
+    """
+    columns, steps = sorted(encoding.columns, key=len, reverse=True), defaultdict(list)
+    if len(columns) == 1:
+        return {columns[0]: list(range(len(encoding.names)))}
+    for place, feature in enumerate(encoding.names):
+        step, _, name = feature.rpartition("__")
+        column = next((c for c in columns if name == c or name.startswith((f"{c}_", f"{c} = "))), None)
+        steps[step].append((place, column, feature))
+    sources = defaultdict(list)
+    for step, features in steps.items():
+        is_traced = all(column is not None for _, column, _ in features)
+        for place, column, feature in features:
+            own = feature if encoding.means is not None else step or encoding.name
+            sources[str(column) if is_traced else own].append(place)
+    return dict(sources)
 
 
 def _linear_scorecard(encoder: Encoder, coefficients: Floats) -> Scorecard:

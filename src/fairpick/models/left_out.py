@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.conformal import left_out_predictions
+from fairpick.models.decisions import Costs
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.training import TrainingSet
 
@@ -21,7 +22,13 @@ class LeftOut:
 
     def figures(self) -> dict[str, float]:
         """Plain weighted estimates for new rows, to compare models by. They are NaN if no row has a recorded chance."""
-        task, labels, weights = self.training.task, self.training.labels, np.nan_to_num(self.training.draw_weights)
+        training, task = self.training, self.training.task
+        labels, weights = training.labels.copy(), np.nan_to_num(training.draw_weights)
+        for place in np.flatnonzero(np.isin(training.rows, list(training.uncorrected))):
+            if (label := training.uncorrected[training.rows[place]]) is None:
+                weights[place] = 0
+            else:
+                labels[place] = task.encode([label])[0]
 
         def mean(values: NDArray[Any], among: Any = True) -> float:
             return float(weights @ (values * among) / total) if (total := (weights * among).sum()) else np.nan
@@ -32,6 +39,8 @@ class LeftOut:
         if task.good is not None:
             figures["precision"] = mean(right, self.predicted == task.good)
             figures["true_positive_rate"] = mean(right, labels == task.good)
+        if isinstance(training.decision, Costs):
+            figures["mean_cost"] = mean(training.decision.by_code(task)[labels] * ~right)
         return figures
 
 
@@ -46,6 +55,4 @@ def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
     scores = scores + predictor.gain * (training.left_out - base.scores(training.block))
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
-    if predictor.calibration is None and predictor.base is not None:  # the estimator's own probabilities stand
-        logits = training.left_out
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))

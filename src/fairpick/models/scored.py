@@ -54,7 +54,7 @@ class ScorecardClassifier(Scored):
     """The class of highest score; of two, the second if its score is above 0. The intercept holds the decision rule.
 
     ``calibration``, of shape (outputs + 1, outputs), turns scores into logits; None if they are logits already, or
-    if the estimator's own probabilities stand.
+    if the estimator's own probabilities stand, as in older files.
     """
 
     calibration: Floats | None = None

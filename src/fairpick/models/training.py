@@ -1,6 +1,7 @@
 """The labels at one moment of a campaign, and the models that they give."""
 
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,10 +14,12 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.history import History, Label
 from fairpick.models.decisions import DecisionRule
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis
 from fairpick.models.logistic import Floats, fit_logistic
+from fairpick.models.platt import Platt, fit_platt
 from fairpick.models.predictors import LinearClassifier, LinearRegressor
 from fairpick.models.ridge import fit_ridge
 
@@ -54,6 +57,8 @@ class TrainingSet:
     keep_directions : bool
     drawn : dict
         By row, the :attr:`draw_weights` of those that were drawn with a recorded chance.
+    uncorrected : dict
+        By row, the label that figures are scored against, where that is another; None if it is unknown.
     """
 
     pool: Pool
@@ -69,6 +74,7 @@ class TrainingSet:
     directions: Mapping[str, int] = field(default_factory=dict)
     keep_directions: bool = False
     drawn: Mapping[int, float] = field(default_factory=dict, repr=False)
+    uncorrected: Mapping[int, Label | None] = field(default_factory=dict, repr=False)
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, once for the learner's life. It must depend only on the pool, the settings and ``key``."""
@@ -121,13 +127,29 @@ class TrainingSet:
         if self.estimator is None:
             return self.posterior.left_out(self._people)
         scores = np.empty_like(self.model.scores(self.block))
-        for fold in np.unique(self.folds)[:, None] == self.folds:
-            weights = None if self.weights is None else self.weights[~fold]
-            try:
-                scores[fold] = self.fit(self.rows[~fold], self.labels[~fold], weights).scores(self.block[fold])
-            except NotEnoughLabelsError:  # the estimator cannot do without this fold, and the default model can
-                scores[fold] = self.posterior.left_out(self._people)[fold]
+        for fold, model in self.fold_models.items():
+            own = self.folds == fold
+            # Where the estimator cannot do without a fold, the default model can.
+            scores[own] = self.posterior.left_out(self._people)[own] if model is None else model.scores(self.block[own])
         return scores
+
+    @cached_property
+    def fold_models(self) -> dict[int, Any]:
+        """For each of ``folds``, the plain model of the other labels; None if they are too few."""
+        models = dict.fromkeys(np.unique(self.folds).tolist())
+        for fold in models:
+            kept = self.folds != fold
+            weights = None if self.weights is None else self.weights[kept]
+            with suppress(NotEnoughLabelsError):
+                models[fold] = self.fit(self.rows[kept], self.labels[kept], weights)
+        return models
+
+    @cached_property
+    def calibration(self) -> Platt:
+        """From the base model's scores to calibrated logits. Only a user's classifier needs any change."""
+        if self.estimator is None or self.task.regression:
+            return Platt(1.0, np.zeros(1))
+        return fit_platt(self.left_out, self.labels)
 
     @property
     def _people(self) -> NDArray[Any]:
@@ -161,7 +183,7 @@ class TrainingSet:
     def is_same(self, other: "TrainingSet") -> bool:
         """Whether two moments of one campaign give the same model."""
         pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
-        choices = [(each.decision, each.directions, each.keep_directions, each.drawn) for each in (self, other)]
+        choices = [(t.decision, t.directions, t.keep_directions, t.drawn, t.uncorrected) for t in (self, other)]
         return choices[0] == choices[1] and all(np.array_equal(mine, theirs) for mine, theirs in pairs)
 
     def unseen_classes(self, labels: NDArray[Any]) -> str:
@@ -179,6 +201,13 @@ class TrainingSet:
                 f"A model needs labels of two classes. So far there are {len(labels):,} of "
                 f"{self.task.classes[labels[0]]!r} and none of {self.unseen_classes(labels)}. Label more rows."
             )
+
+
+def uncorrected_labels(history: History) -> dict[int, Label | None]:
+    """``TrainingSet.uncorrected``: labels that a review brought nearer to the model would flatter it."""
+    if (evidence := history.for_audit()) is history:
+        return {}
+    return {row: evidence.labels.get(row) for row, label in history.labels.items() if evidence.labels.get(row) != label}
 
 
 def fit_default_classifier(

@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
-from fairpick.models.decisions import Costs
+from fairpick.models.decisions import Costs, Rate
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.models.rules import Rule, class_scores
+from fairpick.models.rules import Rule
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.adjustment import Adjustment
 from fairpick.targets._group.calibration import calibrate
 from fairpick.targets._group.constraints import Constraint, Estimate, compare
-from fairpick.targets._group.decision import classifier, decision_summary, own_threshold, rule_of
+from fairpick.targets._group.decision import classifier, decision_summary, rule_of
 from fairpick.targets._group.imputation import impute
 from fairpick.targets._group.proxy_pairs import proxy_pairs
-from fairpick.targets._group.refit import Solution, refit
+from fairpick.targets._group.refit import LITTLE_GAIN, Solution, refit
 from fairpick.targets._group.summary import GroupSummary
 from fairpick.targets.base import ConstrainedFit
 from fairpick.targets.partition import Partition, over_phrase, partition
@@ -38,19 +38,19 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
     problem, sample = adjustment.problem, adjustment.sample
     plain = problem.scores(as_new=True)
     probabilities = np.ascontiguousarray(to_probabilities(plain).T)
-    rule = rule_of(training, model, probabilities @ sample.weights)
+    rule = rule_of(training, model, plain, sample.weights)
     constraints = _constraints(targets, adjustment)
     adjustment, found = _solved(adjustment, probabilities, rule, [c for own in constraints for c in own])
     problem = adjustment.problem
 
     calibration = None
-    if found.coefficients is not problem.coefficients:
+    if is_changed := found.coefficients is not problem.coefficients:
         scores = plain + problem.design @ (found.coefficients - problem.coefficients)
-        chances = to_probabilities(class_scores(plain).T + own_threshold(training, model))
-        calibration = calibrate(scores, chances.T, sample.weights)
+        calibration = calibrate(scores, probabilities, sample.weights)
     predictor = classifier(adjustment.fields(found.coefficients), found.bias, calibration)
 
-    pool, whole = training.pool, decision_summary(training, found.decisions_as_new, sample.weights, found.bound_acted)
+    pool, whole = training.pool, decision_summary(training, found.shares, found.bound_acted)
+    effects = adjustment.changed_effects(found.coefficients)
     on_pool = found.decisions if len(sample.rows) == len(pool) else pool.apply(predictor.predict, pool.groups)
     accuracy, before = (
         _accuracy(probabilities, sample.weights, d) for d in (found.decisions_as_new, found.plain_decisions_as_new)
@@ -59,10 +59,15 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         "expected_accuracy": accuracy,
         "accuracy_cost": before - accuracy,
         "constant_accuracy": float((probabilities @ sample.weights).max()),
-        "reversed_effects": adjustment.reversed(found.coefficients),
+        **effects.fields(),
     }
     if isinstance(training.decision, Costs) and training.decision.of_missing:
         shared |= {"expected_cost": found.loss, "plain_cost": found.plain_loss}
+    elif isinstance(training.decision, Rate):
+        of = training.task.classes.index(training.decision.of)
+        for name, decisions in (("expected", found.decisions_as_new), ("plain", found.plain_decisions_as_new)):
+            chosen = sample.weights * (decisions == of)
+            shared[f"{name}_precision"] = float(chosen @ probabilities[of] / chosen.sum()) if chosen.any() else 0.0
     parts, expected = [], {}
     for target, own in zip(targets, constraints, strict=True):
         parts.append(GroupSummary(**shared | _figures(target, own, adjustment, found, on_pool, len(targets) > 1)))
@@ -70,10 +75,12 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
             (bound,) = target.bounds()
             expected[bound] = min(e.ratio for e in estimates) if bound.is_floor else max(e.gap for e in estimates)
     notes = dict.fromkeys(note for part in parts for note in part.notes)
+    if found.gain_kept < LITTLE_GAIN:
+        notes[f"The target leaves {found.gain_kept:.0%} of the model's gain over ignoring every column."] = None
     account = replace(
         parts[0],
         target="; and ".join(part.target for part in parts),
-        notes=(*whole.notes, *notes, *adjustment.notes(found.coefficients)),
+        notes=(*whole.notes, *notes, adjustment.use_of_groups(is_changed), *effects.notes()),
         small_groups=tuple(dict.fromkeys(name for part in parts for name in part.small_groups)),
         needs_audit=any(part.needs_audit for part in parts),
         targets=tuple(parts) if len(parts) > 1 else (),
@@ -85,16 +92,38 @@ def _solved(
     adjustment: Adjustment, probabilities: Floats, rule: Rule, constraints: list[Constraint]
 ) -> tuple[Adjustment, Solution]:
     """Where a target is costly, pair terms are tried too. They make a scorecard harder to read, so they must pay."""
-    found = refit(adjustment.problem, probabilities, rule, constraints)
+    found = _within_directions(adjustment, probabilities, rule, constraints)
     is_imputed = any(constraint.among is not None for constraint in constraints)  # too unsure to choose terms by
     if found.loss <= _COSTLY * found.plain_loss or is_imputed or not adjustment.takes_pairs:
         return adjustment, found
     if len(adjustment.sample.rows) <= _PAIRS_ROWS and (pairs := proxy_pairs(adjustment.basis, adjustment.sample)):
         richer = adjustment.with_pairs(pairs)
         with suppress(TargetUnreachableError):
-            if (better := refit(richer.problem, probabilities, rule, constraints)).merit < found.merit - _PAIRS_GAIN:
+            if (
+                better := refit(richer.problem, probabilities, rule, constraints, adjustment.effects)
+            ).merit < found.merit - _PAIRS_GAIN:
                 return richer, better
     return adjustment, found
+
+
+def _within_directions(
+    adjustment: Adjustment, probabilities: Floats, rule: Rule, constraints: list[Constraint]
+) -> Solution:
+    """Under ``keep_directions``, the free solution stands if it reverses nothing. A refusal names what bound it."""
+    training, effects = adjustment.training, adjustment.effects
+    if training.keep_directions:
+        with suppress(TargetUnreachableError):
+            free = refit(adjustment.problem, probabilities, rule, constraints, effects)
+            if not effects.reversed(free.coefficients):
+                return free
+        adjustment = adjustment.keeping_directions()
+    try:
+        return refit(adjustment.problem, probabilities, rule, constraints, effects)
+    except TargetUnreachableError as refusal:
+        bounds = [f"the direction of {name!r}" for name in training.directions]
+        if not (bounds := bounds + ["keep_directions (--keep-directions)"] * training.keep_directions):
+            raise
+        raise TargetUnreachableError(f"{refusal} Or lift what else binds the model: {', '.join(bounds)}.") from None
 
 
 def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Constraint]]:
@@ -151,11 +180,21 @@ def _figures(
     is_missed = pool_gap > target.max_gap + 1e-9 if target.ratio is None else pool_ratio < target.ratio - 1e-9
     estimates = [found.estimates[comparison.constraint] for comparison in comparisons]
     name = f"target of {target.describe().partition(', with')[0]}" if is_named else "target"
+    notes, plain_gap = (
+        [*small_group_notes(pool, target.over), *_doubts(target, name, estimates, is_missed)],
+        gap(found.plain_decisions),
+    )
+    is_far_inside = pool_gap < target.max_gap / 2 if target.ratio is None else pool_ratio > (1 + target.ratio) / 2
+    if is_far_inside and pool_gap < plain_gap:
+        notes.append(
+            f"The pool is well inside the {name} on purpose: new rows differ from it by chance, and a model looks "
+            "fairer on the rows that it was fitted to. A larger pool needs less margin."
+        )
     return {
         "target": target.describe(),
-        "notes": (*small_group_notes(pool, target.over), *_doubts(target, name, estimates, is_missed)),
+        "notes": tuple(notes),
         "pool_gap": pool_gap,
-        "plain_gap": gap(found.plain_decisions),
+        "plain_gap": plain_gap,
         "pool_ratio": pool_ratio,
         "small_groups": tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         "needs_audit": target.needs_labels,

@@ -66,7 +66,7 @@ class JointTarget(FairnessTarget):
         predictor, parts, out_of_sample, expected = enforce_together(self.targets, training, model)
         account = JointSummary(
             labels=len(training.rows),
-            target=self.describe(),
+            target="; and ".join(part.target for part in parts),
             nearly_constant=any(part.nearly_constant for part in parts),
             notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
             targets=tuple(parts),

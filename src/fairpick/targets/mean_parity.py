@@ -131,7 +131,7 @@ class MeanParity(FairnessTarget):
             label_spread=of_labels,
             shift=float(np.sqrt(weights @ (predictions - plain) ** 2)),
             over=self.over,
-            reversed_effects=regressors.adjustment.reversed(regressors.coefficients(found.x)),
+            **found.effects.fields(),
             small_groups=tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         )
 

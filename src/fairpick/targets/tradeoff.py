@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from fairpick.errors import FairpickError, TargetUnreachableError
+from fairpick.models.decisions import Rate
 from fairpick.models.left_out import left_out
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import FairnessTarget, fit, targets_of
@@ -67,15 +68,19 @@ def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Itera
         raise FairpickError(_NO_CURVE)
     first.validate(training.pool, training.task)
     option, usual = ("max_gap", _GAPS) if first.ratio is None else ("min_ratio", _RATIOS)
-    points = []
+    points, columns, achieved = [], [*_COLUMNS], [*_ACHIEVED[: 1 if training.task.good is None else None]]
+    if isinstance(training.decision, Rate):
+        columns.append("expected_precision")
+    elif training.decision is not None and training.decision.of_missing:
+        columns, achieved = [*columns, "expected_cost"], [*achieved, "mean_cost"]
     for limit in _listed(limits, usual):
         try:
             base, found = fit(as_target([replace(first, **{option: limit}), *others]), training)
         except TargetUnreachableError:
             continue
-        figures = {name: getattr(found.account, name) for name in _COLUMNS}
+        figures = {name: getattr(found.account, name) for name in columns}
         points.append({option: float(limit), **figures, **left_out(training, base, found.predictor).figures()})
-    return pl.DataFrame(points, schema=[option, *_COLUMNS, *_ACHIEVED[: 1 if training.task.good is None else None]])
+    return pl.DataFrame(points, schema=[option, *columns, *achieved])
 
 
 def _of_means(training: TrainingSet, target: FairnessTarget | None, limits: Iterable[float] | None) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,18 +14,40 @@ from fairpick.models.logistic import Floats
 from fairpick.models.predictors import OWN_LEAD
 from fairpick.models.scorecard import Pair, Weights
 from fairpick.models.training import TrainingSet
+from fairpick.targets._group.effects import Effects, added
 from fairpick.targets._group.pool_sample import StratifiedSample, scores_as_new, stratified_sample
 from fairpick.targets._group.problem import Problem, beside
 
 _SPARSE_SCALE = 3.0  # TF-IDF weights vary far less than the other design columns
 
 
+@dataclass(frozen=True)
+class ChangedEffects:
+    """The columns that a target reversed, those of them only ``partly``, and others whose points are mostly its own."""
+
+    reversed: tuple[str, ...] = ()
+    partly: frozenset[str] = frozenset()
+    added: tuple[str, ...] = ()
+
+    def fields(self) -> dict[str, Any]:
+        return {"reversed_effects": self.reversed, "added_effects": self.added}
+
+    def notes(self) -> Iterator[str]:
+        if names := [repr(name) + " (between some values)" * (name in self.partly) for name in self.reversed]:
+            yield (
+                f"The target reversed the effect of {', '.join(names)}, which the labels establish. "
+                "keep_directions=True (--keep-directions) allows no reversal."
+            )
+        if self.added:
+            yield f"The points of {', '.join(map(repr, self.added))} come mostly from the target, not from the labels."
+
+
 @dataclass(frozen=True, eq=False)
 class Adjustment:
     """The scores of a model for classes or numbers, written in the additive model's basis.
 
-    A user's estimator is written as the additive model, scaled to it, plus what is left as an offset. So one can tell
-    which effects a change weakens or reverses. ``carried`` holds the coefficients that the estimator stands for.
+    A user's estimator, calibrated, is written as the additive model, scaled to it, plus what is left as an offset. So
+    one can tell which effects a change weakens or reverses. ``carried`` holds the coefficients that it stands for.
     """
 
     training: TrainingSet
@@ -48,22 +71,32 @@ class Adjustment:
         problem = Problem(design, weights, mean, terms, scale=np.where(is_sparse, _SPARSE_SCALE, 1.0))
         carried = np.zeros_like(mean)
         if training.estimator is not None:
-            scores, additive = model.scores(sample.block), design @ mean
+            raw, platt, additive = model.scores(sample.block), training.calibration, design @ mean
+            scores = platt(raw)
             centred = additive - weights @ additive
             slope = float(weights @ (centred * scores).sum(axis=1) / (weights @ (centred**2).sum(axis=1) + 1e-12))
             slope = max(slope, 0.0)
             # A trace of the additive model parts the rows that trees tie, and changes no decision of theirs.
-            trace = 0.0 if training.task.regression else OWN_LEAD / 4 / (np.abs(additive).max() + 1e-12)
-            carried, as_new = slope * mean, scores_as_new(training, sample, scores)
+            trace = 0.0 if training.task.regression else platt.slope * OWN_LEAD / 4 / (np.abs(additive).max() + 1e-12)
+            carried, as_new = slope * mean, platt(scores_as_new(training, sample, raw))
+            carried[0] -= platt.bias
             offsets = {"offset": scores - slope * additive, "offset_as_new": as_new - slope * additive}
             problem = replace(problem, coefficients=(slope + trace) * mean, **offsets)
         if len(rises := monotone.rises(basis, training.directions)):
-            rises = np.pad(rises, ((0, 0), (0, len(mean) - rises.shape[1])))
             contrasts = outcome_contrasts(len(training.task.classes), posterior.knowledge.good)
-            problem = replace(problem, monotone=np.einsum("rd,co->rcdo", rises, contrasts).reshape(-1, *mean.shape))
-        if training.keep_directions:
-            problem = replace(problem, kept=list(replace(problem, coefficients=mean).established(posterior.covariance)))
+            signs = np.einsum("rd,co->rcdo", rises, contrasts)
+            problem = replace(problem, monotone=signs.reshape(-1, *signs.shape[2:]))
         return cls(training, model, sample, basis, problem, carried)
+
+    @cached_property
+    def effects(self) -> Effects:
+        posterior = self.training.posterior
+        return Effects.of(self.problem, posterior.mean, posterior.covariance, self.basis.terms)
+
+    def keeping_directions(self) -> Self:
+        """With no established effect free to be reversed."""
+        stated = [] if self.problem.monotone is None else [self.problem.monotone]
+        return replace(self, problem=replace(self.problem, monotone=np.vstack([*stated, self.effects.contrasts])))
 
     @property
     def takes_pairs(self) -> bool:
@@ -90,37 +123,30 @@ class Adjustment:
         return {
             "scorecard": self.basis.scorecard(own),
             "base": None if self.training.estimator is None else self.model,
+            "gain": self.training.calibration.slope,
             "group_points": np.pad(of_groups, ((0, 1), (0, 0))) if len(of_groups) else None,
         }
 
-    def reversed(self, coefficients: Floats) -> tuple[str, ...]:
-        """The effects that the labels establish, and these coefficients reverse."""
+    def changed_effects(self, coefficients: Floats) -> ChangedEffects:
         if coefficients is self.problem.coefficients:
-            return ()
-        posterior = self.training.posterior
-        mean = np.zeros_like(coefficients)
-        mean[: len(posterior.covariance)] = posterior.mean[: len(posterior.covariance)]
-        terms = replace(self.problem, coefficients=mean).reversed(posterior.covariance, coefficients)
-        return tuple(dict.fromkeys(self.basis.names[term] for term in terms))
+            return ChangedEffects()
+        names, flipped = self.basis.names, self.effects.reversed(coefficients)
+        reversed_ = tuple(dict.fromkeys(names[term] for term in flipped))
+        wholly = {names[term] for term, is_whole in flipped.items() if is_whole}
+        new = dict.fromkeys(names[term] for term in added(self.problem, coefficients) if term < len(names))
+        return ChangedEffects(reversed_, frozenset(reversed_) - wholly, tuple(n for n in new if n not in reversed_))
 
-    def notes(self, coefficients: Floats) -> Iterator[str]:
-        """How groups were used, and what that did to the effects."""
+    def use_of_groups(self, is_changed: bool) -> str:
         pool = self.training.pool
         features = set(pool.encoder.columns) - set(pool.encoder.unused)
         if pool.sensitive_at_prediction or (pool.grouping and features & set(pool.grouping.columns)):
-            yield (
+            return (
                 "Groups were used in fitting. "
                 "The model reads the sensitive column, which the law restricts in many uses."
             )
-        elif coefficients is self.problem.coefficients:
-            yield "Groups were used in fitting only to check the target, which changed nothing."
-        else:
-            yield (
-                "Groups were used in fitting: the points of other columns were changed to meet the target, which the "
-                "law restricts in some uses. The model never reads the sensitive column."
-            )
-        if names := self.reversed(coefficients):
-            yield (
-                f"The target reversed the effect of {', '.join(map(repr, names))}, which the labels establish. "
-                "keep_directions=True (--keep-directions) allows no reversal."
-            )
+        if not is_changed:
+            return "Groups were used in fitting only to check the target, which changed nothing."
+        return (
+            "Groups were used in fitting: the points of other columns were changed to meet the target, which the "
+            "law restricts in some uses. The model never reads the sensitive column."
+        )

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.decisions import Costs, Rate
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.models.predictors import finite_log
 from fairpick.models.rules import Rule, class_scores, decide
 from fairpick.models.scorecard import Scorecard
 from fairpick.models.scored import ScorecardClassifier
@@ -24,11 +23,12 @@ _OFF_RATE = 0.1  # of a rate, or of its complement: a smaller miss, or one of a 
 def with_rule(training: TrainingSet, model: Any) -> tuple[ScorecardClassifier, DecisionSummary]:
     """The model under its decision rule, with no target."""
     sample = stratified_sample(training)
-    scores, weights = model.scores(sample.block), sample.weights
-    rule = rule_of(training, model, weights @ to_probabilities(scores))
+    platt, weights = training.calibration, sample.weights
+    scores = platt(model.scores(sample.block))
+    rule = rule_of(training, model, scores, weights)
     bias = np.log(rule.costs)[:, None]
     shift = rule.shift(class_scores(scores) + bias, weights)
-    fields = {"scorecard": Scorecard(np.zeros(scores.shape[1]), ()), "base": model}
+    fields = {"scorecard": Scorecard(platt.bias, ()), "base": model, "gain": platt.slope}
     if training.estimator is None:
         fields = {"scorecard": model.scorecard}
     elif shift.any() or isinstance(training.decision, Rate):  # an estimator may tie rows, or know some by heart
@@ -37,12 +37,14 @@ def with_rule(training: TrainingSet, model: Any) -> tuple[ScorecardClassifier, D
         scores = adjustment.problem.scores(as_new=True)
         shift = rule.shift(class_scores(scores) + bias, weights)
     decisions = decide(class_scores(scores) + bias + shift[:, None])
-    account = decision_summary(training, decisions, weights, (shift > 0) & (rule.low < rule.high))
+    account = decision_summary(
+        training, np.bincount(decisions, weights, len(bias)), (shift > 0) & (rule.low < rule.high)
+    )
     return classifier(fields, bias[:, 0] + shift), account
 
 
-def rule_of(training: TrainingSet, model: Any, expected_shares: Floats) -> Rule:
-    """The campaign's decision rule, for this model's scores."""
+def rule_of(training: TrainingSet, model: Any, scores: Floats, weights: Floats) -> Rule:
+    """The campaign's decision rule, for this model's calibrated scores on the pool."""
     classes, decision = training.task.classes, training.decision
     is_seen = np.bincount(training.labels, minlength=len(classes)) > 0
     if isinstance(decision, Rate):
@@ -50,25 +52,20 @@ def rule_of(training: TrainingSet, model: Any, expected_shares: Floats) -> Rule:
             raise NotEnoughLabelsError(f"The rate is of {decision.of!r}, and no label so far is. Label more rows.")
         return Rule.at_rate(decision.share, of, len(classes))
     if isinstance(decision, Costs):
-        costs = np.array([dict(decision.of_missing).get(name, 1.0) for name in classes])
-        return Rule.least_cost(costs * np.exp(own_threshold(training, model)))
+        return Rule.least_cost(decision.by_code(training.task))
+    # An estimator keeps its own threshold, which is a ratio of costs (Elkan, 2001).
+    platt = training.calibration
+    costs = np.exp(-class_scores(np.broadcast_to(platt.bias, scores[:1].shape))[:, 0])
     if getattr(model, "decides_itself", False):
-        return Rule.least_cost(np.ones(len(classes)))
-    return Rule.fewest_errors(expected_shares * is_seen)
-
-
-def own_threshold(training: TrainingSet, model: Any) -> Floats:
-    """The bias for each class that takes an estimator's own threshold out of its scores."""
-    if getattr(model, "threshold", None) is None:
-        return np.zeros(len(training.task.classes))
-    logs = finite_log(model.probabilities(training.block)).T
-    return np.median(logs - logs.mean(axis=0) - class_scores(model.scores(training.block)), axis=1)
+        return Rule.least_cost(costs)
+    expected_shares = weights @ to_probabilities((scores - platt.bias) / platt.slope)
+    return replace(Rule.fewest_errors(expected_shares * is_seen), costs=costs)
 
 
 def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None = None) -> ScorecardClassifier:
     """The predictor of a ``Scored``'s fields, with a bias for each class. Its probabilities are those without it."""
     bias = np.diff(bias) if len(bias) == 2 else bias
-    if calibration is None and bias.any() and fields.get("base") is None:
+    if calibration is None and (bias.any() or fields.get("base") is not None):
         calibration = np.eye(len(bias) + 1, len(bias))
     if calibration is not None:
         calibration = np.vstack([calibration[:-1], calibration[-1] - bias @ calibration[:-1]])
@@ -76,11 +73,8 @@ def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None 
     return ScorecardClassifier(**fields | {"scorecard": scorecard}, calibration=calibration)
 
 
-def decision_summary(
-    training: TrainingSet, decisions: NDArray[Any], weights: Floats, is_raised: NDArray[np.bool_]
-) -> DecisionSummary:
+def decision_summary(training: TrainingSet, shares: NDArray[Any], is_raised: NDArray[np.bool_]) -> DecisionSummary:
     classes, decision, notes = training.task.classes, training.decision, []
-    shares = np.bincount(decisions, weights, len(classes))
     raised = np.flatnonzero(is_raised).tolist()
     for code in raised:
         notes.append(
@@ -90,7 +84,9 @@ def decision_summary(
         )
     if isinstance(decision, Rate):
         share, wanted = shares[classes.index(decision.of)], decision.share
-        if abs(share - wanted) > max(min(_OFF_RATE * min(wanted, 1 - wanted), 0.01), weights.max()):
+        if abs(share - wanted) > max(
+            min(_OFF_RATE * min(wanted, 1 - wanted), 0.01), stratified_sample(training).weights.max()
+        ):
             notes.append(
                 f"The rate could not be met, because many rows tie on one score: {share:.1%} of the pool get "
                 f"{decision.of!r}, not {wanted:.1%}. More columns would part them."

@@ -10,7 +10,6 @@ from fairpick.data.block import Block
 from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
-from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
 from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 
@@ -50,19 +49,15 @@ def scores_as_new(training: TrainingSet, sample: StratifiedSample, scores: Float
     """An estimator's ``scores``, with all rows of labelled people cross-validated: a forest knows them by heart."""
     people = np.arange(len(training.pool)) if training.pool.people is None else training.pool.people
     fold_of_person = np.full(len(people), -1)
-    fold_of_person[people[training.rows]] = folds = training.folds
+    fold_of_person[people[training.rows]] = training.folds
     sample_folds = fold_of_person[sample.people]
     if training.estimator is None or np.mean(sample_folds >= 0) < NEGLIGIBLE_SHARE:
         return scores
     scores = scores.copy()
     for fold in np.unique(sample_folds[sample_folds >= 0]):
-        kept, left_out = folds != fold, np.flatnonzero(sample_folds == fold)
-        weights = None if training.weights is None else training.weights[kept]
-        try:
-            model = training.fit(training.rows[kept], training.labels[kept], weights)
-        except NotEnoughLabelsError:
-            continue
-        scores[left_out] = model.scores(sample.block[left_out])
+        if (model := training.fold_models[fold]) is not None:
+            left_out = np.flatnonzero(sample_folds == fold)
+            scores[left_out] = model.scores(sample.block[left_out])
     return scores
 
 

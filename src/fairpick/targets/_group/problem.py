@@ -1,6 +1,6 @@
 """A linear score on the pool, and the ways in which a target may change it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,7 +14,6 @@ from fairpick.targets._group.qp import elastic_qp
 RIDGE = 3.0  # on the changes, in people
 _MAX_CHANGES = 400
 _FIRM = 1e3  # a price that is never worth paying
-_ESTABLISHED = 1.64  # posterior standard deviations
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,9 +33,7 @@ class Problem:
         An estimator's finite logits and, if it may know labelled rows by heart, those with theirs cross-validated.
     scale : array of shape (columns,)
         The prior scale of each coefficient's change. One of scale 0 stays as it is.
-    kept : collection of int
-        Terms that may only be multiplied by a number that is not negative.
-    monotone : array of shape (inequalities, columns, outputs)
+    monotone : array of shape (inequalities, leading columns, outputs)
         Each one's products with the coefficients have a sum that is not negative, and stays so.
     """
 
@@ -47,30 +44,11 @@ class Problem:
     offset: Floats | float = 0.0
     offset_as_new: Floats | None = None
     scale: Floats | float = 1.0
-    kept: Collection[int] = ()
     monotone: Floats | None = None
 
     def scores(self, as_new: bool = False) -> Floats:
         offset = self.offset if self.offset_as_new is None or not as_new else self.offset_as_new
         return self.design @ self.coefficients + offset
-
-    def established(self, covariance: Floats) -> dict[int, Floats]:
-        """The terms whose effect the labels establish, each with the gradient of its covariance with that effect."""
-        found = {}
-        for term in np.unique(self.terms[: len(covariance)]).tolist():
-            own = np.flatnonzero(self.terms == term)
-            points = self.design[:, own] @ self.coefficients[own]
-            along = self.design[:, own].T @ (self.weights[:, None] * (points - self.weights @ points))
-            variance = np.vdot(along, covariance[np.ix_(own, own)] @ along)
-            if term >= 0 and np.vdot(along, self.coefficients[own]) > _ESTABLISHED * np.sqrt(variance):
-                found[term] = along
-        return found
-
-    def reversed(self, covariance: Floats, refitted: Floats) -> list[int]:
-        """The established terms whose points, with these coefficients, fall where the plain model's rise."""
-        least = -1e-6 * self.coefficients
-        effects = self.established(covariance).items()
-        return [term for term, along in effects if np.vdot(along, (refitted - least)[self.terms == term]) < 0]
 
 
 class Changes:
@@ -88,17 +66,16 @@ class Changes:
             self.columns = np.sort(np.argsort(-variances, kind="stable")[: _MAX_CHANGES // outputs])
         part = design if len(self.columns) == width else design[:, self.columns]
         self.features = (part if isinstance(part, np.ndarray) else part.toarray()).astype(np.float32)
-        plain, terms = problem.coefficients[self.columns].ravel(), problem.terms[self.columns].repeat(outputs)
-        scale, fixed = scale[self.columns].repeat(outputs), np.delete(problem.terms, self.columns)
-        whole = (plain * (terms == term) for term in np.setdiff1d(list(problem.kept), fixed))
-        kept = np.array([term for term in whole if term.any()]).reshape(-1, len(plain))
-        self.room = np.linalg.norm(kept / scale, axis=1)
-        self.basis = np.vstack([kept / self.room[:, None], np.diag(scale)[~np.isin(terms, list(problem.kept))]]).T
-        self.signs = -np.eye(len(kept), self.basis.shape[1])
-        if problem.monotone is not None:
-            rises = problem.monotone[:, self.columns].reshape(-1, len(plain))
-            self.signs = np.vstack([self.signs, -rises @ self.basis])
-            self.room = np.append(self.room, np.tensordot(problem.monotone, problem.coefficients))
+        self.basis = np.diag(scale[self.columns].repeat(outputs))
+        monotone = np.zeros((0, 0, outputs)) if problem.monotone is None else problem.monotone
+        self.signs, self.room = self.keeping(monotone)
+
+    def keeping(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        """The ``signs`` and ``room`` that keep these contrasts of the leading coefficients from being negative."""
+        moving = contrasts[:, self.columns[self.columns < contrasts.shape[1]]]
+        count = moving.shape[1] * moving.shape[2]
+        room = np.tensordot(contrasts, self.problem.coefficients[: contrasts.shape[1]])
+        return -moving.reshape(len(moving), count) @ self.basis[:count], room
 
     def of(self, x: Floats) -> Floats:
         change = np.zeros_like(self.problem.coefficients)
@@ -126,12 +103,17 @@ def constrained_step(
     the size of the values.
     """
     signs, levels, bounds, prices = zip(*(one.inequalities(pressure) for one in bands), strict=True)
-    apart = np.vstack([np.kron(own, level) for own, level in zip(np.eye(len(bands)), levels, strict=True)])
+    apart = np.vstack(
+        [
+            (own[:, None] * level[:, None]).reshape(len(level), -1)
+            for own, level in zip(np.eye(len(bands)), levels, strict=True)
+        ]
+    )
     step, multipliers = elastic_qp(
         inverse * unit,
         gradient / unit,
         np.vstack([*(sign @ slope / unit for sign, slope in zip(signs, slopes, strict=True)), firm[:, :-1]]),
-        np.pad(apart, ((0, len(firm)), (0, 0))),
+        np.vstack([apart, np.zeros((len(firm), apart.shape[1]))]),
         np.concatenate([*(bound / unit for bound in bounds), firm[:, -1]]),
         np.concatenate([*prices, np.full(len(firm), _FIRM)]),
     )

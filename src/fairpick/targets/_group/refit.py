@@ -8,7 +8,7 @@ would be scored had it been left out. Steps are judged by those scores, and the 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from fairpick.errors import TargetUnreachableError
 from fairpick.models.logistic import Floats
 from fairpick.models.rules import Rule, class_scores, decide
 from fairpick.targets._group.constraints import Bands, Constraint, Estimate, compare
+from fairpick.targets._group.effects import Effects
 from fairpick.targets._group.problem import RIDGE, Changes, Problem, constrained_step, invert, left_out
 
 # In standard deviations of the scores. Wide smoothing finds the region, and narrow smoothing the boundary.
@@ -28,6 +29,9 @@ _LEAST_GAIN = 0.02  # of the plain scores, which must not be turned upside down
 _FINE = 0.1  # the most loss that is spent on meeting a limit on the pool, where the miss may be noise
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model
 _DROPPED = 3
+_STRAIGHTENING_STEPS, _NEXT_TO_NOTHING = 2, 0.001  # the loss that straight effects are worth, in errors a row
+LITTLE_GAIN, _LITTLE_RANKING = 0.5, 0.25  # of the plain model's gain, and of its AUC, over drawing lots
+_SUREST = 0.1  # of the rows
 _LEAST_RIDGE, _FEW_PEOPLE = 0.5, 10  # the ridge is whole with so few people a coefficient, and falls with more
 
 
@@ -36,7 +40,7 @@ class Solution:
     """A row's class is the arg max of ``class_scores(design @ coefficients + offset) + bias``.
 
     ``decisions_as_new`` are the pool's, had each row not helped the fit; ``plain_decisions``, with no constraint.
-    Losses are a row's expected cost.
+    Losses are a row's expected cost. ``gain_kept`` is the share left of the plain model's gain over ignoring the rows.
     ``bound_acted`` tells, for each class, whether it is held at its least share. ``estimates`` has each constraint
     that has two groups to compare.
     """
@@ -50,16 +54,25 @@ class Solution:
     loss: float
     plain_loss: float
     merit: float  # the loss in errors a row, with the price of missed margins
+    shares: Floats
+    gain_kept: float
     bound_acted: NDArray[np.bool_]
     estimates: dict[Constraint, Estimate]
 
 
-def refit(problem: Problem, probabilities: Floats, rule: Rule, constraints: Sequence[Constraint]) -> Solution:
+def refit(
+    problem: Problem,
+    probabilities: Floats,
+    rule: Rule,
+    constraints: Sequence[Constraint],
+    effects: Effects | None = None,
+) -> Solution:
     """The least loss under the constraints, by ``probabilities`` of shape (classes, rows).
 
     If none binds, the coefficients are the very same. A refusal names targets of which each is part of the conflict.
+    ``effects`` are not bent out of shape where that gains next to nothing.
     """
-    if solution := _Search(problem, probabilities, rule, constraints).solve():
+    if solution := _Search(problem, probabilities, rule, constraints).solve(effects):
         return solution
     names = list(dict.fromkeys(constraint.name for constraint in constraints))
     for name in names.copy():
@@ -106,17 +119,59 @@ class _Search:
     def changes(self) -> Changes:
         return Changes(self.problem)
 
-    def solve(self) -> Solution | None:
+    def solve(self, effects: Effects | None = None) -> Solution | None:
         best = self._descend() if any(bands.binds for bands in self.plain.bands) else self.plain
         if best.rank[0] > 0:
             return None
-        coefficients, x = self.problem.coefficients, best.x / best.x[0]
+        coefficients, gain_kept = self.problem.coefficients, 1.0
         if best is not self.plain:
-            coefficients = coefficients + self.changes.of(x[self.n + 1 :])
+            best = best if effects is None else self._straightened(best, effects)
+            blind = self.rule.blind_loss(self.expected, best.bound_acted)
+            coefficients, gain_kept = (
+                self._coefficients(best),
+                (blind - best.loss) / max(blind - self.plain.loss, blind - best.loss),
+            )
+            if gain_kept < LITTLE_GAIN and self._is_lottery(best):
+                return None
         estimates = {bands.comparison.constraint: bands.estimate() for bands in best.bands}
         decisions = best.decisions, best.decisions_as_new, self.plain.decisions, self.plain.decisions_as_new
         losses = best.loss, self.plain.loss, best.rank[1]
-        return Solution(coefficients, x[1 : self.n + 1], *decisions, *losses, best.bound_acted, estimates)
+        bias = best.x[1 : self.n + 1] / best.x[0]
+        return Solution(coefficients, bias, *decisions, *losses, best.shares, gain_kept, best.bound_acted, estimates)
+
+    def _coefficients(self, trial: _Trial) -> Floats:
+        return self.problem.coefficients + self.changes.of(trial.x[self.n + 1 :] / trial.x[0])
+
+    def _is_lottery(self, trial: _Trial) -> bool:
+        """Whether the scores hardly rank the rows, or a class's surest rows get it half as often as by lot."""
+        for code, chances in enumerate(self.probabilities):
+            is_sure = chances >= np.quantile(chances, 1 - _SUREST, weights=self.weights, method="inverted_cdf")
+            if np.average(trial.decisions_as_new == code, weights=self.weights * is_sure) < trial.shares[code] / 2:
+                return True
+        return self._ranking(trial) < _LITTLE_RANKING * self._ranking(self.plain)
+
+    def _ranking(self, trial: _Trial) -> float:
+        """The covariance of each class's probability with the rank of its score, which is a multiple of AUC − ½."""
+        total = 0.0
+        for scores, chances in zip(trial.scores - trial.scores.mean(axis=0), self.probabilities, strict=True):
+            places = np.unique(scores, return_inverse=True)[1]
+            masses = np.bincount(places, self.weights)
+            total += float(self.weights * chances @ (masses.cumsum() - masses / 2 - 0.5)[places])
+        return total
+
+    def _straightened(self, best: _Trial, effects: Effects) -> _Trial:
+        """A few more steps, with the effects that were bent held straight. They stand if they cost next to nothing."""
+        if not (bent := effects.bent(self._coefficients(best))):
+            return best
+        self.firm.append(self.changes.keeping(effects.contrasts[np.isin(effects.terms, bent)]))
+        # The first step is whole, so that it lands among the straight effects. Later ones then stay there.
+        for trial in islice(self._steps(best, _BANDWIDTHS[-1], self.pressure, reach=np.inf), _STRAIGHTENING_STEPS):
+            is_cheap = trial.rank <= (0, best.rank[1] + _NEXT_TO_NOTHING)
+            if is_cheap and len(effects.reversed(self._coefficients(trial))) < len(
+                effects.reversed(self._coefficients(best))
+            ):
+                return trial
+        return best
 
     def _descend(self) -> _Trial:
         # Scores are put in the units of worth, by the slope of the one on the other at the boundary.
@@ -129,7 +184,7 @@ class _Search:
         start = self.gain * np.append(self.plain.x, np.zeros(self.changes.basis.shape[1]))
         trial = self._try(start, self._scores(start), self.plain.left_out, self.plain)
         best = min([self.plain, *self._without_proxies(start)], key=lambda t: t.rank)
-        pressures = list(_PRESSURES)
+        pressures, self.firm = list(_PRESSURES), [(self.changes.signs, self.changes.room)]
         for bandwidth in _BANDWIDTHS:
             while True:
                 for trial in self._steps(trial, bandwidth, pressures[0]):  # noqa: B020
@@ -141,6 +196,7 @@ class _Search:
                     break
                 del pressures[0]
             trial = trial if best is self.plain else best
+        self.pressure = pressures[0]
         return best
 
     def _without_proxies(self, start: Floats) -> Iterator[_Trial]:
@@ -158,8 +214,8 @@ class _Search:
                 x = np.append(start[: self.n + 1], start[0] * change)
                 yield self._try(x, self._scores(x), self.plain.left_out, self.plain)
 
-    def _steps(self, trial: _Trial, bandwidth: float, pressure: float) -> Iterator[_Trial]:
-        """Steps, shortened whenever one turns back, until they stop gaining."""
+    def _steps(self, trial: _Trial, bandwidth: float, pressure: float, reach: float = _REACH) -> Iterator[_Trial]:
+        """Steps, shortened whenever one turns back, until they stop gaining. ``reach`` limits the first."""
         stale, damping, last, record = 0, 1.0, np.zeros_like(self.base), (np.inf, np.inf)
         for _ in range(_MAX_STEPS):
             soft, spread = _smooth(trial.scores, bandwidth)
@@ -167,8 +223,8 @@ class _Search:
             move, near = self._scores(step), _nearness(soft, self.weights)
             centred = move - move.mean(axis=0)
             damping = damping * 0.7 if (centred * last).sum(axis=0) @ near < 0 else min(1, damping * 1.1)
-            length = damping * min(1, _REACH * spread / np.sqrt(2 * (centred**2).sum(axis=0) @ near + 1e-30))
-            corrections, last = trial.left_out + length * (corrections - trial.left_out), centred
+            length = damping * min(1, reach * spread / np.sqrt(2 * (centred**2).sum(axis=0) @ near + 1e-30))
+            corrections, last, reach = trial.left_out + length * (corrections - trial.left_out), centred, _REACH
             yield (trial := self._try(trial.x + length * step, trial.scores + length * move, corrections, self.plain))
             stale = 0 if trial.rank < (0.9 * record[0], record[1] - _PROGRESS) else stale + 1
             record = min(record, trial.rank)
@@ -181,7 +237,8 @@ class _Search:
 
     def _try(self, x: Floats, scores: Floats, corrections: Floats, plain: _Trial | None) -> _Trial:
         rule, shift = self.rule, self.rule.shift(scores, self.weights)
-        x, scores = x + np.pad(shift, (1, len(x) - self.n - 1)), scores + shift[:, None]
+        x, scores = x.copy(), scores + shift[:, None]
+        x[1 : self.n + 1] += shift
         decisions, as_new = decide(scores + x[0] * self.by_heart), decide(scores + corrections)
         bands = [
             c.at(decisions == c.constraint.of, as_new == c.constraint.of, plain.bands[i] if plain else None)
@@ -223,7 +280,7 @@ class _Search:
 
     def _newton(self, trial: _Trial, soft: Floats, bandwidth: float, pressure: float) -> tuple[Floats, Floats]:
         """The step in x, and what leaving each row out would then add to its scores."""
-        n, x, changes, people = self.n, trial.x, self.changes, self.comparisons[0].person_weights
+        n, x, people = self.n, trial.x, self.comparisons[0].person_weights
         is_change = np.arange(len(x)) > n
         person = self.weights @ people
         strength = np.clip(RIDGE * _FEW_PEOPLE * len(x) * person, _LEAST_RIDGE, RIDGE)
@@ -242,7 +299,7 @@ class _Search:
                     slope += towards * comparison.slopes(rows, kernel, features) @ reading
 
         low, high, inverse = self.rule.low, self.rule.high, invert(hessian)
-        signs = np.column_stack([-changes.room, np.zeros((len(changes.room), n)), changes.signs])
+        signs = np.vstack([np.column_stack([-room, np.zeros((len(room), n)), own]) for own, room in self.firm])
         firm = [
             np.column_stack([-share_slopes, np.where(low > 0, (trial.shares - low).clip(0) * (low < high), 1)]),
             np.column_stack([share_slopes, high == 1]),

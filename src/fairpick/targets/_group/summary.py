@@ -50,15 +50,17 @@ class GroupSummary(DecisionSummary):
         The accuracy, and how much of it the target took, by the model's own probabilities. Only an audit measures them.
     constant_accuracy : float or None
         The expected accuracy of giving everyone the likeliest class. ``expected_accuracy`` is below it only for the
-        sake of a rate, of costs or of ``raised_classes``. None in older model files.
+        sake of a rate, of costs, of ``raised_classes`` or of an estimator's own threshold. None in older model files.
     small_groups : tuple of str
         Groups too small to judge.
     needs_audit : bool
         Whether the target depends on true labels, and so is unverified until audited.
     expected_cost, plain_cost : float or None
         Under unequal costs, a row's expected cost with the target and without.
-    reversed_effects : tuple of str
-        The columns whose effect the labels establish, and the target reversed.
+    expected_precision, plain_precision : float or None
+        Under a rate, the expected share of the rows given its class that have it, with the target and without.
+    reversed_effects, added_effects : tuple of str
+        The columns whose established effect the target reversed, and others whose points come mostly from it.
     targets : tuple of GroupSummary
         Under several targets, each one's figures. The gaps above are then the first's.
     """
@@ -73,7 +75,10 @@ class GroupSummary(DecisionSummary):
     constant_accuracy: float | None = None
     expected_cost: float | None = None
     plain_cost: float | None = None
+    expected_precision: float | None = None
+    plain_precision: float | None = None
     reversed_effects: tuple[str, ...] = ()
+    added_effects: tuple[str, ...] = ()
     targets: tuple["GroupSummary", ...] = ()
 
     def __post_init__(self) -> None:
@@ -87,6 +92,7 @@ class GroupSummary(DecisionSummary):
             "accuracy_cost",
             "constant_accuracy",
             *["expected_cost", "plain_cost"] * (self.expected_cost is not None),
+            *["expected_precision", "plain_precision"] * (self.expected_precision is not None),
             *["pool_gap", "plain_gap"] * (self.targets or [self])[0].needs_audit,
         ]
 
@@ -94,6 +100,8 @@ class GroupSummary(DecisionSummary):
         price = f"costs {100 * max(self.accuracy_cost, 0):.1f} points of accuracy"
         if self.expected_cost is not None:
             price = f"takes a row's expected cost from {self.plain_cost:.3g} to {self.expected_cost:.3g}"
+        elif self.expected_precision is not None:
+            price = f"takes the precision at this rate from {self.plain_precision:.1%} to {self.expected_precision:.1%}"
         cost = [] if math.isnan(self.accuracy_cost) else [f"By the model's own estimate, the target {price}."]
         if self.targets:
             return [f"For {part.target}: t{gap[1:]}" for part in self.targets for gap in part._gap()] + cost

@@ -12,6 +12,7 @@ import numpy as np
 
 from fairpick.data.pool import Rows
 from fairpick.models.logistic import Floats
+from fairpick.targets._group.adjustment import ChangedEffects
 from fairpick.targets._group.constraints import Constraint
 from fairpick.targets._regression.close_pairs import ClosePairs
 from fairpick.targets._regression.means import GroupMeans, equalise
@@ -43,13 +44,16 @@ class Refitted:
         plain = self.regressors.model.predict(sample.block)
         return self.predictor.predict(sample.block, sample.groups) if self.is_changed else plain, plain
 
+    @cached_property
+    def effects(self) -> ChangedEffects:
+        if not self.is_changed:
+            return ChangedEffects()
+        return self.regressors.adjustment.changed_effects(self.regressors.coefficients(self.x))
+
     def notes(self, of_groups: bool) -> list[str]:
-        """The effects that were reversed and, for a target ``of_groups``, how groups were used."""
-        adjustment = self.regressors.adjustment
-        plain = adjustment.problem.coefficients
-        changed = self.regressors.coefficients(self.x) if self.is_changed else plain
-        use, _, *reversals = next(adjustment.notes(plain if self.kept is None else changed)), *adjustment.notes(changed)
-        return [use, *reversals] if of_groups else reversals
+        """For a target ``of_groups``, how groups were used; and the effects that were changed."""
+        use = self.regressors.adjustment.use_of_groups(self.is_changed and self.kept is not None)
+        return [*[use] * of_groups, *self.effects.notes()]
 
 
 def refit(regressors: Regressors, pairs: Sequence[ClosePairs], constraints: Sequence[Constraint]) -> Refitted:

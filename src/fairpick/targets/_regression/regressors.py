@@ -24,7 +24,8 @@ class Regressors:
 
     def __init__(self, training: TrainingSet, model: Any, with_groups: bool) -> None:
         self.training, self.model, self.with_groups = training, model, with_groups
-        self.adjustment = Adjustment.of(training, model)
+        free = Adjustment.of(training, model)
+        self.adjustment = free.keeping_directions() if training.keep_directions else free
         problem, self.sample = self.adjustment.problem, self.adjustment.sample
         may_move = with_groups | (problem.terms < len(self.adjustment.basis.names))
         self.changes = Changes(replace(problem, scale=problem.scale * may_move))
@@ -74,4 +75,6 @@ class Regressors:
         fields = self.adjustment.fields(self.coefficients(x) + (1 - x[0]) * self.adjustment.carried)
         if not self.with_groups:
             fields["group_points"] = None
-        return ScorecardRegressor(**fields, gain=1.0 if fields["base"] is None else float(x[0]), bounds=(low, high))
+        if fields["base"] is not None:
+            fields["gain"] = float(x[0])
+        return ScorecardRegressor(**fields, bounds=(low, high))

@@ -26,8 +26,8 @@ class MeanSummary(ModelSummary):
         The standard deviation of this model's predictions, of the plain model's, and of the labels.
     shift : float
         How far the targets moved the predictions (root mean square).
-    reversed_effects : tuple of str
-        The columns whose established effect the targets reversed.
+    reversed_effects, added_effects : tuple of str
+        The columns whose established effect the targets reversed, and others whose points come mostly from them.
     small_groups : tuple of str
         Those with too few people to be held to the target.
     """
@@ -43,6 +43,7 @@ class MeanSummary(ModelSummary):
     shift: float
     over: tuple[str, ...] = ()
     reversed_effects: tuple[str, ...] = ()
+    added_effects: tuple[str, ...] = ()
     small_groups: tuple[str, ...] = ()
 
     def figures(self) -> list[str]:

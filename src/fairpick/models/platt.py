@@ -1,0 +1,56 @@
+"""Platt scaling (Platt, 1999) of an estimator's left-out scores, with one slope for all classes."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.models.logistic import Floats, to_probabilities
+
+_BIAS_PRECISION = 0.25  # of the prior on the mean score's shift
+_MAX_STEPS, _TOLERANCE = 50, 1e-12
+
+
+class Platt(NamedTuple):
+    """Calibrated logits are ``slope × scores + bias``. The slope is positive, so rows keep their order."""
+
+    slope: float
+    bias: Floats
+
+    def __call__(self, scores: Floats) -> Floats:
+        return self.slope * scores + self.bias
+
+
+def fit_platt(scores: Floats, labels: NDArray[Any]) -> Platt:
+    """The posterior mode, by Newton's method. ``scores`` has shape (rows, outputs).
+
+    The prior leaves the scores as they are while labels are few. The slope's is a gamma, so no noise can invert it.
+    """
+    outputs, mean = scores.shape[1], scores.mean(axis=0)
+    design = np.dstack([scores - mean, np.broadcast_to(np.eye(outputs), (len(scores), outputs, outputs))])
+    targets = np.eye(max(outputs, 2))[labels][:, -outputs:]
+
+    def loss(theta: Floats) -> float:
+        if theta[0] <= 0:
+            return np.inf
+        logits = design @ theta
+        normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if outputs == 1 else -np.inf)
+        prior = theta[0] - np.log(theta[0]) + _BIAS_PRECISION * ((theta[1:] - mean) ** 2).sum() / 2
+        return float(normaliser.sum() - np.vdot(targets, logits) + prior)
+
+    theta = np.append(1 / max(1, np.abs(design[..., 0]).max()), np.zeros(outputs))  # where no probability is extreme
+    for _ in range(_MAX_STEPS):
+        fitted = to_probabilities(design @ theta)[:, -outputs:]
+        gradient = np.tensordot(fitted - targets, design)
+        gradient += np.append(1 - 1 / theta[0], _BIAS_PRECISION * (theta[1:] - mean))
+        weighted = design * fitted[..., None]
+        means = weighted.sum(axis=1)
+        hessian = np.tensordot(weighted, design, ((0, 1), (0, 1))) - means.T @ means
+        step = np.linalg.solve(hessian + np.diag([theta[0] ** -2, *[_BIAS_PRECISION] * outputs]), gradient)
+        before = loss(theta)
+        while gradient @ step > _TOLERANCE and loss(theta - step) > before:
+            step /= 2
+        if gradient @ step <= _TOLERANCE:
+            break
+        theta = theta - step
+    return Platt(float(theta[0]), theta[1:] - theta[0] * mean)
