@@ -16,7 +16,7 @@ from fairpick.data.task import Task
 from fairpick.history import History
 from fairpick.metrics import counts, pairwise
 from fairpick.models.conformal import fit_conformal
-from fairpick.targets.base import fit
+from fairpick.targets.base import fit, large_groups
 from fairpick.targets.metric_fairness import pair_rule
 
 
@@ -117,7 +117,7 @@ class Population:
                 "true_positive_rate": given[rows & deserving].mean(),
                 "false_positive_rate": given[rows & ~deserving].mean(),
                 "precision": deserving[rows & given].mean(),
-                "impact_ratio": given[rows].mean() / counts.rates(decisions)[:, good].max(),
+                "impact_ratio": given[rows].mean() / counts.rates(decisions)[large_groups(learner.pool), good].max(),
                 **{
                     f"recall of {name}": right[rows & (self.codes == k)].mean()
                     for k, name in enumerate(self.task.classes)

@@ -18,6 +18,7 @@ from fairpick.metrics.registry import metric
 from fairpick.project.database import StoredEvent
 from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import EventStore, is_from_page
+from fairpick.project.flagged import with_flagged_labellers
 from fairpick.project.record import person
 from fairpick.project.reliability import LabellerQuality, assess_team
 from fairpick.serialization import from_json
@@ -217,6 +218,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
     team = assess_team(store, training)
     summary.agreement, summary._compared_rows, summary.labeller_quality = team.alpha, team.rows, team.labellers
+    summary.audit = summary.audit and with_flagged_labellers(summary.audit, team.labellers)
     step = _next_step(summary, store.held(), is_unreachable, exports=settings.predictions_column is None)
     summary.next_step = "\nThen ".join([*_team_steps(summary), step])
     return summary

@@ -1,7 +1,6 @@
 """What the owner's view shows, as JSON values: the counts, which need no fit, and the findings, which do."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from fairpick.audit.intervals import Interval
@@ -34,10 +33,6 @@ def progress(project: Project, is_present: Callable[[str], bool], picking_proble
 def findings(project: Project) -> dict[str, Any]:
     """The current model's account and audit, who is reliable, and the steps that follow."""
     revision, summary = project.revision, project.status()
-    flagged = [name for name, each in summary.labeller_quality.items() if each.flagged and not each.discarded]
-    if summary.audit is not None and flagged:
-        concern = f"These figures rest on the answers of a flagged labeller: {', '.join(flagged)}."
-        summary.audit = replace(summary.audit, concerns=(*summary.audit.concerns, concern))
     # Without a model, a review records nothing.
     wild = sum(row.reason == "wild" for row in to_review(project._store, None, 0))
     plain, audit = summary.to_dict(), summary.audit
