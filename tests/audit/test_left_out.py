@@ -243,3 +243,16 @@ def test_status_says_what_further_labels_buy_and_asks_for_no_audit_labels(tmp_pa
     assert "The next 100 labels" in (text := str(project.status()))
     assert "Directions: skill up." in text
     assert "audit label" not in text
+
+
+def test_a_model_of_noise_does_not_seem_far_worse_than_chance():
+    found = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        truth = rng.integers(0, 2, 800)
+        learner = fp.ActiveLearner(
+            rng.normal(size=(800, 1)), classes=[0, 1], fairness=None, decision=fp.Rate(0.5, of=1)
+        )
+        label(learner, truth, 100)
+        found.append(learner.audit()["accuracy"].value)
+    assert np.mean(found) > 0.43

@@ -53,6 +53,21 @@ def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
     if training.task.regression:
         return LeftOut(training, left_out_predictions(training, base, predictor))
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
-    scores = scores + predictor.gain * (training.left_out - base.scores(training.block))
+    plain = base.scores(training.block)
+    scores = scores + predictor.gain * (training.left_out - plain)
+    if training.estimator is None:  # an estimator's folds are stratified, to the same end
+        scores += _level_shifts(plain, training.labels)
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))
+
+
+def _level_shifts(scores: Floats, labels: NDArray[Any]) -> Floats:
+    """How far each label raises the scores of all rows alike: one Newton step in the intercept.
+
+    A threshold that was fixed on the pool would follow such a shift. Under one that stays, it sets every row against
+    its own label, and a weak model would seem far worse than chance (Parker, Günter and Bedo, 2007).
+    """
+    chances = to_probabilities(scores)
+    n_classes = chances.shape[1]
+    steps = (np.eye(n_classes)[labels] - chances) / ((chances * (1 - chances)).sum(axis=0) + 1)
+    return steps[:, 1:] if n_classes == 2 else steps * (1 - 1 / n_classes)
