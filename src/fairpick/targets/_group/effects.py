@@ -108,7 +108,8 @@ def _centred(points: Any, weights: Floats) -> Floats:
 
 def _reach(centred: Floats, weights: Floats) -> float:
     """The 4-norm, which heeds many points for a few rows as a standard deviation does not."""
-    return float(weights @ np.square(np.square(centred).sum(axis=1))) ** 0.25
+    size = _size(centred, weights) or 1.0  # a fourth power of large amounts would overflow
+    return size * float(weights @ np.square(np.square(centred / size).sum(axis=1))) ** 0.25
 
 
 def _size(centred: Floats, weights: Floats) -> float:
