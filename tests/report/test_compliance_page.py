@@ -90,9 +90,10 @@ def test_a_reversed_effect_is_said_on_the_first_page_and_marked_on_its_plot():
     learner = fp.ActiveLearner(frame, sensitive="sex", fairness=fp.DemographicParity(), strategy="random", **CLASSES)
     label(learner, truth, 400)
     report = build_report(learner)
-    assert report.reversed_effects == ["hours"]
+    assert report.reversed_effects == ["skill", "hours"]
+    assert learner.model().account.partly_reversed == ("skill",)  # among the lowest fiftieth
     first, rest = report.html().split("</section>")
-    assert "reverses what the labels show of hours" in first
+    assert "reverses what the labels show of skill, hours" in first
     assert '<b>hours</b> <span class="badge unsure">reversed' in rest
 
 

@@ -26,11 +26,11 @@ class ChangedEffects:
     """The columns that a target reversed, those of them only ``partly``, and others whose points are mostly its own."""
 
     reversed: tuple[str, ...] = ()
-    partly: frozenset[str] = frozenset()
+    partly: tuple[str, ...] = ()
     added: tuple[str, ...] = ()
 
     def fields(self) -> dict[str, Any]:
-        return {"reversed_effects": self.reversed, "added_effects": self.added}
+        return {"reversed_effects": self.reversed, "partly_reversed": self.partly, "added_effects": self.added}
 
     def notes(self) -> Iterator[str]:
         if names := [repr(name) + " (between some values)" * (name in self.partly) for name in self.reversed]:
@@ -134,7 +134,9 @@ class Adjustment:
         reversed_ = tuple(dict.fromkeys(names[term] for term in flipped))
         wholly = {names[term] for term, is_whole in flipped.items() if is_whole}
         new = dict.fromkeys(names[term] for term in added(self.problem, coefficients) if term < len(names))
-        return ChangedEffects(reversed_, frozenset(reversed_) - wholly, tuple(n for n in new if n not in reversed_))
+        return ChangedEffects(
+            reversed_, tuple(n for n in reversed_ if n not in wholly), tuple(n for n in new if n not in reversed_)
+        )
 
     def use_of_groups(self, is_changed: bool) -> str:
         pool = self.training.pool

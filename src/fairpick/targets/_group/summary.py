@@ -61,6 +61,8 @@ class GroupSummary(DecisionSummary):
         Under a rate, the expected share of the rows given its class that have it, with the target and without.
     reversed_effects, added_effects : tuple of str
         The columns whose established effect the target reversed, and others whose points come mostly from it.
+    partly_reversed : tuple of str
+        Those of ``reversed_effects`` that are reversed only between some values.
     targets : tuple of GroupSummary
         Under several targets, each one's figures. The gaps above are then the first's.
     """
@@ -78,6 +80,7 @@ class GroupSummary(DecisionSummary):
     expected_precision: float | None = None
     plain_precision: float | None = None
     reversed_effects: tuple[str, ...] = ()
+    partly_reversed: tuple[str, ...] = ()
     added_effects: tuple[str, ...] = ()
     targets: tuple["GroupSummary", ...] = ()
 

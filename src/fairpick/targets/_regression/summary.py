@@ -28,6 +28,8 @@ class MeanSummary(ModelSummary):
         How far the targets moved the predictions (root mean square).
     reversed_effects, added_effects : tuple of str
         The columns whose established effect the targets reversed, and others whose points come mostly from them.
+    partly_reversed : tuple of str
+        Those of ``reversed_effects`` that are reversed only between some values.
     small_groups : tuple of str
         Those with too few people to be held to the target.
     """
@@ -43,6 +45,7 @@ class MeanSummary(ModelSummary):
     shift: float
     over: tuple[str, ...] = ()
     reversed_effects: tuple[str, ...] = ()
+    partly_reversed: tuple[str, ...] = ()
     added_effects: tuple[str, ...] = ()
     small_groups: tuple[str, ...] = ()
 
