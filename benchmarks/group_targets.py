@@ -194,7 +194,7 @@ def paper_rows(options, run, seeds):
 
 
 def main():
-    options = arguments(__doc__, needs_data=True, trials=20, peer_trials=2, holding_trials=5, seed=0, jobs=-1)
+    options = arguments(__doc__, needs_data=True, trials=20, peer_trials=2, holding_trials=5, seed=500, jobs=-1)
     seeds = range(options.seed, options.seed + options.trials)
 
     def run(function, calls):
