@@ -86,7 +86,8 @@ def unreachable(names: Sequence[str]) -> TargetUnreachableError:
     subject = f"The target ({names[0]})" if len(names) == 1 else f"Together, the targets ({'; '.join(names)})"
     return TargetUnreachableError(
         f"{subject} cannot be met even on the pool, except by a model no better than giving everyone the same answer, "
-        "or drawing lots. Allow a wider gap, merge groups, add columns or label more rows."
+        "or drawing lots, or by one that passes over the clearest cases. "
+        "Allow a wider gap, merge groups, add columns or label more rows."
     )
 
 
