@@ -19,6 +19,7 @@ import fairpick as fp
 from fairpick.cli import main
 from fairpick.models.fitted import ModelSummary
 from fairpick.monitoring import scan
+from fairpick.monitoring.result import monitor
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
@@ -284,3 +285,28 @@ def test_the_command_tells_an_alarm_from_an_error(model, rows, tmp_path, monkeyp
     assert "exists" in run(rows, "--out", "mine.html")
     assert "being read" in run(rows, "--out", "model.json", "--force")
     assert Path("mine.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("size", [12, 40])
+def test_many_copies_of_few_people_count_once_in_whatever_parts(model, rows, size):
+    few = rows.head(size)
+    once = model.monitor(few)
+    for parts in ([pl.concat([few] * 50)], [pl.concat([few] * 5)] * 10):
+        found = monitor(model.fitted, parts)
+        assert (found.verdict, found.alarm) == ("cannot tell", False)
+        assert f"rows are of {size}." in str(found)
+        assert found.groups["f"]["selection_rate"].width == pytest.approx(once.groups["f"]["selection_rate"].width, 0.1)
+
+
+def test_few_kinds_of_people_are_not_copies():
+    def kinds(seed):
+        return people(3000, seed).select("sex", "region", "hired", "wage", code=pl.col("region").rank("dense"))
+
+    assert "count people" not in str(trained(kinds(0)).monitor(kinds(1).drop("hired", "wage")))
+
+
+def test_the_rows_are_called_neither_the_pool_nor_an_audit(model, rows):
+    found = model.monitor(rows.filter(pl.col("skill") > 1), "hired")
+    assert "of the rows get 'yes'" in found.headline
+    assert f"from {found.labels:,} labels;" in found.headline
+    assert "audit" not in (str(found) + found.to_json()).lower()

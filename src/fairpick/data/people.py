@@ -31,11 +31,12 @@ def people_by_id(scan: Scan, name: str) -> People | None:
 
 
 def find_people(
-    sample: pl.DataFrame, scan: Scan, groups: NDArray[np.int16], roles: Mapping[str, Any]
+    sample: pl.DataFrame, scan: Scan, groups: NDArray[np.int16], roles: Mapping[str, Any], *, however_few: bool = False
 ) -> tuple[People, tuple[str, ...], bool] | None:
     """People by an id column whose values repeat, or by copies that chance cannot explain.
 
-    Then the columns that tell them apart, and whether that is such an id.
+    Then the columns that tell them apart, and whether that is such an id. A few rows that are each very common are
+    taken for kinds of people, unless ``however_few``.
     """
     ids = [c.name for c in sample if roles.get(c.name, "id") == "id" and names_people(c)]
     found = [(people, name) for name in ids if (people := people_by_id(scan, name)) is not None]
@@ -53,8 +54,8 @@ def find_people(
             varying += 1
         if varying > _MOST_VARYING:
             return None
-    are_exact = bool(columns) and not varying and _has_unlikely_duplicates(sample[columns])
-    if not are_exact and not (columns := _fixed_columns(sample[columns])):
+    are_exact = bool(columns) and not varying and _has_unlikely_duplicates(sample[columns], however_few)
+    if not are_exact and not (columns := _fixed_columns(sample[columns], however_few)):
         return None
     people = _codes(pl.concat(frame.hash_rows() for frame in scan(columns)))
     if people is None or not (are_exact or _repeats_within_groups(people, groups)):
@@ -62,7 +63,7 @@ def find_people(
     return people, tuple(columns), False
 
 
-def _fixed_columns(frame: pl.DataFrame) -> list[str]:
+def _fixed_columns(frame: pl.DataFrame, however_few: bool) -> list[str]:
     """Leave-one-out search for duplicates: the columns that make them without dates and one more, such as a counter."""
     hashes = {
         c.name: c.to_frame().hash_rows(seed)
@@ -75,7 +76,8 @@ def _fixed_columns(frame: pl.DataFrame) -> list[str]:
     without = {name: pl.Series(total - each.to_numpy()).n_unique() for name, each in hashes.items()}
     counter = min(without, key=without.__getitem__)
     fixed = [name for name in hashes if name != counter or without[name] > 0.75 * pl.Series(total).n_unique()]
-    return fixed if without[counter] <= 0.6 * frame.height and _has_unlikely_duplicates(frame[fixed]) else []
+    are_copies = without[counter] <= 0.6 * frame.height and _has_unlikely_duplicates(frame[fixed], however_few)
+    return fixed if are_copies else []
 
 
 def first_rows(people: People) -> NDArray[np.intp]:
@@ -98,7 +100,7 @@ def _repeats_within_groups(people: People, groups: NDArray[np.int16]) -> bool:
     return bool(repeats >= _LEAST_REPEATS * len(people) and strays <= (1 - SAME_GROUP) * repeats)
 
 
-def _has_unlikely_duplicates(frame: pl.DataFrame) -> bool:
+def _has_unlikely_duplicates(frame: pl.DataFrame, however_few: bool) -> bool:
     """Near-miss test: whether far more rows have duplicates than chance would give.
 
     Where different people collide by chance, many more pairs agree in all but some columns. How often those columns
@@ -107,7 +109,7 @@ def _has_unlikely_duplicates(frame: pl.DataFrame) -> bool:
     duplicates = frame.hash_rows().unique_counts().to_numpy()
     if len(duplicates) > (1 - _LEAST_REPEATS) * frame.height:
         return False
-    if len(duplicates) ** 2 < frame.height:  # a few rows, each very common, are kinds of people
+    if len(duplicates) ** 2 < frame.height and not however_few:
         return False
     distinct, names = frame[frame.hash_rows().arg_unique()], frame.columns
     varied = sorted(names, key=lambda name: -distinct[name].n_unique())[:_PROBED_COLUMNS]

@@ -71,7 +71,7 @@ def find_drift(scan: Scan, ignore: Collection[str] = ()) -> tuple[list[Drift], D
         return Drift(name, max(strengths) > 1, max(strengths), differences[int(np.argmax(strengths))].finding)
 
     columns = {name: drift(name, differences) for name, differences in by_column.items()}
-    for name, fault in scan.screening.refusals():
+    for name, fault in scan.screening.in_other_units():
         if name not in ignore:
             columns[name] = Drift(name, True, max(columns[name].strength if name in columns else 0, 1), fault)
     ordered = sorted(columns.values(), key=lambda each: (-each.strength, each.name))

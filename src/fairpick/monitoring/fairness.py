@@ -97,7 +97,8 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     notes += _notes(scan, audit, pool)
     ordered = tuple(verdicts[target] for target in targets)
     worst = min((each.verdict for each in ordered), key=(MISSED, CANNOT_TELL, PARTLY_MET, MET).index, default=NO_TARGET)
-    concerns = audit.concerns if scan.labels else ()  # that no label shows the model's worth is no news here
+    # That no label shows the model's worth is no news here. And the audit's pool is these rows, not the model's.
+    concerns = tuple(each.replace("of the pool", "of the rows", 1) for each in audit.concerns) if scan.labels else ()
     return replace(audit, verdicts=ordered, verdict=worst, concerns=concerns), ordered, notes
 
 

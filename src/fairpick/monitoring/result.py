@@ -96,9 +96,9 @@ class Monitoring:
         """The audit's own words, but for a model's achievement that is unknown."""
         if self.audit is None or (not self.verdicts and self.verdict == CANNOT_TELL):
             return "Cannot tell if the target is met." * (self.verdict == CANNOT_TELL)
-        return (
-            self.audit.headline if self.labels else self.audit.headline.replace(f" {self.audit.words.achievement}", "")
-        )
+        words = self.audit.words
+        achievement = f" {words.achievement.replace('audit label', 'label')}" * bool(self.labels)
+        return words.headline.replace(f" {words.achievement}", achievement)
 
     @property
     def headline(self) -> str:
@@ -205,4 +205,4 @@ def _drift_notes(scan: Scan, ignored: Collection[str]) -> Iterator[str]:
         yield f"The model was trained on {share:.0%} of its pool, so only a large drift in its score would show."
     if ignored:
         yield f"Not compared, as asked: {', '.join(map(repr, sorted(ignored)))}."
-    yield from scan.screening.new_categories()
+    yield from scan.screening.unknown_values()

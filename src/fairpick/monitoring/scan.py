@@ -13,6 +13,7 @@ from fairpick.data.encoding.encoder import column_of
 from fairpick.data.encoding.screening import Screening
 from fairpick.data.names import find_column, matching_columns
 from fairpick.data.people import find_people
+from fairpick.data.repeats import hashes
 from fairpick.data.schema import PERSON, encoder_rows
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
@@ -44,20 +45,6 @@ class Reservoir:
         return rows.filter(pl.col(_DRAW) <= np.partition(rows[_DRAW].to_numpy(), self._size - 1)[self._size - 1])
 
 
-class _Screening(Screening):
-    """What ``predict`` would refuse or remark on, as findings."""
-
-    def refusals(self) -> Iterator[tuple[str, str]]:
-        """Each fault, beside the column that it is of."""
-        numbers = self._encoder.numbers(self._sample)
-        known = {name: np.sort(values[np.isfinite(values)]) for name, values in numbers.items()}
-        for name, values in known.items():
-            yield from ((name, fault) for fault, is_sure in self._out_of_scale({name: values}) if is_sure)
-
-    def new_categories(self) -> Iterator[str]:
-        return self._unknown_values()
-
-
 def typed_columns(fitted: Fitted, label: str | None) -> dict[str, str]:
     """``Fitted.numeric``, with the other numbers that monitoring reads."""
     bands = [name for grouping in reference_of(fitted).sensitive for name in grouping.bands]
@@ -80,7 +67,7 @@ class Scan:
     """
 
     def __init__(self, fitted: Fitted) -> None:
-        self.fitted, self.reference, self.screening = fitted, reference_of(fitted), _Screening(fitted.encoder)
+        self.fitted, self.reference, self.screening = fitted, reference_of(fitted), Screening(fitted.encoder)
         self.rows = self.labels = 0
         self.sensitive: list[str] = []
         self.lacking: list[str] = []
@@ -88,7 +75,7 @@ class Scan:
         self.people, self.decisions, self.pairs = Reservoir(_PEOPLE), Reservoir(_DECISIONS), Reservoir(PAIR_ROWS)
         self.reserve, self.labelled = Reservoir(_LABELS), Reservoir(_LABELS)
         self._person: str | None = None
-        self._has_copies = False
+        self._copied: list[str] = []  # the columns in which one person's rows are equal
 
     def add(self, frame: pl.DataFrame, labels: pl.Series | None) -> None:
         """Take in the next part, with its column of labels if it has one."""
@@ -157,16 +144,17 @@ class Scan:
             self._person = next(
                 (find_column(frame.columns, n) for n in named if matching_columns(frame.columns, n)), None
             )
-        if self._person is None and (self._has_copies or not self.rows):
+        if self._person is None and not self.rows:
             keys = pl.DataFrame([as_keys(group) for group in groups] or [draws * 0]).hash_rows()
             codes = keys.rank("dense").to_numpy().astype(np.int16)
-            found = find_people(frame[encoder_rows(*frame.shape)], lambda names: [frame[names]], codes, {})
+            sample = frame[encoder_rows(*frame.shape)]
+            # An alarm must not rest on a few people, however often the file repeats them.
+            found = find_people(sample, lambda names: [frame[names]], codes, {}, however_few=True)
             if found is not None:
-                people, columns, is_id = found
-                if not is_id:
-                    self._has_copies = True
-                    return draws.gather(people)
-                self._person = None if self.rows else columns[0]
+                _, columns, is_id = found
+                self._person, self._copied = (columns[0], []) if is_id else (None, list(columns))
+        if self._copied:
+            return pl.Series(hashes(frame[self._copied]))
         if self._person is None:
             return draws
         ids = as_keys(frame[self._person])

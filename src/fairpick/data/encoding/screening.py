@@ -54,15 +54,14 @@ class Screening:
     def finish(self, force: bool = False) -> None:
         """:meth:`judge` rows that are scored, and name the categories that the model does not know."""
         self.judge(force, "score", "scored")
-        if unknown := list(self._unknown_values()):
+        if unknown := list(self.unknown_values()):
             notify(_listed(unknown))
 
     def judge(self, force: bool, use: str, used: str) -> None:
         """Refuse rows that are unlike the pool, or with ``force`` only say so. ``use`` and ``used`` are a verb."""
         if not self._rows:
             return
-        numbers = self._encoder.numbers(self._sample)
-        known = {name: np.sort(values[np.isfinite(values)]) for name, values in numbers.items()}
+        known = self._known()
         shifts = self._shifts(known, _SHIFTED)
         faults = [*self._swapped_numbers(known, shifts), *self._swapped_categories()]
         suspicions: list[str] = []
@@ -75,6 +74,17 @@ class Screening:
             )
         if faults or suspicions:
             notify(f"{_listed(faults + suspicions)} The rows are {used} as they are.")
+
+    def in_other_units(self) -> Iterator[tuple[str, str]]:
+        """Each column whose scale :meth:`judge` would refuse, and the fault in words."""
+        for name, values in self._known().items():
+            yield from ((name, fault) for fault, is_sure in self._out_of_scale({name: values}) if is_sure)
+
+    def _known(self) -> dict[str, Floats]:
+        """The sample's numbers by column, in order and without blanks."""
+        return {
+            name: np.sort(values[np.isfinite(values)]) for name, values in self._encoder.numbers(self._sample).items()
+        }
 
     def _add_to_sample(self, frame: pl.DataFrame) -> None:
         """Reservoir sampling: the rows with the least random draws stay."""
@@ -154,7 +164,7 @@ class Screening:
                     )
                     break
 
-    def _unknown_values(self) -> Iterator[str]:
+    def unknown_values(self) -> Iterator[str]:
         """Rare values are not stored, so they are told from new ones only by being too many."""
         for category in self._categories:
             count = self._unknown[category.name]
