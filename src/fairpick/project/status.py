@@ -48,6 +48,9 @@ class Summary:
         The number of labels of each class.
     groups, labellers : dict
         The three counts by name. A group also has its ``rows`` in the pool. "" stands for no labeller's name.
+        A labeller's are their own answers in use, overruled or not. Rulings are not counted.
+    pending_opinions : int
+        Second opinions that are out, beside the ``pending`` rows.
     disputed : int
         Rows on which labellers disagree.
     agreement : float or None
@@ -83,6 +86,7 @@ class Summary:
     classes: dict[str, int]
     groups: dict[str, dict[str, int]]
     labellers: dict[str, dict[str, int]]
+    pending_opinions: int = 0
     disputed: int = 0
     agreement: float | None = None
     labeller_quality: dict[str, LabellerQuality] = field(default_factory=dict)
@@ -108,8 +112,12 @@ class Summary:
         return {**public, "audit": audit, "outlook": self.outlook and asdict(self.outlook)}
 
     def __repr__(self) -> str:
-        known = f" Another {self.known:,} were known at the start." if self.known else ""
-        others = {"disputed": self.disputed, "second or discarded answers": self._extra}
+        known = f" Another {self.known:,} came with the data." if self.known else ""
+        others = {
+            "second opinions pending": self.pending_opinions,
+            "disputed": self.disputed,
+            "second or discarded answers": self._extra - self.pending_opinions,
+        }
         labelled = self.spent - self.skipped - self.pending - sum(others.values())
         more = "".join(f", {n:,} {what}" for what, n in others.items() if n)
         lines = [
@@ -182,7 +190,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
     history, settings = store.copy_history(), store.settings
     fairness, budget = from_json(choices["fairness"]), choices["budget"]
     rows = {name: history.rows(status) for name, status in _COUNTED.items()}
-    labels = Counter(history.labels.values())
+    labels, held = Counter(history.labels.values()), store.held()
     summary = Summary(
         project=name,
         pool_rows=settings.n_rows,
@@ -197,6 +205,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         classes={str(name): labels[name] for name in store.task.classes},
         groups=_by_group(store, rows),
         labellers=_by_labeller(store),
+        pending_opinions=len(held) - len({entry.row for entry in held} & set(rows["pending"].tolist())),
         disputed=len(history.rows(Status.DISPUTED)),
         _extra=sum(history.extra.values()),
         columns=settings.describe_columns(),
@@ -219,7 +228,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
     team = assess_team(store, training)
     summary.agreement, summary._compared_rows, summary.labeller_quality = team.alpha, team.rows, team.labellers
     summary.audit = summary.audit and with_flagged_labellers(summary.audit, team.labellers)
-    step = _next_step(summary, store.held(), is_unreachable, exports=settings.predictions_column is None)
+    step = _next_step(summary, held, is_unreachable, exports=settings.predictions_column is None)
     summary.next_step = "\nThen ".join([*_team_steps(summary), step])
     return summary
 
@@ -244,7 +253,10 @@ def _by_group(store: EventStore, rows: dict[str, Any]) -> dict[str, dict[str, in
 def _by_labeller(store: EventStore) -> dict[str, dict[str, int]]:
     counts: dict[str, dict[str, int]] = {}
     spellings: dict[str, str] = {}
-    for entry in [*store.standing_answers(rulings=True), *store.held()]:
+    with store.reading():
+        record = store.record
+        own = [e for row in record.answers for who, e in record.voices(row).items() if who not in record.discarded]
+    for entry in [*sorted(own, key=lambda entry: entry.at or ""), *store.held()]:
         name = spellings.setdefault(person(entry.who), entry.who or "")
         counts.setdefault(name, dict.fromkeys(_COUNTED, 0))[_KINDS.get(entry.kind, "pending")] += 1
     return dict(sorted(counts.items()))
@@ -278,6 +290,8 @@ def _next_step(summary: Summary, held: list[StoredEvent], is_unreachable: bool, 
         return f"choose a target that can be met: fairpick change {name} --fairness NAME"
     if summary.problem:
         return f"raise the budget: fairpick change {name} --budget N" if free else "correct labels, or add data."
+    if free and summary.audit is not None and summary.audit.unreached:
+        return f"raise the budget, to label some of the added rows: fairpick change {name} --budget N"
     report = f"read the evidence: fairpick report {name}"
     return f"{report}\nThen save the model: fairpick export {name} --model model.json" if exports else report
 

@@ -145,7 +145,7 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
         strategy = project.strategy_name if project else type(learner.strategy).__name__
         origins = {
             f'picked by the strategy "{strategy}"': picked,
-            "known at the start": known,
+            "given with the data": known,
             "given without being asked for": max(len(trained) - picked - known, 0),
         }
         listed = "; ".join(f"{'all' if n == len(trained) else f'{n:,}'} {origin}" for origin, n in origins.items() if n)
@@ -224,7 +224,7 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
     if isinstance(learner, Auditor):
         lines.append("If the model was trained on any of these rows, the figures flatter it.")
     elif learner._history.known and audit.evidence != LEFT_OUT:
-        lines.append("The audit stands for the rows that had no label at the start. Those that had one may differ.")
+        lines.append("The audit stands for the rows that came without a label. Those that came with one may differ.")
     return [
         *lines,
         "The figures hold for new rows that come from the same source as these. If the people or the process change, "
