@@ -234,3 +234,62 @@ def test_the_command_says_what_it_added(project, tmp_path, capsys):
         main(["add", str(project.path), str(tmp_path / "more.csv")])
     assert ending.value.code == 0
     assert capsys.readouterr().out == "Added 20 rows. The pool had 5 rows already. It has 320 rows now.\n"
+
+
+def coarse(n, seed):
+    rng = np.random.default_rng(seed)
+    return pl.DataFrame(
+        {"age": rng.integers(20, 60, n), "job": rng.choice(list("pqr"), n), "sex": rng.choice(["f", "m"], n)}
+    )
+
+
+def labelled_export(path, table):
+    project = fp.Project.create(path, table, **OPTIONS)
+    rows = project.ask(60)
+    project.tell(rows, np.where(table["age"].to_numpy()[rows] > 40, "yes", "no"))
+    project.export(labels=path.with_suffix(".csv"))
+    return project, path.with_suffix(".csv")
+
+
+@pytest.mark.parametrize("name", ["job", "row_id", "label"])
+def test_row_ids_tell_repeats_where_values_cannot(tmp_path, name):
+    project, file = labelled_export(tmp_path / "p", coarse(1000, 0).rename({"job": name}))
+    added = project.add(file)
+    assert (added.rows.tolist(), added.new, added.untaken) == (sorted(project.labels), 0, 0)
+    export = pl.read_csv(file)
+    with pytest.raises(FairpickError, match="'row_id' of 60 rows already, but with other values"):
+        project.add(export.with_columns(pl.col("age") + 1))
+    more = export[:3].with_columns(row_id=pl.Series([None, "bcdfgh-1c", "mine"]), label=None)
+    added = project.add(pl.concat([export.reverse(), more], how="vertical_relaxed"))
+    assert added.rows.tolist() == [*sorted(project.labels)[::-1], 1000, 1001, 1002]
+
+
+def test_labels_of_rows_that_the_pool_has_are_counted_as_not_taken(project):
+    again = applicants(300, 1).with_columns(y=pl.lit("no"))
+    for table, target in ((again, "y"), (again.rename({"y": "label"}), None)):
+        with pytest.warns(FairpickNotice, match="fairpick import.*export --labels --all"):
+            added = project.add(table, target=target)
+        assert "Not taken: 300 labels" in str(added)
+    assert not project.labels
+
+
+@pytest.mark.parametrize("name", ["job", "label"])
+def test_another_projects_labels_are_taken_or_left_only_as_asked(tmp_path, name):
+    other, file = labelled_export(tmp_path / "other", coarse(300, 1).rename({"job": name}))
+    one, two = (fp.Project.create(tmp_path / n, coarse(1000, 0).rename({"job": name}), **OPTIONS) for n in "ab")
+    with pytest.raises(FairpickError, match=r"labels 60 new rows.*--target label"):
+        one.add(file)
+    assert one.add(file, target="label").known == 60
+    assert list(one.labels.values()) == [other.labels[row] for row in sorted(other.labels)]
+    assert "Another 60 came with the data." in str(one.status(with_model=False))
+    assert (two.add(file, force=True).new, two.labels) == (60, {})
+
+
+def test_status_asks_for_budget_while_added_rows_are_unaudited(project):
+    label(project, 200)
+    assert "save the model" in project.status().next_step
+    project.add(applicants(300, 2))
+    assert project.status().next_step.startswith("raise the budget")
+    project.change(budget=260)
+    label(project, 60)
+    assert "save the model" in project.status().next_step

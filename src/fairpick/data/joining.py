@@ -21,8 +21,8 @@ from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.growth import Run
 from fairpick.data.people import SAME_GROUP, People, first_rows
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_values, hashes, rows_like
-from fairpick.data.schema import OUR_OWN, PERSON, PROXY, sample_rows
+from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_position, hashes, rows_like
+from fairpick.data.schema import OUR_OWN, PERSON, PROXY, ROW_ID, sample_rows
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import count
 
@@ -66,14 +66,16 @@ def join(
     *,
     sensitive: pl.DataFrame | None = None,
     id_column: str | None = None,
+    positions: Rows | None = None,
     needed: Collection[str] = (),
     copies: bool = False,
     force: bool = False,
 ) -> Joined:
     """What ``frame`` adds to a pool whose runs lie between the ``edges``. The pool itself stays as it is.
 
-    ``sensitive`` has the values that are no columns of the pool. With ``copies``, a row is new though it equals one of
-    the pool's. With ``force``, rows that are unlike the pool join it too.
+    ``sensitive`` has the values that are no columns of the pool. ``positions`` are what the rows' own row ids say, or
+    ``NEW``. With ``copies``, a row is new though it equals one of the pool's. With ``force``, rows that are unlike the
+    pool join it too.
     """
     encoder, grouping, n_rows = pool.encoder, pool.grouping, len(pool)
     recent = table.take(np.arange(max(n_rows - _RECENT_ROWS, 0), n_rows))
@@ -88,7 +90,9 @@ def join(
     elif copies or frame.is_empty():
         repeats = Repeats(np.full(frame.height, NEW, np.intp))
     else:
-        repeats = by_values(table, frame[compared], edges)
+        positions = np.full(frame.height, NEW, np.intp) if positions is None else positions
+        repeats = by_position(table, frame[compared], positions, edges)
+        _check_ids(repeats, ROW_ID, force)
     rows, is_new = repeats.rows, repeats.rows == NEW
     if not is_new.any():
         return Joined(rows, is_new, None)

@@ -104,6 +104,17 @@ def by_id(table: Table, frame: pl.DataFrame, id_column: str, compared: list[str]
     return Repeats(found, int((~pairs["agrees"]).sum()))
 
 
+def by_position(table: Table, frame: pl.DataFrame, positions: Rows, edges: Sequence[int]) -> Repeats:
+    """Rows that say where in the pool they came from are repeats. Those that say ``NEW`` go `by_values`."""
+    found, is_placed, changed = positions.copy(), positions != NEW, 0
+    if is_placed.any():
+        theirs = widened(table.take(positions[is_placed], frame.columns), frame.schema)
+        changed = int(np.count_nonzero(hashes(theirs) != hashes(frame.filter(is_placed))))
+    if not is_placed.all():
+        found[~is_placed] = by_values(table, frame.filter(~is_placed), edges).rows
+    return Repeats(found, changed)
+
+
 def by_values(table: Table, frame: pl.DataFrame, edges: Sequence[int]) -> Repeats:
     """Rows are repeats if they follow each other as in the pool, make up one of its runs, or are too many for chance.
 

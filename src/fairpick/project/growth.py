@@ -1,5 +1,6 @@
 """Adding rows to a project. Their files are written first, and one transaction then makes them part of it."""
 
+import contextlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,20 @@ import polars as pl
 from fairpick.campaign import Campaign, draw_later_reserve
 from fairpick.data.conforming import read_new_rows
 from fairpick.data.joining import join
-from fairpick.data.names import data_column, find_column
+from fairpick.data.names import data_column, find_column, matching_columns
 from fairpick.data.pool import Rows
+from fairpick.data.repeats import NEW
 from fairpick.data.storage import ParquetRowStore, write_run
+from fairpick.data.task import Task
 from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import count
+from fairpick.history import Label
 from fairpick.models.knowledge import proxy_column, read_proxy
+from fairpick.project.answers import LABEL, ROW_ID, saved_label
 from fairpick.project.create import Source, campaign_for
 from fairpick.project.event_store import EventStore
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_run, one_adder
+from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import LEARNER_CHOICES, Settings
 
 
@@ -32,18 +38,20 @@ class Added:
         The position in the pool of each row that was given, new or not.
     new, known : int
         How many joined the pool, and how many of those came with a label.
+    untaken : int
+        Labels that came with rows that the pool had already, and are not its own.
     """
 
     rows: Rows
     new: int = 0
     known: int = 0
+    untaken: int = 0
 
     def __str__(self) -> str:
         added = f"Added {count(self.new, 'row')}" + (f", {self.known:,} with a known label." if self.known else ".")
-        repeats = len(self.rows) - self.new
-        return added + (
-            f" The pool had {count(repeats, 'row') if self.new else 'them all'} already." if repeats else ""
-        )
+        if repeats := len(self.rows) - self.new:
+            added += f" The pool had {count(repeats, 'row') if self.new else 'them all'} already."
+        return added + f" Not taken: {count(self.untaken, 'label')} of those rows." * bool(self.untaken)
 
 
 def add(store: EventStore, data: Any, target: str | None, encoding: str | None, *, copies: bool, force: bool) -> Added:
@@ -57,6 +65,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
             data, settings.task, target or settings.target_column, settings.id_column, (), encoding=encoding
         )
         frame = _read(source, folder, is_named=target is not None)
+        spare = _spare(frame, folder.table.schema)
         with naming(source):
             rows, is_new, run = join(
                 folder.pool,
@@ -64,19 +73,31 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
                 history.edges,
                 frame,
                 id_column=settings.id_column,
+                positions=_positions(spare, RowIds(settings.tag, settings.n_rows)),
                 needed=list(filter(None, [settings.predictions_column])),
                 copies=copies,
                 force=force,
             )
-        labels = {int(rows[i]): label for i, label in source.known.items()}
+        given = source.known if source.label_column else _unnamed_labels(spare, settings.task)
+        labels = {int(rows[i]): label for i, label in given.items()}
         known = {row: label for row, label in labels.items() if row >= settings.n_rows}
-        if untaken := sum(row not in known and history.labels.get(row) != label for row, label in labels.items()):
+        untaken = sum(row not in known and history.labels.get(row) != label for row, label in labels.items())
+        if known and not source.label_column:
+            # Once the rows have joined, labels can no longer come with them.
+            if not force:
+                raise FairpickError(
+                    f"The column {LABEL!r} labels {count(len(known), 'new row')}. If it answers this project's "
+                    f"question, pass --target {LABEL} (target= in Python). If not, remove it, or pass --force."
+                )
+            known = {}
+        if untaken:
+            ids = "your id column" if settings.id_column else "the row_id that `fairpick export --labels --all` gives"
             notify(
-                f"Not taken: {count(untaken, 'label')} of rows that the pool had already. "
-                "`fairpick import` takes those, by row_id or your id column."
+                f"Labels of rows that the pool had already are for `fairpick import`, by {ids}. "
+                "In Python, tell them at the positions in the result's `rows`."
             )
         if run is None:
-            return Added(rows)
+            return Added(rows, untaken=untaken)
         start, frame = settings.n_rows, run.pool.raw(np.arange(len(run.pool)))
         with naming(source):
             _check_predictions(settings, frame, np.flatnonzero(is_new))
@@ -99,7 +120,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
                 reserved, folder.pool.people, frame.height, run.pool.people, known, settings.reserve, settings.seed
             )
         store.add_run(grown, known, reserved, f"file {Path(data).name}" if source.is_file else None)
-    return Added(rows, frame.height, len(known))
+    return Added(rows, frame.height, len(known), untaken)
 
 
 def _read(source: Source, folder: Folder, *, is_named: bool) -> pl.DataFrame:
@@ -110,16 +131,45 @@ def _read(source: Source, folder: Folder, *, is_named: bool) -> pl.DataFrame:
     frame = chunk.values
     if labels is not None:
         with naming(source):
-            found = data_column(frame.columns, labels, schema)
+            found = data_column(_spare(frame, schema).columns, labels, schema)
             source.label_column = found or (find_column(frame.columns, labels) if is_named else None)
     if source.label_column is not None:
-        if source.label_column in schema:
+        if source.label_column not in _spare(frame, schema):
             raise FairpickError(f"The pool has the column {labels!r} among its data, so it cannot hold the labels too.")
         source.take_labels(frame[source.label_column], chunk.rows, 0)
         frame = frame[[name for name in frame.columns if name != source.label_column]]
     if source.id_column is not None and (ids := data_column(frame.columns, source.id_column, schema)):
         source.check_filled(frame[ids], chunk.rows)
     return frame
+
+
+def _spare(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """The columns that are not the pool's."""
+    theirs = {data_column(frame.columns, name, schema) for name in schema}
+    return frame[[name for name in frame.columns if name not in theirs]]
+
+
+def _positions(spare: pl.DataFrame, ids: RowIds) -> Rows | None:
+    """Where this project's own row ids place the rows. Any other id says nothing."""
+    if not (found := matching_columns(spare.columns, ROW_ID)) or spare[found[0]].dtype != pl.String:
+        return None
+    cells, positions = spare[found[0]], np.full(spare.height, NEW, np.intp)
+    places = cells.str.contains(f"(?i){ids.tag}").arg_true()
+    for place, text in zip(places, cells.gather(places), strict=True):
+        with contextlib.suppress(FairpickError):
+            positions[place] = ids.row(text)
+    return positions
+
+
+def _unnamed_labels(spare: pl.DataFrame, task: Task) -> dict[int, Label]:
+    """By line, the answers to this task in a column that is named as in sheets and exports."""
+    labels = {}
+    for name in matching_columns(spare.columns, LABEL):
+        places = spare[name].is_not_null().arg_true()
+        for place, cell in zip(places, spare[name].gather(places), strict=True):
+            with contextlib.suppress(FairpickError):
+                labels[place] = saved_label(cell, task, LABEL)
+    return labels
 
 
 def _check_predictions(settings: Settings, frame: pl.DataFrame, places: Rows) -> None:
