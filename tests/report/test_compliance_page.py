@@ -93,7 +93,8 @@ def test_a_reversed_effect_is_said_on_the_first_page_and_marked_on_its_plot():
     assert report.reversed_effects == ["skill", "hours"]
     assert learner.model().account.partly_reversed == ("skill",)  # among the lowest fiftieth
     first, rest = report.html().split("</section>")
-    assert "reverses what the labels show of skill, hours" in first
+    assert "reverses what the labels show of hours, and of skill between some values only." in first
+    assert '<b>skill</b> <span class="badge unsure">partly reversed' in rest
     assert '<b>hours</b> <span class="badge unsure">reversed' in rest
 
 
@@ -135,3 +136,15 @@ def test_both_reports_suit_a_phone_dark_mode_and_print(found, tmp_path):
             assert int(re.findall(r"\d+", paper)[0]) < 50 < 200 < int(re.findall(r"\d+", ink)[0])
             rules = tab.evaluate("[...document.styleSheets[0].cssRules].map(rule => rule.cssText).join()")
             assert re.search(r"@page.*@bottom-right.*counter\(page\)", rules, re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("rule", "column", "heading"),
+    [(fp.Rate(0.2), "expected_precision", "precision"), (fp.Costs({"yes": 5, "no": 1}), "expected_cost", "mean cost")],
+)
+def test_other_limits_are_priced_by_what_the_rule_aims_at(rule, column, heading):
+    report = build_report(trained(200, decision=rule, fairness=fp.DemographicParity())[0])
+    row = re.search(f"Expected {heading}</th>(.*?)</tr>", report.html(), re.DOTALL)[1]
+    shown = [float(cell) for cell in re.findall(r">([\d.]+)</td>", row)]
+    assert shown == pytest.approx([point[column] for point in report.tradeoff], abs=0.005)
+    assert "Points of accuracy lost" not in report.html()

@@ -27,6 +27,7 @@ from fairpick.data.sensitive import protected_columns
 from fairpick.errors import FairpickError
 from fairpick.formatting import count
 from fairpick.learner import ActiveLearner
+from fairpick.models.explanation import has_scores
 from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text
 from fairpick.project.earlier_targets import with_earlier_targets
@@ -67,6 +68,7 @@ class Report:
     reads: list[str] | None
     scorecard: Shapes | None
     reversed_effects: list[str]
+    partly_reversed: list[str]
     alternatives: pl.DataFrame | None
     agreement: Reliability | None
 
@@ -113,13 +115,16 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     limits = nearby_limits(learner.fairness)
     is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
     parts = [account, *getattr(account, "targets", ())]
-    reversed_effects = list(dict.fromkeys(name for part in parts for name in getattr(part, "reversed_effects", ())))
+    reversed_effects, partly = (
+        list(dict.fromkeys(name for part in parts for name in getattr(part, kind, ())))
+        for kind in ("reversed_effects", "partly_reversed")
+    )
     groups_read = pool.grouping.columns if pool.grouping and pool.sensitive_at_prediction else ()
     reads = list(dict.fromkeys([*read, *groups_read])) if is_ours else None
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, four_fifths, protected, reversed_effects),
+        verdict=words.verdict(audit, four_fifths, protected, reversed_effects, partly),
         subject=_subject(learner, audit, project, reads),
         good_outcome=learner.task.good_outcome,
         audit=audit,
@@ -134,8 +139,9 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         limits=words.limits(learner, audit, account, project),
         reads=reads,
         agreement=team,
-        scorecard=find_shapes(ours._fitted()) if ours else None,
+        scorecard=find_shapes(ours._fitted()) if ours and has_scores(ours._fitted()) else None,
         reversed_effects=reversed_effects,
+        partly_reversed=partly,
         alternatives=ours.alternatives() if ours and is_comparable else None,
     )
 

@@ -37,7 +37,11 @@ _SETTINGS = {
 
 
 def verdict(
-    audit: Audit, four_fifths: dict[str, dict[str, str]], protected: dict[str, Trait], reversed_effects: list[str]
+    audit: Audit,
+    four_fifths: dict[str, dict[str, str]],
+    protected: dict[str, Trait],
+    reversed_effects: list[str],
+    partly: list[str],
 ) -> list[str]:
     """The first page's findings as sentences, for the JSON."""
     said = audit.words
@@ -45,18 +49,28 @@ def verdict(
     for each, own in zip(audit.verdicts, said.targets, strict=True):
         figure = f"The {each.title} is {own.value}{f' ({own.interval})' * bool(own.interval)}, {own.side} {own.limit}."
         lines += [f"{own.label.capitalize()}: {each.target}.", figure, own.reason, own.apart, own.compared]
-    lines += [four_fifths_finding(audit, four_fifths)[1], *effects(protected, reversed_effects)]
+    lines += [four_fifths_finding(audit, four_fifths)[1], *effects(protected, reversed_effects, partly)]
     return list(filter(None, lines))
 
 
-def effects(protected: dict[str, Trait], reversed_effects: list[str]) -> list[str]:
+def effects(protected: dict[str, Trait], reversed_effects: list[str], partly: list[str]) -> list[str]:
     """What the model does that no verdict covers."""
     lines = []
     if reversed_effects:
-        lines.append(f"To meet the target, the model reverses what the labels show of {listed(reversed_effects)}.")
+        lines.append(
+            f"To meet the target, the model reverses what the labels show {reversal(reversed_effects, partly)}."
+        )
     if read := [name for name, trait in protected.items() if trait.is_read]:
         lines.append(f"The model reads {', '.join(read)}: named for a protected trait, and covered by no target.")
     return lines
+
+
+def reversal(reversed_effects: list[str], partly: list[str], most: int = 6) -> str:
+    """As in "of hours, and of skill between some values only"."""
+    wholly = [name for name in reversed_effects if name not in partly]
+    if not partly:
+        return f"of {listed(wholly, most)}"
+    return f"of {listed(wholly, most)}, and " * bool(wholly) + f"of {listed(partly, most)} between some values only"
 
 
 def four_fifths_finding(audit: Audit, verdicts: dict[str, dict[str, str]]) -> tuple[str, str]:
@@ -77,6 +91,14 @@ def four_fifths_finding(audit: Audit, verdicts: dict[str, dict[str, str]]) -> tu
         return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met. {lowest}"
     tone = "" if audit.words.cautions else TONES[MET]
     return tone, f"The four-fifths rule is met by the groups that are large enough to judge. {lowest}"
+
+
+def forecast(points: list[dict[str, Any]]) -> tuple[str, list[str]]:
+    """What the decision rule aims at along the trade-off curve: a heading, and a figure for each limit."""
+    for key, name in (("expected_precision", "precision"), ("expected_cost", "mean_cost")):
+        if key in points[0]:
+            return f"Expected {metric(name).in_text}", [metric(name).format(point[key]) for point in points]
+    return "Points of accuracy lost", [number(100 * point["accuracy_cost"], 1) for point in points]
 
 
 def pictured(groups: dict[str, Any], figure: str) -> dict[str, Any]:
