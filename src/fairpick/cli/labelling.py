@@ -26,7 +26,7 @@ def next_rows(
 ) -> None:
     """Pick the next rows to label, and write them to a sheet."""
     rows = project.next_sheet(n, out, who=who, show_sensitive=show_sensitive, force=force)
-    _print_sheet(project, len(rows), out)
+    _print_sheet(project, len(rows), out, who)
 
 
 def import_sheet(
@@ -48,6 +48,10 @@ def import_sheet(
     if result.conflicts or result.ambiguous:
         take_all = ", or take all of the file's with --replace" if result.conflicts else ""
         print(f"Settle each with `fairpick correct`{take_all}.")
+    if result.noted:
+        named = ", ".join(map(project.ids.of, result.noted[:_MOST_LISTED]))
+        command = f"fairpick export {shlex.quote(project.name)} --history history.csv"
+        print(f"Notes on {named} came with no new label. To read them: {command}")
     if result.disputed:
         named = ", ".join(map(project.ids.of, result.disputed[:_MOST_LISTED]))
         print(f"Labellers disagree on {named}. To settle disputes: fairpick review {shlex.quote(project.name)}")
@@ -83,7 +87,7 @@ def pending(
 
     if out is not None:
         rows = project.pending_sheet(out, who=who or ANYONE, show_sensitive=show_sensitive, force=force)
-        _print_sheet(project, len(rows), out)
+        _print_sheet(project, len(rows), out, who)
         return
     held = project.held(who or ANYONE)
     lines = [f"{project.ids.of(entry.row)}  since {entry.at[:10]}  {entry.who or ''}".rstrip() for entry in held]
@@ -106,17 +110,19 @@ def release(
     print(f"{len(released):,} released. {len(project.held()):,} pending, {project.remaining:,} to go.")
 
 
-def _print_sheet(project: "Project", count: int, out: Path) -> None:
+def _print_sheet(project: "Project", count: int, out: Path, who: str | None) -> None:
     from fairpick.project import label_studio
     from fairpick.project.answers import skip_word
 
+    # Where rows go to two people, a file may not show whose it is.
+    by = f" --by {shlex.quote(who)}" if who and project.overlap else ""
     print(f"Wrote {count:,} {'row' if count == 1 else 'rows'} to {out}. {project.remaining:,} more to go.")
     if label_studio.is_json(out):
         print(f"In Label Studio, paste {label_studio.configuration_path(out)} as the labelling interface and import")
-        print(f"{out}. Export the labels as JSON, then: fairpick import {shlex.quote(project.name)} EXPORT.json")
+        print(f"{out}. Export the labels as JSON, then: fairpick import {shlex.quote(project.name)} EXPORT.json{by}")
         return
     print(f"Fill the column 'label' with {project.task.describe()}, or {skip_word(project.task)} if it cannot be told.")
-    print(f"Then: fairpick import {shlex.quote(project.name)} {shlex.quote(str(out))}")
+    print(f"Then: fairpick import {shlex.quote(project.name)} {shlex.quote(str(out))}{by}")
 
 
 def _shown(label: object) -> str:

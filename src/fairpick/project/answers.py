@@ -31,6 +31,7 @@ class Line(NamedTuple):
     who: str | None = None
     note: str | None = None
     is_review: bool = False
+    is_exported: bool = False  # the project wrote a label on this line itself
 
 
 class Conflict(NamedTuple):
@@ -64,6 +65,8 @@ class WriteResult:
         Rows on which labellers now disagree.
     ambiguous : list of int
         Of an import: rows that one person, or nobody by name, answers in two ways. They are left as they were.
+    noted : list of int
+        Of an import: rows whose note came with no answer to store. The history keeps it.
     """
 
     labelled: int = 0
@@ -76,6 +79,7 @@ class WriteResult:
     blank: int = 0
     disputed: list[int] = field(default_factory=list)
     ambiguous: list[int] = field(default_factory=list)
+    noted: list[int] = field(default_factory=list)
 
     def __str__(self) -> str:
         counts = {
@@ -85,6 +89,7 @@ class WriteResult:
             "corrected": self.corrected,
             "stored already": self.unchanged,
             "left blank": self.blank,
+            "with only a note": len(self.noted),
             "in conflict": len(self.conflicts) + len(self.ambiguous),
             "disputed": len(self.disputed),
         }

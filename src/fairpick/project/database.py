@@ -30,7 +30,8 @@ class StoredEvent(NamedTuple):
     kind : str
         "asked", "told", "skipped", "released" or "retracted", as in a learner's history; "assigned" when a pending
         row passes to another labeller; "undone" when an answer is taken back from a row that has several; "doubted"
-        when a review lists a row. With row -1: "changed", when the ``note`` sets a target or other choice; "discarded"
+        when a review lists a row; "noted" for a note that came with no answer to store.
+        With row -1: "changed", when the ``note`` sets a target or other choice; "discarded"
         and "restored", when it names a labeller; "added", when rows join the pool.
     row, label, round, purpose, note
         As in the learner's events. An answer's purpose may be "opinion" or "ruling", and its note may hold a "text".

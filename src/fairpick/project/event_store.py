@@ -7,8 +7,8 @@ import getpass
 import hashlib
 import threading
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property, partial
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ from fairpick.history import Event, History, Label, Status, added
 from fairpick.metrics.agreement import tolerance
 from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
+from fairpick.project.credit import USER, Handouts
 from fairpick.project.database import Database, StoredEvent, append, entries_after, store_run
 from fairpick.project.folder import Folder, serving_lock
 from fairpick.project.record import OPINION, RULING, UNDO, Record, person
@@ -174,32 +175,63 @@ class EventStore:
         overrule: bool = False,
         source: str | None = None,
         request: str | None = None,
+        users: Mapping[tuple[int, str], str] | None = None,
     ) -> WriteResult:
-        """With ``replace``, an answer may correct the same person's. With ``overrule``, it may overrule anyone's."""
+        """With ``replace``, an answer may correct the same person's. With ``overrule``, it may overrule anyone's.
+
+        ``users`` has, by row and person, what a file called them.
+        """
         checked, result = self.checked(answers), WriteResult()
         counts = Counter(answer.row for answer in checked)
         with self.writing(request) as new:
             if request in self.requests:
                 return WriteResult(unchanged=len(checked))
             limit, started = self.tolerance(checked), set[int]()
+            nameless = {answer.row for answer in checked if not answer.who}
+            handouts = cache(partial(Handouts, self.record, self.entries))
             for answer in checked:
                 is_sole = counts[answer.row] == 1
-                answer = answer if answer.who else answer._replace(who=self._presumed(answer, overrule, source))
-                purposes = self._purposes(answer, replace, overrule and is_sole, answer.row in started, result)
-                new += [self.entry(answer, purpose, source, limit) for purpose in purposes]
+                if not answer.who:
+                    answer = answer._replace(who=self._presumed(answer, overrule, source, nameless, handouts))
+                user = (users or {}).get((answer.row, person(answer.who)))
+                for purpose in self._purposes(answer, replace, overrule and is_sole, answer.row in started, result):
+                    entry = self.entry(answer, purpose, source, limit)
+                    new.append(entry._replace(note={**(entry.note or {}), USER: user}) if user else entry)
                 started.add(answer.row)
             self.refuse_discarded(entry.who for entry in new)
         with self.reading():
             result.disputed = [row for row in counts if self.history.status[row] == Status.DISPUTED]
         return result
 
-    def _presumed(self, answer: Answer, overrule: bool, source: str | None) -> str | None:
+    def _presumed(
+        self, answer: Answer, overrule: bool, source: str | None, rows: set[int], handouts: Callable[[], Handouts]
+    ) -> str | None:
         """Who gave an answer that has no name: the row's holder, unless the owner speaks, or a file comes again."""
         given = self.record.given(answer.row)
         is_again = source is not None and any((e.source, e.label) == (source, answer.label) for e in given)
         if is_again or (overrule and self.record.standing(answer.row)):
             return None
-        return next((entry.who for entry in self.record.held_by(answer.row).values()), None)
+        held = self.record.held_by(answer.row)
+        if held and answer.row in self.record.repeated and source != CORRECTION:
+            return handouts().holder(answer.row, rows)
+        return next((entry.who for entry in held.values()), None)
+
+    def remarks(self) -> set[tuple[int, str]]:
+        """Each row and note in the record."""
+        with self.reading():
+            return {(entry.row, entry.remark) for entry in self.entries if entry.remark}
+
+    def keep_notes(self, notes: list[Answer], source: str) -> list[int]:
+        """Store those of some checked notes that no answer has brought into the record, and return their rows."""
+        kept = self.remarks() if notes else set()
+        if not (notes := [each for each in notes if (each.row, each.note) not in kept]):
+            return []
+        with self.writing() as new:
+            for row, _, who, text in notes:
+                holders = [entry.who for entry in self.record.held_by(row).values()]
+                who = who or (holders[0] if len(holders) == 1 else None)
+                new.append(StoredEvent("noted", row, note={"text": text}, who=who, source=source))
+        return list(dict.fromkeys(each.row for each in notes))
 
     def _purposes(
         self, answer: Answer, replace: bool, overrule: bool, is_started: bool, result: WriteResult
@@ -353,7 +385,7 @@ class EventStore:
     def _replay(self, entries: list[StoredEvent]) -> None:
         for entry in entries:
             self.entries.append(entry)
-            self.off_page += not is_from_page(entry) and entry.kind != "doubted"
+            self.off_page += not is_from_page(entry) and entry.kind not in ("doubted", "noted")
             if entry.request is not None:
                 self.requests[entry.request] = entry
             if entry.kind == "changed":

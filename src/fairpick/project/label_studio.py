@@ -79,12 +79,12 @@ def read_export(path: Path, task: Task) -> list[Line]:
 
 def _lines(exported: Any, place: str, task: Task) -> Iterator[Line]:
     if "data" not in exported:
-        yield Line(place, str(exported[ROW_ID]), _value(exported.get(LABEL)), _name(exported.get("annotator")))
+        yield Line(place, str(exported[ROW_ID]), _value(exported.get(LABEL)), user_name(exported.get("annotator")))
         return
     row_id, latest = str(exported["data"][ROW_ID]), {}
     for annotation in sorted(exported.get("annotations") or [], key=lambda a: a.get("updated_at") or ""):
         value = skip_word(task) if annotation.get("was_cancelled") else _answer(annotation, task.regression)
-        latest[_name(annotation.get("completed_by"))] = value
+        latest[user_name(annotation.get("completed_by"))] = value
     for who, value in (latest or {None: None}).items():
         yield Line(place, row_id, value, who)
 
@@ -118,6 +118,7 @@ def _only(values: list[Any]) -> Any:
     return values[0] if len(values) == 1 else values or None
 
 
-def _name(user: Any) -> str | None:
+def user_name(user: Any) -> str | None:
     user = user.get("email") or user.get("id") if isinstance(user, dict) else user
-    return f"Label Studio user {user}" if isinstance(user, int) else str(user or "") or None
+    name = "" if user is None else str(user).strip()
+    return f"Label Studio user {name}" if name.isdecimal() else name or None

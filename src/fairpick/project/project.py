@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import dataclasses
 import os
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -46,7 +45,7 @@ from fairpick.project.reliability import Reliability, assess_team
 from fairpick.project.review import ReviewRow, to_review
 from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import LEARNER_CHOICES, Settings, checked_budget
-from fairpick.project.sheets import naming_sheets, read_sheet, row_finder, sheet_outputs, write_review, write_sheet
+from fairpick.project.sheets import import_sheet, naming_sheets, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json, to_json
 from fairpick.targets.base import FairnessTarget
@@ -277,6 +276,8 @@ class Project:
     ) -> WriteResult:
         """Store labels and skips in one write. An answer with no name is credited to the row's holder.
 
+        If a row went to two people and the other rows do not tell which of them answers, the write is refused.
+
         Without ``replace``, an answer that differs from the same person's is only listed. A label still takes the
         place of a skip, unless the skip came on second thoughts.
         """
@@ -365,13 +366,7 @@ class Project:
         Another person's answer stands beside the first. One that differs from the same person's is only listed. With
         ``replace``, each row takes the file's answer. Those in a review sheet settle their rows.
         """
-        returned = read_sheet(self._store, path := Path(path).expanduser(), who, encoding=encoding)
-        source = f"file {path.name}"
-        if returned.is_review:
-            result = self._store.settle(returned.answers, replace=replace, source=source)
-        else:
-            result = self._store.answer(returned.answers, replace=replace, overrule=replace, source=source)
-        return dataclasses.replace(result, blank=returned.blank, ambiguous=returned.ambiguous)
+        return import_sheet(self._store, Path(path).expanduser(), who, replace, encoding)
 
     def find(self, row_id: str) -> int:
         """The position of the row with this row id, or with this value in the owner's id column."""

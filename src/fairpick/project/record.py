@@ -28,7 +28,7 @@ class Record:
     answers : dict
         By row, and then by their place in the record, the answers that were not taken back.
     answer_counts : Counter
-        By person, their standing answers.
+        By person, their own answers in use, whatever was ruled on them.
     released_from : dict
         For each row whose latest entry released it, the entry that had handed it over.
     discarded : set of str
@@ -55,20 +55,25 @@ class Record:
         self._in_order: dict[int, StoredEvent] = {}
         self._involved: dict[int, dict[str, None]] = {}
         self._retracted: set[int] = set()
+        self._by_lot: set[tuple[int, str]] = set()
 
     def add(self, number: int, entry: StoredEvent) -> None:
         """Replay the entry at this place in the record."""
         if entry.kind in ("discarded", "restored"):
             self._set_use(person((entry.note or {})["labeller"]), entry.kind == "restored")
             return
+        if entry.kind == "noted":
+            return
         row = entry.row
+        if entry.kind == "assigned" or (entry.kind, entry.purpose) == ("asked", OPINION):
+            self._by_lot.add((row, person(entry.who)))
         if entry.kind == "doubted":
             self.doubted.setdefault(row, self.given(row))
         if entry.kind in ("doubted", "undone") or entry.purpose in (OPINION, RULING):
             self.shared.add(row)
-        before = self.standing(row)
+        before = self.in_use(row)
         self._apply(number, entry)
-        self._recount(before, self.standing(row))
+        self._recount(before, self.in_use(row))
         is_draw = entry.kind == "asked" and entry.purpose != OPINION
         if is_draw or (row not in self.shared and entry.kind != "assigned"):
             self.history.extend([entry.event()])
@@ -81,6 +86,10 @@ class Record:
     def voices(self, row: int) -> Voices:
         """Each labeller's own latest answer, whether it is in use or not."""
         return _heard(self.given(row), ())[0]
+
+    def in_use(self, row: int) -> Voices:
+        """The :meth:`voices` that were not discarded."""
+        return _heard(self.given(row), self.discarded)[0]
 
     def ruling(self, row: int) -> StoredEvent | None:
         return _heard(self.given(row), self.discarded)[1]
@@ -144,11 +153,11 @@ class Record:
             del self.answers[row][number], self._in_order[number]
 
     def _set_use(self, who: str, is_used: bool) -> None:
-        before = {row: self.standing(row) for row, people in self._involved.items() if who in people}
+        before = {row: self.in_use(row) for row, people in self._involved.items() if who in people}
         self.discarded = self.discarded - {who} if is_used else self.discarded | {who}
         for row, standing in before.items():
             self.shared.add(row)
-            self._recount(standing, self.standing(row))
+            self._recount(standing, self.in_use(row))
             self._update(row)
 
     def _recount(self, before: Voices, after: Voices) -> None:
@@ -162,7 +171,7 @@ class Record:
             now = self._outcome(row, given) or Event("retracted" if held else "discarded" if given else "released", row)
             is_same = (history.status[row], history.labels.get(row)) == (STATUS_AFTER[now.kind], now.label)
             history.extend([] if is_same and row not in self.doubted else [now])
-            if row in self.doubted and now.kind != "disputed":
+            if row in self.doubted and not (now.kind == "disputed" and self._is_disputed_by_lot(row)):
                 before = self._outcome(row, self.doubted[row]) or Event("discarded", row)
                 if before != now:
                     history.extend([Event("reviewed", row, before.label, note={"before": before.kind})])
@@ -176,6 +185,14 @@ class Record:
         is_wanted = ruling is None and history.status[row] != Status.SKIPPED and row not in history.known
         if is_wanted and len(people) == 1 and "" not in people:
             self.single[row] = people.pop()
+
+    def _is_disputed_by_lot(self, row: int) -> bool:
+        """Whether a doubted row would be disputed without the answers that the doubt may have brought about."""
+        listed = self.doubted[row]
+        people = {person(entry.who) for entry in listed}
+        drawn = [e for who, e in self.voices(row).items() if who not in people and (row, who) in self._by_lot]
+        outcome = self._outcome(row, [*listed, *drawn])
+        return outcome is not None and outcome.kind == "disputed"
 
     def _outcome(self, row: int, given: list[StoredEvent]) -> Event | None:
         """What some answers come to. A label outweighs a skip, and numbers that lie close give their mean."""

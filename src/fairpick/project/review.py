@@ -47,7 +47,7 @@ class ReviewRow(NamedTuple):
             note = f" ({answer.note})" if answer.note else ""
             return f"{answer.who or '(no name)'}: {'skip' if answer.label is None else answer.label}{note}"
 
-        return "; ".join(map(text, self.answers)) or f"known at the start: {self.label}"
+        return "; ".join(map(text, self.answers)) or f"came with the data: {self.label}"
 
 
 def to_review(store: EventStore, training: TrainingSet | None, n: int) -> list[ReviewRow]:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,29 @@ from fairpick.data.pool import Rows
 from fairpick.data.reading import read_rows
 from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
+from fairpick.history import Status
 from fairpick.project import label_studio
-from fairpick.project.answers import LABEL, ROW_ID, SKIP, Answer, Line, means_skip, skip_word, typed_label
-from fairpick.project.event_store import EventStore
+from fairpick.project.answers import (
+    LABEL,
+    ROW_ID,
+    SKIP,
+    Answer,
+    Conflict,
+    Line,
+    WriteResult,
+    means_skip,
+    skip_word,
+    typed_label,
+)
+from fairpick.project.credit import Handouts
+from fairpick.project.event_store import EventStore, labeller
 from fairpick.project.export import STATE_COLUMNS, ever_given
 from fairpick.project.folder import own_ids
-from fairpick.project.record import person
+from fairpick.project.record import ANSWERS, RULING, person
 from fairpick.project.review import ReviewRow
 
 _GUIDE, _REASON, _ANSWERS, _EXPECTED = "instructions", "review_reason", "answers", "model_expects"
+_ANNOTATOR = "annotator"  # in Label Studio's CSV export
 _MOST_FAULTS = 10
 
 _MOST_ROWS = 20_000  # a longer file was not labelled in a spreadsheet
@@ -107,17 +121,29 @@ def _is_spent_sheet(store: EventStore, path: Path) -> bool:
     lines = list(read_lines(store, path))
     if not any(store.ids.fits(line.row_id) for line in lines):
         return False
-    if not all(store.task.is_blank(line.value) for line in lines) and not _is_imported(store, path):
-        raise UnsavedWorkError("holds labels that are not imported yet. Import it first.")
+    if not all(store.task.is_blank(line.value) and not line.note for line in lines) and not _is_imported(store, path):
+        what = "notes" if all(store.task.is_blank(line.value) for line in lines) else "labels"
+        raise UnsavedWorkError(f"holds {what} that are not imported yet. Import it first.")
     return True
 
 
 def _is_imported(store: EventStore, path: Path) -> bool:
+    """An answer that equals someone else's is still news: as a ruling, or from a person who holds the row."""
     try:
         returned = read_sheet(store, path)
     except FairpickError:
         return False
-    return not returned.ambiguous and {(answer.row, answer.label) for answer in returned.answers} <= ever_given(store)
+    with store.reading():
+        if returned.is_review:
+            stored = {(e.row, e.label) for e in store.entries if e.kind in ANSWERS and e.purpose == RULING}
+        else:
+            stored, record = ever_given(store), store.record
+            for row, _, who, _ in returned.answers:
+                held = record.held_by(row)
+                if row in record.repeated and (person(who) in held if who else held):
+                    return False
+    has_notes = {(each.row, each.note) for each in returned.notes} <= store.remarks()
+    return has_notes and not returned.ambiguous and {(each.row, each.label) for each in returned.answers} <= stored
 
 
 def _is_interface(path: Path) -> bool:
@@ -133,18 +159,67 @@ def _is_interface(path: Path) -> bool:
 
 @dataclass
 class Returned:
-    """A file's answers, one a row and person; how many rows it leaves blank; and those that it answers in two ways."""
+    """What a file holds.
 
-    answers: list[Answer]
-    blank: int
-    ambiguous: list[int]
+    Attributes
+    ----------
+    answers : list of Answer
+        One a row and person.
+    blank : int
+    ambiguous : list of int
+        Rows that one person answers in two ways.
+    notes : list of Answer
+        Every note, with a label beside it or not.
+    users : dict
+        By row and person, what the file calls them, if that is another name.
+    exported : set of int
+        Rows that the project's own export lists as labelled.
+    """
+
+    answers: list[Answer] = field(default_factory=list)
+    blank: int = 0
+    ambiguous: list[int] = field(default_factory=list)
+    notes: list[Answer] = field(default_factory=list)
+    users: dict[tuple[int, str], str] = field(default_factory=dict)
+    exported: set[int] = field(default_factory=set)
     is_review: bool = False
+
+
+def import_sheet(store: EventStore, path: Path, who: str | None, replace: bool, encoding: str | None) -> WriteResult:
+    returned, source = read_sheet(store, path, who, encoding=encoding), f"file {path.name}"
+    answers, same, conflicts = [], 0, []
+    with store.reading():
+        # An export's labels are nobody's second opinion. One that was edited is a correction, which takes ``replace``.
+        for answer in returned.answers:
+            current = store.history.labels.get(answer.row)
+            given = store.record.given(answer.row) if answer.row in returned.exported else []
+            if answer.row not in returned.exported or (current is None and not given):
+                answers.append(answer)
+            elif current is not None and current == answer.label:
+                same += 1
+            elif replace:
+                answers.append(answer)
+            elif store.history.status[answer.row] in (Status.LABELLED, Status.SKIPPED):
+                conflicts.append(Conflict(answer.row, answer.label, current))
+            elif any(entry.label == answer.label for entry in given):  # since disputed or discarded
+                same += 1
+            else:
+                answers.append(answer)
+    if returned.is_review:
+        result = store.settle(answers, replace=replace, source=source)
+    else:
+        result = store.answer(answers, replace=replace, overrule=replace, source=source, users=returned.users)
+    result.unchanged += same
+    result.conflicts += conflicts
+    result.blank, result.ambiguous = returned.blank, returned.ambiguous
+    result.noted = store.keep_notes(returned.notes, source)
+    return result
 
 
 def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encoding: str | None = None) -> Returned:
     """Check every line of a sheet or a Label Studio export. One fault refuses the whole file."""
     by_row: dict[int, list[Answer]] = {}
-    faults = []
+    faults, notes, exported = [], [], set()
     lines = list(read_lines(store, path, aligned=True, encoding=encoding))
     find = row_finder(store, [line.row_id for line in lines if line.row_id])
     for line in lines:
@@ -156,6 +231,10 @@ def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encodin
                 raise FairpickError(f"The label {line.value!r} has no id beside it.")
             row = find(line.row_id)
             given = by_row.setdefault(row, [])
+            if line.note:
+                notes += store.checked([Answer(row, SKIP, line.who, line.note)])
+            if line.is_exported:
+                exported.add(row)
             if not is_blank:
                 given.append(Answer(row, typed_label(line.value, store.task, "The label"), line.who, line.note))
         except FairpickError as error:
@@ -166,10 +245,20 @@ def read_sheet(store: EventStore, path: Path, who: str | None = None, *, encodin
         more = [f"And {len(faults) - _MOST_FAULTS:,} more."] if len(faults) > _MOST_FAULTS else []
         remedy = f"Nothing was imported. Correct this, or type {skip_word(store.task)!r} where there is no answer."
         raise FairpickError("\n".join([*faults[:_MOST_FAULTS], *more, remedy]))
-    is_review = any(line.is_review for line in lines)
-    return replace(
-        _one_each(by_row, who or (None if is_review else _addressee(store, by_row)), bool(who)), is_review=is_review
-    )
+    returned, who = _one_each(by_row), labeller(who)
+    returned.is_review, returned.exported = any(line.is_review for line in lines), exported
+    with store.reading():
+        if any(answer.who for answer in returned.answers):
+            names = Handouts(store.record, store.entries).credited(returned.answers, who)
+        else:
+            if not (who or returned.is_review or exported) and by_row.keys() & store.record.shared:
+                who = Handouts(store.record, store.entries).addressee(by_row)
+            names = [who] * len(returned.answers)
+    named = list(zip(returned.answers, names, strict=True))
+    returned.users = {(a.row, person(name)): a.who for a, name in named if a.who and person(a.who) != person(name)}
+    returned.answers = [answer._replace(who=name) for answer, name in named]
+    returned.notes = [note._replace(who=note.who or who) for note in notes]
+    return returned
 
 
 def read_lines(store: EventStore, path: Path, *, aligned: bool = False, encoding: str | None = None) -> Iterable[Line]:
@@ -214,16 +303,26 @@ def _table_lines(store: EventStore, path: Path, aligned: bool, encoding: str | N
     row_ids = table.values[ids].cast(pl.String)
     if aligned:
         check_alignment(store, path, row_ids, table.cells)
-    noted = matching_columns(table.cells.columns, _note_column(store))
-    notes = table.cells[noted[0]].cast(pl.String) if noted else [None] * len(row_ids)
-    is_review = any(name not in settings.encoder.columns for name in matching_columns(table.cells.columns, _REASON))
-    is_review |= f"{_REASON} (data)" in table.cells.columns and _REASON in table.cells.columns
-    columns = (table.rows, row_ids, table.cells[labels], table.values[labels], notes)
-    for number, row_id, cell, value, remark in zip(*columns, strict=True):
+
+    def beside(name: str, is_ours: bool) -> Iterable[Any]:
+        found = matching_columns(table.cells.columns, name) if is_ours else []
+        return table.cells[found[0]].cast(pl.String) if found else [None] * len(row_ids)
+
+    def is_added(name: str) -> bool:
+        """Whether the file has a column that is not the owner's own, which would have made room for it."""
+        found = matching_columns(table.cells.columns, name)
+        return any(each not in settings.encoder.columns or f"{each} (data)" in table.cells.columns for each in found)
+
+    is_review = is_added(_REASON)
+    notes, states = beside(_note_column(store), True), beside(STATE_COLUMNS[0], is_added(STATE_COLUMNS[0]))
+    users = beside(_ANNOTATOR, is_added(_ANNOTATOR) or is_added("annotation_id"))
+    columns = (table.rows, row_ids, table.cells[labels], table.values[labels], notes, states, users)
+    for number, row_id, cell, value, remark, state, user in zip(*columns, strict=True):
         if numeric and (inner := label_studio.unwrapped(str(cell))) is not None:
             cell = value = inner
         value = cell if means_skip(cell, store.task) else value
-        yield Line(f"row {number}", (row_id or "").strip(), value, None, remark, is_review)
+        who, remark = label_studio.user_name(user), (remark or "").strip() or None
+        yield Line(f"row {number}", (row_id or "").strip(), value, who, remark, is_review, state == "labelled")
 
 
 def _column(path: Path, columns: list[str], names: list[str | None]) -> str:
@@ -239,33 +338,9 @@ def _column(path: Path, columns: list[str], names: list[str | None]) -> str:
     return name
 
 
-def _addressee(store: EventStore, rows: Iterable[int]) -> str | None:
-    """The one person who was handed all of a sheet's rows, if some went to two people."""
-    rows = set(rows)
-    handed: dict[str, set[int]] = {}
-    names: dict[str, str | None] = {}
-    with store.reading():
-        if not rows & store.record.shared:
-            return None
-        for entry in store.entries:
-            if entry.kind in ("asked", "assigned") and entry.who:
-                handed.setdefault(person(entry.who), set()).add(entry.row)
-                names[person(entry.who)] = entry.who
-        people = [who for who, theirs in handed.items() if rows <= theirs]
-        waiting = [who for who in people if any((row, who) in store.record.holders for row in rows)]
-    if len(waiting) > 1:
-        both = " and ".join(str(names[who]) for who in waiting)
-        raise FairpickError(f"These rows went to {both}. Say whose answers they are: --by NAME.")
-    return names[found[0]] if len(found := waiting or people) == 1 else None
-
-
-def _one_each(by_row: dict[int, list[Answer]], who: str | None, is_named: bool) -> Returned:
-    """One answer a row and person, whose label outweighs their skip.
-
-    A name that the owner gave holds for the whole file, unless the file names several people itself.
-    """
-    is_team = len({answer.who for given in by_row.values() for answer in given}) > 1
-    returned = Returned([], 0, [])
+def _one_each(by_row: dict[int, list[Answer]]) -> Returned:
+    """One answer a row and person, whose label outweighs their skip."""
+    returned = Returned()
     for row, given in by_row.items():
         returned.blank += not given
         for name in dict.fromkeys(answer.who for answer in sorted(given, key=lambda answer: answer.label is SKIP)):
@@ -274,7 +349,7 @@ def _one_each(by_row: dict[int, list[Answer]], who: str | None, is_named: bool) 
             if len({answer.label for answer in own}) > 1:
                 returned.ambiguous.append(row)
             else:
-                returned.answers.append(own[0]._replace(who=who if is_named and not is_team else name or who))
+                returned.answers.append(own[0])
     return returned
 
 

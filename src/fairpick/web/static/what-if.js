@@ -2,6 +2,7 @@
 import { call } from "./api.js";
 import { $, attempt, element, redraw, write } from "./dom.js";
 import { badge, gauges, remarks, selectionBars } from "./figures.js";
+import { acting } from "./review.js";
 
 let findings = null;
 let draft = null; // the choice on the controls, while it differs from the one in force
@@ -102,7 +103,7 @@ export function showWhatIf(latest) {
 export function startWhatIf(onChange) {
   const store = (button, choice, undone) =>
     attempt(button, $("choice-note"), async () => {
-      onChange(await call("owner/choice", choice));
+      onChange(await call("owner/choice", { ...choice, ...acting() }));
       earlier = undone;
       // Until the new findings come, the preview stands for them.
       showWhatIf({ ...findings, ...(draft && trial), controls: { ...findings.controls, choice } });
