@@ -42,7 +42,7 @@ class ImportanceSampling:
         if state.task.classes:
             worth *= _impurity(scores) * _impurity(_decisive(state, scores))
         if state.target is not None and state.target.needs_labels:
-            worth *= _for_error_rates(state, rows)
+            worth = _for_error_rates(state, rows, scores, variance, worth)
         worth = _EVEN_SHARE + (1 - _EVEN_SHARE) * worth / worth.mean()
         return draw(state, n, rows, block.row_hashes(), worth, np.lexsort((scores.max(axis=1), scores.argmax(axis=1))))
 
@@ -82,9 +82,17 @@ def _decisive(state: State, scores: Floats) -> Floats:
     return scores + np.log([dict(rule.of_missing).get(name, 1) for name in classes])
 
 
-def _for_error_rates(state: State, rows: Rows) -> Floats:
-    """Only a group's own labels tell its error rates, so a small group that the target judges gets more."""
-    sizes = state.pool.group_sizes * evaluated_groups(state.target, state.pool)
-    if not sizes.any():
-        return np.ones(len(rows))
-    return np.append(np.where(sizes > 0, balance(sizes), 0.5), 0.5)[state.pool.groups[rows]]
+def _for_error_rates(state: State, rows: Rows, scores: Floats, variance: Floats, worth: Floats) -> Floats:
+    """Only a group's own labels tell its error rates, so a small group that the target judges gets more.
+
+    Half of the worth goes by how far a label may move its group's rate, which rows far from the threshold do too.
+    """
+    sizes, groups = state.pool.group_sizes * evaluated_groups(state.target, state.pool), state.pool.groups[rows]
+    if not (is_judged := np.append(sizes > 0, False)[groups]).any():
+        return worth
+    worth = worth * np.append(np.where(sizes > 0, balance(sizes), 0.5), 0.5)[groups]
+    if not state.task.classes:
+        return worth
+    rarest = np.min([np.bincount(groups + 1, chances) for chances in to_probabilities(scores).T], axis=0)
+    influence = is_judged * _impurity(scores) * np.sqrt(variance) / (rarest[groups + 1] + 1)
+    return worth / worth.mean() + influence / influence.mean()
