@@ -165,3 +165,19 @@ def test_a_ruling_leaves_each_persons_count_as_it_was():
     counted = project.status(with_model=False).labellers
     assert {who: counts["labelled"] for who, counts in counted.items()} == {"ann": 2, "bob": 1}
     assert project._store.record.answer_counts == Counter(ann=2, bob=1)
+
+
+def test_the_owners_correction_stands_when_the_holders_answer_comes(team):
+    project = team[0]
+    row = int(project.ask(1, who="dee")[0])
+    project.correct(row, "no", who="owner")
+    project.tell([row], ["yes"], who="dee")
+    assert project.labels[row] == "no"
+
+
+def test_a_note_on_a_confirmed_label_is_kept(team):
+    project = team[0]
+    row = int(project.ask(1, who="dee")[0])
+    project.tell([row], ["yes"], who="dee")
+    project.correct(row, "yes", who="owner", note="checked")
+    assert project.entries()[-1].remark == "checked"

@@ -40,7 +40,8 @@ def review(
             doubt = "" if expected is None else f"; the model expects {expected}"
             answers = "".join(c if c.isprintable() else " " for c in each.answers_text)
             print(f"{each.row_id}  {each.reason}  {answers}{doubt}")
-        print(f"\nSet one: fairpick correct {name} ROW_ID LABEL\nOr many: fairpick review {name} --out review.xlsx")
+        print(f"\nSet one: fairpick correct {name} ROW_ID LABEL --by YOU")
+        print(f"Or many: fairpick review {name} --out review.xlsx")
 
 
 def discard(

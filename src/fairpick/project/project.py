@@ -41,6 +41,7 @@ from fairpick.project.growth import Added, add
 from fairpick.project.guide import read_guide
 from fairpick.project.lent import Lent, detached
 from fairpick.project.overlap import second_asks
+from fairpick.project.record import person
 from fairpick.project.reliability import Reliability, assess_team
 from fairpick.project.review import ReviewRow, to_review
 from fairpick.project.row_ids import RowIds
@@ -375,8 +376,11 @@ class Project:
     def correct(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
         """Set one row's answer from what a person typed: a label, or "skip". It settles a dispute or a doubt."""
         answer = Answer(row, typed_label(label, self.task, "The label"), who, note)
+        holders = {person(entry.who) for entry in self.held() if entry.row == row and entry.who}
         result = self._store.answer([answer], overrule=True, source=CORRECTION)
-        is_confirmed = result.unchanged and row in self._store.record.doubted
+        if result.labelled and who and holders - {person(labeller(who))}:  # it must stand when their sheet comes back
+            self._store.settle([answer], source=CORRECTION)
+        is_confirmed = result.unchanged and (note or row in self._store.record.doubted)
         return self._store.settle([answer], source=CORRECTION) if is_confirmed else result
 
     def reliability(self, *, with_model: bool = True) -> Reliability:

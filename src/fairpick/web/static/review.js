@@ -54,7 +54,7 @@ function drawRow(row) {
   $("case-cells").replaceChildren(...fields(row));
   $("case-answers").replaceChildren(
     ...row.answers.map(({ name, label, note }) => said(name ?? "(no name)", text(label), note)),
-    row.answers.length ? "" : said("Known at the start", text(row.label)),
+    row.answers.length ? "" : said("Came with the data", text(row.label)),
     expected === null ? "" : said("The model expects", text(expected)),
   );
   const hadFocus = $("case").contains(document.activeElement);
