@@ -3,14 +3,14 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from fal_reference import TIGHT, candidates_of, features_of, people, run, shortfall, started
+from fal_reference import TIGHT, candidates_of, features_of, people, run, started
 from scipy import sparse
 from sklearn.base import clone
 
 import fairpick as fp
 from fairpick.history import Event, History
 from fairpick.serialization import from_json, to_json
-from fairpick.strategies import Falcon, MinMax
+from fairpick.strategies import Decoupled, Falcon, MinMax
 
 NAMES = ["fal", "fbc", "fal-nested", "fal-nested-append", "falcon", "minmax", "decoupled"]
 
@@ -78,7 +78,7 @@ def test_minmax_samples_the_group_of_highest_loss(explore, share):
     assert is_noisy[rows].mean() == pytest.approx(share, abs=0.1)
 
 
-def test_decoupled_asks_where_the_groups_models_differ_most():
+def test_decoupled_draws_at_random_among_the_rows_that_pass_its_threshold():
     frame, labels = people(300, groups=3)
     learner = started(frame, labels, 60, "decoupled")
     features, rows = features_of(learner), learner._training().rows
@@ -86,7 +86,19 @@ def test_decoupled_asks_where_the_groups_models_differ_most():
         clone(TIGHT).fit(features[own], labels[own]) for own in (rows[learner.pool.groups[rows] == g] for g in range(3))
     ]
     differences = np.ptp([model.predict_proba(features[candidates_of(learner)])[:, 1] for model in models], axis=0)
-    assert shortfall(learner, differences) < 1e-6
+    ranked, threshold = candidates_of(learner)[np.argsort(-differences)], np.sort(differences)[-101:-99].mean()
+    few, many = (started(frame, labels, 60, Decoupled(threshold)).ask(n) for n in (40, 130))
+    places = np.flatnonzero(np.isin(ranked, few))
+    assert places.max() < 100
+    assert places.mean() == pytest.approx(50, abs=12)
+    assert set(ranked[:100]) < set(many) != set(ranked[:130])
+
+
+def test_decoupled_stored_without_a_threshold_opens():
+    assert from_json({"is": "decoupled"}) == Decoupled()
+    assert from_json(to_json(Decoupled(0.1))).threshold == 0.1
+    with pytest.raises(fp.FairpickError, match="threshold"):
+        Decoupled(1.5)
 
 
 @pytest.mark.filterwarnings("error")

@@ -7,22 +7,34 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from fairpick._validation import check_float
 from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
 from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import spread
+from fairpick.strategies.batch import top_k
 
 
 @storable("decoupled")
 @dataclass(frozen=True)
 class Decoupled:
-    """The rows on which the groups' own models differ most. Until two groups have a model, it explores."""
+    """Random rows among those on which the groups' own models disagree. Until two groups have a model, it explores.
 
+    Parameters
+    ----------
+    threshold : float
+        Two models disagree on a row if their probabilities of a class differ by more than this. Where too few rows
+        pass, other random rows fill the batch.
+    """
+
+    threshold: float = 0.3
     task: ClassVar[str] = "classes"
     needs_groups: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        check_float(self.threshold, "threshold", 0, 1)
 
     def select(self, state: State, n: int) -> Rows:
         training, models = state.training, []
@@ -32,7 +44,8 @@ class Decoupled:
                 models.append(training.fit(training.rows[own], training.labels[own]))
         if len(models) < 2:
             raise NotEnoughLabelsError("Two groups need a model each.")
-        return spread(state, state.candidates, state.pool.apply(partial(_disagreement, models))[state.available], n)
+        passes = state.pool.apply(partial(_disagreement, models))[state.available] > self.threshold
+        return top_k(state, state.candidates, passes + state.rng.random(len(passes)), n)
 
 
 def _disagreement(models: list[Any], block: Block) -> Floats:

@@ -26,7 +26,7 @@ class MinMax:
     Parameters
     ----------
     explore : float
-        The chance that a row is drawn from everyone instead.
+        The chance that a row is drawn from everyone instead. The authors' code has 0.
     """
 
     explore: float = 0.5
