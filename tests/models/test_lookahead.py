@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
+from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
 from fairpick.models.lookahead import outcomes, solver
 from fairpick.models.lookahead.counting import count_nearby, standing
 from fairpick.models.lookahead.measure import PoolMeasure
@@ -58,6 +59,15 @@ def test_coefficients_are_those_of_a_refit(estimator, data, weighted):
     if reference.solver == "lbfgs":
         reference.set_params(solver="newton-cholesky")
     check_coefficients(training, features_of(learner), reference)
+
+
+@pytest.mark.parametrize("columns", [4, 60])
+def test_a_penalised_intercept_is_liblinears_problem(columns):
+    learner = started(*people(columns=columns), 30, estimator=PenalisedInterceptLogistic())
+    training, features = replace(learner._training(), weights=np.arange(30) % 3 * 1.0), features_of(learner)
+    expected = replace(training, estimator=LIBLINEAR).model.probabilities(training.block)
+    assert training.model.probabilities(training.block) == pytest.approx(expected, abs=1e-6)
+    check_coefficients(training, features, LIBLINEAR)
 
 
 @pytest.mark.parametrize("classes", [2, 3])

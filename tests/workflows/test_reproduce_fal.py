@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from loans import loans
 from markupsafe import escape
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
 
 from fairpick.datasets.dataset import Dataset
@@ -23,11 +24,32 @@ def simulation():
     return replay(LabelledTable.of(STAND_IN), paper.compas_design(2, 0, queries=2), n_jobs=1)
 
 
+def test_the_results_are_those_of_liblinear():
+    design = paper.compas_design(2, 0, queries=12)
+    names = (paper.AL, paper.FIXED, paper.FBC_FIXED)
+    design = dataclasses.replace(design, strategies={name: design.strategies[name] for name in names})
+    by_liblinear = dataclasses.replace(design, estimator=LogisticRegression(solver="liblinear", tol=1e-10))
+    ours, theirs = (replay(LabelledTable.of(STAND_IN), each, n_jobs=1).results for each in (design, by_liblinear))
+    columns = ["strategy", "accuracy", paper.INFORMATION, f"pool_{paper.INFORMATION}"]
+    assert ours[columns].equals(theirs[columns])
+
+
+def test_the_classifiers_own_decisions_are_measured():
+    table, design = LabelledTable.of(STAND_IN), paper.adult_design(3, 0, queries=1)
+    results = replay(table, design, n_jobs=1).results.filter(strategy=paper.AL, labels=paper.STARTING_LABELS)
+    assert results.height == 3
+    for trial, accuracy in results.select("trial", "accuracy").rows():
+        split = Split.draw(table, design, trial)
+        fitted = LogisticRegression(solver="liblinear", tol=1e-10)
+        fitted.fit(split.pool.take(split.start).dense(), split.pool_labels[split.start])
+        assert accuracy == pytest.approx(fitted.score(split.test.encoded.dense(), split.test_labels))
+
+
 def test_the_protocol_is_the_papers():
     table, design = LabelledTable.of(STAND_IN), paper.adult_design(10, 0)
     split = Split.draw(table, design, 0)
     assert np.bincount(split.pool_labels[split.start]).tolist() == [3, 3]
-    assert (len(split.pool), len(split.test), design.batch_size, design.estimator.solver) == (90, 60, 1, "liblinear")
+    assert (len(split.pool), len(split.test), design.batch_size) == (90, 60, 1)
     assert (paper.compas_design(10, 0).budget, design.budget) == (206, 306)
 
     class Rich:

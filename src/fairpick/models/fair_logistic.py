@@ -7,9 +7,8 @@ from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from fairpick._validation import check_float
 from fairpick.data.frames import aligned, index_of
@@ -17,11 +16,12 @@ from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.sensitive import sensitive_values
 from fairpick.errors import FairpickError, notify
 from fairpick.models.logistic import Floats, fit_logistic, hessian, to_probabilities, with_intercept
+from fairpick.models.logistic_estimators import LogisticClassifier
 
 _MAX_STEPS = 100
 
 
-class FairLogisticRegression(ClassifierMixin, BaseEstimator):
+class FairLogisticRegression(LogisticClassifier):
     """L2 logistic regression under |cov(S, θᵀx)| ≤ ``max_covariance`` on the training rows.
 
     The bound holds for each group's indicator S and each class's logit. It concerns the training rows alone: for a
@@ -84,22 +84,6 @@ class FairLogisticRegression(ClassifierMixin, BaseEstimator):
         if len(self.classes_) > 2:  # a common shift changes no probability, and is left to rounding otherwise
             self.intercept_ = self.intercept_ - self.intercept_.mean()
         return self
-
-    def decision_function(self, X: Any) -> Floats:
-        """The logits: of shape (rows,) for two classes, and otherwise (rows, classes)."""
-        check_is_fitted(self)
-        logits = validate_data(self, X, dtype=np.float64, reset=False) @ self.coef_.T + self.intercept_
-        return logits[:, 0] if logits.shape[1] == 1 else logits
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Shape (rows, classes)."""
-        logits = self.decision_function(X)
-        return to_probabilities(logits.reshape(len(logits), -1))
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The likeliest class of each row. It needs no sensitive values."""
-        logits = self.decision_function(X)
-        return self.classes_[(logits > 0).astype(int) if logits.ndim == 1 else logits.argmax(axis=1)]
 
 
 def _group_codes(sensitive: Any, index: Any, n_rows: int) -> NDArray[Any]:

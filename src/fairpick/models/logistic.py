@@ -65,8 +65,10 @@ def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) ->
     return matrix
 
 
-def fit_logistic(features: Any, codes: NDArray[Any], weights: Floats | None = None, C: float = 1.0) -> Floats:
-    """Coefficients of shape (features + 1, outputs), the unpenalised intercept last.
+def fit_logistic(
+    features: Any, codes: NDArray[Any], weights: Floats | None = None, C: float = 1.0, intercept_penalty: float = 0.0
+) -> Floats:
+    """Coefficients of shape (features + 1, outputs), the intercept last.
 
     ``features`` is an array or a CSR matrix. ``codes`` are 0, 1, … with every class present. Two classes have one
     output, and more have one each.
@@ -79,7 +81,7 @@ def fit_logistic(features: Any, codes: NDArray[Any], weights: Floats | None = No
         reduced = triangle.T
     count = int(codes.max()) + 1
     targets = np.eye(count)[codes][:, int(count == 2) :]
-    penalty = np.append(np.full(reduced.shape[1], 1 / C), 0.0)
+    penalty = np.append(np.full(reduced.shape[1], 1 / C), intercept_penalty)
     theta = newton(with_intercept(reduced), targets, np.ones(len(codes)) if weights is None else weights, penalty)
     coefficients = np.zeros((features.shape[1] + 1, theta.shape[1]))
     coefficients[used] = theta[:-1] if basis is None else basis @ theta[:-1]

@@ -19,6 +19,10 @@ class Objective:
             return cls()
         from sklearn.linear_model import LogisticRegression
 
+        from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
+
+        if type(estimator) is PenalisedInterceptLogistic:
+            return cls(intercept_penalty=1.0)
         if type(estimator) is not LogisticRegression:
             return None
         # Releases of scikit-learn differ in their options: penalty gives way to l1_ratio, and C to alpha.

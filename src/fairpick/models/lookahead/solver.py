@@ -63,9 +63,7 @@ class Solver:
         design = np.column_stack([features @ basis, np.tile([0.0, objective.has_intercept], (len(features), 1))])
         penalty = np.append(np.full(basis.shape[1] + 1, 1 / objective.C), objective.intercept_penalty)
         outputs = targets.shape[1]
-        optimum = np.vstack([basis.T @ model.coefficients[:-1], np.zeros(outputs), model.coefficients[-1]])
-        if training.estimator is not None:  # scikit-learn stops short of the optimum
-            optimum = newton(design, targets, weights, penalty, optimum)
+        optimum = newton(design, targets, weights, penalty)  # an estimator may stop short of it
         curvature = hessian(design, _probabilities((design @ optimum).T).T, weights, penalty)
         if outputs > 1:  # a common shift of the intercepts changes nothing: keep it small
             curvature[len(penalty) - 1 :: len(penalty), len(penalty) - 1 :: len(penalty)] += 1

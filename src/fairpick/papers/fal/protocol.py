@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import LogisticRegression
 
 from fairpick.data.pool import Rows
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
-from fairpick.models.decisions import Costs
+from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
 from fairpick.models.predictors import Predictor
 from fairpick.papers.baseline import RandomLabelling
 from fairpick.simulation import Design, Method, Outcome, Simulation, Split
+from fairpick.simulation.config import PLAIN
 from fairpick.strategies import FAL, FBC
 
 RANDOM, AL = "RandL", "AL"
@@ -48,7 +48,9 @@ def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Desi
         PLAIN_ROUNDS: shortlisted,
         FAIR_ROUNDS: Method(shortlisted, FairLogisticRegression()),
     }
-    return dataclasses.replace(_design(strategies, queries, trials, seed), models={FAIR_LR: _fair_model})
+    return dataclasses.replace(
+        _design(strategies, queries, trials, seed), models={PLAIN: _plain_model, FAIR_LR: _fair_model}
+    )
 
 
 def adult_design(trials: int, seed: int, pool_rows: int | None = None, queries: int = ADULT_QUERIES) -> Design:
@@ -69,21 +71,17 @@ def literal_seconds(simulation: Simulation) -> NDArray[np.float64]:
             began = time.process_time()
             for candidate in others[-_TIMED_REFITS:]:
                 rows = np.concatenate([split.start, others[: labels - len(split.start)], [candidate]])
-                decisions = _classifier().fit(features[rows], split.pool_labels[rows]).predict(features)
+                decisions = PenalisedInterceptLogistic().fit(features[rows], split.pool_labels[rows]).predict(features)
                 mutual_information(decision_table(decisions, pool.groups, pool.n_groups, classes))
             seconds[trial, place] = (time.process_time() - began) / _TIMED_REFITS * classes * (len(pool) - labels)
     return seconds
 
 
-def _classifier() -> LogisticRegression:
-    return LogisticRegression(solver="liblinear", max_iter=100)
-
-
 def _design(strategies: dict[str, Any], queries: int, trials: int, seed: int) -> Design:
     return Design(
         strategies=strategies,
-        estimator=_classifier(),
-        decision=Costs({}),
+        estimator=PenalisedInterceptLogistic(),
+        models={PLAIN: _plain_model},
         budget=STARTING_LABELS + queries,
         batch_size=1,
         checkpoints=range(STARTING_LABELS, STARTING_LABELS + queries, max(queries // 20, 1)),
@@ -99,6 +97,11 @@ def _design(strategies: dict[str, Any], queries: int, trials: int, seed: int) ->
 def _some_of_each_class(labels: NDArray[Any], rng: np.random.Generator) -> Rows:
     """As the authors start. It takes knowing the labels, which no real campaign does."""
     return np.concatenate([rng.choice(np.flatnonzero(labels == k), STARTING_LABELS // 2, False) for k in (0, 1)])
+
+
+def _plain_model(learner: ActiveLearner) -> Predictor:
+    """The classifier's own decisions: the paper has neither calibration nor a decision rule."""
+    return learner._training().model
 
 
 def _fair_model(learner: ActiveLearner) -> Predictor:

@@ -156,7 +156,8 @@ def _protocol(compas: Simulation, adult: Simulation) -> dict[str, str]:
         f"{design.seed}, and the same for every method. Bands and bars are 95% intervals of the mean.",
         "Campaigns": f"{paper.STARTING_LABELS} starting labels, half of each class, then one query at a time over "
         f"every candidate: up to {design.budget} labels on COMPAS and {adult.design.budget} on Adult.",
-        "Classifier": "L2 logistic regression (LR) with C = 1, by liblinear. The sensitive column is no feature. "
+        "Classifier": "L2 logistic regression (LR) with C = 1 and a penalised intercept, as in liblinear. "
+        "The sensitive column is no feature. "
         "Fair LR allows no covariance between the group and the logit on its training rows; the paper names no bound.",
         "Unfairness": "Of hard predictions. FAL lowers it on the initial pool; the figures show it on the test rows, "
         "and results.csv has both.",
