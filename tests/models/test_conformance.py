@@ -64,7 +64,7 @@ def test_a_finished_model_is_a_frozen_estimator(regression):
 
 
 def test_the_learner_and_the_model_show_in_a_notebook_and_text_stays_text():
-    rows = TABLE.select("income", "group").rename({"income": "<script>"})
+    rows = TABLE.select("income", "debt", "group").rename({"income": "<script>"})
     learner = fp.ActiveLearner(
         rows, sensitive="group", classes=["no", "yes"], fairness=fp.DemographicParity(), budget=90
     )
