@@ -1,3 +1,5 @@
+import json
+
 import polars as pl
 import pytest
 from loans import ROLES, loans
@@ -54,11 +56,22 @@ def test_without_groups_there_is_no_target_and_no_group_strategy():
 def test_demo(folder, capsys):
     assert run("demo --trials 1 --jobs 1") == 0
     assert capsys.readouterr().out.rstrip().endswith("report.html")
-    assert "Becker and Kohavi" in (folder / "fairpick-demo" / "report.html").read_text(encoding="utf-8")
-    final = pl.read_csv("fairpick-demo/results.csv").filter(labels=150)
-    assert set(final["strategy"]) == set(STRATEGIES["classes"])
-    gaps = dict(final.group_by("model").agg(pl.mean("parity_gap")).rows())
-    assert gaps["constrained"] < 0.05 < gaps["plain"]
+    page = (folder / "fairpick-demo" / "report.html").read_text(encoding="utf-8")
+    audit = json.loads((folder / "fairpick-demo" / "audit.json").read_text(encoding="utf-8"))["audit"]
+    assert audit["labels"] == 300
+    for text in (
+        "Becker and Kohavi",
+        audit["headline"],
+        'href="audit.html"',
+        "Not selected",
+        "RandomForestClassifier()",
+    ):
+        assert text in page
+    assert "How the model decides" in (folder / "fairpick-demo" / "audit.html").read_text(encoding="utf-8")
+    final = pl.read_csv("fairpick-demo/results.csv").filter(labels=300)
+    assert {"auto", "random", "uncertainty", "logistic, random", "forest, random"} <= set(final["strategy"])
+    ratios = dict(final.group_by("model").agg(pl.mean("parity_ratio")).rows())
+    assert ratios["plain"] < 0.8 < ratios["constrained"]
 
 
 @pytest.mark.parametrize(

@@ -23,13 +23,16 @@ Jobs = Annotated[int, Option("--jobs", metavar="N", help="Campaigns to run at a 
 WIDTH = 100
 
 
-def demo(out: Out = Path("fairpick-demo"), trials: Trials = 10, jobs: Jobs = -1, force: Force = False) -> None:
-    """See every strategy at work on census data that comes with fairpick."""
-    from fairpick.workflows.simulate import demo as run
+def demo(out: Out = Path("fairpick-demo"), trials: Trials = 6, jobs: Jobs = -1, force: Force = False) -> None:
+    """See what a few hundred labels buy on census data that comes with fairpick, beside scikit-learn."""
+    from fairpick.workflows.demo import AUDIT
+    from fairpick.workflows.demo import demo as run
 
-    print("Predicting income from the Adult census, with men and women to be accepted at nearly the same rate.\n")
+    print("From the Adult census, selecting the fifth who are likeliest to earn most, men and women alike.")
+    print("logistic and forest are scikit-learn's models. The other strategies all have fairpick's.\n")
     with progress_bar("Simulating") as progress:
-        simulation = run(out, trials=trials, n_jobs=jobs, progress=progress, force=force)
+        simulation, report = run(out, trials=trials, n_jobs=jobs, progress=progress, force=force)
+    print(textwrap.fill(f"One campaign's own audit, in {out / AUDIT}: {report.audit.headline}", WIDTH), end="\n\n")
     _print_findings(simulation, out)
 
 

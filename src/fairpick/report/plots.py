@@ -45,11 +45,12 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 
+_HALF_PAGE = (4.4, 3.0)
 _MOST_BANDS = 4
 _LONGEST_TICK = 24
 
 
-def inline_svg(draw: Callable[[Axes], Any], description: str, size: tuple[float, float] = (4.4, 3.0)) -> Markup:
+def inline_svg(draw: Callable[[Axes], Any], description: str, size: tuple[float, float] = _HALF_PAGE) -> Markup:
     """One panel, ready for a template.
 
     Parameters
@@ -131,6 +132,7 @@ def curve_panel(
     x_label: str = "Labels",
     caption: str = "",
     percent: str = "",
+    size: tuple[float, float] = _HALF_PAGE,
     **axes: Any,
 ) -> Panel:
     """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``.
@@ -166,7 +168,7 @@ def curve_panel(
         names = [(value, name, MUTED) for name, value in shown.items()]
         _name_in_margin(ax, names + [(c.y[-1].mean, c.name, c.colour) for c in curves if c.name])
 
-    return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}"), caption)
+    return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}", size), caption)
 
 
 def scatter_panel(

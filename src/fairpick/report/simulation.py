@@ -31,8 +31,8 @@ from fairpick.targets.metric_fairness import pair_rule
 _MOST_COLUMNS = 60
 
 
-def simulation_page(simulation: Simulation) -> str:
-    """One self-contained HTML page."""
+def simulation_page(simulation: Simulation, template: str = "simulation.html", **more: Any) -> str:
+    """One self-contained HTML page. Another ``template`` extends this one, and is given ``more`` values."""
     findings = Findings(simulation)
     legend = colours(simulation.strategies)
     task, grouping = simulation.table.task, simulation.table.whole.grouping
@@ -47,7 +47,8 @@ def simulation_page(simulation: Simulation) -> str:
         return natural_order({name: column for name, column in columns.items() if column in simulation.measures})
 
     return render(
-        "simulation.html",
+        template,
+        **more,
         simulation=simulation,
         findings=findings,
         cell=cell,
@@ -189,8 +190,12 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
         facts["Decision rule"] = f"Predicts {design.decision.describe()}."
     if design.directions:
         facts["Directions"] = f"{', '.join(f'{name} {way}' for name, way in design.directions.items())}."
+    estimator = "The default, a Bayesian additive model." if design.estimator is None else repr(design.estimator)
+    others = (
+        f"For “{n}”, {m.estimator!r}." for n, m in design.strategies.items() if m.estimator is not design.estimator
+    )
     return facts | {
-        "Estimator": "The default, a Bayesian additive model." if design.estimator is None else repr(design.estimator),
+        "Estimator": " ".join([estimator, *others]),
         "Splits": f"{design.trials:,} at random, from seed {design.seed}, and the same for every strategy: "
         f"{pool_rows:,} rows to pick from and {test_rows:,} to test on, of {len(table):,}.",
         "Campaign": f"{design.budget:,} labels in batches of {design.batch_size:,}. None is held out for an audit, "

@@ -1,23 +1,16 @@
-"""Compare strategies on a labelled table, and write what was found. The demo does so on a sample of Adult."""
+"""Compare strategies on a labelled table, and write what was found."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from fairpick.data.encoding.pipelines import split_pipeline
-from fairpick.datasets.examples import load_adult
 from fairpick.simulation.by_group import group_measures
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
 from fairpick.simulation.runner import Progress, replay
-from fairpick.targets.group import DemographicParity
 from fairpick.targets.registry import make_target
 from fairpick.workflows.output import Folder, claim_folder, write_output
-
-_DEMO_ROWS = 12_000
 
 
 def simulate(
@@ -131,24 +124,3 @@ def simulate(
 def usual_target(regression: bool, has_groups: bool) -> str:
     """The name of the target that is simulated if the user names none."""
     return "metric" if regression else "parity" if has_groups else "none"
-
-
-def demo(
-    out: Folder, *, trials: int = 10, n_jobs: int = -1, progress: Progress | None = None, force: bool = False
-) -> Simulation:
-    """Simulate campaigns that predict income, with men and women accepted alike, and write the report to ``out``."""
-    adult = load_adult()
-    rows = np.random.default_rng(0).choice(adult.frame.height, _DEMO_ROWS, replace=False)
-    sample = dataclasses.replace(adult, name="a sample of Adult", frame=adult.frame[rows])
-    # Most rows are kept for testing: that is cheap, and a gap measured on few rows is mostly noise.
-    return simulate(
-        sample,
-        fairness=DemographicParity(max_gap=0.05),
-        budget=150,
-        trials=trials,
-        test_share=0.75,
-        n_jobs=n_jobs,
-        out=out,
-        force=force,
-        progress=progress,
-    )
