@@ -1,4 +1,4 @@
-"""How a batch is shared between training and the audit's hold-out."""
+"""How a batch is shared between training and the audit's hold-out, and stored."""
 
 import math
 from collections.abc import Mapping
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from fairpick.campaign import Campaign
 from fairpick.history import Event, History, Status
+from fairpick.project.database import StoredEvent
+from fairpick.project.event_store import EventStore, is_from_page
 
 _HELD_OUT_SHARE = 0.2
 
@@ -49,3 +51,16 @@ def draw_batch(learner: Campaign, n: int, choices: Mapping[str, Any]) -> list[Ev
         learner.reserved = np.zeros_like(learner.reserved)
     learner.ask(n)
     return history.events[start:]
+
+
+def store_asks(store: EventStore, events: list[Event], who: str | None, seen: int) -> list[int]:
+    """Store those of a batch's asks that still stand, after what followed the first ``seen`` entries."""
+    with store.writing() as new:
+        # Another batch has used this round's random numbers. The page asks all the time, and would starve us.
+        if any(entry.round is not None and not is_from_page(entry) for entry in store.entries[seen:]):
+            return []
+        free = [event for event in events if store.history.status[event.row] == Status.FREE]
+        for event in free[: store.remaining]:
+            strategy = "audit" if event.purpose == "audit" else store.choices["strategy_name"]
+            new.append(StoredEvent.of(event, who=who, strategy=strategy))
+    return [entry.row for entry in new]

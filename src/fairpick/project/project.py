@@ -1,54 +1,45 @@
-"""A campaign on disk."""
+"""A campaign on disk: the public methods, each of which calls on the module that has the job."""
 
-import contextlib
-import copy
 import os
-import threading
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
 
-from fairpick._validation import check_float, check_int
+from fairpick._validation import check_int
 from fairpick.campaign import Campaign
-from fairpick.data.io.atomic import write_text
 from fairpick.data.labels import told_labels
-from fairpick.data.outputs import Output, StrPath, claim, json_of
+from fairpick.data.outputs import StrPath, claim
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.storage import ParquetRowStore
-from fairpick.data.writing import has_types, table_format, write_table
+from fairpick.data.writing import table_format
 from fairpick.errors import FairpickError, notify
-from fairpick.history import Event, History, Label, Status
-from fairpick.learner import ActiveLearner
+from fairpick.history import History, Label
 from fairpick.models.decisions import DecisionRule
 from fairpick.models.fitted import Fitted
-from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
-from fairpick.models.persistence.model_file import model_text
-from fairpick.models.persistence.skops import pack_estimator
-from fairpick.models.training import TrainingSet
-from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_label
-from fairpick.project.batches import audited, draw_batch, reserve_in_force, usual_audit_share
-from fairpick.project.create import as_checked, campaign_for, create, name_of
+from fairpick.project.answers import SKIP, Answer, WriteResult, typed_label
+from fairpick.project.batches import draw_batch, store_asks
+from fairpick.project.changes import change
+from fairpick.project.create import create
 from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.earlier_targets import with_earlier_targets
-from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, is_from_page, labeller, release_orphans
-from fairpick.project.export import history_frame, is_history_export, is_label_export, label_frames
-from fairpick.project.folder import Folder
+from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, labeller, release_orphans
+from fairpick.project.export import export
 from fairpick.project.growth import Added, add
 from fairpick.project.guide import read_guide
-from fairpick.project.lent import Lent, detached
+from fairpick.project.learners import Learners
 from fairpick.project.overlap import second_asks
 from fairpick.project.record import person
 from fairpick.project.reliability import Reliability, assess_team
 from fairpick.project.review import ReviewRow, to_review
 from fairpick.project.row_ids import RowIds
-from fairpick.project.settings import LEARNER_CHOICES, Settings, checked_budget
-from fairpick.project.sheets import import_sheet, naming_sheets, row_finder, sheet_outputs, write_review, write_sheet
+from fairpick.project.settings import LEARNER_CHOICES, Settings
+from fairpick.project.sheets import import_sheet, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.project.status import Summary, summarise
-from fairpick.serialization import from_json, to_json
+from fairpick.serialization import from_json
 from fairpick.targets.base import FairnessTarget
 
 if TYPE_CHECKING:
@@ -80,9 +71,7 @@ class Project:
             raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
         self._store = EventStore(self.path, trusted)
         self.task = self._store.task
-        self._campaign_lock = threading.RLock()
-        self._own: tuple[Any, Campaign] | None = None
-        self._lent: Lent | None = None
+        self._learners = Learners(self._store)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], data: Any, *, trusted: Collection[str] = (), **options: Any) -> Self:
@@ -320,7 +309,7 @@ class Project:
             seen = self.revision
             with self._campaign() as learner:
                 events = draw_batch(learner, n - len(rows), self._store.read("choices"))
-                stored = self._store_asks(events, who, seen) if events else []
+                stored = store_asks(self._store, events, who, seen) if events else []
             rows += stored
             if len(stored) == len(events):
                 return np.array(sorted(rows, key=self._store.lot), np.intp)
@@ -385,14 +374,14 @@ class Project:
 
     def reliability(self, *, with_model: bool = True) -> Reliability:
         """How well the team agrees, and each labeller's record. Without the model it never waits for a fit."""
-        return assess_team(self._store, self._training() if with_model else None)
+        return assess_team(self._store, self._learners.training() if with_model else None)
 
     def review(self, n: int = 20) -> list[ReviewRow]:
         """The rows to look at: disputed ones, wild numbers, and then the ``n`` labels that the model doubts most.
 
         The audit keeps judging a doubted row by the answer that it has now, whatever becomes of it.
         """
-        return to_review(self._store, self._training(), check_int(n, "n"))
+        return to_review(self._store, self._learners.training(), check_int(n, "n"))
 
     def review_sheet(
         self, path: StrPath, n: int = 20, *, show_sensitive: bool = False, force: bool = False
@@ -419,10 +408,6 @@ class Project:
         """
         return self._store.discard(name, who, undo)
 
-    def _training(self) -> TrainingSet | None:
-        with self._campaign() as campaign:
-            return campaign._training() if isinstance(campaign, ActiveLearner) else None
-
     def status(self, *, with_model: bool = True) -> Summary:
         """What was spent, how each group fares, and what to do next. Without the model it never waits for a fit."""
         return summarise(self._store, self.name, self._campaign() if with_model else None)
@@ -441,58 +426,17 @@ class Project:
 
         Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
         """
-        from fairpick.models.persistence.scorecard_file import scorecard_output, write_scorecard
+        export(self._store, self.fitted, labels, model, scorecard, history, every_row=every_row, force=force)
 
-        for path in filter(None, (labels, history)):
-            table_format(path)
-        kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
-            (labels, "an export of labels", partial(is_label_export, self._store)),
-            (model, "a model file", json_of(MODEL_FORMAT)),
-            (history, "an export of the history", partial(is_history_export, self._store)),
-        ]
-        with claim(
-            *(Output(path, kind, naming_sheets(self._store, is_own)) for path, kind, is_own in kinds if path),
-            *([scorecard_output(scorecard)] if scorecard else []),
-            force=force,
-        ):
-            if scorecard:
-                write_scorecard(self.fitted(), scorecard)
-            if model:
-                write_text(model, model_text(self.fitted()))
-            if labels:
-                write_table(label_frames(self._store, every_row, has_types(labels)), labels, answers=LABEL)
-            if history:
-                write_table(history_frame(self._store), history, answers="answer")
-
-    @contextlib.contextmanager
-    def learner(self) -> Iterator[Any]:
+    def learner(self) -> AbstractContextManager[Any]:
         """A learner with the project's settings and labels as of now, for one thread at a time.
 
         Nothing that is done to it is stored, or changes the project.
         """
-        with self._campaign_lock:
-            chosen, (folder, reserved, history) = self._learner_choices(), self._store.state()
-            reserved, history = reserve_in_force(reserved, history), detached(history)
-            made_for = chosen, reserved.any(), len(reserved)
-            # It is kept for its fitted model, and has a pool of its own, since a caller may write to that too.
-            if self._lent is None or not self._lent.is_as_made(made_for):
-                campaign = self._new_campaign(Folder(self.path, copy.deepcopy(folder.settings)), chosen)
-                campaign.reserved = reserved
-                self._lent = Lent(campaign, made_for)
-            self._lent.learner._history, self._lent.learner.budget = history, self.budget
-            yield self._lent.learner
+        return self._learners.lent()
 
-    @contextlib.contextmanager
-    def _campaign(self) -> Iterator[Campaign]:
-        """The learner or auditor behind the project's own results. Callers may ask it and tell it, and no more."""
-        with self._campaign_lock:
-            chosen, (folder, reserved, history) = self._learner_choices(), self._store.state()
-            if self._own is None or self._own[0] != (chosen, folder):
-                self._own = (chosen, folder), self._new_campaign(folder, chosen)
-            campaign = self._own[1]
-            campaign._history, campaign.budget = history, self.budget
-            campaign.reserved = reserve_in_force(reserved, history)
-            yield campaign
+    def _campaign(self) -> AbstractContextManager[Campaign]:
+        return self._learners.own()
 
     def change(
         self,
@@ -515,37 +459,8 @@ class Project:
         """
         values = (fairness, decision, directions, keep_directions, strategy)
         given = {name: value for name, value in zip(LEARNER_CHOICES, values, strict=True) if value is not _SAME}
-        if self.settings.predictions_column is not None and (strategy is not _SAME or audit_share is not None):
-            raise FairpickError("This is an audit of another model's predictions: every row is drawn for the audit.")
-        changes: dict[str, Any] = {} if budget is None else {"budget": checked_budget(budget)}
-        changes |= {} if overlap is None else {"overlap": check_float(overlap, "The overlap", 0, 1)}
-        changes |= {} if guide is _SAME else {"guide": read_guide(guide)}
-        campaign: Any = campaign_for(self._store.folder, **given) if given else None
-        changes |= {name: to_json(value, pack_estimator) for name, value in as_checked(campaign, given).items()}
-        if strategy is not _SAME:
-            self._store.unpack(changes["strategy"])  # what cannot be loaded again must not enter the record
-            changes["strategy_name"] = name_of(strategy)
-        with self._store.writing() as new:
-            history = self._store.history
-            if budget is not None and budget < history.spent:
-                raise FairpickError(f"{history.spent:,} rows are spent already, so the budget cannot be less.")
-            changes |= self._share_changes(audit_share, None if strategy is _SAME else campaign.strategy)
-            if changes:
-                new.append(StoredEvent("changed", -1, note=changes, who=labeller(who)))
-
-    def _share_changes(self, share: float | None, new_strategy: Any) -> dict[str, Any]:
-        """What to record of the audit's share, while the store is being written."""
-        store, changes = self._store, dict[str, Any]()
-        has_reserve = reserve_in_force(store.reserved, store.history).any()
-        if share is not None:
-            share, changes["audit_share_follows_strategy"] = check_float(share, "The audit share", 0, 1), False
-            if share and not has_reserve:
-                raise FairpickError("No rows are left in reserve, so none can be held out. Leave the audit share at 0.")
-        elif new_strategy is not None and store.choices["audit_share_follows_strategy"] and has_reserve:
-            share = usual_audit_share(new_strategy)
-        if share is not None and share != store.choices["audit_share"]:
-            changes |= {"audit_share": share, "audit_share_since": [store.history.spent_rows, audited(store.history)]}
-        return changes
+        checked = {} if guide is _SAME else {"guide": read_guide(guide)}
+        change(self._store, given, checked, budget=budget, audit_share=audit_share, overlap=overlap, who=who)
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
@@ -554,45 +469,19 @@ class Project:
 
     def alternatives(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.alternatives`."""
-        with self._campaign() as campaign:
-            if not isinstance(campaign, ActiveLearner):
-                raise FairpickError("This is an audit of another model's predictions, so there are no alternatives.")
-            return campaign.alternatives()
-
-    def _store_asks(self, events: list[Event], who: str | None, seen: int) -> list[int]:
-        """Store those of a batch's asks that still stand, after what followed the first ``seen`` entries."""
-        with self._store.writing() as new:
-            # Another batch has used this round's random numbers. The page asks all the time, and would starve us.
-            if any(entry.round is not None and not is_from_page(entry) for entry in self._store.entries[seen:]):
-                return []
-            free = [event for event in events if self._store.history.status[event.row] == Status.FREE]
-            for event in free[: self._store.remaining]:
-                strategy = "audit" if event.purpose == "audit" else self._store.choices["strategy_name"]
-                new.append(StoredEvent.of(event, who=who, strategy=strategy))
-        return [entry.row for entry in new]
+        with self._learners.trainer("there are no alternatives") as learner:
+            return learner.alternatives()
 
     def fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
-        with self._campaign() as campaign:
-            if not isinstance(campaign, ActiveLearner):
-                raise FairpickError("This is an audit of another model's predictions, so there is no model to give.")
-            return campaign._fitted()
+        with self._learners.trainer("there is no model to give") as learner:
+            return learner._fitted()
 
     def model(self) -> "Model":
         """The model that the labels so far give. It takes raw rows, and meets the target."""
         from fairpick.models.model import as_estimator
 
         return as_estimator(self.fitted())
-
-    def _learner_choices(self) -> dict[str, Any]:
-        return {name: stored for name, stored in self._store.read("choices").items() if name in LEARNER_CHOICES}
-
-    def _new_campaign(self, folder: Folder, chosen: dict[str, Any]) -> Campaign:
-        choices = {name: self._store.unpack(stored) for name, stored in chosen.items()}
-        campaign = campaign_for(folder, estimator=self._store.load("estimator"), **choices)
-        if isinstance(campaign, ActiveLearner):
-            campaign._name_of_row = self.ids.of
-        return campaign
 
     def __repr__(self) -> str:
         counts = f"{len(self.labels):,} labelled, {len(self.held()):,} pending, {self.remaining:,} to go"

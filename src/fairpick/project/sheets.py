@@ -34,10 +34,10 @@ from fairpick.project.answers import (
 )
 from fairpick.project.credit import Handouts
 from fairpick.project.event_store import EventStore, labeller
-from fairpick.project.export import STATE_COLUMNS, ever_given
 from fairpick.project.folder import own_ids
 from fairpick.project.record import ANSWERS, RULING, person
 from fairpick.project.review import ReviewRow
+from fairpick.project.tables import STATE_COLUMNS, ever_given
 
 _GUIDE, _REASON, _ANSWERS, _EXPECTED = "instructions", "review_reason", "answers", "model_expects"
 _ANNOTATOR = "annotator"  # in Label Studio's CSV export

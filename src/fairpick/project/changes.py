@@ -1,0 +1,58 @@
+"""Changing a project's choices."""
+
+from typing import Any
+
+from fairpick._validation import check_float
+from fairpick.errors import FairpickError
+from fairpick.models.persistence.skops import pack_estimator
+from fairpick.project.batches import audited, reserve_in_force, usual_audit_share
+from fairpick.project.create import as_checked, campaign_for, name_of
+from fairpick.project.database import StoredEvent
+from fairpick.project.event_store import EventStore, labeller
+from fairpick.project.settings import checked_budget
+from fairpick.serialization import to_json
+
+
+def change(
+    store: EventStore,
+    given: dict[str, Any],
+    checked: dict[str, Any],
+    *,
+    budget: int | None,
+    audit_share: float | None,
+    overlap: float | None,
+    who: str | None,
+) -> None:
+    """Record new choices, or refuse them all. ``given`` are the learner's, and ``checked`` are stored as they are."""
+    if store.current().settings.predictions_column is not None and ("strategy" in given or audit_share is not None):
+        raise FairpickError("This is an audit of another model's predictions: every row is drawn for the audit.")
+    changes: dict[str, Any] = {} if budget is None else {"budget": checked_budget(budget)}
+    changes |= {} if overlap is None else {"overlap": check_float(overlap, "The overlap", 0, 1)}
+    changes |= checked
+    campaign: Any = campaign_for(store.folder, **given) if given else None
+    changes |= {name: to_json(value, pack_estimator) for name, value in as_checked(campaign, given).items()}
+    if "strategy" in given:
+        store.unpack(changes["strategy"])  # what cannot be loaded again must not enter the record
+        changes["strategy_name"] = name_of(given["strategy"])
+    with store.writing() as new:
+        history = store.history
+        if budget is not None and budget < history.spent:
+            raise FairpickError(f"{history.spent:,} rows are spent already, so the budget cannot be less.")
+        changes |= _share_changes(store, audit_share, campaign.strategy if "strategy" in given else None)
+        if changes:
+            new.append(StoredEvent("changed", -1, note=changes, who=labeller(who)))
+
+
+def _share_changes(store: EventStore, share: float | None, new_strategy: Any) -> dict[str, Any]:
+    """What to record of the audit's share, while the store is being written."""
+    changes: dict[str, Any] = {}
+    has_reserve = reserve_in_force(store.reserved, store.history).any()
+    if share is not None:
+        share, changes["audit_share_follows_strategy"] = check_float(share, "The audit share", 0, 1), False
+        if share and not has_reserve:
+            raise FairpickError("No rows are left in reserve, so none can be held out. Leave the audit share at 0.")
+    elif new_strategy is not None and store.choices["audit_share_follows_strategy"] and has_reserve:
+        share = usual_audit_share(new_strategy)
+    if share is not None and share != store.choices["audit_share"]:
+        changes |= {"audit_share": share, "audit_share_since": [store.history.spent_rows, audited(store.history)]}
+    return changes
