@@ -53,7 +53,6 @@ nav:
   - Picking rows:
       - strategies.md
       - paper-strategies.md
-      - baselines.md
       - reproduction.md
   - Campaigns:
       - projects.md
