@@ -237,7 +237,7 @@ class ActiveLearner(Campaign):
         """
         if finding := uneven_skipping(self._training(), self._history):
             notify(finding)
-        return tradeoff(self._training(), self.fairness, limits)
+        return tradeoff(self._training(), self.fairness, self._fit, limits)
 
     def alternatives(self) -> pl.DataFrame:
         """Other models from the same labels, each with what it achieves, its gaps, and the verdict on your target.
@@ -249,7 +249,7 @@ class ActiveLearner(Campaign):
 
         if finding := uneven_skipping(self._training(), self._history):
             notify(finding)
-        return alternatives(self._training(), self.fairness, self._history, self.reserved)
+        return alternatives(self._training(), self.fairness, self._fit, self._history, self.reserved)
 
     @property
     def decision(self) -> DecisionRule | None:

@@ -16,6 +16,7 @@ from fairpick.models.rules import Rule, class_scores, decide
 from fairpick.targets._group.calibration import calibrate
 from fairpick.targets._group.constraints import Constraint
 from fairpick.targets._group.effects import Effects
+from fairpick.targets._group.factored import Factored
 from fairpick.targets._group.imputation import impute
 from fairpick.targets._group.problem import Problem, left_out
 from fairpick.targets._group.qp import elastic_qp
@@ -81,7 +82,7 @@ def test_leaving_a_row_out_agrees_with_refitting():
 
     changes = [(fitted(weights * (np.arange(40) != i)) - fitted(weights))[i] for i in range(40)]
     inverse = np.linalg.inv(design.T * weights @ design)
-    assert left_out(design, inverse, weights, codes - fitted(weights)) == pytest.approx(changes)
+    assert left_out(Factored.of(design), inverse, weights, codes - fitted(weights)) == pytest.approx(changes)
 
 
 def test_costs_threshold_the_probability_and_a_rate_takes_the_top_rows():

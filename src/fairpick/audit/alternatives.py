@@ -1,6 +1,6 @@
 """The search for a less discriminatory alternative: other models from the same labels, audited alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from fairpick.errors import TargetUnreachableError, notify
 from fairpick.history import History
 from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import FairnessTarget, bounds_of, fit
+from fairpick.targets.base import ConstrainedFit, FairnessTarget, bounds_of, fit
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import over_phrase
 from fairpick.targets.tradeoff import tightened, usual_target
@@ -28,9 +28,16 @@ _QUALITY = ("accuracy", "precision", "true_positive_rate", "auc", "rmse")
 
 
 def alternatives(
-    training: TrainingSet, target: FairnessTarget | None, history: History, reserved: NDArray[np.bool_]
+    training: TrainingSet,
+    target: FairnessTarget | None,
+    current: Callable[[], tuple[Any, ConstrainedFit]],
+    history: History,
+    reserved: NDArray[np.bool_],
 ) -> pl.DataFrame:
-    """A row for each candidate, all held to one standard: ``target``, or without one the usual parity."""
+    """A row for each candidate, all held to one standard: ``target``, or without one the usual parity.
+
+    ``current`` gives the fit under ``target``, which the caller may have already.
+    """
     standard = target or usual_target(training)
     closeness = (rule := pair_rule(standard)) and rule.resolved(training)
     found: list[dict[str, Any]] = []
@@ -38,7 +45,7 @@ def alternatives(
     blind: dict[str, Any] = {}
     for name, labels, aim in _candidates(training, target, standard):
         try:
-            fitted = fit(aim, labels)
+            fitted = current() if labels is training and aim is target else fit(aim, labels)
         except TargetUnreachableError:
             found.append({"alternative": name, "verdict": UNREACHABLE})
             continue
@@ -46,7 +53,7 @@ def alternatives(
         paired = zip(bounds_of(aim), standard.bounds(), strict=False)
         expected = {bound: data.expected[own] for own, bound in paired if own in data.expected}
         data = replace(data, target=standard, expected=expected, closeness=closeness or data.closeness)
-        audit, account = assess(data, provisional=False), fitted[1].account
+        audit, account = assess(data, provisional=False, by_group=False), fitted[1].account
         remedy = audit.remedy
         flipped = [n for part in getattr(account, "targets", [account]) for n in getattr(part, "reversed_effects", ())]
         reversed_effects = ", ".join(dict.fromkeys(flipped))

@@ -250,8 +250,8 @@ def _plain(records: Mapping[str, Interval] | Mapping[str, GroupFigures]) -> dict
     return {name: record.to_dict() for name, record in records.items()}
 
 
-def assess(evidence: AuditData, *, provisional: bool) -> Audit:
-    """The audit that the evidence supports."""
+def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> Audit:
+    """The audit that the evidence supports. Without ``by_group`` it lacks the groups' tables, most of its work."""
     pool, target, sample = evidence.pool, evidence.target, evidence.sample
     measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
     sizes, labels = (
@@ -274,6 +274,7 @@ def assess(evidence: AuditData, *, provisional: bool) -> Audit:
     figures, groups, columns = measures.overall(), {}, {}
     if pool.grouping is not None:
         figures |= {name: gap() for name, gap in measures.gaps(partition(pool).members).items()}
+    if pool.grouping is not None and by_group:
         groups = table(())
         if len(pool.grouping.columns) > 1:
             columns = {column: table((column,)) for column in pool.grouping.columns}

@@ -221,8 +221,9 @@ def _batches(asks: list[Event]) -> list[list[Event]]:
 
 
 def _up_to_last_answer(asks: list[Event], ledger: History) -> list[Event]:
-    back = [i for i, ask in enumerate(asks, 1) if ledger.status[ask.row] in (Status.LABELLED, Status.SKIPPED)]
-    return asks[: max(back, default=0)]
+    states = ledger.status[[ask.row for ask in asks]]
+    back = np.flatnonzero((states == Status.LABELLED.value) | (states == Status.SKIPPED.value))
+    return asks[: back.max(initial=-1) + 1]
 
 
 def _counted(asks: list[Event], ledger: History) -> list[Event]:

@@ -149,19 +149,26 @@ def _newton_step(design: Floats, fitted: Floats, weights: Floats, penalty: Float
         change -= fitted * change.sum(axis=1, keepdims=True)
         return design.T @ (weights[:, None] * change).astype(design.dtype) + (penalty[:, None] + 1e-9) * direction
 
-    return _conjugate_gradients(curvature, gradient)
+    if len(gradient) > _MAX_DIRECT or not isinstance(design, np.ndarray):
+        return _conjugate_gradients(curvature, gradient, lambda residual: residual)
+    # The classes' mean Hessian preconditions them all.
+    scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
+    return _conjugate_gradients(curvature, gradient, np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9)).dot)
 
 
-def _conjugate_gradients(multiply: Callable[[Floats], Floats], right: Floats) -> Floats:
-    solution, residual, direction = np.zeros_like(right), right, right
-    size = float((right**2).sum())
+def _conjugate_gradients(
+    multiply: Callable[[Floats], Floats], right: Floats, precondition: Callable[[Floats], Floats]
+) -> Floats:
+    solution, residual, direction = np.zeros_like(right), right, precondition(right)
+    size, lean = float((right**2).sum()), float((right * direction).sum())
     enough = max(size * min(0.01, size**0.5), 1e-24)  # solve more exactly as the optimum nears
     for _ in range(200):
-        if size <= enough:
+        if (residual**2).sum() <= enough:
             break
         product = multiply(direction)
-        length = size / float((direction * product).sum())
+        length = lean / float((direction * product).sum())
         solution, residual = solution + length * direction, residual - length * product
-        previous, size = size, float((residual**2).sum())
-        direction = residual + size / previous * direction
+        downhill = precondition(residual)
+        previous, lean = lean, float((residual * downhill).sum())
+        direction = downhill + lean / previous * direction
     return solution

@@ -1,7 +1,8 @@
 """The trade-off curve: what each limit on a target costs, from one set of labels."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -9,7 +10,7 @@ from fairpick.errors import FairpickError, TargetUnreachableError
 from fairpick.models.decisions import Rate
 from fairpick.models.left_out import left_out
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import FairnessTarget, fit, targets_of
+from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, targets_of
 from fairpick.targets.group import DEFAULT_GAP, DemographicParity, GroupTarget
 from fairpick.targets.joint import as_target
 from fairpick.targets.mean_parity import MeanParity
@@ -56,10 +57,16 @@ def tightened(target: FairnessTarget) -> FairnessTarget | None:
     return as_target(singles)
 
 
-def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Iterable[float] | None) -> pl.DataFrame:
+def tradeoff(
+    training: TrainingSet,
+    target: FairnessTarget | None,
+    current: Callable[[], tuple[Any, ConstrainedFit]],
+    limits: Iterable[float] | None,
+) -> pl.DataFrame:
     """One row for each limit that can be met on the pool, at the decision rule.
 
     Of several targets the first one's limit moves, and the others hold. With none, the curve is that of parity.
+    ``current`` gives the fit under ``target``, which the caller may have already.
     """
     if training.task.regression:
         return _of_means(training, target, limits)
@@ -75,7 +82,8 @@ def tradeoff(training: TrainingSet, target: FairnessTarget | None, limits: Itera
         columns, achieved = [*columns, "expected_cost"], [*achieved, "mean_cost"]
     for limit in _listed(limits, usual):
         try:
-            base, found = fit(as_target([replace(first, **{option: limit}), *others]), training)
+            moved = as_target([replace(first, **{option: limit}), *others])
+            base, found = current() if moved == target else fit(moved, training)
         except TargetUnreachableError:
             continue
         figures = {name: getattr(found.account, name) for name in columns}

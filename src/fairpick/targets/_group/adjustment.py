@@ -15,6 +15,7 @@ from fairpick.models.predictors import OWN_LEAD
 from fairpick.models.scorecard import Pair, Weights
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.effects import Effects, added
+from fairpick.targets._group.factored import pool_design
 from fairpick.targets._group.pool_sample import StratifiedSample, scores_as_new, stratified_sample
 from fairpick.targets._group.problem import Problem, beside
 
@@ -61,7 +62,7 @@ class Adjustment:
     def of(cls, training: TrainingSet, model: Any) -> Self:
         pool, posterior, sample = training.pool, training.posterior, stratified_sample(training)
         basis, mean, weights = posterior.basis, posterior.mean, sample.weights
-        design, terms = basis.design(sample.block, compact=True), basis.sources
+        design, terms = pool_design(basis, sample.block), basis.sources
         if pool.sensitive_at_prediction:
             design = beside(design, np.eye(pool.n_groups + 1, pool.n_groups)[sample.groups])
             mean = np.pad(mean, ((0, pool.n_groups), (0, 0)))

@@ -89,7 +89,7 @@ class Comparison:
     def rates(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.codes, self.parts * values, len(self.shares) + 1)[1:].astype(np.float64)
 
-    def slopes(self, rows: NDArray[np.intp], kernel: Floats | float, features: Floats) -> Floats:
+    def slopes(self, rows: NDArray[np.intp], kernel: Floats | float, features: Any) -> Floats:
         """:meth:`rates` of each column of ``kernel × features``, which are zero outside ``rows``."""
         codes, parts = self.codes[rows], (self.parts[rows] * kernel).astype(features.dtype)
         members = (np.flatnonzero(codes == code + 1) for code in range(len(self.shares)))

@@ -39,7 +39,7 @@ class Effects:
         for term, own in _runs(problem.terms[: len(covariance)]):
             design, spread = problem.design[:, own], covariance[own, own]
             score += (points := _centred(design @ mean[own], weights))
-            along = design.T @ (weights[:, None] * points) / (_size(points, weights) + 1e-300)
+            along = ((weights * points.T) @ design).T / (_size(points, weights) + 1e-300)
             is_clear = np.vdot(along, mean[own]) > _ESTABLISHED * np.sqrt(np.vdot(along, spread @ along))
             found += [(term, own, along, True)] * bool(is_clear)
             if term < len(parts):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats
 from fairpick.targets._group.constraints import Bands
+from fairpick.targets._group.factored import Factored
 from fairpick.targets._group.qp import elastic_qp
 
 RIDGE = 3.0  # on the changes, in people
@@ -22,7 +24,7 @@ class Problem:
 
     Attributes
     ----------
-    design : array or CSR array of shape (rows, columns)
+    design : array, CSR array or Factored, of shape (rows, columns)
     weights : array of shape (rows,)
         Positive, and adding up to 1.
     coefficients : array of shape (columns, outputs)
@@ -64,11 +66,17 @@ class Changes:
         if len(self.columns) * outputs > _MAX_CHANGES:
             variances = (problem.weights @ design**2 - (problem.weights @ design) ** 2) * scale**2
             self.columns = np.sort(np.argsort(-variances, kind="stable")[: _MAX_CHANGES // outputs])
-        part = design if len(self.columns) == width else design[:, self.columns]
-        self.features = (part if isinstance(part, np.ndarray) else part.toarray()).astype(np.float32)
         self.basis = np.diag(scale[self.columns].repeat(outputs))
         monotone = np.zeros((0, 0, outputs)) if problem.monotone is None else problem.monotone
         self.signs, self.room = self.keeping(monotone)
+
+    @cached_property
+    def features(self) -> Factored:
+        """The design's ``columns``, in single precision."""
+        design = self.problem.design
+        return Factored.of(design if len(self.columns) == design.shape[1] else design[:, self.columns]).astype(
+            np.float32
+        )
 
     def keeping(self, contrasts: Floats) -> tuple[Floats, Floats]:
         """The ``signs`` and ``room`` that keep these contrasts of the leading coefficients from being negative."""
@@ -122,9 +130,9 @@ def constrained_step(
     return step, [np.append(0, net)[c.codes] * c.parts / c.weights for c, net in nets], of_firm
 
 
-def left_out(features: Floats, inverse: Floats, weights: Floats, residuals: Floats) -> Floats:
+def left_out(features: Factored, inverse: Floats, weights: Floats, residuals: Floats) -> Floats:
     """What leaving out each row's person would add to its fitted value, in a weighted least-squares fit."""
-    leverages = (weights * np.einsum("ij,ij->i", features @ inverse.astype(features.dtype), features)).clip(0, 0.9)
+    leverages = (weights * features.quadratic_forms(inverse)).clip(0, 0.9)
     return -leverages / (1 - leverages) * residuals
 
 
@@ -135,7 +143,9 @@ def invert(hessian: Floats) -> Floats:
 
 
 def beside(design: Any, more: Floats) -> Any:
-    """A dense or sparse design with more columns."""
+    """A design with more columns."""
+    if isinstance(design, Factored):
+        return design.with_columns(more, design.shape[1])
     if isinstance(design, np.ndarray):
         return np.hstack([design, more])
     from scipy.sparse import csr_array, hstack

@@ -19,6 +19,7 @@ from fairpick.models.logistic import Floats
 from fairpick.models.rules import Rule, class_scores, decide
 from fairpick.targets._group.constraints import Bands, Constraint, Estimate, compare
 from fairpick.targets._group.effects import Effects
+from fairpick.targets._group.factored import Factored
 from fairpick.targets._group.problem import RIDGE, Changes, Problem, constrained_step, invert, left_out
 
 # In standard deviations of the scores. Wide smoothing finds the region, and narrow smoothing the boundary.
@@ -119,6 +120,11 @@ class _Search:
     @cached_property
     def changes(self) -> Changes:
         return Changes(self.problem)
+
+    @cached_property
+    def features(self) -> Factored:
+        """A place for the plain model's lead at a boundary, a constant, then the columns that may change."""
+        return self.changes.features.with_columns(np.ones((len(self.weights), 2), np.float32), at=0)
 
     def solve(self, effects: Effects | None = None) -> Solution | None:
         best = self._descend() if any(bands.binds for bands in self.plain.bands) else self.plain
@@ -273,8 +279,8 @@ class _Search:
         basis = changes.basis.reshape(len(changes.columns), outputs.shape[1], -1)
         for j, k in combinations(range(n), 2):
             rows, sign = np.flatnonzero(soft[j] * soft[k] > 2e-3), np.eye(n)[k] - np.eye(n)[j]
-            features = np.ones((len(rows), len(basis) + 2), np.float32)
-            features[:, 0], features[:, 2:] = (sign @ self.base)[rows], changes.features[rows]
+            features = self.features[rows]
+            features.own[:, 0] = (sign @ self.base)[rows]
             reading = np.zeros((len(basis) + 2, n + 1 + basis.shape[2]))
             reading[0, 0], reading[1, 1 : n + 1], reading[2:, n + 1 :] = 1, sign, sign @ outputs @ basis
             yield sign, rows, soft[j, rows] * soft[k, rows] / bandwidth, features, reading
@@ -291,8 +297,7 @@ class _Search:
         boundaries, residuals = list(self._boundaries(soft, bandwidth)), self.worth - trial.scores
         for sign, rows, kernel, features, reading in boundaries:
             mass = (self.weights[rows] * kernel).astype(np.float32)
-            scaled = features * np.sqrt(mass)[:, None]
-            hessian += reading.T @ (scaled.T @ scaled) @ reading
+            hessian += reading.T @ features.gram(mass) @ reading
             gradient += (mass * (sign @ residuals)[rows]).astype(np.float32) @ features @ reading
             share_slopes += np.outer(sign, mass @ features @ reading)
             for comparison, slope in zip(self.comparisons, slopes, strict=True):
