@@ -5,14 +5,19 @@ import polars as pl
 import pytest
 from fal_reference import TIGHT, features_of, mutual_information, people, refit, started
 from scipy import sparse
+from scipy.sparse import csr_array
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.tree import DecisionTreeClassifier
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fairpick as fp
+from fairpick.data.block import Block
+from fairpick.models.logistic import with_intercept
 from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
 from fairpick.models.lookahead import outcomes, solver
 from fairpick.models.lookahead.counting import count_nearby, standing
+from fairpick.models.lookahead.lookup import Lookup
 from fairpick.models.lookahead.measure import PoolMeasure
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.lookahead.outcomes import LookAhead
@@ -27,11 +32,11 @@ def looking(training, measure="mutual_information", n_jobs=1):
 def check_coefficients(training, features, reference):
     rows, classes = np.arange(100, 104), training.model.seen
     fits = [refit(training, features, reference, row, label) for label in classes for row in rows]
-    expected = np.stack([np.column_stack([fit.coef_, fit.intercept_ + 0 * fit.coef_[:, 0]]) for fit in fits], axis=-1)
+    expected = np.stack([np.column_stack([fit.coef_, fit.intercept_ + 0 * fit.coef_[:, 0]]) for fit in fits])
     for dtype, tolerance in ((np.float64, 2e-5), (np.float32, 1e-2)):
         error = looking(training).solver.refit(training.pool.take(rows), dtype)[0] - expected
         if len(classes) > 2:  # a common shift of the intercepts changes nothing
-            error[:, -1] -= error[:, -1].mean(axis=0)
+            error[:, :, -1] -= error[:, :, -1].mean(axis=1, keepdims=True)
         assert np.abs(error).max() < tolerance * max(1, np.abs(expected).max())
 
 
@@ -99,14 +104,37 @@ def test_pruned_counts_equal_brute_force(classes, groups):
     codes[::50] = -1
     fast = looking(learner._training()).solver
     coefficients, distances = fast.refit(block[:1000], np.float32)
-    order = np.argsort(distances)
     current, safety = map(np.concatenate, zip(*standing(fast, block), strict=True))
-    counts = count_nearby(coefficients[:, :, order], distances[order], groups, block, codes, current, safety)
-    logits = block.dense() @ coefficients[:, :-1, order] + coefficients[:, -1:, order]
+    counts = count_nearby(coefficients, distances, groups, block, codes, current, safety)
+    logits = with_intercept(block.dense()) @ coefficients.transpose(1, 2, 0)
     decided = logits[0] > 0 if classes == 2 else logits.argmax(axis=0)
     expected = np.array([[(decided[codes == g] == k).sum(axis=0) for k in range(classes)] for g in range(groups)])
     assert np.ptp(expected, axis=2).max() > 10
     assert np.abs(counts - expected).sum() <= 6  # of millions of decisions, in single precision
+
+
+@pytest.mark.parametrize("size", [20, 5000])  # too few rows to join columns, and enough
+@pytest.mark.parametrize("levels", [(), (3,), (2, 7, 200, 5, 30, 4)])
+@pytest.mark.parametrize("sparse", [0, 9])
+def test_looked_up_logits_are_the_product(size, levels, sparse):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, np.array(levels, int) + 1, (size, len(levels))).astype(np.uint8)
+    words = csr_array(rng.binomial(1, 0.2, (size, sparse))) if sparse else None
+    block = Block(rng.normal(size=(size, 3)).astype(np.float32), codes, levels, words)
+    lookup, coefficients = Lookup.of(block, np.float64), rng.normal(size=(block.width + 1, 11))
+    expected = with_intercept(block.dense()) @ coefficients
+    assert lookup.logits(lookup.tables(coefficients), slice(3, None)) == pytest.approx(expected[3:])
+    assert len(lookup.codes) == (3 if size > 20 and len(levels) > 1 else len(levels))
+
+
+def test_threads_change_nothing_and_give_blas_its_cores_back():
+    learner = started(*people(6000, heavy=True), 40)
+    answers = []
+    for cores in (1, 2):
+        with threadpool_limits(cores, "blas"):
+            answers.append(looking(learner._training()).after(np.arange(40, 6000)))
+            assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {cores}
+    assert np.mean(answers[0] == answers[1]) > 0.999
 
 
 def test_passes_and_blocks_change_nothing(monkeypatch):

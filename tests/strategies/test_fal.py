@@ -149,3 +149,10 @@ def test_a_class_that_has_no_label_yet():
 def test_bad_options(options, message):
     with pytest.raises(fp.FairpickError, match=message):
         started(*people(40), 10, FAL(**options)).ask(1)
+
+
+def test_a_batch_is_ranked_by_exact_scores(monkeypatch):
+    frame, labels = people(1500, heavy=True)
+    batch, after = started(frame, labels, 20).ask(20), LookAhead.after
+    monkeypatch.setattr(LookAhead, "after", lambda self, rows, exact=False: after(self, rows, exact=True))
+    assert started(frame, labels, 20).ask(20).tolist() == batch.tolist()

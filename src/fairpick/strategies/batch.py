@@ -58,11 +58,16 @@ def placed(pool: Pool, rows: Rows) -> NDArray[np.float64]:
     return block.dense_columns(features) * pool.encoder.distance_scale[features]
 
 
+def shortlist_size(n: int) -> int:
+    """How many of the best rows :func:`spread` reads for a batch of ``n``."""
+    return 1 if n == 1 else _SHORTLIST_FACTOR * n
+
+
 def spread(state: State, rows: Rows, scores: NDArray[Any], n: int) -> Rows:
     """Greedy max-min diversity: the row of highest score, then high ones unlike the batch and pending rows."""
     if n == 1:
         return top_k(state, rows, scores, 1)
-    shortlist = top_k(state, rows, scores, min(len(rows), _SHORTLIST_FACTOR * n))
+    shortlist = top_k(state, rows, scores, min(len(rows), shortlist_size(n)))
     if len(shortlist) <= n:
         return shortlist
     points = placed(state.pool, np.concatenate([shortlist, state.pending[:1000]]))

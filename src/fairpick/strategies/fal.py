@@ -16,7 +16,7 @@ from fairpick.models.lookahead.measure import Measure, PoolMeasure
 from fairpick.models.lookahead.outcomes import LookAhead
 from fairpick.serialization import storable
 from fairpick.strategies.base import State
-from fairpick.strategies.batch import spread
+from fairpick.strategies.batch import shortlist_size, spread
 from fairpick.strategies.uncertainty import Uncertainty, entropy
 
 Alpha = float | str | Sequence[float] | Callable[[int, Any], float]
@@ -27,7 +27,7 @@ _ADAPTIVE = tuple(tenths / 10 for tenths in range(10, -1, -1))
 # fewer candidates, and fewer still with many classes.
 _WORK, _NARROW = 50_000**2 * 128, 128
 _LEAST_SHORTLIST = 500
-_BEST_CHECKED, _EXTREMES_CHECKED = 12, 4
+_BEST_CHECKED, _EXTREMES_CHECKED = 24, 12
 
 
 def checked_alpha(alpha: Any) -> Alpha:
@@ -114,15 +114,15 @@ class FAL:
         rows, probabilities, merit = state.candidates[listed], probabilities[listed], alpha * entropies[listed]
         lookahead = LookAhead(state.training, measure, self.n_jobs)
         expected = (probabilities * lookahead.after(rows)).sum(axis=1)
-        is_exact = np.full(len(rows), lookahead.is_exact(rows))
+        is_exact, ranked = np.full(len(rows), lookahead.is_exact(rows)), shortlist_size(n)
         while True:
             scores = merit + (1 - alpha) * minmax_scale(-expected)
-            # The pick rests on three rows: the best, and the two that set the scale. They must be exact.
-            if is_exact[[scores.argmax(), expected.argmin(), expected.argmax()]].all():
+            # The picks rest on the best rows, and on the two that set the scale. They must be exact.
+            if is_exact[[*_top(scores, ranked), expected.argmin(), expected.argmax()]].all():
                 return spread(state, rows, scores, n)
-            contenders = np.union1d(
-                _top(scores, _BEST_CHECKED), [_top(sign * expected, _EXTREMES_CHECKED) for sign in (1, -1)]
-            )
+            extremes = [_top(sign * expected, _EXTREMES_CHECKED) for sign in (1, -1)]
+            contenders = np.union1d(_top(scores, ranked + _BEST_CHECKED), extremes)
+            contenders = contenders[~is_exact[contenders]]
             expected[contenders] = (probabilities[contenders] * lookahead.after(rows[contenders], exact=True)).sum(1)
             is_exact[contenders] = True
 
@@ -153,6 +153,7 @@ def check_lookahead_options(measure: Any, n_jobs: Any) -> None:
 
 def _top(values: Floats, size: int) -> NDArray[np.intp]:
     """Where the ``size`` greatest values are, ``argmax`` among them."""
+    size = min(size, len(values))
     top = np.argpartition(values, -size)[-size:]
     if (best := values.argmax()) not in top:
         top[0] = best

@@ -15,6 +15,7 @@ from fairpick.models.lookahead.counting import count_all, count_nearby, decision
 from fairpick.models.lookahead.measure import PoolMeasure
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.lookahead.solver import Solver
+from fairpick.models.lookahead.threads import in_threads
 from fairpick.models.training import TrainingSet
 
 _MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
@@ -47,7 +48,7 @@ class LookAhead:
         """The current model's unfairness, with the model solved as exactly as those to come."""
         if self.solver is None:
             return self.measure.of_model(self.training.model)
-        return float(self._measure_all(self.solver.coefficients[:, :, None])[0])
+        return float(self._measure_all(self.solver.coefficients[None])[0])
 
     def is_exact(self, rows: Rows) -> bool:
         """Whether :meth:`after` is exact for so many rows even if not told to be."""
@@ -90,30 +91,27 @@ class LookAhead:
         dtype = np.float64 if exact or solver.objective.C > _WEAK_PENALTY else np.float32
         size = _SOLVE_CELLS // (n_classes * solver.outputs * max(solver.optimum.size, pool.width // 4))
         parts = _parts(rows, max(size, 16))
-        fits = (solver.refit(pool.take(part), dtype) for part in parts)
-        coefficients, distances = (np.concatenate(values, axis=-1) for values in zip(*fits, strict=True))
-        is_pruned = self.measure.takes_counts and not exact
+        fits = in_threads(lambda block: solver.refit(block, dtype), [pool.take(part) for part in parts])
+        coefficients, distances = (np.concatenate(values) for values in zip(*fits, strict=True))
+        is_pruned = self.measure.takes_counts and len(rows) > _FEW_ROWS
         values = self._measure_nearby(coefficients, distances) if is_pruned else self._measure_all(coefficients)
         by_part = np.split(values, np.cumsum([n_classes * len(part) for part in parts[:-1]], dtype=np.intp))
         return np.concatenate([part.reshape(n_classes, -1).T for part in by_part])
 
     def _measure_all(self, coefficients: Floats) -> Floats:
-        """The unfairness of each model along the last axis, from its decision on every row."""
+        """The unfairness of each model along the first axis, from its decision on every row."""
         pool, seen = self.training.pool, self.training.model.seen
         if self.measure.takes_counts:
             return self._of_counts(sum(pool.map(partial(count_all, coefficients, pool.n_groups), pool.groups)))
-        parts = _parts(np.arange(coefficients.shape[2]), _PASS_CELLS // len(pool))
-        decided = (np.hstack(pool.map(partial(decisions, coefficients[:, :, part]))) for part in parts)
+        parts = _parts(np.arange(len(coefficients)), _PASS_CELLS // len(pool))
+        decided = (np.hstack(pool.map(partial(decisions, coefficients[part]))) for part in parts)
         return np.array([self.measure.of_decisions(seen[codes]) for part in decided for codes in part])
 
     def _measure_nearby(self, coefficients: Floats, distances: Floats) -> Floats:
-        """The same, in single precision, from the rows whose decision could change."""
-        pool, order = self.training.pool, np.argsort(distances)
-        ordered = coefficients.take(order, axis=-1).astype(np.float32, copy=False)
-        count = partial(count_nearby, ordered, distances[order], pool.n_groups)
-        values = np.empty(len(order))
-        values[order] = self._of_counts(sum(pool.map(count, pool.groups, *self._standing)))
-        return values
+        """The same, from the rows whose decision could change."""
+        pool = self.training.pool
+        count = partial(count_nearby, coefficients, distances, pool.n_groups)
+        return self._of_counts(sum(pool.map(count, pool.groups, *self._standing)))
 
     @cached_property
     def _standing(self) -> list[NDArray[Any]]:

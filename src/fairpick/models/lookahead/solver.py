@@ -6,6 +6,7 @@ keep the models on their last axis. ``outputs`` is 1 for two classes, and otherw
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,9 @@ from fairpick.models.logistic import Floats, hessian, newton, sigmoid, to_probab
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.training import TrainingSet
 
-# The length of the last step, in posterior standard deviations, at which a model counts as solved.
-_TOLERANCE = {"float32": 1e-3, "float64": 1e-8}
+# The length of the last step, in posterior standard deviations, at which a model counts as solved. What is left
+# is far less: in single precision, about as much as one row on the boundary.
+_TOLERANCE = {"float32": 2e-2, "float64": 1e-8}
 _MAX_STEPS = 60
 _CACHE_CELLS = 100_000
 
@@ -83,7 +85,12 @@ class Solver:
         """Rows, given as (features, rows), in the design's terms; and the unit vector of their part outside it."""
         basis = self.basis.astype(columns.dtype)
         placed = np.empty((len(self.penalty), columns.shape[1]), columns.dtype)
-        outside = columns - basis @ np.matmul(basis.T, columns, out=placed[:-2])
+        if basis.shape[1] < len(self.design):  # the basis is the features that labelled rows have
+            used = np.flatnonzero(basis.any(axis=1))
+            placed[:-2], outside = columns[used], columns.copy()
+            outside[used] = 0
+        else:
+            outside = columns - basis @ np.matmul(basis.T, columns, out=placed[:-2])
         placed[-2], placed[-1] = np.sqrt(_dot(outside, outside)), self.objective.has_intercept
         outside /= np.maximum(placed[-2], 1e-20)
         return placed, outside
@@ -97,7 +104,7 @@ class Solver:
 
         Returns
         -------
-        coefficients : array of shape (outputs, features + 1, classes × rows)
+        coefficients : array of shape (classes × rows, outputs, features + 1)
         distances : array of shape (classes × rows,)
             From the current model, in the Hessian's norm.
         """
@@ -110,12 +117,17 @@ class Solver:
             shifts, stragglers = _solve(self._gradient(dtype), logits, slopes, targets)
         for model in stragglers:
             shifts[:, model] = self._solve_alone(placed[:, model % len(block)], targets[:, model])
-        reduced = self.root.astype(dtype) @ shifts + self.optimum.T.astype(dtype)[:, :, None]
-        coefficients = np.empty((self.outputs, len(outside) + 1, shifts.shape[1]), dtype)
-        np.matmul(self.basis.astype(dtype), reduced[:, :-2], out=coefficients[:, :-1])
-        coefficients[:, :-1] += reduced[:, -2:-1] * np.tile(outside, len(indicators))
-        coefficients[:, -1] = reduced[:, -1]
-        return coefficients, np.sqrt(_dot(shifts, shifts))
+        coefficients = (shifts.T @ self._change.astype(dtype)).reshape(len(indicators), len(block), self.outputs, -1)
+        coefficients += self.coefficients.astype(dtype)
+        sideways = (shifts.T @ self.root[:, -2].T.astype(dtype)).reshape(*coefficients.shape[:-1], 1)
+        coefficients[..., :-1] += sideways * outside.T[:, None]
+        return coefficients.reshape(-1, *coefficients.shape[2:]), np.sqrt(_dot(shifts, shifts))
+
+    @cached_property
+    def _change(self) -> Floats:
+        """From a shift to the change in the coefficients within the basis: (unknowns, outputs × (features + 1))."""
+        change = np.concatenate([self.basis @ self.root[:, :-2], self.root[:, -1:]], axis=1)
+        return change.reshape(-1, change.shape[2]).T
 
     def _gradient(self, dtype: Any) -> "_Gradient":
         """The gradient of the current objective as a function of the shift."""

@@ -1,0 +1,80 @@
+"""The logits of many linear models on a block, with its categories looked up and not multiplied.
+
+Category columns are joined while they have few combinations. A row's categories then cost two or three additions a
+model, where their indicators would cost a multiplication each.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.block import Block
+from fairpick.models.logistic import Floats
+
+_MOST_COMBINATIONS = 512  # so that a table stays in the cache
+_ROWS_A_COMBINATION = 16  # with fewer, a table costs more to fill than it saves
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    """A block whose category columns are joined.
+
+    Attributes
+    ----------
+    numbers : array of shape (rows, numeric features + 1)
+        The last column is 1, for the intercept.
+    codes : list of arrays of shape (rows,)
+        Each row's combination, in each joined column.
+    features : list of arrays of shape (columns joined, combinations)
+        The features that are set in each combination; -1 stands for none.
+    sparse : CSR matrix or None
+    """
+
+    numbers: Floats
+    codes: list[NDArray[np.intp]]
+    features: list[NDArray[np.intp]]
+    sparse: Any
+
+    @classmethod
+    def of(cls, block: Block, dtype: Any) -> "Lookup":
+        codes: list[NDArray[np.intp]] = []
+        features: list[NDArray[np.intp]] = []
+        start, most = block.numbers.shape[1], min(_MOST_COMBINATIONS, len(block) // _ROWS_A_COMBINATION)
+        for column, count in zip(block.codes.T, block.levels, strict=True):
+            own = np.append(np.arange(start, start + count), -1)
+            start += count
+            for place, (joined, held) in enumerate(zip(codes, features, strict=True)):
+                pairs = joined * len(own) + column
+                is_found = np.bincount(pairs) > 0
+                if len(found := np.flatnonzero(is_found)) <= most:
+                    codes[place] = (np.cumsum(is_found) - 1)[pairs]
+                    features[place] = np.vstack([held[:, found // len(own)], own[found % len(own)]])
+                    break
+            else:
+                codes.append(column.astype(np.intp))
+                features.append(own[None])
+        numbers = np.ones((len(block), block.numbers.shape[1] + 1), dtype)
+        numbers[:, :-1] = block.numbers
+        return cls(numbers, codes, features, None if block.sparse is None else block.sparse.astype(dtype))
+
+    def tables(self, coefficients: Floats) -> list[Floats]:
+        """What :meth:`logits` needs of coefficients of shape (features + 1, models), the intercept last."""
+        padded = np.zeros((len(coefficients) + 1, coefficients.shape[1]), coefficients.dtype)
+        padded[:-1] = coefficients
+        tables = [padded[[*range(self.numbers.shape[1] - 1), -2]]]
+        for first, *others in self.features:
+            tables.append(padded.take(first, axis=0))
+            for features in others:
+                tables[-1] += padded.take(features, axis=0)
+        return tables if self.sparse is None else [*tables, padded[-2 - self.sparse.shape[1] : -2]]
+
+    def logits(self, tables: list[Floats], rows: slice) -> Floats:
+        """Shape (rows, models)."""
+        logits = self.numbers[rows] @ tables[0]
+        for codes, table in zip(self.codes, tables[1:], strict=False):
+            logits += table.take(codes[rows], axis=0)
+        if self.sparse is not None:
+            logits += self.sparse[rows] @ tables[-1]
+        return logits
