@@ -51,6 +51,8 @@ class Auditor(Campaign):
     'missed'
     """
 
+    _per_row = ("predictions", "scores")
+
     def __init__(
         self,
         pool: Any,
@@ -98,20 +100,6 @@ class Auditor(Campaign):
             raise FairpickError(
                 "Name the tolerance: how far apart the model's predictions for similar rows may be, in their own unit."
             )
-
-    def extend(
-        self,
-        rows: Any,
-        *,
-        predictions: Any = None,
-        scores: Any = None,
-        labels: Any = None,
-        sensitive: Any = None,
-        copies: bool = False,
-        force: bool = False,
-    ) -> Rows:
-        """As :meth:`ActiveLearner.extend`. Give ``predictions`` and ``scores`` where the pool's were no columns."""
-        return self._extend(rows, labels, sensitive, copies, force, predictions=predictions, scores=scores)
 
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
         columns = {key: rows[column_name(rows.columns, name)] for key, name in self._named.items()} | dict(given)

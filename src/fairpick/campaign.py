@@ -46,6 +46,8 @@ Notes = Mapping[int, Mapping[str, Any] | None]  # by row
 class Campaign(ABC):
     """What :class:`ActiveLearner` and :class:`Auditor` share. Its whole state is its settings and its history."""
 
+    _per_row: tuple[str, ...]  # what else :meth:`extend` takes
+
     def __init__(
         self,
         pool: Any,
@@ -139,11 +141,40 @@ class Campaign(ABC):
                     notes[row] = note if is_as_before else {**(note or {}), "frame": [start, len(frame)]}
         return notes
 
-    def _extend(self, rows: Any, labels: Any, sensitive: Any, copies: bool, force: bool, **per_row: Any) -> Rows:
-        """What ``extend`` documents. Nothing changes unless all is accepted."""
+    def extend(
+        self,
+        rows: Any,
+        *,
+        labels: Any = None,
+        sensitive: Any = None,
+        copies: bool = False,
+        force: bool = False,
+        **per_row: Any,
+    ) -> Rows:
+        """Add rows to the pool, and return the position of each. Labels, positions and the reserve stay.
+
+        New rows follow the pool's. One that the pool has already is not added again, and keeps its position.
+        Nothing changes unless all is accepted.
+
+        Parameters
+        ----------
+        rows : table or path
+            With the pool's columns. Others are left out.
+        labels : column, or one value a row
+            Labels that are known already. By default from the column that held the pool's.
+        sensitive, **per_row : one value a row
+            Only where the pool's were given so. The others are a learner's ``proxy_label``,
+            and an auditor's ``predictions`` and ``scores``.
+        copies : bool
+            Add every row, even one that equals a row of the pool.
+        force : bool
+            Add rows though they are unlike the pool.
+        """
+        if unknown := per_row.keys() - self._per_row:
+            raise TypeError(f"{type(self).__name__}.extend() takes no {formatting.quoted(sorted(unknown))}.")
         pool, index = self.pool, index_of(rows)
         schema, name = pool.raw(np.zeros(0, np.intp)).schema, labels if isinstance(labels, str) else self._label_column
-        frame = read_new_rows(rows, pool, schema, [name] if name and self.task.classes else [], None).values
+        frame = read_new_rows(rows, pool, schema, self.task.text_columns(name), None).values
         if isinstance(labels, str) or (labels is None and name and data_column(frame.columns, name, schema)):
             labels = frame[name := data_column(frame.columns, str(name), schema) or column_name(frame.columns, name)]
             if name in schema and name not in pool.encoder.unused:

@@ -13,6 +13,16 @@ def count(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
 
+def listed(names: Sequence[str], most: int = 6) -> str:
+    """As in "a, b and 3 more"."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def quoted(names: Iterable[object]) -> str:
+    """As in "'a' and 'b'"."""
+    return " and ".join(map(repr, names))
+
+
 def number(value: float | None, decimals: int | None = 3, *, digits: int = 4, scale: float | None = None) -> str:
     """With ``decimals=None``, as many as show so many significant ``digits`` of it, or of the ``scale`` beside it."""
     if value is None or not math.isfinite(value):

@@ -19,6 +19,7 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.sensitive import protected_columns
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
+from fairpick.formatting import quoted
 from fairpick.history import Event, Status
 from fairpick.models.conformal import fit_conformal
 from fairpick.models.decisions import DecisionRule, checked_rule
@@ -116,6 +117,7 @@ class ActiveLearner(Campaign):
     (3,)
     """
 
+    _per_row = ("proxy_label",)
     _estimator: Any = None
     _name_of_row: Callable[[int], str] = staticmethod(str)  # a project names rows by their ids
 
@@ -180,35 +182,6 @@ class ActiveLearner(Campaign):
         self._proxy = proxy_labels(proxy_label, self.pool, task, self._index)
         self.strategy = strategy
         self.estimator = estimator
-
-    def extend(
-        self,
-        rows: Any,
-        *,
-        labels: Any = None,
-        sensitive: Any = None,
-        proxy_label: Any = None,
-        copies: bool = False,
-        force: bool = False,
-    ) -> Rows:
-        """Add rows to the pool, and return the position of each. Labels, positions and the reserve stay.
-
-        New rows follow the pool's. One that the pool has already is not added again, and keeps its position.
-
-        Parameters
-        ----------
-        rows : table or path
-            With the pool's columns. Others are left out.
-        labels : column, or one value a row
-            Labels that are known already. By default from the column that held the pool's.
-        sensitive, proxy_label : one value a row
-            Only where the pool's were given so.
-        copies : bool
-            Add every row, even one that equals a row of the pool.
-        force : bool
-            Add rows though they are unlike the pool.
-        """
-        return self._extend(rows, labels, sensitive, copies, force, proxy_label=proxy_label)
 
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
         if self._proxy is not None:
@@ -358,7 +331,7 @@ class ActiveLearner(Campaign):
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)
         encoder = self.pool.encoder
         if read := [name for name in protected_columns(encoder.columns) if name not in encoder.unused]:
-            yield f"The model reads {' and '.join(map(repr, read))}, which the law restricts in many uses."
+            yield f"The model reads {quoted(read)}, which the law restricts in many uses."
 
     def _audit_data(self) -> "AuditData":
         from fairpick.audit.data import from_learner

@@ -69,7 +69,7 @@ MODULES = {
     "scorecard regressor": "models.scored",
     "sentence encoder": "data.encoding.sentence_encoder",
     "sentences": "data.encoding.embeddings",
-    "smoothed regressor": "targets._individual.distillation",
+    "smoothed regressor": "models.legacy",
     "sparse matrix": "data.encoding.columns",
     "spline": "models.scorecard",
     "stored target": "models.reference",

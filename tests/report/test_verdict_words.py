@@ -32,7 +32,7 @@ def test_a_model_that_refuses_nearly_everyone_is_not_green(rate, tone):
     report = build_report(auditor_of({"a": 3000, "b": 3000}, [rate, rate]))
     audit = report.audit
     assert (audit.verdict, audit.words.tone, audit.to_dict()["tone"]) == ("met", tone, tone)
-    assert ("nearly a constant: 98.0% of the pool get 'no'" in audit.headline) == (tone == "unsure")
+    assert ("nearly a constant: 98.0% of the rows get 'no'" in audit.headline) == (tone == "unsure")
     assert "one answer for everyone would get" in audit.headline
     assert bool(re.search(r'class="(callout|badge) good"', report.html())) == (tone == "good")
 

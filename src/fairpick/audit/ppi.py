@@ -17,7 +17,7 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.defaults import base_model
-from fairpick.models.logistic import Floats, sigmoid
+from fairpick.models.logistic import Floats, logit, sigmoid
 from fairpick.models.training import TrainingSet
 
 _POWERS = np.linspace(0, 1.5, 16)
@@ -196,7 +196,7 @@ class PPIProportion:
         all_people: People = None,
     ) -> None:
         answered = ~np.isnan(events)
-        chances = sigmoid(_SHIFTS[:, None] + log_odds(guess))
+        chances = sigmoid(_SHIFTS[:, None] + logit(guess))
         noise = chances * (1 - chances)
         seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
         fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
@@ -229,12 +229,12 @@ class PPIProportion:
 
 def matching_shift(events: Floats, weights: Floats, guess: Floats) -> float:
     """The shift of the guessed log odds at which they predict as many events as the weighted sample shows."""
-    return float(np.interp(weights @ events, sigmoid(_SHIFTS[:, None] + log_odds(guess)) @ weights, _SHIFTS))
+    return float(np.interp(weights @ events, sigmoid(_SHIFTS[:, None] + logit(guess)) @ weights, _SHIFTS))
 
 
 def _shares(guess: Floats) -> tuple[Floats, Floats]:
     """For each shift, the share among these rows, and its variance as an estimate for new rows."""
-    odds = log_odds(guess)
+    odds = logit(guess)
     bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
     sizes = np.bincount(bins)
     chances = sigmoid(_SHIFTS[:, None] + np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
@@ -248,8 +248,3 @@ def _dispersion(events: Floats, weights: Floats, fitted: Floats) -> float:
     found, expected = weights**2 @ (events - fitted) ** 2, weights**2 @ (fitted * (1 - fitted))
     one_row = weights @ weights / len(weights) / 4
     return max(1, float((found + one_row) / (expected + one_row)))
-
-
-def log_odds(chances: Floats) -> Floats:
-    chances = chances.clip(1e-4, 1 - 1e-4)
-    return np.log(chances / (1 - chances))

@@ -6,8 +6,8 @@ import numpy as np
 
 from fairpick.audit.clusters import People, among, design_effect
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
-from fairpick.audit.ppi import log_odds, matching_shift
-from fairpick.models.logistic import Floats, sigmoid
+from fairpick.audit.ppi import matching_shift
+from fairpick.models.logistic import Floats, logit, sigmoid
 
 
 def auc_interval(
@@ -34,7 +34,7 @@ def auc_interval(
         some = ~np.isnan(events)
         seen, parts = events[some], weights[some] / weights[some].sum()
         shift = matching_shift(seen, parts, guesses[0][some])
-        fitted, chances = (sigmoid(log_odds(guess) + shift) for guess in (guesses[0][some], guesses[1]))
+        fitted, chances = (sigmoid(logit(guess) + shift) for guess in (guesses[0][some], guesses[1]))
         share = chances.mean()
         pairs = share * (1 - share)
         expected = (chances @ ranks / len(ranks) - share**2 / 2) / pairs

@@ -18,11 +18,9 @@ from fairpick.audit.ordering import natural_order
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.sampling import ENOUGH_HELD_OUT, Counts
 from fairpick.audit.verdict import (
-    CANNOT_TELL,
-    MET,
     MISSED,
     NO_TARGET,
-    PARTLY_MET,
+    WORST_FIRST,
     EarlierTarget,
     TargetVerdict,
     bound_dict,
@@ -30,11 +28,11 @@ from fairpick.audit.verdict import (
     decide,
     judge,
 )
-from fairpick.audit.wording import Wording, listed, word
+from fairpick.audit.wording import Wording, word
 from fairpick.data.groups import Members, count_by_group
 from fairpick.errors import FairpickError
-from fairpick.formatting import count, percent, text_table
-from fairpick.metrics.registry import metric
+from fairpick.formatting import count, listed, percent, text_table
+from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.decisions import Rate
 from fairpick.models.outliers import is_outlier
 from fairpick.targets._group.summary import NEARLY_CONSTANT
@@ -44,7 +42,6 @@ from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import partition
 
 WILD_LABELS = "Some labels lie far from all others, and may be mistyped."
-_WORST_FIRST = (MISSED, CANNOT_TELL, PARTLY_MET, MET)
 
 
 @dataclass(frozen=True)
@@ -181,7 +178,7 @@ class Audit(Mapping[str, Interval]):
     def title_of(self, name: str) -> str:
         """A figure's title. A gap says that it covers every group, if a verdict's figure does not."""
         is_narrower = any(each.small_groups or 0 < len(each.compared) < len(self.groups) for each in self.verdicts)
-        scope = f", all {len(self.groups):,} groups" if is_narrower and name.endswith(("_gap", "_ratio")) else ""
+        scope = f", all {len(self.groups):,} groups" if is_narrower and compares_groups(name) else ""
         return metric(name).title + scope
 
     def to_dict(self) -> dict[str, Any]:
@@ -315,7 +312,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
         )
 
     verdicts = [verdict_on(single, bound) for single in targets_of(target) for bound in single.bounds()]
-    worst = min(verdicts, key=lambda each: _WORST_FIRST.index(each.verdict), default=None)
+    worst = min(verdicts, key=lambda each: WORST_FIRST.index(each.verdict), default=None)
     return Audit(
         verdict=NO_TARGET if worst is None else worst.verdict,
         verdicts=tuple(verdicts),
@@ -366,7 +363,7 @@ def _concerns(evidence: AuditData, achieved: Interval, blind: Interval) -> Itera
         shares = np.bincount(evidence.on_pool, minlength=len(task.classes)) / len(evidence.on_pool)
         if shares.max() >= (1 if isinstance(rule, Rate) else NEARLY_CONSTANT):  # a low rate is the user's choice
             commonest = task.classes[shares.argmax()]
-            yield f"The model is nearly a constant: {percent(shares.max())} of the pool get {commonest!r}."
+            yield f"The model is nearly a constant: {percent(shares.max())} of the rows get {commonest!r}."
         elif task.good is not None and not shares[task.good]:
             yield f"The model gives nobody {task.good_outcome!r}."
     is_loss = task.regression or bool(getattr(rule, "of_missing", None))

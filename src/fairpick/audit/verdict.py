@@ -21,6 +21,9 @@ MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
 )
 
 
+WORST_FIRST = (MISSED, CANNOT_TELL, PARTLY_MET, MET)
+
+
 def judge(bound: Bound, estimate: Interval) -> str:
     """Met or missed only if the whole interval says so."""
     least, most = sorted(map(bound.excess, (estimate.low, estimate.high)))

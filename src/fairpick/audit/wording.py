@@ -1,13 +1,12 @@
 """The words and the tone of a verdict, for the terminal, the owner's page and the report alike."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fairpick.audit.data import HELD_OUT, LEFT_OUT
+from fairpick.audit.data import LEFT_OUT
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, TargetVerdict
-from fairpick.formatting import count, number, percent, rounded
+from fairpick.formatting import count, listed, number, percent, rounded
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.partition import over_phrase
@@ -25,7 +24,6 @@ _REASONS = {
     MISSED: "The whole 95% interval is beyond the {}.",
     CANNOT_TELL: "The 95% interval holds values on both sides of the {}.",
 }
-_SOURCES = {HELD_OUT: ("audit label", ""), LEFT_OUT: ("label", ", each left out in turn")}
 _MOST_EXTRA_DIGITS = 9
 
 
@@ -81,11 +79,14 @@ class Wording:
     targets: tuple[TargetWording, ...]
 
 
-def word(audit: Any) -> Wording:
-    """Word an :class:`Audit`'s verdicts. A target that is met earns the good tone only if there is no caution."""
+def word(audit: Any, *, label: str = "audit label", with_achievement: bool = True) -> Wording:
+    """Word an :class:`Audit`'s verdicts. A target that is met earns the good tone only if there is no caution.
+
+    ``label`` is what to call a label that was never trained on.
+    """
     cautions = tuple(filter(None, [*audit.concerns, _change(audit), audit.uneven_skipping, audit.unreached]))
     targets = tuple(_word_target(each, audit, bool(cautions)) for each in audit.verdicts)
-    several, achievement = len(targets) > 1, _achievement(audit)
+    several, achievement = len(targets) > 1, _achievement(audit, label) if with_achievement else ""
     marks = ["provisional"] * (audit.provisional and bool(targets)) + ["target changed"] * bool(audit.earlier_targets)
     mark = f" ({', '.join(marks)})" if marks else ""
 
@@ -109,10 +110,6 @@ def word(audit: Any) -> Wording:
         headline=" ".join(filter(None, [findings, *cautions, achievement, *groups])),
         targets=targets,
     )
-
-
-def listed(names: Sequence[str], most: int = 6) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def _tone(verdict: str, has_cautions: bool) -> str:
@@ -188,12 +185,12 @@ def _figure(found: TargetVerdict) -> tuple[str, str]:
     return text(figure.value), f"{text(figure.low)} {high}"
 
 
-def _achievement(audit: Any) -> str:
+def _achievement(audit: Any, label: str) -> str:
     name, blind = audit.achievement
     text = f"{metric(name).title} {audit[name].format(name)}"
     if not audit[name].known:
         return f"{text}."
-    unit, how = _SOURCES[audit.evidence]
+    unit, how = ("label", ", each left out in turn") if audit.evidence == LEFT_OUT else (label, "")
     return f"{text}, from {count(audit.labels, unit)}{how}; {audit.rival} would get {audit[blind].parts(blind)[0]}."
 
 

@@ -122,15 +122,15 @@ class Block:
             variances.append(np.ravel(self.sparse.power(2).mean(axis=0)) - np.ravel(self.sparse.mean(axis=0)) ** 2)
         return np.sort(np.argsort(-np.concatenate(variances), kind="stable")[:count])
 
-    def dense_columns(self, features: NDArray[np.intp], dtype: DTypeLike = np.float64) -> NDArray[Any]:
+    def dense_columns(self, features: NDArray[np.intp]) -> NDArray[Any]:
         """``self.dense()[:, features]`` for ascending ``features``, without making every sparse column dense."""
         if len(features) == self.width:
-            return self.dense(dtype)
+            return self.dense()
         if self.sparse is None:
-            return self.dense(dtype)[:, features]
+            return self.dense()[:, features]
         start = self.width - self.sparse.shape[1]
         narrow = Block(self.numbers, self.codes, self.levels, self.sparse[:, features[features >= start] - start])
-        return np.delete(narrow.dense(dtype), np.setdiff1d(np.arange(start), features), axis=1)
+        return np.delete(narrow.dense(), np.setdiff1d(np.arange(start), features), axis=1)
 
     def row_hashes(self) -> NDArray[np.float64]:
         """One number a row, equal exactly for rows that are copies of each other."""

@@ -13,6 +13,7 @@ from fairpick.data.names import data_column
 from fairpick.data.pool import Pool
 from fairpick.data.reading import Chunk, header_of, read_rows
 from fairpick.errors import FairpickError, notify
+from fairpick.formatting import listed
 
 _DAY = 86_400_000_000  # microseconds
 _MOST_LISTED = 10
@@ -60,8 +61,7 @@ def widened(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 
 
 def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_LISTED
-    return ", ".join(map(repr, names[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
+    return listed(list(map(repr, names)), _MOST_LISTED)
 
 
 def _converted(column: pl.Series, dtype: pl.DataType, notation: str) -> pl.Series:

@@ -13,6 +13,7 @@ from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.frames import column_name
 from fairpick.errors import FairpickError, notify
+from fairpick.formatting import quoted
 from fairpick.serialization import storable
 
 Members = tuple[int, ...]  # the codes of the groups that are taken together; () is everyone, ungrouped rows too
@@ -102,7 +103,7 @@ class Grouping:
         if len(self) < 2:
             found = f"only one group, {self.names[0]!r}" if self.groups else "no group at all"
             raise FairpickError(
-                f"The sensitive column {_listed(self.columns)} holds {found}. Fairness compares two or more."
+                f"The sensitive column {quoted(self.columns)} holds {found}. Fairness compares two or more."
             )
 
 
@@ -117,14 +118,10 @@ def notify_ungrouped(codes: NDArray[np.int16]) -> None:
         notify(f"{rows} no sensitive value (blank, ? or NA): kept, but left out of group figures.")
 
 
-def _listed(columns: Sequence[str]) -> str:
-    return " and ".join(map(repr, columns))
-
-
 def _check_count(columns: Sequence[str], n_groups: int) -> None:
     if n_groups > MAX_GROUPS:
         raise FairpickError(
-            f"{_listed(columns)} make {n_groups:,} groups, and the limit is {MAX_GROUPS}. "
+            f"{quoted(columns)} make {n_groups:,} groups, and the limit is {MAX_GROUPS}. "
             "Use fewer sensitive columns, or merge values."
         )
 

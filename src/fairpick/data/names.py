@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Container, Iterable
 
 from fairpick.errors import FairpickError
+from fairpick.formatting import listed
 
 _MOST_LISTED = 20
 
@@ -73,9 +74,8 @@ def find_column(columns: Iterable[str], name: str) -> str:
     by_folded = {_folded(column): column for column in columns}
     near = [repr(by_folded[match]) for match in difflib.get_close_matches(_folded(name), by_folded)]
     hint = f" Did you mean {' or '.join(near)}?" if near else ""
-    listed = ", ".join(map(repr, columns[:_MOST_LISTED]))
-    more = f" and {len(columns) - _MOST_LISTED} more" if len(columns) > _MOST_LISTED else ""
-    raise FairpickError(f"There is no column {name!r}.{hint} The columns are {listed}{more}.")
+    known = listed(list(map(repr, columns)), _MOST_LISTED)
+    raise FairpickError(f"There is no column {name!r}.{hint} The columns are {known}.")
 
 
 def data_column(columns: Iterable[str], name: str, others: Container[str]) -> str | None:

@@ -54,6 +54,11 @@ class Task(ABC):
         """The code of the good outcome, if there is one."""
         return None if self.good_outcome is None else self.classes.index(self.good_outcome)
 
+    @property
+    def featured(self) -> int:
+        """The code of the class that single figures speak of: the good outcome, or else the last."""
+        return len(self.classes) - 1 if self.good is None else self.good
+
     @cached_property
     def _codes(self) -> dict[Any, int]:
         return {key: code for code, name in enumerate(self.classes) for key in (_key(name), name)}
@@ -66,6 +71,14 @@ class Task(ABC):
 
     def describe(self) -> str:
         return ", ".join(map(str, self.classes)) or "a number"
+
+    def shown(self, label: Any) -> Any:
+        """A class by its name, whatever its type. A number or None stays as it is."""
+        return str(label) if self.classes and label is not None else label
+
+    def text_columns(self, *names: str | None) -> list[str]:
+        """Those of these columns of labels that a file's reader must leave as typed, lest the class "01" become 1."""
+        return [name for name in names if name is not None and self.classes]
 
     def is_blank(self, value: Any) -> bool:
         """Whether a cell holds no label. A class may itself be called "NA"."""

@@ -13,12 +13,10 @@ from numpy.typing import NDArray
 Table = NDArray[Any]
 
 
-def decision_table(
-    predicted: Table, groups: Table, n_groups: int, n_classes: int, weights: Table | None = None
-) -> Table:
+def decision_table(predicted: Table, groups: Table, n_groups: int, n_classes: int) -> Table:
     """Counts by group and predicted class, from codes. Rows with a negative group are left out."""
     cells = (groups.astype(np.intp) + 1) * n_classes + predicted
-    return np.bincount(cells, weights, (n_groups + 1) * n_classes)[n_classes:].reshape(n_groups, n_classes)
+    return np.bincount(cells, minlength=(n_groups + 1) * n_classes)[n_classes:].reshape(n_groups, n_classes)
 
 
 def confusion_table(true: Table, predicted: Table, groups: Table, n_groups: int, n_classes: int) -> Table:

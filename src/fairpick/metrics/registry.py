@@ -147,3 +147,7 @@ def metric(name: str) -> Metric:
         return replace(METRICS[whole], key=name, column=name, title=f"{METRICS[whole].title} by {over}")
     title = name[0].upper() + (name[1:] if " " in name else name[1:].replace("_", " "))
     return METRICS.get(name) or Metric(name, title, in_percent=1 if name.startswith(RATE) else None)
+
+
+def compares_groups(name: str) -> bool:
+    return name.endswith(("_gap", "_ratio"))

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairpick._validation import check_float
 from fairpick.models.gam.labelled import Labelled
-from fairpick.models.logistic import Floats
+from fairpick.models.logistic import Floats, logit
 from fairpick.models.scored import ScorecardRegressor
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
@@ -53,7 +53,7 @@ class Conformal:
         order = np.argsort(scaled, kind="stable")
         # With equal weights the i-th of n stands at i / (n + 1), which leaves a new row its place.
         below = (size * (weights[order].cumsum() - weights[order] / 2) + 0.5) / (size + 1)
-        log_odds = _logit(below)
+        log_odds = logit(below, 1e-16)
         tails = _LOG_ODDS - _LOG_ODDS.clip(log_odds[0], log_odds[-1])  # exponential, past the last residual
         return cls(knots, spreads, np.interp(_LOG_ODDS, log_odds, scaled[order]) + tails, labelled.bounds, size)
 
@@ -64,7 +64,7 @@ class Conformal:
         # The tails are equal, unless that would leave the prediction itself outside.
         at_zero = 1 / (1 + np.exp(-np.interp(0, self.quantiles, _LOG_ODDS)))
         start = np.clip((1 - level) / 2, at_zero - level, at_zero)
-        lower, upper = np.interp(_logit(start + np.array([0, level])), _LOG_ODDS, self.quantiles)
+        lower, upper = np.interp(logit(start + np.array([0, level]), 1e-16), _LOG_ODDS, self.quantiles)
         ends = predictions + np.interp(predictions, self.knots, self.spreads) * [min(lower, 0), max(upper, 0)]
         # The range of n labels misses one row in n + 1 at each end, so a higher level must reach past it.
         low, high = self.bounds
@@ -113,8 +113,3 @@ def _spreads(places: Floats, sizes: Floats, weights: Floats) -> Floats:
     shrunk = pulls.sum() * max(1 - (pulls @ pulls) / (pulls.sum() ** 2 or 1), 0)
     slope = shrunk / max(weights @ (places - centre) ** 2, 1e-12)
     return (mean + slope * (np.array([0, 1]) - centre)).clip(_LEAST_SPREAD * mean)
-
-
-def _logit(probabilities: Floats) -> Floats:
-    inside = probabilities.clip(1e-16, 1 - 1e-16)
-    return np.log(inside / (1 - inside))

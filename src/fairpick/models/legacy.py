@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.errors import FairpickError
+from fairpick.models.fourier import Fourier
 from fairpick.models.logistic import Floats, sigmoid
-from fairpick.models.predictors import LinearClassifier, ProbabilisticClassifier
+from fairpick.models.predictors import LinearClassifier, LinearRegressor, Predictor, ProbabilisticClassifier
 from fairpick.serialization import storable
 
 _LONG = 5000
@@ -120,3 +121,21 @@ class GroupPostprocessor:
         for condition, by_group in enumerate(self.offsets):
             scores -= (by_group @ chances) * (proba[condition] if len(self.offsets) > 1 else 1)
         return scores.argmax(axis=0)
+
+
+@storable("smoothed regressor")
+@dataclass(frozen=True, eq=False)
+class SmoothedRegressor:
+    """A share of any regressor's prediction, plus a linear model, plus a linear model of Fourier features."""
+
+    base_model: Predictor
+    share: float
+    linear: LinearRegressor
+    fourier_features: Fourier | None
+    fourier_coef: Floats
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> Floats:
+        values = self.linear.predict(block) + self.share * self.base_model.predict(block)
+        if self.fourier_features is None:
+            return values
+        return values + self.fourier_features.transform(block) @ self.fourier_coef

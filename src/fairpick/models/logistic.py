@@ -22,6 +22,12 @@ def sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
+def logit(probabilities: Any, least: float = 1e-4) -> Floats:
+    """The log odds, of probabilities that are first kept ``least`` away from 0 and 1."""
+    inside = np.clip(probabilities, least, 1 - least)
+    return np.log(inside / (1 - inside))
+
+
 def to_probabilities(logits: Floats) -> Floats:
     """Softmax of logits of shape (rows, classes), or the sigmoid of the second of two classes' alone, (rows, 1)."""
     if logits.shape[1] == 1:
@@ -149,26 +155,30 @@ def _newton_step(design: Floats, fitted: Floats, weights: Floats, penalty: Float
         change -= fitted * change.sum(axis=1, keepdims=True)
         return design.T @ (weights[:, None] * change).astype(design.dtype) + (penalty[:, None] + 1e-9) * direction
 
-    if len(gradient) > _MAX_DIRECT or not isinstance(design, np.ndarray):
-        return _conjugate_gradients(curvature, gradient, lambda residual: residual)
-    # The classes' mean Hessian preconditions them all.
-    scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
-    return _conjugate_gradients(curvature, gradient, np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9)).dot)
-
-
-def _conjugate_gradients(
-    multiply: Callable[[Floats], Floats], right: Floats, precondition: Callable[[Floats], Floats]
-) -> Floats:
-    solution, residual, direction = np.zeros_like(right), right, precondition(right)
-    size, lean = float((right**2).sum()), float((right * direction).sum())
+    rough = None
+    if len(gradient) <= _MAX_DIRECT and isinstance(design, np.ndarray):  # the classes' mean Hessian suits them all
+        scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
+        rough = np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9))
+    size = float((gradient**2).sum())
     enough = max(size * min(0.01, size**0.5), 1e-24)  # solve more exactly as the optimum nears
+    return conjugate_gradients(curvature, gradient, rough, enough=enough)
+
+
+def conjugate_gradients(
+    multiply: Callable[[Floats], Floats], right: Floats, rough: Floats | None, *, enough: float = 0, share: float = 0
+) -> Floats:
+    """Solve ``multiply(x) = right``, with a ``rough`` inverse as the preconditioner.
+
+    It ends once the squared residual is ``enough`` or, in the preconditioner's norm, a ``share`` of what it was.
+    """
+    solution, direction, previous, first = np.zeros_like(right), np.zeros_like(right), 1.0, 0.0
     for _ in range(200):
-        if (residual**2).sum() <= enough:
+        smoothed = right if rough is None else rough @ right
+        size = float(np.vdot(right, smoothed))
+        if size <= share * (first := first or size) or np.vdot(right, right) <= enough:
             break
+        direction, previous = smoothed + size / previous * direction, size
         product = multiply(direction)
-        length = lean / float((direction * product).sum())
-        solution, residual = solution + length * direction, residual - length * product
-        downhill = precondition(residual)
-        previous, lean = lean, float((residual * downhill).sum())
-        direction = downhill + lean / previous * direction
+        length = size / float(np.vdot(direction, product))
+        solution, right = solution + length * direction, right - length * product
     return solution

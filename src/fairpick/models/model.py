@@ -21,6 +21,7 @@ from fairpick.data.outputs import claim
 from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
+from fairpick.formatting import quoted
 from fairpick.models.explanation import NO_SCORES, Explainer, has_scores
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.persistence.model_file import load_fitted, save_fitted
@@ -146,8 +147,7 @@ class Model(BaseEstimator):
             frame = _with_values(frame, list(grouping.columns), sensitive, X)
         elif grouping is not None and not all(matching_columns(frame.columns, name) for name in grouping.columns):
             raise FairpickError(
-                f"This model reads {' and '.join(map(repr, grouping.columns))}, which the rows lack. "
-                "Pass the values as sensitive=."
+                f"This model reads {quoted(grouping.columns)}, which the rows lack. Pass the values as sensitive=."
             )
         return frame
 

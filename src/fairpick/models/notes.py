@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from fairpick.formatting import listed
 from fairpick.models.outliers import is_outlier
 from fairpick.models.training import TrainingSet
 
@@ -13,15 +14,14 @@ def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] = str) ->
     if not training.task.regression or not (is_wild := is_outlier(training.labels)).any():
         return ()
     rows, wild, others = training.rows[is_wild], training.labels[is_wild], training.labels[~is_wild]
-    listed = ", ".join(f"row {name_of(int(r))} ({y:,.10g})" for r, y in zip(rows[:_LISTED], wild, strict=False))
-    more = f" and {len(rows) - _LISTED:,} more" if len(rows) > _LISTED else ""
+    named = listed([f"row {name_of(int(r))} ({y:,.10g})" for r, y in zip(rows, wild, strict=True)], _LISTED)
     effect = (
         "The model leaves them out, so if they are right, it underrates such extremes."
         if training.estimator is None
         else "The model is fitted to them too, so if they are wrong, do not use it until they are corrected."
     )
     return (
-        f"Check these labels, which may be mistyped: {listed}{more}. The others lie between {others.min():,.10g} and "
+        f"Check these labels, which may be mistyped: {named}. The others lie between {others.min():,.10g} and "
         f"{others.max():,.10g}. {effect}",
     )
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.errors import FairpickError
-from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.models.logistic import Floats, logit, to_probabilities
 from fairpick.serialization import storable
 
 _OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than a group rule gives to its tie-breaker
@@ -121,7 +121,7 @@ class EstimatorClassifier(ProbabilisticClassifier):
             return self.probabilities(block)
         method, turn = self.threshold
         scores = _numbers(self.estimator, method, block)
-        logits = _logit(scores[:, 1]) - _logit(turn) if method == "predict_proba" else scores - turn
+        logits = logit(scores[:, 1], 1e-9) - logit(turn, 1e-9) if method == "predict_proba" else scores - turn
         weighted = np.zeros((len(block), self.n_classes))
         weighted[:, self.seen] = self._reordered(to_probabilities(logits[:, None]))
         return weighted
@@ -187,8 +187,3 @@ def _output(estimator: Any, method: str, block: Block) -> NDArray[Any]:
 
 def _numbers(estimator: Any, method: str, block: Block) -> Floats:
     return _output(estimator, method, block).astype(np.float64, copy=False)
-
-
-def _logit(probabilities: Any) -> Floats:
-    inside = np.clip(probabilities, 1e-9, 1 - 1e-9)
-    return np.log(inside / (1 - inside))

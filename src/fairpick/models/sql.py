@@ -17,6 +17,7 @@ from fairpick.data.encoding.columns import TRUTH, CategoricalEncoder, NumericEnc
 from fairpick.data.groups import Grouping
 from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
 from fairpick.errors import FairpickError
+from fairpick.formatting import quoted
 from fairpick.models.explanation import Explainer
 from fairpick.models.logistic import Floats
 from fairpick.models.points_table import date_text, missing_points
@@ -73,7 +74,7 @@ def _check(explainer: Explainer) -> None:
     read = {*explainer.scored.scorecard.columns, *(fitted.grouping.columns if fitted.grouping else ())}
     counts = Counter(name.encode().lower() for name in read)
     if alike := sorted(name for name in read if counts[name.encode().lower()] > 1):
-        raise FairpickError(f"SQL cannot tell the columns {' and '.join(map(repr, alike))} apart. {_REMEDY}")
+        raise FairpickError(f"SQL cannot tell the columns {quoted(alike)} apart. {_REMEDY}")
 
 
 def _total(explainer: Explainer, output: int) -> str:

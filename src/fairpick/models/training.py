@@ -112,8 +112,7 @@ class TrainingSet:
             rows = rows[sample_rows(len(rows), min(_BASIS_ROWS, _PROXY_CELLS // max(n_classes, 1)))]
             return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
 
-        good = n_classes - 1 if self.task.good is None else self.task.good
-        knowledge = bayes.Knowledge(self.cached(("proxy", directed), fit_proxy), self.directions, good)
+        knowledge = bayes.Knowledge(self.cached(("proxy", directed), fit_proxy), self.directions, self.task.featured)
         return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge)
 
     @cached_property

@@ -14,14 +14,14 @@ from fairpick.audit.intervals import Interval
 from fairpick.audit.pairs import pair_figures
 from fairpick.audit.result import Audit, assess
 from fairpick.audit.sampling import Counts, Sample
-from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, TargetVerdict, judge
+from fairpick.audit.verdict import CANNOT_TELL, NO_TARGET, WORST_FIRST, TargetVerdict, judge
 from fairpick.data.block import Block
 from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError
-from fairpick.formatting import count
+from fairpick.formatting import count, listed, quoted
 from fairpick.metrics.distances import DistanceMetric
-from fairpick.metrics.registry import metric
+from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.reference import StoredTarget
 from fairpick.monitoring.scan import GROUP, Scan
 from fairpick.targets.base import Bound, large_groups
@@ -69,7 +69,7 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     targets = [_Target(stored, Bound(*limit)) for stored in reference.targets for limit in stored.limits]
     if lacking := scan.lacking:
         so = "those groups are not compared" if scan.is_scored else "the model, which reads it, cannot score them"
-        notes.append(f"The rows lack the sensitive column {' and '.join(map(repr, lacking))}, so {so}.")
+        notes.append(f"The rows lack the sensitive column {quoted(lacking)}, so {so}.")
     if not scan.is_scored:
         return None, tuple(target.verdict() for target in targets), notes
 
@@ -96,14 +96,9 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
         notes.append("A target needs true labels. Name their column with --label (labels= in Python).")
     notes += _notes(scan, audit, pool)
     ordered = tuple(verdicts[target] for target in targets)
-    worst = min((each.verdict for each in ordered), key=(MISSED, CANNOT_TELL, PARTLY_MET, MET).index, default=NO_TARGET)
-    # That no label shows the model's worth is no news here. And the audit's pool is these rows, not the model's.
-    concerns = tuple(each.replace("of the pool", "of the rows", 1) for each in audit.concerns) if scan.labels else ()
+    worst = min((each.verdict for each in ordered), key=WORST_FIRST.index, default=NO_TARGET)
+    concerns = audit.concerns if scan.labels else ()  # that no label shows the model's worth is no news here
     return replace(audit, verdicts=ordered, verdict=worst, concerns=concerns), ordered, notes
-
-
-def compares_groups(name: str) -> bool:
-    return name.endswith(("_gap", "_ratio"))
 
 
 def _values(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -202,7 +197,7 @@ def _notes(scan: Scan, audit: Audit, pool: Pool) -> list[str]:
     if pool.people is not None:
         notes.append(f"The intervals count people: the {len(pool):,} rows are of {pool.people.max() + 1:,}.")
     if small := [f"{name} ({count(group.rows, 'row')})" for name, group in audit.groups.items() if group.too_small]:
-        notes.append(f"Too small to judge: {', '.join(small)}.")
+        notes.append(f"Too small to judge: {listed(small, 20)}.")
     if audit.groups and (ungrouped := int(np.count_nonzero(pool.groups == NO_GROUP))):
         notes.append(f"In no group, for want of a sensitive value: {count(ungrouped, 'row')}.")
     return notes

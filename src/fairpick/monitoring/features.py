@@ -11,6 +11,7 @@ from fairpick.data.encoding.columns import CategoricalEncoder, Encoding, Numeric
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.profiles import Floats
 from fairpick.data.encoding.transformer import Transformed
+from fairpick.data.task import Task
 from fairpick.models.fitted import Fitted, in_parts
 from fairpick.models.scored import Groups, ScorecardClassifier
 
@@ -55,15 +56,15 @@ def probabilities(fitted: Fitted, block: Block, groups: Groups) -> Floats | None
 
 def score_of(fitted: Fitted, chances: Floats) -> NDArray[Any]:
     """One number a row: the probability of the good outcome, or else of the second class, or of many the highest."""
-    if fitted.task.good is not None:
-        return chances[:, fitted.task.good]
-    return chances[:, 1] if chances.shape[1] == 2 else chances.max(axis=1)
+    return chances.max(axis=1) if _is_highest(fitted.task) else chances[:, fitted.task.featured]
 
 
 def score_name(fitted: Fitted) -> str:
     task = fitted.task
-    if task.regression or not isinstance(fitted.predictor, ScorecardClassifier):
+    if not isinstance(fitted.predictor, ScorecardClassifier):
         return "prediction"
-    if task.good is None and len(task.classes) > 2:
-        return "highest probability"
-    return f"probability of {task.classes[1 if task.good is None else task.good]}"
+    return "highest probability" if _is_highest(task) else f"probability of {task.classes[task.featured]}"
+
+
+def _is_highest(task: Task) -> bool:
+    return task.good is None and len(task.classes) > 2

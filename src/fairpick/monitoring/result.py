@@ -11,13 +11,14 @@ from fairpick import formatting
 from fairpick.audit.intervals import Interval
 from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, MISSED, NO_TARGET, TargetVerdict
+from fairpick.audit.wording import word
 from fairpick.data.names import find_column
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, text_table
-from fairpick.metrics.registry import metric
+from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.drift import Drift, find_drift
-from fairpick.monitoring.fairness import audit_of, compares_groups
+from fairpick.monitoring.fairness import audit_of
 from fairpick.monitoring.scan import Scan
 from fairpick.targets.partition import over_phrase
 
@@ -96,9 +97,7 @@ class Monitoring:
         """The audit's own words, but for a model's achievement that is unknown."""
         if self.audit is None or (not self.verdicts and self.verdict == CANNOT_TELL):
             return "Cannot tell if the target is met." * (self.verdict == CANNOT_TELL)
-        words = self.audit.words
-        achievement = f" {words.achievement.replace('audit label', 'label')}" * bool(self.labels)
-        return words.headline.replace(f" {words.achievement}", achievement)
+        return word(self.audit, label="label", with_achievement=bool(self.labels)).headline
 
     @property
     def headline(self) -> str:

@@ -25,6 +25,7 @@ from fairpick.data.reading import Chunk, repeats_of, scan_table
 from fairpick.data.storage import ParquetRowStore, fit_snapshot, write_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
+from fairpick.formatting import quoted
 from fairpick.history import Label
 from fairpick.learner import ActiveLearner
 from fairpick.models.persistence.skops import pack_estimator
@@ -84,7 +85,7 @@ def create(
         drop += repeats_of(data, target, id_column, options.sensitive, drop, proxy, encoding=options.encoding)
     # An id is often dropped for good measure, and so is the column of labels.
     drop = [name for name in drop if not matching_columns([target or "", id_column or ""], str(name))]
-    as_typed = [*replace(options, drop=drop).as_text, *([] if task.regression else proxy)]
+    as_typed = [*replace(options, drop=drop).as_text, *task.text_columns(*proxy)]
     source = Source(data, task, target, id_column, as_typed, encoding=options.encoding)
 
     with new_folder(Path(path).expanduser()) as folder:
@@ -166,7 +167,7 @@ def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_nam
     features = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
     if not is_named and (alike := label_like_columns(pool.raw(pool.sample(_SAMPLE_ROWS))[features], task)):
         notify(
-            f"The model will read {' and '.join(map(repr, alike))}, which may be the labels, going by name or values. "
+            f"The model will read {quoted(alike)}, which may be the labels, going by name or values. "
             "If so, start again with --target to use them, or with --drop."
         )
 
@@ -262,7 +263,7 @@ class Source:
 
     def _chunks(self) -> Iterator[Chunk]:
         if self.is_file:
-            as_typed = [self.id_column, None if self.task.regression else self.label_column, *self.text]
+            as_typed = [self.id_column, *self.task.text_columns(self.label_column), *self.text]
             yield from scan_table(
                 self.data, text=[name for name in as_typed if name is not None], encoding=self.encoding
             )

@@ -126,7 +126,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
 def _read(source: Source, folder: Folder, *, is_named: bool) -> pl.DataFrame:
     """The source's rows, with their labels taken out. Only a column of labels that was named must be there."""
     schema, labels = folder.table.schema, source.label_column
-    as_typed = [source.id_column, None if source.task.regression else labels]
+    as_typed = [source.id_column, *source.task.text_columns(labels)]
     chunk = read_new_rows(source.data, folder.pool, schema, filter(None, as_typed), source.encoding)
     frame = chunk.values
     if labels is not None:

@@ -20,12 +20,11 @@ from fairpick.audit.proxies import Proxies, find_proxies
 from fairpick.audit.result import WILD_LABELS, Audit
 from fairpick.audit.traits import Trait, common_values, find_traits
 from fairpick.audit.verdict import judge
-from fairpick.audit.wording import listed
 from fairpick.campaign import Campaign
 from fairpick.data.cells import as_keys
 from fairpick.data.sensitive import protected_columns
 from fairpick.errors import FairpickError
-from fairpick.formatting import count
+from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
 from fairpick.models.explanation import has_scores
 from fairpick.models.notes import outlier_notes

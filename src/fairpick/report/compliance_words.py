@@ -8,13 +8,13 @@ from fairpick.audit.data import LEFT_OUT, AuditData
 from fairpick.audit.result import Audit
 from fairpick.audit.traits import FEWEST_PEOPLE, Trait
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED
-from fairpick.audit.wording import TONES, listed
+from fairpick.audit.wording import TONES
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
-from fairpick.formatting import count, number, percent
+from fairpick.formatting import count, listed, number, percent
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
-from fairpick.metrics.registry import metric
+from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.fitted import ModelSummary
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
@@ -275,7 +275,7 @@ def differences(cells: dict[str, list[Any]]) -> str:
 def fairness_metrics(audit: Audit) -> list[str]:
     """The measures that are not already a verdict's figure."""
     judged = [metric(each.limit.metric).key for each in audit.verdicts if each.decisive is audit[each.limit.metric]]
-    names = [name for name in audit if name.endswith(("_gap", "_ratio")) or name.startswith("unfair_")]
+    names = [name for name in audit if compares_groups(name) or name.startswith("unfair_")]
     return [name for name in names if name not in judged]
 
 

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
-from fairpick.audit.wording import listed
-from fairpick.formatting import UNDEFINED, number, percent
+from fairpick.formatting import UNDEFINED, listed, number, percent
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.registry import metric
 from fairpick.models.decisions import Rate

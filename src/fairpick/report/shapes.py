@@ -60,7 +60,7 @@ def find_shapes(fitted: Fitted) -> Shapes:
     """The points of the good outcome or, without one, of the last class."""
     explainer, task = Explainer(fitted), fitted.task
     table, card, outputs = points_table(explainer), explainer.scored.scorecard, explainer.outputs
-    towards = None if task.regression else task.classes[-1 if task.good is None else task.good]
+    towards = None if task.regression else task.classes[task.featured]
     output, sign = (outputs.index(towards), 1) if towards in outputs else (0, -1)
     lines = len(table) // len(outputs)
     pairs = [pair.name for pair in card.pairs if pair.values.any()]

@@ -23,7 +23,6 @@ from fairpick.report.plots import (
 from fairpick.simulation.by_group import BY_GROUP
 from fairpick.simulation.config import CONSTANT, EVERY_LABEL
 from fairpick.simulation.results import Estimate, Simulation
-from fairpick.simulation.scoring import rated_class
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.base import targets_of
 from fairpick.targets.metric_fairness import pair_rule
@@ -71,7 +70,7 @@ def _group_figures(task: Task) -> dict[str, str]:
     """What is measured of each group, by title, and the start of its columns' names."""
     if task.regression:
         return {metric(prefix.removesuffix(": ")).title: prefix for prefix in BY_GROUP}
-    return {f"Given “{task.classes[rated_class(task)]}”": RATE}
+    return {f"Given “{task.classes[task.featured]}”": RATE}
 
 
 def _names(findings: Findings) -> dict[str, str]:

@@ -98,11 +98,14 @@ class AnnotationQueue:
             self._leases.submit(Answer(row, label, who, note), request, self._offers, correct=correct)
             self._buffer.take(row)
             self._lease(who)
-        return {**self._view(who), "saved": {"row_id": self.project.ids.of(row), "label": self._shown(label)}}
+        return {
+            **self._view(who),
+            "saved": {"row_id": self.project.ids.of(row), "label": self.project.task.shown(label)},
+        }
 
     def read(self, label: Any, decimal_mark: str = ".", group_mark: str | None = None) -> Any:
         """What :meth:`answer` would store."""
-        return self._shown(self._label(label, decimal_mark, group_mark))
+        return self.project.task.shown(self._label(label, decimal_mark, group_mark))
 
     def undo(self, name: str, *, request: str | None = None, row_id: str | None = None) -> View:
         """Take back the labeller's latest answer, which must be to ``row_id`` if that is given.
@@ -127,7 +130,12 @@ class AnnotationQueue:
         some = answers[offset : offset + limit]
         views = self._row_views([entry.row for entry in some])
         lines = [
-            {**view, "label": self._shown(e.label), "at": e.at, **({"note": note} if (note := e.remark) else {})}
+            {
+                **view,
+                "label": self.project.task.shown(e.label),
+                "at": e.at,
+                **({"note": note} if (note := e.remark) else {}),
+            }
             for view, e in zip(views, some, strict=True)
         ]
         return {"answers": lines, "total": len(answers)}
@@ -218,10 +226,6 @@ class AnnotationQueue:
         if self.project.task.regression and isinstance(value, str):
             value = without_grouping(value, decimal_mark, group_mark)
         return self.project.task.label(value, "The label", decimal_mark)
-
-    def _shown(self, label: Any) -> Any:
-        """A class goes by its name, whatever its type."""
-        return label if label is SKIP or self.project.task.regression else str(label)
 
     def _row_views(self, rows: list[int]) -> list[RowView]:
         views = {row: view for row in rows if (view := self._views.get(row)) is not None}

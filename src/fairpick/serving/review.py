@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fairpick.history import Label
 from fairpick.project.project import Project
 from fairpick.project.record import RULING
 from fairpick.serving.views import row_views
@@ -18,9 +17,9 @@ def open_review(project: Project) -> dict[str, Any]:
         {
             **view,
             "reason": each.reason,
-            "label": _shown(project, each.label),
-            "expected": _shown(project, each.expected),
-            "answers": [{"name": a.who, "label": _shown(project, a.label), "note": a.note} for a in each.answers],
+            "label": project.task.shown(each.label),
+            "expected": project.task.shown(each.expected),
+            "answers": [{"name": a.who, "label": project.task.shown(a.label), "note": a.note} for a in each.answers],
         }
         for each, view in zip(shown, row_views(project, [each.row for each in shown]), strict=True)
     ]
@@ -32,8 +31,4 @@ def rulings(project: Project) -> dict[str, Any]:
     latest = [entry for entry in project.answers() if entry.purpose == RULING][: -_MOST_SHOWN - 1 : -1]
     views = row_views(project, [entry.row for entry in latest])
     lines = zip(views, latest, strict=True)
-    return {"rulings": [{**view, "label": _shown(project, e.label), "name": e.who} for view, e in lines]}
-
-
-def _shown(project: Project, label: Label | None) -> Any:
-    return label if label is None or project.task.regression else str(label)
+    return {"rulings": [{**view, "label": project.task.shown(e.label), "name": e.who} for view, e in lines]}

@@ -11,6 +11,7 @@ from fairpick.data.frames import column_name
 from fairpick.data.groups import NO_GROUP, Grouping, Members, count_by_group
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError, notify
+from fairpick.formatting import quoted
 from fairpick.models.logistic import Floats
 from fairpick.targets._group.constraints import large_enough
 
@@ -77,8 +78,8 @@ def checked_over(target: Any, pool: Pool) -> tuple[str, ...]:
         named = {column_name(columns, name) for name in target.over}
     except FairpickError as error:
         raise FairpickError(
-            f"{kind} can be only over sensitive columns, which are {' and '.join(map(repr, columns))}; "
-            f"got {' and '.join(map(repr, target.over))}. Name the column as sensitive too (--sensitive)."
+            f"{kind} can be only over sensitive columns, which are {quoted(columns)}; "
+            f"got {quoted(target.over)}. Name the column as sensitive too (--sensitive)."
         ) from error
     over = tuple(name for name in columns if name in named)
     if partition(pool, over).judged.sum() < 2:

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.errors import FairpickError
+from fairpick.formatting import quoted
 from fairpick.serialization import storable
 
 MAX_TOKENS = 256
@@ -61,7 +62,7 @@ class SentenceEncoder:
         encoder = replace(encoder, first_token=pooling == ["cls"])
         if pooling not in (["cls"], ["mean"]) and _runner(encoder).output != _POOLED:
             raise FairpickError(
-                f"The text encoder {encoder.source} makes a text's vector by {' and '.join(map(repr, pooling))}, and "
+                f"The text encoder {encoder.source} makes a text's vector by {quoted(pooling)}, and "
                 "only 'mean' or 'cls' pooling alone is supported. Choose another, or pass your own embeddings."
             )
         return encoder

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fairpick.models.logistic import Floats, sigmoid, to_probabilities
+from fairpick.models.logistic import Floats, conjugate_gradients, sigmoid, to_probabilities
 
 _MAX_STEPS = 100
 
@@ -74,12 +75,15 @@ def find_mode(
             likelihood.weights @ likelihood.log(scores) - np.vdot(theta - prior.mean, prior @ (theta - prior.mean)) / 2
         )
 
+    def curvature(curve: Callable[[Floats], Floats], direction: Floats) -> Floats:
+        return design.T @ curve(design @ direction) + prior @ direction
+
     theta, scores = start, design @ start
     height = log_posterior(theta, scores)
     for _ in range(_MAX_STEPS):
         by_score, _, curve = likelihood.derivatives(scores)
         gradient = design.T @ by_score - prior @ (theta - prior.mean)
-        step = _solve(design, curve, prior, gradient, covariance)
+        step = conjugate_gradients(partial(curvature, curve), gradient, covariance, share=1e-3)
         gain, change = np.vdot(gradient, step), design @ step
         for length in 0.5 ** np.arange(30):
             if (reached := log_posterior(theta + length * step, scores + length * change)) >= height - 1e-9:
@@ -88,18 +92,3 @@ def find_mode(
         if length * gain < tolerance:
             break
     return theta
-
-
-def _solve(design: Any, curve: Callable[[Floats], Floats], prior: Prior, right: Floats, rough: Floats | None) -> Floats:
-    """The Newton step, by conjugate gradients with ``rough`` as the preconditioner."""
-    solution, direction, previous, first = np.zeros_like(right), np.zeros_like(right), 1.0, 0.0
-    for _ in range(_MAX_STEPS):
-        smoothed = right if rough is None else rough @ right
-        size = float(np.vdot(right, smoothed))
-        if size <= 1e-3 * (first := first or size):
-            break
-        direction, previous = smoothed + size / previous * direction, size
-        product = design.T @ curve(design @ direction) + prior @ direction
-        length = size / np.vdot(direction, product)
-        solution, right = solution + length * direction, right - length * product
-    return solution

@@ -16,7 +16,7 @@ _ODDS = 3.0  # against there being any pair at all
 
 def strong_pairs(basis: Basis, block: Block, fit: Fit) -> tuple[Pair, ...]:
     """Forward selection by Bayes factor, from score tests, among the pairs of the columns that matter most."""
-    factors = _factors(basis, block, fit)
+    factors = _factors(basis, fit)
     if len(factors) < 2:
         return ()
     first, second = np.triu_indices(len(factors), 1)
@@ -42,7 +42,7 @@ def strong_pairs(basis: Basis, block: Block, fit: Fit) -> tuple[Pair, ...]:
     return tuple(Pair(factors[first[i]], factors[second[i]], np.ones((1, 1))) for i in chosen)
 
 
-def _factors(basis: Basis, block: Block, fit: Fit) -> list[Spline | Table]:
+def _factors(basis: Basis, fit: Fit) -> list[Spline | Table]:
     """Of the strongest columns, a number's trend or a category's fitted effect, bounded and of a size near 1."""
     ends = np.cumsum([1, *basis.sizes])
     parts = [slice(*ends[i : i + 2]) for i in range(len(basis.terms))]
