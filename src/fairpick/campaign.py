@@ -1,7 +1,7 @@
 """A labelling campaign without a model: its pool, budget, reserve and history, and the ask/tell verbs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -21,8 +21,8 @@ from fairpick.data.joining import PoolTable, join
 from fairpick.data.labels import known_labels, label_column, told_labels
 from fairpick.data.names import data_column
 from fairpick.data.options import ColumnOptions
-from fairpick.data.people import People
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.reserve import draw_later_reserve, draw_reserve
 from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from fairpick.audit.result import Audit
 
 REQUIRED: Any = object()
-_RESERVE_STREAM, _ROUND_STREAM = 0, 1
+_ROUND_STREAM = 1
 _COMPARED_ROWS = 200
 
 Notes = Mapping[int, Mapping[str, Any] | None]  # by row
@@ -368,38 +368,3 @@ class Campaign(ABC):
 
     def _choices(self) -> dict[str, str]:
         return {}
-
-
-def draw_reserve(
-    n_rows: int, people: People | None, known: Collection[int], share: float, seed: int
-) -> NDArray[np.bool_]:
-    """A random ``share`` of the people who have no ``known`` label, as a mask of their rows."""
-    person = np.arange(n_rows) if people is None else people
-    reserved = np.zeros(person.max() + 1, bool)
-    others = np.delete(np.arange(len(reserved)), person[list(known)])
-    rng = np.random.default_rng([seed, _RESERVE_STREAM])
-    reserved[rng.choice(others, round(share * len(others)), replace=False, shuffle=False)] = True
-    return reserved[person]
-
-
-def draw_later_reserve(
-    earlier: NDArray[np.bool_],
-    earlier_people: People | None,
-    n_rows: int,
-    people: People | None,
-    known: Collection[int],
-    share: float,
-    seed: int,
-) -> NDArray[np.bool_]:
-    """:func:`draw_reserve` for rows that follow the ``earlier``. Whoever is among those stays on their side."""
-    start = len(earlier)
-    person = start + np.arange(n_rows) if people is None else people
-    so_far = start if earlier_people is None else int(earlier_people.max()) + 1
-    others = np.setdiff1d(person[person >= so_far], person[[row - start for row in known]])
-    rng = np.random.default_rng([seed, _RESERVE_STREAM, start])
-    # Rounded at random, or rows that join one or two at a time would never be held out.
-    chosen = rng.choice(others, int(share * len(others) + rng.random()), replace=False, shuffle=False)
-    reserved = np.zeros(max(so_far, person.max() + 1), bool)
-    reserved[chosen] = True
-    reserved[slice(start) if earlier_people is None else earlier_people] = earlier
-    return reserved[person]

@@ -21,9 +21,8 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
-from fairpick.models.conformal import fit_conformal
 from fairpick.models.decisions import DecisionRule, checked_rule
-from fairpick.models.fitted import Fitted
+from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.knowledge import (
     ColumnName,
     checked_directions,
@@ -34,13 +33,11 @@ from fairpick.models.knowledge import (
 )
 from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.training import TrainingSet, uncorrected_labels
-from fairpick.monitoring.reference import summarise
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
 from fairpick.strategies.draws import draw_weights
 from fairpick.strategies.registry import resolve
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
-from fairpick.targets.tradeoff import tradeoff
 
 if TYPE_CHECKING:
     from fairpick.audit.data import AuditData
@@ -208,6 +205,8 @@ class ActiveLearner(Campaign):
         There is a row for each of ``limits`` (gaps, or ratios under a ratio target) that the pool can meet, with the
         figures of the model's account.
         """
+        from fairpick.targets.tradeoff import tradeoff
+
         if finding := uneven_skipping(self._training(), self._history):
             notify(finding)
         return tradeoff(self._training(), self.fairness, self._fit, limits)
@@ -314,13 +313,19 @@ class ActiveLearner(Campaign):
 
     def _fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
+        from fairpick.models.conformal import fit_conformal
+        from fairpick.monitoring.reference import summarise
+
         (base, enforced), training = self._fit(), self._training()
-        account = dataclasses.replace(enforced.account, notes=(*enforced.account.notes, *self._notes(training)))
-        account = qualified(account, uneven_skipping(training, self._history))
         grouping = self.pool.grouping if getattr(enforced.predictor, "reads_groups", False) else None
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
-        fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, account, grouping, conformal)
+        fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, self._account(), grouping, conformal)
         return dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
+
+    def _account(self) -> ModelSummary:
+        account, training = self._fit()[1].account, self._training()
+        account = dataclasses.replace(account, notes=(*account.notes, *self._notes(training)))
+        return qualified(account, uneven_skipping(training, self._history))
 
     def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""

@@ -11,8 +11,8 @@ import xlsxwriter
 from campaigns import AMOUNTS, INIT, LOANS, POOL, REGRESSION, filled, label, make, run, sheet
 
 import fairpick as fp
-from fairpick.data import outputs
 from fairpick.data.io.atomic import scratch_folder
+from fairpick.data.io.started import one_command
 from fairpick.data.outputs import Output, claim
 from fairpick.data.writing import write_table
 from fairpick.project.folder import new_folder
@@ -183,7 +183,7 @@ def test_the_second_of_two_writers_is_refused_and_asks_for_no_rows(project):
     with claim(Output("same.csv", "a sheet", bool)):
         assert "at the same time" in run("next p --force --out same.csv")
     assert len(project.pending) == 0
-    with outputs.one_command():  # the other one started later, and was quicker
+    with one_command():  # the other one started later, and was quicker
         other = [sys.executable, "-c", "from fairpick.cli import main; main('next p -n 3 --out same.csv'.split())"]
         subprocess.run(other, check=True, capture_output=True)
         with pytest.raises(fp.FairpickError, match="at the same time"):

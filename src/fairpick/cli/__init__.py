@@ -1,5 +1,7 @@
 """The command line. Each command imports its work when it runs, so that starting is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -17,7 +19,7 @@ from fairpick.cli.monitor import monitor
 from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, reproduce, simulate
-from fairpick.data.outputs import one_command
+from fairpick.data.io.started import one_command
 from fairpick.errors import FairpickError, FairpickNotice
 
 app = typer.Typer(
@@ -72,6 +74,9 @@ for command in _COMMANDS:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and status 1, never a traceback."""
+    if arguments is None:  # the process is ours, and searching its imports for garbage would take a fifth of its time
+        gc.set_threshold(10_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ± or × must not end the command
     show_warning = warnings.showwarning

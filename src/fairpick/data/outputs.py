@@ -7,13 +7,13 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from fairpick.data.io.atomic import BusyError, cannot_write, file_target, sole_writer
+from fairpick.data.io.started import started
 from fairpick.data.reading import scan_table
 from fairpick.data.writing import table_format
 from fairpick.errors import FairpickError, FairpickNotice
@@ -22,7 +22,6 @@ StrPath = str | os.PathLike[str]
 
 _RECORD = "project.sqlite"
 _PROJECT_PARTS = (_RECORD, f"{_RECORD}-journal", "rows", "encoded", "serve-links.json")
-_started: ContextVar[float] = ContextVar("started")
 
 
 class Output(NamedTuple):
@@ -54,7 +53,7 @@ def claim(*outputs: Output, inputs: Iterable[object] = (), force: bool = False) 
     ``force`` replaces a file of another kind. It never replaces a project's own files, one of the paths among
     ``inputs``, or what is being written at the same time.
     """
-    since = _started.get(time.time())
+    since = started.get(time.time())
     read = [Path(os.path.realpath(Path(path).expanduser())) for path in inputs if isinstance(path, str | os.PathLike)]
     targets = [file_target(output.path) for output in outputs]
     for (one, a), (other, b) in itertools.combinations(zip(outputs, targets, strict=True), 2):
@@ -77,16 +76,6 @@ def claim(*outputs: Output, inputs: Iterable[object] = (), force: bool = False) 
             except OSError as error:
                 raise cannot_write(output.path, error) from error
         yield
-
-
-@contextlib.contextmanager
-def one_command() -> Iterator[None]:
-    """Within this block, a file that was written since its start counts as written at the same time."""
-    token = _started.set(time.time())
-    try:
-        yield
-    finally:
-        _started.reset(token)
 
 
 def json_of(format_name: str) -> Callable[[Path], bool]:

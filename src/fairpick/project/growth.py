@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairpick.campaign import Campaign, draw_later_reserve
+from fairpick.campaign import Campaign
 from fairpick.data.conforming import read_new_rows
 from fairpick.data.joining import join
 from fairpick.data.names import data_column, find_column, matching_columns
 from fairpick.data.pool import Rows
 from fairpick.data.repeats import NEW
+from fairpick.data.reserve import draw_later_reserve
 from fairpick.data.storage import ParquetRowStore, write_run
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, naming, notify

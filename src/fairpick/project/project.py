@@ -1,8 +1,12 @@
-"""A campaign on disk: the public methods, each of which calls on the module that has the job."""
+"""A campaign on disk: the public methods, each of which calls on the module that has the job.
+
+Modules that fit models are imported where they are called, so that storing answers does not wait for them.
+"""
 
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,7 +14,6 @@ import numpy as np
 import polars as pl
 
 from fairpick._validation import check_int
-from fairpick.campaign import Campaign
 from fairpick.data.labels import told_labels
 from fairpick.data.outputs import StrPath, claim
 from fairpick.data.pool import Pool, Rows
@@ -18,33 +21,29 @@ from fairpick.data.storage import ParquetRowStore
 from fairpick.data.writing import table_format
 from fairpick.errors import FairpickError, notify
 from fairpick.history import History, Label
-from fairpick.models.decisions import DecisionRule
-from fairpick.models.fitted import Fitted
 from fairpick.project.answers import SKIP, Answer, WriteResult, typed_label
-from fairpick.project.batches import draw_batch, store_asks
-from fairpick.project.changes import change
-from fairpick.project.create import create
 from fairpick.project.database import FILE_NAME, StoredEvent
-from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, labeller, release_orphans
-from fairpick.project.export import export
-from fairpick.project.growth import Added, add
 from fairpick.project.guide import read_guide
-from fairpick.project.learners import Learners
 from fairpick.project.overlap import second_asks
 from fairpick.project.record import person
-from fairpick.project.reliability import Reliability, assess_team
-from fairpick.project.review import ReviewRow, to_review
 from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import LEARNER_CHOICES, Settings
 from fairpick.project.sheets import import_sheet, row_finder, sheet_outputs, write_review, write_sheet
-from fairpick.project.status import Summary, summarise
 from fairpick.serialization import from_json
-from fairpick.targets.base import FairnessTarget
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
+    from fairpick.campaign import Campaign
+    from fairpick.models.decisions import DecisionRule
+    from fairpick.models.fitted import Fitted
     from fairpick.models.model import Model
+    from fairpick.project.growth import Added
+    from fairpick.project.learners import Learners
+    from fairpick.project.reliability import Reliability
+    from fairpick.project.review import ReviewRow
+    from fairpick.project.status import Summary
+    from fairpick.targets.base import FairnessTarget
 
 
 _SAME: Any = object()
@@ -71,7 +70,12 @@ class Project:
             raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
         self._store = EventStore(self.path, trusted)
         self.task = self._store.task
-        self._learners = Learners(self._store)
+
+    @cached_property
+    def _learners(self) -> "Learners":
+        from fairpick.project.learners import Learners
+
+        return Learners(self._store)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], data: Any, *, trusted: Collection[str] = (), **options: Any) -> Self:
@@ -113,6 +117,8 @@ class Project:
         trusted : collection of str
             As for opening a project.
         """
+        from fairpick.project.create import create
+
         create(path, data, **options)
         return cls(path, trusted=trusted)
 
@@ -124,7 +130,7 @@ class Project:
         encoding: str | None = None,
         copies: bool = False,
         force: bool = False,
-    ) -> Added:
+    ) -> "Added":
         """Add to the pool those rows of a table that it lacks: all of them, or none. Ids, labels and the reserve stay.
 
         Parameters
@@ -138,6 +144,8 @@ class Project:
         copies, force : bool
             As for :meth:`ActiveLearner.extend`.
         """
+        from fairpick.project.growth import add
+
         return add(self._store, data, target, encoding, copies=copies, force=force)
 
     @property
@@ -177,12 +185,12 @@ class Project:
         return self._store.read("remaining")
 
     @property
-    def fairness(self) -> FairnessTarget | None:
+    def fairness(self) -> "FairnessTarget | None":
         """The fairness target in force."""
         return from_json(self._store.read("choices")["fairness"])
 
     @property
-    def decision(self) -> DecisionRule | None:
+    def decision(self) -> "DecisionRule | None":
         """The decision rule in force; None for the fewest errors."""
         return from_json(self._store.read("choices")["decision"])
 
@@ -299,6 +307,8 @@ class Project:
 
         The picking holds no lock that labellers need, so their answers do not wait for it.
         """
+        from fairpick.project.batches import draw_batch, store_asks
+
         n, who = check_int(n, "n"), labeller(who)
         release_orphans(self._store)
         with self._store.writing() as seconds:
@@ -372,20 +382,24 @@ class Project:
         is_confirmed = result.unchanged and (note or row in self._store.record.doubted)
         return self._store.settle([answer], source=CORRECTION) if is_confirmed else result
 
-    def reliability(self, *, with_model: bool = True) -> Reliability:
+    def reliability(self, *, with_model: bool = True) -> "Reliability":
         """How well the team agrees, and each labeller's record. Without the model it never waits for a fit."""
+        from fairpick.project.reliability import assess_team
+
         return assess_team(self._store, self._learners.training() if with_model else None)
 
-    def review(self, n: int = 20) -> list[ReviewRow]:
+    def review(self, n: int = 20) -> "list[ReviewRow]":
         """The rows to look at: disputed ones, wild numbers, and then the ``n`` labels that the model doubts most.
 
         The audit keeps judging a doubted row by the answer that it has now, whatever becomes of it.
         """
+        from fairpick.project.review import to_review
+
         return to_review(self._store, self._learners.training(), check_int(n, "n"))
 
     def review_sheet(
         self, path: StrPath, n: int = 20, *, show_sensitive: bool = False, force: bool = False
-    ) -> list[ReviewRow]:
+    ) -> "list[ReviewRow]":
         """Write :meth:`review` to a sheet for :meth:`import_sheet`, unless it is empty."""
         table_format(path := Path(path).expanduser())
         with claim(*sheet_outputs(self._store, path), force=force):
@@ -408,8 +422,10 @@ class Project:
         """
         return self._store.discard(name, who, undo)
 
-    def status(self, *, with_model: bool = True) -> Summary:
+    def status(self, *, with_model: bool = True) -> "Summary":
         """What was spent, how each group fares, and what to do next. Without the model it never waits for a fit."""
+        from fairpick.project.status import summarise
+
         return summarise(self._store, self.name, self._campaign() if with_model else None)
 
     def export(
@@ -426,6 +442,8 @@ class Project:
 
         Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
         """
+        from fairpick.project.export import export
+
         export(self._store, self.fitted, labels, model, scorecard, history, every_row=every_row, force=force)
 
     def learner(self) -> AbstractContextManager[Any]:
@@ -435,15 +453,15 @@ class Project:
         """
         return self._learners.lent()
 
-    def _campaign(self) -> AbstractContextManager[Campaign]:
+    def _campaign(self) -> "AbstractContextManager[Campaign]":
         return self._learners.own()
 
     def change(
         self,
         *,
         budget: int | None = None,
-        fairness: FairnessTarget | Sequence[FairnessTarget] | None = _SAME,
-        decision: DecisionRule | None = _SAME,
+        fairness: "FairnessTarget | Sequence[FairnessTarget] | None" = _SAME,
+        decision: "DecisionRule | None" = _SAME,
         directions: Mapping[str, str] | None = _SAME,
         keep_directions: bool = _SAME,
         strategy: Any = _SAME,
@@ -457,6 +475,8 @@ class Project:
         None takes the targets, the decision rule, the directions or the guide away. An audit share holds for the rows
         to come. If none was ever given, it follows the strategy. ``who`` names the person, for the record.
         """
+        from fairpick.project.changes import change
+
         values = (fairness, decision, directions, keep_directions, strategy)
         given = {name: value for name, value in zip(LEARNER_CHOICES, values, strict=True) if value is not _SAME}
         checked = {} if guide is _SAME else {"guide": read_guide(guide)}
@@ -464,6 +484,8 @@ class Project:
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
+        from fairpick.project.earlier_targets import with_earlier_targets
+
         with self._campaign() as learner:
             return with_earlier_targets(learner.audit(), self._store)
 
@@ -472,7 +494,7 @@ class Project:
         with self._learners.trainer("there are no alternatives") as learner:
             return learner.alternatives()
 
-    def fitted(self) -> Fitted:
+    def fitted(self) -> "Fitted":
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
         with self._learners.trainer("there is no model to give") as learner:
             return learner._fitted()

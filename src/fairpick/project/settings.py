@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick._validation import check_int
-from fairpick.campaign import draw_reserve
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import Grouping
 from fairpick.data.people import People
+from fairpick.data.reserve import draw_reserve
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.serialization import storable

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -36,8 +36,10 @@ from fairpick.project.credit import Handouts
 from fairpick.project.event_store import EventStore, labeller
 from fairpick.project.folder import own_ids
 from fairpick.project.record import ANSWERS, RULING, person
-from fairpick.project.review import ReviewRow
 from fairpick.project.tables import STATE_COLUMNS, ever_given
+
+if TYPE_CHECKING:
+    from fairpick.project.review import ReviewRow
 
 _GUIDE, _REASON, _ANSWERS, _EXPECTED = "instructions", "review_reason", "answers", "model_expects"
 _ANNOTATOR = "annotator"  # in Label Studio's CSV export
@@ -51,7 +53,7 @@ def write_sheet(store: EventStore, rows: Rows, path: Path, show_sensitive: bool)
     _write(store, rows, path, show_sensitive, {})
 
 
-def write_review(store: EventStore, found: list[ReviewRow], path: Path, show_sensitive: bool) -> None:
+def write_review(store: EventStore, found: "list[ReviewRow]", path: Path, show_sensitive: bool) -> None:
     expected = (each.expected for each in found)
     about: dict[str, list[Any]] = {
         _REASON: [each.reason for each in found],

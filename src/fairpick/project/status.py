@@ -220,7 +220,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         try:
             with campaign as learner:
                 training = learner._training() if isinstance(learner, ActiveLearner) else None
-                summary.model = str(learner._fitted().account) if isinstance(learner, ActiveLearner) else None
+                summary.model = str(learner._account()) if isinstance(learner, ActiveLearner) else None
                 summary.audit = with_earlier_targets(learner.audit(), store)
                 summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:

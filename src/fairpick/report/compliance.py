@@ -97,7 +97,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         team = project.reliability()
         audit = with_flagged_labellers(with_earlier_targets(audit, project._store), team.labellers)
     ours = learner if isinstance(learner, ActiveLearner) else None
-    is_ours, account = ours is not None, None if ours is None else ours._fitted().account
+    is_ours, account = ours is not None, None if ours is None else ours._account()
     if ours is not None and outlier_notes(ours._training()):  # a held-out audit has not seen the training labels
         audit = replace(audit, concerns=tuple(dict.fromkeys([*audit.concerns, WILD_LABELS])))
     proxies = find_proxies(pool, with_all=is_ours)

@@ -14,7 +14,6 @@ from fairpick.models.fitted import ModelSummary
 from fairpick.models.predictors import Predictor
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.constraints import large_enough
-from fairpick.targets._group.decision import with_rule
 
 
 class Bound(NamedTuple):
@@ -100,6 +99,8 @@ def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, Cons
 
     A target that sets ``applies_rule`` is given the first. Any other starts from the model under the rule.
     """
+    from fairpick.targets._group.decision import with_rule
+
     model = base_model(training)
     if target is not None and (training.task.regression or getattr(target, "applies_rule", False)):
         return model, target.enforce(training, model)

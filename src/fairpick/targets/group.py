@@ -11,7 +11,6 @@ from fairpick.errors import FairpickError
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
-from fairpick.targets.group_fit import enforce_group_targets
 from fairpick.targets.partition import as_columns, checked_over, over_phrase
 
 DEFAULT_GAP = 0.05
@@ -58,6 +57,8 @@ class GroupTarget(FairnessTarget):
         return [Bound(self.metric, self.max_gap or 0.0, over=self.over)]
 
     def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
+        from fairpick.targets.group_fit import enforce_group_targets
+
         return enforce_group_targets([self], training, model)
 
 

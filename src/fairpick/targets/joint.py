@@ -15,8 +15,6 @@ from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, targets_of
 from fairpick.targets.group import GroupTarget
-from fairpick.targets.group_fit import enforce_group_targets
-from fairpick.targets.mean_parity import enforce_together
 
 
 @storable("joint summary")
@@ -61,6 +59,9 @@ class JointTarget(FairnessTarget):
         return JointTarget(tuple(target.validate(pool, task) for target in self.targets))
 
     def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
+        from fairpick.targets.group_fit import enforce_group_targets
+        from fairpick.targets.mean_parity import enforce_together
+
         if not training.task.regression:
             return enforce_group_targets(self.targets, training, model)
         predictor, parts, out_of_sample, expected = enforce_together(self.targets, training, model)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -16,14 +16,15 @@ from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets._group.constraints import Constraint
 from fairpick.targets._individual.summary import NEARLY_CONSTANT
-from fairpick.targets._regression.means import GroupMeans
-from fairpick.targets._regression.refit import Refitted, refit
-from fairpick.targets._regression.regressors import Regressors
 from fairpick.targets._regression.summary import MeanSummary
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
-from fairpick.targets.group_fit import small_group_notes
 from fairpick.targets.metric_fairness import MetricFairness, label_spread
 from fairpick.targets.partition import as_columns, checked_over, over_phrase, partition
+
+if TYPE_CHECKING:
+    from fairpick.targets._regression.means import GroupMeans
+    from fairpick.targets._regression.refit import Refitted
+    from fairpick.targets._regression.regressors import Regressors
 
 _MUCH_SHRUNK = 0.8
 
@@ -82,12 +83,14 @@ class MeanParity(FairnessTarget):
         predictor, (account,), out_of_sample, expected = enforce_together([self], training, model)
         return ConstrainedFit(predictor, account, out_of_sample, expected)
 
-    def _constraint(self, regressors: Regressors) -> Constraint:
+    def _constraint(self, regressors: "Regressors") -> Constraint:
         groups = partition(regressors.training.pool, self.over)
         codes = groups.codes(regressors.sample.groups)
         return Constraint(self.describe(), codes, regressors.sample.sizes(codes, len(groups.names)), max_gap=self.limit)
 
-    def _account(self, means: GroupMeans, found: Refitted) -> MeanSummary:
+    def _account(self, means: "GroupMeans", found: "Refitted") -> MeanSummary:
+        from fairpick.targets.group_fit import small_group_notes
+
         regressors, comparison, (predictions, plain) = found.regressors, means.comparison, found.predictions
         training, weights, unit = regressors.training, comparison.weights, regressors.unit
         groups, estimate = partition(training.pool, self.over), means.estimate(found.x, found.scale)
@@ -140,6 +143,9 @@ def enforce_together(
     targets: Sequence[MeanParity | MetricFairness], training: TrainingSet, model: Any
 ) -> tuple[Any, list[ModelSummary], Any, dict[Bound, float]]:
     """One regressor under all the targets: the fields of a ``ConstrainedFit``, with an account for each target."""
+    from fairpick.targets._regression.refit import refit
+    from fairpick.targets._regression.regressors import Regressors
+
     of_groups = [target for target in targets if isinstance(target, MeanParity)]
     of_pairs = [target for target in targets if isinstance(target, MetricFairness)]
     regressors = Regressors(training, model, with_groups=bool(of_groups))

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +31,11 @@ from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets._group.pool_sample import stratified_sample
 from fairpick.targets._individual.summary import MetricSummary
-from fairpick.targets._regression.close_pairs import ClosePairs
-from fairpick.targets._regression.refit import Refitted, refit
-from fairpick.targets._regression.regressors import Regressors
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+
+if TYPE_CHECKING:
+    from fairpick.targets._regression.close_pairs import ClosePairs
+    from fairpick.targets._regression.refit import Refitted
 
 _SURVEY_ROWS = 1000
 _FIT_ROWS = 4000
@@ -142,12 +143,17 @@ class MetricFairness(FairnessTarget):
 
     def enforce(self, training: TrainingSet, model: Predictor) -> ConstrainedFit:
         """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
+        from fairpick.targets._regression.refit import refit
+        from fairpick.targets._regression.regressors import Regressors
+
         pairs = self.close_pairs(training)
         found = refit(Regressors(training, model, with_groups=False), [pairs], [])
         return ConstrainedFit(found.predictor, self.account(pairs, found), found.out_of_sample)
 
-    def close_pairs(self, training: TrainingSet) -> ClosePairs:
+    def close_pairs(self, training: TrainingSet) -> "ClosePairs":
         """The rows that the target is enforced on, and its numbers."""
+        from fairpick.targets._regression.close_pairs import ClosePairs
+
         sample = stratified_sample(training)
         # A random order, in which a row that stands for more of the pool comes sooner.
         order = np.argsort(np.random.default_rng(0).exponential(1 / sample.weights))
@@ -156,7 +162,7 @@ class MetricFairness(FairnessTarget):
         space = self.ruler(training.pool).space(sample.rows[places])
         return ClosePairs(places, unused, space, stages, *self.resolved_parameters(training), self.max_share)
 
-    def account(self, pairs: ClosePairs, found: Refitted) -> MetricSummary:
+    def account(self, pairs: "ClosePairs", found: "Refitted") -> MetricSummary:
         """What the model says of this target."""
         training, (predictions, plain) = found.regressors.training, (each[pairs.places] for each in found.predictions)
         pool, radius, tolerance = training.pool, pairs.radius, pairs.tolerance
