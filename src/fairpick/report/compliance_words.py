@@ -1,6 +1,5 @@
 """The sentences of the compliance report, for a reader who is no statistician."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -23,7 +22,7 @@ FOUR_FIFTHS_SOURCE = (
     "The rule (29 CFR 1607.4(D)) asks that each group be selected at least 0.8 times as often as the highest. It is a "
     "rule of thumb for US employment decisions, by race, sex and ethnic group; elsewhere it is only a yardstick."
 )
-_LONGEST_CELL, _MOST_DIFFERENCES, _MOST_PICTURED = 40, 8, 8
+_LONGEST_CELL, _MOST_DIFFERENCES = 40, 8
 # The audit has its own word, and its own figures, for these notes of a model.
 _SUPERSEDED = ("Too small to judge", "until audited", "cannot be assured")
 _SETTINGS = {
@@ -99,20 +98,6 @@ def forecast(points: list[dict[str, Any]]) -> tuple[str, list[str]]:
         if key in points[0]:
             return f"Expected {metric(name).in_text}", [metric(name).format(point[key]) for point in points]
     return "Points of accuracy lost", [number(100 * point["accuracy_cost"], 1) for point in points]
-
-
-def pictured(groups: dict[str, Any], figure: str) -> dict[str, Any]:
-    """The groups of the opening picture: those large enough to judge, and of many the highest and the lowest."""
-    groups = {name: group for name, group in groups.items() if not group.too_small} or groups
-    ranked = sorted(groups, key=lambda name: groups[name][figure].value)
-    kept = {*ranked[: _MOST_PICTURED // 2], *ranked[-_MOST_PICTURED // 2 :]}
-    return {name: group[figure] for name, group in groups.items() if name in kept}
-
-
-def span(*numbers: float) -> tuple[float, float]:
-    """An axis that holds zero and these numbers, with a little room."""
-    finite = [0, *filter(math.isfinite, numbers)]
-    return 1.1 * min(finite), 1.1 * max(finite) or float(not min(finite))
 
 
 def trait(name: str, found: Trait) -> str:

@@ -8,6 +8,7 @@ import jinja2
 
 from fairpick.formatting import number, percent
 from fairpick.metrics.registry import metric
+from fairpick.report.bars import pictured, span
 
 
 def render(template: str, **values: Any) -> str:
@@ -26,5 +27,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters.update(number=number, percent=percent)
     stylesheet = (resources.files("fairpick.report") / "static" / "report.css").read_text(encoding="utf-8")
-    environment.globals.update(metric=metric, stylesheet=stylesheet, version=metadata.version("fairpick"))
+    environment.globals.update(
+        metric=metric, pictured=pictured, span=span, stylesheet=stylesheet, version=metadata.version("fairpick")
+    )
     return environment

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool
-from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.metrics import counts, pairwise
 from fairpick.metrics.registry import RATE, metric
@@ -60,11 +59,6 @@ def measure(outcome: Outcome) -> dict[str, float]:
         excess = np.inf if (excesses > 1e-12).any() else excesses.max()
         values["target_met"] = np.nan if np.isnan(excess) else excess < np.inf
     return {name: float(value) for name, value in values.items()}
-
-
-def rated_class(task: Task) -> int:
-    """The class whose rate is given for each group: the good outcome, or else the last."""
-    return len(task.classes) - 1 if task.good is None else task.good
 
 
 def column_of(bound: Bound, pool: Pool) -> str:
@@ -119,7 +113,7 @@ def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
     split, predicted = outcome.split, outcome.predictions
     true, task = split.test_labels, split.task
     is_right = predicted == true
-    wanted = task.classes.index(split.decision.of) if isinstance(split.decision, Rate) else rated_class(task)
+    wanted = task.classes.index(split.decision.of) if isinstance(split.decision, Rate) else task.featured
     values = {
         "accuracy": is_right.mean(),
         "balanced_accuracy": np.mean([is_right[true == code].mean() for code in np.unique(true)]),
@@ -135,7 +129,7 @@ def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
         return values
     decisions = counts.decision_table(predicted, split.test.groups, split.pool.n_groups, len(task.classes))
     values |= _gaps(outcome, ()) | {"parity_gap_all_groups": counts.parity_gap(decisions)}
-    rates = counts.rates(decisions)[:, rated_class(task)]
+    rates = counts.rates(decisions)[:, task.featured]
     return values | {RATE + name: rate for name, rate in zip(split.pool.grouping.names, rates, strict=True)}
 
 
