@@ -89,6 +89,10 @@ def checked_directions(directions: Mapping[str, str] | None, encoder: Encoder, t
     return checked
 
 
+def describe_directions(directions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {way}" for name, way in directions.items())
+
+
 def refuse_directions_for(estimator: Any, directions: Mapping[str, str]) -> None:
     if estimator is not None and directions:
         raise FairpickError(

@@ -15,6 +15,7 @@ from fairpick.formatting import count, text_table
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
+from fairpick.models.knowledge import describe_directions
 from fairpick.project.database import StoredEvent
 from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import EventStore, is_from_page
@@ -128,7 +129,7 @@ class Summary:
         if self.decision and not self.model:  # the account has it too
             lines.append(f"Decision rule: {self.decision}.")
         if self.directions:
-            lines.append(f"Directions: {', '.join(f'{name} {way}' for name, way in self.directions.items())}.")
+            lines.append(f"Directions: {describe_directions(self.directions)}.")
         if self.keep_directions:
             lines.append("No target may reverse an effect that the labels establish.")
         if self.classes and self.labelled:

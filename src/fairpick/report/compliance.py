@@ -27,6 +27,7 @@ from fairpick.errors import FairpickError
 from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
 from fairpick.models.explanation import has_scores
+from fairpick.models.knowledge import describe_directions
 from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text
 from fairpick.project.earlier_targets import with_earlier_targets
@@ -167,7 +168,7 @@ def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: li
     if not task.regression:
         facts["Decision rule"] = "the fewest errors" if learner.decision is None else learner.decision.describe()
     if learner.directions:
-        facts["Directions"] = ", ".join(f"{name} {way}" for name, way in learner.directions.items())
+        facts["Directions"] = describe_directions(learner.directions)
     kind = "a scorecard (a Bayesian additive model)" if learner.estimator is None else type(learner.estimator).__name__
     facts["Model"] = f"{kind}, trained on {count(len(learner._training().rows), 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next

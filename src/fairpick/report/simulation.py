@@ -6,6 +6,7 @@ from typing import Any
 from fairpick.audit.ordering import natural_order
 from fairpick.data.task import Task
 from fairpick.metrics.registry import METRICS, RATE, metric
+from fairpick.models.knowledge import describe_directions
 from fairpick.report.findings import Findings
 from fairpick.report.html import render
 from fairpick.report.plots import (
@@ -188,7 +189,7 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
     if design.decision is not None:
         facts["Decision rule"] = f"Predicts {design.decision.describe()}."
     if design.directions:
-        facts["Directions"] = f"{', '.join(f'{name} {way}' for name, way in design.directions.items())}."
+        facts["Directions"] = f"{describe_directions(design.directions)}."
     estimator = "The default, a Bayesian additive model." if design.estimator is None else repr(design.estimator)
     others = (
         f"For “{n}”, {m.estimator!r}." for n, m in design.strategies.items() if m.estimator is not design.estimator

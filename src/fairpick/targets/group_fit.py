@@ -181,7 +181,7 @@ def _figures(
     estimates = [found.estimates[comparison.constraint] for comparison in comparisons]
     name = f"target of {target.describe().partition(', with')[0]}" if is_named else "target"
     notes, plain_gap = (
-        [*small_group_notes(pool, target.over), *_doubts(target, name, estimates, is_missed)],
+        [*small_group_notes(pool, target.over), *doubts(target, name, _worst(target, estimates), is_missed)],
         gap(found.plain_decisions),
     )
     is_far_inside = pool_gap < target.max_gap / 2 if target.ratio is None else pool_ratio > (1 + target.ratio) / 2
@@ -210,8 +210,16 @@ def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _doubts(target: Any, name: str, estimates: list[Estimate], is_missed: bool) -> Iterator[str]:
-    """How the pool or new rows may miss the target, in its own units."""
+def _worst(target: Any, estimates: list[Estimate]) -> str | None:
+    if target.needs_labels or all(estimate.is_assured for estimate in estimates):
+        return None
+    if target.ratio is not None and target.ratio < 1:
+        return f"the ratio may be as low as {math.floor(100 * min(e.worst_ratio for e in estimates)) / 100:.2f}"
+    return f"the gap may be as wide as {min(max(e.worst_gap for e in estimates), 1):.3f}"
+
+
+def doubts(target: Any, name: str, worst: str | None, is_missed: bool) -> Iterator[str]:
+    """How the pool or new rows may miss the target. ``worst`` words how far, unless the target is assured."""
     if is_missed:
         yield (
             f"The pool misses the {name}, but by no more than sampling noise explains, so no accuracy was spent on "
@@ -219,9 +227,5 @@ def _doubts(target: Any, name: str, estimates: list[Estimate], is_missed: bool) 
         )
     if target.needs_labels:
         yield f"The {name} depends on true labels, which the pool lacks: it is unverified until audited."
-    elif not all(estimate.is_assured for estimate in estimates):
-        if target.ratio is not None and target.ratio < 1:
-            doubt = f"the ratio may be as low as {math.floor(100 * min(e.worst_ratio for e in estimates)) / 100:.2f}"
-        else:
-            doubt = f"the gap may be as wide as {min(max(e.worst_gap for e in estimates), 1):.3f}"
-        yield f"The {name} cannot be assured from this pool: on new rows {doubt}."
+    elif worst:
+        yield f"The {name} cannot be assured from this pool: on new rows {worst}."

@@ -89,7 +89,7 @@ class MeanParity(FairnessTarget):
         return Constraint(self.describe(), codes, regressors.sample.sizes(codes, len(groups.names)), max_gap=self.limit)
 
     def _account(self, means: "GroupMeans", found: "Refitted") -> MeanSummary:
-        from fairpick.targets.group_fit import small_group_notes
+        from fairpick.targets.group_fit import doubts, small_group_notes
 
         regressors, comparison, (predictions, plain) = found.regressors, means.comparison, found.predictions
         training, weights, unit = regressors.training, comparison.weights, regressors.unit
@@ -109,16 +109,8 @@ class MeanParity(FairnessTarget):
                 "little to close the gap in another way, or the pool is small for this limit. "
                 "A wider max_gap would keep more; tradeoff shows how much."
             )
-        if pool_gap > self.limit and comparison.judged.sum() > 1:
-            notes.append(
-                f"The pool misses the {name}, but by no more than sampling noise explains, so no accuracy was spent "
-                "on closing the rest of the gap. More rows would tell."
-            )
-        if not estimate.is_assured:
-            notes.append(
-                f"The {name} cannot be assured from this pool: among new people the gap may be as wide as "
-                f"{rounded(estimate.worst_gap * unit, 2)}."
-            )
+        worst = None if estimate.is_assured else f"the gap may be as wide as {rounded(estimate.worst_gap * unit, 2)}"
+        notes += doubts(self, name, worst, pool_gap > self.limit and comparison.judged.sum() > 1)
         return MeanSummary(
             labels=len(training.rows),
             target=self.describe(),
