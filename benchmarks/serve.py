@@ -3,17 +3,15 @@
 import contextlib
 import heapq
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx
 import numpy as np
 import polars as pl
 from harness import arguments, duration, publish, table, verdict
+from page import PATIENCE, client_of, row_after, served
 from playwright.sync_api import sync_playwright
 
 import fairpick as fp
@@ -21,7 +19,6 @@ import fairpick as fp
 TARGET = 0.1
 LABELLERS, BROWSERS = 10, 3
 READING = (0.5, 1.5)  # seconds a row
-PATIENCE = 60
 
 # From the key's own time stamp to the end of the first frame that shows another row.
 STOPWATCH = """() => {
@@ -41,37 +38,15 @@ def enlarged(frame, rows):
     return frame.sample(rows, with_replacement=True, seed=0).with_columns(shaken)
 
 
-@contextlib.contextmanager
-def served(path):
-    command = [sys.executable, "-m", "fairpick", "serve", path, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield [server.stdout.readline().split()[-1] for _ in range(2)]
-        finally:
-            server.terminate()
-
-
 def label_by_api(link, name, truth, rows, seed):
     """Each time runs from sending the label to having the next row, however many calls that takes."""
-    rng, (address, token), times = np.random.default_rng(seed), link.split("#"), []
-    headers = {"Authorization": f"Bearer {token}"}
-    with httpx.Client(base_url=f"{address}api/", headers=headers, timeout=PATIENCE, trust_env=False) as client:
-
-        def row_after(path, **body):
-            give_up = time.monotonic() + PATIENCE
-            view = client.post(path, json={"name": name, **body}).raise_for_status().json()
-            while view["row"] is None:
-                if time.monotonic() > give_up:
-                    raise TimeoutError(f"No row came: {view}")
-                time.sleep(0.15)  # as the page does
-                view = client.post("next", json={"name": name}).raise_for_status().json()
-            return view["row"]["row_id"]
-
-        row_id = row_after("next")
+    rng, times = np.random.default_rng(seed), []
+    with client_of(link) as client:
+        row_id = row_after(client, name, "next")
         for n in range(rows):
             time.sleep(rng.uniform(*READING))
             label, start = truth(row_id), time.perf_counter()
-            row_id = row_after("label", row_id=row_id, label=label, request=str(n))
+            row_id = row_after(client, name, "label", row_id=row_id, label=label, request=str(n))
             times.append(time.perf_counter() - start)
     return times
 
