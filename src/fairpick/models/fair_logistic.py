@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import nnls
-from scipy.special import logsumexp
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
@@ -120,8 +119,9 @@ def _fit_bounded(
     limits = np.kron(np.eye(theta.shape[1]), np.pad(np.vstack([covariances, -covariances]), ((0, 0), (0, 1))))
 
     def loss(theta: Floats) -> float:
-        logits = np.pad(design @ theta, ((0, 0), (first, 0)))
-        return weights @ (logsumexp(logits, axis=1) - (indicators * logits).sum(1)) + (penalty @ theta**2).sum() / 2
+        logits = design @ theta
+        normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if first else -np.inf)
+        return weights @ (normaliser - (indicators[:, first:] * logits).sum(1)) + (penalty @ theta**2).sum() / 2
 
     for _ in range(_MAX_STEPS):
         fitted = to_probabilities(design @ theta)[:, first:]

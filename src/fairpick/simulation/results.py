@@ -1,7 +1,7 @@
 """A simulation's results, and their means with intervals."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -108,6 +108,11 @@ class Simulation:
     ) -> Estimate:
         """``strategy`` less ``other``, split by split, which is far sharper than comparing two intervals."""
         return Estimate.of(self.values(measure, strategy, model, labels) - self.values(measure, other, model, labels))
+
+    def first(self, trials: int) -> "Simulation":
+        """As if there had been no more than so many trials."""
+        design = replace(self.design, trials=min(trials, self.design.trials))
+        return replace(self, design=design, results=self.results.filter(pl.col("trial") < trials))
 
     def summary(self) -> pl.DataFrame:
         """A row for each strategy, model, number of labels and measure: ``mean``, ``low``, ``high`` and ``trials``."""

@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from fairpick._validation import check_float, check_int
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, notify
+from fairpick.history import History
 from fairpick.metrics.independence import measure_named
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.measure import Measure, PoolMeasure
+from fairpick.models.lookahead.measure import OPPORTUNITY, Measure
 from fairpick.models.lookahead.outcomes import LookAhead
+from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
-from fairpick.strategies.base import State
+from fairpick.strategies.base import Picks, State
 from fairpick.strategies.batch import shortlist_size, spread
 from fairpick.strategies.uncertainty import Uncertainty, entropy
+from fairpick.strategies.validation import measure_in, training_weights, validation_round
 
 Alpha = float | str | Sequence[float] | Callable[[int, Any], float]
 
@@ -78,12 +81,16 @@ class FAL:
         The weight of entropy; fairness has the rest. "adaptive" falls from 1 to 0 in tenths over the budget, and a
         list is spread over it likewise. A function is given the budget spent so far, and the budget.
     measure : str or function
-        A name that :func:`fairpick.metrics.unfairness` takes, or ``measure(predictions, groups) -> float``.
+        A name that :func:`fairpick.metrics.unfairness` takes, ``measure(predictions, groups) -> float``, or
+        "equal_opportunity".
     max_candidates : int, optional
         Look ahead for this many rows only: half of highest entropy, half at random. By default for every row, unless
         the pool has over 50,000 rows or is very wide; then a notice says how many.
     n_jobs : int
         Processes for an estimator that must be refitted; -1 is all cores.
+    validation : int
+        For equal opportunity: how many labels are bought first, at random and as many of each group, to measure it.
+        They count against the budget, and are not trained on.
 
     Examples
     --------
@@ -95,17 +102,20 @@ class FAL:
     measure: Measure = "mutual_information"
     max_candidates: int | None = None
     n_jobs: int = -1
+    validation: int = 100
     task: ClassVar[str] = "classes"
     needs_groups: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "alpha", checked_alpha(self.alpha))
-        check_lookahead_options(self.measure, self.n_jobs)
+        check_lookahead_options(self.measure, self.n_jobs, self.validation)
         if self.max_candidates is not None:
             check_int(self.max_candidates, "max_candidates", 1)
 
-    def select(self, state: State, n: int) -> Rows:
-        alpha, measure = alpha_now(self.alpha, state), PoolMeasure(self.measure, state.pool, state.task)
+    def select(self, state: State, n: int) -> Rows | Picks:
+        alpha, measure = alpha_now(self.alpha, state), measure_in(state, self.measure)
+        if picks := validation_round(self, state, n):
+            return picks
         if alpha == 1:
             return Uncertainty().select(state, n)
         probabilities = state.pool.apply(state.model.probabilities)[state.available][:, state.model.seen]
@@ -126,6 +136,9 @@ class FAL:
             expected[contenders] = (probabilities[contenders] * lookahead.after(rows[contenders], exact=True)).sum(1)
             is_exact[contenders] = True
 
+    def weights(self, training: TrainingSet, ledger: History) -> Floats | None:
+        return training_weights(self.measure, training, ledger)
+
     def _shortlist(self, state: State, entropies: Floats, n: int) -> Any:
         """An index into the candidates."""
         width = state.pool.width
@@ -144,8 +157,9 @@ class FAL:
         return np.sort(_top(priority, size))
 
 
-def check_lookahead_options(measure: Any, n_jobs: Any) -> None:
-    if not callable(measure):
+def check_lookahead_options(measure: Any, n_jobs: Any, validation: Any) -> None:
+    check_int(validation, "validation")
+    if not callable(measure) and measure != OPPORTUNITY:
         measure_named(measure)
     if not isinstance(n_jobs, int) or n_jobs == 0:
         raise FairpickError(f"n_jobs must be a number of processes, or -1 for all cores; got {n_jobs!r}.")

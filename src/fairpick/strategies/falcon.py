@@ -17,6 +17,7 @@ from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.uncertainty import uncertainty_scores
+from fairpick.strategies.validation import NOTE, is_validation
 from fairpick.targets.base import bounds_of
 
 _RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
@@ -61,7 +62,7 @@ class Falcon:
         is_left[validation] = False
         rows, n = np.flatnonzero(is_left), n - len(validation)
         note: dict[str, Any] = {"gap": gap}
-        notes = [note | {"validation": True}] * len(validation)
+        notes = [note | {NOTE: True}] * len(validation)
         if n == 0:
             return Picks(validation, notes)
         cells = [cell for cell in cells if np.count_nonzero(state.pool.groups[rows] == cell[0]) >= n]
@@ -78,16 +79,14 @@ class Falcon:
 
     def weights(self, training: TrainingSet, ledger: History) -> Floats:
         pairs = zip(training.labels.tolist(), notes_on(ledger, training.rows), strict=True)
-        return np.array(
-            [note.get("wanted", label) == label and "validation" not in note for label, note in pairs], float
-        )
+        return np.array([note.get("wanted", label) == label and NOTE not in note for label, note in pairs], float)
 
     def _validation_rows(self, state: State, n: int) -> Rows:
         if state.target is None or not state.target.needs_labels:
             return np.zeros(0, np.intp)
         asked = np.concatenate([state.training.rows, state.pending, state.ledger.rows(Status.SKIPPED, "train")])
         notes = [note for note in notes_on(state.ledger, asked) if "gap" in note]
-        due = round(self.validation_share * (len(notes) + n)) - sum("validation" in note for note in notes)
+        due = round(self.validation_share * (len(notes) + n)) - sum(NOTE in note for note in notes)
         if due <= 0:
             return np.zeros(0, np.intp)
         return top_k(state, state.candidates, state.rng.random(len(state.candidates)), min(due, n))
@@ -120,7 +119,7 @@ def _widest_gap(state: State, decided: Rows) -> tuple[float, list[Cell]]:
     needs_labels = target is not None and target.needs_labels
     if needs_labels:
         training = state.training
-        held = np.array(["validation" in note for note in notes_on(state.ledger, training.rows)])
+        held = is_validation(state.ledger, training.rows)
         rows = training.rows[held]
         table = counts.confusion_table(
             training.labels[held], decided[rows], pool.groups[rows], pool.n_groups, n_classes

@@ -12,7 +12,7 @@ from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.history import History
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.measure import Measure, PoolMeasure
+from fairpick.models.lookahead.measure import Measure
 from fairpick.models.lookahead.outcomes import LookAhead, one_more
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
@@ -21,6 +21,7 @@ from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.fal import check_lookahead_options, minmax_scale
 from fairpick.strategies.fbc import CovarianceGain, group_covariances, linear_slopes
 from fairpick.strategies.uncertainty import uncertainty_scores
+from fairpick.strategies.validation import measure_in, training_weights, validation_round
 
 _NOTE = "fairer_if"
 _ROUNDING = 1e-12
@@ -39,7 +40,7 @@ class Nested:
         The fairness term of :class:`FAL`, or that of :class:`FBC`.
     append : bool
         Whether a row counts twice in training if its true label made the model fairer.
-    measure, n_jobs
+    measure, n_jobs, validation
         As in :class:`FAL`; for the look-ahead only.
     """
 
@@ -48,17 +49,20 @@ class Nested:
     append: bool = False
     measure: Measure = "mutual_information"
     n_jobs: int = -1
+    validation: int = 100
     task: ClassVar[str] = "classes"
     needs_groups: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         check_int(self.shortlist, "shortlist", 1)
-        check_lookahead_options(self.measure, self.n_jobs)
+        check_lookahead_options(self.measure, self.n_jobs, self.validation)
         if self.term not in ("lookahead", "covariance"):
             raise FairpickError(f"term must be 'lookahead' or 'covariance', got {self.term!r}.")
 
     def select(self, state: State, n: int) -> Rows | Picks:
-        lookahead = LookAhead(state.training, PoolMeasure(self.measure, state.pool, state.task), self.n_jobs)
+        lookahead = LookAhead(state.training, measure_in(state, self.measure), self.n_jobs)
+        if self.term == "lookahead" and (picks := validation_round(self, state, n)):
+            return picks
         size = min(self.shortlist if n == 1 else max(self.shortlist, 3 * n), len(state.candidates))
         rows = top_k(state, state.candidates, uncertainty_scores(state), size)
         block, seen = state.pool.take(rows), state.model.seen
@@ -79,10 +83,12 @@ class Nested:
         return Picks(picked, [{_NOTE: np.flatnonzero(classes).tolist()} for classes in is_fairer])
 
     def weights(self, training: TrainingSet, ledger: History) -> Floats | None:
+        weights = training_weights(self.measure, training, ledger)
         if not self.append:
-            return None
+            return weights
         pairs = zip(training.labels.tolist(), notes_on(ledger, training.rows), strict=True)
-        return np.array([2.0 if label in note.get(_NOTE, ()) else 1.0 for label, note in pairs])
+        copies = np.array([2.0 if label in note.get(_NOTE, ()) else 1.0 for label, note in pairs])
+        return copies if weights is None else copies * weights
 
 
 def _lowers_unfairness(lookahead: LookAhead, rows: Rows, after_seen: Floats) -> NDArray[np.bool_]:

@@ -26,8 +26,8 @@ _PART_CELLS = 250_000
 
 def decisions(coefficients: Floats, block: Block) -> NDArray[np.uint8]:
     """Shape (models, rows). Nothing is passed over."""
-    lookup = Lookup.of(block, coefficients.dtype)
-    tables = lookup.tables(_by_feature(coefficients))
+    lookup = Lookup.of(block, np.zeros(len(block)), coefficients.dtype)
+    tables = lookup.tables(_by_feature(coefficients), 0)
     return np.concatenate(list(_decided(lookup, tables, coefficients.shape[1], 0, len(block)))).T
 
 
@@ -54,13 +54,13 @@ def count_nearby(
     rows = np.argsort(safety)
     rows = rows[np.argsort(groups[rows], kind="stable")]
     edges, safety = np.searchsorted(groups[rows], np.arange(n_groups + 1)), safety[rows]
-    lookup = Lookup.of(block[rows], coefficients.dtype)
+    lookup = Lookup.of(block[rows], safety, coefficients.dtype)
     so_far = np.zeros((max(2, outputs), len(rows) + 1), np.int32)
     np.cumsum(current[rows] == np.arange(len(so_far))[:, None], axis=1, out=so_far[:, 1:])
     counts = np.empty((n_groups, len(so_far), len(distances)), np.int32)
 
     def count(models: NDArray[np.intp]) -> None:
-        tables = lookup.tables(_by_feature(coefficients[models]))
+        tables = lookup.tables(_by_feature(coefficients[models]), distances[models[-1]])
         for group, (start, stop) in enumerate(pairwise(edges)):
             reach = start + np.searchsorted(safety[start:stop], distances[models[-1]], side="right")
             table = np.repeat((so_far[:, stop] - so_far[:, reach])[:, None], len(models), axis=1)

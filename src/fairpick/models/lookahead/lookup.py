@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.models.logistic import Floats
 
-_MOST_COMBINATIONS = 512  # so that a table stays in the cache
+_MOST_COMBINATIONS = 1024  # so that a table stays in the cache
 _ROWS_A_COMBINATION = 16  # with fewer, a table costs more to fill than it saves
 
 
@@ -29,16 +29,19 @@ class Lookup:
         Each row's combination, in each joined column.
     features : list of arrays of shape (columns joined, combinations)
         The features that are set in each combination; -1 stands for none.
+    safety : list of arrays of shape (combinations,)
+        The least safety of a row with that combination. It ascends, so models nearby need only a table's start.
     sparse : CSR matrix or None
     """
 
     numbers: Floats
     codes: list[NDArray[np.intp]]
     features: list[NDArray[np.intp]]
+    safety: list[Floats]
     sparse: Any
 
     @classmethod
-    def of(cls, block: Block, dtype: Any) -> "Lookup":
+    def of(cls, block: Block, safety: Floats, dtype: Any) -> "Lookup":
         codes: list[NDArray[np.intp]] = []
         features: list[NDArray[np.intp]] = []
         start, most = block.numbers.shape[1], min(_MOST_COMBINATIONS, len(block) // _ROWS_A_COMBINATION)
@@ -55,16 +58,23 @@ class Lookup:
             else:
                 codes.append(column.astype(np.intp))
                 features.append(own[None])
+        least = [np.full(held.shape[1], np.inf) for held in features]
+        for place, lowest in enumerate(least):
+            np.minimum.at(lowest, codes[place], safety)
+            order = np.argsort(lowest)
+            codes[place], features[place] = np.argsort(order)[codes[place]], features[place][:, order]
+            lowest.sort()
         numbers = np.ones((len(block), block.numbers.shape[1] + 1), dtype)
         numbers[:, :-1] = block.numbers
-        return cls(numbers, codes, features, None if block.sparse is None else block.sparse.astype(dtype))
+        return cls(numbers, codes, features, least, None if block.sparse is None else block.sparse.astype(dtype))
 
-    def tables(self, coefficients: Floats) -> list[Floats]:
+    def tables(self, coefficients: Floats, distance: float) -> list[Floats]:
         """What :meth:`logits` needs of coefficients of shape (features + 1, models), the intercept last."""
         padded = np.zeros((len(coefficients) + 1, coefficients.shape[1]), coefficients.dtype)
         padded[:-1] = coefficients
         tables = [padded[[*range(self.numbers.shape[1] - 1), -2]]]
-        for first, *others in self.features:
+        for held, safety in zip(self.features, self.safety, strict=True):
+            first, *others = held[:, : np.searchsorted(safety, distance, side="right")]
             tables.append(padded.take(first, axis=0))
             for features in others:
                 tables[-1] += padded.take(features, axis=0)

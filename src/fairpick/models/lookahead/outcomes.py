@@ -102,7 +102,8 @@ class LookAhead:
         """The unfairness of each model along the first axis, from its decision on every row."""
         pool, seen = self.training.pool, self.training.model.seen
         if self.measure.takes_counts:
-            return self._of_counts(sum(pool.map(partial(count_all, coefficients, pool.n_groups), pool.groups)))
+            count = partial(count_all, coefficients, pool.n_groups)
+            return self._of_counts(sum(pool.map(count, self.measure.groups)))
         parts = _parts(np.arange(len(coefficients)), _PASS_CELLS // len(pool))
         decided = (np.hstack(pool.map(partial(decisions, coefficients[part]))) for part in parts)
         return np.array([self.measure.of_decisions(seen[codes]) for part in decided for codes in part])
@@ -111,7 +112,7 @@ class LookAhead:
         """The same, from the rows whose decision could change."""
         pool = self.training.pool
         count = partial(count_nearby, coefficients, distances, pool.n_groups)
-        return self._of_counts(sum(pool.map(count, pool.groups, *self._standing)))
+        return self._of_counts(sum(pool.map(count, self.measure.groups, *self._standing)))
 
     @cached_property
     def _standing(self) -> list[NDArray[Any]]:

@@ -5,6 +5,7 @@ The paper's words are given numbers here, so that a verdict can be computed.
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fairpick.formatting import number, percent
 from fairpick.metrics.theory import counter_coefficient, uniform_unfair_share
 from fairpick.papers.amf import protocol as paper
 from fairpick.papers.amf.protocol import RMSE, SHARE, STRATEGIES, TRAINING_SHARE, Study
-from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, with_interval
+from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, is_fairer, with_interval
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT
 
@@ -30,7 +31,7 @@ def claims(studies: Sequence[Study], penalties: Simulation, picking: Simulation)
         ("Figure 3a–f", "amf ends with almost no unfair pairs", _almost_none),
         ("Figure 3g–l", "amf keeps an accuracy comparable to random's", _comparable),
     ]
-    return [
+    measured = [
         *(Claim(where, f"{name}: {claim}.", *judge(run)) for where, claim, judge in each for name, run in runs.items()),
         Claim("Figure 3a–f", "committee and greedy often lower the unfair share slower than random.", *_often(runs)),
         Claim("Figure 3g–l", "greedy lowers the error faster than the other strategies.", *_most_accurate(runs)),
@@ -41,6 +42,9 @@ def claims(studies: Sequence[Study], penalties: Simulation, picking: Simulation)
         ),
         Claim("Figure 2d", "Picking with a larger α lowers the error faster.", *_ends(picking, RMSE, paper.RADII, -1)),
         Claim("Figure 2c", "The β used in picking has no clear effect on the unfair share.", *_no_effect(picking)),
+    ]
+    return [
+        *(replace(claim, splits=picking.design.trials) for claim in measured),
         Claim("Eq. 13", "It is the unfair share of a line on uniform data.", *_equation_13()),
         Claim("Example 4.3", "The counter-approximation coefficient of lines is 1.", *_coefficient()),
     ]
@@ -61,7 +65,7 @@ def _shown(measure: str, value: float) -> str:
 
 def _fastest(run: Simulation) -> Finding:
     means = ", ".join(f"{name} {_shown(SHARE, _along(run, SHARE, name).mean())}" for name in STRATEGIES)
-    verdict = all_of(*(is_below(_lead(run, SHARE, "amf", other)) for other in list(STRATEGIES)[1:]))
+    verdict = all_of(*(is_fairer(*(_along(run, SHARE, n) for n in ("amf", other))) for other in list(STRATEGIES)[1:]))
     return f"Mean along the curve: {means}.", verdict
 
 

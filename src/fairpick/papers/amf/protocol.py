@@ -20,6 +20,7 @@ from fairpick.simulation.oracle import AS_PUBLISHED, LabelledTable
 from fairpick.strategies.amf import AMF
 from fairpick.targets.metric_fairness import MetricFairness
 
+SPLITS, SETTLING_SPLITS = 20, 100
 TEST_SHARE = 0.25
 MAX_SHARE = 0.001  # the paper names no ε; this is ours
 
@@ -93,6 +94,9 @@ class Study:
     @property
     def models(self) -> dict[str, Simulation]:
         return {"linear": self.linear, "Fourier": self.fourier}
+
+    def first(self, trials: int) -> "Study":
+        return Study(self.setting, *(each.first(trials) for each in (self.linear, self.fourier, self.default)))
 
 
 def designs(setting: Setting, width: int, queries: int, **options: Any) -> list[Design]:

@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
-import polars as pl
-
 from fairpick.datasets import papers
 from fairpick.datasets.sources import DataDir
 from fairpick.formatting import percent
 from fairpick.papers.amf import protocol as paper
 from fairpick.papers.amf.claims import COMPARABLE, claims
 from fairpick.papers.amf.protocol import COVID, INSURANCE, LIFE, MAX_SHARE, RMSE, SHARE, TRAINING_SHARE, Study
-from fairpick.papers.reproduction import Claim, Section, reproduction_page, stage, with_interval
+from fairpick.papers.reproduction import Claim, Section, beside, reproduction_page, stacked, stage, with_interval
 from fairpick.report.plots import Curve, Panel, colours, curve_panel
 from fairpick.simulation import Design, Estimate, LabelledTable, Simulation, replay
 from fairpick.simulation.config import CONSTANT
@@ -27,7 +25,8 @@ def reproduce_amf(
     out: Folder,
     *,
     data_dir: DataDir = None,
-    trials: int = 20,
+    trials: int = paper.SPLITS,
+    settle: bool = False,
     seed: int = 0,
     n_jobs: int = -1,
     progress: Progress | None = None,
@@ -35,8 +34,10 @@ def reproduce_amf(
 ) -> list[Claim]:
     """Run the paper's experiments, write the report to ``out``, and return the claims.
 
-    They run on Insurance, on Life and, if ``data_dir`` holds it, on the COVID county table.
+    They run on Insurance, on Life and, if ``data_dir`` holds it, on the COVID county table. ``settle`` adds as many
+    splits as a verdict is likely to take.
     """
+    trials = max(trials, paper.SETTLING_SPLITS) if settle else trials
     with claim_folder(out, force=force):
         settings = [INSURANCE, LIFE, COVID] if papers.COVID.is_in(data_dir) else [INSURANCE, LIFE]
         tables = [setting.table(data_dir) for setting in settings]
@@ -53,7 +54,12 @@ def reproduce_amf(
             for setting, table in zip(settings, tables, strict=True)
         ]
         penalties, picking = run(tables[0], paper.sensitivity_designs(INSURANCE, tables[0].whole.width, **options))
-        found = claims(studies, penalties, picking)
+        found = beside(
+            *(
+                claims([study.first(n) for study in studies], penalties.first(n), picking.first(n))
+                for n in (trials, paper.SPLITS)
+            )
+        )
         sections = [
             *(_comparison(study, model) for study in studies for model in study.models),
             _penalty_section(penalties),
@@ -70,11 +76,7 @@ def reproduce_amf(
         named = [
             (name, each) for study in studies for name, each in (study.models | {"default": study.default}).items()
         ]
-        results = [
-            each.results.select(pl.lit(each.table.name).alias("data"), pl.lit(name).alias("study"), pl.all())
-            for name, each in [*named, ("penalty", penalties), ("picking", picking)]
-        ]
-        write_output(out, pl.concat(results, how="diagonal").select(pl.exclude("problem"), "problem"), page)
+        write_output(out, stacked([*named, ("penalty", penalties), ("picking", picking)]), page)
     return found
 
 
@@ -153,7 +155,7 @@ def _protocol(studies: Sequence[Study]) -> dict[str, str]:
     own = "The paper's own file is not public, so its figures cannot be matched."
     tables["COVID"] = f"{tables['COVID']} {own}" if "COVID" in tables else f"Left out: --data-dir lacks it. {own}"
     return {
-        "Splits": f"{design.trials} at random (the paper has 20), 75% to pick from and 25% to test on, from seed "
+        "Splits": f"{design.trials} at random (the paper has {paper.SPLITS}), 75% to pick from and 25% to test on, from seed "
         f"{design.seed}, and the same for every method. Bands are 95% intervals of the mean.",
         "Encoding": "A 0/1 column for each level of a category but the first, the mean for a missing number, and "
         "every column standardised. Life is without its column of countries.",

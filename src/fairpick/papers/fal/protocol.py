@@ -7,56 +7,130 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.pool import Rows
+from fairpick.data.encoding.columns import NumericEncoder
+from fairpick.data.pool import Pool, Rows
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
 from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
+from fairpick.models.lookahead.measure import OPPORTUNITY
 from fairpick.models.predictors import Predictor
 from fairpick.papers.baseline import RandomLabelling
-from fairpick.simulation import Design, Method, Outcome, Simulation, Split
+from fairpick.simulation import Design, LabelledTable, Method, Outcome, Simulation, Split
 from fairpick.simulation.config import PLAIN
-from fairpick.strategies import FAL, FBC
+from fairpick.strategies import FAL, FBC, Nested
 
 RANDOM, AL = "RandL", "AL"
 FIXED, MILD, ADAPTIVE = "FAL α=0.6", "FAL α=0.8", "FAL adaptive"
 BY_DIFFERENCE = {name: f"{name} (on the gap)" for name in (FIXED, MILD, ADAPTIVE)}
 FBC_FIXED, FBC_ADAPTIVE = "FBC α=0.6", "FBC adaptive"
 PLAIN_ROUNDS, FAIR_ROUNDS = "Plain LR in the rounds", "Fair LR in the rounds"
+NESTED = {
+    "FAL Nested": Nested(),
+    "FAL Nested-Append": Nested(append=True),
+    "FBC Nested": Nested(term="covariance"),
+    "FBC Nested-Append": Nested(term="covariance", append=True),
+}
+VALIDATION_LABELS = 200
+BY_OPPORTUNITY = {
+    FIXED: FAL(alpha=0.6, measure=OPPORTUNITY, validation=VALIDATION_LABELS),
+    "FAL Nested": Nested(measure=OPPORTUNITY, validation=VALIDATION_LABELS),
+    "FAL Nested-Append": Nested(append=True, measure=OPPORTUNITY, validation=VALIDATION_LABELS),
+}
 FAIR_LR = "fair LR"
 INFORMATION = "mutual_information"
 
-STARTING_LABELS = 6
+SPLITS, STARTING_LABELS = 10, 6
+AUTHORS_POOL_ROWS = 10_000
 COMPAS_QUERIES, ADULT_QUERIES = 200, 300
 # A fair model has no fast look-ahead, so footnote 8 is tested on a shortlist, with both models alike.
 FOOTNOTE_CANDIDATES = 16
 _ALPHAS: dict[str, Any] = {FIXED: 0.6, MILD: 0.8, ADAPTIVE: "adaptive"}
+_BASELINES: dict[str, Any] = {RANDOM: RandomLabelling(), AL: "uncertainty"}
 _TIMED_REFITS = 10
 
 
 def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Design:
-    """Figures 3, 5, 6 and 7, and footnote 8."""
-    shortlisted = FAL(alpha=0.6, max_candidates=FOOTNOTE_CANDIDATES, n_jobs=1)
+    """Figures 3, 5, 6 and 7, and the journal's Nested variants."""
     strategies = {
-        RANDOM: RandomLabelling(),
-        AL: "uncertainty",
+        **_BASELINES,
         **{name: FAL(alpha=alpha) for name, alpha in _ALPHAS.items()},
         **{BY_DIFFERENCE[name]: FAL(alpha=alpha, measure="rate_difference") for name, alpha in _ALPHAS.items()},
         FBC_FIXED: FBC(alpha=0.6),
         FBC_ADAPTIVE: FBC(alpha="adaptive"),
-        PLAIN_ROUNDS: shortlisted,
-        FAIR_ROUNDS: Method(shortlisted, FairLogisticRegression()),
+        **NESTED,
     }
-    return dataclasses.replace(
-        _design(strategies, queries, trials, seed), models={PLAIN: _plain_model, FAIR_LR: _fair_model}
-    )
+    return _design(strategies, queries, trials, seed, {FAIR_LR: _fair_model})
+
+
+def footnote_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Design:
+    """Footnote 8."""
+    shortlisted = FAL(alpha=0.6, max_candidates=FOOTNOTE_CANDIDATES, n_jobs=1)
+    strategies = {PLAIN_ROUNDS: shortlisted, FAIR_ROUNDS: Method(shortlisted, FairLogisticRegression())}
+    return _design(strategies, queries, trials, seed, {FAIR_LR: _fair_model})
+
+
+def opportunity_design(trials: int, seed: int, queries: int = COMPAS_QUERIES + VALIDATION_LABELS) -> Design:
+    """The authors' look-ahead for equal opportunity. The baselines train on as many labels as it buys in all."""
+    return _design(_BASELINES | BY_OPPORTUNITY, queries, trials, seed)
 
 
 def adult_design(trials: int, seed: int, pool_rows: int | None = None, queries: int = ADULT_QUERIES) -> Design:
     """Figure 4. The look-ahead's cost grows with the square of the pool, which ``pool_rows`` caps."""
-    strategies = {RANDOM: RandomLabelling(), AL: "uncertainty", FIXED: FAL(alpha=0.6), ADAPTIVE: FAL(alpha="adaptive")}
+    strategies = _BASELINES | {name: FAL(alpha=_ALPHAS[name]) for name in (FIXED, ADAPTIVE)}
     return dataclasses.replace(_design(strategies, queries, trials, seed), max_pool_rows=pool_rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class Experiments:
+    """A simulation for each design."""
+
+    compas: Simulation
+    footnote: Simulation
+    opportunity: Simulation
+    adult: Simulation
+    authors_adult: Simulation
+
+    def first(self, trials: int) -> "Experiments":
+        return Experiments(*(each.first(trials) for each in vars(self).values()))
+
+
+# Fixed in advance, since stopping at the first clear result would flatter it. Costly experiments get fewer.
+SETTLING_SPLITS = {"compas": 120, "footnote": SPLITS, "opportunity": 60, "adult": 20, "authors_adult": 40}
+
+
+class MinMaxTable(LabelledTable):
+    """A table whose numbers run from 0 to 1, as the authors' code scales Adult."""
+
+    def pool_of(self, rows: Rows) -> Pool:
+        pool, everything = super().pool_of(rows), self.whole.raw(np.arange(len(self)))
+
+        def scaled(encoding: NumericEncoder) -> NumericEncoder:
+            values = encoding.read(everything[encoding.name])
+            return dataclasses.replace(encoding, mean=values.min(), scale=np.ptp(values))
+
+        encodings = (scaled(each) if isinstance(each, NumericEncoder) else each for each in pool.encoder.encodings)
+        encoder = dataclasses.replace(pool.encoder, encodings=tuple(encodings))
+        return dataclasses.replace(pool, encoder=encoder, encoded=encoder.encode(self.whole.raw(rows)))
+
+
+def designs(splits: dict[str, int], seed: int, adult_pool_rows: int | None) -> dict[str, Design]:
+    """That of each of the :class:`Experiments`."""
+    authors_rows = min(AUTHORS_POOL_ROWS, adult_pool_rows or AUTHORS_POOL_ROWS)
+    return {
+        "compas": compas_design(splits["compas"], seed),
+        "footnote": footnote_design(splits["footnote"], seed),
+        "opportunity": opportunity_design(splits["opportunity"], seed),
+        "adult": adult_design(splits["adult"], seed, adult_pool_rows),
+        "authors_adult": adult_design(splits["authors_adult"], seed, authors_rows),
+    }
+
+
+def tables(compas: LabelledTable, adult: LabelledTable) -> dict[str, LabelledTable]:
+    """That of each of the :class:`Experiments`."""
+    on_adult = {"adult": adult, "authors_adult": MinMaxTable(**vars(adult))}
+    return dict.fromkeys(SETTLING_SPLITS, compas) | on_adult
 
 
 def literal_seconds(simulation: Simulation) -> NDArray[np.float64]:
@@ -77,11 +151,11 @@ def literal_seconds(simulation: Simulation) -> NDArray[np.float64]:
     return seconds
 
 
-def _design(strategies: dict[str, Any], queries: int, trials: int, seed: int) -> Design:
+def _design(strategies: dict[str, Any], queries: int, trials: int, seed: int, models: Any = None) -> Design:
     return Design(
         strategies=strategies,
         estimator=PenalisedInterceptLogistic(),
-        models={PLAIN: _plain_model},
+        models={PLAIN: _plain_model, **(models or {})},
         budget=STARTING_LABELS + queries,
         batch_size=1,
         checkpoints=range(STARTING_LABELS, STARTING_LABELS + queries, max(queries // 20, 1)),

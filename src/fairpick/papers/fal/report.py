@@ -4,19 +4,18 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-import polars as pl
-
 from fairpick.datasets.examples import load_adult
 from fairpick.datasets.papers import load_compas
 from fairpick.datasets.sources import DataDir
 from fairpick.papers.fal import protocol as paper
-from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, METRICS, ORDERS_OF_MAGNITUDE, claims
-from fairpick.papers.reproduction import Claim, Section, reproduction_page, stage, with_interval
+from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, METRICS, OPPORTUNITY_GAP, ORDERS_OF_MAGNITUDE, claims
+from fairpick.papers.reproduction import Claim, Section, beside, reproduction_page, stacked, stage, with_interval
 from fairpick.report.plots import Curve, Panel, Point, colours, curve_panel, scatter_panel
 from fairpick.simulation import Estimate, LabelledTable, Simulation, replay
 from fairpick.simulation.config import CONSTANT, EVERY_LABEL, PLAIN
 from fairpick.simulation.oracle import AS_PUBLISHED
 from fairpick.simulation.runner import Progress
+from fairpick.strategies import Nested
 from fairpick.workflows.output import Folder, claim_folder, write_output
 
 _BASELINES = [paper.RANDOM, paper.AL]
@@ -27,7 +26,8 @@ def reproduce_fal(
     out: Folder,
     *,
     data_dir: DataDir = None,
-    trials: int = 10,
+    trials: int = paper.SPLITS,
+    settle: bool = False,
     adult_pool_rows: int | None = None,
     seed: int = 0,
     n_jobs: int = -1,
@@ -36,38 +36,47 @@ def reproduce_fal(
 ) -> list[Claim]:
     """Run the paper's experiments on COMPAS and Adult, write the report to ``out``, and return the claims.
 
-    Fewer ``trials`` or a cap on ``adult_pool_rows`` save time; the report then says that it departs from the paper.
+    ``settle`` adds as many splits as a verdict is likely to take. Fewer ``trials`` or a cap on ``adult_pool_rows`` save
+    time; the report then says that it departs from the paper.
     """
-    designs = paper.compas_design(trials, seed), paper.adult_design(trials, seed, adult_pool_rows)
+    splits = {name: max(trials, most) if settle else trials for name, most in paper.SETTLING_SPLITS.items()}
+    designs = paper.designs(splits, seed, adult_pool_rows)
     with claim_folder(out, force=force):
-        tables = [LabelledTable.of(data, **AS_PUBLISHED) for data in (load_compas(data_dir), load_adult())]
-        compas, adult = (replay(tables[i], designs[i], n_jobs=n_jobs, progress=stage(progress, i, 2)) for i in range(2))
-        literal_seconds = paper.literal_seconds(compas)
-        found = claims(compas, adult, literal_seconds)
+        tables = paper.tables(
+            *(LabelledTable.of(data, **AS_PUBLISHED) for data in (load_compas(data_dir), load_adult()))
+        )
+        done = {
+            name: replay(tables[name], design, n_jobs=n_jobs, progress=stage(progress, part, len(designs)))
+            for part, (name, design) in enumerate(designs.items())
+        }
+        runs = paper.Experiments(**done)
+        literal_seconds = paper.literal_seconds(runs.compas)
+        found = beside(*(claims(each, literal_seconds) for each in (runs, runs.first(paper.SPLITS))))
         page = reproduction_page(
             "Fair Active Learning, reproduced",
             "Anahideh, Asudeh and Thirumuruganathan's experiments, run again under their protocol.",
             found,
-            _sections(compas, adult, literal_seconds),
-            _protocol(compas, adult),
+            _sections(runs, literal_seconds),
+            _protocol(runs),
         )
-        results = [each.results.select(pl.lit(each.table.name).alias("data"), pl.all()) for each in (compas, adult)]
-        stacked = pl.concat(results, how="diagonal")
-        write_output(out, stacked.select(pl.exclude("problem"), "problem"), page)
+        write_output(out, stacked(done.items()), page)
     return found
 
 
-def _sections(compas: Simulation, adult: Simulation, literal_seconds: Any) -> list[Section]:
-    information = paper.INFORMATION
+def _sections(runs: paper.Experiments, literal_seconds: Any) -> list[Section]:
+    information, compas, opportunity = paper.INFORMATION, runs.compas, runs.opportunity
     by_difference = [*_BASELINES, *paper.BY_DIFFERENCE.values()]
     with_fbc = [paper.FIXED, paper.ADAPTIVE, paper.FBC_FIXED, paper.FBC_ADAPTIVE]
     return [
         _section("Figure 3: FAL on COMPAS", compas, [*_BASELINES, *_FAL], information),
-        _section("Figure 4: FAL on Adult", adult, adult.strategies, information),
+        _section("Figure 4: FAL on Adult", runs.adult, runs.adult.strategies, information),
         _section("Figure 5: absolute difference as the measure, on COMPAS", compas, by_difference, "parity_gap"),
         _fair_section("Figure 6: fair LR on the final labels, on COMPAS", compas, [*_BASELINES, *_FAL]),
         _section("Figure 7: FAL and FBC on COMPAS", compas, with_fbc, information, literal_seconds),
-        _fair_section("Footnote 8: fair LR in every round, on COMPAS", compas, [paper.PLAIN_ROUNDS, paper.FAIR_ROUNDS]),
+        _fair_section("Footnote 8: fair LR in every round, on COMPAS", runs.footnote, runs.footnote.strategies),
+        _section("Adult as the authors' code prepares it", runs.authors_adult, runs.adult.strategies, information),
+        _section("The Nested variants, on COMPAS", compas, [paper.AL, paper.FIXED, *paper.NESTED], information),
+        _section("Equal opportunity as the measure, on COMPAS", opportunity, opportunity.strategies, OPPORTUNITY_GAP),
     ]
 
 
@@ -89,7 +98,7 @@ def _section(title: str, simulation: Simulation, names: list[str], measure: str,
             levels["majority class"] = simulation.estimate(shown, CONSTANT).mean
         panels.append(curve_panel(METRICS[shown][0], curves, levels=levels))
     panels.append(_trade_off(simulation, legend, measure, [PLAIN]))
-    return Section(title, "", legend, panels, _table(simulation, [(name, PLAIN) for name in names]))
+    return Section(title, _splits(simulation), legend, panels, _table(simulation, [(name, PLAIN) for name in names]))
 
 
 def _fair_section(title: str, simulation: Simulation, names: list[str]) -> Section:
@@ -97,7 +106,11 @@ def _fair_section(title: str, simulation: Simulation, names: list[str]) -> Secti
     # Where fair LR ran in the rounds, it is the campaign's plain model too.
     cells = [(name, model) for name in names for model in models if (name, model) != (paper.FAIR_ROUNDS, PLAIN)]
     panel = _trade_off(simulation, legend, paper.INFORMATION, models)
-    return Section(title, "", legend, [panel], _table(simulation, cells))
+    return Section(title, _splits(simulation), legend, [panel], _table(simulation, cells))
+
+
+def _splits(simulation: Simulation) -> str:
+    return f"Splits: {simulation.design.trials:,}."
 
 
 def _trade_off(simulation: Simulation, legend: dict[str, str], measure: str, models: Sequence[str]) -> Panel:
@@ -138,7 +151,7 @@ def _mean_only(values: Any) -> Estimate:
 
 
 def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[str]]:
-    decimals = {"accuracy": 3, paper.INFORMATION: 4, "parity_gap": 3}
+    decimals = {measure: places for measure, (_, places) in METRICS.items()}
     rows = [[f"At {simulation.design.budget} labels", *(METRICS[measure][0] for measure in decimals)]]
     for name, model in [*cells, (EVERY_LABEL, PLAIN), (CONSTANT, PLAIN)]:
         shown = "majority class" if name == CONSTANT else name if model == PLAIN else f"{name}, then {model}"
@@ -147,12 +160,13 @@ def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[st
     return rows
 
 
-def _protocol(compas: Simulation, adult: Simulation) -> dict[str, str]:
+def _protocol(runs: paper.Experiments) -> dict[str, str]:
+    compas, adult = runs.compas, runs.adult
     design, (pool_rows, test_rows) = compas.design, adult.design.sizes(len(adult.table))
     is_capped = pool_rows + test_rows < len(adult.table)
     cap = f"Unlike the paper's, the pool is sampled down to {pool_rows:,} rows. " * is_capped
     return {
-        "Splits": f"{design.trials} at random (the paper has 10), 60% to pick from and 40% to test on, from seed "
+        "Splits": f"At random (the paper has {paper.SPLITS}), 60% to pick from and 40% to test on, from seed "
         f"{design.seed}, and the same for every method. Bands and bars are 95% intervals of the mean.",
         "Campaigns": f"{paper.STARTING_LABELS} starting labels, half of each class, then one query at a time over "
         f"every candidate: up to {design.budget} labels on COMPAS and {adult.design.budget} on Adult.",
@@ -170,4 +184,10 @@ def _protocol(compas: Simulation, adult: Simulation) -> dict[str, str]:
         f"categories are 0 or 1 indicators. {cap}{adult.table.credit}",
         "Footnote 8": f"Fair LR must be refitted for every candidate, so both sides look ahead for "
         f"{paper.FOOTNOTE_CANDIDATES} candidates a round, at α = 0.6, and both are judged by a last fit of fair LR.",
+        "The authors' Adult": "As in their code, numbers are scaled from 0 to 1, and the pool is cut to "
+        f"{runs.authors_adult.design.sizes(len(adult.table))[0]:,} rows. Their own file of features is not published.",
+        "Nested": f"Of the {Nested().shortlist} rows of highest entropy, the fairest by FAL's term or by FBC's. With "
+        "Append, a row whose label made the model fairer counts twice.",
+        "Equal opportunity": f"The look-ahead measures it on {paper.VALIDATION_LABELS} random labels, half from each "
+        "group, which are bought first and not trained on. The authors' code gets a fifth of the table for free.",
     }
