@@ -22,16 +22,18 @@ def designs(**levels):
 
 
 @pytest.mark.parametrize("is_factored", [True, False])
-def test_every_product_is_the_dense_one(is_factored):
-    design, dense = designs(a=12, b=9, c=8)
-    assert design.is_shared.sum() == 12 + 9  # with the third, nearly every row would be a cell
+def test_every_product_is_the_dense_one(is_factored, monkeypatch):
+    monkeypatch.setattr("fairpick.targets._group.factored._RUN_ROWS", 200)
+    design, dense = designs(a=12, b=9, c=5)
+    assert [len(factor.columns) for factor in design.factors] == [12 + 5, 9]
     more, rows, columns = RNG.normal(size=(ROWS, 2)), np.flatnonzero(RNG.random(ROWS) < 0.3), np.arange(1, 30, 2)
-    design = (design if is_factored else Factored.of(dense)).with_columns(more, at=0)
+    design = (design if is_factored else Factored.of(dense)).with_columns(more, first=True)
     design, dense = (
         beside(design[:, columns], more)[rows],
         np.hstack([np.hstack([more, dense])[:, columns], more])[rows],
     )
     weights, matrix = RNG.random((3, len(rows))), np.cov(RNG.normal(size=(dense.shape[1], 40)))
+    assert np.array_equal(design.toarray(), dense)
     assert design @ matrix == pytest.approx(dense @ matrix)
     assert weights @ design == pytest.approx(weights @ dense)
     assert weights[0] @ design**2 == pytest.approx(weights[0] @ dense**2)

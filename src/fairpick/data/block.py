@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 from fairpick.errors import FairpickError
 
 MAX_DENSE_WIDTH = 4000  # sparse columns that may still be made dense, a block at a time
-_CACHED_CELLS = 65_536
+CACHED_CELLS = 65_536  # numbers that are worked on at a time, so as to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,10 +158,10 @@ def _hash_weights(width: int) -> NDArray[np.float64]:
 
 def _product(numbers: NDArray[np.float32], weights: NDArray[Any]) -> NDArray[Any]:
     """``numbers @ weights``. Rows that must be widened to double precision go a few at a time, within the cache."""
-    if weights.dtype == numbers.dtype or numbers.size <= _CACHED_CELLS:
+    if weights.dtype == numbers.dtype or numbers.size <= CACHED_CELLS:
         return numbers @ weights
     product = np.empty((len(numbers), *weights.shape[1:]))
-    step = max(256, _CACHED_CELLS // numbers.shape[1])
+    step = max(256, CACHED_CELLS // numbers.shape[1])
     for start in range(0, len(numbers), step):
         np.matmul(numbers[start : start + step].astype(np.float64), weights, out=product[start : start + step])
     return product

@@ -10,6 +10,7 @@ from fairpick.data.io.type_inference import Conversions
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
+_PROBE_ROWS = 2000
 
 # Whole expressions, since each separate step on a series has a fixed cost that outweighs a few rows' work.
 _TRIMMED = pl.col("cell").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")
@@ -29,7 +30,17 @@ def as_keys(column: pl.Series) -> pl.Series:
 
 
 def _evaluated(column: pl.Series, expression: pl.Expr) -> pl.Series:
-    return _strings(column).to_frame("cell").select(expression).to_series().rename(column.name)
+    cells, places = _strings(column), None
+    if len(cells) > _PROBE_ROWS and cells.head(_PROBE_ROWS).n_unique() < _PROBE_ROWS / 2:  # clean each value once
+        places = _places(cells, distinct := cells.unique().drop_nulls())
+        cells = distinct.extend_constant(None, 1)
+    values = cells.to_frame("cell").select(expression).to_series().rename(column.name)
+    return values if places is None else values.gather(places)
+
+
+def _places(text: pl.Series, distinct: pl.Series) -> pl.Series:
+    """Where each cell is among ``distinct``; −1 for a null."""
+    return text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
 
 
 def _in_days(column: pl.Series) -> pl.Series:
@@ -92,7 +103,7 @@ def look_up(column: pl.Series, codes: dict[str, int], default: int) -> NDArray[n
     if distinct.is_empty():
         return np.full(len(column), found[-1])
     if column.dtype == pl.String:
-        places = column.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).fill_null(-1)
+        places = _places(column, distinct)
     else:
         places = column.replace_strict(distinct, np.arange(len(distinct)), default=-1, return_dtype=pl.Int32)
     return found[places.to_numpy()]

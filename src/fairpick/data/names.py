@@ -4,17 +4,21 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Container, Iterable
+from functools import lru_cache
 
 from fairpick.errors import FairpickError
 from fairpick.formatting import listed
 
 _MOST_LISTED = 20
+_REMEMBERED = 2**16  # names: each of a wide table's columns is looked for among them all
 
 
+@lru_cache(_REMEMBERED)
 def _spaced(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split())
 
 
+@lru_cache(_REMEMBERED)
 def _folded(name: str) -> str:
     return _spaced(name.replace("_", " ").replace("-", " ")).casefold()
 

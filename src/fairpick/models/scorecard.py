@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.block import Block
+from fairpick.data.block import CACHED_CELLS, Block
 from fairpick.models.logistic import Floats
 from fairpick.serialization import storable
-
-_CACHED_CELLS = 65_536
 
 
 @storable("spline")
@@ -124,11 +122,11 @@ class Scorecard:
         positions, low, high, slopes, level = self._segments
         others = [term for term in (*self.terms, *self.pairs) if not isinstance(term, Spline)]
         scores = np.empty((len(block), len(level)))
-        step = max(2048, _CACHED_CELLS // max(len(positions), 1))
+        step = max(512, CACHED_CELLS // max(len(positions), 1))
         for start in range(0, len(block), step):
             part = block if len(block) <= step else block[start : start + step]
             ramps = part.numbers.T[positions].astype(np.float64)
-            total = ramps.clip(low, high, out=ramps).T @ slopes + level
+            total = np.minimum(np.maximum(ramps, low, out=ramps), high, out=ramps).T @ slopes + level
             for term in others:
                 total += term(part)
             scores[start : start + step] = total

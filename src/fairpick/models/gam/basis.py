@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.block import Block
+from fairpick.data.block import CACHED_CELLS, Block
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.models.logistic import Floats
@@ -132,12 +132,15 @@ class _Splines:
 
     def __call__(self, block: Block) -> Floats:
         """Shape (rows, outputs)."""
-        numbers = block.numbers.T[self.positions].astype(np.float64)
-        total, ramp = np.repeat(self.level, len(block), axis=1), np.empty_like(numbers)
-        for low, high, slope in self.pieces:
-            np.minimum(np.maximum(numbers, low, out=ramp), high, out=ramp)
-            total += np.multiply(ramp, slope, out=ramp)
-        return total.T
+        totals = np.repeat(self.level, len(block), axis=1)
+        step = max(1, CACHED_CELLS // max(len(block), 1))
+        for some in (slice(start, start + step) for start in range(0, len(totals), step)):
+            numbers = block.numbers.T[self.positions[some]].astype(np.float64)
+            ramp = np.empty_like(numbers)
+            for low, high, slope in self.pieces[:, :, some]:
+                np.minimum(np.maximum(numbers, low, out=ramp), high, out=ramp)
+                totals[some] += np.multiply(ramp, slope, out=ramp)
+        return totals.T
 
 
 def _bulk(terms: list[Spline | Table], directed: Collection[str]) -> set[str]:

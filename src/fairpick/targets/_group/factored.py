@@ -1,11 +1,13 @@
 """A design whose category columns are held once for each combination of levels, as in a factorised join.
 
-Most of a design's width is levels, and a pool has far fewer combinations of them than rows. So the products that the
-solver repeats at every step cost several times less than on the dense matrix.
+Most of a design's width is levels, of which a row has one a category. So the products that the solvers repeat cost
+several times less than on the dense matrix, which is never built.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from itertools import combinations
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -15,116 +17,179 @@ from fairpick.models.gam.basis import Basis
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Table
 
-_ROWS_A_CELL = 4  # with fewer, too little is saved
+Indices = NDArray[np.intp]
+
+_RUN_ROWS = 4096
+
+
+class Factor(NamedTuple):
+    """The design's ``columns`` hold ``table[cells]``."""
+
+    columns: Indices
+    table: Floats
+    cells: Indices
+
+    def totals(self, weights: Floats) -> Floats:
+        """The weight of each of the table's rows."""
+        return np.bincount(self.cells, weights, len(self.table)).astype(self.table.dtype)
+
+    def crossed(self, other: "Factor") -> Indices:
+        """Each row's place in the flattened table of both factors' cells."""
+        return self.cells * len(other.table) + other.cells
 
 
 @dataclass(frozen=True, eq=False)
 class Factored:
-    """The matrix with ``shared[cells]`` in the columns that ``is_shared`` marks, and ``own`` in the others."""
+    """The matrix with ``dense`` in its ``columns``, which ascend, and the ``factors`` in the others."""
 
-    own: Floats
-    shared: Floats
-    cells: NDArray[np.intp]
-    is_shared: NDArray[np.bool_]
+    columns: Indices
+    dense: Floats
+    factors: tuple[Factor, ...] = ()
 
     __array_ufunc__ = None  # so that NumPy leaves ``weights @ self`` to this class
 
     @classmethod
     def of(cls, design: Any) -> Self:
-        """Of any design. A dense or a sparse one shares nothing."""
+        """Of any design. A dense or a sparse one has no factors."""
         if isinstance(design, cls):
             return design
-        own = design if isinstance(design, np.ndarray) else design.toarray()
-        return cls(own, np.zeros((1, 0), own.dtype), np.zeros(len(own), np.intp), np.zeros(own.shape[1], bool))
+        return cls(np.arange(design.shape[1]), design if isinstance(design, np.ndarray) else design.toarray())
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.own), len(self.is_shared)
+        return len(self.dense), len(self.columns) + sum(len(factor.columns) for factor in self.factors)
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self.own.dtype
+        return self.dense.dtype
+
+    def toarray(self) -> Floats:
+        matrix = np.empty(self.shape, self.dtype)
+        matrix[:, self.columns] = self.dense
+        for columns, table, cells in self.factors:
+            matrix[:, columns] = table[cells]
+        return matrix
+
+    def map(self, function: Callable[[Floats, Indices], Floats]) -> Self:
+        """With ``function(values, their columns)``, which must treat each row alike, in place of the values."""
+        factors = tuple(factor._replace(table=function(factor.table, factor.columns)) for factor in self.factors)
+        return replace(self, dense=function(self.dense, self.columns), factors=factors)
 
     def astype(self, dtype: DTypeLike) -> Self:
-        return replace(self, own=self.own.astype(dtype, order="C"), shared=self.shared.astype(dtype, order="C"))
+        return self.map(lambda values, _: values.astype(dtype, order="C"))
+
+    def __pow__(self, power: int) -> Self:
+        return self.map(lambda values, _: values**power)
 
     def __getitem__(self, key: Any) -> Self:
         """``[rows]``, or ``[:, columns]`` for ascending columns."""
         if not isinstance(key, tuple):
-            return replace(self, own=self.own.take(key, axis=0), cells=self.cells[key])
-        is_kept = np.zeros_like(self.is_shared)
+            factors = tuple(factor._replace(cells=factor.cells[key]) for factor in self.factors)
+            return replace(self, dense=self.dense.take(key, axis=0), factors=factors)
+        is_kept = np.zeros(self.shape[1], bool)
         is_kept[key[1]] = True
-        own, shared = self.own[:, is_kept[~self.is_shared]], self.shared[:, is_kept[self.is_shared]]
-        return replace(self, own=own, shared=shared, is_shared=self.is_shared[is_kept])
+        if is_kept.all():
+            return self
+        return self.map(lambda values, columns: values[:, is_kept[columns]])._renumbered(
+            lambda columns: (is_kept.cumsum() - 1)[columns[is_kept[columns]]]
+        )
 
-    def __pow__(self, power: int) -> Self:
-        return replace(self, own=self.own**power, shared=self.shared**power)
+    def with_columns(self, more: Floats, first: bool = False) -> Self:
+        """With further columns, last or ``first``."""
+        new = np.arange(more.shape[1])
+        if first:
+            moved = self._renumbered(lambda columns: columns + len(new))
+            return replace(moved, columns=np.append(new, moved.columns), dense=np.hstack([more, self.dense]))
+        return replace(self, columns=np.append(self.columns, new + self.shape[1]), dense=np.hstack([self.dense, more]))
+
+    def _renumbered(self, function: Callable[[Indices], Indices]) -> Self:
+        factors = (factor._replace(columns=function(factor.columns)) for factor in self.factors)
+        return replace(self, columns=function(self.columns), factors=tuple(f for f in factors if len(f.columns)))
 
     def __matmul__(self, coefficients: Floats) -> Floats:
-        product = self.own @ coefficients[~self.is_shared]
-        if self.shared.size:
-            product += (self.shared @ coefficients[self.is_shared]).take(self.cells, axis=0)
+        product = self.dense @ coefficients[self.columns]
+        for columns, table, cells in self.factors:
+            product += (table @ coefficients[columns]).take(cells, axis=0)
         return product
 
     def __rmatmul__(self, weights: Floats) -> Floats:
         """For weights of shape (rows,) or (outputs, rows)."""
-        product = np.empty((*weights.shape[:-1], self.shape[1]), np.result_type(weights, self.own))
-        product[..., ~self.is_shared] = weights @ self.own
-        if self.shared.size:
-            product[..., self.is_shared] = self._by_cell(weights) @ self.shared
+        if weights.ndim > 1:
+            return np.array([each @ self for each in weights])
+        product = np.empty(self.shape[1], np.result_type(weights, self.dense))
+        product[self.columns] = weights @ self.dense
+        for factor in self.factors:
+            product[factor.columns] = factor.totals(weights) @ factor.table
         return product
-
-    def with_columns(self, more: Floats, at: int) -> Self:
-        """With further columns before the column ``at``."""
-        split = np.count_nonzero(~self.is_shared[:at])
-        own = np.hstack([self.own[:, :split], more, self.own[:, split:]], dtype=self.dtype)
-        return replace(self, own=own, is_shared=np.insert(self.is_shared, [at] * more.shape[1], False))
 
     def gram(self, weights: Floats) -> Floats:
         """``X.T * weights @ X``, for weights that are not negative."""
-        matrix = _gram(self.own, weights)
-        if not self.shared.size:
-            return matrix
-        across = self._by_cell(np.multiply(self.own.T, weights, order="C")) @ self.shared
-        matrix = np.block([[matrix, across], [across.T, _gram(self.shared, self._by_cell(weights))]])
-        places = np.argsort(np.argsort(self.is_shared, kind="stable"))
-        return matrix[np.ix_(places, places)]
+        matrix = np.empty((self.shape[1], self.shape[1]), self.dtype)
+        for rows, columns, part in self._gram_parts(weights):
+            matrix[rows[:, None], columns], matrix[columns[:, None], rows] = part, part.T
+        return matrix
+
+    def _gram_parts(self, weights: Floats) -> Iterator[tuple[Indices, Indices, Floats]]:
+        own: Any = 0
+        across: list[Any] = [0] * len(self.factors)
+        for run in self._runs():
+            scaled = self.dense[run] * (roots := np.sqrt(weights[run])[:, None])
+            own += scaled.T @ scaled
+            if self.factors:
+                scaled *= roots
+            for place, (_, table, cells) in enumerate(self.factors):
+                across[place] += table.take(cells[run], axis=0).T @ scaled
+        yield self.columns, self.columns, own
+        for factor, part in zip(self.factors, across, strict=True):
+            yield factor.columns, self.columns, part
+            yield factor.columns, factor.columns, factor.table.T * factor.totals(weights) @ factor.table
+        for one, other in combinations(self.factors, 2):
+            joint = np.bincount(one.crossed(other), weights, len(one.table) * len(other.table)).astype(self.dtype)
+            yield one.columns, other.columns, one.table.T @ joint.reshape(len(one.table), -1) @ other.table
 
     def quadratic_forms(self, matrix: Floats) -> Floats:
         """``x @ matrix @ x`` for each row x, of a symmetric matrix."""
-        of_own, of_shared = (matrix[rows].astype(self.dtype) for rows in (~self.is_shared, self.is_shared))
-        halves = self.own @ of_own[:, ~self.is_shared]
-        if not self.shared.size:
-            return np.einsum("ij,ij->i", halves, self.own)
-        halves += (self.shared @ (2 * of_shared[:, ~self.is_shared])).take(self.cells, axis=0)
-        of_cells = np.einsum("ij,ij->i", self.shared @ of_shared[:, self.is_shared], self.shared)
-        return np.einsum("ij,ij->i", halves, self.own) + of_cells[self.cells]
+        matrix, forms = matrix.astype(self.dtype), np.empty(len(self.dense), self.dtype)
+        own = matrix[self.columns][:, self.columns]
+        across = [(2 * table @ matrix[columns][:, self.columns], cells) for columns, table, cells in self.factors]
+        for run in self._runs():
+            halves = self.dense[run] @ own
+            for part, cells in across:
+                halves += part.take(cells[run], axis=0)
+            forms[run] = np.einsum("ij,ij->i", halves, self.dense[run])
+        for columns, table, cells in self.factors:
+            forms += (table @ matrix[columns][:, columns] * table).sum(axis=1)[cells]
+        for one, other in combinations(self.factors, 2):
+            forms += (2 * one.table @ matrix[one.columns][:, other.columns] @ other.table.T).take(one.crossed(other))
+        return forms
 
-    def _by_cell(self, values: Floats) -> Floats:
-        """Sums over the last axis, which is the rows'."""
-        sums = [np.bincount(self.cells, each, len(self.shared)) for each in np.atleast_2d(values)]
-        return np.array(sums, self.dtype).reshape(*values.shape[:-1], len(self.shared))
-
-
-def _gram(rows: Floats, weights: Floats) -> Floats:
-    scaled = rows * np.sqrt(weights)[:, None]
-    return scaled.T @ scaled
+    def _runs(self) -> Iterator[slice]:
+        """The rows in one or more runs, whose products stay in the cache."""
+        return (slice(start, start + _RUN_ROWS) for start in range(0, max(len(self.dense), 1), _RUN_ROWS))
 
 
 def pool_design(basis: Basis, block: Block) -> Any:
-    """``basis.design(block, compact=True)``, factored where most of its columns can be shared."""
-    tables = [term for term in basis.terms if isinstance(term, Table) and block.sparse is None]
-    shared: list[Table] = []
-    cells = np.zeros(len(block), np.intp)
-    for table in sorted(tables, key=lambda table: -len(table.values)):
-        combined = cells * len(table.values) + block.codes[:, table.position]
-        is_seen = np.bincount(combined) > 0
-        if np.count_nonzero(is_seen) * _ROWS_A_CELL <= len(block):
-            shared, cells = [*shared, table], (is_seen.cumsum() - 1)[combined]
-    is_shared = np.isin(basis.sources, [basis.terms.index(table) for table in shared])
-    if is_shared.mean() < 0.5:
+    """``basis.design(block, compact=True)``, factored if it is mostly levels."""
+    tables = {
+        table: np.flatnonzero(basis.sources == place)
+        for place, table in enumerate((*basis.terms, *basis.pairs, *basis.linear))
+        if isinstance(table, Table)
+    }
+    if block.sparse is not None or 2 * sum(map(len, tables.values())) < len(basis.sources):
         return basis.design(block, compact=True)
-    examples = np.empty(cells.max() + 1, np.intp)
-    examples[cells] = np.arange(len(block))
-    own = replace(basis, terms=tuple(term for term in basis.terms if term not in shared)).design(block)
-    return Factored(own, basis.design(block[examples])[:, is_shared], cells, is_shared)
+    factors: list[Factor] = []
+    for table in sorted(tables, key=lambda table: -len(table.values)):
+        new = Factor(tables[table], table.values, block.codes[:, table.position].astype(np.intp))
+        # Categories share a factor while a table of two factors' cells stays about as large as the pool.
+        for place, factor in enumerate(factors):
+            is_seen = np.bincount(crossed := factor.crossed(new)) > 0
+            if np.count_nonzero(is_seen) ** 2 <= 4 * len(block):
+                first, second = np.divmod(np.flatnonzero(is_seen), len(new.table))
+                values = np.hstack([factor.table[first], new.table[second]])
+                factors[place] = Factor(np.append(factor.columns, new.columns), values, (is_seen.cumsum() - 1)[crossed])
+                break
+        else:
+            factors.append(new)
+    terms, linear = (tuple(term for term in part if term not in tables) for part in (basis.terms, basis.linear))
+    others = np.delete(np.arange(len(basis.sources)), np.concatenate(list(tables.values())))
+    return Factored(others, replace(basis, terms=terms, linear=linear).design(block), tuple(factors))  # type: ignore[arg-type]

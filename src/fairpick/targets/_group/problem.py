@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -70,13 +69,10 @@ class Changes:
         monotone = np.zeros((0, 0, outputs)) if problem.monotone is None else problem.monotone
         self.signs, self.room = self.keeping(monotone)
 
-    @cached_property
     def features(self) -> Factored:
-        """The design's ``columns``, in single precision."""
+        """The design's ``columns``."""
         design = self.problem.design
-        return Factored.of(design if len(self.columns) == design.shape[1] else design[:, self.columns]).astype(
-            np.float32
-        )
+        return Factored.of(design if len(self.columns) == design.shape[1] else design[:, self.columns])
 
     def keeping(self, contrasts: Floats) -> tuple[Floats, Floats]:
         """The ``signs`` and ``room`` that keep these contrasts of the leading coefficients from being negative."""
@@ -145,7 +141,7 @@ def invert(hessian: Floats) -> Floats:
 def beside(design: Any, more: Floats) -> Any:
     """A design with more columns."""
     if isinstance(design, Factored):
-        return design.with_columns(more, design.shape[1])
+        return design.with_columns(more)
     if isinstance(design, np.ndarray):
         return np.hstack([design, more])
     from scipy.sparse import csr_array, hstack

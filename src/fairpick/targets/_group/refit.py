@@ -124,7 +124,11 @@ class _Search:
     @cached_property
     def features(self) -> Factored:
         """A place for the plain model's lead at a boundary, a constant, then the columns that may change."""
-        return self.changes.features.with_columns(np.ones((len(self.weights), 2), np.float32), at=0)
+        return (
+            self.changes.features()
+            .astype(np.float32)
+            .with_columns(np.ones((len(self.weights), 2), np.float32), first=True)
+        )
 
     def solve(self, effects: Effects | None = None) -> Solution | None:
         best = self._descend() if any(bands.binds for bands in self.plain.bands) else self.plain
@@ -213,7 +217,7 @@ class _Search:
         members = terms == np.unique(terms)[:, None]
         spreads = np.zeros(len(members))
         for comparison in self.comparisons:
-            means = comparison.slopes(rows, 1.0, changes.features)
+            means = comparison.slopes(rows, 1.0, self.features)[:, 2:]
             points = means[:, None] * members @ self.problem.coefficients[changes.columns]
             spreads += comparison.shares @ ((points - np.average(points, 0, comparison.shares)) ** 2).sum(axis=2)
         for term in np.unique(terms)[np.argsort(-spreads, kind="stable")[:_DROPPED]]:
@@ -280,7 +284,7 @@ class _Search:
         for j, k in combinations(range(n), 2):
             rows, sign = np.flatnonzero(soft[j] * soft[k] > 2e-3), np.eye(n)[k] - np.eye(n)[j]
             features = self.features[rows]
-            features.own[:, 0] = (sign @ self.base)[rows]
+            features.dense[:, 0] = (sign @ self.base)[rows]
             reading = np.zeros((len(basis) + 2, n + 1 + basis.shape[2]))
             reading[0, 0], reading[1, 1 : n + 1], reading[2:, n + 1 :] = 1, sign, sign @ outputs @ basis
             yield sign, rows, soft[j, rows] * soft[k, rows] / bandwidth, features, reading

@@ -30,7 +30,7 @@ class GroupMeans:
     def __init__(self, constraint: Constraint, regressors: Regressors, start: Floats) -> None:
         self.regressors, self.limit = regressors, constraint.max_gap / regressors.unit
         self.comparison = Comparison(replace(constraint, max_gap=self.limit), regressors.sample.weights)
-        self.slopes = self.comparison.slopes(np.arange(len(regressors.features)), 1.0, regressors.features)
+        self.slopes = self.comparison.slopes(np.arange(regressors.features.shape[0]), 1.0, regressors.features)
         self.optimism = np.zeros_like(self.slopes)  # the part of the slopes that new rows will not share
         self.plain = self.bands(start)
         self.room = self.plain.limits[1][1]  # how far each group may stray on the pool by noise alone
@@ -53,12 +53,12 @@ class GroupMeans:
         along = gram[0] / gram[0, 0]
         inverse = invert(gram)
         inverse[0, 0] -= inverse[0] @ gram[0] / gram[0, 0]  # of the other features, given the base model
-        leverages = np.einsum("ij,ij->i", features @ inverse, features)
+        leverages = features.quadratic_forms(inverse)
         signal = np.einsum("ij,ij->i", self.slopes @ inverse, self.slopes).clip(1e-12)
         noise = (
             (comparison.rates(leverages) - signal).clip(0) * (1 - comparison.shares) / (comparison.sizes - 1).clip(1e-9)
         )
-        is_real = signal > noise * (1 + 2 * np.sqrt(2 / max(comparison.weights @ leverages, 1)))  # by chi-square
+        is_real = signal > noise * (1 + 2 * np.sqrt(2 / max(float(comparison.weights @ leverages), 1)))  # by chi-square
         return np.where(is_real, noise / signal, 1)[:, None] * (self.slopes - np.outer(self.slopes[:, 0], along))
 
     def bands(self, x: Floats, scale: float = 1.0) -> Bands:

@@ -34,18 +34,18 @@ class Regressors:
         self.bounds = (low, high) if training.estimator is None else (min(low, base.min()), max(high, base.max()))
         self.level = float(np.clip(problem.weights @ base.clip(*self.bounds), *self.bounds))
         self.unit = max(float(np.sqrt(problem.weights @ (base - self.level) ** 2)), 1e-9 * abs(self.level)) or 1.0
-        added = problem.design[:, self.changes.columns] @ self.changes.basis
-        self.features = np.column_stack([(base - self.level) / self.unit, added])
-        self.centre = problem.weights @ self.features[:, 1:]
-        self.features[:, 1:] -= self.centre
+        added, scales = self.changes.features(), self.changes.basis.diagonal()
+        self.centre = problem.weights @ added * scales
+        added = added.map(lambda values, columns: values * scales[columns] - self.centre[columns])
+        self.features = added.with_columns((base[:, None] - self.level) / self.unit, first=True)
         self.memorised = (base - problem.scores(as_new=True)[:, 0]) / self.unit
         self.plain = np.eye(self.features.shape[1])[0]
 
     @cached_property
     def gram(self) -> Floats:
         """The mean squared change in the scores, as a form in x, with a ridge on what is added."""
-        ridge = np.diag(1 - self.plain + 1e-9) * RIDGE / len(self.features)
-        return self.features.T * self.sample.weights @ self.features + ridge
+        ridge = np.diag(1 - self.plain + 1e-9) * RIDGE / self.features.shape[0]
+        return self.features.gram(self.sample.weights) + ridge
 
     def clipped(self, scores: Floats) -> Floats:
         """Scores in standard units, kept within the plausible range."""

@@ -1,0 +1,10 @@
+import polars as pl
+import pytest
+
+from fairpick.data.cells import as_keys, as_text
+
+
+@pytest.mark.parametrize("clean", [as_text, as_keys])
+@pytest.mark.parametrize("values", [[" A  b", "a b", None, "", "n/a", "1.0", "é’"], [None], [1.0, 2.5, None]])
+def test_a_long_column_is_read_as_a_short_one(clean, values):
+    assert clean(pl.Series("c", values * 2500)).to_list() == clean(pl.Series("c", values)).to_list() * 2500
