@@ -43,10 +43,20 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
 
 
-def publish(name, text):
+def publish(name, text, script=None):
     """Print the figures, and write them to the page that the manual includes."""
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    page = f"{text.rstrip()}\n\nFrom `python benchmarks/{name}.py`, on {machine}.\n"
+    page = f"{text.rstrip()}\n\nFrom `python benchmarks/{script or name}.py`, on {machine}.\n"
     print(page)
     (ROOT / "docs" / "figures").mkdir(exist_ok=True)
     (ROOT / "docs" / "figures" / f"{name}.md").write_text(page, encoding="utf-8")
+
+
+def claims_table(claims):
+    """A paper's claims, on its own number of splits and on more."""
+
+    def cell(claim):
+        return f"**{claim.verdict}**{f' on {claim.splits} splits' if claim.splits else ''}. {claim.measured}"
+
+    rows = [[c.source, c.claim, cell(c.as_in_paper or c), cell(c) if c.as_in_paper else ""] for c in claims]
+    return table(["Where", "Claim", "On the paper's splits", "On more"], rows)

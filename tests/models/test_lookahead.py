@@ -26,7 +26,7 @@ LIBLINEAR = LogisticRegression(solver="liblinear", tol=1e-12, max_iter=1000)
 
 
 def looking(training, measure="mutual_information", n_jobs=1):
-    return LookAhead(training, PoolMeasure(measure, training.pool, training.task), n_jobs)
+    return LookAhead(training, PoolMeasure(measure, training.pool, training.task, training.pool.groups), n_jobs)
 
 
 def check_coefficients(training, features, reference):
@@ -121,9 +121,11 @@ def test_looked_up_logits_are_the_product(size, levels, sparse):
     codes = rng.integers(0, np.array(levels, int) + 1, (size, len(levels))).astype(np.uint8)
     words = csr_array(rng.binomial(1, 0.2, (size, sparse))) if sparse else None
     block = Block(rng.normal(size=(size, 3)).astype(np.float32), codes, levels, words)
-    lookup, coefficients = Lookup.of(block, np.float64), rng.normal(size=(block.width + 1, 11))
+    lookup = Lookup.of(block, np.linspace(0, 1, size), np.float64)
+    coefficients = rng.normal(size=(block.width + 1, 11))
     expected = with_intercept(block.dense()) @ coefficients
-    assert lookup.logits(lookup.tables(coefficients), slice(3, None)) == pytest.approx(expected[3:])
+    for distance, rows in ((1, slice(3, None)), (0.1, slice(size // 10))):
+        assert np.allclose(lookup.logits(lookup.tables(coefficients, distance), rows), expected[rows])
     assert len(lookup.codes) == (3 if size > 20 and len(levels) > 1 else len(levels))
 
 

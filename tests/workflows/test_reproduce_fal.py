@@ -8,20 +8,23 @@ from loans import loans
 from markupsafe import escape
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import mutual_info_score
+from sklearn.preprocessing import MinMaxScaler
 
 from fairpick.datasets.dataset import Dataset
 from fairpick.papers.fal import protocol as paper
 from fairpick.papers.fal import report as workflow
 from fairpick.papers.fal.claims import claims
-from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, is_below
+from fairpick.papers.reproduction import FAILS, HOLDS, NEGLIGIBLE, UNCLEAR, all_of, is_below, is_fairer
 from fairpick.simulation import Estimate, LabelledTable, Outcome, Split, replay
 
 STAND_IN = Dataset("Loans", loans(150).drop("amount"), "repaid", ["group"], ["no", "yes"], "yes")
 
 
 @pytest.fixture(scope="module")
-def simulation():
-    return replay(LabelledTable.of(STAND_IN), paper.compas_design(2, 0, queries=2), n_jobs=1)
+def runs():
+    designs = paper.compas_design, paper.footnote_design, paper.opportunity_design
+    compas, *others = (replay(LabelledTable.of(STAND_IN), design(2, 0, queries=2), n_jobs=1) for design in designs)
+    return paper.Experiments(compas, *others, compas, compas)
 
 
 def test_the_results_are_those_of_liblinear():
@@ -63,7 +66,8 @@ def test_the_protocol_is_the_papers():
 
 
 @pytest.mark.parametrize(("fal", "accuracy", "literal", "verdict"), [(0.01, 0.69, 1000, HOLDS), (0.2, 0.6, 5, FAILS)])
-def test_verdicts_follow_the_measurements(simulation, fal, accuracy, literal, verdict):
+def test_verdicts_follow_the_measurements(runs, fal, accuracy, literal, verdict):
+    simulation = runs.compas
     is_fal = pl.col("strategy").str.starts_with("FAL")
     unfairness = pl.when(is_fal).then(fal).otherwise(0.1)
     results = simulation.results.with_columns(
@@ -73,7 +77,9 @@ def test_verdicts_follow_the_measurements(simulation, fal, accuracy, literal, ve
         seconds=2.0,
     )
     made_up = dataclasses.replace(simulation, results=results)
-    found = claims(made_up, made_up, np.full((2, 3), literal))
+    found = claims(dataclasses.replace(runs, compas=made_up, adult=made_up), np.full((2, 3), literal))
+    found = [claim for claim in found if not claim.further]
+    assert len(found) == 16
     against_others = [
         c for c in found if any(f" {name}" in c.claim for name in ("AL", "FBC")) or c.source == "Figure 7a"
     ]
@@ -86,15 +92,43 @@ def test_an_interval_across_the_bound_or_none_settles_nothing():
     assert is_below(Estimate.of([-1])) == UNCLEAR
 
 
+def test_a_fall_that_is_bounded_tightly_is_too_small_to_matter():
+    others, noise = np.ones(100), np.tile([-1, 1], 50)
+    verdicts = [is_fairer(others - fall + spread * noise, others) for fall, spread in ((0, 0.1), (0, 1), (0.05, 0.1))]
+    assert verdicts == [NEGLIGIBLE, UNCLEAR, HOLDS]
+    assert all_of(HOLDS, UNCLEAR, NEGLIGIBLE) == NEGLIGIBLE
+
+
+def test_the_first_splits_of_many_are_the_few(runs):
+    few = replay(LabelledTable.of(STAND_IN), paper.opportunity_design(1, 0, queries=2), n_jobs=1)
+    assert runs.first(1).opportunity.results.drop("seconds").equals(few.results.drop("seconds"))
+
+
+def test_the_authors_numbers_are_min_max_scaled():
+    table = paper.tables(None, LabelledTable.of(STAND_IN))["authors_adult"]
+    split = Split.draw(table, paper.adult_design(1, 0), 0)
+    names = [each.name for each in split.pool.encoder.encodings if each.part == "numbers"]
+    scaler = MinMaxScaler().fit(STAND_IN.frame[names].to_numpy())
+    for pool in (split.pool, split.test):
+        raw = pool.raw(np.arange(len(pool)))[names].to_numpy()
+        assert pool.encoded.numbers == pytest.approx(scaler.transform(raw), abs=1e-6)
+
+
 def test_the_whole_job_on_a_stand_in(tmp_path, monkeypatch):
     monkeypatch.setattr(workflow, "load_compas", lambda folder: STAND_IN)
     monkeypatch.setattr(workflow, "load_adult", lambda: dataclasses.replace(STAND_IN, name="Other"))
-    for name in ("compas_design", "adult_design"):
+    for name in ("compas_design", "footnote_design", "opportunity_design", "adult_design"):
         monkeypatch.setattr(paper, name, functools.partial(getattr(paper, name), queries=2))
     steps = []
-    found = workflow.reproduce_fal(tmp_path, trials=1, n_jobs=1, progress=lambda done, of: steps.append(done / of))
+    monkeypatch.setattr(paper, "SPLITS", 1)
+    monkeypatch.setattr(paper, "SETTLING_SPLITS", dict.fromkeys(paper.SETTLING_SPLITS, 1) | {"adult": 2})
+    found = workflow.reproduce_fal(
+        tmp_path, trials=1, settle=True, n_jobs=1, progress=lambda done, of: steps.append(done / of)
+    )
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert all(escape(claim.measured) in page for claim in found)
+    settled = [claim for claim in found if claim.as_in_paper]
+    assert [(claim.source, claim.splits, claim.as_in_paper.splits) for claim in settled] == [("Figure 4", 2, 1)] * 2
+    assert all(escape(claim.measured) in page for claim in [*found, *(claim.as_in_paper for claim in settled)])
     assert all(f"<h2>{title}" in page for title in [*(f"Figure {n}" for n in range(3, 8)), "Footnote 8"])
     assert set(pl.read_csv(tmp_path / "results.csv")["data"]) == {"Loans", "Other"}
     assert "mathdefault" not in page

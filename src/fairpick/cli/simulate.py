@@ -133,6 +133,9 @@ def reproduce(
     ],
     data_dir: options.DataDir = None,
     trials: Annotated[int | None, Option(metavar="N", help="Random splits. If unset, as many as in the paper.")] = None,
+    settle: Annotated[
+        bool, Option("--settle", help="Beside the paper's splits, run as many as verdicts take. For fal, over an hour.")
+    ] = False,
     adult_pool_rows: Annotated[
         int | None, Option(metavar="N", help="For fal: sample Adult's pool down to this, which is far quicker.")
     ] = None,
@@ -152,12 +155,15 @@ def reproduce(
     given = {"trials": trials, "adult_pool_rows": adult_pool_rows}
     fewer: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
     with progress_bar("Reproducing") as progress:
-        claims = run(out, data_dir=data_dir, seed=seed, n_jobs=jobs, progress=progress, force=force, **fewer)
+        claims = run(
+            out, data_dir=data_dir, settle=settle, seed=seed, n_jobs=jobs, progress=progress, force=force, **fewer
+        )
+    indent = " " * 20
     for claim in claims:
         print(
-            textwrap.fill(
-                f"{claim.verdict.upper():14} {claim.source}: {claim.claim}", WIDTH, subsequent_indent=" " * 15
-            )
+            textwrap.fill(f"{claim.verdict.upper():19} {claim.source}: {claim.claim}", WIDTH, subsequent_indent=indent)
         )
-        print(textwrap.fill(claim.measured, WIDTH, initial_indent=" " * 15, subsequent_indent=" " * 15))
+        few = claim.as_in_paper
+        splits = f" That is on {claim.splits} splits; on the paper's {few.splits}: {few.verdict}." if few else ""
+        print(textwrap.fill(claim.measured + splits, WIDTH, initial_indent=indent, subsequent_indent=indent))
     _print_paths(out)

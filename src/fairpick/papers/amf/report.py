@@ -155,8 +155,8 @@ def _protocol(studies: Sequence[Study]) -> dict[str, str]:
     own = "The paper's own file is not public, so its figures cannot be matched."
     tables["COVID"] = f"{tables['COVID']} {own}" if "COVID" in tables else f"Left out: --data-dir lacks it. {own}"
     return {
-        "Splits": f"{design.trials} at random (the paper has {paper.SPLITS}), 75% to pick from and 25% to test on, from seed "
-        f"{design.seed}, and the same for every method. Bands are 95% intervals of the mean.",
+        "Splits": f"{design.trials} at random (the paper has {paper.SPLITS}), 75% to pick from and 25% to test on, "
+        f"from seed {design.seed}, and the same for every method. Bands are 95% intervals of the mean.",
         "Encoding": "A 0/1 column for each level of a category but the first, the mean for a missing number, and "
         "every column standardised. Life is without its column of countries.",
         "Models": "The paper's Eq. 21 with its sign put right, an intercept and a small ridge; on the features "

@@ -10,7 +10,7 @@ import numpy as np
 
 from fairpick.formatting import number
 from fairpick.papers.fal import protocol as paper
-from fairpick.papers.fal.protocol import ADAPTIVE, AL, FIXED, INFORMATION, MILD
+from fairpick.papers.fal.protocol import ADAPTIVE, AL, FIXED, INFORMATION, MILD, OPPORTUNITY_GAP
 from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, is_below, is_fairer, with_interval
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT
@@ -20,7 +20,6 @@ LARGE_SHARE = 0.5  # a "dramatic" or "pronounced" fall is one to less than this 
 ORDERS_OF_MAGNITUDE = 100
 
 _GAP = "parity_gap"
-OPPORTUNITY_GAP = "equal_opportunity_gap"
 METRICS = {
     INFORMATION: ("Mutual information", 4),
     _GAP: ("Absolute difference", 3),

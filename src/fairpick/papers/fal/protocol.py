@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.pool import Pool, Rows
 from fairpick.learner import ActiveLearner
-from fairpick.metrics.counts import decision_table
+from fairpick.metrics.counts import confusion_table, decision_table, opportunity_gap
 from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
 from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
@@ -39,7 +39,7 @@ BY_OPPORTUNITY = {
     "FAL Nested-Append": Nested(append=True, measure=OPPORTUNITY, validation=VALIDATION_LABELS),
 }
 FAIR_LR = "fair LR"
-INFORMATION = "mutual_information"
+INFORMATION, OPPORTUNITY_GAP = "mutual_information", "equal_opportunity_gap"
 
 SPLITS, STARTING_LABELS = 10, 6
 AUTHORS_POOL_ROWS = 10_000
@@ -73,7 +73,8 @@ def footnote_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> De
 
 def opportunity_design(trials: int, seed: int, queries: int = COMPAS_QUERIES + VALIDATION_LABELS) -> Design:
     """The authors' look-ahead for equal opportunity. The baselines train on as many labels as it buys in all."""
-    return _design(_BASELINES | BY_OPPORTUNITY, queries, trials, seed)
+    design = _design(_BASELINES | BY_OPPORTUNITY, queries, trials, seed)
+    return dataclasses.replace(design, measures={**design.measures, OPPORTUNITY_GAP: _opportunity_gap})
 
 
 def adult_design(trials: int, seed: int, pool_rows: int | None = None, queries: int = ADULT_QUERIES) -> Design:
@@ -188,6 +189,13 @@ def _on_test_rows(outcome: Outcome) -> float:
 
 def _on_pool(outcome: Outcome) -> float:
     return float(mutual_information(decision_table(outcome.pool_predictions, outcome.split.pool.groups, 2, 2)))
+
+
+def _opportunity_gap(outcome: Outcome) -> float:
+    split = outcome.split
+    assert split.task.good is not None
+    confusion = confusion_table(split.test_labels, outcome.predictions, split.test.groups, 2, 2)
+    return float(opportunity_gap(confusion, split.task.good))
 
 
 def _seconds(outcome: Outcome) -> float:

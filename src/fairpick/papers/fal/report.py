@@ -8,7 +8,7 @@ from fairpick.datasets.examples import load_adult
 from fairpick.datasets.papers import load_compas
 from fairpick.datasets.sources import DataDir
 from fairpick.papers.fal import protocol as paper
-from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, METRICS, OPPORTUNITY_GAP, ORDERS_OF_MAGNITUDE, claims
+from fairpick.papers.fal.claims import COMPARABLE, LARGE_SHARE, METRICS, ORDERS_OF_MAGNITUDE, claims
 from fairpick.papers.reproduction import Claim, Section, beside, reproduction_page, stacked, stage, with_interval
 from fairpick.report.plots import Curve, Panel, Point, colours, curve_panel, scatter_panel
 from fairpick.simulation import Estimate, LabelledTable, Simulation, replay
@@ -76,7 +76,9 @@ def _sections(runs: paper.Experiments, literal_seconds: Any) -> list[Section]:
         _fair_section("Footnote 8: fair LR in every round, on COMPAS", runs.footnote, runs.footnote.strategies),
         _section("Adult as the authors' code prepares it", runs.authors_adult, runs.adult.strategies, information),
         _section("The Nested variants, on COMPAS", compas, [paper.AL, paper.FIXED, *paper.NESTED], information),
-        _section("Equal opportunity as the measure, on COMPAS", opportunity, opportunity.strategies, OPPORTUNITY_GAP),
+        _section(
+            "Equal opportunity as the measure, on COMPAS", opportunity, opportunity.strategies, paper.OPPORTUNITY_GAP
+        ),
     ]
 
 
@@ -151,7 +153,7 @@ def _mean_only(values: Any) -> Estimate:
 
 
 def _table(simulation: Simulation, cells: list[tuple[str, str]]) -> list[list[str]]:
-    decimals = {measure: places for measure, (_, places) in METRICS.items()}
+    decimals = {measure: places for measure, (_, places) in METRICS.items() if measure in simulation.measures}
     rows = [[f"At {simulation.design.budget} labels", *(METRICS[measure][0] for measure in decimals)]]
     for name, model in [*cells, (EVERY_LABEL, PLAIN), (CONSTANT, PLAIN)]:
         shown = "majority class" if name == CONSTANT else name if model == PLAIN else f"{name}, then {model}"
@@ -189,5 +191,6 @@ def _protocol(runs: paper.Experiments) -> dict[str, str]:
         "Nested": f"Of the {Nested().shortlist} rows of highest entropy, the fairest by FAL's term or by FBC's. With "
         "Append, a row whose label made the model fairer counts twice.",
         "Equal opportunity": f"The look-ahead measures it on {paper.VALIDATION_LABELS} random labels, half from each "
-        "group, which are bought first and not trained on. The authors' code gets a fifth of the table for free.",
+        "group, which are bought first and not trained on. The authors' code gets a fifth of the table for free. "
+        "The gap is among those who did not offend again; in their code, among those who did.",
     }

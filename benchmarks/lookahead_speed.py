@@ -1,0 +1,81 @@
+"""FAL's queries beside those of the first release, which git must hold: their times, and whether the picks agree."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from harness import ROOT, arguments, duration, publish, table, verdict
+from pools import answers, write_parquet
+
+import fairpick as fp
+
+# name: (numeric columns, category columns)
+SHAPES = {"2 numbers and 6 categories": (2, 6), "100 numbers": (100, 0), "10 numbers and 20 categories": (10, 20)}
+
+
+def queries(pool, labels, sensitive, known, rounds):
+    """The median time of an ``ask``, and every pick."""
+    classes = sorted(set(labels))
+    learner = fp.ActiveLearner(pool, sensitive=sensitive, classes=classes, strategy="fal", fairness=None, reserve=0)
+    learner.tell(range(known), labels[:known])
+    times, picks = [], []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        rows = learner.ask(1)
+        times.append(time.perf_counter() - start)
+        learner.tell(rows, labels[rows])
+        picks += rows.tolist()
+    return statistics.median(times), picks
+
+
+def on_adult(known):
+    adult = fp.datasets.load_adult()
+    # Under its own name, race would be left out of the features now, but not by the first release.
+    frame = adult.frame[np.random.default_rng(known).permutation(adult.frame.height)[:27_133]].rename({"race": "r"})
+    return queries(frame.drop(adult.target), frame[adult.target].to_numpy(), "sex", known, 15)
+
+
+def on_made_up(numbers, categories):
+    with tempfile.TemporaryDirectory() as folder:
+        labels = np.asarray(answers(write_parquet(path := Path(folder) / "pool.parquet", 100_000, numbers, categories)))
+        return queries(path, labels, "group", 100, 3)
+
+
+CASES = {
+    **{f"Adult, 27,133 rows, from {known} labels": (on_adult, known) for known in (30, 100, 250)},
+    **{f"100,000 rows of {name}": (on_made_up, *shape) for name, shape in SHAPES.items()},
+}
+
+
+def measured(case, source):
+    line, environment = [sys.executable, "-W", "ignore", __file__, "--case", case], {"PYTHONPATH": str(source)}
+    return json.loads(subprocess.check_output(line, env=os.environ | environment))
+
+
+def main():
+    options = arguments(__doc__, release="249c6f2", case="")
+    if options.case:
+        function, *settings = CASES[options.case]
+        print(json.dumps(function(*settings)))
+        return
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", options.release, "src"], cwd=ROOT)
+        subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
+        for case, (function, *_) in CASES.items():
+            (before, theirs), (now, ours) = (measured(case, root / "src") for root in (Path(folder), ROOT))
+            same = f"{sum(np.equal(ours, theirs))} of {len(ours)}"
+            goals = [verdict(before / now >= least) if function is on_adult else "" for least in (2, 4)]
+            rows.append([case, duration(before), duration(now), f"{before / now:.1f}×", same, *goals])
+    header = ["One query", f"At `{options.release}`", "Now", "Faster by", "Same picks", "At least 2×", "Goal: 4×"]
+    publish("lookahead_speed", table(header, rows) + "\nMedians, with the same model on both sides and every core.")
+
+
+if __name__ == "__main__":
+    main()
