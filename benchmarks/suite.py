@@ -201,7 +201,9 @@ def main():
     parts = [
         f"Means on test rows over {options.splits} splits at 60/40, from seed {options.seed}, on which nothing was "
         f"tuned. Pools of at most {POOL_ROWS:,} rows, batches of {BATCH}, and no target unless one is named. The peers "
-        "get the same encoded features, and random rows but for scikit-activeml's uncertainty sampling.\n",
+        "get the same encoded features but fit their own models, so this compares whole methods. They get random rows, "
+        "but for scikit-activeml's uncertainty sampling with logistic regression. `random` is fairpick's model on "
+        "random rows.\n",
         table(["", "Target", "Measured", ""], targets),
         shown("AUC, by labels", [*at(["`auto`", "`random`"], OURS), *at(PEERS, THEIRS)], auc),
         shown("RMSE over the label's spread", [*at(["`auto`", "`random`"], (100, 200)), "Ridge 200"], rmse),

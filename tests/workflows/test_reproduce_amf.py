@@ -19,7 +19,9 @@ def stand_in(name="Prices"):
     rng = np.random.default_rng(0)
     age, region = rng.normal(40, 10, 100), rng.choice(["north", "south", "east"], 100)
     frame = pl.DataFrame({"age": [None, *age[1:]], "region": region, "price": 300 * age + rng.normal(size=100) * 1000})
-    return dataclasses.replace(INSURANCE, name=name, n_fourier=10, load=lambda _: Dataset(name, frame, "price", []))
+    return dataclasses.replace(
+        INSURANCE, name=name, n_fourier=10, settling_splits=2, load=lambda _: Dataset(name, frame, "price", [])
+    )
 
 
 def test_the_encoding_and_the_protocol_are_the_papers():
@@ -59,13 +61,17 @@ def test_verdicts_follow_the_measurements():
 def test_the_whole_job_on_stand_ins(tmp_path, monkeypatch):
     for name in ("INSURANCE", "LIFE"):
         monkeypatch.setattr(workflow, name, stand_in(name.title()))
+    monkeypatch.setattr(workflow, "LIFE", dataclasses.replace(workflow.LIFE, settling_splits=1))
+    monkeypatch.setattr(paper, "SPLITS", 1)
     monkeypatch.setattr(paper, "QUERIES", 2)
     steps = []
     found = workflow.reproduce_amf(
-        tmp_path, data_dir=tmp_path, trials=1, n_jobs=1, progress=lambda done, of: steps.append(done / of)
+        tmp_path, data_dir=tmp_path, trials=1, settle=True, n_jobs=1, progress=lambda done, of: steps.append(done / of)
     )
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert all(escape(claim.measured) in page for claim in found)
+    assert {(c.splits, c.as_in_paper.splits) for c in found if c.claim.startswith("Insurance")} == {(2, 1)}
+    assert {(c.splits, c.as_in_paper) for c in found if c.claim.startswith("Life")} == {(1, None)}
     assert page.count('<th scope="row">constant</th>') == page.count("<h2>Figure") == 7
     assert "Left out: --data-dir lacks it" in page
     assert set(pl.read_csv(tmp_path / "results.csv")["data"]) == {"Insurance", "Life"}

@@ -5,7 +5,6 @@ The paper's words are given numbers here, so that a verdict can be computed.
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,20 +30,31 @@ def claims(studies: Sequence[Study], penalties: Simulation, picking: Simulation)
         ("Figure 3a–f", "amf ends with almost no unfair pairs", _almost_none),
         ("Figure 3g–l", "amf keeps an accuracy comparable to random's", _comparable),
     ]
-    measured = [
-        *(Claim(where, f"{name}: {claim}.", *judge(run)) for where, claim, judge in each for name, run in runs.items()),
-        Claim("Figure 3a–f", "committee and greedy often lower the unfair share slower than random.", *_often(runs)),
-        Claim("Figure 3g–l", "greedy lowers the error faster than the other strategies.", *_most_accurate(runs)),
-        Claim("Figure 2a", "The unfair share falls as λ grows, in training and on test rows.", *_falls(penalties)),
-        Claim("Figure 2b", "The error first falls as λ grows, and then rises.", *_dips(penalties)),
-        Claim(
-            "Figure 2c", "Picking with a smaller α lowers the unfair share faster.", *_ends(picking, SHARE, paper.RADII)
-        ),
-        Claim("Figure 2d", "Picking with a larger α lowers the error faster.", *_ends(picking, RMSE, paper.RADII, -1)),
-        Claim("Figure 2c", "The β used in picking has no clear effect on the unfair share.", *_no_effect(picking)),
+    common = min(run.design.trials for run in runs.values())
+    alike = {name: run.first(common) for name, run in runs.items()}
+    sensitivity = [
+        ("Figure 2a", "The unfair share falls as λ grows, in training and on test rows.", _falls(penalties)),
+        ("Figure 2b", "The error first falls as λ grows, and then rises.", _dips(penalties)),
+        ("Figure 2c", "Picking with a smaller α lowers the unfair share faster.", _ends(picking, SHARE, paper.RADII)),
+        ("Figure 2d", "Picking with a larger α lowers the error faster.", _ends(picking, RMSE, paper.RADII, -1)),
+        ("Figure 2c", "The β used in picking has no clear effect on the unfair share.", _no_effect(picking)),
     ]
     return [
-        *(replace(claim, splits=picking.design.trials) for claim in measured),
+        *(
+            Claim(where, f"{name}: {claim}.", *judge(run), run.design.trials)
+            for where, claim, judge in each
+            for name, run in runs.items()
+        ),
+        Claim(
+            "Figure 3a–f",
+            "committee and greedy often lower the unfair share slower than random.",
+            *_often(alike),
+            common,
+        ),
+        Claim(
+            "Figure 3g–l", "greedy lowers the error faster than the other strategies.", *_most_accurate(alike), common
+        ),
+        *(Claim(where, claim, *finding, picking.design.trials) for where, claim, finding in sensitivity),
         Claim("Eq. 13", "It is the unfair share of a line on uniform data.", *_equation_13()),
         Claim("Example 4.3", "The counter-approximation coefficient of lines is 1.", *_coefficient()),
     ]

@@ -20,7 +20,7 @@ from fairpick.simulation.oracle import AS_PUBLISHED, LabelledTable
 from fairpick.strategies.amf import AMF
 from fairpick.targets.metric_fairness import MetricFairness
 
-SPLITS, SETTLING_SPLITS = 20, 100
+SPLITS = 20
 TEST_SHARE = 0.25
 MAX_SHARE = 0.001  # the paper names no ε; this is ours
 
@@ -55,6 +55,7 @@ class Setting:
     n_fourier: int
     gamma: float
     start_a_feature: int = 1
+    settling_splits: int = SPLITS
 
     @property
     def target(self) -> MetricFairness:
@@ -77,9 +78,9 @@ class Setting:
         return LabelledTable.of(table, **AS_PUBLISHED)
 
 
-INSURANCE = Setting("Insurance", load_insurance, 1e-4, 2, 0.1, 1, 1, 100, 1e-4)
+INSURANCE = Setting("Insurance", load_insurance, 1e-4, 2, 0.1, 1, 1, 100, 1e-4, settling_splits=200)
 LIFE = Setting("Life", load_life_expectancy, 0.01, 10, 0.2, 1, 5, 400, 1e-9)
-COVID = Setting("COVID", load_covid, 100, 1.5, 0.001, 0.1, 0.5, 200, 1e-2, start_a_feature=2)
+COVID = Setting("COVID", load_covid, 100, 1.5, 0.001, 0.1, 0.5, 200, 1e-2, start_a_feature=2, settling_splits=60)
 
 
 @dataclass(frozen=True)

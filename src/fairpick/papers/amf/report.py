@@ -37,11 +37,11 @@ def reproduce_amf(
     They run on Insurance, on Life and, if ``data_dir`` holds it, on the COVID county table. ``settle`` adds as many
     splits as a verdict is likely to take.
     """
-    trials = max(trials, paper.SETTLING_SPLITS) if settle else trials
     with claim_folder(out, force=force):
         settings = [INSURANCE, LIFE, COVID] if papers.COVID.is_in(data_dir) else [INSURANCE, LIFE]
         tables = [setting.table(data_dir) for setting in settings]
-        options: dict[str, Any] = {"queries": paper.QUERIES, "trials": trials, "seed": seed}
+        splits = [max(trials, setting.settling_splits) if settle else trials for setting in settings]
+        options: list[dict[str, Any]] = [{"queries": paper.QUERIES, "trials": n, "seed": seed} for n in splits]
         parts, steps = 3 * len(settings) + 2, count()
 
         def run(table: LabelledTable, designs: list[Design]) -> list[Simulation]:
@@ -50,14 +50,14 @@ def reproduce_amf(
             ]
 
         studies = [
-            Study(setting, *run(table, paper.designs(setting, table.whole.width, **options)))
-            for setting, table in zip(settings, tables, strict=True)
+            Study(setting, *run(table, paper.designs(setting, table.whole.width, **own)))
+            for setting, table, own in zip(settings, tables, options, strict=True)
         ]
-        penalties, picking = run(tables[0], paper.sensitivity_designs(INSURANCE, tables[0].whole.width, **options))
+        penalties, picking = run(tables[0], paper.sensitivity_designs(INSURANCE, tables[0].whole.width, **options[0]))
         found = beside(
             *(
                 claims([study.first(n) for study in studies], penalties.first(n), picking.first(n))
-                for n in (trials, paper.SPLITS)
+                for n in (max(splits), paper.SPLITS)
             )
         )
         sections = [
@@ -154,8 +154,9 @@ def _protocol(studies: Sequence[Study]) -> dict[str, str]:
     }
     own = "The paper's own file is not public, so its figures cannot be matched."
     tables["COVID"] = f"{tables['COVID']} {own}" if "COVID" in tables else f"Left out: --data-dir lacks it. {own}"
+    splits = ", ".join(f"{study.linear.design.trials} of {study.setting.name}" for study in studies)
     return {
-        "Splits": f"{design.trials} at random (the paper has {paper.SPLITS}), 75% to pick from and 25% to test on, "
+        "Splits": f"At random: {splits}; the paper has {paper.SPLITS}. 75% to pick from and 25% to test on, "
         f"from seed {design.seed}, and the same for every method. Bands are 95% intervals of the mean.",
         "Encoding": "A 0/1 column for each level of a category but the first, the mean for a missing number, and "
         "every column standardised. Life is without its column of countries.",
