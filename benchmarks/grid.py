@@ -96,7 +96,6 @@ def in_python(folder, rows, shape):
             continue
         proxy = answers(scores + np.random.default_rng(0).normal(size=rows))
         step("`model()` with `proxy_label`", started(False, proxy_label=proxy).model)
-        step("`alternatives()`", learner.alternatives)
         step("`scorecard()`", model.scorecard)
         step("`save_scorecard()` as SQL", model.save_scorecard, folder / "scorecard.sql")
         step("`explain(new)`", model.explain, new)

@@ -5,7 +5,9 @@ from sklearn.linear_model import LogisticRegression
 from fairpick.models.logistic import fit_logistic, to_probabilities, with_intercept
 
 
-@pytest.mark.parametrize(("rows", "columns", "classes"), [(100, 5, 2), (20, 80, 2), (100, 5, 3), (150, 120, 5)])
+@pytest.mark.parametrize(
+    ("rows", "columns", "classes"), [(100, 5, 2), (20, 80, 2), (100, 5, 3), (150, 120, 5), (500, 100, 5)]
+)
 def test_the_default_classifier_is_scikit_learns(rows, columns, classes):
     rng = np.random.default_rng(0)
     features, weights = rng.standard_t(2, (rows, columns)), rng.integers(1, 3, rows).astype(float)

@@ -178,25 +178,32 @@ def test_a_mistake_gets_one_message(command, message):
     assert message in run(command)
 
 
-def test_the_default_commands_import_neither_scikit_learn_nor_scipy(project):
+@pytest.mark.parametrize(
+    ("commands", "unwanted", "said"),
+    [
+        (
+            ["next p --out s.csv", "import p s.csv", "status p", "export p --model m", "predict m new.csv --out o.csv"],
+            {"sklearn", "scipy", "skops", "pandas", "matplotlib"},
+            "Wrote 50 predictions to o.csv.",
+        ),
+        (["--help"], {"numpy", "polars"}, "Usage: fairpick"),
+        (["import p first.csv"], {"fairpick.learner", "fairpick.targets"}, "to go."),
+    ],
+)
+def test_commands_import_no_more_than_they_need(project, commands, unwanted, said):
     NEW.write_csv("new.csv")
-    script = """
+    run("next p -n 2 --out first.csv")
+    script = f"""
 import contextlib, sys
 from fairpick.cli import main
 for command in sys.argv[1:]:
     with contextlib.suppress(SystemExit):
         main(command.split())
-print("loaded:", *sorted({"sklearn", "scipy", "skops", "pandas", "matplotlib"} & set(sys.modules)))
+print("loaded:", *sorted({unwanted} & set(sys.modules)))
 """
-    commands = [
-        "next p --out s.csv",
-        "import p s.csv",
-        "status p",
-        "export p --model m",
-        "predict m new.csv --out o.csv",
-    ]
     done = subprocess.run([sys.executable, "-c", script, *commands], capture_output=True, text=True, check=True)
-    assert done.stdout.endswith("Wrote 50 predictions to o.csv.\nloaded:\n")
+    assert said in done.stdout
+    assert done.stdout.endswith("loaded:\n")
 
 
 def test_predict_never_writes_over_the_projects_own_rows(project):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 
 _MAX_DIRECT = 400  # unknowns, beyond which conjugate gradients beat a factorisation
+_TALL = 4  # rows a column
 _MAX_STEPS = 100
 _LENGTHS = [0.5**halvings for halvings in range(30)]
 _LONGER = 1.5
@@ -121,10 +122,11 @@ def newton(
 
     theta = np.zeros((design.shape[1], outputs)) if start is None else start
     loss, fitted = evaluate(theta)
+    rough = _preconditioner(design, fitted, weights, penalty)
     for _ in range(_MAX_STEPS):
         residuals = (weights[:, None] * fitted - wanted).astype(design.dtype, copy=False)
         gradient = design.T @ residuals + penalty[:, None] * theta
-        step = _newton_step(design, fitted, weights, penalty, gradient)
+        step = _newton_step(design, fitted, weights, penalty, gradient, rough)
         gain = float(np.vdot(gradient, step))
         if gain < tolerance:
             return theta - step
@@ -145,7 +147,18 @@ def newton(
     return theta
 
 
-def _newton_step(design: Floats, fitted: Floats, weights: Floats, penalty: Floats, gradient: Floats) -> Floats:
+def _preconditioner(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats | None:
+    """The inverse of the classes' mean Hessian, where conjugate gradients will run on rows enough to repay it."""
+    rows, width = design.shape
+    if not isinstance(design, np.ndarray) or width * fitted.shape[1] <= _MAX_DIRECT or rows < _TALL * width:
+        return None
+    scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
+    return np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9))
+
+
+def _newton_step(
+    design: Floats, fitted: Floats, weights: Floats, penalty: Floats, gradient: Floats, rough: Floats | None
+) -> Floats:
     if gradient.size <= _MAX_DIRECT and isinstance(design, np.ndarray):
         step = np.linalg.solve(hessian(design, fitted, weights, penalty), gradient.T.ravel())
         return step.reshape(gradient.shape[::-1]).T
@@ -155,10 +168,6 @@ def _newton_step(design: Floats, fitted: Floats, weights: Floats, penalty: Float
         change -= fitted * change.sum(axis=1, keepdims=True)
         return design.T @ (weights[:, None] * change).astype(design.dtype) + (penalty[:, None] + 1e-9) * direction
 
-    rough = None
-    if len(gradient) <= _MAX_DIRECT and isinstance(design, np.ndarray):  # the classes' mean Hessian suits them all
-        scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
-        rough = np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9))
     size = float((gradient**2).sum())
     enough = max(size * min(0.01, size**0.5), 1e-24)  # solve more exactly as the optimum nears
     return conjugate_gradients(curvature, gradient, rough, enough=enough)
