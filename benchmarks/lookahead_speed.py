@@ -69,12 +69,15 @@ def main():
         archive = subprocess.check_output(["git", "archive", options.release, "src"], cwd=ROOT)
         subprocess.run(["tar", "x"], input=archive, cwd=folder, check=True)
         for case, (function, *_) in CASES.items():
-            (before, theirs), (now, ours) = (measured(case, root / "src") for root in (Path(folder), ROOT))
+            repeats = range(3 if function is on_adult else 1)
+            runs = [[measured(case, root / "src") for root in (Path(folder), ROOT)] for _ in repeats]
+            (before, theirs), (now, ours) = (sorted(side)[len(side) // 2] for side in zip(*runs, strict=True))
             same = f"{sum(np.equal(ours, theirs))} of {len(ours)}"
             goals = [verdict(before / now >= least) if function is on_adult else "" for least in (2, 4)]
             rows.append([case, duration(before), duration(now), f"{before / now:.1f}×", same, *goals])
     header = ["One query", f"At `{options.release}`", "Now", "Faster by", "Same picks", "At least 2×", "Goal: 4×"]
-    publish("lookahead_speed", table(header, rows) + "\nMedians, with the same model on both sides and every core.")
+    note = "\nMedians, on Adult of three runs in turn. Both sides have the same model, and every core."
+    publish("lookahead_speed", table(header, rows) + note)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ from fairpick.models.lookahead.lookup import Lookup
 from fairpick.models.lookahead.measure import PoolMeasure
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.lookahead.outcomes import LookAhead
+from fairpick.models.lookahead.threads import own_threads
 
 LIBLINEAR = LogisticRegression(solver="liblinear", tol=1e-12, max_iter=1000)
 
@@ -29,12 +30,18 @@ def looking(training, measure="mutual_information", n_jobs=1):
     return LookAhead(training, PoolMeasure(measure, training.pool, training.task, training.pool.groups), n_jobs)
 
 
+def solved(solver, block, dtype):
+    coefficients = np.empty((max(2, solver.outputs), len(block), solver.outputs, block.width + 1), dtype)
+    distances = solver.refit(block, coefficients)
+    return np.concatenate(coefficients), distances.ravel()
+
+
 def check_coefficients(training, features, reference):
     rows, classes = np.arange(100, 104), training.model.seen
     fits = [refit(training, features, reference, row, label) for label in classes for row in rows]
     expected = np.stack([np.column_stack([fit.coef_, fit.intercept_ + 0 * fit.coef_[:, 0]]) for fit in fits])
     for dtype, tolerance in ((np.float64, 2e-5), (np.float32, 1e-2)):
-        error = looking(training).solver.refit(training.pool.take(rows), dtype)[0] - expected
+        error = solved(looking(training).solver, training.pool.take(rows), dtype)[0] - expected
         if len(classes) > 2:  # a common shift of the intercepts changes nothing
             error[:, :, -1] -= error[:, :, -1].mean(axis=1, keepdims=True)
         assert np.abs(error).max() < tolerance * max(1, np.abs(expected).max())
@@ -100,10 +107,12 @@ def test_other_objectives_are_not_taken_for_l2(estimator):
 @pytest.mark.parametrize(("classes", "groups"), [(2, 2), (3, 7)])
 def test_pruned_counts_equal_brute_force(classes, groups):
     learner = started(*people(2500, classes, groups, heavy=True), 40)
-    block, codes = learner.pool.take(np.arange(2500)), learner.pool.groups.copy()
+    rows = np.append(np.arange(2500), np.random.default_rng(0).geometric(0.01, 800))  # copies, some in other groups
+    block, codes = learner.pool.take(rows), learner.pool.groups[rows]
+    codes[7::50] = 0
     codes[::50] = -1
     fast = looking(learner._training()).solver
-    coefficients, distances = fast.refit(block[:1000], np.float32)
+    coefficients, distances = solved(fast, block[:1000], np.float32)
     current, safety = map(np.concatenate, zip(*standing(fast, block), strict=True))
     counts = count_nearby(coefficients, distances, groups, block, codes, current, safety)
     logits = with_intercept(block.dense()) @ coefficients.transpose(1, 2, 0)
@@ -125,7 +134,7 @@ def test_looked_up_logits_are_the_product(size, levels, sparse):
     coefficients = rng.normal(size=(block.width + 1, 11))
     expected = with_intercept(block.dense()) @ coefficients
     for distance, rows in ((1, slice(3, None)), (0.1, slice(size // 10))):
-        assert np.allclose(lookup.logits(lookup.tables(coefficients, distance), rows), expected[rows])
+        assert np.allclose(np.subtract(*lookup.tables(coefficients, distance).sides(rows)), expected[rows])
     assert len(lookup.codes) == (3 if size > 20 and len(levels) > 1 else len(levels))
 
 
@@ -134,7 +143,8 @@ def test_threads_change_nothing_and_give_blas_its_cores_back():
     answers = []
     for cores in (1, 2):
         with threadpool_limits(cores, "blas"):
-            answers.append(looking(learner._training()).after(np.arange(40, 6000)))
+            with own_threads():
+                answers.append(looking(learner._training()).after(np.arange(40, 6000)))
             assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {cores}
     assert np.mean(answers[0] == answers[1]) > 0.999
 

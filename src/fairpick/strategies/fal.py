@@ -13,8 +13,9 @@ from fairpick.errors import FairpickError, notify
 from fairpick.history import History
 from fairpick.metrics.independence import measure_named
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.measure import OPPORTUNITY, Measure
+from fairpick.models.lookahead.measure import OPPORTUNITY, Measure, PoolMeasure
 from fairpick.models.lookahead.outcomes import LookAhead
+from fairpick.models.lookahead.threads import own_threads
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State
@@ -118,6 +119,10 @@ class FAL:
             return picks
         if alpha == 1:
             return Uncertainty().select(state, n)
+        with own_threads():
+            return self._looking_ahead(state, n, alpha, measure)
+
+    def _looking_ahead(self, state: State, n: int, alpha: float, measure: PoolMeasure) -> Rows:
         probabilities = state.pool.apply(state.model.probabilities)[state.available][:, state.model.seen]
         entropies = minmax_scale(entropy(probabilities))
         listed = self._shortlist(state, entropies, n)

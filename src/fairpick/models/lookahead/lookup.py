@@ -23,8 +23,7 @@ class Lookup:
 
     Attributes
     ----------
-    numbers : array of shape (rows, numeric features + 1)
-        The last column is 1, for the intercept.
+    numbers : array of shape (rows, numeric features)
     codes : list of arrays of shape (rows,)
         Each row's combination, in each joined column.
     features : list of arrays of shape (columns joined, combinations)
@@ -64,27 +63,40 @@ class Lookup:
             order = np.argsort(lowest)
             codes[place], features[place] = np.argsort(order)[codes[place]], features[place][:, order]
             lowest.sort()
-        numbers = np.ones((len(block), block.numbers.shape[1] + 1), dtype)
-        numbers[:, :-1] = block.numbers
+        numbers = np.ascontiguousarray(block.numbers, dtype)
         return cls(numbers, codes, features, least, None if block.sparse is None else block.sparse.astype(dtype))
 
-    def tables(self, coefficients: Floats, distance: float) -> list[Floats]:
-        """What :meth:`logits` needs of coefficients of shape (features + 1, models), the intercept last."""
+    def tables(self, coefficients: Floats, distance: float) -> "Tables":
+        """For models of shape (features + 1, models), the intercept last, that are within ``distance``."""
         padded = np.zeros((len(coefficients) + 1, coefficients.shape[1]), coefficients.dtype)
         padded[:-1] = coefficients
-        tables = [padded[[*range(self.numbers.shape[1] - 1), -2]]]
+        points = []
         for held, safety in zip(self.features, self.safety, strict=True):
             first, *others = held[:, : np.searchsorted(safety, distance, side="right")]
-            tables.append(padded.take(first, axis=0))
+            points.append(padded.take(first, axis=0))
             for features in others:
-                tables[-1] += padded.take(features, axis=0)
-        return tables if self.sparse is None else [*tables, padded[-2 - self.sparse.shape[1] : -2]]
+                points[-1] += padded.take(features, axis=0)
+        words = padded[-2 - (0 if self.sparse is None else self.sparse.shape[1]) : -2]
+        thresholds = np.subtract(-padded[-2], points[-1], out=points.pop()) if points else -padded[-2]
+        return Tables(self, padded[: self.numbers.shape[1]], words, points, thresholds)
 
-    def logits(self, tables: list[Floats], rows: slice) -> Floats:
-        """Shape (rows, models)."""
-        logits = self.numbers[rows] @ tables[0]
-        for codes, table in zip(self.codes, tables[1:], strict=False):
-            logits += table.take(codes[rows], axis=0)
-        if self.sparse is not None:
-            logits += self.sparse[rows] @ tables[-1]
-        return logits
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """Models as a lookup reads them. The last joined column and the intercept make a threshold, which saves a sum."""
+
+    lookup: Lookup
+    numbers: Floats
+    words: Floats
+    points: list[Floats]
+    thresholds: Floats
+
+    def sides(self, rows: slice) -> tuple[Floats, Floats]:
+        """Scores of shape (rows, models), and thresholds. A logit is the one less the other."""
+        lookup = self.lookup
+        scores = lookup.numbers[rows] @ self.numbers
+        for codes, table in zip(lookup.codes, self.points, strict=False):
+            scores += table.take(codes[rows], axis=0)
+        if lookup.sparse is not None:
+            scores += lookup.sparse[rows] @ self.words
+        return scores, self.thresholds.take(lookup.codes[-1][rows], axis=0) if lookup.codes else self.thresholds

@@ -21,7 +21,7 @@ from fairpick.models.training import TrainingSet
 _MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
 _FEW_ROWS = 64  # which are solved exactly at once
 _PASS_CELLS = 16_000_000  # of the coefficients, counts or decisions that one pass over the pool holds
-_SOLVE_CELLS = 200_000
+_SOLVE_CELLS = 400_000
 _WEAK_PENALTY = 10  # a C beyond which the curvature varies too much for single precision
 _MANY_REFITS = 2000
 _REFITS_A_JOB = 16
@@ -90,13 +90,14 @@ class LookAhead:
         pool, n_classes = self.training.pool, max(2, solver.outputs)
         dtype = np.float64 if exact or solver.objective.C > _WEAK_PENALTY else np.float32
         size = _SOLVE_CELLS // (n_classes * solver.outputs * max(solver.optimum.size, pool.width // 4))
-        parts = _parts(rows, max(size, 16))
-        fits = in_threads(lambda block: solver.refit(block, dtype), [pool.take(part) for part in parts])
-        coefficients, distances = (np.concatenate(values) for values in zip(*fits, strict=True))
-        is_pruned = self.measure.takes_counts and len(rows) > _FEW_ROWS
+        block, parts = pool.take(rows), _parts(np.arange(len(rows)), max(size, 16))
+        coefficients: Floats = np.empty((n_classes, len(rows), solver.outputs, pool.width + 1), dtype)
+        spans = [slice(part[0], part[-1] + 1) for part in parts]
+        distances = np.hstack(in_threads(lambda span: solver.refit(block[span], coefficients[:, span]), spans)).ravel()
+        coefficients = coefficients.reshape(-1, *coefficients.shape[2:])
+        is_pruned = self.measure.takes_counts and (len(rows) > _FEW_ROWS or "_standing" in vars(self))
         values = self._measure_nearby(coefficients, distances) if is_pruned else self._measure_all(coefficients)
-        by_part = np.split(values, np.cumsum([n_classes * len(part) for part in parts[:-1]], dtype=np.intp))
-        return np.concatenate([part.reshape(n_classes, -1).T for part in by_part])
+        return values.reshape(n_classes, -1).T
 
     def _measure_all(self, coefficients: Floats) -> Floats:
         """The unfairness of each model along the first axis, from its decision on every row."""

@@ -7,7 +7,6 @@ keep the models on their last axis. ``outputs`` is 1 for two classes, and otherw
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +20,7 @@ from fairpick.models.training import TrainingSet
 # is far less: in single precision, about as much as one row on the boundary.
 _TOLERANCE = {"float32": 2e-2, "float64": 1e-8}
 _MAX_STEPS = 60
-_CACHE_CELLS = 100_000
+_CACHE_CELLS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,37 +98,35 @@ class Solver:
         """How each row's logits change with the shift: shape (outputs, unknowns, rows)."""
         return self.root.astype(placed.dtype).transpose(0, 2, 1) @ placed
 
-    def refit(self, block: Block, dtype: Any) -> tuple[Floats, Floats]:
-        """The model for each class and each row of ``block``, all the rows for one class before the next class.
+    def refit(self, block: Block, out: Floats) -> Floats:
+        """Write the model for each class and row to ``out``, of shape (classes, rows, outputs, features + 1).
 
-        Returns
-        -------
-        coefficients : array of shape (classes × rows, outputs, features + 1)
-        distances : array of shape (classes × rows,)
-            From the current model, in the Hessian's norm.
+        Returns their distances from the current model in the Hessian's norm, of shape (classes, rows).
         """
+        dtype = out.dtype
         placed, outside = self.place(np.ascontiguousarray(block.dense(dtype).T))
         indicators = _indicators(max(self.outputs, 2)).astype(dtype)
         targets = np.repeat(indicators.T, len(block), axis=1)
         logits = np.tile(self.optimum.T.astype(dtype) @ placed, len(indicators))
         slopes = np.tile(self.slopes(placed), len(indicators))
         with np.errstate(all="ignore"):  # a model that diverges is found, and solved alone
-            shifts, stragglers = _solve(self._gradient(dtype), logits, slopes, targets)
+            shifts, stragglers = _solve(self._gradient, logits, slopes, targets)
         for model in stragglers:
             shifts[:, model] = self._solve_alone(placed[:, model % len(block)], targets[:, model])
-        coefficients = (shifts.T @ self._change.astype(dtype)).reshape(len(indicators), len(block), self.outputs, -1)
-        coefficients += self.coefficients.astype(dtype)
-        sideways = (shifts.T @ self.root[:, -2].T.astype(dtype)).reshape(*coefficients.shape[:-1], 1)
-        coefficients[..., :-1] += sideways * outside.T[:, None]
-        return coefficients.reshape(-1, *coefficients.shape[2:]), np.sqrt(_dot(shifts, shifts))
+        by_class = shifts.T.reshape(*out.shape[:2], -1)
+        for output, (change, current) in enumerate(zip(self._change, self.coefficients.astype(dtype), strict=True)):
+            coefficients = np.matmul(by_class, change.astype(dtype), out=out[:, :, output])
+            coefficients += current
+            coefficients[..., :-1] += by_class @ self.root[output, -2, :, None].astype(dtype) * outside.T
+        return np.sqrt(_dot(shifts, shifts)).reshape(out.shape[:2])
 
     @cached_property
     def _change(self) -> Floats:
-        """From a shift to the change in the coefficients within the basis: (unknowns, outputs × (features + 1))."""
-        change = np.concatenate([self.basis @ self.root[:, :-2], self.root[:, -1:]], axis=1)
-        return change.reshape(-1, change.shape[2]).T
+        """From a shift to the change in the coefficients within the basis: (outputs, unknowns, features + 1)."""
+        return np.concatenate([self.basis @ self.root[:, :-2], self.root[:, -1:]], axis=1).swapaxes(1, 2)
 
-    def _gradient(self, dtype: Any) -> "_Gradient":
+    @cached_property
+    def _gradient(self) -> "_Gradient":
         """The gradient of the current objective as a function of the shift."""
         slopes = self.design @ self.root
         weighted = (slopes * self.weights[:, None]).reshape(-1, slopes.shape[2]).T
@@ -140,7 +137,7 @@ class Solver:
         if self.outputs == 1:  # sigmoid(z) = (1 + tanh(z / 2)) / 2, with the constants folded into the matrices
             forward, weighted, offset = forward / 2, weighted / 2, offset + weighted.sum(axis=1) / 2
         backward = np.column_stack([weighted, penalised @ root, offset])
-        return _Gradient(forward.astype(dtype), backward.astype(dtype), self.outputs)
+        return _Gradient(forward, backward, self.outputs)
 
     def _solve_alone(self, row: Floats, target: Floats) -> Floats:
         """One shift by damped Newton steps, which always converge."""
@@ -159,18 +156,19 @@ class _Gradient:
 
     def __call__(self, shifts: Floats) -> Floats:
         gradient, cut = np.empty_like(shifts), len(self.forward)
+        forward, backward = self.forward.astype(shifts.dtype), self.backward.astype(shifts.dtype)
         size = min(shifts.shape[1], max(128, _CACHE_CELLS // self.backward.shape[1]))
         buffer = np.empty(self.backward.shape[1] * size, shifts.dtype)
         for start in range(0, shifts.shape[1], size):
             part = shifts[:, start : start + size]
             stacked = buffer[: self.backward.shape[1] * part.shape[1]].reshape(-1, part.shape[1])
             stacked[cut:-1], stacked[-1] = part, 1
-            logits = np.matmul(self.forward, stacked[cut:], out=stacked[:cut])
+            logits = np.matmul(forward, stacked[cut:], out=stacked[:cut])
             if self.outputs == 1:
                 np.tanh(logits, out=logits)
             else:
                 logits[:] = _probabilities(logits.reshape(self.outputs, -1)).reshape(logits.shape)
-            np.matmul(self.backward, stacked, out=gradient[:, start : start + size])
+            np.matmul(backward, stacked, out=gradient[:, start : start + size])
         return gradient
 
 
@@ -197,7 +195,7 @@ def _solve(gradient: _Gradient, logits: Floats, slopes: Floats, targets: Floats)
         last_step, last_reached = step, reached
         is_done = length < tolerance
         if 4 * np.count_nonzero(is_done) >= len(active):  # dropping models costs a copy of the rest
-            solved[:, active[is_done]] = shifts.compress(is_done, axis=1)
+            solved[:, slice(None) if len(active) == solved.shape[1] else active] = shifts  # a slice is far quicker
             kept = np.flatnonzero(~is_done)
             if not len(kept):
                 return solved, kept
