@@ -43,10 +43,10 @@ def table(header, rows):
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
 
 
-def publish(name, text, script=None):
+def publish(name, text):
     """Print the figures, and write them to the page that the manual includes."""
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    page = f"{text.rstrip()}\n\nFrom `python benchmarks/{script or name}.py`, on {machine}.\n"
+    page = f"{text.rstrip()}\n\nFrom `python benchmarks/{name}.py`, on {machine}.\n"
     print(page)
     (ROOT / "docs" / "figures").mkdir(exist_ok=True)
     (ROOT / "docs" / "figures" / f"{name}.md").write_text(page, encoding="utf-8")
