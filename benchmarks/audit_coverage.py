@@ -86,7 +86,7 @@ def lines(records):
 
 
 def main():
-    options = arguments(__doc__, needs_data=True, campaigns=200, first_seed=1000, jobs=2, tables="*")
+    options = arguments(__doc__, needs_data=True, campaigns=100, first_seed=1000, jobs=2, tables="*")
     seeds = range(options.first_seed, options.first_seed + options.campaigns)
     paths = sorted((options.data_dir / "suite").glob(f"{options.tables}.csv.gz"))
     records = [r for part in Parallel(options.jobs)(delayed(measure)(path, seeds) for path in paths) for r in part]

@@ -10,7 +10,7 @@ import pytest
 from campaigns import AMOUNTS, CLASSES, POOL, REGRESSION, TRUTH, label, make
 
 import fairpick as fp
-from fairpick.project import project as project_module
+from fairpick.project import batches
 from fairpick.project.row_ids import RowIds
 
 PARITY = {"fairness": fp.DemographicParity(max_gap=0.1)}
@@ -129,7 +129,7 @@ def test_rows_pass_only_from_the_labeller_who_holds_them():
 
 
 def test_rows_that_are_answered_while_a_batch_is_picked_are_not_asked_for(monkeypatch):
-    project, draw, taken = make(budget=12), project_module.draw_batch, []
+    project, draw, taken = make(budget=12), batches.draw_batch, []
 
     def draw_while_another_writes(*arguments):
         events = draw(*arguments)
@@ -138,7 +138,7 @@ def test_rows_that_are_answered_while_a_batch_is_picked_are_not_asked_for(monkey
             fp.Project("p").skip(taken)
         return events
 
-    monkeypatch.setattr(project_module, "draw_batch", draw_while_another_writes)
+    monkeypatch.setattr(batches, "draw_batch", draw_while_another_writes)
     rows = project.ask(10).tolist()
     assert len(rows) == 8
     assert not set(rows) & set(taken)

@@ -24,7 +24,7 @@ STAND_IN = Dataset("Loans", loans(150).drop("amount"), "repaid", ["group"], ["no
 def runs():
     designs = paper.compas_design, paper.footnote_design, paper.opportunity_design
     compas, *others = (replay(LabelledTable.of(STAND_IN), design(2, 0, queries=2), n_jobs=1) for design in designs)
-    return paper.Experiments(compas, *others, compas, compas)
+    return paper.Experiments(compas, compas, *others, compas, compas)
 
 
 def test_the_results_are_those_of_liblinear():
@@ -77,7 +77,7 @@ def test_verdicts_follow_the_measurements(runs, fal, accuracy, literal, verdict)
         seconds=2.0,
     )
     made_up = dataclasses.replace(simulation, results=results)
-    found = claims(dataclasses.replace(runs, compas=made_up, adult=made_up), np.full((2, 3), literal))
+    found = claims(dataclasses.replace(runs, compas=made_up, headline=made_up, adult=made_up), np.full((2, 3), literal))
     found = [claim for claim in found if not claim.further]
     assert len(found) == 16
     against_others = [
@@ -121,13 +121,18 @@ def test_the_whole_job_on_a_stand_in(tmp_path, monkeypatch):
         monkeypatch.setattr(paper, name, functools.partial(getattr(paper, name), queries=2))
     steps = []
     monkeypatch.setattr(paper, "SPLITS", 1)
-    monkeypatch.setattr(paper, "SETTLING_SPLITS", dict.fromkeys(paper.SETTLING_SPLITS, 1) | {"adult": 2})
+    monkeypatch.setattr(paper, "SETTLING_SPLITS", dict.fromkeys(paper.SETTLING_SPLITS, 1) | {"adult": 2, "headline": 3})
     found = workflow.reproduce_fal(
         tmp_path, trials=1, settle=True, n_jobs=1, progress=lambda done, of: steps.append(done / of)
     )
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     settled = [claim for claim in found if claim.as_in_paper]
-    assert [(claim.source, claim.splits, claim.as_in_paper.splits) for claim in settled] == [("Figure 4", 2, 1)] * 2
+    assert [(claim.source, claim.splits, claim.as_in_paper.splits) for claim in settled] == [
+        ("Figure 3a", 3, 1),
+        ("Figure 3b", 3, 1),
+        ("Figure 4", 2, 1),
+        ("Figure 4", 2, 1),
+    ]
     assert all(escape(claim.measured) in page for claim in [*found, *(claim.as_in_paper for claim in settled)])
     assert all(f"<h2>{title}" in page for title in [*(f"Figure {n}" for n in range(3, 8)), "Footnote 8"])
     assert set(pl.read_csv(tmp_path / "results.csv")["data"]) == {"Loans", "Other"}

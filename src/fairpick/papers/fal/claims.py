@@ -33,10 +33,11 @@ def claims(runs: paper.Experiments, literal_seconds: Any) -> list[Claim]:
     """Every claim in the paper's order, then the like claims in the authors' other settings."""
     compas = runs.compas
     fixed, adaptive = paper.BY_DIFFERENCE[FIXED], paper.BY_DIFFERENCE[ADAPTIVE]
+    fixed_alphas = {FIXED: runs.headline, MILD: compas}.items()
     by_gap = "By absolute difference"
     own = [
-        *(_fairer("Figure 3a", f"On COMPAS, {name} is fairer than AL.", compas, name, AL) for name in (FIXED, MILD)),
-        *(_comparable("Figure 3b", name, compas, name) for name in (FIXED, MILD)),
+        *(_fairer("Figure 3a", f"On COMPAS, {name} is fairer than AL.", run, name, AL) for name, run in fixed_alphas),
+        *(_comparable("Figure 3b", name, run, name) for name, run in fixed_alphas),
         _dramatic(compas),
         _comparable("Figure 3c", "Adaptive α", compas, ADAPTIVE),
         _fairer("Figure 3c", "Adaptive α is fairer than a fixed α.", compas, ADAPTIVE, FIXED, MILD),

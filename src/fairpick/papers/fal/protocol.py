@@ -88,6 +88,7 @@ class Experiments:
     """A simulation for each design."""
 
     compas: Simulation
+    headline: Simulation  # α = 0.6 beside the baselines on COMPAS, which is cheap enough for the most splits
     footnote: Simulation
     opportunity: Simulation
     adult: Simulation
@@ -97,8 +98,8 @@ class Experiments:
         return Experiments(*(each.first(trials) for each in vars(self).values()))
 
 
-# Fixed in advance, since stopping at the first clear result would flatter it. Costly experiments get fewer.
-SETTLING_SPLITS = {"compas": 120, "footnote": SPLITS, "opportunity": 60, "adult": 20, "authors_adult": 40}
+# Fixed, since stopping at the first clear result would flatter it. Costly experiments get fewer.
+SETTLING_SPLITS = {"compas": 120, "headline": 500, "footnote": 10, "opportunity": 60, "adult": 10, "authors_adult": 30}
 
 
 class MinMaxTable(LabelledTable):
@@ -117,10 +118,14 @@ class MinMaxTable(LabelledTable):
 
 
 def designs(splits: dict[str, int], seed: int, adult_pool_rows: int | None) -> dict[str, Design]:
-    """That of each of the :class:`Experiments`."""
+    """That of each of the :class:`Experiments`. With no more splits than ``compas``, ``headline`` is a part of it."""
     authors_rows = min(AUTHORS_POOL_ROWS, adult_pool_rows or AUTHORS_POOL_ROWS)
+    compas = compas_design(splits["compas"], seed)
+    strategies = {name: compas.strategies[name] for name in (RANDOM, AL, FIXED)}
+    headline = dataclasses.replace(compas, strategies=strategies, trials=splits["headline"])
     return {
-        "compas": compas_design(splits["compas"], seed),
+        "compas": compas,
+        **({"headline": headline} if headline.trials > compas.trials else {}),
         "footnote": footnote_design(splits["footnote"], seed),
         "opportunity": opportunity_design(splits["opportunity"], seed),
         "adult": adult_design(splits["adult"], seed, adult_pool_rows),

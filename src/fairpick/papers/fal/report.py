@@ -49,7 +49,7 @@ def reproduce_fal(
             name: replay(tables[name], design, n_jobs=n_jobs, progress=stage(progress, part, len(designs)))
             for part, (name, design) in enumerate(designs.items())
         }
-        runs = paper.Experiments(**done)
+        runs = paper.Experiments(**{"headline": done["compas"]} | done)
         literal_seconds = paper.literal_seconds(runs.compas)
         found = beside(*(claims(each, literal_seconds) for each in (runs, runs.first(paper.SPLITS))))
         page = reproduction_page(
