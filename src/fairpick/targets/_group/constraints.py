@@ -12,7 +12,7 @@ from fairpick.models.logistic import Floats
 
 ENOUGH_PEOPLE = 200
 _ERRORS = 1.64  # standard errors, passed one time in twenty
-_AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.125  # within this share of the band, room for an audit to confirm the target
+_AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.25  # within this share of the band, room for an audit to confirm the target
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
 _INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
