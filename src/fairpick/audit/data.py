@@ -60,8 +60,9 @@ class AuditData:
     sample : Sample
     se_inflation : float
         A factor on the width of intervals from ``out_of_sample``; see :func:`se_inflation_for`.
-    train_residuals : array
-        For regression, the errors on the training rows. They show how heavy the tails are, and nothing else.
+    train_residuals, plain_residuals : array
+        For regression, the errors on the training rows, with the target and without. They show how heavy the tails
+        are, and nothing else.
     uneven_skipping : str or None
         In plain words, if labellers skipped one group more than chance explains.
     is_left_out : bool
@@ -91,6 +92,7 @@ class AuditData:
     sample: Sample
     se_inflation: float = 1.0
     train_residuals: Floats = field(default_factory=lambda: np.zeros(0))
+    plain_residuals: Floats = field(default_factory=lambda: np.zeros(0))
     uneven_skipping: str | None = None
     is_left_out: bool = False
     unused_labels: int = 0
@@ -125,7 +127,8 @@ class AuditData:
         """The same labels as evidence on the plain model. Only its figures that need labels are meaningful."""
         if self.reserve.plain is None:
             return None
-        return self._with(lambda scored: replace(scored, predicted=np.asarray(scored.plain)))
+        plain = self._with(lambda scored: replace(scored, predicted=np.asarray(scored.plain)))
+        return replace(plain, train_residuals=self.plain_residuals)
 
     def of_constant(self, value: Any) -> "AuditData":
         """Likewise, on one answer for everyone."""
@@ -206,10 +209,12 @@ def from_learner(
     elif task.regression and sample.size:
         low, high = fit_conformal(training, base, constrained.predictor).interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= sample.labels) & (sample.labels <= high)
-    closeness, residuals = None, np.zeros(0)
+    closeness, residuals, plain_residuals = None, np.zeros(0), np.zeros(0)
     if task.regression:
         closeness = (pair_rule(target) or MetricFairness()).resolved(training) if len(pool) > 1 else None
-        residuals = (models.left_out.predicted if is_left_out else on_pool[training.rows]) - training.labels
+        trained = models.left_out if is_left_out else models.scored(training.rows)
+        residuals = trained.predicted - training.labels
+        plain_residuals = residuals if trained.plain is None else trained.plain - training.labels
     return AuditData(
         pool=pool,
         task=task,
@@ -222,6 +227,7 @@ def from_learner(
         sample=sample,
         se_inflation=se_inflation_for(len(rows_of_same_people(pool, training.rows)) / len(pool)),
         train_residuals=residuals,
+        plain_residuals=plain_residuals,
         uneven_skipping=uneven_skipping(training, ledger),
         is_left_out=is_left_out,
         unused_labels=held_out.size * is_left_out,
