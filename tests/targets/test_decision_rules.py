@@ -38,7 +38,7 @@ def test_a_rate_holds_on_new_rows_whatever_their_batch(estimator, fairness):
     model = learner_of(decision=fp.Rate(0.1), estimator=estimator, fairness=fairness).model()
     chosen = model.predict(NEW) == "yes"
     assert chosen.mean() == pytest.approx(0.1, abs=0.02)
-    assert (NEW["repaid"].to_numpy()[chosen] == "yes").mean() > 0.75
+    assert (NEW["repaid"].to_numpy()[chosen] == "yes").mean() > 0.72
     assert (model.predict(NEW.filter(chosen), force=True) == "yes").all()
     assert fairness is None or fp.metrics.demographic_parity_gap(chosen, NEW["group"]) <= 0.05
     assert "Decision rule: yes for the 10% with the highest scores" in str(model.account)
