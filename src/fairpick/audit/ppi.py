@@ -103,12 +103,18 @@ class PPIMean:
         return cls(trust * everyone.mean() + weights @ left, variance, skewness, 1 / (weights @ weights) / effect)
 
     def interval(self, z: float = Z, earlier: Floats | None = None) -> Interval:
-        """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values."""
-        skews = [0, self.skewness]
-        if earlier is not None and len(earlier) >= _FEWEST and earlier.std() > 0:
-            skews.append((((earlier - earlier.mean()) / earlier.std()) ** 3).mean() / math.sqrt(self.size))
+        """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values.
+
+        A sample that misses the tail has a low variance too, so on the side of their tail it takes their spread.
+        """
+        error = math.sqrt(self.variance)
         reach, stretch = t_quantile(z, max(self.size - 1, 1)), (2 * z**2 + 1) / 6
-        down, up = (math.sqrt(self.variance) * (reach + stretch * skew) for skew in (-min(skews), max(skews)))
+        tails = [(error, self.skewness)]
+        if earlier is not None and len(earlier) >= _FEWEST and (spread := earlier.std()) > 0:
+            skewness = (((earlier - earlier.mean()) / spread) ** 3).mean() / math.sqrt(self.size)
+            tails.append((max(error, spread / math.sqrt(self.size)), skewness))
+        ends = [math.copysign(scale * (reach + stretch * abs(skew)), skew) for scale, skew in tails]
+        down, up = max(error * reach, -min(ends)), max(error * reach, *ends)
         return Interval(self.value, self.value - down, self.value + up)
 
     def interval_of_squares(self, earlier: Floats, z: float = Z) -> Interval:

@@ -3,6 +3,7 @@ import pytest
 
 import fairpick as fp
 from fairpick.audit import data
+from fairpick.audit.ppi import PPIMean
 
 
 @pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
@@ -30,3 +31,10 @@ def test_the_plain_models_interval_takes_its_tails_from_its_own_errors(monkeypat
     learner.audit()
     learner.fairness, rows = None, np.sort(asked)
     assert found[0].train_residuals == pytest.approx(learner.model().predict(pool[rows]) - labels[rows], abs=1e-4)
+
+
+def test_a_mean_of_few_errors_is_covered_though_they_often_miss_the_tail():
+    rng = np.random.default_rng(0)
+    errors = rng.normal(size=(1000, 120)) + 12 * (rng.random((1000, 120)) < 0.1)
+    means = (PPIMean.of(row[:20], np.ones(20), np.zeros(20), np.zeros(0)).interval(earlier=row[20:]) for row in errors)
+    assert np.mean([1.2 in interval for interval in means]) > 0.93
