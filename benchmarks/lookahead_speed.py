@@ -19,26 +19,30 @@ import fairpick as fp
 SHAPES = {"2 numbers and 6 categories": (2, 6), "100 numbers": (100, 0), "10 numbers and 20 categories": (10, 20)}
 
 
-def queries(pool, labels, sensitive, known, rounds):
-    """The median time of an ``ask``, and every pick."""
+def queries(pool, labels, sensitive, known, rounds, first=None):
+    """The median time of an ``ask``, and every pick. The ``known`` labels are the first rows, or picks of ``first``."""
     classes = sorted(set(labels))
-    learner = fp.ActiveLearner(pool, sensitive=sensitive, classes=classes, strategy="fal", fairness=None, reserve=0)
-    learner.tell(range(known), labels[:known])
+    settings = {"classes": classes, "fairness": None, "reserve": 0}
+    start = fp.ActiveLearner(pool, sensitive=sensitive, strategy=first or "random", **settings)
+    start.tell(rows := np.arange(10 if first else known), labels[rows])
+    while len(start.labels) < known:
+        start.tell(rows := start.ask(1), labels[rows])
+    learner = fp.ActiveLearner(start.pool, strategy="fal", history=start.history, **settings)
     times, picks = [], []
     for _ in range(rounds):
-        start = time.perf_counter()
+        began = time.perf_counter()
         rows = learner.ask(1)
-        times.append(time.perf_counter() - start)
+        times.append(time.perf_counter() - began)
         learner.tell(rows, labels[rows])
         picks += rows.tolist()
     return statistics.median(times), picks
 
 
-def on_adult(known):
+def on_adult(known, first=None):
     adult = fp.datasets.load_adult()
     # Under its own name, race would be left out of the features now, but not by the first release.
     frame = adult.frame[np.random.default_rng(known).permutation(adult.frame.height)[:27_133]].rename({"race": "r"})
-    return queries(frame.drop(adult.target), frame[adult.target].to_numpy(), "sex", known, 15)
+    return queries(frame.drop(adult.target), frame[adult.target].to_numpy(), "sex", known, 15, first)
 
 
 def on_made_up(numbers, categories):
@@ -48,7 +52,8 @@ def on_made_up(numbers, categories):
 
 
 CASES = {
-    **{f"Adult, 27,133 rows, from {known} labels": (on_adult, known) for known in (30, 100, 250)},
+    **{f"Adult, 27,133 rows, from {known} random labels": (on_adult, known) for known in (30, 100, 250)},
+    "Adult, from 100 labels picked by `uncertainty`": (on_adult, 100, "uncertainty"),
     **{f"100,000 rows of {name}": (on_made_up, *shape) for name, shape in SHAPES.items()},
 }
 
