@@ -133,10 +133,11 @@ class FAL:
         while True:
             scores = merit + (1 - alpha) * minmax_scale(-expected)
             # The picks rest on the best rows, and on the two that set the scale. They must be exact.
-            if is_exact[[*_top(scores, ranked), expected.argmin(), expected.argmax()]].all():
+            deciding = np.append(_top(scores, ranked), [expected.argmin(), expected.argmax()])
+            if is_exact[deciding].all():
                 return spread(state, rows, scores, n)
             extremes = [_top(sign * expected, _EXTREMES_CHECKED) for sign in (1, -1)]
-            contenders = np.union1d(_top(scores, ranked + _BEST_CHECKED), extremes)
+            contenders = np.unique(np.concatenate([deciding, _top(scores, ranked + _BEST_CHECKED), *extremes]))
             contenders = contenders[~is_exact[contenders]]
             expected[contenders] = (probabilities[contenders] * lookahead.after(rows[contenders], exact=True)).sum(1)
             is_exact[contenders] = True
