@@ -143,6 +143,13 @@ class Block:
         return numeric + others @ weights[self.numbers.shape[1] :]
 
 
+def join_codes(first: NDArray[Any], second: NDArray[Any], levels: int) -> tuple[NDArray[np.intp], ...]:
+    """Each row's code among the pairs that occur, and each pair's two codes. ``second`` has so many ``levels``."""
+    pairs = first * levels + second
+    occurs = np.bincount(pairs) > 0
+    return (occurs.cumsum() - 1)[pairs], *np.divmod(np.flatnonzero(occurs), levels)
+
+
 def _rows_of(array: NDArray[Any], rows: slice | NDArray[Any]) -> NDArray[Any]:
     """``array[rows]``. A column-major array is read a column at a time, which is several times quicker."""
     if isinstance(rows, slice) or not array.flags.f_contiguous:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.block import Block
+from fairpick.data.block import Block, join_codes
 from fairpick.models.logistic import Floats
 
 _MOST_COMBINATIONS = 1024  # so that a table stays in the cache
@@ -48,11 +48,9 @@ class Lookup:
             own = np.append(np.arange(start, start + count), -1)
             start += count
             for place, (joined, held) in enumerate(zip(codes, features, strict=True)):
-                pairs = joined * len(own) + column
-                is_found = np.bincount(pairs) > 0
-                if len(found := np.flatnonzero(is_found)) <= most:
-                    codes[place] = (np.cumsum(is_found) - 1)[pairs]
-                    features[place] = np.vstack([held[:, found // len(own)], own[found % len(own)]])
+                pairs, first, second = join_codes(joined, column, len(own))
+                if len(first) <= most:
+                    codes[place], features[place] = pairs, np.vstack([held[:, first], own[second]])
                     break
             else:
                 codes.append(column.astype(np.intp))

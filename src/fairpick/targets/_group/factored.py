@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fairpick.data.block import Block
+from fairpick.data.block import Block, join_codes
 from fairpick.models.gam.basis import Basis
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Table
@@ -182,11 +182,10 @@ def pool_design(basis: Basis, block: Block) -> Any:
         new = Factor(tables[table], table.values, block.codes[:, table.position].astype(np.intp))
         # Categories share a factor while a table of two factors' cells stays about as large as the pool.
         for place, factor in enumerate(factors):
-            is_seen = np.bincount(crossed := factor.crossed(new)) > 0
-            if np.count_nonzero(is_seen) ** 2 <= 4 * len(block):
-                first, second = np.divmod(np.flatnonzero(is_seen), len(new.table))
+            cells, first, second = join_codes(factor.cells, new.cells, len(new.table))
+            if len(first) ** 2 <= 4 * len(block):
                 values = np.hstack([factor.table[first], new.table[second]])
-                factors[place] = Factor(np.append(factor.columns, new.columns), values, (is_seen.cumsum() - 1)[crossed])
+                factors[place] = Factor(np.append(factor.columns, new.columns), values, cells)
                 break
         else:
             factors.append(new)
