@@ -10,7 +10,7 @@ import numpy as np
 
 from fairpick.errors import FairpickError
 
-VERSION = 2  # of projects and model files
+VERSION = 3  # of projects and model files
 
 # The module of each storable class, so that loading a file imports only what the file holds.
 MODULES = {

@@ -203,8 +203,8 @@ def test_a_start_never_overwrites():
 def test_a_later_format_and_a_damaged_record_are_named():
     make()
     with contextlib.closing(sqlite3.connect("p/project.sqlite")) as database:
-        database.execute("PRAGMA user_version = 3")
-    with pytest.raises(fp.FairpickError, match=r"format 3.*Upgrade"):
+        database.execute("PRAGMA user_version = 4")
+    with pytest.raises(fp.FairpickError, match=r"format 4.*Upgrade"):
         fp.Project("p")
     Path("p/project.sqlite").write_text("something else" * 100)
     with pytest.raises(fp.FairpickError, match="damaged"):

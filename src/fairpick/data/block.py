@@ -13,6 +13,13 @@ from fairpick.errors import FairpickError
 MAX_DENSE_WIDTH = 4000  # sparse columns that may still be made dense, a block at a time
 CACHED_CELLS = 65_536  # numbers that are worked on at a time, so as to stay in the cache
 
+BLANK = -0.0
+"""A blank number. Arithmetic reads negative zero as the column's mean, and :func:`is_blank` can still tell it apart."""
+
+
+def is_blank(numbers: NDArray[np.float32]) -> NDArray[np.bool_]:
+    return numbers.view(np.uint32) == np.float32(BLANK).view(np.uint32)
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -21,6 +28,7 @@ class Block:
     Attributes
     ----------
     numbers : float32 array of shape (rows, numeric features)
+        Standardised. A blank is :data:`BLANK`.
     codes : uint8 array of shape (rows, category columns)
         The level in each column. A code equal to the column's number of levels is no level at all.
     levels : tuple of int

@@ -118,7 +118,7 @@ def fit_schema(
         vouched=names if options.person is False else vouched,
         notations=options.notations,
     )
-    return Schema(replace(encoder, person=told_by), grouping, groups, people, tuple(restating))
+    return Schema(replace(encoder, person=told_by, vouched=tuple(used)), grouping, groups, people, tuple(restating))
 
 
 def encoder_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:

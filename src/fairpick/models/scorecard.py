@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.block import CACHED_CELLS, Block
+from fairpick.data.block import CACHED_CELLS, Block, is_blank
 from fairpick.models.logistic import Floats
 from fairpick.serialization import storable
 
@@ -17,8 +17,9 @@ from fairpick.serialization import storable
 class Spline:
     """Linear spline of ``block.numbers[:, position]``, level beyond its knots.
 
-    ``knots`` are in the column's own units, of which the block holds (value − mean) / scale. ``values`` has shape
-    (knots, outputs).
+    ``knots`` are in the column's own units, of which the block holds (value − mean) / scale. ``specials`` are values
+    that have points of their own instead, such as 999, and NaN for a blank. A blank that is not among them counts as
+    the mean. ``values`` has a row for each knot and then for each special value, and a column for each output.
     """
 
     name: str
@@ -27,6 +28,12 @@ class Spline:
     knots: Floats
     mean: float
     scale: float
+    specials: tuple[float, ...] = ()
+
+    @property
+    def curve(self) -> Floats:
+        """The points at the knots."""
+        return self.values[: len(self.knots)]
 
     @cached_property
     def encoded_knots(self) -> Floats:
@@ -34,12 +41,33 @@ class Spline:
 
     @cached_property
     def slopes(self) -> Floats:
-        return np.diff(self.values, axis=0) / np.diff(self.encoded_knots)[:, None]
+        return np.diff(self.curve, axis=0) / np.diff(self.encoded_knots)[:, None]
+
+    @cached_property
+    def _encoded_specials(self) -> NDArray[np.float32]:
+        return np.nan_to_num((np.array(self.specials) - self.mean) / self.scale).astype(np.float32)
+
+    def is_special(self, block: Block) -> NDArray[np.bool_]:
+        """Shape (rows, specials): whether the row holds that value."""
+        column = block.numbers[:, [self.position]]
+        return (column == self._encoded_specials) & (is_blank(column) == np.isnan(self.specials))
+
+    def jumps(self, block: Block) -> Floats:
+        """What the special values add to the points that the curve alone gives each row."""
+        return self.is_special(block) @ self._jumps
+
+    @cached_property
+    def _jumps(self) -> Floats:
+        return self.values[len(self.knots) :] - self._on_curve(self._encoded_specials)
+
+    def _on_curve(self, encoded: NDArray[np.float32]) -> Floats:
+        knots = self.encoded_knots[:, None]
+        ramps = encoded.astype(np.float64).clip(knots[:-1], knots[1:])
+        return (self.slopes.T @ ramps).T + (self.values[0] - knots[:-1, 0] @ self.slopes)
 
     def __call__(self, block: Block) -> Floats:
-        knots = self.encoded_knots[:, None]
-        ramps = block.numbers[:, self.position].astype(np.float64).clip(knots[:-1], knots[1:])
-        return (self.slopes.T @ ramps).T + (self.values[0] - knots[:-1, 0] @ self.slopes)
+        points = self._on_curve(block.numbers[:, self.position])
+        return points + self.jumps(block) if self.specials else points
 
 
 @storable("table")
@@ -120,7 +148,8 @@ class Scorecard:
     def scores(self, block: Block) -> Floats:
         """Shape (rows, outputs)."""
         positions, low, high, slopes, level = self._segments
-        others = [term for term in (*self.terms, *self.pairs) if not isinstance(term, Spline)]
+        others: list[Any] = [term for term in (*self.terms, *self.pairs) if not isinstance(term, Spline)]
+        others += [term.jumps for term in self.terms if isinstance(term, Spline) and term.specials]
         scores = np.empty((len(block), len(level)))
         step = max(512, CACHED_CELLS // max(len(positions), 1))
         for start in range(0, len(block), step):

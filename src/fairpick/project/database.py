@@ -150,7 +150,7 @@ class Database:
         """A transaction that no other writer overlaps. Once the block ends it is on disk; on an error, none of it."""
         with self.reading() as database:
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; BEGIN IMMEDIATE;")
-            if _version(database) == 1:
+            if _version(database) < VERSION:
                 _migrate(database)
             yield database
             database.execute("COMMIT")
@@ -197,9 +197,10 @@ def _first_reserve(database: sqlite3.Connection) -> NDArray[np.bool_]:
 
 
 def _migrate(database: sqlite3.Connection) -> None:
-    """From format 1, within the caller's transaction. The record itself is the same in both."""
-    database.execute(_RUNS)
-    _add_run(database, 0, _first_reserve(database))
+    """Upgrade an older format, within the caller's transaction. The record itself is the same in all of them."""
+    if _version(database) == 1:
+        database.execute(_RUNS)
+        _add_run(database, 0, _first_reserve(database))
     settings = [(name, json.dumps(value)) for name, value in _settings(database).items()]
     database.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
     database.execute(f"PRAGMA user_version = {VERSION}")

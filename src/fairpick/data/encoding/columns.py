@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from fairpick.data.block import BLANK
 from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread, look_up, spellings
 from fairpick.data.encoding.anonymity import People, are_personal, few, fewest_holders
 from fairpick.data.sparse import matrix_of
@@ -62,7 +63,11 @@ def read_numbers(column: pl.Series, is_date: bool = False, notation: str = "") -
 @storable("numeric encoder")
 @dataclass(frozen=True)
 class NumericEncoder:
-    """Standardised; a missing value is the mean. A date counts in days, and true and false as 1 and 0."""
+    """A standardised number. A date counts in days, and true and false as 1 and 0.
+
+    A missing value is encoded as ``BLANK``, or as the plain mean by encoders from before format 3, whose stored pools
+    do not mark blanks.
+    """
 
     part: ClassVar[str] = "numbers"
     name: str
@@ -71,6 +76,7 @@ class NumericEncoder:
     is_date: bool = False
     is_flag: bool = False
     notation: str = ""
+    marks_blanks: bool = False
 
     @classmethod
     def fit(cls, column: pl.Series, is_date: bool = False, notation: str = "") -> "NumericEncoder":
@@ -81,7 +87,7 @@ class NumericEncoder:
         size = float(np.abs(values).max()) or 1.0  # squares of huge values would overflow
         mean, scale = float((values / size).mean()) * size, float((values / size).std()) * size or 1.0
         is_flag = not is_date and bool(((values == 0) | (values == 1)).all())
-        return cls(column.name, mean, scale, is_date, is_flag, notation)
+        return cls(column.name, mean, scale, is_date, is_flag, notation, marks_blanks=True)
 
     @property
     def features(self) -> list[str]:
@@ -97,8 +103,8 @@ class NumericEncoder:
         return read_numbers(column.rename(self.name), self.is_date, self.notation)
 
     def encode(self, column: pl.Series) -> NDArray[np.float64]:
-        standard = (self.read(column) - self.mean) / self.scale
-        standard[~np.isfinite(standard)] = 0
+        standard = (self.read(column) - self.mean) / self.scale + 0.0  # no value but a blank is negative zero
+        standard[~np.isfinite(standard)] = BLANK if self.marks_blanks else 0
         return standard.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS, out=standard)[:, None]
 
     def describe(self) -> str:

@@ -62,6 +62,8 @@ class Encoder:
         The decimal mark, or the order of day and month, of columns that were read from text.
     person : tuple of str or None
         The columns that tell people apart; empty if every row is another person, and None if none was found.
+    vouched : tuple of str
+        The columns that the user named in ``use=``. None of their values is hidden for revealing the group.
     """
 
     columns: tuple[str, ...]
@@ -71,6 +73,7 @@ class Encoder:
     profiles: dict[str, Profile] = field(default_factory=dict)
     notations: dict[str, str] = field(default_factory=dict)
     person: tuple[str, ...] | None = None
+    vouched: tuple[str, ...] = ()
 
     @classmethod
     def fit(
