@@ -22,11 +22,11 @@ from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
-from fairpick.models.explanation import NO_SCORES, Explainer, has_scores
+from fairpick.models.export.explanation import NO_SCORES, Explainer, has_scores
+from fairpick.models.export.points_table import points_table
+from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.persistence.model_file import load_fitted, save_fitted
-from fairpick.models.persistence.scorecard_file import scorecard_output, write_scorecard
-from fairpick.models.points_table import points_table
 from fairpick.models.scored import Groups
 
 if TYPE_CHECKING:

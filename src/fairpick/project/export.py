@@ -28,7 +28,7 @@ def export(
     force: bool,
 ) -> None:
     """What ``Project.export`` documents. Every path is claimed before any is written."""
-    from fairpick.models.persistence.scorecard_file import scorecard_output, write_scorecard
+    from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard
 
     for path in filter(None, (labels, history)):
         table_format(path)

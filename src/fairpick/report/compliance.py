@@ -26,7 +26,7 @@ from fairpick.data.sensitive import protected_columns
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
-from fairpick.models.explanation import has_scores
+from fairpick.models.export.explanation import has_scores
 from fairpick.models.knowledge import describe_directions
 from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from fairpick.formatting import number, rounded
-from fairpick.models.explanation import BASE, BOUNDS, ESTIMATOR, Explainer
+from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, Explainer
+from fairpick.models.export.points_table import OTHER_OR_MISSING, date_text, points_table
 from fairpick.models.fitted import Fitted
-from fairpick.models.points_table import OTHER_OR_MISSING, date_text, points_table
 from fairpick.models.scorecard import Spline
 
 _MOST_SHAPES, _MOST_BARS = 12, 6

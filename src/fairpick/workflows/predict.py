@@ -19,7 +19,7 @@ from fairpick.data.outputs import Output, claim, is_recorded, record
 from fairpick.data.reading import Chunk, plain_number_types, scan_table
 from fairpick.data.writing import has_types, write_table
 from fairpick.errors import FairpickError, naming
-from fairpick.models.explanation import Explainer
+from fairpick.models.export.explanation import Explainer
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import load_fitted
 

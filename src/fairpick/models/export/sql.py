@@ -18,9 +18,9 @@ from fairpick.data.groups import Grouping
 from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
-from fairpick.models.explanation import Explainer
+from fairpick.models.export.explanation import Explainer
+from fairpick.models.export.points_table import date_text, missing_points
 from fairpick.models.logistic import Floats
-from fairpick.models.points_table import date_text, missing_points
 from fairpick.models.scorecard import Spline, Table, Term
 
 HEADER = "-- A fairpick scorecard."

@@ -9,7 +9,7 @@ import polars as pl
 
 from fairpick.data.encoding.columns import CategoricalEncoder, Matrix, NumericEncoder, TfidfEncoder
 from fairpick.data.encoding.transformer import Transformed
-from fairpick.models.explanation import BASE, BOUNDS, ESTIMATOR, Explainer
+from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, Explainer
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Pair, Spline, Table, Term
 

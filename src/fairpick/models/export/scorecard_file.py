@@ -8,10 +8,10 @@ from fairpick.data.io.atomic import write_text
 from fairpick.data.outputs import Output, StrPath, is_recorded, record
 from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
-from fairpick.models.explanation import Explainer
+from fairpick.models.export.explanation import Explainer
+from fairpick.models.export.points_table import points_table
+from fairpick.models.export.sql import scorecard_sql
 from fairpick.models.fitted import Fitted
-from fairpick.models.points_table import points_table
-from fairpick.models.sql import scorecard_sql
 
 _DIGITS = 6
 

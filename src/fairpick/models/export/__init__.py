@@ -1,0 +1,1 @@
+"""A finished scorecard as people and other programs read it: points, reasons, sheets and SQL."""
