@@ -1,5 +1,6 @@
 """The active learner: a campaign with a strategy and a model."""
 
+import copy
 import dataclasses
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
@@ -21,17 +22,11 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
-from fairpick.models.decisions import DecisionRule, checked_rule
+from fairpick.models.decisions import DecisionRule
 from fairpick.models.fitted import Fitted, ModelSummary
-from fairpick.models.knowledge import (
-    ColumnName,
-    checked_directions,
-    proxy_column,
-    proxy_labels,
-    read_proxy,
-    refuse_directions_for,
-)
+from fairpick.models.knowledge import ColumnName, proxy_column, proxy_labels, read_proxy
 from fairpick.models.notes import knowledge_notes, outlier_notes
+from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet, uncorrected_labels
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
@@ -42,6 +37,19 @@ from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 if TYPE_CHECKING:
     from fairpick.audit.data import AuditData
     from fairpick.models.model import Model
+
+
+class _Setting:
+    """An attribute of a learner that reads and replaces the field of the same name in its ``settings``."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, learner: "ActiveLearner | None", owner: type) -> Any:
+        return self if learner is None else copy.copy(getattr(learner.settings, self.name))
+
+    def __set__(self, learner: "ActiveLearner", value: Any) -> None:
+        learner.settings = dataclasses.replace(learner.settings, **{self.name: value})
 
 
 class ActiveLearner(Campaign):
@@ -76,8 +84,11 @@ class ActiveLearner(Campaign):
     directions : dict
         "up" for a numeric column of which more makes the good outcome likelier, or the number larger; or "down".
         They bind the default model, so they do not go with ``estimator``.
-    keep_directions : bool
-        Whether a target may only weaken an effect that the labels establish, and never reverse it.
+    keep_directions : bool or None
+        Whether a target may reverse an effect that the labels establish. By default only if no useful model meets
+        the target otherwise. True never allows it, and False allows it freely.
+    max_columns : int, "all" or None
+        The most columns that the default model may read. By default it reads as few as lose next to nothing.
     reserve : float
         The share of the other rows, or of their people, that is set aside for the audit.
     sensitive_at_prediction : bool
@@ -114,6 +125,15 @@ class ActiveLearner(Campaign):
     (3,)
     """
 
+    decision = _Setting()
+    """The decision rule; None for the fewest errors. It may be changed at any time."""
+    directions = _Setting()
+    """What is known of some columns' effects. It may be changed at any time."""
+    keep_directions = _Setting()
+    """Whether established effects must keep their direction under a target. It may be changed at any time."""
+    max_columns = _Setting()
+    """The most columns that the default model may read. It may be changed at any time."""
+
     _per_row = ("proxy_label",)
     _estimator: Any = None
     _name_of_row: Callable[[int], str] = staticmethod(str)  # a project names rows by their ids
@@ -134,7 +154,8 @@ class ActiveLearner(Campaign):
         labels: Any = None,
         proxy_label: Any = None,
         directions: Mapping[str, str] | None = None,
-        keep_directions: bool = False,
+        keep_directions: bool | None = None,
+        max_columns: MaxColumns = None,
         reserve: float = 0.2,
         sensitive_at_prediction: bool = False,
         bands: Mapping[str, Sequence[float]] | None = None,
@@ -175,7 +196,9 @@ class ActiveLearner(Campaign):
             history=history,
             random_state=random_state,
         )
-        self.decision, self.directions, self.keep_directions = decision, directions, bool(keep_directions)
+        self.settings = ModelSettings(
+            decision=decision, directions=directions, keep_directions=keep_directions, max_columns=max_columns
+        )
         self._proxy = proxy_labels(proxy_label, self.pool, task, self._index)
         self.strategy = strategy
         self.estimator = estimator
@@ -224,23 +247,13 @@ class ActiveLearner(Campaign):
         return alternatives(self._training(), self.fairness, self._fit, self._history, self.reserved)
 
     @property
-    def decision(self) -> DecisionRule | None:
-        """The decision rule; None for the fewest errors. It may be changed at any time."""
-        return self._decision
+    def settings(self) -> ModelSettings:
+        """The model's options as one record."""
+        return self._settings
 
-    @decision.setter
-    def decision(self, rule: DecisionRule | None) -> None:
-        self._decision = checked_rule(rule, self.task)
-
-    @property
-    def directions(self) -> dict[str, str] | None:
-        """What is known of some columns' effects. It may be changed at any time."""
-        return dict(self._directions) or None
-
-    @directions.setter
-    def directions(self, directions: Mapping[str, str] | None) -> None:
-        refuse_directions_for(self._estimator, checked := checked_directions(directions, self.pool.encoder, self.task))
-        self._directions = checked
+    @settings.setter
+    def settings(self, settings: ModelSettings) -> None:
+        self._settings = settings.checked(self.task, self.pool.encoder, self._estimator)
 
     @property
     def strategy(self) -> Strategy:
@@ -258,7 +271,7 @@ class ActiveLearner(Campaign):
 
     @estimator.setter
     def estimator(self, estimator: Any) -> None:
-        refuse_directions_for(estimator, self._directions)
+        self.settings.checked(self.task, self.pool.encoder, estimator)
         if estimator is not None:
             from fairpick.models.adapters import prepare
 
@@ -289,9 +302,9 @@ class ActiveLearner(Campaign):
             seed=self.random_state,
             memo=self._memo,
             decision=self.decision,
+            directions={name: 1 if way == "up" else -1 for name, way in (self.directions or {}).items()},
+            keep_directions=bool(self.keep_directions),
             proxy=self._proxy,
-            directions={name: 1 if way == "up" else -1 for name, way in self._directions.items()},
-            keep_directions=self.keep_directions,
             drawn=draw_weights(self._history, rows, self.reserved),
             uncorrected=uncorrected_labels(self._history),
         )

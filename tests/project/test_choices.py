@@ -1,11 +1,14 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
 from campaigns import AMOUNTS, CLASSES, INIT, POOL, REGRESSION, TRUTH, label, make, run
+from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
 from fairpick.serving.overview import findings
@@ -61,6 +64,48 @@ def test_choices_are_recorded_and_can_be_taken_away():
     project.export(history="h.csv")
     notes = [set(json.loads(note)) for note in pl.read_csv("h.csv")["note"]]
     assert notes == [{"decision", "directions"}, {"directions"}, {"decision", "directions", "keep_directions"}]
+
+
+def test_the_models_options_reach_the_training_set_and_can_be_changed(capsys):
+    def in_force():
+        with fp.Project("p").learner() as learner:
+            settings = learner.settings
+        return settings.max_columns, settings.keep_directions
+
+    assert init("--max-columns 2") == 0
+    assert "at most 2 of the columns" in capsys.readouterr().out
+    assert in_force() == (2, None)
+    assert run("change p --max-columns all --no-keep-directions") == 0
+    assert in_force() == ("all", False)
+    assert run("change p --max-columns auto") == 0
+    fp.Project("p").change(keep_directions=None)
+    assert in_force() == (None, None)
+
+
+@pytest.mark.parametrize("option", [{"max_columns": v} for v in (0, 2.5, True, "few")] + [{"keep_directions": "no"}])
+def test_a_learner_refuses_a_bad_option_and_keeps_the_old_one(option):
+    learner = fp.ActiveLearner(POOL, **CLASSES | {"fairness": None}, max_columns=3)
+    [(name, value)] = option.items()
+    with pytest.raises(fp.FairpickError, match=name):
+        setattr(learner, name, value)
+    assert (learner.max_columns, learner.keep_directions) == (3, None)
+
+
+@pytest.mark.parametrize("option", [{"max_columns": 2}, {"directions": {"income": "up"}}])
+def test_a_project_with_an_estimator_refuses_options_of_the_default_model(option):
+    project = make(estimator=LogisticRegression())
+    with pytest.raises(fp.FairpickError, match="default model"):
+        project.change(**option)
+    assert not project.entries()
+
+
+@pytest.mark.parametrize(("stored", "opened"), [(False, None), (True, True)])
+def test_the_old_default_of_keep_directions_opens_as_the_new_default(stored, opened):
+    make(keep_directions=stored)
+    assert fp.Project("p").keep_directions is stored
+    with closing(sqlite3.connect("p/project.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    assert [fp.Project("p").keep_directions for _ in range(2)] == [opened, opened]
 
 
 @pytest.mark.parametrize(

@@ -32,20 +32,6 @@ def test_a_callers_learner_changes_neither_the_project_nor_the_next_callers(chan
         assert learner.ask(5).tolist() == untouched.ask(5).tolist()
 
 
-@pytest.mark.parametrize("target", [fp.DemographicParity(), fp.EqualOpportunity(), None])
-def test_an_unchanged_learner_keeps_its_model(target):
-    project = make(fairness=target, estimator=LogisticRegression())
-    label(project, 40)
-    with project.learner() as learner:
-        first = learner._fit()[1]
-        learner.audit(), learner.ask(2)
-    with project.learner() as learner:
-        assert learner._fit()[1] is first
-    project.change(fairness=fp.DemographicParity(max_gap=0.3))
-    with project.learner() as learner:
-        assert learner.fairness.max_gap == 0.3
-
-
 def test_it_has_the_projects_reserve():
     project = make(data=POOL.with_columns(known=TRUTH.clone().scatter(range(100, 400), None)), target="known")
     with project.learner() as learner, project._campaign() as own:

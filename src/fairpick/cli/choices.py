@@ -1,6 +1,6 @@
-"""The options that choose the targets, the decision rule and the directions, and their parsing."""
+"""The options that choose the targets and the model's settings, and their parsing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -55,12 +55,19 @@ def _decisions(
         bool | None,
         Option(
             "--keep-directions/--no-keep-directions",
-            help="Let a target weaken an effect that the labels establish, but never reverse it.",
+            help="Forbid or allow a target to reverse an effect that the labels establish. If unset, it does so only "
+            "when no useful model meets it otherwise.",
         ),
+    ] = None,
+    max_columns: Annotated[
+        str | None,
+        Option(metavar="N|all", help="The most columns that the model reads. By default (auto), as few as it needs."),
     ] = None,
 ) -> dict[str, Any]:
     """The learner's keywords, for those of the options that were given."""
     chosen: dict[str, Any] = {} if keep_directions is None else {"keep_directions": keep_directions}
+    if max_columns is not None:
+        chosen["max_columns"] = _max_columns(max_columns)
     if rate is not None or cost:
         chosen["decision"] = _rule(rate, cost or [])
     if direction:
@@ -72,7 +79,7 @@ Limits = Annotated[_Limits, _Limits]
 Decisions = Annotated[dict[str, Any], _decisions]
 
 
-def with_directions(chosen: dict[str, Any], standing: dict[str, str] | None = None) -> dict[str, Any]:
+def with_directions(chosen: dict[str, Any], standing: Mapping[str, str] | None = None) -> dict[str, Any]:
     """``chosen``, with its directions laid over the ``standing`` ones. A column's "none" takes its direction away."""
     from fairpick.data.names import matching_columns
 
@@ -105,6 +112,14 @@ def _rule(rate: str | None, costs: Sequence[str]) -> Any:
     if not 0 < (share := typed_figure(number, rate, "--rate 'yes=0.1'")) < 1:
         raise FairpickError(f"In {rate!r}, the rate must lie between 0 and 1. Write a tenth as 0.1 or 10%.")
     return Rate(share, name.strip() or None)
+
+
+def _max_columns(text: str) -> int | str | None:
+    if (word := text.strip().lower()) in ("all", "auto"):
+        return None if word == "auto" else word
+    if not word.isdecimal() or int(word) < 1:
+        raise FairpickError(f"--max-columns takes a whole number of at least 1, all or auto; got {text!r}.")
+    return int(word)
 
 
 def _is_none(texts: Sequence[str]) -> bool:

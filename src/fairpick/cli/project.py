@@ -127,7 +127,7 @@ def change(
     overlap: Overlap = None,
     guide: Guide = None,
 ) -> None:
-    """Change a project's budget, targets, decision rule, directions, strategy, overlap or guide. The labels stay."""
+    """Change a project's budget, targets, model options, strategy, overlap or guide. The labels stay."""
     from fairpick.targets.registry import make_target
 
     named = {"budget": budget, "strategy": strategy, "audit_share": audit_share, "overlap": overlap, "guide": guide}
@@ -138,7 +138,7 @@ def change(
         changes["fairness"] = make_target(fairness, grouping.columns if grouping else (), **vars(limits))
     elif set(vars(limits).values()) != {None} or not changes:
         raise FairpickError(
-            "Give --budget, --rate, --cost, --direction, --strategy, --overlap or --guide, "
+            "Give --budget, --rate, --cost, --direction, --max-columns, --strategy, --overlap or --guide, "
             "or the whole new target, as in --fairness parity --max-gap 0.03."
         )
     project.change(**changes)

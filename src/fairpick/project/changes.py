@@ -5,6 +5,7 @@ from typing import Any
 from fairpick._validation import check_float
 from fairpick.errors import FairpickError
 from fairpick.models.persistence.skops import pack_estimator
+from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.project.batches import audited, reserve_in_force, usual_audit_share
 from fairpick.project.create import as_checked, campaign_for, name_of
 from fairpick.project.database import StoredEvent
@@ -29,7 +30,9 @@ def change(
     changes: dict[str, Any] = {} if budget is None else {"budget": checked_budget(budget)}
     changes |= {} if overlap is None else {"overlap": check_float(overlap, "The overlap", 0, 1)}
     changes |= checked
-    campaign: Any = campaign_for(store.folder, **given) if given else None
+    # Some of the model's settings do not go with a user's estimator. It is loaded only to check those.
+    estimator = store.load("estimator") if any(given.get(name) for name in MODEL_SETTINGS) else None
+    campaign: Any = campaign_for(store.folder, estimator=estimator, **given) if given else None
     changes |= {name: to_json(value, pack_estimator) for name, value in as_checked(campaign, given).items()}
     if "strategy" in given:
         store.unpack(changes["strategy"])  # what cannot be loaded again must not enter the record

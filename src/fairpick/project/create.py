@@ -29,6 +29,7 @@ from fairpick.formatting import quoted
 from fairpick.history import Label
 from fairpick.learner import ActiveLearner
 from fairpick.models.persistence.skops import pack_estimator
+from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.project.answers import saved_label
 from fairpick.project.batches import usual_audit_share
 from fairpick.project.database import Database
@@ -56,9 +57,6 @@ def create(
     predictions: str | None = None,
     show: Sequence[str] = (),
     hide: Sequence[str] = (),
-    decision: Any = None,
-    directions: Mapping[str, str] | None = None,
-    keep_directions: bool = False,
     strategy: Any = "auto",
     estimator: Any = None,
     transformer: Any = None,
@@ -69,7 +67,7 @@ def create(
     random_state: int = 0,
     **keywords: Any,
 ) -> None:
-    """Build the folder that ``Project.create`` documents. The other ``keywords`` are those of ``ColumnOptions``."""
+    """Build the folder for ``Project.create``. Other ``keywords`` go to ``ModelSettings`` and ``ColumnOptions``."""
     task = Task.define(classes, regression, good_outcome)
     budget = checked_budget(budget)
     audit_share = None if audit_share is None else check_float(audit_share, "The audit share", 0, 1)
@@ -77,6 +75,7 @@ def create(
     team = {"overlap": check_float(overlap, "The overlap", 0, 1), "guide": read_guide(guide)}
     seed = check_int(random_state, "The seed")
     transformer, estimator = split_pipeline(transformer, estimator)
+    choices = {name: keywords.pop(name, None) for name in MODEL_SETTINGS}
     options = ColumnOptions(transformer=transformer, **keywords)
     if not isinstance(options.proxy_label, str | None):
         raise FairpickError("In a project, proxy_label must name a column of the table. Add those values as one.")
@@ -136,7 +135,6 @@ def create(
             sensitive_at_prediction=options.sensitive_at_prediction,
         )
         # The learner checks the choices, and fills in the numbers of the target once and for all.
-        choices = {"decision": decision, "directions": directions, "keep_directions": keep_directions}
         choices |= {"fairness": fairness, "strategy": strategy, "estimator": estimator}
         campaign = campaign_for(Folder(folder, settings), **choices)
         if isinstance(campaign, ActiveLearner):
@@ -177,9 +175,10 @@ def campaign_for(folder: Folder, fairness: Any = None, **choices: Any) -> Campai
     settings = folder.settings
     shared = {**settings.task.keywords, "fairness": fairness, "budget": settings.budget, "random_state": settings.seed}
     if settings.predictions_column is not None:
-        if any(choices.get(name) for name in ("decision", "directions", "keep_directions")):
+        if any(choices.get(name) for name in MODEL_SETTINGS):
             raise FairpickError(
-                "An audit of another model's predictions trains nothing, so give it no rate, costs or directions."
+                "An audit of another model's predictions trains nothing, so give it no rate, costs, directions "
+                "or limit on columns."
             )
         return Auditor(folder.pool, predictions=settings.predictions_column, **shared)
     return ActiveLearner(folder.pool, reserve=settings.reserve, **shared, **choices)

@@ -163,7 +163,11 @@ def _version(database: sqlite3.Connection) -> int:
 def _settings(database: sqlite3.Connection) -> dict[str, Any]:
     """In the current format, whichever they are stored in."""
     stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
-    return stored if _version(database) > 1 else {"decision": None} | {name: upgraded(v) for name, v in stored.items()}
+    if _version(database) == 1:
+        stored = {"decision": None} | {name: upgraded(value) for name, value in stored.items()}
+    if _version(database) < 3:  # False was the default then, so it does not stand for a choice
+        stored["keep_directions"] = stored.get("keep_directions") or None
+    return stored
 
 
 def _known(database: sqlite3.Connection) -> dict[int, Any]:

@@ -21,6 +21,7 @@ from fairpick.data.storage import ParquetRowStore
 from fairpick.data.writing import table_format
 from fairpick.errors import FairpickError, notify
 from fairpick.history import History, Label
+from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.project.answers import SKIP, Answer, WriteResult, typed_label
 from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, labeller, release_orphans
@@ -28,7 +29,7 @@ from fairpick.project.guide import read_guide
 from fairpick.project.overlap import second_asks
 from fairpick.project.record import person
 from fairpick.project.row_ids import RowIds
-from fairpick.project.settings import LEARNER_CHOICES, Settings
+from fairpick.project.settings import LEARNER_CHOICES, Settings, stored_model_settings
 from fairpick.project.sheets import import_sheet, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.serialization import from_json
 
@@ -90,7 +91,7 @@ class Project:
             Both are required. As for :class:`ActiveLearner`.
         sensitive, classes, regression, good_outcome, drop, use, person, roles, bands, sensitive_at_prediction
             As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
-        decision, directions, keep_directions
+        decision, directions, keep_directions, max_columns
             As for :class:`ActiveLearner`.
         proxy_label : column
             The same. Labellers never see it.
@@ -190,17 +191,26 @@ class Project:
         return from_json(self._store.read("choices")["fairness"])
 
     @property
+    def model_settings(self) -> ModelSettings:
+        """The model's options in force, as one record."""
+        return stored_model_settings(self._store.read("choices"))
+
+    @property
     def decision(self) -> "DecisionRule | None":
         """The decision rule in force; None for the fewest errors."""
-        return from_json(self._store.read("choices")["decision"])
+        return self.model_settings.decision
 
     @property
-    def directions(self) -> dict[str, str] | None:
-        return from_json(self._store.read("choices")["directions"])
+    def directions(self) -> Mapping[str, str] | None:
+        return self.model_settings.directions
 
     @property
-    def keep_directions(self) -> bool:
-        return bool(self._store.read("choices")["keep_directions"])
+    def keep_directions(self) -> bool | None:
+        return self.model_settings.keep_directions
+
+    @property
+    def max_columns(self) -> MaxColumns:
+        return self.model_settings.max_columns
 
     @property
     def strategy_name(self) -> str:
@@ -447,7 +457,7 @@ class Project:
         export(self._store, self.fitted, labels, model, scorecard, history, every_row=every_row, force=force)
 
     def learner(self) -> AbstractContextManager[Any]:
-        """A learner with the project's settings and labels as of now, for one thread at a time.
+        """A new learner with the project's settings and labels as of now.
 
         Nothing that is done to it is stored, or changes the project.
         """
@@ -463,7 +473,8 @@ class Project:
         fairness: "FairnessTarget | Sequence[FairnessTarget] | None" = _SAME,
         decision: "DecisionRule | None" = _SAME,
         directions: Mapping[str, str] | None = _SAME,
-        keep_directions: bool = _SAME,
+        keep_directions: bool | None = _SAME,
+        max_columns: MaxColumns = _SAME,
         strategy: Any = _SAME,
         audit_share: float | None = None,
         overlap: float | None = None,
@@ -472,13 +483,12 @@ class Project:
     ) -> None:
         """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
 
-        None takes the targets, the decision rule, the directions or the guide away. An audit share holds for the rows
-        to come. If none was ever given, it follows the strategy. ``who`` names the person, for the record.
+        None takes the targets or the guide away, and gives one of the model's options its default. An audit share holds
+        for the rows to come. If none was ever given, it follows the strategy. ``who`` names the person, for the record.
         """
         from fairpick.project.changes import change
 
-        values = (fairness, decision, directions, keep_directions, strategy)
-        given = {name: value for name, value in zip(LEARNER_CHOICES, values, strict=True) if value is not _SAME}
+        given = {name: value for name, value in locals().items() if name in LEARNER_CHOICES and value is not _SAME}
         checked = {} if guide is _SAME else {"guide": read_guide(guide)}
         change(self._store, given, checked, budget=budget, audit_share=audit_share, overlap=overlap, who=who)
 

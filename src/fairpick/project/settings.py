@@ -1,6 +1,6 @@
 """What is fixed when a project is made, or when rows join it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +14,12 @@ from fairpick.data.people import People
 from fairpick.data.reserve import draw_reserve
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
-from fairpick.serialization import storable
+from fairpick.models.settings import MODEL_SETTINGS, ModelSettings
+from fairpick.serialization import from_json, storable
 
 _MOST_BUDGET = 10**9
 
-LEARNER_CHOICES = ("fairness", "decision", "directions", "keep_directions", "strategy")
+LEARNER_CHOICES = ("fairness", *MODEL_SETTINGS, "strategy")
 """The learner's settings that a project may change."""
 
 
@@ -72,6 +73,11 @@ class Settings:
         if self.target_column is not None:
             readings[self.target_column] = "the known labels"
         return {name: text + ("" if name in shown else "; hidden from labellers") for name, text in readings.items()}
+
+
+def stored_model_settings(choices: Mapping[str, Any]) -> ModelSettings:
+    """The record from a project's choices. Its fields are stored one by one, so that a change names only its own."""
+    return ModelSettings(**{name: from_json(choices[name]) for name in MODEL_SETTINGS})
 
 
 def checked_budget(budget: Any) -> int:

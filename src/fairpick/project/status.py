@@ -15,13 +15,14 @@ from fairpick.formatting import count, text_table
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
-from fairpick.models.knowledge import describe_directions
+from fairpick.models.settings import MaxColumns
 from fairpick.project.database import StoredEvent
 from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import EventStore, is_from_page
 from fairpick.project.flagged import with_flagged_labellers
 from fairpick.project.record import person
 from fairpick.project.reliability import LabellerQuality, assess_team
+from fairpick.project.settings import stored_model_settings
 from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ class Summary:
     target, decision : str or None
         The fairness target and the decision rule, if one was chosen.
     directions : dict
-    keep_directions : bool
+    keep_directions : bool or None
+    max_columns : int, "all" or None
     model : str or None
         The model's own account.
     problem : str or None
@@ -95,13 +97,15 @@ class Summary:
     target: str | None
     decision: str | None = None
     directions: dict[str, str] = field(default_factory=dict)
-    keep_directions: bool = False
+    keep_directions: bool | None = None
+    max_columns: MaxColumns = None
     model: str | None = None
     problem: str | None = None
     audit: "Audit | None" = None
     outlook: "Outlook | None" = None
     next_step: str = ""
     _good_outcome: Any = field(default=None)
+    _constraints: list[str] = field(default_factory=list)
     _extra: int = 0  # of what was spent, the second and the discarded answers
     _compared_rows: int = 0
 
@@ -128,10 +132,7 @@ class Summary:
         ]
         if self.decision and not self.model:  # the account has it too
             lines.append(f"Decision rule: {self.decision}.")
-        if self.directions:
-            lines.append(f"Directions: {describe_directions(self.directions)}.")
-        if self.keep_directions:
-            lines.append("No target may reverse an effect that the labels establish.")
+        lines += self._constraints
         if self.classes and self.labelled:
             lines.append(f"Labels: {', '.join(f'{count:,} × {name}' for name, count in self.classes.items())}.")
         blocks = [_wrapped(lines)]
@@ -192,6 +193,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
     fairness, budget = from_json(choices["fairness"]), choices["budget"]
     rows = {name: history.rows(status) for name, status in _COUNTED.items()}
     labels, held = Counter(history.labels.values()), store.held()
+    chosen = stored_model_settings(choices)
     summary = Summary(
         project=name,
         pool_rows=settings.n_rows,
@@ -211,9 +213,11 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         _extra=sum(history.extra.values()),
         columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
-        decision=rule.describe() if (rule := from_json(choices["decision"])) else None,
-        directions=from_json(choices["directions"]) or {},
-        keep_directions=bool(choices["keep_directions"]),
+        decision=None if chosen.decision is None else chosen.decision.describe(),
+        directions=dict(chosen.directions or {}),
+        keep_directions=chosen.keep_directions,
+        max_columns=chosen.max_columns,
+        _constraints=chosen.describe_constraints(),
         _good_outcome=store.task.good_outcome,
     )
     is_unreachable, training = False, None

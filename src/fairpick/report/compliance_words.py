@@ -31,6 +31,7 @@ _SETTINGS = {
     "decision": "decision rule",
     "directions": "list of directions",
     "keep_directions": "keeping of directions",
+    "max_columns": "limit on columns",
     "strategy": "strategy",
 }
 

@@ -13,9 +13,9 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
-from fairpick.models.decisions import DecisionRule
 from fairpick.models.lookahead.objective import Objective
 from fairpick.models.predictors import Predictor
+from fairpick.models.settings import ModelSettings
 from fairpick.models.training import TrainingSet
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.strategies.registry import STRATEGIES, resolve
@@ -43,7 +43,7 @@ class Method:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Design:
+class Design(ModelSettings):
     """The settings of a simulation.
 
     Attributes
@@ -51,7 +51,7 @@ class Design:
     strategies : list or dict
         Names, objects or :class:`Method`; a dict gives each the name to show. By default, all that suit the table.
     fairness : target, list of targets, or None
-    decision, directions, keep_directions
+    decision, directions, keep_directions, max_columns
         As for ``ActiveLearner``.
     estimator : scikit-learn estimator or None
     budget : int
@@ -76,9 +76,6 @@ class Design:
 
     strategies: Any = None
     fairness: FairnessTarget | None = None
-    decision: DecisionRule | None = None
-    directions: Mapping[str, str] | None = None
-    keep_directions: bool = False
     estimator: Any = None
     budget: int = 200
     batch_size: int = 10
@@ -121,9 +118,7 @@ class Design:
         checkpoints = sorted({min(check_int(n, "A checkpoint", 1), budget) for n in wanted} | {budget})
         # Faults of the choices or the estimator show here, before any work.
         learner = learner_for(table.whole, table.task, estimator=self.estimator, **self.choices)
-        checked: dict[str, Any] = {name: getattr(learner, name) for name in self.choices} | {
-            "fairness": _fixed(learner.fairness, table)
-        }
+        checked = learner.settings.keywords | {"fairness": _fixed(learner.fairness, table)}
         return dataclasses.replace(
             self, strategies=self._methods(table), budget=budget, checkpoints=checkpoints, **checked
         )
@@ -131,7 +126,7 @@ class Design:
     @property
     def choices(self) -> dict[str, Any]:
         """The keywords that every learner of the simulation gets."""
-        return {name: getattr(self, name) for name in ("fairness", "decision", "directions", "keep_directions")}
+        return {"fairness": self.fairness, **self.keywords}
 
     def _without_refits(self, names: list[str], task: Task) -> list[str]:
         """Refitting any other estimator for each candidate takes hours, so the user must ask for it by name."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairpick.data.encoding.pipelines import split_pipeline
+from fairpick.models.settings import MaxColumns
 from fairpick.simulation.by_group import group_measures
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
@@ -22,7 +23,8 @@ def simulate(
     fairness: Any = "auto",
     decision: Any = None,
     directions: Mapping[str, str] | None = None,
-    keep_directions: bool = False,
+    keep_directions: bool | None = None,
+    max_columns: MaxColumns = None,
     strategies: Any = None,
     estimator: Any = None,
     budget: int = Design.budget,
@@ -48,9 +50,9 @@ def simulate(
     target : column
         The labels.
     sensitive : column or list of columns
-    good_outcome, regression, decision, directions, keep_directions, estimator, bands, sensitive_at_prediction
+    good_outcome, regression, decision, directions, keep_directions, max_columns, estimator, bands
         As for :class:`ActiveLearner`.
-    proxy_label, person, drop, use, roles, text_encoder, transformer, encoding
+    sensitive_at_prediction, proxy_label, person, drop, use, roles, text_encoder, transformer, encoding
         The same. No person is among both the pool and the test rows.
     fairness : target, list of targets, name or None
         "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.
@@ -101,6 +103,7 @@ def simulate(
         decision=decision,
         directions=directions,
         keep_directions=keep_directions,
+        max_columns=max_columns,
         estimator=estimator,
         budget=budget,
         batch_size=batch_size,

@@ -1,0 +1,75 @@
+"""The options that shape the model, as one record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from fairpick.data.encoding.encoder import Encoder
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.models.decisions import DecisionRule, checked_rule
+from fairpick.models.knowledge import checked_directions, describe_directions, refuse_directions_for
+
+MaxColumns = int | Literal["all"] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings:
+    """The options of :class:`ActiveLearner` that shape its model, and that may be changed between rounds.
+
+    Projects and simulations pass on, check and store whatever fields this record has. Every default is None, which is
+    also what a project reads for a field that it was made without.
+    """
+
+    decision: DecisionRule | None = None
+    directions: Mapping[str, str] | None = None
+    keep_directions: bool | None = None
+    max_columns: MaxColumns = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The settings as keyword arguments of a learner."""
+        return {name: getattr(self, name) for name in MODEL_SETTINGS}
+
+    def checked(self, task: Task, encoder: Encoder, estimator: Any) -> "ModelSettings":
+        """The same settings with classes and columns under their own names. Raises if one does not suit the table."""
+        if not isinstance(self.keep_directions, bool | np.bool_ | None):
+            raise FairpickError(f"keep_directions must be True, False or None; got {self.keep_directions!r}.")
+        directions = checked_directions(self.directions, encoder, task)
+        refuse_directions_for(estimator, directions)
+        return ModelSettings(
+            decision=checked_rule(self.decision, task),
+            directions=directions or None,
+            keep_directions=None if self.keep_directions is None else bool(self.keep_directions),
+            max_columns=_checked_max_columns(self.max_columns, estimator),
+        )
+
+    def describe_constraints(self) -> list[str]:
+        """A sentence for each setting that is not at its default, apart from the decision rule."""
+        lines = [f"Directions: {describe_directions(self.directions)}."] if self.directions else []
+        if self.keep_directions is not None:
+            subject = "No target" if self.keep_directions else "A target"
+            lines.append(f"{subject} may reverse an effect that the labels establish.")
+        if self.max_columns == "all":
+            lines.append("The model keeps every feature column.")
+        elif self.max_columns is not None:
+            lines.append(f"The model reads at most {self.max_columns:,} of the columns.")
+        return lines
+
+
+MODEL_SETTINGS = tuple(field.name for field in fields(ModelSettings))
+
+
+def _checked_max_columns(given: Any, estimator: Any) -> MaxColumns:
+    if given is None or (isinstance(given, str) and given == "all"):
+        return given
+    if isinstance(given, bool) or not isinstance(given, int | np.integer) or given < 1:
+        raise FairpickError(f"max_columns must be a whole number of at least 1, 'all' or None; got {given!r}.")
+    if estimator is not None:
+        raise FairpickError(
+            f"max_columns limits the default model, and cannot limit {type(estimator).__name__}. "
+            "Leave out one or the other, or drop columns yourself."
+        )
+    return int(given)
