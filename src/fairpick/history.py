@@ -11,7 +11,17 @@ from numpy.typing import NDArray
 Label = str | int | float | bool
 Purpose = Literal["train", "audit"]
 Kind = Literal[
-    "asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed", "added"
+    "asked",
+    "told",
+    "skipped",
+    "released",
+    "retracted",
+    "disputed",
+    "discarded",
+    "charged",
+    "reviewed",
+    "added",
+    "confirmed",
 ]
 
 
@@ -25,7 +35,8 @@ class Event:
         The last four come from a team's project: the row's answers differ; they are out of use, and the row is free;
         it costs ``note["extra"]`` more than one; its latest event came after a review, and the audit takes the kind
         ``note["before"]`` and this ``label`` in its place. Or "added", with row -1: ``note["rows"]`` rows joined
-        the pool at ``note["start"]``, with the ``note["known"]`` pairs of row and label.
+        the pool at ``note["start"]``, with the ``note["known"]`` pairs of row and label. Or "confirmed": someone
+        checked the row's current number, so it counts however far it lies from the others.
     row : int
     label : class name or number
         What was told.
@@ -88,6 +99,8 @@ class History:
         The first position of each run of rows that was added to the pool.
     extra : dict
         By row, what it costs beyond one: second answers, and discarded ones.
+    confirmed : set of int
+        The rows whose current number someone checked.
     """
 
     def __init__(self, n_rows: int, known: Mapping[int, Label] | None = None, events: Iterable[Event] = ()) -> None:
@@ -100,6 +113,7 @@ class History:
         self.rounds = 0
         self.later_runs: list[int] = []
         self.extra: dict[int, int] = {}
+        self.confirmed: set[int] = set()
         self._for_audit: dict[int, Event] = {}
         self._charged: set[int] = set()
         self._audited: set[int] = set()
@@ -117,6 +131,10 @@ class History:
             if event.kind == "reviewed":
                 self._for_audit[event.row] = Event((event.note or {})["before"], event.row, event.label)
                 continue
+            if event.kind == "confirmed":
+                self.confirmed.add(event.row)
+                continue
+            self.confirmed.discard(event.row)
             self._for_audit.pop(event.row, None)
             if event.kind in ("disputed", "discarded"):
                 self._for_audit[event.row] = event
@@ -190,10 +208,13 @@ class History:
             return rows if purpose == "train" else rows[:0]
         return rows[np.isin(rows, list(self._audited)) == (purpose == "audit")]
 
-    # The four methods below say what a request would add to the history. Repeating a request adds nothing.
+    # The methods below say what a request would add to the history. Repeating a request adds nothing.
 
     def to_tell(self, labels: Mapping[int, Label]) -> list[Event]:
         return [Event("told", row, label) for row, label in labels.items() if self.labels.get(row) != label]
+
+    def to_confirm(self, rows: Iterable[int]) -> list[Event]:
+        return [Event("confirmed", r) for r in dict.fromkeys(rows) if r in self.labels and r not in self.confirmed]
 
     def to_skip(self, rows: Iterable[int]) -> list[Event]:
         return [Event("skipped", row) for row in dict.fromkeys(rows) if self.status[row] != Status.SKIPPED]

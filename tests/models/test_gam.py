@@ -114,7 +114,8 @@ def test_wild_labels_are_left_out_and_long_tails_are_not():
     assert np.flatnonzero(posterior.labelled.is_wild).tolist() == [0, 1, 2]
     assert np.abs(scores(posterior) - scores(fitted(NUMBER, 0))).mean() < 0.1
     claims = np.where(c > 1.2, np.exp(0.7 * NUMBER), 0)
-    assert scores(fitted(claims, 0, N)).mean() == pytest.approx(claims.mean(), rel=0.15)
+    posterior = fitted(claims, 0, N)
+    assert scores(posterior).clip(*posterior.bounds).mean() == pytest.approx(claims.mean(), rel=0.05)
     assert fitted(claims, 0).bounds[0] == 0
 
 

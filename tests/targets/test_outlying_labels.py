@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pytest
 
@@ -22,14 +20,6 @@ def test_mistyped_labels_do_not_move_the_derived_tolerance(factor):
     clean, mistyped = (account_of(each, fp.MetricFairness()) for each in (1, factor))
     assert clean.label_spread == pytest.approx(COSTS.std(), rel=0.25)
     assert mistyped.tolerance == pytest.approx(clean.tolerance, rel=0.1)
-
-
-@pytest.mark.parametrize("fairness", [None, fp.MetricFairness()])
-def test_mistyped_labels_are_named_by_row(fairness):
-    assert "mistyped" not in str(account_of(1, fairness))
-    text = str(account_of(100, fairness))
-    assert [int(row) for row in re.findall(r"row (\d+)", text)] == MISTYPED
-    assert "leaves them out" in text
 
 
 @pytest.mark.parametrize("size", [2, 10, 100, 5000])

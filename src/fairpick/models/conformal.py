@@ -44,12 +44,16 @@ class Conformal:
     @classmethod
     def fit(cls, predictions: Floats, labelled: Labelled) -> "Conformal":
         """From left-out predictions of the labelled rows."""
-        weights, residuals = labelled.weights / labelled.weights.sum(), labelled.labels - predictions
+        weights, residuals = (
+            labelled.weights / labelled.weights.sum(),
+            labelled.labels.clip(*labelled.bounds) - predictions,
+        )
         size = float(1 / (weights @ weights))
         knots = np.quantile(predictions, [0.05, 0.95])
         spreads = _spreads(np.interp(predictions, knots, [0, 1]), np.abs(residuals), weights * ~labelled.is_wild)
         spreads = spreads.clip(1e-9 * labelled.units[1])
-        scaled = residuals / np.interp(predictions, knots, spreads)
+        # The model file holds the extreme residuals, so they are rounded, to give no row's label away.
+        scaled = np.array([float(f"{each:.2g}") for each in residuals / np.interp(predictions, knots, spreads)])
         order = np.argsort(scaled, kind="stable")
         # With equal weights the i-th of n stands at i / (n + 1), which leaves a new row its place.
         below = (size * (weights[order].cumsum() - weights[order] / 2) + 0.5) / (size + 1)
@@ -102,7 +106,7 @@ def _weighted(training: TrainingSet) -> Labelled:
     drawn = np.nan_to_num(training.draw_weights)
     weights = drawn * drawn.sum() / (drawn @ drawn or 1)  # they add up to Kish's effective size
     weights[drawn == 0] = 1 / (1 + np.count_nonzero(drawn) / _ENOUGH_DRAWN)
-    return Labelled(training.block, training.labels, 0, weights)
+    return Labelled(training.block, training.labels, 0, weights, training.is_confirmed)
 
 
 def _spreads(places: Floats, sizes: Floats, weights: Floats) -> Floats:

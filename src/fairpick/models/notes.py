@@ -2,28 +2,32 @@
 
 from collections.abc import Callable, Iterator
 
-from fairpick.formatting import listed
-from fairpick.models.outliers import is_outlier
+from fairpick.formatting import count, listed
 from fairpick.models.training import TrainingSet
 
 _LISTED = 10
 
 
-def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] = str) -> tuple[str, ...]:
-    """A note for the account that names the outlying labels, each by the ``name_of`` its row's position."""
-    if not training.task.regression or not (is_wild := is_outlier(training.labels)).any():
+def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] | None = None) -> tuple[str, ...]:
+    """A note that counts the labels which may be mistyped.
+
+    It names their rows only if it is given ``name_of``, since the account in a model file is for others to read.
+    """
+    unexplained, isolated = training.doubts
+    if not unexplained.any():
         return ()
-    rows, wild, others = training.rows[is_wild], training.labels[is_wild], training.labels[~is_wild]
-    named = listed([f"row {name_of(int(r))} ({y:,.10g})" for r, y in zip(rows, wild, strict=True)], _LISTED)
-    effect = (
-        "The model leaves them out, so if they are right, it underrates such extremes."
-        if training.estimator is None
-        else "The model is fitted to them too, so if they are wrong, do not use it until they are corrected."
-    )
-    return (
-        f"Check these labels, which may be mistyped: {named}. The others lie between {others.min():,.10g} and "
-        f"{others.max():,.10g}. {effect}",
-    )
+    found = f"The columns do not explain {count(int(unexplained.sum()), 'label')} far from the rest."
+    if training.estimator is None and isolated.any():
+        effect = f"The model leaves out {isolated.sum():,} that no other label is like, as probably mistyped."
+    else:
+        effect = "The model is fitted to every label, so a wrong one would distort it."
+    if name_of is None:
+        advice = "To see them, run fairpick review, or read learner.doubtful in Python."
+    else:
+        pairs = zip(training.rows[unexplained].tolist(), training.labels[unexplained], strict=True)
+        named = listed([f"row {name_of(row)} ({label:,.10g})" for row, label in pairs], _LISTED)
+        advice = f"Correct or confirm {named}."
+    return (f"{found} {effect} {advice}",)
 
 
 def knowledge_notes(training: TrainingSet) -> Iterator[str]:

@@ -1,21 +1,60 @@
-"""Regression labels so far from the rest that they are probably mistyped."""
+"""Regression labels that lie far from the rest, and which of them are probably mistyped."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.data.block import Block
 from fairpick.models.logistic import Floats
 
+Mask = NDArray[np.bool_]
+
+# These limits leave exponential and lognormal samples of 2 to 5,000 labels alone, which a test holds.
 _TRUSTED_PROPORTION, _FEWEST_TRUSTED = 0.75, 5
 _FAR, _VERY_FAR = 8, 20  # in root mean square deviations of the nearer labels
-# A long tail thins out gradually. Mistyped labels lie beyond a break, or are so many that they swamp the variance.
-_BREAK = 2
-_INFLATION, _INFLATION_WITHOUT_BREAK = 3, 30  # their sum of squares, over that of the others
+_INFLATION = 3  # the outliers' sum of squares, over that of the others
+_ALIKE = 2  # labels within this factor of each other's distance from the median are always alike
+_TAIL_LEVEL, _COLUMN_LEVEL = 0.01, 0.05  # the conventional significance levels
 
 
-def is_outlier(labels: Floats) -> NDArray[np.bool_]:
+class Doubts(NamedTuple):
+    """Two masks over the labels.
+
+    Attributes
+    ----------
+    unexplained : bool array
+        Outliers that nobody confirmed and no column explains. The owner is asked to check them.
+    isolated : bool array
+        Those of them that no other label is like. The default model leaves them out.
+    """
+
+    unexplained: Mask
+    isolated: Mask
+
+
+def find_doubts(block: Block, labels: Floats, is_confirmed: Mask) -> Doubts:
+    """Which of the labels of the rows in ``block`` may be mistyped."""
+    if not (is_far := is_outlier(labels)).any():
+        return Doubts(is_far, is_far)
+    deviations, reach = labels - np.median(labels), _usual_gap(labels[~is_far])
+    unexplained, isolated = np.zeros((2, len(labels)), bool)
+    for row in np.flatnonzero(is_far & ~is_confirmed):
+        same_side = deviations * np.sign(deviations[row]) > 0
+        unexplained[row] = not _is_explained(block, row, is_far & same_side)
+        gaps = np.abs(np.log(deviations[same_side] / deviations[row]))
+        isolated[row] = unexplained[row] and np.count_nonzero(gaps <= reach) == 1
+    # A label can be mistyped among the large ones too.
+    among_far = find_doubts(block[is_far], labels[is_far], is_confirmed[is_far])
+    unexplained[is_far] |= among_far.unexplained
+    isolated[is_far] |= among_far.isolated
+    return Doubts(unexplained, isolated)
+
+
+def is_outlier(labels: Floats) -> Mask:
     """Forward search from the median: the first label far beyond all nearer ones, and those past it.
 
-    They count only if they dominate the variance, so skewed labels keep their tail.
+    They count only if they dominate the variance, and do not simply continue a long tail.
     """
     deviations = np.abs(labels - np.median(labels))
     ranked = np.sort(deviations[deviations > 0])  # a pile of equal labels, such as zeros, says nothing of the scale
@@ -27,8 +66,33 @@ def is_outlier(labels: Floats) -> NDArray[np.bool_]:
     )
     if is_far.any():
         last = int(is_far.argmax())
-        has_break = (ranked[last + 1 :] > _BREAK * ranked[last:-1]).any()
-        inflation = _INFLATION if has_break else _INFLATION_WITHOUT_BREAK
+        has_break = (ranked[last + 1 :] > _ALIKE * ranked[last:-1]).any()
+        inflation = _INFLATION if has_break else 10 * _INFLATION
         if squares[last + 1 :].sum() > max(_VERY_FAR**2, inflation * last) * mean_squares[last]:
             return deviations > ranked[last]
     return np.zeros(len(labels), bool)
+
+
+def _usual_gap(labels: Floats) -> float:
+    """The widest logarithmic gap that the tail of these labels would leave between two neighbours.
+
+    In a Pareto tail the gap below the largest value is exponential, and Hill's estimator (1975) gives its mean.
+    """
+    deviations = np.abs(labels - np.median(labels))
+    logs = np.log(np.sort(deviations[deviations > 0]))
+    tail = logs[-int(np.sqrt(len(logs))) - 1 :]
+    hill = (tail[1:] - tail[0]).mean() if len(tail) > 1 else 0.0
+    return float(max(np.log(_ALIKE), -np.log(_TAIL_LEVEL) * hill))
+
+
+def _is_explained(block: Block, row: int, is_far: Mask) -> bool:
+    """Whether outliers crowd among the rows that share a level with ``row``, or are as extreme in some number.
+
+    It is a binomial test for each column and side, with Bonferroni's correction.
+    """
+    from scipy.special import bdtrc
+
+    numbers = block.numbers
+    similar = np.hstack([block.codes == block.codes[row], numbers >= numbers[row], numbers <= numbers[row]])
+    p_values = bdtrc(similar[is_far].sum(axis=0) - 1, np.count_nonzero(is_far), similar.mean(axis=0))
+    return bool((p_values * len(p_values) < _COLUMN_LEVEL).any())

@@ -19,6 +19,7 @@ from fairpick.models.decisions import DecisionRule
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis
 from fairpick.models.logistic import Floats, fit_logistic
+from fairpick.models.outliers import Doubts, find_doubts
 from fairpick.models.platt import Platt, fit_platt
 from fairpick.models.predictors import LinearClassifier, LinearRegressor
 from fairpick.models.ridge import fit_ridge
@@ -59,6 +60,8 @@ class TrainingSet:
         By row, the :attr:`draw_weights` of those that were drawn with a recorded chance.
     uncorrected : dict
         By row, the label that figures are scored against, where that is another; None if it is unknown.
+    confirmed : set of int
+        The rows whose number someone checked.
     """
 
     pool: Pool
@@ -75,6 +78,7 @@ class TrainingSet:
     keep_directions: bool = False
     drawn: Mapping[int, float] = field(default_factory=dict, repr=False)
     uncorrected: Mapping[int, Label | None] = field(default_factory=dict, repr=False)
+    confirmed: frozenset[int] = frozenset()
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, once for the learner's life. It must depend only on the pool, the settings and ``key``."""
@@ -113,7 +117,18 @@ class TrainingSet:
             return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
 
         knowledge = bayes.Knowledge(self.cached(("proxy", directed), fit_proxy), self.directions, self.task.featured)
-        return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge)
+        return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge, self.is_confirmed)
+
+    @cached_property
+    def is_confirmed(self) -> NDArray[np.bool_]:
+        return np.isin(self.rows, list(self.confirmed))
+
+    @cached_property
+    def doubts(self) -> Doubts:
+        """Which of ``rows`` have a number that may be mistyped."""
+        if not self.task.regression or not len(self.rows):
+            return Doubts(*np.zeros((2, len(self.rows)), bool))
+        return find_doubts(self.block, self.labels, self.is_confirmed)
 
     @cached_property
     def draw_weights(self) -> Floats:
@@ -182,7 +197,9 @@ class TrainingSet:
     def is_same(self, other: "TrainingSet") -> bool:
         """Whether two moments of one campaign give the same model."""
         pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
-        choices = [(t.decision, t.directions, t.keep_directions, t.drawn, t.uncorrected) for t in (self, other)]
+        choices = [
+            (t.decision, t.directions, t.keep_directions, t.drawn, t.uncorrected, t.confirmed) for t in (self, other)
+        ]
         return choices[0] == choices[1] and all(np.array_equal(mine, theirs) for mine, theirs in pairs)
 
     def unseen_classes(self, labels: NDArray[Any]) -> str:

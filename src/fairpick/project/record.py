@@ -101,6 +101,10 @@ class Record:
         voices, ruling = _heard(self.given(row), self.discarded)
         return voices if ruling is None else {person(ruling.who): ruling}
 
+    def is_checked(self, row: int) -> bool:
+        """Whether a review ruled on the row, or two people labelled it."""
+        return self.ruling(row) is not None or sum(e.label is not None for e in self.standing(row).values()) > 1
+
     def latest_first(self) -> Iterable[StoredEvent]:
         """Every standing answer."""
         return (e for e in reversed(self._in_order.values()) if self.standing(e.row).get(person(e.who)) is e)
@@ -170,7 +174,10 @@ class Record:
         if row in self.shared:
             now = self._outcome(row, given) or Event("retracted" if held else "discarded" if given else "released", row)
             is_same = (history.status[row], history.labels.get(row)) == (STATUS_AFTER[now.kind], now.label)
+            is_confirmed = isinstance(now.label, float) and self.is_checked(row)
+            is_same &= is_confirmed or row not in history.confirmed
             history.extend([] if is_same and row not in self.doubted else [now])
+            history.extend(history.to_confirm([row] if is_confirmed else []))
             if row in self.doubted and not (now.kind == "disputed" and self._is_disputed_by_lot(row)):
                 before = self._outcome(row, self.doubted[row]) or Event("discarded", row)
                 if before != now:

@@ -8,7 +8,7 @@ import numpy as np
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.history import Label, Status
 from fairpick.models.logistic import to_probabilities
-from fairpick.models.outliers import is_outlier
+from fairpick.models.outliers import find_doubts
 from fairpick.models.training import TrainingSet
 from fairpick.project.answers import Answer
 from fairpick.project.database import StoredEvent
@@ -61,14 +61,14 @@ def to_review(store: EventStore, training: TrainingSet | None, n: int) -> list[R
         record, labels = store.record, store.history.labels
 
         def is_open(row: int) -> bool:
-            """Neither ruled on, nor confirmed by a second person."""
-            told = sum(entry.label is not None for entry in record.standing(row).values())
-            return row in labels and told < 2 and record.ruling(row) is None
+            return row in labels and not record.is_checked(row)
 
         reasons = dict.fromkeys(store.history.rows(Status.DISPUTED).tolist(), "disputed")
         if store.task.regression and labels:
-            wild = np.array(list(labels))[is_outlier(store.task.encode(list(labels.values())))]
-            reasons |= dict.fromkeys(filter(is_open, wild.tolist()), "wild")
+            rows = np.array(sorted(labels))
+            numbers = store.task.encode([labels[row] for row in rows.tolist()])
+            doubts = find_doubts(store.folder.pool.take(rows), numbers, np.isin(rows, list(store.history.confirmed)))
+            reasons |= dict.fromkeys(rows[doubts.unexplained].tolist(), "wild")
         doubtful = [row for row in suspects if row not in reasons and is_open(row)][:n]
         found = [
             ReviewRow(

@@ -16,6 +16,7 @@ from fairpick.models.gam.laplace import Likelihood
 from fairpick.models.gam.monotone import project, rises
 from fairpick.models.gam.pairs import strong_pairs
 from fairpick.models.logistic import Floats
+from fairpick.models.outliers import is_outlier
 from fairpick.models.scorecard import Scorecard, Spline
 
 _WIDE, _WIDE_LABELS = 100, 600  # with more linear features than the first, so many labels choose the priors for all
@@ -155,10 +156,11 @@ def fit(
     n_classes: int,
     weights: Floats | None = None,
     knowledge: Knowledge | None = None,
+    confirmed: NDArray[np.bool_] | None = None,
 ) -> Posterior:
     """The posterior from class codes, or from numbers if ``n_classes`` is 0. Some weight must be positive."""
     weights = np.ones(len(labels)) if weights is None else weights
-    return _fit(basis, Labelled(block, labels, n_classes, weights), knowledge or Knowledge())
+    return _fit(basis, Labelled(block, labels, n_classes, weights, confirmed), knowledge or Knowledge())
 
 
 def fit_proxy(basis: Basis, block: Block, proxy: NDArray[Any], n_classes: int) -> Floats | None:
@@ -209,14 +211,19 @@ def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: boo
     level, spread = labelled.units
     mean *= spread
     mean[0] += level
+    if likelihood.noise:
+        mean[0] += labelled.clipping_shift(basis.scorecard(mean).scores(labelled.block)[:, 0])
     return Posterior(basis, mean, covariance * spread**2, labelled, knowledge, fits, shares, binding)
 
 
 def _winsorised(fit: Fit) -> Likelihood:
-    """Huber's pseudo-labels: no residual counts for more than a few deviations, though the mean stays what it was."""
+    """Huber's pseudo-labels: no residual counts for more than a few deviations, though the mean stays what it was.
+
+    Outliers that were not left out are taken as true, and count in full: spread over all rows, they would swamp them.
+    """
     likelihood, reach = fit.likelihood, _HUBER * np.sqrt(fit.likelihood.noise)
     residuals = likelihood.targets - fit.design @ fit.theta
-    excess = residuals - residuals.clip(-reach, reach)
+    excess = (residuals - residuals.clip(-reach, reach)) * ~is_outlier(likelihood.targets[:, 0])[:, None]
     return replace(likelihood, targets=likelihood.targets - excess + np.average(excess, 0, likelihood.weights))
 
 
