@@ -24,7 +24,7 @@ def label(learner, scores, budget):
 
 def campaign(path, shape, trials):
     """Each step's time, the peak memory, and then how further campaigns on the same pool fare on new rows."""
-    import fairpick.models.model  # noqa: F401 - so that no step is charged with importing scikit-learn
+    import fairpick.model  # noqa: F401 - so that no step is charged with importing scikit-learn
 
     scores, clock = np.load(path.with_suffix(".npy")), [time.perf_counter()]
     settings = {"classes": CLASSES, "fairness": fp.DemographicParity(max_gap=MAX_GAP)}

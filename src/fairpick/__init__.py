@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from fairpick.auditor import Auditor
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
+    from fairpick.model import Classifier, Regressor, load_model
     from fairpick.models.decisions import Costs, Rate
-    from fairpick.models.model import load_model
     from fairpick.project.project import Project
     from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MeanParity, MetricFairness
     from fairpick.workflows.plan import plan
@@ -27,7 +27,7 @@ __getattr__, __dir__ = lazy_exports(
         "auditor": ["Auditor"],
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
         "learner": ["ActiveLearner"],
-        "models.model": ["load_model"],
+        "model": ["Classifier", "Regressor", "load_model"],
         "models.decisions": ["Costs", "Rate"],
         "project.project": ["Project"],
         "targets": [

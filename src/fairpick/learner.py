@@ -36,7 +36,7 @@ from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 
 if TYPE_CHECKING:
     from fairpick.audit.data import AuditData
-    from fairpick.models.model import Model
+    from fairpick.model import Model
 
 
 class _Setting:
@@ -218,7 +218,7 @@ class ActiveLearner(Campaign):
 
     def model(self) -> "Model":
         """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""
-        from fairpick.models.model import as_estimator
+        from fairpick.model import as_estimator
 
         return as_estimator(self._fitted())
 

@@ -11,7 +11,7 @@ import pytest
 import fairpick as fp
 from fairpick.data.encoding.columns import CategoricalEncoder
 from fairpick.data.encoding.screening import Screening
-from fairpick.models.model import as_estimator
+from fairpick.model import as_estimator
 from fairpick.workflows.predict import predict_file
 
 

@@ -259,7 +259,7 @@ def test_samples_are_bounded_and_do_not_depend_on_the_parts(model, rows, monkeyp
     for name in ("_DECISIONS", "_LABELS", "_PEOPLE"):
         monkeypatch.setattr(scan, name, 700)
     whole = model.monitor(rows, "hired").to_dict()
-    monkeypatch.setattr("fairpick.models.model._MONITORED_ROWS", 300)
+    monkeypatch.setattr("fairpick.model._MONITORED_ROWS", 300)
     assert model.monitor(rows, "hired").to_dict() == whole
     assert (whole["rows"], sum(group["rows"] for group in whole["groups"].values())) == (5000, 700)
 

@@ -7,14 +7,12 @@ from fairpick._lazy import lazy_exports
 if TYPE_CHECKING:
     from fairpick.models.fair_logistic import FairLogisticRegression
     from fairpick.models.metric_fair import MetricFairRegressor
-    from fairpick.models.model import Classifier, Regressor
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "fair_logistic": ["FairLogisticRegression"],
         "metric_fair": ["MetricFairRegressor"],
-        "model": ["Classifier", "Regressor"],
     },
 )
 __all__ = __dir__()

@@ -36,9 +36,9 @@ from fairpick.serialization import from_json
 if TYPE_CHECKING:
     from fairpick.audit import Audit
     from fairpick.campaign import Campaign
+    from fairpick.model import Model
     from fairpick.models.decisions import DecisionRule
     from fairpick.models.fitted import Fitted
-    from fairpick.models.model import Model
     from fairpick.project.growth import Added
     from fairpick.project.learners import Learners
     from fairpick.project.reliability import Reliability
@@ -511,7 +511,7 @@ class Project:
 
     def model(self) -> "Model":
         """The model that the labels so far give. It takes raw rows, and meets the target."""
-        from fairpick.models.model import as_estimator
+        from fairpick.model import as_estimator
 
         return as_estimator(self.fitted())
 

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from fairpick.audit.result import Audit
-from fairpick.models.model import Model
+from fairpick.model import Model
 from fairpick.report.findings import Findings
 from fairpick.report.plots import Curve, Panel, colours, curve_panel
 from fairpick.report.simulation import simulation_page
