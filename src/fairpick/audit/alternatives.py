@@ -104,8 +104,9 @@ def _candidates(
         yield "tighter limits", training, tighter
     if pair_rule(standard) or pool.grouping is None:  # without a column, other rows would count as similar
         return
-    kept = not training.keep_directions
-    yield f"directions {'kept' if kept else 'not kept'}", replace(training, keep_directions=kept), standard
+    kept = not training.settings.keep_directions
+    settings = replace(training.settings, keep_directions=kept)
+    yield f"directions {'kept' if kept else 'not kept'}", replace(training, settings=settings), standard
 
     noise = 1.5 / len(pool) ** 0.5  # three standard errors of a share, at most
     strengths = [
@@ -130,5 +131,5 @@ def _candidates(
 def _without(training: TrainingSet, columns: tuple[str, ...], reads_groups: bool) -> TrainingSet:
     pool = ProjectedPool(training.pool, columns)
     pool.sensitive_at_prediction = reads_groups
-    directions = {name: sign for name, sign in training.directions.items() if name not in columns}
-    return replace(training, pool=pool, directions=directions, memo={})
+    directions = {name: way for name, way in (training.settings.directions or {}).items() if name not in columns}
+    return replace(training, pool=pool, settings=replace(training.settings, directions=directions), memo={})

@@ -23,6 +23,7 @@ from fairpick.models.outliers import Doubts, find_doubts
 from fairpick.models.platt import Platt, fit_platt
 from fairpick.models.predictors import LinearClassifier, LinearRegressor
 from fairpick.models.ridge import fit_ridge
+from fairpick.models.settings import ModelSettings
 
 T = TypeVar("T")
 
@@ -50,12 +51,10 @@ class TrainingSet:
     seed : int
     memo : dict
         Lasts as long as the learner; see :meth:`cached`.
-    decision : Rate, Costs or None
+    settings : ModelSettings
+        The decision rule and the model's other options, already checked.
     proxy : array of shape (pool rows,) or None
         The proxy label, as floats: class codes or numbers, and NaN where it is blank.
-    directions : dict
-        By column, 1 if more of it makes the good outcome likelier or the number larger, and −1 for the reverse.
-    keep_directions : bool
     drawn : dict
         By row, the :attr:`draw_weights` of those that were drawn with a recorded chance.
     uncorrected : dict
@@ -72,13 +71,21 @@ class TrainingSet:
     weights: Floats | None = None
     seed: int = 0
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
-    decision: DecisionRule | None = None
+    settings: ModelSettings = field(default_factory=ModelSettings)
     proxy: NDArray[Any] | None = None
-    directions: Mapping[str, int] = field(default_factory=dict)
-    keep_directions: bool = False
     drawn: Mapping[int, float] = field(default_factory=dict, repr=False)
     uncorrected: Mapping[int, Label | None] = field(default_factory=dict, repr=False)
     confirmed: frozenset[int] = frozenset()
+
+    @property
+    def decision(self) -> DecisionRule | None:
+        """The decision rule; None for the fewest errors."""
+        return self.settings.decision
+
+    @property
+    def directions(self) -> dict[str, int]:
+        """By column, 1 if more of it makes the good outcome likelier or the number larger, and −1 for the reverse."""
+        return {name: 1 if way == "up" else -1 for name, way in (self.settings.directions or {}).items()}
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """``compute()``, once for the learner's life. It must depend only on the pool, the settings and ``key``."""
@@ -197,9 +204,7 @@ class TrainingSet:
     def is_same(self, other: "TrainingSet") -> bool:
         """Whether two moments of one campaign give the same model."""
         pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
-        choices = [
-            (t.decision, t.directions, t.keep_directions, t.drawn, t.uncorrected, t.confirmed) for t in (self, other)
-        ]
+        choices = [(t.settings, t.drawn, t.uncorrected, t.confirmed) for t in (self, other)]
         return choices[0] == choices[1] and all(np.array_equal(mine, theirs) for mine, theirs in pairs)
 
     def unseen_classes(self, labels: NDArray[Any]) -> str:

@@ -111,7 +111,7 @@ def _within_directions(
 ) -> Solution:
     """Under ``keep_directions``, the free solution stands if it reverses nothing. A refusal names what bound it."""
     training, effects = adjustment.training, adjustment.effects
-    if training.keep_directions:
+    if training.settings.keep_directions:
         with suppress(TargetUnreachableError):
             free = refit(adjustment.problem, probabilities, rule, constraints, effects)
             if not effects.reversed(free.coefficients):
@@ -121,7 +121,7 @@ def _within_directions(
         return refit(adjustment.problem, probabilities, rule, constraints, effects)
     except TargetUnreachableError as refusal:
         bounds = [f"the direction of {name!r}" for name in training.directions]
-        if not (bounds := bounds + ["keep_directions (--keep-directions)"] * training.keep_directions):
+        if not (bounds := bounds + ["keep_directions (--keep-directions)"] * bool(training.settings.keep_directions)):
             raise
         raise TargetUnreachableError(f"{refusal} Or lift what else binds the model: {', '.join(bounds)}.") from None
 

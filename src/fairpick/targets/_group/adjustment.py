@@ -102,7 +102,7 @@ class Adjustment:
     @property
     def takes_pairs(self) -> bool:
         """A pair could reverse an effect for some rows, and is needless where the group itself is read."""
-        is_bound = self.training.keep_directions or self.training.directions
+        is_bound = self.training.settings.keep_directions or self.training.directions
         return not (is_bound or self.training.pool.sensitive_at_prediction or self.basis.linear)
 
     def with_pairs(self, pairs: tuple[Pair, ...]) -> Self:

@@ -25,7 +25,7 @@ class Regressors:
     def __init__(self, training: TrainingSet, model: Any, with_groups: bool) -> None:
         self.training, self.model, self.with_groups = training, model, with_groups
         free = Adjustment.of(training, model)
-        self.adjustment = free.keeping_directions() if training.keep_directions else free
+        self.adjustment = free.keeping_directions() if training.settings.keep_directions else free
         problem, self.sample = self.adjustment.problem, self.adjustment.sample
         may_move = with_groups | (problem.terms < len(self.adjustment.basis.names))
         self.changes = Changes(replace(problem, scale=problem.scale * may_move))
