@@ -188,7 +188,7 @@ def test_a_rare_class_and_a_rare_group_always_reach_the_pool():
 
 
 def test_groups_too_small_to_judge_are_named_and_measured_apart():
-    group = pl.when(pl.col("income").rank("ordinal") <= 15).then(pl.lit("c")).otherwise("group")
+    group = pl.when(pl.col("income").rank("ordinal") <= 30).then(pl.lit("c")).otherwise("group")
     found = run(LabelledTable.of(loans(1200).with_columns(group=group), **ROLES), strategies=["random"])
     assert found.small_groups == ("c",)
     a, b, c = (found.values(f"rate: {name}", "random", "plain") for name in "abc")

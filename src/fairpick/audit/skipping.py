@@ -15,6 +15,7 @@ from fairpick.history import History, Status
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.logistic import Floats
 from fairpick.models.training import TrainingSet
+from fairpick.targets.partition import partition
 
 Mask = NDArray[np.bool_]
 
@@ -52,7 +53,7 @@ def find_uneven_skipping(
     only with rows that were asked for the same purpose and have the same predicted outcome.
     """
     skipped = ledger.rows(Status.SKIPPED)
-    if pool.grouping is None or len(skipped) == 0:
+    if len(skipped) == 0 or not partition(pool).names:
         return None
     rows = np.union1d(skipped, np.setdiff1d(ledger.rows(Status.LABELLED), list(ledger.known)))
     rows = rows[pool.groups[rows] >= 0]
@@ -99,32 +100,27 @@ def qualified(account: ModelSummary, finding: str | None) -> ModelSummary:
 
 def _groups(pool: Pool, rows: Rows) -> Iterator[tuple[str, Mask]]:
     """Each group and, with several sensitive columns, each value of one alone."""
-    grouping: Any = pool.grouping
-    groups = pool.groups[rows]
-    for code, name in enumerate(grouping.names):
-        yield name, groups == code
-    for column, values in grouping.by_column().items() if len(grouping.columns) > 1 else ():
-        for value, members in values.items():
-            yield f"{value} ({column})", np.isin(groups, members)
+    columns = pool.grouping.columns if pool.grouping else ()
+    for over in [(), *((column,) for column in columns if len(columns) > 1)]:
+        groups = partition(pool, over)
+        for code, name in enumerate(groups.names):
+            yield name + "".join(f" ({column})" for column in over), groups.codes(pool.groups[rows]) == code
 
 
 def _tail(is_skipped: Mask, inside: Mask, strata: NDArray[np.intp]) -> tuple[float, float]:
     """The chance of as many skips inside, were each stratum's dealt at random; and the chance of the most possible."""
+    from scipy.special import gammaln
+
     chances, fewest = np.ones(1), 0
     for stratum in np.unique(strata[inside]):
         here = strata == stratum
-        start, own = _hypergeometric(int(here.sum()), int(is_skipped[here].sum()), int(inside[here].sum()))
-        chances, fewest = np.convolve(chances, own), fewest + start
+        total, marked, drawn = int(here.sum()), int(is_skipped[here].sum()), int(inside[here].sum())
+        # The hypergeometric distribution, without the slow import of scipy.stats.
+        k = np.arange(max(0, marked + drawn - total), min(marked, drawn) + 1)
+        logs = -gammaln(np.array([k, marked - k, drawn - k, total - marked - drawn + k]) + 1).sum(axis=0)
+        own = np.exp(logs - logs.max())
+        chances, fewest = np.convolve(chances, own / own.sum()), fewest + k[0]
     return float(chances[int(is_skipped[inside].sum()) - fewest :].sum()), float(chances[-1])
-
-
-def _hypergeometric(total: int, marked: int, drawn: int) -> tuple[int, Floats]:
-    """The fewest marked rows that a draw can hold, and the chance of each number from there up."""
-    fewest = max(0, marked + drawn - total)
-    k = np.arange(fewest, min(marked, drawn), dtype=np.float64)
-    logs = np.append(0, np.log((marked - k) * (drawn - k) / ((k + 1) * (total - marked - drawn + k + 1))).cumsum())
-    chances = np.exp(logs - logs.max())
-    return fewest, chances / chances.sum()
 
 
 def _tarone_level(least_chances: Floats) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,13 @@ Members = tuple[int, ...]  # the codes of the groups that are taken together; ()
 NO_GROUP = -1
 MAX_GROUPS = 200
 MAX_NUMERIC_VALUES = 20
+UNKNOWN = "(unknown)"  # how a blank sensitive value is shown
+
+# No smaller group is named in anything that leaves the project. Ten is a usual threshold of disclosure control.
+FEWEST_PEOPLE = 10
+# With 200 people a rate's standard error is at most 0.035. With fewer, meeting a gap of 0.05 would chase noise.
+ENOUGH_PEOPLE = 200
+_FEWEST_JUDGED = 30  # the usual least sample for the normal approximation
 
 
 @storable("grouping")
@@ -32,7 +39,8 @@ class Grouping:
     ----------
     columns : tuple of str
     groups : tuple of tuples
-        Each group's value in each column. A group's code is its position here.
+        Each group's value in each column. A group's code is its position here. With several columns, a value may be
+        "" for a blank, so that those rows still count in comparisons by the other columns.
     bands : dict
         The cut points of each numeric column that is cut into bands.
     """
@@ -51,12 +59,13 @@ class Grouping:
             found = spellings(column).drop_nulls("text")
             found = found.with_columns(number=as_numbers(found["text"])).sort("number", "key")
             _check_size(column.name, found)
-            values.append(found["text"].to_list())
-            codes.append(look_up(column, {key: i for i, key in enumerate(found["key"])}, NO_GROUP))
-        seen = pl.DataFrame(codes, orient="col").unique().filter(pl.min_horizontal(pl.all()) >= 0).sort(pl.all())
-        _check_count(sensitive.columns, len(seen))
+            values.append([*found["text"], ""])
+            codes.append(look_up(column, {key: i for i, key in enumerate(found["key"])}, len(found)))
+        seen = pl.DataFrame(codes, orient="col").unique().sort(pl.all())
         groups = tuple(tuple(names[i] for names, i in zip(values, row, strict=True)) for row in seen.iter_rows())
-        return cls(tuple(sensitive.columns), groups, cuts)
+        complete, partial = [g for g in groups if all(g)], [g for g in groups if any(g) and not all(g)]
+        _check_count(sensitive.columns, len(complete))
+        return cls(tuple(sensitive.columns), (*complete, *partial), cuts)
 
     def extended(self, sensitive: pl.DataFrame) -> "Grouping":
         """With the new groups in ``sensitive`` after its own, whose codes and spellings stay."""
@@ -66,19 +75,32 @@ class Grouping:
             spelling = dict(zip(keys := as_keys(values), values, strict=True))
             respelled.append([spelling[key] for key in keys[: len(found)]])
         groups = tuple(dict.fromkeys([*self.groups, *zip(*respelled, strict=True)]))
-        _check_count(self.columns, len(groups))
+        _check_count(self.columns, sum(map(all, groups)))
         return replace(self, groups=groups)
 
     def __len__(self) -> int:
         return len(self.groups)
 
     @property
+    def is_complete(self) -> NDArray[np.bool_]:
+        """For each group, whether it has a value in every column."""
+        return np.array([all(group) for group in self.groups], bool)
+
+    def keeping(self, kept: NDArray[np.bool_]) -> "Grouping":
+        """Only the ``kept`` groups, numbered anew. The rows of the others are then in no group."""
+        return replace(self, groups=tuple(compress(self.groups, kept)))
+
+    def complete(self) -> "Grouping":
+        """Without the groups that have a blank."""
+        return self.keeping(self.is_complete)
+
+    @property
     def names(self) -> list[str]:
         """A distinct name for each group, to show to people."""
-        return [" × ".join(repr(v) if "×" in v and len(g) > 1 else v for v in g) for g in self.groups]
+        return [" × ".join(repr(v) if "×" in v and len(g) > 1 else v or UNKNOWN for v in g) for g in self.groups]
 
     def codes(self, frame: pl.DataFrame) -> NDArray[np.int16]:
-        """Each row's group, or ``NO_GROUP`` where a value is missing or the combination is new."""
+        """Each row's group, or ``NO_GROUP`` where every value is missing or the combination is new."""
         # Narrow down a column at a time, so that no table of all combinations is built.
         rows, groups = np.zeros(frame.height, np.int32), np.zeros(len(self), np.int32)
         for i, name in enumerate(self.columns):
@@ -96,12 +118,13 @@ class Grouping:
         found: dict[str, dict[str, Members]] = {column: {} for column in self.columns}
         for code, group in enumerate(self.groups):
             for values, value in zip(found.values(), group, strict=True):
-                values[value] = (*values.get(value, ()), code)
+                if value:
+                    values[value] = (*values.get(value, ()), code)
         return found
 
     def require_several(self) -> None:
-        if len(self) < 2:
-            found = f"only one group, {self.names[0]!r}" if self.groups else "no group at all"
+        if len(names := self.complete().names) < 2:
+            found = f"only one group, {names[0]!r}" if names else "no group at all"
             raise FairpickError(
                 f"The sensitive column {quoted(self.columns)} holds {found}. Fairness compares two or more."
             )
@@ -112,10 +135,20 @@ def count_by_group(codes: NDArray[np.int16], n_groups: int, weights: NDArray[Any
     return np.bincount(codes + 1, weights, n_groups + 1)[1:]
 
 
+def large_enough(sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """For each group, whether it has people enough to be held to a target.
+
+    In a small pool a fifth of the people is enough. The two largest groups need less, so that something is compared.
+    """
+    second_largest = np.sort(sizes)[-2:].min(initial=sizes.max(initial=0))
+    is_main = (sizes >= second_largest) & (sizes >= min(_FEWEST_JUDGED, sizes.sum() / 10))
+    return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
+
+
 def notify_ungrouped(codes: NDArray[np.int16]) -> None:
     if count := int((codes == NO_GROUP).sum()):
         rows = "1 row has" if count == 1 else f"{count:,} rows have"
-        notify(f"{rows} no sensitive value (blank, ? or NA): kept, but left out of group figures.")
+        notify(f"{rows} no sensitive value (blank, ? or NA): kept, but not compared with the groups.")
 
 
 def _check_count(columns: Sequence[str], n_groups: int) -> None:

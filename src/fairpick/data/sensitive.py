@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.cells import as_keys
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, is_pandas
-from fairpick.data.groups import Grouping
+from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.errors import FairpickError
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+")
@@ -96,6 +96,7 @@ def _is_scalar(column: pl.Series) -> bool:
 
 def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16], grouping: Grouping) -> list[str]:
     """The columns from which a sensitive value follows, such as a title, or that follow from the group, as a dummy."""
+    groups = np.where(np.append(grouping.is_complete, False)[groups], groups, NO_GROUP)
     rows, known = balanced_rows(groups), np.flatnonzero(groups >= 0)
     by_column = [np.unique(values, return_inverse=True)[1][groups] for values in zip(*grouping.groups, strict=True)]
     n_groups = len(np.unique(groups[rows]))

@@ -44,7 +44,7 @@ class Tally:
             if len(classes) > 1:
                 raise FairpickError(f"good_outcome {good_outcome!r} is not among the classes {classes}.")
             classes.append(good)
-        grouping = Grouping.fit(frame)
+        grouping = Grouping.fit(frame).complete()
         grouping.require_several()
         groups = grouping.codes(frame)
         notify_ungrouped(groups)

@@ -94,7 +94,7 @@ def _group_codes(sensitive: Any, index: Any, n_rows: int) -> NDArray[Any]:
         raise FairpickError(f"sensitive has {values.height:,} values for {n_rows:,} rows.")
     if values.width == 1 and values.dtypes[0].is_integer():
         return values.to_series().cast(int).fill_null(-1).to_numpy()
-    codes = Grouping.fit(values).codes(values)
+    codes = Grouping.fit(values).complete().codes(values)
     notify_ungrouped(codes)
     return codes
 

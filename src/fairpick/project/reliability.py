@@ -23,6 +23,7 @@ from fairpick.models.training import TrainingSet
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import PAGE, EventStore
 from fairpick.project.record import person
+from fairpick.targets.partition import partition
 
 _LEVEL = 0.02  # for each kind of finding, the chance that anyone in a team of equals gets it
 _FEWEST_LABELS, _FEWEST_IN_GROUP, _FEWEST_PAIRS = 20, 10, 5
@@ -256,7 +257,8 @@ def _compare_groups(
     The plainest case is named first and leaves the rest, so that their colleagues do not seem to lean the other way.
     """
     task, pool = store.task, store.folder.pool
-    groups, names = pool.groups[labels.rows], pool.grouping.names if pool.grouping else ()
+    shown = partition(pool)
+    groups, names = shown.codes(pool.groups[labels.rows]), shown.names
     outcomes = [0] if task.regression else [task.good] if task.good is not None else range(len(task.classes))
     outcomes = outcomes[-1:] if len(task.classes) == 2 else outcomes
     critical = _critical(2 * len(people) * len(outcomes) * (len(names) if len(names) > 2 else 1))
@@ -271,7 +273,7 @@ def _compare_groups(
             else:
                 residuals = (values == outcome) - to_probabilities(fitted)[:, outcome]
             # Of two groups, the smaller is named.
-            for group in range(len(names)) if len(names) > 2 else [int(np.argmin(pool.group_sizes))]:
+            for group in range(len(names)) if len(names) > 2 else np.argsort(shown.sizes)[:1].tolist():
                 inside = groups[some] == group
                 cells = [residuals[(is_own == a) & (inside == b)] for a in (True, False) for b in (True, False)]
                 if min(map(len, cells)) >= _FEWEST_IN_GROUP:

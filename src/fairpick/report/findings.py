@@ -18,6 +18,7 @@ from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import column_of
 from fairpick.targets._group.summary import NEARLY_CONSTANT
 from fairpick.targets.base import bounds_of
+from fairpick.targets.partition import partition
 
 _CONSTANTS = {
     "rmse": ("always the mean", "always predicting the mean"),
@@ -328,11 +329,12 @@ class Findings:
 
 def gap_noise(simulation: Simulation, measure: str, strategy: str) -> float:
     """Roughly, the 95% margin of a gap between the two judged groups that have fewest test rows behind their rates."""
-    table, grouping = simulation.table, simulation.table.whole.grouping
-    evaluated = [name not in simulation.small_groups for name in (grouping.names if grouping else ())]
+    table, groups = simulation.table, partition(simulation.table.whole)
+    evaluated = [name not in simulation.small_groups for name in groups.names]
     if sum(evaluated) < 2:
         return math.nan
-    counts = decision_table(table.labels, table.whole.groups, len(evaluated), len(table.task.classes))[evaluated]
+    codes = groups.codes(table.whole.groups)
+    counts = decision_table(table.labels, codes, len(evaluated), len(table.task.classes))[evaluated]
     rows = counts * simulation.design.sizes(len(table))[1] / len(table)
     rate = 0.5  # within a true class the rate is not recorded, and a half is the worst case
     if measure == "parity_gap":

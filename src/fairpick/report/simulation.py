@@ -27,6 +27,7 @@ from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.base import targets_of
 from fairpick.targets.metric_fairness import pair_rule
+from fairpick.targets.partition import POOLED, partition
 
 _MOST_COLUMNS = 60
 
@@ -35,7 +36,7 @@ def simulation_page(simulation: Simulation, template: str = "simulation.html", *
     """One self-contained HTML page. Another ``template`` extends this one, and is given ``more`` values."""
     findings = Findings(simulation)
     legend = colours(simulation.strategies)
-    task, grouping = simulation.table.task, simulation.table.whole.grouping
+    task, names = simulation.table.task, partition(simulation.table.whole).names
 
     def cell(measure: str, strategy: str, model: str | None = None, labels: int | None = None) -> dict[str, str]:
         estimate = simulation.estimate(measure, strategy, model, labels)
@@ -43,7 +44,7 @@ def simulation_page(simulation: Simulation, template: str = "simulation.html", *
         return {"mean": mean, "interval": "" if math.isnan(estimate.low) else f"{low.removesuffix('%')} to {high}"}
 
     def by_group(prefix: str) -> dict[str, str]:
-        columns = {name: prefix + name for name in (grouping.names if grouping else ())}
+        columns = {name: prefix + name for name in dict.fromkeys([*names, POOLED])}
         return natural_order({name: column for name, column in columns.items() if column in simulation.measures})
 
     return render(
@@ -179,7 +180,7 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
             f"Not named, so the {metric('parity_ratio').in_text} and equal opportunity are not measured."
         )
     if table.whole.grouping:
-        facts["Groups"] = f"{len(table.whole.grouping)}, by {' and '.join(table.whole.grouping.columns)}."
+        facts["Groups"] = f"{len(table.whole.grouping.complete())}, by {' and '.join(table.whole.grouping.columns)}."
     if design.fairness is not None:
         facts["Target"] = f"{design.fairness.describe()[:1].upper()}{design.fairness.describe()[1:]}."
     if any(map(pair_rule, targets_of(design.fairness))):

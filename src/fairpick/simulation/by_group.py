@@ -7,6 +7,7 @@ import numpy as np
 
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.scoring import Outcome, small_groups
+from fairpick.targets.partition import partition
 
 BY_GROUP = ("mean_prediction: ", "rmse: ")  # in the results, each followed by a group's name
 SMALL_GROUPS = "small_groups"
@@ -14,7 +15,7 @@ SMALL_GROUPS = "small_groups"
 
 def group_measures(table: LabelledTable, has_target: bool) -> dict[str, Callable[[Outcome], float]]:
     """Each group's regression figures, and among many groups how many a trial leaves out."""
-    names = table.whole.grouping.names if table.whole.grouping else []
+    names = partition(table.whole).names
     measures: dict[str, Callable[[Outcome], float]] = {}
     if has_target and len(names) > 2:
         measures[SMALL_GROUPS] = _count_small
@@ -30,8 +31,10 @@ def _count_small(outcome: Outcome) -> float:
 
 def _in_group(of: Callable[[np.ndarray, np.ndarray], float], name: str, outcome: Outcome) -> float:
     split = outcome.split
-    assert split.pool.grouping is not None
-    own = split.test.groups == split.pool.grouping.names.index(name)
+    groups = partition(split.pool)
+    if name not in groups.names:  # too small in this trial's pool to be shown by itself
+        return np.nan
+    own = groups.codes(split.test.groups) == groups.names.index(name)
     return of(outcome.predictions[own], split.test_labels[own]) if own.any() else np.nan
 
 

@@ -14,6 +14,7 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, collected_notices, notify
 from fairpick.learner import ActiveLearner
+from fairpick.models.decisions import Rate
 from fairpick.models.predictors import Predictor
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
 from fairpick.simulation.oracle import LabelledTable
@@ -96,6 +97,30 @@ class _Constant:
         return np.full(len(block), self.value)
 
 
+@dataclass(frozen=True)
+class _Lottery:
+    """Gives the class ``drawn`` to a share of the rows by lot, and ``other`` to the rest."""
+
+    share: float
+    drawn: int
+    other: int
+    seed: int
+
+    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[Any]:
+        places = np.random.default_rng(self.seed).permutation(len(block))
+        return np.where(places < round(self.share * len(block)), self.drawn, self.other)
+
+
+def _without_columns(split: Split) -> _Constant | _Lottery:
+    """The best that the decision rule allows a model that ignores every column."""
+    if not isinstance(split.decision, Rate):
+        return _Constant(constant_of(split))
+    drawn = split.task.classes.index(split.decision.of)
+    labels = np.bincount(split.pool_labels, minlength=len(split.task.classes))
+    labels[drawn] = -1
+    return _Lottery(split.decision.share, drawn, int(labels.argmax()), split.seed)
+
+
 def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
     """A record for each model at each checkpoint. ``design`` is settled, and ``name`` is one of its strategies."""
     learner = _learner(split, design, design.strategies[name], split.start, design.budget - len(split.start))
@@ -115,9 +140,8 @@ def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:
 def baselines(split: Split, design: Design) -> Iterator[Record]:
     """Records of the best constant and, if wanted, of the models that every label gives."""
     labels = split.pool_labels
-    constant = _Constant(constant_of(split))
     key = {"trial": split.trial, "strategy": CONSTANT, "model": PLAIN, "labels": 0, "labels_used": 0}
-    yield key | _measured(Outcome(split, constant), design)
+    yield key | _measured(Outcome(split, _without_columns(split)), design)
     if design.every_label:
         learner = _learner(split, design, Method("random", design.estimator), np.arange(len(labels)), 0)
         yield from _records(split, design, learner, EVERY_LABEL, len(labels), 0.0)

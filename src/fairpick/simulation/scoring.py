@@ -16,7 +16,7 @@ from fairpick.models.decisions import Costs, Rate
 from fairpick.models.predictors import Predictor
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.simulation.splits import Split
-from fairpick.targets.base import Bound, bounds_of, large_groups
+from fairpick.targets.base import Bound, bounds_of, compared_groups
 from fairpick.targets.partition import partition
 
 
@@ -70,14 +70,11 @@ def column_of(bound: Bound, pool: Pool) -> str:
 def small_groups(split: Split) -> list[str]:
     """The groups that are too small for their target to judge."""
     overs = dict.fromkeys(bound.over for bound in bounds_of(split.fairness))
-    named = (zip(partition(split.pool, over).names, _compared(split, over), strict=True) for over in overs)
-    return [name for groups in named for name, is_compared in groups if not is_compared]
+    return [name for over in overs for name in partition(split.pool, over).others(_compared(split, over))]
 
 
 def constant_of(split: Split) -> Any:
-    """The best prediction that ignores every column. Under a rate it is that class, whose precision is a lottery's."""
-    if isinstance(split.decision, Rate):
-        return split.task.classes.index(split.decision.of)
+    """The best prediction that ignores every column."""
     costs = _costs(split)
     return split.task.constant(split.pool_labels, None if costs is None else costs[split.pool_labels])[0]
 
@@ -87,19 +84,13 @@ def _is_partial(over: tuple[str, ...], pool: Pool) -> bool:
 
 
 def _compared(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:
-    """The groups that the gaps compare: those that the target finds large enough to judge, if it finds two."""
-    pool, groups = split.pool, partition(split.pool, over)
-    if split.fairness is not None and pool.n_groups:
-        if _is_partial(over, pool):
-            judged = groups.judged
-        elif all(_is_partial(bound.over, pool) for bound in bounds_of(split.fairness)):
-            judged = large_groups(pool)
-        else:
-            judged = split.fairness.evaluated_groups(pool)
-        if judged.sum() >= 2:
-            return judged
+    """The groups that the gaps compare: under a target, those that its verdict covers, and otherwise all."""
+    groups = partition(split.pool, over)
+    if split.fairness is None or not groups.names:
+        return np.ones(len(groups.names), bool)
+    if groups.judged.sum() < 2:
         notify("As the pool lacks two groups that can be judged, the gaps compare all groups.")
-    return np.ones(len(groups.names), bool)
+    return compared_groups(split.fairness, split.pool, over)
 
 
 def _costs(split: Split) -> NDArray[np.float64] | None:
@@ -125,22 +116,24 @@ def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
     }
     if (costs := _costs(split)) is not None:
         values["mean_cost"] = np.mean(costs[true] * ~is_right)
-    if split.pool.grouping is None:
+    if not (groups := partition(split.pool)).names:
         return values
-    decisions = counts.decision_table(predicted, split.test.groups, split.pool.n_groups, len(task.classes))
+    decisions = counts.decision_table(predicted, groups.codes(split.test.groups), len(groups.names), len(task.classes))
     values |= _gaps(outcome, ()) | {"parity_gap_all_groups": counts.parity_gap(decisions)}
     rates = counts.rates(decisions)[:, task.featured]
-    return values | {RATE + name: rate for name, rate in zip(split.pool.grouping.names, rates, strict=True)}
+    return values | {RATE + name: rate for name, rate in zip(groups.names, rates, strict=True)}
 
 
 def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
     """The measures that compare the groups over these sensitive columns; by default over all."""
     split, predicted = outcome.split, outcome.predictions
     groups, compared = partition(split.pool, over).codes(split.test.groups), _compared(split, over)
+    if len(compared) < 2:
+        return {}
     if split.task.regression:
         with np.errstate(invalid="ignore"):
             means = (count_by_group(groups, len(compared), predicted) / count_by_group(groups, len(compared)))[compared]
-        return {"mean_gap": np.ptp(known) if len(known := means[~np.isnan(means)]) > 1 else np.nan}
+        return {"mean_gap": counts.gap(means)}
     good, n_classes = split.task.good, len(split.task.classes)
     confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes)[:, compared]
     decisions = confusion.sum(axis=0)

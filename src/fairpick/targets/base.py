@@ -13,7 +13,7 @@ from fairpick.models.defaults import base_model
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.predictors import Predictor
 from fairpick.models.training import TrainingSet
-from fairpick.targets._group.constraints import large_enough
+from fairpick.targets.partition import partition
 
 
 class Bound(NamedTuple):
@@ -77,12 +77,23 @@ class FairnessTarget(Protocol):
 
 
 def large_groups(pool: Pool) -> NDArray[np.bool_]:
-    """For each group, whether it has people enough to be judged."""
-    return large_enough(pool.effective_sizes)
+    """For each of the pool's groups, whether it has people enough to be judged, and a value in every column."""
+    groups = partition(pool)
+    return np.append(groups.judged, False)[groups.of_group[:-1]]
 
 
 def evaluated_groups(target: FairnessTarget | None, pool: Pool) -> NDArray[np.bool_]:
     return large_groups(pool) if target is None else target.evaluated_groups(pool)
+
+
+def compared_groups(target: FairnessTarget | None, pool: Pool, over: Sequence[str] = ()) -> NDArray[np.bool_]:
+    """Which groups of ``partition(pool, over)`` a target's figure covers. A target may choose among the pool's own."""
+    groups = partition(pool, over)
+    if target is None or over or not groups.names:
+        return groups.compared
+    evaluated = target.evaluated_groups(pool)
+    held = np.array([evaluated[list(members)].all() for members in groups.members])
+    return held | (held.sum() < 2)
 
 
 def bounds_of(target: FairnessTarget | None) -> Sequence[Bound]:

@@ -2,36 +2,45 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.frames import column_name
-from fairpick.data.groups import NO_GROUP, Grouping, Members, count_by_group
+from fairpick.data.groups import FEWEST_PEOPLE, NO_GROUP, Grouping, Members, count_by_group, large_enough
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
 from fairpick.models.logistic import Floats
-from fairpick.targets._group.constraints import large_enough
+
+POOLED = "(small groups together)"
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Groups over some columns.
+    """Groups over some columns, as they may be shown outside the project: none has fewer than ten people.
 
     Attributes
     ----------
     names : list of str
     of_group : int array of shape (the pool's groups + 1,)
-        Where each of the pool's groups belongs, and last ``NO_GROUP``.
+        Where each of the pool's groups belongs, or ``NO_GROUP``. The last entry is for the rows of no group.
     sizes : array of shape (groups,)
         Each one's effective number of people in the pool.
+    unknown : tuple of int
+        The pool's group codes, ``NO_GROUP`` included, of the rows with a blank in one of the columns. It is empty if
+        they are too few to show.
+    has_withheld : bool
+        Whether some people have no line, because their groups hold fewer than ten people even together.
     """
 
     names: list[str]
     of_group: NDArray[np.int16]
     sizes: Floats
+    unknown: Members = ()
+    has_withheld: bool = False
 
     def codes(self, groups: NDArray[np.int16]) -> NDArray[np.int16]:
         """From the pool's group codes."""
@@ -46,17 +55,59 @@ class Partition:
         """For each group, whether it is held to a target."""
         return large_enough(self.sizes)
 
+    @property
+    def compared(self) -> NDArray[np.bool_]:
+        """The groups that every gap and ratio covers: those that are judged or, if fewer than two are, all."""
+        return self.judged | (self.judged.sum() < 2)
+
+    def others(self, compared: NDArray[np.bool_]) -> list[str]:
+        """The names of the groups that a figure over the ``compared`` ones leaves out."""
+        return [*compress(self.names, ~compared), *[POOLED] * self.has_withheld]
+
 
 def partition(pool: Pool, over: Sequence[str] = ()) -> Partition:
-    """The groups over these sensitive columns; by default over all."""
+    """The groups over these sensitive columns; by default over all. Groups of under ten people are pooled."""
     whole = pool.grouping or Grouping((), (), {})
     places = [place for place, name in enumerate(whole.columns) if name in over or not over]
     values = [tuple(group[place] for place in places) for group in whole.groups]
-    merged = Grouping(tuple(whole.columns[place] for place in places), tuple(dict.fromkeys(values)), {})
-    of_group = np.array([*map(merged.groups.index, values), NO_GROUP], np.int16)
-    sizes = count_by_group(of_group[:-1], len(merged), pool.group_sizes)
-    squares = count_by_group(of_group[:-1], len(merged), pool.group_sizes**2 / pool.effective_sizes.clip(1e-9))
-    return Partition(merged.names, of_group, (sizes**2 / squares.clip(1)).round(6))
+    codes = {value: code for code, value in enumerate(dict.fromkeys(filter(all, values)))}
+    names = Grouping(tuple(whole.columns[place] for place in places), tuple(codes), {}).names
+    of_group = np.array([*(codes.get(value, NO_GROUP) for value in values), NO_GROUP], np.int16)
+
+    unknown = (*np.flatnonzero(of_group[:-1] == NO_GROUP).tolist(), NO_GROUP)
+    is_unknown = np.where(of_group == NO_GROUP, 0, NO_GROUP).astype(np.int16)
+    if not names or _effective_sizes(pool, is_unknown, 1)[0] < FEWEST_PEOPLE:
+        unknown = ()
+
+    is_pooled, has_withheld = _pooled(_effective_sizes(pool, of_group, len(names))), False
+    if is_pooled.any():
+        names = [*compress(names, ~is_pooled), POOLED]
+        of_group = np.append(np.where(is_pooled, len(names) - 1, np.cumsum(~is_pooled) - 1), NO_GROUP)[of_group]
+        if has_withheld := bool(_effective_sizes(pool, of_group, len(names))[-1] < FEWEST_PEOPLE):
+            names.pop()
+            of_group[of_group == len(names)] = NO_GROUP
+    return Partition(
+        names, of_group.astype(np.int16), _effective_sizes(pool, of_group, len(names)), unknown, has_withheld
+    )
+
+
+def _pooled(sizes: Floats) -> NDArray[np.bool_]:
+    """Which groups go together. If they are still too few, the next smallest joins them, unless it is judged."""
+    is_pooled = sizes < FEWEST_PEOPLE
+    spare = np.flatnonzero(~is_pooled & ~large_enough(sizes))
+    if 0 < sizes[is_pooled].sum() < FEWEST_PEOPLE and len(spare) and np.count_nonzero(~is_pooled) > 2:
+        is_pooled[spare[sizes[spare].argmin()]] = True
+    return is_pooled
+
+
+def _effective_sizes(pool: Pool, of_group: NDArray[Any], n_groups: int) -> Floats:
+    """Kish's effective size of each union of the pool's groups. It is never more than the number of its people."""
+    rows = np.append(pool.group_sizes, len(pool) - pool.group_sizes.sum())
+    squares = np.append(pool.group_sizes**2 / pool.effective_sizes.clip(1e-9), rows[-1])
+    if pool.people is not None and of_group[-1] != NO_GROUP:
+        squares[-1] = np.bincount(pool.people)[pool.people[pool.groups == NO_GROUP]].sum()
+    sizes = count_by_group(of_group, n_groups, rows) ** 2 / count_by_group(of_group, n_groups, squares).clip(1)
+    return sizes.round(6)
 
 
 def as_columns(over: Any) -> tuple[Any, ...]:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.data.groups import large_enough
 from fairpick.models.logistic import Floats
 
-ENOUGH_PEOPLE = 200
 _ERRORS = 1.64  # standard errors, passed one time in twenty
 _AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.25  # within this share of the band, room for an audit to confirm the target
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
@@ -50,12 +50,6 @@ class Constraint:
     def judged(self) -> NDArray[np.bool_]:
         """The groups with people enough to be held to the limit. The others are helped where that is cheap."""
         return large_enough(self.sizes)
-
-
-def large_enough(sizes: Floats) -> NDArray[np.bool_]:
-    """For each group, whether it has people enough to be judged."""
-    is_main = (sizes >= np.sort(sizes)[-2:].min(initial=sizes.max(initial=0))) & (sizes >= min(30, sizes.sum() / 10))
-    return (sizes >= min(ENOUGH_PEOPLE, sizes.sum() / 5)) | is_main
 
 
 @dataclass(frozen=True)
