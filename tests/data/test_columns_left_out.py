@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 import fairpick as fp
-from fairpick.data.sensitive import protected_columns
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
 ADULT = fp.datasets.load_adult()
 POOL, LABELS = ADULT.pool.head(3000), ADULT.labels.head(3000)
+PROTECTED = {"sex", "race", "marital-status", "native-country"}
 SETTINGS = {"classes": ADULT.classes, "fairness": None, "budget": 300}
 
 
@@ -15,23 +15,8 @@ def features(table, **options):
     return set(fp.ActiveLearner(table, **SETTINGS | options).pool.encoder.sources)
 
 
-def test_names_of_protected_traits_are_told_from_their_lookalikes():
-    named = [
-        "race",
-        "Applicant Race",
-        "race_White",
-        "ethnicGroup",
-        "SEX",
-        "gender_id",
-        "wife_religion",
-        "has_disability",
-    ]
-    others = ["Essex", "trace", "grace_period", "white_cells", "black_list", "age", "sextile"]
-    assert protected_columns([*named, "female", *others]) == [*named, "female"]
-
-
 def test_race_changes_no_decision_unless_it_is_used():
-    with pytest.warns(fp.FairpickNotice, match="named for a protected trait: 'race'"):
+    with pytest.warns(fp.FairpickNotice, match="protected traits: 'marital-status', 'race', 'native-country'"):
         learner = fp.ActiveLearner(POOL, sensitive="sex", labels=LABELS, **SETTINGS)
     black, model = POOL.with_columns(race=pl.lit("Black")), learner.model()
     assert (model.predict(black) == model.predict(POOL.drop("race"))).all()
@@ -51,11 +36,15 @@ def test_use_brings_back_any_column_but_a_dropped_one():
 def test_a_column_that_sensitive_values_were_derived_from_is_left_out():
     table = POOL.rename({"race": "origin"})
     assert "origin" not in features(table, sensitive=(table["origin"] == "White").to_numpy())
-    assert features(table, sensitive=(table["age"] >= 40).to_numpy()) == set(table.columns) - {"age", "sex"}
+    assert features(table, sensitive=(table["age"] >= 40).to_numpy()) == set(table.columns) - {
+        "age",
+        "origin",
+        *PROTECTED,
+    }
 
 
 def test_a_table_that_is_sorted_by_group_loses_no_column():
-    assert features(POOL.sort("sex"), sensitive="sex") == set(POOL.columns) - {"sex", "race"}
+    assert features(POOL.sort("sex"), sensitive="sex") == set(POOL.columns) - PROTECTED
 
 
 @pytest.mark.parametrize("options", [{}, {"sensitive": ["sex", "race"]}, {"sensitive_at_prediction": True}])

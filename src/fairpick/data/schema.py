@@ -12,12 +12,13 @@ from fairpick.data.encoding.roles import infer_role
 from fairpick.data.encoding.transformer import identifiers
 from fairpick.data.frames import coded_columns, column_name, has_names
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
+from fairpick.data.inference.protected import AGE, protected_traits
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.people import People, Scan, find_people, first_rows, people_by_id
-from fairpick.data.sensitive import protected_columns, restating_columns
+from fairpick.data.sensitive import restating_columns
 from fairpick.errors import FairpickError, notify
 
-PROTECTED = "not used: named for a protected trait"
+PROTECTED = "not used: a protected trait"
 PROXY = "the proxy label: a prior, never a feature"
 PERSON = "not used: it tells which rows are one person's"
 OUR_OWN = "not used: fairpick wrote it"
@@ -89,9 +90,11 @@ def fit_schema(
     elif all(name in restating or name in unused for name in others):
         used += restating  # there would be nothing to learn from
     unused = {name: SENSITIVE for name in measured if name not in used} | unused
+    traits = protected_traits(sample)
+    protected = [name for name in others if options.for_model and traits.get(name, AGE) != AGE]
     for reason, found, cause in (
         (RESTATED, restating, "restating the sensitive column"),
-        (PROTECTED, protected_columns(others if options.for_model else ()), "named for a protected trait"),
+        (PROTECTED, protected, "protected traits"),
     ):
         if found := [name for name in found if name not in used and name not in unused]:
             unused |= dict.fromkeys(found, reason)
@@ -118,7 +121,8 @@ def fit_schema(
         vouched=names if options.person is False else vouched,
         notations=options.notations,
     )
-    return Schema(replace(encoder, person=told_by, vouched=tuple(used)), grouping, groups, people, tuple(restating))
+    encoder = replace(encoder, person=told_by, vouched=tuple(used), traits=traits)
+    return Schema(encoder, grouping, groups, people, tuple(restating))
 
 
 def encoder_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:

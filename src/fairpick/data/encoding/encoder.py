@@ -64,6 +64,9 @@ class Encoder:
         The columns that tell people apart; empty if every row is another person, and None if none was found.
     vouched : tuple of str
         The columns that the user named in ``use=``. None of their values is hidden for revealing the group.
+    traits : dict or None
+        The protected trait, age included, of each column that holds one. Read it as ``Pool.traits``: older files
+        have None.
     """
 
     columns: tuple[str, ...]
@@ -74,6 +77,7 @@ class Encoder:
     notations: dict[str, str] = field(default_factory=dict)
     person: tuple[str, ...] | None = None
     vouched: tuple[str, ...] = ()
+    traits: dict[str, str] | None = None
 
     @classmethod
     def fit(
