@@ -59,7 +59,7 @@ def test_a_saved_model_gives_the_same_decisions(options, tmp_path):
     [
         (lambda text: pickle.dumps(json.loads(text)), "not a fairpick model file"),
         (lambda text: text[:200].encode(), "cut short"),
-        (lambda text: text.replace('"version": 2', '"version": 4').encode(), "format 4.*Upgrade"),
+        (lambda text: text.replace('"version": 3', '"version": 4').encode(), "format 4.*Upgrade"),
         (lambda text: text.replace('"scorecard classifier"', '"newer kind"').encode(), "'newer kind'.*Upgrade"),
         (lambda text: text.replace('"intercept"', '"other"').encode(), "damaged"),
     ],
