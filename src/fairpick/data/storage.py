@@ -196,11 +196,14 @@ class LargePool(Pool):
         return super().map(and_let_go, *per_row)
 
     def _let_go(self) -> None:
-        mapping: Any = self.encoded.numbers
-        while isinstance(mapping, np.ndarray):
-            mapping = mapping.base
-        if isinstance(mapping, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        if (mapping := _mapping_of(self.encoded.numbers)) is not None and hasattr(mmap, "MADV_DONTNEED"):
             mapping.madvise(mmap.MADV_DONTNEED)
+
+
+def _mapping_of(array: Any) -> mmap.mmap | None:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return array if isinstance(array, mmap.mmap) else None
 
 
 def fit_snapshot(snapshot: ParquetRowStore, options: ColumnOptions, table: Any = None) -> Schema:
@@ -329,8 +332,25 @@ def make_pool(data: Any, options: ColumnOptions) -> Pool:
             return Pool.holding(schema, schema.encoder.encode(frame), frame.__getitem__, options)
         write_pool(snapshot, folder / "encoded", schema)
         pool = open_pool(snapshot, folder / "encoded", schema.encoder, schema.grouping, options.sensitive_at_prediction)
-        weakref.finalize(pool, stack.pop_all().close)
+        _after_unmapping(pool, stack.pop_all().close)
         return pool
+
+
+def _after_unmapping(pool: Pool, clean_up: Callable[[], None]) -> None:
+    """Call ``clean_up`` once the pool and all its maps are gone: Windows cannot delete a file that is still mapped."""
+    block = pool.encoded
+    sparse = () if block.sparse is None else (block.sparse.data, block.sparse.indices)
+    maps = map(_mapping_of, (pool.groups, pool.people, block.numbers, block.codes, *sparse))
+    users = [pool, *(each for each in maps if each is not None)]
+    alive = set(map(id, users))
+
+    def forget(user: int) -> None:
+        alive.discard(user)
+        if not alive:
+            clean_up()
+
+    for user in users:
+        weakref.finalize(user, forget, id(user))
 
 
 def _snapshot(data: Any, folder: Path, options: ColumnOptions) -> tuple[ParquetRowStore, dict[str, str]]:

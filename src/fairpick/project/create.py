@@ -134,19 +134,28 @@ def create(
             grouping=schema.grouping,
             sensitive_at_prediction=options.sensitive_at_prediction,
         )
-        # The learner checks the choices, and fills in the numbers of the target once and for all.
         choices |= {"fairness": fairness, "strategy": strategy, "estimator": estimator}
-        campaign = campaign_for(Folder(folder, settings), **choices)
-        if isinstance(campaign, ActiveLearner):
-            _notify_of_labels(campaign.pool, task, source.known, is_named=target is not None)
-            share = usual_audit_share(campaign.strategy) if audit_share is None else audit_share
-            settings = replace(settings, audit_share=share)
-        stored = {"settings": settings, "audit_share_follows_strategy": audit_share is None}
-        stored |= as_checked(campaign, choices) | team
+        choices, share = _check_choices(Folder(folder, settings), choices, source.known, audit_share)
+        stored = {"settings": replace(settings, audit_share=share), "audit_share_follows_strategy": audit_share is None}
+        stored |= choices | team
         reserved = reserve_of(settings, schema.people, source.known)
         Database(folder).create(
             {name: to_json(v, pack_estimator) for name, v in stored.items()}, source.known, reserved
         )
+
+
+def _check_choices(
+    folder: Folder, choices: dict[str, Any], known: dict[int, Label], audit_share: float | None
+) -> tuple[dict[str, Any], float]:
+    """Returns the choices as a learner checks them and fills them in, and the audit's share of the labels.
+
+    The learner maps the folder's files, so it must be gone before they are moved.
+    """
+    campaign = campaign_for(folder, **choices)
+    if not isinstance(campaign, ActiveLearner):
+        return as_checked(campaign, choices), 1.0
+    _notify_of_labels(campaign.pool, campaign.task, known, is_named=folder.settings.target_column is not None)
+    return as_checked(campaign, choices), usual_audit_share(campaign.strategy) if audit_share is None else audit_share
 
 
 def _check_proxy(proxy: list[str], in_other_use: list[str], shown: list[str], *, is_audit: bool) -> None:

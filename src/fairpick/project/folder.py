@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import sqlite3
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -30,7 +31,10 @@ _LOCK_FILE = "serve.lock"
 
 @contextlib.contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """A scratch folder to build in. Its content moves into ``path`` at the end, the record last."""
+    """A scratch folder to build in. Its content moves into ``path`` at the end, the record last.
+
+    Windows cannot move or delete a mapped file, so the block must keep no pool of the folder in a variable of its own.
+    """
     if path.is_file():
         raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
     try:
@@ -42,7 +46,8 @@ def new_folder(path: Path) -> Iterator[Path]:
                 raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
             (scratch := path / f"{_UNFINISHED}{os.urandom(4).hex()}").mkdir()
             try:
-                yield scratch
+                with _unmapping_on_error():
+                    yield scratch
                 _flush(scratch)
                 for name in (ROWS, ENCODED, FILE_NAME):
                     (scratch / name).rename(path / name)
@@ -52,6 +57,19 @@ def new_folder(path: Path) -> Iterator[Path]:
         raise FairpickError(f"Another command is making a project in {path}. Choose another name.") from None
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+@contextlib.contextmanager
+def _unmapping_on_error() -> Iterator[None]:
+    """A traceback keeps the variables of the failed calls alive, and with them any pool's maps. Drop those."""
+    try:
+        yield
+    except BaseException as raised:
+        error: BaseException | None = raised
+        while error is not None:
+            traceback.clear_frames(error.__traceback__)
+            error = error.__context__
+        raise
 
 
 def _flush(folder: Path) -> None:
@@ -77,7 +95,8 @@ def new_run(path: Path, start: int) -> Iterator[Path]:
     """For :func:`one_adder`, the folder for rows that follow the pool's. It counts once the record names it."""
     shutil.rmtree(folder := _run_folder(path, start), ignore_errors=True)  # what a killed command left
     try:
-        yield folder
+        with _unmapping_on_error():
+            yield folder
         _flush(folder)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)

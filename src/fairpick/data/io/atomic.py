@@ -12,6 +12,7 @@ from fairpick.errors import FairpickError
 
 _PREFIX, _LOCK = ".fairpick-scratch-", ".lock"
 _WAIT_SECONDS = 0.1  # a sweep holds a lock for a moment
+_CAN_DELETE_OPEN_FILES = os.name == "posix"
 
 
 class BusyError(Exception):
@@ -49,8 +50,8 @@ def sole_writer(path: Path, wait: float = _WAIT_SECONDS) -> Iterator[None]:
 
 
 def _sweep(parent: Path) -> None:
-    """A folder is made after its lock is taken, so a lock that is free marks a dead one."""
-    for lock in parent.glob(f"{_PREFIX}*{_LOCK}"):
+    """Remove what other processes left. A folder is made after its lock is taken, so a free lock marks a dead one."""
+    for lock in {path.with_suffix(_LOCK) for path in parent.glob(f"{_PREFIX}*")}:
         with contextlib.suppress(BusyError, OSError), _locked(lock, 0):
             shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
 
@@ -67,10 +68,11 @@ def _locked(path: Path, seconds: float) -> Iterator[None]:
     try:
         yield
     finally:
-        # Removed while it is held: whoever waits on the old file notices, and locks a new one.
         if os.getpid() == owner:
-            with contextlib.suppress(OSError):
-                path.unlink()
+            # Whoever waits on the deleted file notices, and locks a new one. On Windows filelock deletes it afterwards.
+            if _CAN_DELETE_OPEN_FILES:
+                with contextlib.suppress(OSError):
+                    path.unlink()
             lock.release()
 
 
