@@ -80,6 +80,7 @@ MODULES = {
     "tree": "models.persistence.trees",
     "trees": "models.persistence.trees",
     "uncertainty": "strategies.uncertainty",
+    "unread": "data.encoding.columns",
     "weights": "models.scorecard",
 }
 # What format 1 called some records, and some records' fields.

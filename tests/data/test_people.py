@@ -94,3 +94,9 @@ def test_a_few_very_common_rows_are_kinds_of_people():
     rng = np.random.default_rng(0)
     jobs = rng.integers(0, 9, (40, 7))[rng.integers(0, 40, 6000)]
     assert fp.ActiveLearner(jobs, classes=[0, 1], fairness=None).pool.people is None
+
+
+def test_a_placeholder_row_that_strangers_share_is_not_a_person():
+    table = np.random.default_rng(0).integers(0, 100, (2000, 23))
+    table[:110] = -9
+    assert Pool.from_table(table).people is None

@@ -9,8 +9,8 @@ import pytest
 
 import fairpick as fp
 from fairpick.data.encoding.columns import CategoricalEncoder
-from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.screening import Screening
+from fairpick.data.pool import Pool
 from fairpick.serialization import from_json, to_json, upgraded
 
 
@@ -25,7 +25,9 @@ def visits(rows_each, seed=0):
 
 
 def fit(frame, people=None, **roles):
-    return Encoder.fit(frame, {}, roles, True, people=people)
+    if people is None:
+        return Pool.from_table(frame, roles=roles).encoder
+    return Pool.from_table(frame.with_columns(chart=people), roles=roles, person="chart").encoder
 
 
 def stored(encoder):
@@ -98,3 +100,19 @@ def test_rare_values_are_pointed_out_only_when_they_are_too_many():
             screen(towns[1000:].sample(size, seed=int(rng.integers(1000))))
     with pytest.warns(fp.FairpickNotice, match="30 rows have a category that the pool had rarely or never, in 'town'"):
         screen(pl.DataFrame({"town": ["moon"] * 30 + ["town 1"] * 20}))
+
+
+@pytest.mark.parametrize(("id_column", "rows"), [("patient_id", 8), ("email", 5), ("case_ref", 30)])
+def test_an_id_column_counts_people_however_few_repeat(id_column, rows):
+    ids = [f"p{i}@mail.test" if id_column == "email" else f"P{i}" for i in [0] * rows + list(range(1, 2001))]
+    diagnoses = ["kuru"] * rows + ["flu", "gout"] * 1000
+    table = pl.DataFrame({id_column: ids, "diagnosis": diagnoses, "note": [f"treated for {d}" for d in diagnoses]})
+    encoder = fit(table.with_columns(pulse=np.random.default_rng(0).normal(size=len(ids))), note="text")
+    assert "gout" in stored(encoder)
+    assert "kuru" not in stored(encoder)
+
+
+@pytest.mark.parametrize("rows", [19, 49, 99, 1000])
+def test_the_threshold_is_five_people_in_a_pool_of_any_size(rows):
+    encoder = fit(pl.DataFrame({"job": ["bishop"] * 4 + ["nurse"] * 5 + ["clerk"] * (rows - 9)}))
+    assert encoder.features == ["job = clerk", "job = nurse"]

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import fairpick as fp
-from fairpick.data.encoding.roles import infer_role, infer_roles, names_people
+from fairpick.data.inference.identifiers import names_people
+from fairpick.data.inference.roles import infer_role, infer_roles
 from fairpick.data.reading import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.errors.FairpickNotice")
@@ -100,3 +101,61 @@ def test_a_given_role_is_honoured(given, tmp_path, role, read_as):
     encoder = fp.Project.create(tmp_path / "p", table, **options).settings.encoder
     assert encoder.describe()["a"].startswith(read_as)
     assert [each.mean for each in encoder.encodings if each.name == "day"] == [pytest.approx(19723 + 13.42)]
+
+
+def columns_of(table, **options):
+    return fp.ActiveLearner(table, classes=[0, 1], fairness=None, **options).columns
+
+
+def test_a_name_alone_never_drops_a_column_of_measurements(given):
+    rng = np.random.default_rng(0)
+    names = ["days_since_last_login", "months_with_phone", "minutes_on_mobile", "last_login", "visits_per_patient_id"]
+    columns = {name: rng.integers(0, 365, 1000) for name in names}
+    columns |= {
+        "bytes_on_mobile": rng.lognormal(15, 1, 1000).round(),
+        "platelet_number": rng.normal(2e5, 4e4, 1000) // 1,
+    }
+    assert set(columns_of(given(**columns)).values()) == {"number"}
+    assert columns_of(given(preferred_phone=WORDS * 40))["preferred_phone"].startswith("category")
+
+
+def test_every_column_that_is_left_out_is_named_in_a_notice(given):
+    table = given(id=range(1000), planet=["Earth"] * 1000, bonus=[1.5, 2.5] + [None] * 998)
+    with pytest.warns(fp.FairpickNotice) as notices:
+        columns_of(table)
+    text = " ".join(str(notice.message) for notice in notices)
+    assert all(part in text for part in ("as ids: 'id'", "every row: 'planet'", "share their values: 'bonus'"))
+
+
+@pytest.mark.parametrize("name", ["Zip", "zip_code", "HomePostcode", "PLZ", "county_fips"])
+def test_a_postal_code_is_a_category(given, name):
+    assert columns_of(given(**{name: [10_001 + 997 * (i % 40) for i in range(1000)]}))[name] == "category (40 values)"
+
+
+@pytest.mark.parametrize("tick", [1, "x", True, 1.0])
+def test_a_box_that_is_ticked_or_blank_is_a_category(given, tick):
+    assert columns_of(given(box=[tick, None, None, None] * 250))["box"] == "category (2 values)"
+
+
+@pytest.mark.parametrize(
+    "bands",
+    [
+        ["<1", *map(str, range(1, 21)), ">20"],
+        [*map(str, range(25)), "25+"],
+        [*map(str, range(24)), "24 or more"],
+        ["<10", "10/49", "50-99", "100-500", "10000+"],
+        ["< 1 year", "1 year", "2 years", "10+ years"],
+    ],
+)
+def test_bands_are_categories(given, bands):
+    table = given(band=[bands[i % len(bands)] for i in range(1000)])
+    assert columns_of(table)["band"] == f"category ({len(bands)} values)"
+
+
+@pytest.mark.parametrize(("cap", "number"), [("90+", 90), ("<5", 5), ("≥ 100", 100)])
+def test_a_cap_among_many_numbers_is_read_as_its_number(given, cap, number):
+    table = given(level=[cap] * 20 + [str(5 + i % 80) for i in range(980)])
+    with pytest.warns(fp.FairpickNotice, match="'level' has caps"):
+        encoder = fp.ActiveLearner(table, classes=[0, 1], fairness=None).pool.encoder
+    assert encoder.encodings[0].mean == pytest.approx(np.mean([number] * 20 + [5 + i % 80 for i in range(980)]))
+    assert encoder.numbers(pl.DataFrame({"level": [cap, "7"], "x": 0.0}))["level"].tolist() == [number, 7]

@@ -19,6 +19,11 @@ _FOLDED = _TEXT.str.normalize("NFKC").str.to_lowercase().str.replace_many(_CURLY
 _KEY = _FOLDED.str.replace_all(r"\s+", " ").fill_null("")
 
 
+def is_scalar(column: pl.Series) -> bool:
+    """Whether each cell is a single value that can be read as text."""
+    return not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary)
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Cells as trimmed text, null where missing. A whole number reads the same as 1, 1.0 or "1.0"."""
     return _evaluated(column, _TEXT)

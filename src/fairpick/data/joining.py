@@ -12,17 +12,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
+from fairpick.data.column_plan import CONSTANT, DROPPED, IDENTIFIER, OUR_OWN, PERSON, PROXY, ROW_ID
 from fairpick.data.conforming import conform, widened
 from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder
-from fairpick.data.encoding.encoder import CONSTANT, DROPPED, IDENTIFIER, PROFILE_ROWS, Encoder
-from fairpick.data.encoding.identifiers import names_people
+from fairpick.data.encoding.encoder import PROFILE_ROWS, Encoder
 from fairpick.data.encoding.screening import Screening
 from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.growth import Run
-from fairpick.data.people import SAME_GROUP, People, first_rows
+from fairpick.data.inference.identifiers import names_people
+from fairpick.data.inference.people import SAME_GROUP
+from fairpick.data.people import People, first_rows
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_position, hashes, rows_like
-from fairpick.data.schema import OUR_OWN, PERSON, PROXY, ROW_ID, sample_rows
+from fairpick.data.schema import sample_rows
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import count
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys
 from fairpick.data.encoding.encoder import Encoder
+from fairpick.data.inference.restating import balanced_rows, determines
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
-from fairpick.data.sensitive import balanced_rows, determines
 from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.history import Label

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.data.encoding.roles import kept_as_text
 from fairpick.errors import FairpickError
 
 
@@ -61,4 +60,5 @@ class ColumnOptions:
     @property
     def as_text(self) -> list[str]:
         """The columns that a file's reader must leave as they were typed."""
-        return [str(name) for name in (*self.drop, *self.person_column, *kept_as_text(self.roles))]
+        wordy = [name for name, role in (self.roles or {}).items() if role not in ("number", "date", "embedding")]
+        return [str(name) for name in (*self.drop, *self.person_column, *wordy)]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoding.encoder import DROPPED
+from fairpick.data.column_plan import DROPPED
 from fairpick.data.pool import Pool
 
 

@@ -11,8 +11,9 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.utils.validation import has_fit_parameter
 
 from fairpick.data.block import Block
+from fairpick.data.column_plan import SENSITIVE
 from fairpick.data.encoding.columns import NumericEncoder
-from fairpick.data.encoding.encoder import SENSITIVE, Encoder
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.pipelines import cloned, frozen_parts, is_frozen, is_xgboost, reads_raw_columns, seeded
 from fairpick.data.encoding.transformer import Transformed
 from fairpick.data.frames import column_name

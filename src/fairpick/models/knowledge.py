@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairpick.data.column_plan import PROXY
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import aligned, as_column, column_name
 from fairpick.data.labels import label_column
 from fairpick.data.pool import Pool
-from fairpick.data.schema import PROXY
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats

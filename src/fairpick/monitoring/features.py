@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoding.columns import CategoricalEncoder, Encoding, NumericEncoder, TfidfEncoder
+from fairpick.data.encoding.columns import CategoricalEncoder, Encoding, NumericEncoder, TfidfEncoder, Unread
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.profiles import Floats
 from fairpick.data.encoding.transformer import Transformed
@@ -17,10 +17,6 @@ from fairpick.models.scored import Groups, ScorecardClassifier
 
 _WORDS = 30  # rarer words are in the vocabulary partly by luck, so new rows always use them less
 _DIRECTIONS = 8
-
-
-def categories(encoder: Encoder, block: Block) -> Iterator[tuple[CategoricalEncoder, NDArray[np.uint8]]]:
-    return zip((e for e in encoder.encodings if isinstance(e, CategoricalEncoder)), block.codes.T, strict=True)
 
 
 def common_words(encoder: Encoder, block: Block) -> Iterator[tuple[TfidfEncoder, NDArray[np.bool_]]]:
@@ -35,7 +31,7 @@ def projections(encoder: Encoder, block: Block) -> Iterator[tuple[str, Floats]]:
     """Random projections of each column of vectors. Directions fitted to the pool would show new rows as narrower."""
     for encoding, start in _starts(encoder):
         is_profiled = isinstance(encoding, Transformed) and set(encoding.columns) <= set(encoding.numeric)
-        if not is_profiled and not isinstance(encoding, NumericEncoder | CategoricalEncoder | TfidfEncoder):
+        if not is_profiled and not isinstance(encoding, NumericEncoder | CategoricalEncoder | TfidfEncoder | Unread):
             width, weights = len(encoding.features), np.zeros((block.width, _DIRECTIONS), np.float32)
             # Model files depend on these numbers, and only the legacy generator promises to keep them.
             weights[start : start + width] = np.random.RandomState(0).standard_normal((width, _DIRECTIONS))

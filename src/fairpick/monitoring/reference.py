@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import rows_of_same_people
-from fairpick.data.encoding.anonymity import few
-from fairpick.data.encoding.encoder import SENSITIVE
+from fairpick.data.column_plan import SENSITIVE
+from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
 from fairpick.data.encoding.profiles import Floats, Profile, coarse_size
 from fairpick.data.groups import Grouping
 from fairpick.data.people import first_rows
@@ -65,7 +65,7 @@ def _of_columns(pool: Pool) -> tuple[Rows, Reference]:
         rows = (firsts := first_rows(pool.people))[sample_rows(len(firsts), _PEOPLE)]
     encoder, block = pool.encoder, pool.take(rows)
     shares = {text.name: _shares(used) for text, used in features.common_words(encoder, block)}
-    for category, codes in features.categories(encoder, block):
+    for category, codes in encoder.categories(block):
         levels = codes[:, None] == np.arange(len(category.levels))
         shares[category.name] = _shares(np.column_stack([levels, category.is_unknown(codes)]))
     sensitive = list(_sensitive(pool, rows))
@@ -81,7 +81,7 @@ def _sensitive(pool: Pool, rows: Rows) -> Iterator[tuple[Grouping, tuple[float, 
     sizes = np.bincount(pool.groups[rows] + 1, minlength=pool.n_groups + 1)[1:]
     for name, values in pool.grouping.by_column().items():
         holders = {value: int(sizes[list(members)].sum()) for value, members in values.items()}
-        common = {value: count for value, count in holders.items() if count >= few(len(rows))}
+        common = {value: count for value, count in holders.items() if count >= FEWEST_HOLDERS}
         shares = tuple(round(count / int(sizes.sum()), 2) for count in common.values())
         yield _alone(pool.grouping, name, list(common)), shares
 

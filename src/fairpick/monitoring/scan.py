@@ -9,12 +9,13 @@ import polars as pl
 from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
+from fairpick.data.column_plan import PERSON
 from fairpick.data.encoding.encoder import column_of
 from fairpick.data.encoding.screening import Screening
+from fairpick.data.inference.people import find_people
 from fairpick.data.names import find_column, matching_columns
-from fairpick.data.people import find_people
 from fairpick.data.repeats import hashes
-from fairpick.data.schema import PERSON, encoder_rows
+from fairpick.data.schema import encoder_rows
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
 from fairpick.monitoring.reference import reference_of
@@ -128,7 +129,7 @@ class Scan:
         numbers = encoder.numbers(frame) or {
             e.name: e.read(column_of(frame, e.name)) for e in encoder.encodings if hasattr(e, "read")
         }
-        categories = list(features.categories(encoder, block))
+        categories = list(encoder.categories(block))
         measures: dict[str, Any] = {NUMBER + name: values for name, values in numbers.items()}
         for name in {*encoder.profiles, *(category.name for category, _ in categories)} - numbers.keys():
             measures[BLANK + name] = as_text(column_of(frame, name)).is_null()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from fairpick.data.schema import ROW_ID as ROW_ID
+from fairpick.data.column_plan import ROW_ID as ROW_ID
 from fairpick.data.task import Task, typed_number
 from fairpick.errors import FairpickError
 from fairpick.history import Label

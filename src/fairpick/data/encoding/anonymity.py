@@ -3,30 +3,28 @@
 import numpy as np
 from numpy.typing import NDArray
 
-People = NDArray[np.int32]
+FEWEST_HOLDERS = 5
+"""No value that fewer people hold is stored. Five is a usual minimum cell count in official statistics."""
 
+# Where nothing says whose each row is, these bounds tell people's names from ordinary values. They are chosen so that
+# tables of 400 people with 3 to 10 rows each give no name away, while a hundred jobs remain categories.
 _MANY_VALUES = 20
 _MOST_ROWS_OF_A_PERSON = 30
 _MOST_NAMES_IN_A_ROW = 4
 _MANY_NAMES = 40
 
 
-def few(people: int) -> int:
-    """The fewest holders of a value that is stored: five, and less in a pool so small that no category has five."""
-    return 2 + (people >= 20) + (people >= 50) + (people >= 100)
+def rows_per_person(holders: NDArray[np.integer], rows: int, *, are_names: bool = False) -> int:
+    """Estimate how many of the ``holders`` of each value are one person, where that is not known.
 
-
-def fewest_holders(holders: NDArray[np.integer], people: int, *, are_names: bool = False) -> int:
-    """The threshold for a set of values, given how many of the ``people`` hold each.
-
-    One person may have several rows without that being known. So where the values are as many and as thinly spread as
-    names are, the holders of a typical value count as one. If they ``are_names``, any spread will do.
+    If the values are as many and as thinly spread as names are, a typical value is taken to be one person's. If they
+    ``are_names``, any spread will do.
     """
     typical = int(np.median(holders)) if len(holders) else 1
-    raised = few(people) * typical
-    are_many = len(holders) > max(_MANY_VALUES, raised) and typical <= _MOST_ROWS_OF_A_PERSON
+    needed = FEWEST_HOLDERS * typical
+    are_many = len(holders) > max(_MANY_VALUES, needed) and typical <= _MOST_ROWS_OF_A_PERSON
     are_many |= are_names and len(holders) > _MANY_NAMES
-    return raised if are_many and holders[holders < raised].sum() <= _MOST_NAMES_IN_A_ROW * people else few(people)
+    return typical if are_many and holders[holders < needed].sum() <= _MOST_NAMES_IN_A_ROW * rows else 1
 
 
 def are_personal(holders: NDArray[np.integer], is_common: NDArray[np.bool_]) -> bool:

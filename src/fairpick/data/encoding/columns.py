@@ -1,5 +1,6 @@
 """How one column becomes features. Each encoding is fitted on the pool and stored with the model."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,9 +12,11 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import BLANK
 from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread, look_up, spellings
-from fairpick.data.encoding.anonymity import People, are_personal, few, fewest_holders
+from fairpick.data.encoding.anonymity import FEWEST_HOLDERS, are_personal, rows_per_person
+from fairpick.data.io.numbers import CAP, CAPS_ARE_NUMBERS, uncapped
+from fairpick.data.people import People
 from fairpick.data.sparse import matrix_of
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 from fairpick.serialization import storable
 
 MAX_LEVELS = 50
@@ -46,12 +49,43 @@ class Encoding(Protocol):
     def describe(self) -> str: ...
 
 
+@storable("unread")
+@dataclass(frozen=True)
+class Unread:
+    """Keeps the place of ``width`` features whose column is not read. They are zeros, or the code of no level."""
+
+    name: str
+    part: str
+    width: int
+    columns: tuple[str, ...] = ()
+
+    @property
+    def features(self) -> list[str]:
+        return [f"{self.name} (unused {place + 1})" for place in range(self.width)]
+
+    def encode(self, frame: pl.DataFrame) -> Any:
+        if self.part == "sparse":
+            from scipy.sparse import csr_array
+
+            return csr_array((frame.height, self.width), dtype=np.float32)
+        if self.part == "codes":
+            return np.full((frame.height, 1), self.width, np.uint8)
+        return np.zeros((frame.height, self.width), np.float32)
+
+    def describe(self) -> str:
+        return ""  # The encoder has the reason.
+
+
 def read_numbers(column: pl.Series, is_date: bool = False, notation: str = "") -> NDArray[np.float64]:
     """A column as floats, NaN where missing. A cell that holds anything else is refused."""
     if column.dtype.is_numeric() and not is_date:
         is_plain = column.dtype in (pl.Float64, pl.Int64)  # a cast has a fixed cost
         return np.asarray((column if is_plain else column.cast(pl.Float64)).to_numpy(), np.float64)
     values = (as_days if is_date else as_numbers)(column, notation)
+    if not is_date and (row := first_unread(column, values)) is not None and re.match(CAP, str(column[row])):
+        notify(f"Column {column.name!r} {CAPS_ARE_NUMBERS}")
+        column = column.cast(pl.String).to_frame().select(uncapped(pl.first())).to_series()
+        values = as_numbers(column, notation)
     if (row := first_unread(column, values)) is not None:
         wanted = "dates such as 2024-12-31" if is_date else "numbers"
         raise FairpickError(
@@ -156,9 +190,8 @@ class CategoricalEncoder:
             pairs = pl.DataFrame({"code": codes, "person": people}).unique()
             holders = np.bincount(pairs["code"].to_numpy(), minlength=len(keys))
         is_value = keys != ""
-        is_common = is_value & (
-            holders >= (few(everyone) if independent else fewest_holders(holders[is_value], everyone))
-        )
+        each = 1 if independent else rows_per_person(holders[is_value], everyone)
+        is_common = is_value & (holders >= FEWEST_HOLDERS * each)
         if not is_common.any() or are_personal(holders[is_value], is_common[is_value]):
             return cls(column.name, ())
         kept = np.flatnonzero(is_common | ~is_value)[:MAX_LEVELS]
@@ -166,7 +199,7 @@ class CategoricalEncoder:
         bound = _upper_bound(1 - rows[kept].sum() / len(column), everyone)
         typed = as_text(column.unique()).drop_nulls().unique().sort()
         typed = typed.filter(typed.str.contains(r"[^ -~]") & as_keys(typed).is_in(keys[kept].tolist()))
-        texts, has_other = tuple(values["text"].fill_null("").gather(kept)), bool(others >= few(everyone))
+        texts, has_other = tuple(values["text"].fill_null("").gather(kept)), bool(others >= FEWEST_HOLDERS)
         return cls(column.name, tuple(keys[kept]), (), bound, has_other, texts, tuple(typed))
 
     def profiled(self, column: pl.Series) -> "CategoricalEncoder":
@@ -272,7 +305,9 @@ class TfidfEncoder:
     length: float = 1.0
 
     @classmethod
-    def fit(cls, column: pl.Series, people: People | None = None, ids: Collection[pl.Series] = ()) -> "TfidfEncoder":
+    def fit(
+        cls, column: pl.Series, people: People | None = None, independent: bool = False, ids: Collection[pl.Series] = ()
+    ) -> "TfidfEncoder":
         """Count the words, but for those that mostly repeat their row's cell in a column of ``ids``, as names do."""
         words = _words(as_text(column).str.replace_all(r"[\w.+\-]+@[\w\-]+\.[\w.\-]+", " "))  # no email addresses
         person = pl.col("row") if people is None else pl.lit(pl.Series(people)).gather(pl.col("row"))
@@ -290,8 +325,9 @@ class TfidfEncoder:
         # Names and numbers are judged apart, and without those used once: among so many, their spread would not show.
         everyone, holders = _count(people, len(column)), counts["holders"].to_numpy()
         is_name = counts["is_name"].to_numpy()
-        for_names = fewest_holders(holders[is_name & (holders > 1)], everyone, are_names=people is None)
-        counts = counts.filter(holders >= np.where(is_name, for_names, fewest_holders(holders[~is_name], everyone)))
+        for_names = rows_per_person(holders[is_name & (holders > 1)], everyone, are_names=not independent)
+        each = np.where(is_name, for_names, rows_per_person(holders[~is_name], everyone))
+        counts = counts.filter(holders >= FEWEST_HOLDERS * each)
         common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
         idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1
         return cls(column.name, tuple(common["word"]), idf, _TEXT_LENGTH)

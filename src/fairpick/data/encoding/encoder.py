@@ -1,7 +1,7 @@
 """Raw rows to features, the same way for the pool and for every new row."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,34 +11,30 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.cells import as_text, notation_of
-from fairpick.data.encoding.anonymity import People, few
+from fairpick.data.cells import as_text, is_scalar
+from fairpick.data.column_plan import NOT_NEEDED, NOT_TRANSFORMED, PERSONAL, SENSITIVE, ColumnPlan
+from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
 from fairpick.data.encoding.columns import (
     CategoricalEncoder,
     Encoding,
     Matrix,
     NumericEncoder,
     TfidfEncoder,
+    Unread,
     read_numbers,
 )
-from fairpick.data.encoding.embeddings import Embedding, Sentences, looks_like_one_embedding
-from fairpick.data.encoding.identifiers import identifier_role, names_things
+from fairpick.data.encoding.embeddings import Embedding, Sentences
 from fairpick.data.encoding.profiles import Profile
-from fairpick.data.encoding.roles import ROLES, infer_roles
 from fairpick.data.encoding.sentence_encoder import SentenceEncoder
 from fairpick.data.encoding.transformer import Transformed
 from fairpick.data.frames import as_frame, column_name, has_names
-from fairpick.data.sparse import MATRIX, holds_matrix, is_sparse, matrix_of, sparse_frame
+from fairpick.data.people import People
+from fairpick.data.sparse import MATRIX, is_sparse, matrix_of, sparse_frame
 from fairpick.errors import FairpickError
 from fairpick.serialization import storable
 
 _PARTS = ("numbers", "codes", "sparse")
-IDENTIFIER, CONSTANT = "not used: an identifier", "not used: the same in every row"
-_UNUSED = {"id": IDENTIFIER, "constant": CONSTANT}
-_PERSONAL = "not used: its values are each held by only a few people"
-PROFILE_ROWS = 20_000
-_ROWS_A_LEVEL = 12  # few tables have so many rows for a typical person
-_LEFT_OUT = "not used: the transformer leaves it out"
+PROFILE_ROWS = 20_000  # enough to place a share within 0.01
 
 
 @storable("encoder")
@@ -83,48 +79,61 @@ class Encoder:
     def fit(
         cls,
         frame: pl.DataFrame,
-        unused: Mapping[str, str],
-        roles: Mapping[str, Any],
-        named: bool,
+        plan: ColumnPlan,
+        named: bool = True,
         text_encoder: str | os.PathLike[str] | None = None,
         transformer: Any = None,
         table: Any = None,
-        people: People | None = None,
         anonymous: bool = True,
-        vouched: Collection[str] = (),
-        notations: Mapping[str, str] | None = None,
     ) -> "Encoder":
-        """Encode every column but the ``unused``, in its given role or else the one that it appears to have.
+        """Encode each column in the role that the ``plan`` gives it.
 
-        A ``transformer`` takes the place of all that. It is handed the kind of container that the user's ``table`` is.
-        ``people`` has a code for the person of each row; without it, each row is one. If ``anonymous``, values
-        that few people hold are not kept. Rows with the same value in a ``vouched`` column are different people.
+        A ``transformer`` takes the place of the roles. It is handed the kind of container that the user's ``table`` is.
+        If ``anonymous``, values that few people hold are not kept.
         """
-        for name, role in roles.items():
-            if role not in ROLES:
-                raise FairpickError(f"Column {name!r} cannot have the role {role!r}. Choose from {', '.join(ROLES)}.")
         encodings: list[Encoding]
-        notations = dict(notations or {})
+        unused = plan.unused
         if transformer is None:
-            found = _roles(frame, unused, roles)
-            for name in (name for name, role in found.items() if role in ("number", "date")):
-                notations |= notation_of(frame[name], found[name])
-            encodings = _fit_encodings(frame, found, roles, text_encoder, people, anonymous, vouched, notations)
-            unused = {**unused, **{e.name: _PERSONAL for e in encodings if _is_personal(e, frame, people)}}
+            encodings = _fit_encodings(frame, plan, text_encoder, anonymous)
+            unused = unused | {e.name: PERSONAL for e in encodings if _is_personal(e, frame, plan.holders)}
             encodings = [encoding for encoding in encodings if encoding.name not in unused]
         else:
-            if text_encoder is not None or any(role not in _UNUSED for role in roles.values()):
-                raise FairpickError("A transformer reads the columns itself, so leave out roles and text_encoder.")
-            found = {name: role for name, role in roles.items() if name not in unused}
-            encodings = [Transformed.fit(transformer, table, frame, {*unused, *found})]
+            encodings = [Transformed.fit(transformer, table, frame, set(unused))]
         read = {name for encoding in encodings for name in _inputs(encoding)}
-        reasons = {n: unused.get(n) or _UNUSED.get(found.get(n, ""), _LEFT_OUT) for n in frame.columns if n not in read}
+        reasons = {name: unused.get(name, NOT_TRANSFORMED) for name in frame.columns if name not in read}
         if not any(encoding.features for encoding in encodings):
             listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
             raise FairpickError(f"No column is left to learn from. {listed}")
         encodings.sort(key=lambda encoding: _PARTS.index(encoding.part))
-        encoder = cls(tuple(frame.columns), tuple(encodings), reasons, named, notations=notations)
-        return replace(encoder, profiles=encoder._profiles(frame, people))
+        encoder = cls(tuple(frame.columns), tuple(encodings), reasons, named, notations=plan.notations)
+        profiles = encoder._profiles(frame, plan.holders)
+        return replace(encoder, profiles=profiles, person=plan.person, vouched=plan.vouched, traits=plan.traits)
+
+    def reading_only(self, names: Collection[str]) -> "Encoder":
+        """Return an encoder of the same blocks that neither needs nor stores anything of the other columns.
+
+        Their features are zeros, or the code of no level. A feature made of several columns needs them all.
+        """
+        spare = [e for e in self._read if {e.name, *_inputs(e)}.isdisjoint(names)]
+        return self.without({name: NOT_NEEDED for encoding in spare for name in _inputs(encoding)})
+
+    def without(self, reasons: Mapping[str, str]) -> "Encoder":
+        """Return an encoder of the same blocks that does not read the columns in ``reasons``."""
+        encodings = tuple(
+            Unread(e.name, e.part, len(e.features), _inputs(e)) if reasons.keys() >= set(_inputs(e)) else e
+            for e in self.encodings
+        )
+        profiles = {name: profile for name, profile in self.profiles.items() if name not in reasons}
+        return replace(self, encodings=encodings, unused={**self.unused, **reasons}, profiles=profiles)
+
+    @property
+    def _read(self) -> list[Encoding]:
+        return [encoding for encoding in self.encodings if not isinstance(encoding, Unread)]
+
+    def categories(self, block: Block) -> Iterator[tuple[CategoricalEncoder, NDArray[np.uint8]]]:
+        """Yield each category column that is read, with its codes in ``block``."""
+        coded = zip((e for e in self.encodings if e.part == "codes"), block.codes.T, strict=True)
+        return ((encoding, codes) for encoding, codes in coded if isinstance(encoding, CategoricalEncoder))
 
     def profiled(self, sample: pl.DataFrame) -> "Encoder":
         """With the summaries of a pool that has grown, from a ``sample`` with one row a person."""
@@ -135,14 +144,14 @@ class Encoder:
         rows = np.arange(frame.height) if people is None else np.unique(people, return_index=True)[1]
         if len(rows) > PROFILE_ROWS:
             rows = np.random.default_rng(0).choice(rows, PROFILE_ROWS, replace=False)
-        names = [name for e in self.encodings if not isinstance(e, Embedding | Matrix) for name in _inputs(e)]
+        names = [name for e in self._read if not isinstance(e, Embedding | Matrix) for name in _inputs(e)]
         dates = {encoding.name for encoding in self.encodings if getattr(encoding, "is_date", False)}
         profiles = {}
         for name in names:
             column = frame[name]
             if name in self._readers:
                 profiles[name] = Profile.of(self._readers[name](column)[rows], name in dates)
-            elif not column.dtype.is_nested() and column.dtype not in (pl.Object, pl.Binary):
+            elif is_scalar(column):
                 profiles[name] = Profile(round(as_text(column.gather(rows)).null_count() / len(rows), 2))
         return profiles
 
@@ -187,7 +196,7 @@ class Encoder:
 
     def describe(self) -> dict[str, str]:
         """How each column is read, in plain words."""
-        used = {name: encoding.describe() for encoding in self.encodings for name in _inputs(encoding)}
+        used = {name: encoding.describe() for encoding in self._read for name in _inputs(encoding)}
         return {name: used.get(name) or self.unused[name] for name in self.columns}
 
     def frame(self, rows: Any) -> pl.DataFrame:
@@ -203,7 +212,8 @@ class Encoder:
             return frame
         features = {name for encoding in self.encodings for name in _inputs(encoding)}
         without_sensitive = [name for name in self.columns if self.unused.get(name) != SENSITIVE]
-        for names in (self.columns, without_sensitive, [name for name in self.columns if name in features]):
+        all_features = [name for name in self.columns if name in features]
+        for names in (self.columns, without_sensitive, all_features, [n for n in all_features if n not in self.unused]):
             if len(names) == frame.width:
                 return frame.rename(dict(zip(frame.columns, names, strict=True)))
         raise FairpickError(f"The rows have {frame.width} columns, but the pool had {len(self.columns)}.")
@@ -216,8 +226,7 @@ class Encoder:
         codes = np.empty((frame.height, len(widths["codes"])), np.uint8, order="F")
         filled, sparse = {"numbers": 0, "codes": 0}, []
         for encoding in self.encodings:
-            columns = [column_of(frame, name).alias(name) for name in _inputs(encoding)]
-            values = encoding.encode(pl.DataFrame(columns) if getattr(encoding, "columns", None) else columns[0])
+            values = encoding.encode(_cells(encoding, frame))
             if encoding.part == "sparse":
                 sparse.append(values)
                 continue
@@ -231,11 +240,6 @@ class Encoder:
         return Block(numbers, codes, tuple(widths["codes"]), sparse[0] if len(sparse) == 1 else hstack(sparse, "csr"))
 
 
-SENSITIVE = "sensitive: measured, never a feature"
-RESTATED = "not used: it only restates the sensitive column"
-DROPPED = "not used: dropped"
-
-
 def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
     """The column of new rows that the pool called ``name``."""
     if (column := frame.get_column(name, default=None)) is not None:
@@ -244,6 +248,13 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
         return frame[column_name(frame.columns, name)]
     except FairpickError:
         raise FairpickError(f"The rows lack the column {name!r}, which the model needs.") from None
+
+
+def _cells(encoding: Encoding, frame: pl.DataFrame) -> pl.DataFrame | pl.Series:
+    if isinstance(encoding, Unread):
+        return frame
+    columns = [column_of(frame, name).alias(name) for name in _inputs(encoding)]
+    return pl.DataFrame(columns) if getattr(encoding, "columns", None) else columns[0]
 
 
 def _inputs(encoding: Encoding) -> tuple[str, ...]:
@@ -258,77 +269,36 @@ def _is_personal(encoding: Encoding, frame: pl.DataFrame, people: People | None)
     if is_known.all():
         return False
     holders = int(is_known.sum()) if people is None else len(np.unique(people[is_known]))
-    return holders < few(frame.height if people is None else len(np.unique(people)))
-
-
-def _roles(frame: pl.DataFrame, unused: Mapping[str, str], given: Mapping[str, Any]) -> dict[str, str]:
-    columns = [column for column in frame.iter_columns() if column.name not in unused]
-    inferred = infer_roles(column for column in columns if column.name not in given and not holds_matrix(column))
-    found = {c.name: MATRIX if holds_matrix(c) else given.get(c.name) or inferred[c.name] for c in columns}
-    if all(role in _UNUSED for role in found.values()):
-        # With nothing else to learn from, a run of whole numbers is a measurement after all.
-        serial = [n for n, role in found.items() if role == "id" and n not in given and frame[n].dtype.is_numeric()]
-        found |= dict.fromkeys(serial, "number")
-    return found
+    return holders < FEWEST_HOLDERS
 
 
 def _fit_encodings(
-    frame: pl.DataFrame,
-    roles: dict[str, str],
-    given: Mapping[str, Any],
-    text_encoder: str | os.PathLike[str] | None,
-    people: People | None,
-    anonymous: bool,
-    vouched: Collection[str],
-    notations: Mapping[str, str],
+    frame: pl.DataFrame, plan: ColumnPlan, text_encoder: str | os.PathLike[str] | None, anonymous: bool
 ) -> list[Encoding]:
+    roles = plan.roles
     if text_encoder is not None and "text" not in roles.values():
         raise FairpickError("A text encoder is named, but no column is read as text. Give one the role 'text'.")
     sentences = None if text_encoder is None else SentenceEncoder.find(text_encoder)
     joint = [name for name, role in roles.items() if role == "embedding" and frame[name].dtype.is_numeric()]
-    if not joint:
-        joint = [n for n, role in roles.items() if role == "number" and n not in given and frame[n].dtype.is_float()]
-        joint = looks_like_one_embedding(frame, joint)
     encodings: list[Encoding] = [Embedding.fit(frame[joint])] if joint else []
-    for name in (name for name, role in roles.items() if role not in _UNUSED and name not in joint):
+    for name in (name for name in roles if name not in joint):
         column, role = frame[name], roles[name]
         if role == MATRIX:
             encodings.append(Matrix.fit(column, _apart(frame.columns)))
         elif role == "text" and sentences is not None:
             encodings.append(Sentences.fit(column, sentences))
         elif role == "text":
-            ids = [other for other in frame if roles.get(other.name, "id") == "id" and _holds_names(other)]
-            encodings.append(TfidfEncoder.fit(column, people, ids))
+            ids = [frame[other] for other in plan.names]
+            encodings.append(TfidfEncoder.fit(column, plan.holders, name in plan.independent, ids))
         elif role in ("number", "date"):
-            encodings.append(NumericEncoder.fit(column, role == "date", notations.get(name, "")))
+            encodings.append(NumericEncoder.fit(column, role == "date", plan.notations.get(name, "")))
         elif role == "category" and not anonymous:
             encodings.append(CategoricalEncoder.of_every_value(column))
         elif role == "category":
-            independent = people is not None or _has_independent_rows(frame, name, roles, name in vouched)
-            encodings.append(CategoricalEncoder.fit(column, people, independent))
+            encodings.append(CategoricalEncoder.fit(column, plan.holders, name in plan.independent))
         else:
             encodings.append(Embedding.fit(column))
     return encodings
-
-
-def _holds_names(column: pl.Series) -> bool:
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return (
-        is_text
-        and identifier_role(column.drop_nulls().unique(maintain_order=True).cast(pl.String), len(column)) == "id"
-    )
-
-
-def _has_independent_rows(frame: pl.DataFrame, name: str, roles: Mapping[str, str], is_vouched: bool) -> bool:
-    """Whether the rows of one value are different people. One person's are few, or agree in many other columns."""
-    counts = frame[name].unique_counts().to_numpy()
-    if len(counts) <= _ROWS_A_LEVEL or _holds_names(frame[name]):
-        return False
-    if is_vouched or names_things(name):
-        return True
-    others = [other for other, role in roles.items() if other != name and role in ("number", "date", "category")][:10]
-    is_fixed = (frame[[name, other]].n_unique() <= 1.2 * len(counts) for other in others)
-    return bool(np.median(counts) >= _ROWS_A_LEVEL) and 3 * sum(is_fixed) <= len(others)
 
 
 def _apart(columns: Sequence[str]) -> list[int]:

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.encoding.anonymity import few
+from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
 from fairpick.serialization import storable
 
 Floats = NDArray[np.float64]
@@ -105,7 +105,7 @@ def ladder_of(values: Floats) -> Floats:
 
 def _inner(ordered: Floats) -> Floats:
     """Without the few people at either end."""
-    ends = few(len(ordered)) - 1
+    ends = FEWEST_HOLDERS - 1
     return ordered[ends:-ends]
 
 
@@ -121,7 +121,7 @@ def _logs(values: Floats) -> Floats:
 def _sizes(logs: Floats, are_whole: bool) -> tuple[float, ...]:
     """Log-normal tails through the median and the outermost quantiles, so a small or skewed pool gets wide limits."""
     inner = _inner(logs)
-    middle, seen = np.median(inner), -NormalDist().inv_cdf(few(len(logs)) / len(logs))
+    middle, seen = np.median(inner), -NormalDist().inv_cdf(FEWEST_HOLDERS / len(logs))
     limits = middle + (inner[[0, -1]] - middle) * max(_REACH / seen, 1) + np.log10(_MARGINS)
     least, greatest = (10 ** limits.clip(-_MOST_DIGITS, _MOST_DIGITS)).tolist()
     if are_whole and middle < 2:

@@ -43,7 +43,7 @@ class Screening:
     def encode(self, frame: pl.DataFrame) -> Block:
         """The features of one part."""
         block = self._encoder.encode(frame)
-        for category, codes in zip(self._categories, block.codes.T, strict=True):
+        for category, codes in self._encoder.categories(block):
             self._unknown[category.name] += int(np.count_nonzero(category.is_unknown(codes)))
             self._filled[category.name] += int(np.count_nonzero(category.is_filled(codes)))
         if frame.height:

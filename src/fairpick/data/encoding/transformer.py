@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import read_numbers
 from fairpick.data.encoding.pipelines import first_step, reads_one_text, seeded, selects_by_pandas_type
-from fairpick.data.encoding.roles import infer_role
 from fairpick.data.frames import as_column, as_frame, has_names, is_pandas
 from fairpick.data.names import usable_name
 from fairpick.data.sparse import MATRIX, is_sparse, matrix_of
@@ -220,18 +219,6 @@ class Transformed:
 
     def describe(self) -> str:
         return f"read by the transformer ({len(self.names):,} features in all)"
-
-
-def identifiers(frame: pl.DataFrame) -> list[str]:
-    """The columns to keep from a transformer, which would carry their values into the model file.
-
-    A table of nothing else, such as a list of short texts, has none.
-    """
-    found = []
-    for column in frame.iter_columns():
-        with contextlib.suppress(FairpickError):  # what fairpick cannot read, the transformer may
-            found += [column.name] * (infer_role(column) == "id")
-    return found if len(found) < frame.width else []
 
 
 def _levels(output: Any) -> dict[str, tuple[str, ...]]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import polars as pl
 
-from fairpick.data.cells import as_numbers, spellings
+from fairpick.data.cells import as_numbers, is_scalar, spellings
 from fairpick.data.inference.headers import names_quantity, words
 from fairpick.data.io.type_inference import FEW_VALUES
 
@@ -61,7 +61,7 @@ def protected_traits(columns: Iterable[pl.Series]) -> dict[str, str]:
 
 
 def _trait_of(column: pl.Series) -> str | None:
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+    if not is_scalar(column):
         return None
     header, answers = " ".join(re.sub(r"\d+", " ", words(column.name)).split()), _answers(column)
     for trait in _traits():

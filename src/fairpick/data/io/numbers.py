@@ -18,6 +18,9 @@ FRACTIONS, UNSURE = {EXPONENT, POINT, COMMA}, {POINT_UNSURE, COMMA_UNSURE}
 KINDS = {WHOLE, CODE} | UNSURE | FRACTIONS | POINT_KINDS | COMMA_KINDS
 
 UNIT = r"%|(?:US|R|A|C)?[$€£¥￥₹₽₩]|USD|EUR|GBP|CHF"
+# A cap stands for all numbers beyond it, as 90+ and <5 do. A band, such as 50-99 or 10+ years, is no number.
+CAP = r"^\s*(?:(?:[<>]=?|[≤≥])\s*([^\sA-Za-z]*[0-9])|([^\sA-Za-z]*[0-9])\s*\+)\s*$"
+CAPS_ARE_NUMBERS = "has caps such as 90+ or <5 among its numbers. They are read as the number itself, 90 or 5."
 _LOOKALIKES = {"−": "-", "–": "-", "’": "'", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "．": "."} | {
     chr(ord("０") + digit): str(digit) for digit in range(10)
 }
@@ -48,6 +51,11 @@ def kind(bare_cell: pl.Expr, *, only_simple: bool = False) -> pl.Expr:
     return pl.coalesce(pl.when(bare_cell.str.contains(f"^[+-]?({form})$")).then(pl.lit(k)) for k, form in patterns)
 
 
+def uncapped(cell: pl.Expr) -> pl.Expr:
+    """A cap as its number, and any other cell as it is."""
+    return cell.str.replace(CAP, "$1$2")
+
+
 def bare(cell: pl.Expr) -> pl.Expr:
     """The cell without its unit, and with any form of minus as a leading ``-``."""
     cell = cell.str.replace_many(list(_LOOKALIKES), list(_LOOKALIKES.values()))
@@ -56,7 +64,7 @@ def bare(cell: pl.Expr) -> pl.Expr:
     return cell.str.replace(r"^([0-9][0-9.,' ]*)-$", "-$1").str.replace("^([+-]) ", "$1")
 
 
-def parse(cells: pl.Series, unsure_mark: str) -> pl.Series:
+def parse(cells: pl.Series, unsure_mark: str, read_caps: bool = False) -> pl.Series:
     """Floats from any spelling; null for other cells. In 1.234 and 1,234 the decimal mark is `unsure_mark`."""
     text = pl.col("bare")
     with_comma = COMMA_KINDS | (UNSURE if unsure_mark == "," else set())
@@ -70,5 +78,6 @@ def parse(cells: pl.Series, unsure_mark: str) -> pl.Series:
     percent = pl.col("cell").str.contains("%", literal=True)
     value = digits.cast(pl.Float64, strict=False)
     proportion = pl.coalesce((digits + "e-2").cast(pl.Float64, strict=False), value / 100)
-    frame = cells.to_frame("cell").with_columns(bare=bare(pl.col("cell"))).with_columns(kind=kind(text))
+    cell = uncapped(pl.col("cell")) if read_caps else pl.col("cell")
+    frame = cells.to_frame("cell").with_columns(bare=bare(cell)).with_columns(kind=kind(text))
     return frame.select(pl.when(percent).then(proportion).otherwise(value)).to_series()

@@ -1,5 +1,6 @@
 """Each column's type, from a count of its kinds of cell over the whole file, so that every block is read alike."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -25,6 +26,9 @@ Conversion = Callable[[pl.Series], pl.Expr]
 # A column is meant as numbers or dates if nine cells in ten are, and could not serve as categories if they are many.
 _MOST_STRAYS = 0.1
 FEW_VALUES = 20
+# Up to this many numbers beside caps or ranges are bands, as years of experience from <1 to >30 are.
+_MOST_BANDS = 31
+_BAND = re.compile(r"[<>≤≥]|\d\s*(\+|[-–/]\s*\d|to\b|or\b|and\b)|^(under|over|less than|more than)\b", re.IGNORECASE)
 _OR_ROLE = "To read a column as categories, add --role 'NAME=category' (in Python, roles={'NAME': 'category'})."
 
 # Not 007, +1 or 1e5, which may be codes, and no more digits than a spreadsheet keeps.
@@ -50,6 +54,7 @@ class Column:
     padded: bool = False  # some cell starts or ends with white space
     timed: bool = False  # some date has a time of day
     grouped: bool = False  # some number has two marks, as 1.234,5 does
+    caps: int = 0  # cells such as 90+, which are counted under the kind of their number
 
     def count(self, kinds: set[str]) -> int:
         return sum(self.counts.get(kind, 0) for kind in kinds)
@@ -76,17 +81,19 @@ def survey(block: Cells, columns: dict[str, Column], blank: Collection[str]) -> 
             pl.col("simple").all(),
             pl.col("timed").any(),
             grouped=(~pl.col("simple") & pl.col("text").str.contains(r"[.,]\d+[.,]\d")).any(),
-            distinct=pl.len(),
+            distinct=(~pl.col("capped")).sum(),
+            caps=pl.col("count").filter("capped").sum(),
         )
         .with_columns(pl.col("distinct").sum().over("column", pl.col("kind").replace(_VALUES, "value")))
         .sort("row")
     )
-    for position, kind, unit, count, row, text, simple, timed, grouped, distinct in summary.iter_rows():
+    for position, kind, unit, count, row, text, simple, timed, grouped, distinct, caps in summary.iter_rows():
         column = columns[names[position]]
         column.counts[kind] = column.counts.get(kind, 0) + count
         column.examples.setdefault(kind, Example(row, text))
         column.distinct = max(column.distinct, distinct * (kind in _VALUES))
         column.lettered = max(column.lettered, distinct * (kind == LETTERED))
+        column.caps += caps * (kind in numbers.KINDS)
         column.timed |= timed
         column.simple &= simple
         if kind in numbers.KINDS:
@@ -118,7 +125,9 @@ def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     text, kind = pl.col("text"), pl.col("kind")
     moment = dates.simple(text)
     simple_kind = pl.when(moment.is_null()).then(numbers.kind(text, only_simple=True)).otherwise(pl.lit(dates.DATE))
-    cells = cells.with_columns(kind=simple_kind, unit=pl.lit(""), simple=True, timed=dates.is_timed(moment))
+    cells = cells.with_columns(
+        kind=simple_kind, unit=pl.lit(""), simple=True, capped=False, timed=dates.is_timed(moment)
+    )
     done = [cells.filter(kind.is_not_null())]
     cells = cells.filter(kind.is_null()).with_columns(kind=pl.lit(WORD), simple=False)
 
@@ -128,8 +137,10 @@ def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     maybe_value = text.str.contains("[0-9０-９]|^[+-]?(?i:inf)")
     done.append(cells.filter(~maybe_value))
     if (cells := cells.filter(maybe_value)).height:
-        cells = cells.with_columns(kind=numbers.bare(text), unit=text.str.extract(f"({numbers.UNIT})").fill_null(""))
-        cells = cells.with_columns(kind=numbers.kind(kind))
+        cells = cells.with_columns(
+            kind=numbers.uncapped(text), unit=text.str.extract(f"({numbers.UNIT})").fill_null("")
+        )
+        cells = cells.with_columns(kind=numbers.bare(kind), capped=kind != text).with_columns(kind=numbers.kind(kind))
     maybe_date = kind.is_null() & text.str.contains(dates.ROUGH_SHAPE)
     done.append(cells.filter(~maybe_date))
     if (cells := cells.filter(maybe_date)).height:
@@ -168,6 +179,7 @@ class Conversions:
     required: Collection[str] = ()
     expected: Mapping[str, str] = field(default_factory=dict)
     notations: dict[str, str] = field(default_factory=dict)
+    _capped: set[str] = field(default_factory=set, init=False)  # the columns whose caps `holds` took for numbers
 
     @classmethod
     def of(cls, texts: Sequence[pl.Series], notation: str = "") -> "Conversions":
@@ -191,8 +203,13 @@ class Conversions:
             holds_ids = numbers.CODE in column.counts and not column.count(numbers.FRACTIONS | numbers.UNSURE)
             if (holds_ids or not column.counts) and name not in self.required:
                 continue
+            if what == "number" and name not in self.required and _holds_bands(column, others):
+                continue
             if not others:
                 found[name] = what
+                if column.caps:
+                    self._capped.add(name)
+                    notify(f"Column {name!r} {numbers.CAPS_ARE_NUMBERS}")
                 continue
             strays, values = column.count(others), column.count(kinds)
             fault = f"{self._at(name, column.first(others))} is not a {what}"
@@ -238,7 +255,8 @@ class Conversions:
         dtype = pl.Float64() if column.count(fractions) or "%" in units or not column.counts else pl.Int64()
         if column.simple and mark == ".":
             return lambda cells: _trimmed(cells, column).cast(dtype, strict=False).fill_nan(None)
-        return partial(_each_distinct, parse=partial(numbers.parse, unsure_mark=mark), dtype=dtype)
+        parse = partial(numbers.parse, unsure_mark=mark, read_caps=name in self._capped)
+        return partial(_each_distinct, parse=parse, dtype=dtype)
 
     def _decimal_mark(self, name: str) -> str:
         """The mark in 1.234 and 1,234: by the column's other cells, else its pool, the other columns, the separator."""
@@ -285,6 +303,12 @@ class Conversions:
             )
         read = pl.coalesce(["day_first", "month_first"] if dates.DAY_FIRST in found else ["month_first", "day_first"])
         return partial(_each_distinct, parse=lambda cells: dates.readings(cells).select(read).to_series(), dtype=dtype)
+
+
+def _holds_bands(column: Column, other_kinds: set[str]) -> bool:
+    """Whether a column's numbers are some of its bands, beside others such as >20 or 50-99."""
+    has_bands = column.caps or any(_BAND.search(column.examples[kind].text) for kind in other_kinds)
+    return bool(has_bands) and (column.distinct <= _MOST_BANDS or 2 * column.caps > column.count(numbers.KINDS))
 
 
 def _marks(kinds: Collection[str]) -> set[str]:

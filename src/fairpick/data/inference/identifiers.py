@@ -3,9 +3,11 @@
 import re
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from fairpick.data.cells import as_text
+from fairpick.data.inference.headers import names_quantity, words
 from fairpick.data.io.type_inference import FEW_VALUES
 
 _FEW_PEOPLE = 10  # a column "phone" or "customer code" with fewer values tells a kind
@@ -22,7 +24,14 @@ _PERSON = (
 )
 # Alone, as the header of whole numbers. "staff" or "account" may head a count or a sum.
 _ONE_PERSON = re.compile(rf"(?!(staff|personal|account|contact|guest|passenger|resident|pt|emp|resp)$)({_PERSON})")
-_MEASURE = re.compile(r"\b(age|rank(ing)?|score|years?|days|count|amount|position|percentile|points)\b")
+# A name such as "days since last login" or "brand of phone" is about a contact or an id, and is not one.
+_PREPOSITION = re.compile(r"\w (since|with|without|on|per|by|from|to|at|in|via|until)\b|\b(number|type|brand) of\b")
+_CONTACT = re.compile(r"(login|name|e ?mail|phone|telefon|tel|mobile|passport)( \d)?$")
+_PLACE_CODE = re.compile(r"\b(zip ?(code|\d)?|post(al)? ?code|plz|cep|fips|naics|(area|pin|sic) ?code)$")
+_FEWEST_DIGITS = 6  # in a phone number without its area code
+# The middle half of evenly spread ids covers 0.51 of the range from the 1st to the 99th percentile. For normal
+# measurements it covers 0.29, and for skewed ones less.
+_LEAST_EVENNESS = 0.35
 _COUNTER = re.compile(r"\b(rows?|rownames|record|case|obs(ervation)?|serial|seq(uence)?|num|idx)\b|^[x\d]*$")
 _THING = (
     "ward|unit|clinic|hospital|site|branch|store|shop|office|school|department|dept|team|region|district|county|state"
@@ -58,44 +67,68 @@ def names_people(column: pl.Series) -> bool:
 
 def identifier_role(distinct: pl.Series, rows: int) -> Literal["id", "category"] | None:
     """The role of a column that names people or things, from its ``distinct`` values; None for any other column."""
-    header, count = _words(distinct.name), len(distinct)
+    header, count = words(distinct.name), len(distinct)
     is_personal = distinct.dtype == pl.String and count >= _FEW_PEOPLE and _PERSONAL_HEADER.search(header)
     if is_personal or _are_people(distinct, rows):
         return "id"
-    if count <= rows / 2 and names_things(distinct.name):
+    if (count <= rows / 2 and names_things(distinct.name)) or _PLACE_CODE.search(header):
         return "category"
+    if _is_about_something(distinct):
+        return None
     if re.search(rf"\b({_ID})$|^id |^index$|^unnamed 0$", header):
         return "category" if count < rows and count <= max(FEW_VALUES, rows / _ROWS_A_CATEGORY) else "id"
-    return "id" if count > max(FEW_VALUES, rows / 2) and re.search(rf"\b({_SERIAL})$", header) else None
+    is_numbering = count > max(FEW_VALUES, rows / 2) and re.search(rf"\b({_SERIAL})$", header)
+    return "id" if is_numbering and not _crowds_like_measurements(distinct) else None
+
+
+def holds_names(column: pl.Series) -> bool:
+    """Whether a column of text identifies people, as their names or addresses do."""
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    return identifier_role(column.drop_nulls().unique(maintain_order=True).cast(pl.String), len(column)) == "id"
 
 
 def names_things(header: str) -> bool:
     """Whether a header is that of a place's or a thing's id, which many people have in common."""
-    return bool(re.search(rf"\b({_THING}) ?({_ID}|{_SERIAL})$", _words(header)))
+    return bool(re.search(rf"\b({_THING}) ?({_ID}|{_SERIAL})$", words(header)) or _PLACE_CODE.search(words(header)))
 
 
 def is_serial(column: pl.Series) -> bool:
     """Whether distinct, crowded whole numbers only count the rows. A rank starts low, and is in no order."""
-    header = _words(column.name)
+    header = words(column.name)
     is_counter = column.is_sorted() or column.is_sorted(descending=True) or (column >= 1000).all()
-    return not _MEASURE.search(header) and bool(is_counter or _COUNTER.search(header))
+    return not names_quantity(header) and bool(is_counter or _COUNTER.search(header))
 
 
 def _are_people(distinct: pl.Series, rows: int) -> bool:
-    header, is_many = _words(distinct.name), len(distinct) >= min(_FEW_PEOPLE, rows)
+    header, is_many = words(distinct.name), len(distinct) >= min(_FEW_PEOPLE, rows)
     if distinct.dtype.is_numeric():
-        is_id = _PERSON_HEADER.search(header) or _ONE_PERSON.fullmatch(header)
-        return bool(is_many and is_id and (distinct.cast(pl.Float64).fill_nan(None) % 1 == 0).all())
+        if not is_many or not (_PERSON_HEADER.search(header) or _ONE_PERSON.fullmatch(header)):
+            return False
+        numbers = distinct.cast(pl.Float64).drop_nans()
+        if _is_about_something(distinct) or (numbers % 1 != 0).any():
+            return False
+        # A column "mobile" holds phone numbers only if they are long enough, and minutes or years otherwise.
+        return not _CONTACT.search(header) or (numbers >= 10 ** (_FEWEST_DIGITS - 1)).sum() > 0.8 * len(numbers)
     values = as_text(distinct.head(1000)).drop_nulls()
 
     def mostly(pattern: str) -> bool:
         return values.str.contains(pattern).sum() > 0.8 * len(values)
 
     is_named = _PERSON_HEADER.search(header) or (_NAME_HEADER.search(header) and mostly(rf"{_FULL_NAME}|^\S*\d\S*$"))
+    if re.search(r"(phone|tel|mobile|mail)$", header) or _is_about_something(distinct):
+        is_named = is_named and mostly(r"@|(\d\D{0,2}){6}")
     return bool(is_many and is_named) or mostly(_PERSON_VALUE)
 
 
-def _words(header: str) -> str:
-    """``PatientID`` and ``patient_id`` as "patient id", and ``Patient #`` as "patient no"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).replace("#", " no")
-    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+def _is_about_something(distinct: pl.Series) -> bool:
+    """Whether the name is that of a measurement, though it ends as an id's does."""
+    header = words(distinct.name)
+    return bool(_PREPOSITION.search(header)) or (names_quantity(header) and not re.search(rf"\b({_ID})$", header))
+
+
+def _crowds_like_measurements(distinct: pl.Series) -> bool:
+    if not distinct.dtype.is_numeric():
+        return False
+    first, lower, upper, last = np.quantile(distinct.to_numpy(), [0.01, 0.25, 0.75, 0.99])
+    return bool(upper - lower < _LEAST_EVENNESS * (last - first))

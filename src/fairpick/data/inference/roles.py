@@ -1,27 +1,17 @@
 """What each column is: a number, a date, a category, text, an embedding, or nothing to learn from."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, get_args
+from collections.abc import Iterable
 
 import numpy as np
 import polars as pl
 
-from fairpick.data.cells import as_numbers, spellings
+from fairpick.data.cells import as_numbers, is_scalar, spellings
+from fairpick.data.column_plan import Role
 from fairpick.data.encoding.embeddings import holds_vectors
-from fairpick.data.encoding.identifiers import identifier_role, is_serial, names_people
+from fairpick.data.inference.identifiers import identifier_role, is_serial, names_people
 from fairpick.data.io import dates
 from fairpick.data.io.type_inference import FEW_VALUES, Conversions
 from fairpick.errors import FairpickError
-
-__all__ = ["ROLES", "Role", "infer_role", "infer_roles", "kept_as_text", "names_people"]
-
-Role = Literal["number", "date", "category", "text", "embedding", "id", "constant"]
-ROLES: tuple[str, ...] = get_args(Role)
-
-
-def kept_as_text(roles: Mapping[Any, Any] | None) -> list[str]:
-    """The columns that a file's reader must leave as they were typed, since their given role needs no numbers."""
-    return [str(name) for name, role in (roles or {}).items() if role not in ("number", "date", "embedding")]
 
 
 def infer_roles(columns: Iterable[pl.Series]) -> dict[str, Role]:
@@ -44,14 +34,14 @@ def infer_role(column: pl.Series) -> Role:
 def _role(column: pl.Series, holds: str | None) -> Role:
     if holds_vectors(column):
         return "embedding"
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+    if not is_scalar(column):
         raise FairpickError(f"Column {column.name!r} holds {column.dtype}, not single values. Split it or drop it.")
     if column.dtype in (pl.Date, pl.Datetime):
         return "date" if column.drop_nulls().n_unique() > 1 else "constant"
     if column.dtype == pl.Duration:
         return "number" if column.drop_nulls().n_unique() > 1 else "constant"
     if column.dtype.is_numeric() or column.dtype == pl.Boolean or holds == "number":
-        return _numeric_role(as_numbers(column).drop_nulls())
+        return _numeric_role(as_numbers(column))
     values = spellings(column)
     if len(values) <= 1:
         return "constant"
@@ -72,9 +62,10 @@ def _mean_words(text: pl.Series) -> float:
 
 
 def _numeric_role(column: pl.Series) -> Role:
+    has_blanks, column = column.has_nulls(), column.drop_nulls()
     values = column.to_numpy()
     if len(values) == 0 or values.min() == values.max():
-        return "constant"
+        return "category" if len(values) and has_blanks else "constant"  # A box is ticked, or left blank.
     if (values != np.round(values)).any():
         return "number"
     distinct = column.unique()

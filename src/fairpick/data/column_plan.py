@@ -1,0 +1,68 @@
+"""The plan of a table's columns: what each one is read as, or why it is not read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from fairpick.data.people import People
+
+Role = Literal["number", "date", "category", "text", "embedding", "id", "constant"]
+ROLES: tuple[str, ...] = get_args(Role)
+
+# The reasons why a column is not a feature. Projects and model files store these words, so they must not change.
+SENSITIVE = "sensitive: measured, never a feature"
+PROXY = "the proxy label: a prior, never a feature"
+DROPPED = "not used: dropped"
+PERSON = "not used: it tells which rows are one person's"
+OUR_OWN = "not used: fairpick wrote it"
+RESTATED = "not used: it only restates the sensitive column"
+PROTECTED = "not used: a protected trait"
+IDENTIFIER = "not used: an identifier"
+CONSTANT = "not used: the same in every row"
+PERSONAL = "not used: its values are each held by only a few people"
+NOT_TRANSFORMED = "not used: the transformer leaves it out"
+NOT_NEEDED = "not used: the model does without it"
+
+ROW_ID = "row_id"
+STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
+"""What an export of labels adds to the data, beside the label."""
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnPlan:
+    """Everything that was given or guessed about a pool's columns. The encoder follows it and guesses nothing.
+
+    Attributes
+    ----------
+    roles : dict
+        The role of each feature. Empty if a transformer reads the columns.
+    unused : dict
+        The reason why each other column is not a feature.
+    notations : dict
+        The decimal mark, or the order of day and month, of columns that are read from text.
+    traits : dict
+        The protected trait of each column that holds one.
+    vouched : tuple of str
+        The columns that the user admitted as features.
+    restating : tuple of str
+        The columns that give the group away.
+    person : tuple of str or None
+        As ``Encoder.person``.
+    holders : int array or None
+        A code for the person of each row that the encoder is fitted on. None if each row counts as one.
+    independent : collection of str
+        The features in which different holders of a value are known to be different people.
+    names : tuple of str
+        The columns of people's names, whose words must not be stored from a text either.
+    """
+
+    roles: dict[str, str]
+    unused: dict[str, str]
+    notations: dict[str, str] = field(default_factory=dict)
+    traits: dict[str, str] = field(default_factory=dict)
+    vouched: tuple[str, ...] = ()
+    restating: tuple[str, ...] = ()
+    person: tuple[str, ...] | None = None
+    holders: People | None = None
+    independent: Collection[str] = ()
+    names: tuple[str, ...] = ()

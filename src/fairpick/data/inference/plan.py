@@ -1,0 +1,165 @@
+"""Making the plan of a pool's columns, and checking it again when rows are added."""
+
+import contextlib
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data import column_plan as reasons
+from fairpick.data.cells import notation_of
+from fairpick.data.column_plan import ROLES, ROW_ID, STATE_COLUMNS, ColumnPlan
+from fairpick.data.encoding.embeddings import looks_like_one_embedding
+from fairpick.data.frames import coded_columns, column_name
+from fairpick.data.groups import Grouping
+from fairpick.data.inference.identifiers import holds_names
+from fairpick.data.inference.people import Persons, has_independent_rows, holders_by_ids
+from fairpick.data.inference.protected import AGE, protected_traits
+from fairpick.data.inference.restating import restating_columns
+from fairpick.data.inference.roles import infer_role, infer_roles
+from fairpick.data.options import ColumnOptions, as_list
+from fairpick.data.people import People, first_rows
+from fairpick.data.sparse import MATRIX, holds_matrix
+from fairpick.errors import FairpickError, notify
+from fairpick.formatting import listed
+
+_REASON_OF_ROLE = {"id": reasons.IDENTIFIER, "constant": reasons.CONSTANT}
+_TO_KEEP = " To keep one, name it with --use (use= in Python)."
+_NOTICES = {
+    reasons.RESTATED: "Left out of the features, as restating the sensitive column: {}." + _TO_KEEP,
+    reasons.PROTECTED: "Left out of the features, as protected traits: {}." + _TO_KEEP,
+    reasons.IDENTIFIER: "Left out of the features, as ids: {}." + _TO_KEEP,
+    reasons.CONSTANT: "Left out of the features, as the same in every row: {}.",
+    reasons.PERSONAL: "Left out of the features, since too few people share their values: {}.",
+    reasons.OUR_OWN: "Left out of the features, as written by fairpick's own export: {}." + _TO_KEEP,
+}
+_MOST_NAMED = 100  # A table of pixels may have thousands of constant columns. `learner.columns` lists them all.
+
+
+def given_roles(names: list[str], options: ColumnOptions, table: Any) -> dict[str, str]:
+    """Return the roles that the user gave, by option or by the column types of a pandas ``table``."""
+    roles = {column_name(names, name): role for name, role in (options.roles or {}).items()}
+    for name, role in roles.items():
+        if role not in ROLES:
+            raise FairpickError(f"Column {name!r} cannot have the role {role!r}. Choose from {', '.join(ROLES)}.")
+    coded = coded_columns(table) if options.transformer is None else ()
+    return {name: "category" for name in coded if name in names} | roles
+
+
+def plan_columns(
+    sample: pl.DataFrame,
+    options: ColumnOptions,
+    given: Mapping[str, str],
+    grouping: Grouping | None,
+    groups: NDArray[np.int16],
+    persons: Persons,
+) -> ColumnPlan:
+    """Decide what each column is read as. ``groups`` and ``persons`` are those of the rows in ``sample``."""
+    names = sample.columns
+    used = [column_name(names, name) for name in options.use]
+    unused = _set_aside(names, options, used, given)
+    if persons.id_column is not None and persons.id_column not in used:
+        unused.setdefault(persons.id_column, reasons.PERSON)
+
+    measured = [] if grouping is None else [name for name in grouping.columns if name in names]
+    others = [name for name in names if name not in (*measured, persons.id_column) and given.get(name) != "id"]
+    restating = find_restating(sample[others], grouping, groups, persons.codes)
+    vouched = list(used)
+    if options.sensitive_at_prediction:
+        vouched += [*measured, *restating]
+    elif all(name in restating or name in unused for name in others):
+        vouched += restating  # There would be nothing else to learn from.
+    traits = protected_traits(sample)
+    withheld = {name: reasons.PROTECTED for name in others if options.for_model and traits.get(name, AGE) != AGE}
+    withheld |= dict.fromkeys(restating, reasons.RESTATED) | dict.fromkeys(measured, reasons.SENSITIVE)
+    unused = {name: reason for name, reason in withheld.items() if name not in vouched} | unused
+
+    candidates = [column for column in sample if column.name not in unused]
+    if options.transformer is None:
+        roles = _roles(candidates, given, used)
+    else:
+        roles = _hidden_from_transformer(candidates, options, given, vouched)
+    unused |= {name: _REASON_OF_ROLE[role] for name, role in roles.items() if role in _REASON_OF_ROLE}
+    roles = {name: role for name, role in roles.items() if name not in unused}
+    notations = dict(options.notations or {})
+    for name in (name for name, role in roles.items() if role in ("number", "date")):
+        notations |= notation_of(sample[name], roles[name])
+    plan = ColumnPlan(roles, unused, notations, traits, tuple(vouched), tuple(restating), persons.columns)
+    return _with_holders(plan, sample, persons.codes, names if options.person is False else [*given, *used])
+
+
+def find_restating(
+    frame: pl.DataFrame, grouping: Grouping | None, groups: NDArray[np.int16], people: People | None
+) -> list[str]:
+    """Return the columns that give the group away, judged on one row of each person."""
+    if grouping is None or not frame.width:
+        return []
+    firsts = slice(None) if people is None else first_rows(people)
+    return restating_columns(frame[firsts], groups[firsts], grouping)
+
+
+def notify_left_out(unused: Mapping[str, str], chosen: Collection[str] = ()) -> None:
+    """Name every column that a guess left out. The user has ``chosen`` the others, and knows."""
+    for reason, notice in _NOTICES.items():
+        if names := [repr(name) for name, own in unused.items() if own == reason and name not in chosen]:
+            notify(notice.format(listed(names, _MOST_NAMED)))
+
+
+def _set_aside(names: list[str], options: ColumnOptions, used: list[str], given: Mapping[str, str]) -> dict[str, str]:
+    """Return the reasons of the columns that the options or an export of ours give another use."""
+    unused = {column_name(names, name): reasons.DROPPED for name in options.drop}
+    unused |= {column_name(names, name): reasons.PROXY for name in as_list(options.proxy_label)}
+    if both := [name for name in used if name in unused]:
+        raise FairpickError(f"The column {both[0]!r} is both dropped and to be used. Choose one.")
+    is_export = STATE_COLUMNS[0] in names and STATE_COLUMNS[1] in names
+    ours = [name for name in (ROW_ID, *STATE_COLUMNS) if is_export and name in names and name not in (*given, *used)]
+    return dict.fromkeys(ours, reasons.OUR_OWN) | unused
+
+
+def _roles(columns: list[pl.Series], given: Mapping[str, str], used: Collection[str]) -> dict[str, str]:
+    inferred = infer_roles(column for column in columns if column.name not in given and not holds_matrix(column))
+    roles = {c.name: MATRIX if holds_matrix(c) else given.get(c.name) or inferred[c.name] for c in columns}
+    has_features = any(role not in _REASON_OF_ROLE or name in used for name, role in roles.items())
+    for column in (column for column in columns if inferred.get(column.name) == "id"):
+        # With nothing else to learn from, a run of whole numbers is a measurement after all.
+        if column.name in used or (column.dtype.is_numeric() and not has_features):
+            roles[column.name] = "number" if column.dtype.is_numeric() else "category"
+    if not any(roles[column.name] == "embedding" and column.dtype.is_numeric() for column in columns):
+        floats = pl.DataFrame([c for c in columns if inferred.get(c.name) == "number" and c.dtype.is_float()])
+        roles |= dict.fromkeys(looks_like_one_embedding(floats, floats.columns), "embedding")
+    return roles
+
+
+def _hidden_from_transformer(
+    columns: list[pl.Series], options: ColumnOptions, given: Mapping[str, str], vouched: Collection[str]
+) -> dict[str, str]:
+    """Return the roles of the columns to hide from a transformer, which would carry ids into the model file."""
+    ids = []
+    for column in columns:
+        with contextlib.suppress(FairpickError):  # The transformer may read what fairpick cannot.
+            ids += [column.name] * (infer_role(column) == "id")
+    if len(ids) == len(columns):  # A list of short texts has nothing else.
+        ids = []
+    roles = {name: role for name, role in given.items() if name not in ids or role == "id"}
+    if options.text_encoder is not None or any(role not in _REASON_OF_ROLE for role in roles.values()):
+        raise FairpickError("A transformer reads the columns itself, so leave out roles and text_encoder.")
+    roles |= {name: "id" for name in ids if name not in vouched and name not in given}
+    return {column.name: roles[column.name] for column in columns if column.name in roles}
+
+
+def _with_holders(plan: ColumnPlan, sample: pl.DataFrame, people: People | None, vouched: list[str]) -> ColumnPlan:
+    """Add what the encoder needs to count the people who hold a value."""
+    has_text = "text" in plan.roles.values()
+    names = tuple(
+        column.name for column in sample if has_text and column.name not in plan.roles and holds_names(column)
+    )
+    if people is not None:
+        return replace(plan, holders=people, independent=tuple(plan.roles), names=names)
+    simple = [name for name, role in plan.roles.items() if role in ("number", "date", "category")]
+    categories = [name for name in simple if plan.roles[name] == "category"]
+    independent = [name for name in categories if has_independent_rows(sample, name, simple, name in vouched)]
+    ids = [] if plan.person == () else [name for name, reason in plan.unused.items() if reason == reasons.IDENTIFIER]
+    return replace(plan, holders=holders_by_ids(sample, ids), independent=independent, names=names)
