@@ -113,7 +113,7 @@ def test_first_decimal_or_word_on_row_50000(column_file):
 
 def test_a_few_numbers_and_a_word_are_categories(column_file):
     with pytest.warns(FairpickNotice, match="row 5.*categories"):
-        assert read_table(column_file(["0", "1", "2", "3+"]))["v"].to_list() == ["0", "1", "2", "3+"]
+        assert read_table(column_file(["0", "1", "2", "many"]))["v"].to_list() == ["0", "1", "2", "many"]
 
 
 def test_one_new_row_is_read_with_known_types(column_file):
