@@ -14,10 +14,10 @@ from fairpick.audit.ppi import current_auxiliary
 from fairpick.audit.skipping import qualified, uneven_skipping
 from fairpick.campaign import REQUIRED, Campaign, Notes
 from fairpick.data.encoding.pipelines import split_pipeline
+from fairpick.data.inference.protected import AGE
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.sensitive import protected_columns
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
@@ -346,7 +346,7 @@ class ActiveLearner(Campaign):
             yield f"No label so far is {unseen}, so the model has not learned to predict it."
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)
         encoder = self.pool.encoder
-        if read := [name for name in protected_columns(encoder.columns) if name not in encoder.unused]:
+        if read := [name for name, trait in self.pool.traits.items() if trait != AGE and name not in encoder.unused]:
             yield f"The model reads {quoted(read)}, which the law restricts in many uses."
 
     def _audit_data(self) -> "AuditData":

@@ -22,7 +22,8 @@ def labelled(truth="repaid", **options):
 
 
 def by_name(learner):
-    return {row["alternative"]: row for row in learner.alternatives().iter_rows(named=True)}
+    rows = learner.alternatives().to_dicts()
+    return {name: row for row in rows for name in [row["alternative"], *(row["same_as"] or "").split(" / ")]}
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])
@@ -78,7 +79,7 @@ def test_the_command_prints_a_table_and_json(tmp_path, capsys):
         return capsys.readouterr().out
 
     assert pl.DataFrame(json.loads(printed("--json"))).equals(project.alternatives())
-    assert next(line for line in printed().splitlines() if line.startswith("no target")).endswith("missed")
+    assert "missed" in next(line for line in printed().splitlines() if line.startswith("no target"))
 
 
 def test_labels_that_nobody_drew_leave_quality_unknown_and_say_why():

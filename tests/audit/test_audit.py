@@ -128,7 +128,7 @@ def outside(rates, sizes, target, **settings):
         ([0.03, 0.06], [9000, 9000], fp.DemographicParity(min_ratio=0.8), "missed"),
         ([0.30, 0.31, 0.3], [9000, 9000, 20], fp.DemographicParity(), "met for the larger groups"),
         ([0.30, 0.31, 0.3], [9000, 9000, 20], fp.DemographicParity(max_gap=0.9), "met for the larger groups"),
-        ([0.30, 0.31, 0.0], [9000, 9000, 60], fp.DemographicParity(), "missed"),
+        ([0.30, 0.31, 0.0], [9000, 9000, 60], fp.DemographicParity(), "met for the larger groups"),
         ([0.30, 0.30], [9000, 9000], fp.EqualOpportunity(), "cannot tell"),
         ([0.30, 0.40], [9000, 9000], None, "no target"),
     ],
@@ -188,6 +188,6 @@ learner = fp.ActiveLearner(german.pool, sensitive="sex", classes=german.classes,
 for purpose in ("train", "audit"):
     rows = learner.ask(60, purpose=purpose)
     learner.tell(rows, german.labels[rows])
-print(learner.audit().labels, {"scipy", "sklearn", "matplotlib"} & set(sys.modules))
+print(learner.audit().labels, {"scipy.stats", "sklearn", "matplotlib"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "60 set()"

@@ -19,7 +19,7 @@ def with_traits(n=1500):
     race[:3], race[3:40] = "Solitary", None
     traits = {
         "race": race.tolist(),
-        "disability_score": rng.random(n),
+        "age": rng.uniform(18, 80, n),
         "religion": [f"faith {i % 40}" for i in range(n)],
     }
     return frame.hstack(pl.DataFrame(traits)), classes, numbers
@@ -34,18 +34,18 @@ def test_rates_by_a_protected_column_and_whether_the_model_reads_it(use):
     found, page = json.loads(report.to_json())["protected"], report.html()
     assert {name: each["is_read"] for name, each in found.items()} == {
         "race": bool(use),
-        "disability_score": False,
+        "age": True,
         "religion": False,
     }
     given = learner.model().predict(frame.filter(race="Plum")) == "yes"
     assert found["race"]["values"]["Plum"]["figures"]["selection_rate"]["value"] == pytest.approx(
         given.mean(), abs=0.02
     )
-    assert list(found["race"]["values"]) == ["Teal", "Plum", "(blank)"]
-    assert [each["rows"] for each in found["disability_score"]["values"].values()] == pytest.approx([375] * 4, abs=5)
+    assert list(found["race"]["values"]) == ["Teal", "Plum", "(unknown)"]
+    assert [each["rows"] for each in found["age"]["values"].values()] == pytest.approx([375] * 4, abs=5)
     assert len(found["religion"]["values"]) == 21
     assert ("The model reads race." if use else "The model does not read race") in page
-    assert any("race" in line for line in report.verdict) == bool(use)
+    assert any("reads race" in line for line in report.verdict) == bool(use)
     assert "Solitary" not in page + report.to_json()
 
 

@@ -8,8 +8,6 @@ from audited import CLASSES, label, people, trained
 
 import fairpick as fp
 from fairpick.audit.intervals import Interval
-from fairpick.project.flagged import with_flagged_labellers
-from fairpick.project.reliability import LabellerQuality
 from fairpick.targets.base import Bound
 from fairpick.workflows.report import build_report
 
@@ -65,24 +63,13 @@ def test_a_target_changed_after_labels_gives_its_old_and_new_limits(tmp_path):
         assert re.search(r"was: parity gap limit 0\.0125 until .* now: parity gap limit 0\.300", text)
 
 
-def test_a_flagged_labeller_in_use_takes_the_green():
-    audit = auditor_of({"a": 3000, "b": 3000}, [0.4, 0.4]).audit()
-    for discarded, tone in ((False, "unsure"), (True, "good")):
-        team = {"cy": LabellerQuality(answers=50, skips=0, seconds=None, flagged=True, discarded=discarded)}
-        assert with_flagged_labellers(audit, team).words.tone == tone
-
-
 def test_small_groups_are_named_and_are_no_reference():
     report = build_report(auditor_of({"a": 4000, "b": 3980, "c": 20}, [0.4, 0.4, 0.5]))
     audit, page = report.audit, report.html()
     assert "Compared: a, b; 99.8% of rows. Too small to judge: c." in audit.headline
     assert [group["impact_ratio"].value for group in audit.groups.values()] == pytest.approx([1, 1, 1.25])
-    assert (audit.decisive.value, audit["demographic_parity_gap"].value) == pytest.approx((0, 0.1))
-    assert re.findall(r'<th scope="row">(Parity [^<]*)', page) == [
-        "Parity gap (the target)",
-        "Parity gap, all 3 groups",
-        "Parity ratio, all 3 groups",
-    ]
+    assert (audit.decisive.value, audit["demographic_parity_gap"].value) == (0, 0)
+    assert re.findall(r'<th scope="row">(Parity [^<]*)', page) == ["Parity gap (the target)", "Parity ratio"]
 
 
 def test_a_miss_names_the_groups_that_clearly_differ_and_not_the_noisiest():

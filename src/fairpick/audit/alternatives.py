@@ -8,16 +8,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.data import from_learner
+from fairpick.audit.data import AuditData, from_learner
 from fairpick.audit.intervals import Interval
 from fairpick.audit.proxies import find_proxies
 from fairpick.audit.result import Audit, assess
 from fairpick.data.projection import ProjectedPool
 from fairpick.errors import TargetUnreachableError, notify
+from fairpick.formatting import quoted
 from fairpick.history import History
 from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import ConstrainedFit, FairnessTarget, bounds_of, fit
+from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import over_phrase
 from fairpick.targets.tradeoff import tightened, usual_target
@@ -25,6 +26,8 @@ from fairpick.targets.tradeoff import tightened, usual_target
 UNREACHABLE = "unreachable"
 _PROXIES = 3
 _QUALITY = ("accuracy", "precision", "true_positive_rate", "auc", "rmse")
+_LOSSES = ("rmse", "mean_cost")
+_SAME = 1e-3  # figures are shown to three digits
 
 
 def alternatives(
@@ -36,13 +39,15 @@ def alternatives(
 ) -> pl.DataFrame:
     """A row for each candidate, all held to one standard: ``target``, or without one the usual parity.
 
-    ``current`` gives the fit under ``target``, which the caller may have already.
+    Candidates that decide every row of the pool alike share a row. ``current`` gives the fit under ``target``, which
+    the caller may have already.
     """
     standard = target or usual_target(training)
     closeness = (rule := pair_rule(standard)) and rule.resolved(training)
     found: list[dict[str, Any]] = []
     remedy = None
     blind: dict[str, Any] = {}
+    seen: list[tuple[NDArray[Any], dict[str, Any]]] = []
     for name, labels, aim in _candidates(training, target, standard):
         try:
             fitted = current() if labels is training and aim is target else fit(aim, labels)
@@ -50,24 +55,60 @@ def alternatives(
             found.append({"alternative": name, "verdict": UNREACHABLE})
             continue
         data = from_learner(labels, fitted, aim, history, reserved)
-        paired = zip(bounds_of(aim), standard.bounds(), strict=False)
-        expected = {bound: data.expected[own] for own, bound in paired if own in data.expected}
-        data = replace(data, target=standard, expected=expected, closeness=closeness or data.closeness)
-        audit, account = assess(data, provisional=False, by_group=False), fitted[1].account
-        remedy = audit.remedy
-        flipped = [n for part in getattr(account, "targets", [account]) for n in getattr(part, "reversed_effects", ())]
-        reversed_effects = ", ".join(dict.fromkeys(flipped))
-        found.append({"alternative": name, **_figures(audit), "reversed_effects": reversed_effects})
-        blind = blind or {"alternative": audit.rival, audit.achievement[0]: audit[audit.achievement[1]].value}
+        if twin := next((row for decisions, row in seen if np.allclose(decisions, data.on_pool, 1e-9, 0)), None):
+            twin["same_as"] = " / ".join(filter(None, [twin["same_as"], name]))
+            continue
+        data = replace(data, target=standard, closeness=closeness or data.closeness)
+        audit = assess(data, provisional=False, by_group=False)
+        if not seen:
+            ours, remedy = (audit, data), audit.remedy
+            blind = {"alternative": audit.rival, audit.achievement[0]: audit[audit.achievement[1]].value}
+        row = {"alternative": name, **_figures(audit), "reversed_effects": ", ".join(data.reversed_effects)}
+        found.append(
+            row
+            | {
+                "same_as": "",
+                "better": bool(found) and found[0]["verdict"] != UNREACHABLE and _is_better(audit, data, *ours),
+            }
+        )
+        seen.append((data.on_pool, found[-1]))
     if remedy:
         notify(remedy)
     frame = pl.DataFrame([*found, blind], infer_schema_length=None)
     return frame.select(max(map(list, found), key=len)).fill_nan(None)
 
 
+def _is_better(audit: Audit, data: AuditData, current: Audit, current_data: AuditData) -> bool:
+    """Pareto dominance, by the estimates: no worse in quality, in any target's figure or in reversed effects.
+
+    A model that reads the group is worse in one way than a model that does not.
+    """
+    if data.pool.sensitive_at_prediction > current_data.pool.sensitive_at_prediction:
+        return False
+    if not set(data.reversed_effects) <= set(current_data.reversed_effects):
+        return False
+
+    def merits(of: Audit) -> NDArray[np.float64]:
+        name = of.achievement[0]
+        quality = -of[name].value if name in _LOSSES else of[name].value
+        return np.array([quality, *(each.decisive.value * (1 if each.limit.is_floor else -1) for each in of.verdicts)])
+
+    theirs, ours = merits(audit), merits(current)
+    gains = np.where(np.isclose(theirs, ours, rtol=_SAME, atol=0), 0, theirs - ours)
+    return bool((gains >= 0).all() and (gains.any() or len(data.reversed_effects) < len(current_data.reversed_effects)))
+
+
+def better_in_words(found: pl.DataFrame) -> str:
+    """A sentence on the :func:`alternatives` that are better than the current model in every way, if any is."""
+    if not (names := [row["alternative"] for row in found.iter_rows(named=True) if row.get("better")]):
+        return ""
+    return f"By these estimates, better than the current model and worse in no way: {quoted(names)}."
+
+
 def shown(found: pl.DataFrame) -> list[list[str]]:
     """The main columns of :func:`alternatives` as text, headings first."""
-    aimed_at, gaps = found.columns[1], [name for name in found.columns[4:-2] if name not in _QUALITY]
+    aimed_at = found.columns[1]
+    gaps = [name for name in found.columns[4 : found.columns.index("verdict")] if name not in _QUALITY]
     titles = [metric(key).title + over_phrase(tuple(over)) for key, *over in (name.split(":") for name in gaps)]
 
     def cell(row: dict[str, Any], name: str) -> str:
@@ -77,10 +118,10 @@ def shown(found: pl.DataFrame) -> list[list[str]]:
             return metric(name.partition(":")[0]).format(row[name])
         return Interval(row[name], row[f"{name}_low"], row[f"{name}_high"]).format(name)
 
-    lines = [["Model", metric(aimed_at).title, *titles, "Target", "Reversed effects"]]
+    lines = [["Model", metric(aimed_at).title, *titles, "Target", "Reversed effects", "Decides the same as"]]
     for row in found.iter_rows(named=True):
-        figures = [cell(row, name) for name in (aimed_at, *gaps)]
-        lines.append([row["alternative"], *figures, row["verdict"] or "", row["reversed_effects"] or ""])
+        remarks = (row[name] or "" for name in ("verdict", "reversed_effects", "same_as"))
+        lines.append([row["alternative"], *(cell(row, name) for name in (aimed_at, *gaps)), *remarks])
     return lines
 
 
@@ -104,9 +145,9 @@ def _candidates(
         yield "tighter limits", training, tighter
     if pair_rule(standard) or pool.grouping is None:  # without a column, other rows would count as similar
         return
-    kept = not training.settings.keep_directions
-    settings = replace(training.settings, keep_directions=kept)
-    yield f"directions {'kept' if kept else 'not kept'}", replace(training, settings=settings), standard
+    for kept, name in ((True, "directions kept"), (False, "directions not kept")):
+        if kept is not training.settings.keep_directions:
+            yield name, replace(training, settings=replace(training.settings, keep_directions=kept)), standard
 
     noise = 1.5 / len(pool) ** 0.5  # three standard errors of a share, at most
     strengths = [

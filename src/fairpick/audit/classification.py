@@ -15,7 +15,6 @@ from fairpick.audit.intervals import (
     UNKNOWN_SHARE,
     Interval,
     Z,
-    impact_ratios,
     lowest_ratio,
     share_of,
     widest_gap,
@@ -167,9 +166,6 @@ class ClassificationMetrics:
 
     def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
         figures = [self.rates(members) for members in groups]
-        if self.good is not None:
-            for own, ratio in zip(figures, impact_ratios(each_group(groups, self.selection, self.good)), strict=True):
-                own["impact_ratio"] = ratio
         for own, members in zip(figures, groups, strict=True):
             own |= {f"predicted {name}": self.selection(code, members) for code, name in self._listed_classes}
         return figures
@@ -177,10 +173,12 @@ class ClassificationMetrics:
     def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
         """Every fairness measure between the groups, each worked out when it is called."""
         predicted = informative_classes(self.evidence.task)
-        rates, is_pinned = partial(each_group, groups, self.selection), self.evidence.is_pinned
+        rates, is_pinned = partial(each_group, groups, self.selection), self.evidence.is_fitted_to_pool
         gaps = {"demographic_parity_gap": partial(widest_gap, list(map(rates, predicted)), is_pinned=is_pinned)}
         if self.good is not None:
-            gaps["demographic_parity_ratio"] = partial(lowest_ratio, rates(self.good), is_pinned)
+            gaps["demographic_parity_ratio"] = lambda: (
+                lowest_ratio(rates(self.good), is_pinned) if len(groups) > 1 else UNKNOWN_SHARE
+            )
             opportunity = each_group(groups, self.error_rate, self.good, True, self.good)
             gaps["equal_opportunity_gap"] = partial(widest_gap, [opportunity])
         gaps["equalized_odds_gap"] = partial(self._odds_gap, groups, predicted)
@@ -188,11 +186,12 @@ class ClassificationMetrics:
             gaps["predictive_parity_gap"] = partial(widest_gap, [each_group(groups, self.precision, self.good)])
         return {**gaps, "accuracy_gap": partial(widest_gap, [each_group(groups, self.accuracy)])}
 
-    def on_pool(self) -> dict[str, float]:
-        """The measures that need no labels, on the pool itself."""
-        if not self.evidence.pool.n_groups:
+    def on_pool(self, groups: Sequence[Members]) -> dict[str, float]:
+        """The measures between the groups that need no labels, on the pool itself."""
+        if len(groups) < 2:
             return {}
-        table = self._table(self.evidence.on_pool, self.evidence.pool.groups)[:-1]
+        by_code = self._table(self.evidence.on_pool, self.evidence.pool.groups)
+        table = np.array([by_code[list(members)].sum(axis=0) for members in groups])
         facts = {"demographic_parity_gap": float(counts.parity_gap(table))}
         if self.good is not None:
             facts["demographic_parity_ratio"] = float(counts.parity_ratio(table, self.good))

@@ -1,7 +1,7 @@
 """What an audit is made from: the predictions of a learner's model or of an outside one, and the labels."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any
@@ -22,8 +22,9 @@ from fairpick.history import History
 from fairpick.models.conformal import fit_conformal, is_covered
 from fairpick.models.decisions import DecisionRule
 from fairpick.models.logistic import Floats
+from fairpick.models.outliers import find_doubts
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import Bound, ConstrainedFit
+from fairpick.targets.base import ConstrainedFit
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 _RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
@@ -70,10 +71,13 @@ class AuditData:
     unused_labels : int
         Held-out labels that were too few to use.
     decision : Rate, Costs or None
-    is_pinned : bool
-        Whether a target moved the groups' rates together on this pool.
-    expected : dict
-        As in :class:`ConstrainedFit`.
+    is_fitted_to_pool : bool
+        Whether the model was fitted on this pool, so that a target may have moved the groups' rates together on it.
+        This does not depend on the target, so that one model gets one verdict.
+    reversed_effects, partly_reversed : tuple of str
+        As in the model's account.
+    has_doubtful_labels : bool
+        For regression, whether some label may be mistyped.
     has_probabilities : bool
         Whether the scores are meant as probabilities.
     proxy : array of shape (pool rows,) or None
@@ -97,8 +101,10 @@ class AuditData:
     is_left_out: bool = False
     unused_labels: int = 0
     decision: DecisionRule | None = None
-    is_pinned: bool = False
-    expected: Mapping[Bound, float] = field(default_factory=dict)
+    is_fitted_to_pool: bool = False
+    reversed_effects: tuple[str, ...] = ()
+    partly_reversed: tuple[str, ...] = ()
+    has_doubtful_labels: bool = False
     has_probabilities: bool = True
     proxy: Floats | None = None
     covered: NDArray[np.bool_] | None = None
@@ -184,7 +190,8 @@ def from_learner(
     is_left_out = not is_enough(held_out.size, drawn.size)
     sample, models = drawn if is_left_out else held_out, Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
-    rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), cross_validated(models, on_pool))
+    left_out = constrained.out_of_sample if task.regression else None
+    rows, predicted = left_out or (np.arange(len(pool)), cross_validated(models, on_pool))
     if is_left_out:
         as_new: Scored | None = models.left_out
     else:
@@ -195,9 +202,6 @@ def from_learner(
         models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out))),
         models.scored(sample.rows),
     )
-    is_pinned = reserve.plain is not None and bool((reserve.plain != reserve.predicted).any())
-    if is_pinned and not task.regression:  # a target's adjustment suits the rows that it was fitted to
-        reserve = reserve.overwritten(Scored.of(pool, rows, predicted))
     if as_new is not None:
         reserve, sampled = reserve.overwritten(as_new), sampled.overwritten(as_new)
 
@@ -232,11 +236,28 @@ def from_learner(
         is_left_out=is_left_out,
         unused_labels=held_out.size * is_left_out,
         decision=training.decision,
-        is_pinned=is_pinned,
-        expected=constrained.expected,
+        is_fitted_to_pool=True,
+        reversed_effects=_columns_in(constrained.account, "reversed_effects"),
+        partly_reversed=_columns_in(constrained.account, "partly_reversed"),
+        has_doubtful_labels=task.regression
+        and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, ledger))),
         proxy=training.proxy,
         covered=covered,
     )
+
+
+def _columns_in(account: Any, name: str) -> tuple[str, ...]:
+    """The columns that an account, or that of any of its targets, lists under ``name``."""
+    parts = (account, *getattr(account, "targets", ()))
+    return tuple(dict.fromkeys(column for part in parts for column in getattr(part, name, ())))
+
+
+def _has_doubts(pool: Pool, sample: Sample, ledger: History) -> bool:
+    """Whether a held-out number may be mistyped."""
+    if not len(rows := sample.rows[sample.answered]):
+        return False
+    doubts = find_doubts(pool.take(rows), sample.labels[sample.answered], np.isin(rows, list(ledger.confirmed)))
+    return bool(doubts.unexplained.any())
 
 
 def auxiliary_from(predicted: NDArray[Any], task: Task) -> Floats | None:
@@ -272,4 +293,5 @@ def from_predictions(
         sample=sample,
         uneven_skipping=find_uneven_skipping(pool, task, ledger, predictions.__getitem__),
         has_probabilities=are_probabilities,
+        has_doubtful_labels=task.regression and _has_doubts(pool, sample, ledger),
     )

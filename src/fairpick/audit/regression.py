@@ -67,9 +67,9 @@ class RegressionMetrics:
 
     def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
         means = [each_group(groups, self.mean_prediction)]
-        return {"mean_gap": partial(widest_gap, means, math.inf, self.evidence.is_pinned)}
+        return {"mean_gap": partial(widest_gap, means, math.inf, self.evidence.is_fitted_to_pool)}
 
-    def on_pool(self) -> dict[str, float]:
+    def on_pool(self, groups: Sequence[Members]) -> dict[str, float]:
         return {} if self.evidence.closeness is None else pool_share(self.evidence)
 
     def mean_prediction(self, members: Members, z: float = Z) -> Interval:

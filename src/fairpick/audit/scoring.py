@@ -140,9 +140,13 @@ class Models:
 
 
 def cross_validated(models: Models, on_pool: NDArray[Any]) -> NDArray[Any]:
-    """``on_pool``, with each person who was trained on predicted by a model that has not seen them, if it matters."""
+    """``on_pool``, with each person who was trained on predicted by a model that has not seen them, if it matters.
+
+    For classes it matters only with a user's estimator, which may have memorised its training rows.
+    """
     pool, rows = models.training.pool, models.training.rows
-    if models.target is not None or len(rows_of_same_people(pool, rows)) < NEGLIGIBLE_SHARE * len(pool):
+    is_needed = models.target is None if models.training.task.regression else models.training.estimator is not None
+    if not is_needed or len(rows_of_same_people(pool, rows)) < NEGLIGIBLE_SHARE * len(pool):
         return on_pool
     everyone = Scored.of(pool, np.arange(len(pool)), on_pool)
     return (everyone.overwritten(models.left_out) if pool.people is None else models.by_folds(everyone)).predicted

@@ -1,6 +1,7 @@
-"""Predictions by the columns that are named for a protected trait, yet are not among the sensitive ones."""
+"""Predictions by the columns that hold a protected trait or age, yet are not among the sensitive ones."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,25 @@ from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among, clustered_share, people_of
 from fairpick.audit.data import AuditData
+from fairpick.audit.groups import ratios_to_highest, reference_groups
 from fairpick.audit.intervals import Interval, Z
 from fairpick.audit.ppi import plain_mean
 from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
-from fairpick.data.groups import MAX_NUMERIC_VALUES, Grouping
+from fairpick.data.groups import FEWEST_PEOPLE, MAX_NUMERIC_VALUES, UNKNOWN, Grouping
 from fairpick.data.pool import sample_rows
-from fairpick.data.sensitive import protected_columns
 
-FEWEST_PEOPLE = 10  # a value that fewer hold could single them out
 _ROWS = 100_000
 _MOST_VALUES = 20
-_OTHER, _BLANK = "(rarer values)", "(blank)"
+_OTHER = "(rarer values)"
 
 
 @dataclass(frozen=True)
 class TraitValue:
-    """The rows that hold one value, among those examined, and their figures by name."""
+    """The rows that hold one value, among those examined, and their figures. ``is_reference`` is as for a group."""
 
     rows: int
     figures: dict[str, Interval]
+    is_reference: bool
 
     def __getitem__(self, name: str) -> Interval:
         return self.figures[name]
@@ -37,6 +38,7 @@ class TraitValue:
 class Trait:
     """One column. ``is_read`` says whether the model reads it, and is None for a model from elsewhere."""
 
+    trait: str
     is_read: bool | None
     values: dict[str, TraitValue]
 
@@ -45,14 +47,14 @@ class Trait:
             name: {"rows": value.rows, "figures": {key: figure.to_dict() for key, figure in value.figures.items()}}
             for name, value in self.values.items()
         }
-        return {"is_read": self.is_read, "values": values}
+        return {"trait": self.trait, "is_read": self.is_read, "values": values}
 
 
 def find_traits(evidence: AuditData, read: list[str] | None, predictions_column: str = "") -> dict[str, Trait]:
     """Each such column's selection rates or mean predictions. ``read`` lists the model's columns, if they are known."""
     pool, out_of_sample, task = evidence.pool, evidence.out_of_sample, evidence.task
     shown = {*(pool.grouping.columns if pool.grouping else ()), predictions_column}
-    names = [name for name in protected_columns(list(pool.encoder.columns)) if name not in shown]
+    names = [name for name in pool.traits if name not in shown]
     if not names:
         return {}
     chosen = sample_rows(len(out_of_sample.rows), _ROWS)
@@ -61,22 +63,40 @@ def find_traits(evidence: AuditData, read: list[str] | None, predictions_column:
         out_of_sample.predicted[chosen],
         among(out_of_sample.people, chosen),
     )
-    weights, z = evidence.group_weights[out_of_sample.groups[chosen]], Z * evidence.se_inflation
+    weights, persons = evidence.group_weights[out_of_sample.groups[chosen]], people_of(pool, rows)
     wanted = {f"predicted {name}": code for code, name in enumerate(task.classes)}
     if task.good is not None:
         wanted = {"selection_rate": task.good}
 
+    def share(code: int, own: NDArray[np.bool_], z: float) -> Interval:
+        return clustered_share(predicted[own] == code, among(people, own), weights[own], z * evidence.se_inflation)
+
     def figures(own: NDArray[np.bool_]) -> dict[str, Interval]:
         if task.regression:
-            return {"mean_prediction": plain_mean(predicted[own], z, among(people, own))}
-        return {n: clustered_share(predicted[own] == k, among(people, own), weights[own], z) for n, k in wanted.items()}
+            return {"mean_prediction": plain_mean(predicted[own], Z * evidence.se_inflation, among(people, own))}
+        return {name: share(code, own, Z) for name, code in wanted.items()}
 
-    found = {}
-    for column in pool.raw(rows)[names].iter_columns():
-        values = {} if column.dtype.is_nested() else _values(column, people_of(pool, rows))
-        table = {value: TraitValue(int(own.sum()), figures(own)) for value, own in values.items()}
-        found[column.name] = Trait(None if read is None else column.name in read, table)
-    return found
+    def table(values: dict[str, NDArray[np.bool_]]) -> dict[str, TraitValue]:
+        sizes = np.array([own.sum() for own in values.values()])
+        is_value = np.array([name not in (_OTHER, UNKNOWN) for name in values], bool)
+        holders = np.array([len(np.unique(persons[own])) for own in values.values()])
+        is_reference = is_value.copy()
+        is_reference[is_value] = reference_groups(sizes[is_value], holders[is_value])
+        found = [figures(own) for own in values.values()]
+        if task.good is not None and is_reference.any():
+            rates = [partial(share, task.good, own) for own in values.values()]
+            for own, ratio in zip(found, ratios_to_highest(rates, is_reference), strict=True):
+                own["impact_ratio"] = ratio
+        return dict(zip(values, map(TraitValue, sizes.tolist(), found, is_reference.tolist()), strict=True))
+
+    return {
+        column.name: Trait(
+            pool.traits[column.name],
+            None if read is None else column.name in read,
+            table({} if column.dtype.is_nested() else _values(column, persons)),
+        )
+        for column in pool.raw(rows)[names].iter_columns()
+    }
 
 
 def common_values(column: pl.Series, people: NDArray[Any]) -> pl.DataFrame:
@@ -88,6 +108,8 @@ def common_values(column: pl.Series, people: NDArray[Any]) -> pl.DataFrame:
 
 def _values(column: pl.Series, people: NDArray[Any]) -> dict[str, NDArray[np.bool_]]:
     """The rows of each common value or, of many numbers, each quartile; then of the rarer values, and the blanks."""
+    if column.dtype in (pl.Date, pl.Datetime):  # a date of birth
+        column = column.dt.year()
     is_blank, numbers = (as_keys(column) == "").to_numpy(), as_numbers(column).cast(pl.Float64).to_numpy()
     if np.isfinite(filled := numbers[~is_blank]).all() and len(np.unique(filled)) > MAX_NUMERIC_VALUES:
         frame = pl.DataFrame({column.name: numbers})
@@ -101,5 +123,5 @@ def _values(column: pl.Series, people: NDArray[Any]) -> dict[str, NDArray[np.boo
         common = common_values(column, people).head(_MOST_VALUES)
         names, codes = common["text"].to_list(), look_up(column, {key: i for i, key in enumerate(common["key"])}, -1)
         order = list(range(len(names)))
-    found = {names[code]: codes == code for code in order} | {_OTHER: (codes < 0) & ~is_blank, _BLANK: is_blank}
+    found = {names[code]: codes == code for code in order} | {_OTHER: (codes < 0) & ~is_blank, UNKNOWN: is_blank}
     return {name: own for name, own in found.items() if len(np.unique(people[own])) >= FEWEST_PEOPLE}

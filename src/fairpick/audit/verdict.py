@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import compress, product
 from typing import Any, NamedTuple
 
 from fairpick.audit.intervals import Interval
+from fairpick.audit.ordering import natural_order
 from fairpick.data.groups import Members
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
-from fairpick.targets.partition import over_phrase
+from fairpick.targets.partition import Partition, over_phrase
 
 MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
     "met",
@@ -28,18 +29,6 @@ def judge(bound: Bound, estimate: Interval) -> str:
     """Met or missed only if the whole interval says so."""
     least, most = sorted(map(bound.excess, (estimate.low, estimate.high)))
     return MET if most <= 0 else MISSED if least > 0 else CANNOT_TELL
-
-
-def decide(limit: Bound, of_all: Interval, of_larger: Interval | None) -> tuple[str, Interval]:
-    """The verdict and the figure that it rests on. ``of_larger`` leaves out the groups too small to judge, if any.
-
-    A small group cannot stand in the way of a verdict on the others, but one that is plainly wronged is a miss.
-    """
-    verdict = judge(limit, of_all)
-    if of_larger is None or verdict == MISSED:
-        return verdict, of_all
-    verdict = judge(limit, of_larger)
-    return PARTLY_MET if verdict == MET else verdict, of_larger
 
 
 class Apart(NamedTuple):
@@ -74,7 +63,6 @@ class TargetVerdict:
     compared: tuple[str, ...] = ()
     compared_share: float = 1.0  # of the pool's rows
     apart: Apart | None = None
-    is_posterior: bool = False  # whether the estimate is a posterior mean, and not the groups' widest difference
 
     @property
     def title(self) -> str:
@@ -96,13 +84,32 @@ def bound_dict(bound: Bound) -> dict[str, Any]:
     return {"measure": bound.metric, "bound": bound.limit, "is_floor": bound.is_floor}
 
 
-def clearest_pair(measures: Any, name: str, groups: Mapping[str, Members]) -> Apart | None:
+def verdict_on_groups(measures: Any, target: Any, bound: Bound, groups: Partition, compared: Any) -> TargetVerdict:
+    """The verdict on a gap or a ratio. Its one figure covers the ``compared`` groups, whatever the others' are."""
+    name, evidence = metric(bound.metric).key, measures.evidence
+    named = natural_order(dict(compress(zip(groups.names, groups.members, strict=True), compared)))
+    figure, small = measures.gaps(list(named.values()))[name](), groups.others(compared)
+    verdict = judge(bound, figure)
+    return TargetVerdict(
+        target=target.describe(),
+        verdict=PARTLY_MET if verdict == MET and small else verdict,
+        limit=bound,
+        decisive=figure,
+        needs_labels=target.needs_labels,
+        small_groups=tuple(small),
+        compared=tuple(named),
+        compared_share=float(sum(evidence.sizes[list(own)].sum() for own in named.values()) / len(evidence.pool)),
+        apart=_clearest_pair(measures, name, named) if verdict == MISSED else None,
+    )
+
+
+def _clearest_pair(measures: Any, name: str, groups: Mapping[str, Members]) -> Apart | None:
     """The two groups whose intervals lie furthest apart in a figure that the gap ``name`` compares.
 
     Going by the estimates would name the smallest groups, whose figures are mostly noise.
     """
     found = []
-    for figure, of in _compared_figures(measures, name):
+    for figure, of in compared_figures(measures, name):
         if known := {group: rate for group, members in groups.items() if (rate := of(members)).known}:
             low, high = min(known, key=lambda g: known[g].high), max(known, key=lambda g: known[g].low)
             pair = Apart(figure, ((low, known[low].value), (high, known[high].value)))
@@ -110,8 +117,8 @@ def clearest_pair(measures: Any, name: str, groups: Mapping[str, Members]) -> Ap
     return max(found, key=lambda each: each[0])[1] if found else None
 
 
-def _compared_figures(measures: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """What a gap compares, in words and as a function of a group. Those of the good outcome come first."""
+def compared_figures(measures: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """What a gap compares, in words and as a function of a group and z. Those of the good outcome come first."""
     task = measures.evidence.task
     codes = sorted(range(len(task.classes)), key=lambda code: (code != task.good, -code))
     if name in ("demographic_parity_ratio", "equal_opportunity_gap"):
@@ -124,3 +131,7 @@ def _compared_figures(measures: Any, name: str) -> Iterator[tuple[str, Any]]:
         for true, given in product(codes, codes):
             figure = f"the share of true {task.classes[true]!r} given {task.classes[given]!r}"
             yield figure, partial(measures.error_rate, true, True, given)
+    elif name == "predictive_parity_gap":
+        yield "precision", partial(measures.precision, task.good)
+    elif name == "accuracy_gap":
+        yield "accuracy", measures.accuracy

@@ -1,10 +1,12 @@
-"""The words and the tone of a verdict, for the terminal, the owner's page and the report alike."""
+"""The words and the tone of an audit, for the terminal, the owner's page and the report alike."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
 from fairpick.audit.data import LEFT_OUT
+from fairpick.audit.findings import Severity
+from fairpick.audit.sentences import sentence
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_MET, TargetVerdict
 from fairpick.formatting import count, listed, number, percent, rounded
 from fairpick.metrics.registry import metric
@@ -84,7 +86,9 @@ def word(audit: Any, *, label: str = "audit label", with_achievement: bool = Tru
 
     ``label`` is what to call a label that was never trained on.
     """
-    cautions = tuple(filter(None, [*audit.concerns, _change(audit), audit.uneven_skipping, audit.unreached]))
+    serious = [each for each in audit.findings if each.severity != Severity.NOTE]
+    cautions = tuple(filter(None, [*map(sentence, serious), _change(audit)]))
+    is_bad = any(each.severity == Severity.BAD for each in serious)
     targets = tuple(_word_target(each, audit, bool(cautions)) for each in audit.verdicts)
     several, achievement = len(targets) > 1, _achievement(audit, label) if with_achievement else ""
     marks = ["provisional"] * (audit.provisional and bool(targets)) + ["target changed"] * bool(audit.earlier_targets)
@@ -99,11 +103,11 @@ def word(audit: Any, *, label: str = "audit label", with_achievement: bool = Tru
         for each, said in zip(audit.verdicts, targets, strict=True)
     )
     findings = f"{opening}{mark}: {figures}." if targets else "No fairness target."
-    groups = dict.fromkeys(sentence for said in targets for sentence in (said.apart, said.compared))
+    groups = dict.fromkeys(text for said in targets for text in (said.apart, said.compared))
     aim = f"{'one or more' if audit.verdict == MISSED else 'all'} of its targets" if several else "its fairness target"
     return Wording(
         label=audit.verdict + mark,
-        tone=_tone(audit.verdict, bool(cautions)),
+        tone=BAD if is_bad else _tone(audit.verdict, bool(cautions)),
         lead=f"{_LEADS[audit.verdict].format(aim)}{mark}.",
         achievement=achievement,
         cautions=cautions,
@@ -124,8 +128,6 @@ def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> Target
     if found.verdict == CANNOT_TELL:
         labels = f"{'Labels' if audit.evidence == LEFT_OUT else 'Audit labels'} for more people"
         reason += f" {labels if found.needs_labels else 'More people in the pool, unlabelled,'} would narrow it down."
-    if found.is_posterior:
-        reason += " The estimate allows for the groups' noise, so it is not simply read off their figures."
     compared = apart = ""
     if found.compared:
         share = percent(found.compared_share, 0 if found.compared_share == 1 else 1)

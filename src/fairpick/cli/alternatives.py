@@ -14,7 +14,7 @@ def alternatives(
     as_json: Annotated[bool, Option("--json", help="For programs, with more figures.")] = False,
 ) -> None:
     """Compare other models from the same labels: what each achieves, and its gaps."""
-    from fairpick.audit.alternatives import shown
+    from fairpick.audit.alternatives import better_in_words, shown
 
     found = project.alternatives()
     if as_json:
@@ -22,3 +22,5 @@ def alternatives(
     else:
         print(text_table(shown(found)))
         print("\nEstimates for new rows, with 95% intervals. The models share their labels, and so their errors.")
+        if better := better_in_words(found):
+            print(better)

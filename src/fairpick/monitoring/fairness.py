@@ -97,8 +97,9 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     notes += _notes(scan, audit, pool)
     ordered = tuple(verdicts[target] for target in targets)
     worst = min((each.verdict for each in ordered), key=WORST_FIRST.index, default=NO_TARGET)
-    concerns = audit.concerns if scan.labels else ()  # that no label shows the model's worth is no news here
-    return replace(audit, verdicts=ordered, verdict=worst, concerns=concerns), ordered, notes
+    # Without labels, it is no news that the model's quality is unknown.
+    findings = tuple(each for each in audit.findings if scan.labels or each.kind != "quality unknown")
+    return replace(audit, verdicts=ordered, verdict=worst, findings=findings), ordered, notes
 
 
 def _values(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:

@@ -494,10 +494,10 @@ class Project:
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
-        from fairpick.project.earlier_targets import with_earlier_targets
+        from fairpick.project.audit import project_audit
 
         with self._campaign() as learner:
-            return with_earlier_targets(learner.audit(), self._store)
+            return project_audit(self._store, learner)
 
     def alternatives(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.alternatives`."""

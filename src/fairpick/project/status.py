@@ -8,22 +8,23 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fairpick.campaign import Campaign
-from fairpick.data.groups import count_by_group
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.formatting import count, text_table
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
 from fairpick.models.settings import MaxColumns
+from fairpick.project.audit import project_audit
 from fairpick.project.database import StoredEvent
-from fairpick.project.earlier_targets import with_earlier_targets
 from fairpick.project.event_store import EventStore, is_from_page
-from fairpick.project.flagged import with_flagged_labellers
 from fairpick.project.record import person
 from fairpick.project.reliability import LabellerQuality, assess_team
 from fairpick.project.settings import stored_model_settings
 from fairpick.serialization import from_json
+from fairpick.targets.partition import partition
 
 if TYPE_CHECKING:
     from fairpick.audit import Audit
@@ -143,7 +144,9 @@ class Summary:
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
-            findings = [self.audit.headline, *(line for line in findings if line not in self.audit.headline)]
+            from fairpick.audit.sentences import beside_the_audit
+
+            findings = [self.audit.headline, *beside_the_audit(findings, self.audit.headline)]
             findings += filter(None, [self.audit.remedy if self.labelled else None, str(self.outlook or "")])
         blocks.append(_wrapped(findings))
         return "\n\n".join(filter(None, [*blocks, f"Next: {self.next_step}"]))
@@ -220,19 +223,18 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         _constraints=chosen.describe_constraints(),
         _good_outcome=store.task.good_outcome,
     )
-    is_unreachable, training = False, None
+    is_unreachable, team = False, None
     if campaign is not None:
         try:
             with campaign as learner:
-                training = learner._training() if isinstance(learner, ActiveLearner) else None
+                team = assess_team(store, learner._training() if isinstance(learner, ActiveLearner) else None)
                 summary.model = str(learner._account()) if isinstance(learner, ActiveLearner) else None
-                summary.audit = with_earlier_targets(learner.audit(), store)
+                summary.audit = project_audit(store, learner, team)
                 summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
-    team = assess_team(store, training)
+    team = team or assess_team(store, None)
     summary.agreement, summary._compared_rows, summary.labeller_quality = team.alpha, team.rows, team.labellers
-    summary.audit = summary.audit and with_flagged_labellers(summary.audit, team.labellers)
     step = _next_step(summary, held, is_unreachable, exports=settings.predictions_column is None)
     summary.next_step = "\nThen ".join([*_team_steps(summary), step])
     return summary
@@ -247,12 +249,15 @@ def _outlook(audit: "Audit", summary: Summary, learner: Campaign) -> "Outlook | 
 
 
 def _by_group(store: EventStore, rows: dict[str, Any]) -> dict[str, dict[str, int]]:
-    if (grouping := store.settings.grouping) is None:
+    if store.settings.grouping is None:
         return {}
-    groups = store.folder.pool.groups
-    members = {"rows": groups, **{name: groups[some] for name, some in rows.items()}}
-    counts = {name: count_by_group(codes, len(grouping)) for name, codes in members.items()}
-    return {group: {name: int(each[i]) for name, each in counts.items()} for i, group in enumerate(grouping.names)}
+    pool = store.folder.pool
+    groups, codes = partition(pool), {"rows": pool.groups, **{name: pool.groups[some] for name, some in rows.items()}}
+    counts = {name: np.roll(np.bincount(own + 1, minlength=pool.n_groups + 1), -1) for name, own in codes.items()}
+    return {
+        group: {name: int(each[list(members)].sum()) for name, each in counts.items()}
+        for group, members in groups.lines.items()
+    }
 
 
 def _by_labeller(store: EventStore) -> dict[str, dict[str, int]]:

@@ -7,8 +7,8 @@ _MOST_PICTURED = 8
 
 
 def pictured(groups: dict[str, Any], figure: str) -> dict[str, Any]:
-    """The groups of the opening picture: those large enough to judge, and of many the highest and the lowest."""
-    groups = {name: group for name, group in groups.items() if not group.too_small} or groups
+    """The groups of the opening picture: those that the verdict compares, and of many the highest and the lowest."""
+    groups = {name: group for name, group in groups.items() if group.compared} or groups
     ranked = sorted(groups, key=lambda name: groups[name][figure].value)
     kept = {*ranked[: _MOST_PICTURED // 2], *ranked[-_MOST_PICTURED // 2 :]}
     return {name: group[figure] for name, group in groups.items() if name in kept}

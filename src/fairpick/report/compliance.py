@@ -6,42 +6,41 @@ import functools
 import hashlib
 import json
 import math
-from dataclasses import asdict, dataclass, is_dataclass, replace
+from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from fairpick.audit.alternatives import better_in_words
 from fairpick.audit.alternatives import shown as alternatives_as_text
 from fairpick.audit.clusters import people_of
 from fairpick.audit.data import AuditData
+from fairpick.audit.groups import FOUR_FIFTHS
 from fairpick.audit.pairs import PAIR_ROWS, worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
-from fairpick.audit.result import WILD_LABELS, Audit
+from fairpick.audit.result import Audit
+from fairpick.audit.sentences import reversal
 from fairpick.audit.traits import Trait, common_values, find_traits
 from fairpick.audit.verdict import judge
 from fairpick.campaign import Campaign
 from fairpick.data.cells import as_keys
-from fairpick.data.sensitive import protected_columns
+from fairpick.data.inference.protected import AGE
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
 from fairpick.models.export.explanation import has_scores
 from fairpick.models.knowledge import describe_directions
-from fairpick.models.notes import outlier_notes
 from fairpick.models.persistence.model_file import model_text
-from fairpick.project.earlier_targets import with_earlier_targets
-from fairpick.project.flagged import with_flagged_labellers
+from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
 from fairpick.report.shapes import Shapes, find_shapes
-from fairpick.targets.base import Bound
 from fairpick.targets.tradeoff import nearby_limits
 
 FORMAT = "fairpick report"
-FOUR_FIFTHS = Bound("impact_ratio", 0.8, is_floor=True)
 _PAIRS, _MOST_COLUMNS = 5, 30
 _WITHHELD = "(withheld)"
 
@@ -84,7 +83,16 @@ class Report:
 
     def html(self) -> str:
         others = [] if self.alternatives is None else alternatives_as_text(self.alternatives)
-        return render("compliance.html", report=self, audit=self.audit, words=words, alternatives=others)
+        better = "" if self.alternatives is None else better_in_words(self.alternatives)
+        return render(
+            "compliance.html",
+            report=self,
+            audit=self.audit,
+            words=words,
+            alternatives=others,
+            better=better,
+            reversal=reversal,
+        )
 
     def __repr__(self) -> str:
         return f"Report({self.audit.headline})"
@@ -92,15 +100,11 @@ class Report:
 
 def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
-    audit, evidence, pool = learner.audit(), learner._audit_data(), learner.pool
-    team = None
-    if project is not None:
-        team = project.reliability()
-        audit = with_flagged_labellers(with_earlier_targets(audit, project._store), team.labellers)
+    team = None if project is None else project.reliability()
+    audit = learner.audit() if project is None else project_audit(project._store, learner, team)
+    evidence, pool = learner._audit_data(), learner.pool
     ours = learner if isinstance(learner, ActiveLearner) else None
     is_ours, account = ours is not None, None if ours is None else ours._account()
-    if ours is not None and outlier_notes(ours._training()):  # a held-out audit has not seen the training labels
-        audit = replace(audit, concerns=tuple(dict.fromkeys([*audit.concerns, WILD_LABELS])))
     proxies = find_proxies(pool, with_all=is_ours)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
@@ -114,17 +118,12 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     }
     limits = nearby_limits(learner.fairness)
     is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
-    parts = [account, *getattr(account, "targets", ())]
-    reversed_effects, partly = (
-        list(dict.fromkeys(name for part in parts for name in getattr(part, kind, ())))
-        for kind in ("reversed_effects", "partly_reversed")
-    )
     groups_read = pool.grouping.columns if pool.grouping and pool.sensitive_at_prediction else ()
     reads = list(dict.fromkeys([*read, *groups_read])) if is_ours else None
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, four_fifths, protected, reversed_effects, partly),
+        verdict=words.verdict(audit, protected),
         subject=_subject(learner, audit, project, reads),
         good_outcome=learner.task.good_outcome,
         audit=audit,
@@ -140,8 +139,8 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         reads=reads,
         agreement=team,
         scorecard=find_shapes(ours._fitted()) if ours and has_scores(ours._fitted()) else None,
-        reversed_effects=reversed_effects,
-        partly_reversed=partly,
+        reversed_effects=list(evidence.reversed_effects),
+        partly_reversed=list(evidence.partly_reversed),
         alternatives=ours.alternatives() if ours and is_comparable else None,
     )
 
@@ -181,7 +180,8 @@ def _pairs(evidence: AuditData, project: Project | None, read: list[str], is_our
     """The worst pairs, by id. A cell is shown only if the model reads it, and it is a number or a common value."""
     pool, found = evidence.pool, []
     checked = pool.sample(PAIR_ROWS)
-    private = {*protected_columns(read), *(pool.grouping.columns if pool.grouping else ())}
+    traits = [name for name, trait in pool.traits.items() if trait != AGE]
+    private = {*traits, *(pool.grouping.columns if pool.grouping else ())}
     id_column = project.settings.id_column if project else None
     table = pool.raw(checked)
     plain = [name for name in read if not table[name].dtype.is_nested() and table[name].dtype != pl.Object]

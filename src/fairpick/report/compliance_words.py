@@ -1,15 +1,19 @@
 """The sentences of the compliance report, for a reader who is no statistician."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 from fairpick.audit.data import LEFT_OUT, AuditData
+from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.result import Audit
-from fairpick.audit.traits import FEWEST_PEOPLE, Trait
-from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED
+from fairpick.audit.sentences import beside_the_audit
+from fairpick.audit.traits import Trait, TraitValue
+from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, judge
 from fairpick.audit.wording import TONES
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
+from fairpick.data.groups import FEWEST_PEOPLE
+from fairpick.data.inference.protected import AGE
 from fairpick.formatting import count, listed, number, percent
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
@@ -20,11 +24,11 @@ from fairpick.project.reliability import Reliability
 
 FOUR_FIFTHS_SOURCE = (
     "The rule (29 CFR 1607.4(D)) asks that each group be selected at least 0.8 times as often as the highest. It is a "
-    "rule of thumb for US employment decisions, by race, sex and ethnic group; elsewhere it is only a yardstick."
+    "rule of thumb for US employment decisions, by race, sex and ethnic group; elsewhere it is only a yardstick. "
+    "A smaller gap can still count, if it is statistically significant. The highest rate is taken among the groups "
+    "that have 2% of the rows and 30 people."
 )
 _LONGEST_CELL, _MOST_DIFFERENCES = 40, 8
-# The audit has its own word, and its own figures, for these notes of a model.
-_SUPERSEDED = ("Too small to judge", "until audited", "cannot be assured")
 _SETTINGS = {
     "fairness": "target",
     "budget": "budget",
@@ -36,61 +40,59 @@ _SETTINGS = {
 }
 
 
-def verdict(
-    audit: Audit,
-    four_fifths: dict[str, dict[str, str]],
-    protected: dict[str, Trait],
-    reversed_effects: list[str],
-    partly: list[str],
-) -> list[str]:
+def verdict(audit: Audit, protected: dict[str, Trait]) -> list[str]:
     """The first page's findings as sentences, for the JSON."""
     said = audit.words
     lines = [said.lead, *said.cautions, said.achievement]
     for each, own in zip(audit.verdicts, said.targets, strict=True):
         figure = f"The {each.title} is {own.value}{f' ({own.interval})' * bool(own.interval)}, {own.side} {own.limit}."
         lines += [f"{own.label.capitalize()}: {each.target}.", figure, own.reason, own.apart, own.compared]
-    lines += [four_fifths_finding(audit, four_fifths)[1], *effects(protected, reversed_effects, partly)]
+    lines += [four_fifths_finding(audit, protected)[1], traits_read(protected)]
     return list(filter(None, lines))
 
 
-def effects(protected: dict[str, Trait], reversed_effects: list[str], partly: list[str]) -> list[str]:
-    """What the model does that no verdict covers."""
-    lines = []
-    if reversed_effects:
-        lines.append(
-            f"To meet the target, the model reverses what the labels show {reversal(reversed_effects, partly)}."
-        )
-    if read := [name for name, trait in protected.items() if trait.is_read]:
-        lines.append(f"The model reads {', '.join(read)}: named for a protected trait, and covered by no target.")
-    return lines
+def traits_read(protected: dict[str, Trait]) -> str:
+    """The protected columns that the model reads. Age is an ordinary feature."""
+    read = [name for name, found in protected.items() if found.is_read and found.trait != AGE]
+    return f"The model reads {', '.join(read)}: a protected trait that no target covers." if read else ""
 
 
-def reversal(reversed_effects: list[str], partly: list[str], most: int = 6) -> str:
-    """As in "of hours, and of skill between some values only"."""
-    wholly = [name for name in reversed_effects if name not in partly]
-    if not partly:
-        return f"of {listed(wholly, most)}"
-    return f"of {listed(wholly, most)}, and " * bool(wholly) + f"of {listed(partly, most)} between some values only"
-
-
-def four_fifths_finding(audit: Audit, verdicts: dict[str, dict[str, str]]) -> tuple[str, str]:
-    """The tone and the sentence. As for a target, a small group counts only if it plainly misses."""
-    found = sorted(
-        (ratio.value, f"{name} ({heading}) at {ratio.format('impact_ratio')}", said)
-        for heading, groups in verdicts.items()
-        for name, said in groups.items()
-        if (ratio := (group := audit.group_tables[heading][name])["impact_ratio"]).known
-        and (said == MISSED or not group.too_small)
-    )
-    if missed := [text for _, text, said in found if said == MISSED]:
-        return TONES[MISSED], f"The four-fifths rule is missed for {listed(missed, 3)}."
+def four_fifths_finding(audit: Audit, protected: dict[str, Trait]) -> tuple[str, str]:
+    """The tone and the sentences. They cover the sensitive columns, and name any other protected one that fails."""
+    tables = audit.group_tables
+    found = sorted(each for heading, groups in tables.items() for each in _ratios(heading, groups))
+    others = sorted(each for name, trait in protected.items() for each in _ratios(name, trait.values))
+    failing = {each.column: each for each in reversed(others) if each.value < FOUR_FIFTHS.limit}
+    lowest_first = [each.text for each in sorted(failing.values())]
+    elsewhere = f" Other protected columns have ratios below 0.8: {listed(lowest_first, 3)}." if failing else ""
+    if missed := [each.text for each in found if each.verdict == MISSED]:
+        return TONES[MISSED], f"The four-fifths rule is missed for {listed(missed, 3)}.{elsewhere}"
     if len(found) < 2:
-        return "", ""
-    lowest = f"The lowest ratio is for {found[0][1]}."
-    if any(said == CANNOT_TELL for _, _, said in found):
-        return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met. {lowest}"
-    tone = "" if audit.words.cautions else TONES[MET]
-    return tone, f"The four-fifths rule is met by the groups that are large enough to judge. {lowest}"
+        return TONES[CANNOT_TELL] * bool(elsewhere), elsewhere.strip()
+    details = (
+        f"for {' and '.join(dict.fromkeys(each.column for each in found))}. The lowest ratio is for {found[0].text}."
+    )
+    if any(each.verdict == CANNOT_TELL for each in found):
+        return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met {details}{elsewhere}"
+    is_clear = not audit.words.cautions and audit.verdict != MISSED
+    tone = TONES[CANNOT_TELL] if elsewhere else TONES[MET] * is_clear
+    return tone, f"The four-fifths rule is met by the groups that are large enough to count, {details}{elsewhere}"
+
+
+class _Ratio(NamedTuple):
+    value: float
+    column: str
+    text: str
+    verdict: str
+
+
+def _ratios(column: str, groups: Mapping[str, GroupFigures] | Mapping[str, TraitValue]) -> Iterator[_Ratio]:
+    """The impact ratios that count. That of a very small group, or of unknown values, counts if it plainly misses."""
+    for name, group in groups.items():
+        if (ratio := group.figures.get("impact_ratio")) is not None and ratio.known:
+            said = judge(FOUR_FIFTHS, ratio)
+            if group.is_reference or said == MISSED:
+                yield _Ratio(ratio.value, column, f"{name} ({column}) at {ratio.format('impact_ratio')}", said)
 
 
 def forecast(points: list[dict[str, Any]]) -> tuple[str, list[str]]:
@@ -214,8 +216,7 @@ def _corrected(learner: Campaign, is_left_out: bool) -> int:
 def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, project: Project | None) -> list[str]:
     """What the evidence does not show."""
     own = () if account is None else account.notes
-    lines = [*audit.notes, *(note for note in own if not any(words in note for words in _SUPERSEDED))]
-    lines = [line for line in dict.fromkeys(lines) if line not in audit.concerns]
+    lines = [*audit.notes, *beside_the_audit(own, " ".join([*audit.notes, *audit.concerns]))]
     if audit.provisional:
         unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
         lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
@@ -260,7 +261,7 @@ def differences(cells: dict[str, list[Any]]) -> str:
 
 def fairness_metrics(audit: Audit) -> list[str]:
     """The measures that are not already a verdict's figure."""
-    judged = [metric(each.limit.metric).key for each in audit.verdicts if each.decisive is audit[each.limit.metric]]
+    judged = [metric(each.limit.metric).key for each in audit.verdicts if each.limit.over in ((), audit.sensitive)]
     names = [name for name in audit if compares_groups(name) or name.startswith("unfair_")]
     return [name for name in names if name not in judged]
 

@@ -3,23 +3,21 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairpick.audit.verdict import EarlierTarget
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
 from fairpick.models.decisions import Costs, DecisionRule, Rate
-from fairpick.project.earlier_targets import with_earlier_targets
+from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.targets.base import Bound, targets_of
 from fairpick.targets.joint import as_target
-from fairpick.targets.partition import over_phrase
+from fairpick.targets.partition import over_phrase, partition
 
 
 class Choice(NamedTuple):
@@ -54,13 +52,7 @@ def preview(project: Project, choice: Choice) -> dict[str, Any]:
         trial = copy.copy(campaign)
         for name, value in _changes(project, choice).items():
             setattr(trial, name, value)
-        audit = with_earlier_targets(trial.audit(), project._store)
-        if (now := campaign.fairness) is not None and now != trial.fairness:  # the verdict will have to say so
-            given_up = EarlierTarget(now.describe(), tuple(now.bounds()), datetime.now(UTC).date().isoformat())
-            earlier = {each.target: each for each in (*audit.earlier_targets, given_up)}
-            earlier.pop(trial.fairness.describe() if trial.fairness else "", None)
-            audit = replace(audit, earlier_targets=tuple(earlier.values()))
-        return {"audit": audit.to_dict(), "selection": selection(trial)}
+        return {"audit": project_audit(project._store, trial).to_dict(), "selection": selection(trial)}
 
 
 def apply(project: Project, choice: Choice, who: str | None = None) -> None:
@@ -75,8 +67,8 @@ def selection(campaign: Campaign) -> list[dict[str, Any]]:
     else:
         assert isinstance(campaign, Auditor)
         predicted = campaign.predictions
-    names = () if pool.grouping is None else pool.grouping.names
-    groups = {name: predicted[pool.groups == code] for code, name in enumerate(names)} or {"Everyone": predicted}
+    groups = {name: predicted[np.isin(pool.groups, members)] for name, members in partition(pool).lines.items()}
+    groups = groups or {"Everyone": predicted}
 
     def outcome(own: Any) -> dict[str, Any]:
         if task.regression:

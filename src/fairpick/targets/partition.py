@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.frames import column_name
-from fairpick.data.groups import FEWEST_PEOPLE, NO_GROUP, Grouping, Members, count_by_group, large_enough
+from fairpick.data.groups import FEWEST_PEOPLE, NO_GROUP, UNKNOWN, Grouping, Members, count_by_group, large_enough
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
@@ -49,6 +49,11 @@ class Partition:
     @property
     def members(self) -> list[Members]:
         return [tuple(np.flatnonzero(self.of_group == code).tolist()) for code in range(len(self.names))]
+
+    @property
+    def lines(self) -> dict[str, Members]:
+        """The lines of a table: each group's members by name, and then the people whose value is unknown."""
+        return dict(zip(self.names, self.members, strict=True)) | ({UNKNOWN: self.unknown} if self.unknown else {})
 
     @property
     def judged(self) -> NDArray[np.bool_]:

@@ -1,0 +1,101 @@
+"""What an audit finds beside its verdicts, as records. :mod:`fairpick.audit.sentences` puts them into words."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData
+from fairpick.audit.intervals import Interval
+from fairpick.models.decisions import Rate
+from fairpick.targets._group.summary import NEARLY_CONSTANT
+from fairpick.targets._individual.summary import NEARLY_CONSTANT as FLAT
+
+# A rate counts as reached within a tenth of itself or of its complement, and at most one point. That is three standard
+# errors of the 100,000 rows on which a threshold is set, for any rate from 1%.
+_RATE_SHARE, _RATE_POINTS = 0.1, 0.01
+
+
+class Severity(StrEnum):
+    """A ``BAD`` finding gives an audit the bad tone, a ``CAUTION`` withholds the good one, and a ``NOTE`` informs."""
+
+    BAD = "bad"
+    CAUTION = "caution"
+    NOTE = "note"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that a reader must know: its ``kind``, its ``severity``, and the ``figures`` behind it."""
+
+    kind: str
+    severity: Severity
+    figures: Mapping[str, Any]
+
+
+def caution(kind: str, **figures: Any) -> Finding:
+    return Finding(kind, Severity.CAUTION, figures)
+
+
+def note(kind: str, **figures: Any) -> Finding:
+    return Finding(kind, Severity.NOTE, figures)
+
+
+def about_the_model(evidence: AuditData, achieved: Interval, blind: Interval) -> Iterator[Finding]:
+    """Why a met target would be no good news. A constant meets every target, for one."""
+    task, rule = evidence.task, evidence.decision
+    if not task.regression:
+        yield from _about_the_decisions(evidence)
+    elif np.std(evidence.on_pool) <= (FLAT * blind.value if blind.known else 0):
+        yield caution("flat predictions")
+    if evidence.reversed_effects:
+        yield caution("reversed effects", columns=evidence.reversed_effects, partly=evidence.partly_reversed)
+    is_loss = task.regression or bool(getattr(rule, "of_missing", None))
+    if not achieved.known:
+        yield caution("quality unknown")
+    elif (blind.value - achieved.value if is_loss else achieved.value - blind.value) <= 0:
+        yield caution("no better", rival="a lottery" if isinstance(rule, Rate) else "a constant")
+
+
+def _about_the_decisions(evidence: AuditData) -> Iterator[Finding]:
+    task, rule, predicted = evidence.task, evidence.decision, evidence.out_of_sample.predicted
+    shares = np.bincount(predicted, minlength=len(task.classes)) / len(predicted)
+    if isinstance(rule, Rate):
+        reached = float(shares[task.classes.index(rule.of)])
+        allowed = max(min(_RATE_SHARE * min(rule.share, 1 - rule.share), _RATE_POINTS), 1 / len(predicted))
+        if abs(reached - rule.share) > allowed + 1e-9:
+            yield caution("rate not reached", outcome=rule.of, asked=rule.share, reached=reached)
+    if shares.max() >= (1 if isinstance(rule, Rate) else NEARLY_CONSTANT):  # a low rate is the user's choice
+        yield caution("nearly constant", outcome=task.classes[shares.argmax()], share=float(shares.max()))
+    elif task.good is not None and not shares[task.good]:
+        yield caution("nobody selected", outcome=task.good_outcome)
+
+
+def about_the_labels(evidence: AuditData) -> Iterator[Finding]:
+    """What the labels can and cannot speak for."""
+    sample, counts = evidence.sample, evidence.sample.counts
+    if evidence.has_doubtful_labels:
+        yield caution("doubtful labels")
+    if evidence.uneven_skipping:
+        yield caution("uneven skipping", description=evidence.uneven_skipping)
+    if runs := sample.unreached:
+        yield caution("unreached rows", rows=sum(map(len, runs)), spans=[[run.start, run.stop - 1] for run in runs])
+    if (people := evidence.pool.people) is not None:
+        labelled = len(np.unique(people[sample.rows[sample.answered]]))
+        yield note("repeated people", rows=len(people), people=len(np.unique(people)), labelled=labelled)
+    if evidence.kind == NO_EVIDENCE:
+        yield note("no evidence", reserved=counts.reserve, rows=len(evidence.pool))
+    if evidence.kind == LEFT_OUT:
+        yield note("cross-validated")
+    waiting = counts.pending + counts.released * (not evidence.is_left_out) - counts.passed_over
+    for kind, rows in {
+        "unused labels": evidence.unused_labels,
+        "skipped": counts.skipped,
+        "passed over": counts.passed_over,
+        "waiting": waiting,
+        "unasked": counts.unasked,
+    }.items():
+        if rows > 0:
+            yield note(kind, rows=rows, held_out=not evidence.is_left_out, regression=evidence.task.regression)
