@@ -83,6 +83,6 @@ def test_groups_that_all_get_nothing_are_even():
     assert [(r.value, r.low, r.high) for r in impact_ratios(lambda z: [wilson(0, 50, z)] * 2)] == [(1, 0, 1)] * 2
 
 
-@pytest.mark.parametrize("freedom", [4, 10, 39])
+@pytest.mark.parametrize("freedom", [1, 1.5, 2, 4, 39, 1e6])
 def test_students_quantile(freedom):
-    assert t_quantile(Z, freedom) == pytest.approx(stats.t.ppf(0.975, freedom), abs=0.01)
+    assert t_quantile(Z, freedom) == pytest.approx(stats.t.ppf(0.975, freedom))

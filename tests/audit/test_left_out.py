@@ -34,10 +34,10 @@ def test_left_out_decisions_are_those_of_a_literal_refit(target):
     for _ in range(2):
         label(learner, truth, 25)
     training, (base, final) = learner._training(), learner._fit()
-    literal = []
-    for place in range(len(training.rows)):
-        without = replace(training, rows=np.delete(training.rows, place), labels=np.delete(training.labels, place))
-        literal.append(fit(target, without)[1].predictor.probabilities(training.block[place : place + 1])[0, 1])
+    literal = np.zeros(len(training.rows))
+    for fold in training.folds == np.unique(training.folds)[:, None]:
+        without = replace(training, rows=training.rows[~fold], labels=training.labels[~fold])
+        literal[fold] = fit(target, without)[1].predictor.probabilities(training.block[fold])[:, 1]
     quick = left_out(training, base, final.predictor).probabilities[:, 1]
     by_heart = final.predictor.probabilities(training.block)[:, 1]
     signs = 2 * training.labels - 1

@@ -93,9 +93,10 @@ def wilson(hits: float, total: float, z: float = Z) -> Interval:
 
 
 def t_quantile(z: float, freedom: float) -> float:
-    """The quantile of Student's t that matches the normal quantile ``z``, by Fisher's expansion."""
-    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+    """The quantile of Student's t that matches the normal quantile ``z``."""
+    from scipy.special import ndtr, stdtrit
+
+    return -float(stdtrit(freedom, ndtr(-z)))
 
 
 def share_of(part: Interval, rest: Interval) -> Interval:

@@ -19,7 +19,7 @@ from fairpick.audit.clusters import rows_a_person
 from fairpick.audit.data import se_inflation_for
 from fairpick.audit.intervals import Z, wilson
 from fairpick.audit.pairs import PAIR_ROWS
-from fairpick.audit.ppi import PPIMean
+from fairpick.audit.ppi import gamma_quantile
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
@@ -124,7 +124,8 @@ def _accuracy(outlook: Assumptions, labels: float) -> float:
 def _rmse(outlook: Assumptions, labels: float) -> float:
     if labels < 3:
         return math.inf
-    return PPIMean(1, 0, 0, labels).gamma_interval(outlook.tails, outlook.tails).through(math.sqrt).width
+    low = math.sqrt(gamma_quantile(-Z, outlook.tails / labels))
+    return 1 / low - low
 
 
 def _pairs(outlook: Assumptions, rows: float) -> float:

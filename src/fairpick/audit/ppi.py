@@ -5,7 +5,7 @@ The labels correct the predictions, so poor ones cost width and never validity.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,9 @@ UNKNOWN_NUMBER = Interval(math.nan, -math.inf, math.inf)
 _FEWEST = 3
 _USUAL_TAILS, _USUAL_WORTH = 5.0, 20  # squared errors' variance over their squared mean (2 if normal), as so many rows
 _MOST_WORTH = 100
+_LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
+# From benchmarks/audit_stress.py: normal errors are scaled by about 1, and lognormal ones enough for 90% coverage.
+_TAIL_ROWS, _TAIL_SCALE = 4, 3
 
 _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, and reaching any share
 _BINS = 64
@@ -76,6 +79,7 @@ class PPIMean:
     variance: float
     skewness: float
     size: float
+    values: Floats = field(default_factory=lambda: np.zeros(0), repr=False)
 
     @classmethod
     def of(
@@ -100,7 +104,8 @@ class PPIMean:
         of_guess = everyone.var() * design_effect(everyone - everyone.mean(), all_people if trust else None)
         variance = effect * (terms @ terms) * n / (n - 1 - (trust > 0)) + trust**2 * of_guess / len(everyone)
         skewness = ((totals(terms, people) / math.sqrt(variance)) ** 3).sum() if variance > 0 else 0
-        return cls(trust * everyone.mean() + weights @ left, variance, skewness, 1 / (weights @ weights) / effect)
+        size = 1 / (weights @ weights) / effect
+        return cls(trust * everyone.mean() + weights @ left, variance, skewness, size, values)
 
     def interval(self, z: float = Z, earlier: Floats | None = None) -> Interval:
         """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values.
@@ -121,7 +126,8 @@ class PPIMean:
         """The interval of a mean of squared errors, by a gamma distribution.
 
         A small sample that misses the rare large errors has a low mean and, worse, a low variance too. So the weight
-        of the tails is also taken from ``earlier`` squared errors, such as those on the training rows.
+        of the tails is also taken from ``earlier`` squared errors, such as those on the training rows, and the high
+        end allows for one more extreme row than the sample holds (Fay and Feuer, 1997).
         """
         if self.value <= 0:
             return Interval(0, 0, z * math.sqrt(self.variance))
@@ -131,18 +137,27 @@ class PPIMean:
             worth.append(min(len(earlier), _MOST_WORTH))
         usual = float(np.average(tails, weights=worth))
         # A high mean may be one freak row's doing, which the sample's own tails then show.
-        return self.gamma_interval(max(usual, tails[0]), usual, z)
-
-    def gamma_interval(self, tails_for_low: float, tails_for_high: float, z: float = Z) -> Interval:
-        above = _gamma_quantile(t_quantile(z, max(self.size / 2, 1)), tails_for_low / self.size)
-        return Interval(
-            self.value, self.value / max(above, 1), self.value / _gamma_quantile(-z, tails_for_high / self.size)
-        )
+        low = self.value * gamma_quantile(-z, max(usual, tails[0]) / self.size)
+        unseen = _unseen_extreme(self.values) / self.size
+        mean, variance = self.value + unseen, self.variance + unseen**2
+        high = max(self.value / gamma_quantile(-z, usual / self.size), mean * gamma_quantile(z, variance / mean**2))
+        return Interval(self.value, low, high)
 
 
-def _gamma_quantile(z: float, variance: float) -> float:
-    """For a mean of 1, by Wilson and Hilferty's cube. The floor keeps a handful of rows from giving no bound at all."""
-    return max(1 - variance / 9 + z * math.sqrt(variance / 9), 0.1) ** 3
+def gamma_quantile(z: float, variance: float) -> float:
+    """The quantile that matches the normal ``z``, of the gamma distribution with mean 1 and this variance."""
+    from scipy.special import gammaincinv, ndtr
+
+    variance = max(variance, 1e-12)
+    return max(variance * float(gammaincinv(1 / variance, ndtr(z))), _LEAST_QUANTILE)
+
+
+def _unseen_extreme(squares: Floats) -> float:
+    """A squared error that the sample may have missed: its largest, scaled by Hill's index of how heavy the tail is."""
+    top = np.sort(squares[squares > 0])[-_TAIL_ROWS - 1 :]
+    if len(top) < 2:
+        return float(top.sum())
+    return float(top[-1] * math.sqrt(_TAIL_SCALE * np.log(top[1:] / top[0]).mean()))
 
 
 def mean_interval(
@@ -231,11 +246,6 @@ class PPIProportion:
 
     def _share_at(self, events: float, by_shift: Floats) -> float:
         return float(np.interp(events, by_shift, self._share, 0, 1))
-
-
-def matching_shift(events: Floats, weights: Floats, guess: Floats) -> float:
-    """The shift of the guessed log odds at which they predict as many events as the weighted sample shows."""
-    return float(np.interp(weights @ events, sigmoid(_SHIFTS[:, None] + logit(guess)) @ weights, _SHIFTS))
 
 
 def _shares(guess: Floats) -> tuple[Floats, Floats]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from fairpick.audit.clusters import People, among, design_effect
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
-from fairpick.audit.ppi import matching_shift
-from fairpick.models.logistic import Floats, logit, sigmoid
+from fairpick.models.logistic import Floats, fit_logistic, logit, sigmoid
+
+_C = 4.0  # the prior variance of the recalibration's slopes: weak, yet finite where the labels are perfectly ranked
 
 
 def auc_interval(
@@ -21,20 +22,25 @@ def auc_interval(
     """The Mann-Whitney statistic. Each pair holds the sample's values, and then those of the rows that it stands for.
 
     Every row's rank is known without labels, so these have only to tell the mean rank of the rows with the event. An
-    unanswered row, NaN, may have gone either way.
+    unanswered row, NaN, may have gone either way. The guess is first recalibrated on the labels, with the rank beside
+    it, so that the variance is near DeLong's however timid the guess was.
     """
+    from scipy.special import ndtri
+
     answered = ~np.isnan(events)
     if len(np.unique(events[answered])) < 2 or len(scores[1]) < 2:
         return UNKNOWN_SHARE
     ordered = np.sort(scores[1])
     own, ranks = ((ordered.searchsorted(s) + ordered.searchsorted(s, "right")) / (2 * len(ordered)) for s in scores)
+    normal_scores = (ndtri(each.clip(0.5 / len(ordered), 1 - 0.5 / len(ordered))) for each in (own, ranks))
+    sampled, everyone = (np.column_stack([logit(g), n]) for g, n in zip(guesses, normal_scores, strict=True))
 
     def estimate(events: Floats) -> tuple[Interval, float]:
         """And the rank above which a further event would raise it."""
         some = ~np.isnan(events)
         seen, parts = events[some], weights[some] / weights[some].sum()
-        shift = matching_shift(seen, parts, guesses[0][some])
-        fitted, chances = (sigmoid(logit(guess) + shift) for guess in (guesses[0][some], guesses[1]))
+        theta = fit_logistic(sampled[some], seen.astype(np.intp), parts * len(parts), _C)[:, 0]
+        fitted, chances = (sigmoid(features @ theta[:-1] + theta[-1]) for features in (sampled[some], everyone))
         share = chances.mean()
         pairs = share * (1 - share)
         expected = (chances @ ranks / len(ranks) - share**2 / 2) / pairs

@@ -16,8 +16,7 @@ from fairpick.data.sensitive import sensitive_values
 from fairpick.errors import FairpickError, notify
 from fairpick.models.logistic import Floats, fit_logistic, hessian, to_probabilities, with_intercept
 from fairpick.models.logistic_estimators import LogisticClassifier
-
-_MAX_STEPS = 100
+from fairpick.models.newton import minimise
 
 
 class FairLogisticRegression(LogisticClassifier):
@@ -118,24 +117,20 @@ def _fit_bounded(
     theta = np.zeros((design.shape[1], indicators.shape[1] - first))
     limits = np.kron(np.eye(theta.shape[1]), np.pad(np.vstack([covariances, -covariances]), ((0, 0), (0, 1))))
 
-    def loss(theta: Floats) -> float:
+    def evaluate(theta: Floats) -> tuple[float, Floats]:
         logits = design @ theta
         normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if first else -np.inf)
-        return weights @ (normaliser - (indicators[:, first:] * logits).sum(1)) + (penalty @ theta**2).sum() / 2
+        loss = weights @ (normaliser - (indicators[:, first:] * logits).sum(1)) + (penalty @ theta**2).sum() / 2
+        return loss, logits
 
-    for _ in range(_MAX_STEPS):
-        fitted = to_probabilities(design @ theta)[:, first:]
+    def step_from(theta: Floats, logits: Floats) -> tuple[Floats, Floats]:
+        fitted = to_probabilities(logits)[:, first:]
         gradient = design.T @ (weights[:, None] * (fitted - indicators[:, first:])) + penalty[:, None] * theta
         slack = np.maximum(bound - limits @ theta.T.ravel(), 0)
         step = _bounded_step(hessian(design, fitted, weights, penalty), gradient.T.ravel(), limits, slack)
-        step = step.reshape(theta.shape[::-1]).T
-        if (gain := -(gradient * step).sum()) < 1e-8:
-            return theta + step
-        current, length = loss(theta), 1.0
-        while length > 1e-9 and loss(theta + length * step) > current - 1e-4 * length * gain:
-            length /= 2
-        theta = theta + length * step
-    return theta
+        return gradient, -step.reshape(theta.shape[::-1]).T
+
+    return minimise(evaluate, step_from, theta, 1e-8)
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, limits: Floats, slack: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from fairpick.models.conformal import left_out_predictions
 from fairpick.models.decisions import Costs
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.training import TrainingSet
+
+_SHIFTS: WeakKeyDictionary[TrainingSet, Floats] = WeakKeyDictionary()  # every model of one set of labels shares them
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,29 +48,40 @@ class LeftOut:
 
 
 def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
-    """Approximate leave-one-out for ``predictor``, which a decision rule and a target made of the model ``base``.
+    """Cross-validation of ``predictor``, which a decision rule and a target made of the model ``base``.
 
-    A row's score moves by what its label did to the base model's. The threshold and the target's adjustment stay: they
-    are fitted to the whole pool, where one label moves them far less than it moves its own row.
+    A row's score moves by what its fold's labels did to the base model's. The threshold and the target's adjustment
+    stay: they are fitted to the whole pool, where a label moves them far less than it moves its own row.
     """
     if training.task.regression:
         return LeftOut(training, left_out_predictions(training, base, predictor))
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
-    plain = base.scores(training.block)
-    scores = scores + predictor.gain * (training.left_out - plain)
-    if training.estimator is None:  # an estimator's folds are stratified, to the same end
-        scores += _level_shifts(plain, training.labels)
+    scores = scores + predictor.gain * fold_shifts(training)
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))
 
 
-def _level_shifts(scores: Floats, labels: NDArray[Any]) -> Floats:
-    """How far each label raises the scores of all rows alike: one Newton step in the intercept.
+def fold_shifts(training: TrainingSet) -> Floats:
+    """How each labelled row's base scores change when the model is refitted without its fold.
 
-    A threshold that was fixed on the pool would follow such a shift. Under one that stays, it sets every row against
-    its own label, and a weak model would seem far worse than chance (Parker, Günter and Bedo, 2007).
+    Leaving out single rows fails for a model that is weak or has tied scores: every row near the threshold crosses it
+    against its own label, so the model seems far worse than chance (Parker, Günter and Bedo, 2007). A fold's other
+    rows move the score far more than the row's own label does, which breaks that pattern.
     """
-    chances = to_probabilities(scores)
-    n_classes = chances.shape[1]
-    steps = (np.eye(n_classes)[labels] - chances) / ((chances * (1 - chances)).sum(axis=0) + 1)
-    return steps[:, 1:] if n_classes == 2 else steps * (1 - 1 / n_classes)
+    if training not in _SHIFTS:
+        _SHIFTS[training] = _refitted_shifts(training)
+    return _SHIFTS[training]
+
+
+def _refitted_shifts(training: TrainingSet) -> Floats:
+    if training.estimator is not None:
+        return training.left_out - training.model.scores(training.block)
+    posterior, block = training.posterior, training.block
+    whole = posterior.scorecard.scores(block)
+    shifts = np.zeros_like(whole)
+    for fold in training.folds == np.unique(training.folds)[:, None]:
+        if posterior.labelled.weights[~fold].any():
+            change = posterior.refit(~fold).scorecard.scores(block) - whole
+            # A threshold that is set on the pool would follow a change in the level of all scores.
+            shifts[fold] = (change - change.mean(axis=0))[fold]
+    return shifts

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.models.newton import minimise
+
 Floats = NDArray[np.floating[Any]]
 
 _MAX_DIRECT = 400  # unknowns, beyond which conjugate gradients beat a factorisation
 _TALL = 4  # rows a column
-_MAX_STEPS = 100
-_LENGTHS = [0.5**halvings for halvings in range(30)]
-_LONGER = 1.5
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -121,37 +120,21 @@ def newton(
         return float(loss), np.exp(logits - normaliser)
 
     theta = np.zeros((design.shape[1], outputs)) if start is None else start
-    loss, fitted = evaluate(theta)
-    rough = _preconditioner(design, fitted, weights, penalty)
-    for _ in range(_MAX_STEPS):
+    rows, width = design.shape
+    # A preconditioner pays where conjugate gradients will run, on many rows.
+    is_tall = isinstance(design, np.ndarray) and width * outputs > _MAX_DIRECT and rows >= _TALL * width
+    rough = _preconditioner(design, evaluate(theta)[1], weights, penalty) if is_tall else None
+
+    def step_from(theta: Floats, fitted: Floats) -> tuple[Floats, Floats]:
         residuals = (weights[:, None] * fitted - wanted).astype(design.dtype, copy=False)
         gradient = design.T @ residuals + penalty[:, None] * theta
-        step = _newton_step(design, fitted, weights, penalty, gradient, rough)
-        gain = float(np.vdot(gradient, step))
-        if gain < tolerance:
-            return theta - step
-        for length in _LENGTHS:
-            trial_loss, fitted = evaluate(theta - length * step)
-            if trial_loss <= loss - 1e-4 * length * gain:
-                break
-        else:
-            break  # rounding hides any further gain
-        # Far from the optimum the loss flattens and full steps fall short. A longer try costs less than a new step.
-        falls_short = length == 1 and loss - trial_loss > 0.55 * gain  # a quadratic loss would gain half
-        while falls_short:
-            longer_loss, longer_fitted = evaluate(theta - _LONGER * length * step)
-            if longer_loss >= trial_loss:
-                break
-            length, trial_loss, fitted = _LONGER * length, longer_loss, longer_fitted
-        theta, loss = theta - length * step, trial_loss
-    return theta
+        return gradient, _newton_step(design, fitted, weights, penalty, gradient, rough)
+
+    return minimise(evaluate, step_from, theta, tolerance, may_lengthen=True)
 
 
-def _preconditioner(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats | None:
-    """The inverse of the classes' mean Hessian, where conjugate gradients will run on rows enough to repay it."""
-    rows, width = design.shape
-    if not isinstance(design, np.ndarray) or width * fitted.shape[1] <= _MAX_DIRECT or rows < _TALL * width:
-        return None
+def _preconditioner(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats:
+    """The inverse of the classes' mean Hessian."""
     scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
     return np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9))
 

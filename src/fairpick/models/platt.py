@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.models.newton import minimise
 
 _BIAS_PRECISION = 0.25  # of the prior on the mean score's shift
-_MAX_STEPS, _TOLERANCE = 50, 1e-12
+_TOLERANCE = 1e-10  # of the loss, well above its rounding
 
 
 class Platt(NamedTuple):
@@ -30,27 +31,23 @@ def fit_platt(scores: Floats, labels: NDArray[Any]) -> Platt:
     design = np.dstack([scores - mean, np.broadcast_to(np.eye(outputs), (len(scores), outputs, outputs))])
     targets = np.eye(max(outputs, 2))[labels][:, -outputs:]
 
-    def loss(theta: Floats) -> float:
+    def evaluate(theta: Floats) -> tuple[float, Floats | None]:
         if theta[0] <= 0:
-            return np.inf
+            return np.inf, None
         logits = design @ theta
         normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if outputs == 1 else -np.inf)
         prior = theta[0] - np.log(theta[0]) + _BIAS_PRECISION * ((theta[1:] - mean) ** 2).sum() / 2
-        return float(normaliser.sum() - np.vdot(targets, logits) + prior)
+        return float(normaliser.sum() - np.vdot(targets, logits) + prior), logits
 
-    theta = np.append(1 / max(1, np.abs(design[..., 0]).max()), np.zeros(outputs))  # where no probability is extreme
-    for _ in range(_MAX_STEPS):
-        fitted = to_probabilities(design @ theta)[:, -outputs:]
+    def step_from(theta: Floats, logits: Floats) -> tuple[Floats, Floats]:
+        fitted = to_probabilities(logits)[:, -outputs:]
         gradient = np.tensordot(fitted - targets, design)
         gradient += np.append(1 - 1 / theta[0], _BIAS_PRECISION * (theta[1:] - mean))
         weighted = design * fitted[..., None]
         means = weighted.sum(axis=1)
         hessian = np.tensordot(weighted, design, ((0, 1), (0, 1))) - means.T @ means
-        step = np.linalg.solve(hessian + np.diag([theta[0] ** -2, *[_BIAS_PRECISION] * outputs]), gradient)
-        before = loss(theta)
-        while gradient @ step > _TOLERANCE and loss(theta - step) > before:
-            step /= 2
-        if gradient @ step <= _TOLERANCE:
-            break
-        theta = theta - step
+        return gradient, np.linalg.solve(hessian + np.diag([theta[0] ** -2, *[_BIAS_PRECISION] * outputs]), gradient)
+
+    start = np.append(1 / max(1, np.abs(design[..., 0]).max()), np.zeros(outputs))  # where no probability is extreme
+    theta = minimise(evaluate, step_from, start, _TOLERANCE)
     return Platt(float(theta[0]), theta[1:] - theta[0] * mean)

@@ -211,7 +211,10 @@ def _expected(scores: Floats, regression: bool) -> NDArray[Any]:
 
 
 def _rank_sum_z(values: Floats, is_own: NDArray[np.bool_]) -> float | None:
-    """Wilcoxon's statistic for larger ``values`` among one's own, with ties."""
+    """Wilcoxon's statistic for larger ``values`` among one's own, with ties.
+
+    SciPy's is in ``scipy.stats``, whose import would add half a second to every ``status`` of a team.
+    """
     n, own = len(values), int(is_own.sum())
     _, tie, counts = np.unique(values, return_inverse=True, return_counts=True)
     if min(own, n - own) < _FEWEST_PAIRS or len(counts) < 2:

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.models.logistic import Floats, conjugate_gradients, sigmoid, to_probabilities
-
-_MAX_STEPS = 100
+from fairpick.models.newton import minimise
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,25 +69,16 @@ def find_mode(
 ) -> Floats:
     """Newton's method, until a step promises less than ``tolerance``. A rough ``covariance`` only speeds it up."""
 
-    def log_posterior(theta: Floats, scores: Floats) -> float:
-        return (
-            likelihood.weights @ likelihood.log(scores) - np.vdot(theta - prior.mean, prior @ (theta - prior.mean)) / 2
-        )
+    def evaluate(theta: Floats) -> tuple[float, Floats]:
+        scores, offset = design @ theta, theta - prior.mean
+        return np.vdot(offset, prior @ offset) / 2 - likelihood.weights @ likelihood.log(scores), scores
 
     def curvature(curve: Callable[[Floats], Floats], direction: Floats) -> Floats:
         return design.T @ curve(design @ direction) + prior @ direction
 
-    theta, scores = start, design @ start
-    height = log_posterior(theta, scores)
-    for _ in range(_MAX_STEPS):
+    def step_from(theta: Floats, scores: Floats) -> tuple[Floats, Floats]:
         by_score, _, curve = likelihood.derivatives(scores)
-        gradient = design.T @ by_score - prior @ (theta - prior.mean)
-        step = conjugate_gradients(partial(curvature, curve), gradient, covariance, share=1e-3)
-        gain, change = np.vdot(gradient, step), design @ step
-        for length in 0.5 ** np.arange(30):
-            if (reached := log_posterior(theta + length * step, scores + length * change)) >= height - 1e-9:
-                break
-        theta, scores, height = theta + length * step, scores + length * change, reached
-        if length * gain < tolerance:
-            break
-    return theta
+        gradient = prior @ (theta - prior.mean) - design.T @ by_score
+        return gradient, conjugate_gradients(partial(curvature, curve), gradient, covariance, share=1e-3)
+
+    return minimise(evaluate, step_from, start, tolerance)
