@@ -148,7 +148,7 @@ class ClassificationMetrics:
     def _mean_cost(self, evidence: AuditData, costs: Floats) -> Interval:
         sample, sampled, reserve = evidence.sample, evidence.sampled, evidence.reserve
         unknown = Interval(math.nan, 0, costs.max())
-        if not sample.size:
+        if not evidence.stands_for(sampled.within(())):
             return unknown
         losses = np.where(sample.answered, costs[sample.labels] * (sample.labels != sampled.predicted), np.nan)
         guess, everyone = (

@@ -181,9 +181,18 @@ def se_inflation_for(trained_share: float) -> float:
 
 
 def from_learner(
-    training: TrainingSet, fitted: tuple[Any, ConstrainedFit], target: Any, ledger: History, reserved: NDArray[np.bool_]
+    training: TrainingSet,
+    fitted: tuple[Any, ConstrainedFit],
+    target: Any,
+    ledger: History,
+    reserved: NDArray[np.bool_],
+    *,
+    errors_only: bool = False,
 ) -> AuditData:
-    """The evidence on a learner's current model; ``fitted`` holds it without its target, and with."""
+    """The evidence on a learner's current model; ``fitted`` holds it without its target, and with.
+
+    ``errors_only`` spares the refits and the search for pairs that only the fairness figures need.
+    """
     pool, task, (base, constrained) = training.pool, training.task, fitted
     evidence = ledger.for_audit()
     held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
@@ -191,7 +200,7 @@ def from_learner(
     sample, models = drawn if is_left_out else held_out, Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
     left_out = constrained.out_of_sample if task.regression else None
-    rows, predicted = left_out or (np.arange(len(pool)), cross_validated(models, on_pool))
+    rows, predicted = left_out or (np.arange(len(pool)), on_pool if errors_only else cross_validated(models, on_pool))
     if is_left_out:
         as_new: Scored | None = models.left_out
     else:
@@ -215,14 +224,16 @@ def from_learner(
         covered = (low <= sample.labels) & (sample.labels <= high)
     closeness, residuals, plain_residuals = None, np.zeros(0), np.zeros(0)
     if task.regression:
-        closeness = (pair_rule(target) or MetricFairness()).resolved(training) if len(pool) > 1 else None
+        closeness = (
+            (pair_rule(target) or MetricFairness()).resolved(training) if len(pool) > 1 and not errors_only else None
+        )
         trained = models.left_out if is_left_out else models.scored(training.rows)
         residuals = trained.predicted - training.labels
         plain_residuals = residuals if trained.plain is None else trained.plain - training.labels
     return AuditData(
         pool=pool,
         task=task,
-        target=target,
+        target=None if errors_only else target,
         closeness=closeness,
         on_pool=on_pool,
         out_of_sample=Scored.of(pool, rows, predicted),
