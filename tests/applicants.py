@@ -1,10 +1,12 @@
 """A made-up table with a column of every kind, and models of every kind trained on it."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
 
@@ -77,9 +79,22 @@ def trained(kind):
         "number": ("limit", {"regression": True}),
         "pair": ("crossed", two),
         "words": ("repaid", two),
+        "linear": ("repaid", parity | {"estimator": LogisticRegression(), "reasons": {"Means": ["income", "insured"]}}),
         "forest": ("repaid", two | {"estimator": RandomForestClassifier(15, random_state=0)}),
     }[kind]
+    options = options if "estimator" in options else options | {"max_columns": "all"}
     roles = {"branch": "category"} | ({"note": "text"} if kind == "words" else {})
     return fit(
         table.select(*FEATURES, *["note"] * (kind == "words")), table[label], sensitive="sex", roles=roles, **options
     )
+
+
+@cache
+def with_specials():
+    """The plain model, in which a debt of 0, of 999 or a blank one has points of its own."""
+    fitted = trained("plain").fitted
+    card = fitted.predictor.scorecard
+    debt = next(term for term in card.terms if term.name == "debt")
+    debt = replace(debt, values=np.vstack([debt.curve, [[-3], [-4], [-5]]]), specials=(0.0, np.nan, 999.0))
+    card = type(card)(card.intercept, tuple(debt if term.name == "debt" else term for term in card.terms))
+    return type(trained("plain"))(replace(fitted, predictor=replace(fitted.predictor, scorecard=card)))

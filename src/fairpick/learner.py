@@ -89,6 +89,8 @@ class ActiveLearner(Campaign):
         the target otherwise. True never allows it, and False allows it freely.
     max_columns : int, "all" or None
         The most columns that the default model may read. By default it reads as few as lose next to nothing.
+    reasons : dict
+        Columns that count, and are named, together as one reason: ``{"Recent late payments": ["late_1", "late_2"]}``.
     reserve : float
         The share of the other rows, or of their people, that is set aside for the audit.
     sensitive_at_prediction : bool
@@ -132,6 +134,7 @@ class ActiveLearner(Campaign):
     keep_directions = _Setting()
     """Whether established effects must keep their direction under a target. It may be changed at any time."""
     max_columns = _Setting()
+    reasons = _Setting()
     """The most columns that the default model may read. It may be changed at any time."""
 
     _per_row = ("proxy_label",)
@@ -156,6 +159,7 @@ class ActiveLearner(Campaign):
         directions: Mapping[str, str] | None = None,
         keep_directions: bool | None = None,
         max_columns: MaxColumns = None,
+        reasons: Mapping[str, Sequence[str]] | None = None,
         reserve: float = 0.2,
         sensitive_at_prediction: bool = False,
         bands: Mapping[str, Sequence[float]] | None = None,
@@ -197,7 +201,11 @@ class ActiveLearner(Campaign):
             random_state=random_state,
         )
         self.settings = ModelSettings(
-            decision=decision, directions=directions, keep_directions=keep_directions, max_columns=max_columns
+            decision=decision,
+            directions=directions,
+            keep_directions=keep_directions,
+            max_columns=max_columns,
+            reasons=reasons,
         )
         self._proxy = proxy_labels(proxy_label, self.pool, task, self._index)
         self.strategy = strategy
@@ -325,12 +333,14 @@ class ActiveLearner(Campaign):
     def _fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
         from fairpick.models.conformal import fit_conformal
+        from fairpick.models.export.explanation import centred
         from fairpick.monitoring.reference import summarise
 
         (base, enforced), training = self._fit(), self._training()
         grouping = self.pool.grouping if getattr(enforced.predictor, "reads_groups", False) else None
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
         fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, self._account(), grouping, conformal)
+        fitted = centred(dataclasses.replace(fitted, reasons=dict(self.reasons or {})), self.pool)
         return dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
 
     def _account(self) -> ModelSummary:

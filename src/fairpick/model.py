@@ -1,7 +1,8 @@
 """The model that users get: a fitted record as a scikit-learn estimator."""
 
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
@@ -25,9 +26,11 @@ from fairpick.formatting import quoted
 from fairpick.models.export.explanation import NO_SCORES, Explainer, has_scores
 from fairpick.models.export.points_table import points_table
 from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard
+from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.persistence.model_file import load_fitted, save_fitted
 from fairpick.models.scored import Groups
+from fairpick.models.settings import checked_reasons
 
 if TYPE_CHECKING:
     from fairpick.monitoring.result import Monitoring
@@ -66,21 +69,41 @@ class Model(BaseEstimator):
         """
         return self.fitted.task.decode(self._array(X, self.fitted.predict, sensitive, force))
 
-    def scorecard(self) -> pl.DataFrame:
+    def scorecard(
+        self, *, pdo: float | None = None, base_score: float | None = None, base_odds: float | None = None
+    ) -> pl.DataFrame:
         """The points for each value of each column, in the column's own units.
+
+        Parameters
+        ----------
+        pdo, base_score, base_odds : float, optional
+            Any of them asks for a lender's units: a total of ``base_score`` (600) means calibrated odds of
+            ``base_odds`` (50) to 1 for the good outcome, and every ``pdo`` (20) points more double them. The line
+            ``(threshold)`` then gives the total that decides.
 
         Returns
         -------
         polars.DataFrame
             ``column``, ``value`` and ``points``, and with more than two classes ``class``. A row's score is the base
-            plus its points in each column. Between two listed numbers, points lie on a straight line.
+            plus its points in each column. Between two listed numbers, points lie on a straight line. ``share`` is a
+            line's share of the pool, ``labels`` its number of labels, and ``low`` and ``high`` a 95% interval for its
+            points. They are null where they are not known, and so is a count that could give a label away.
         """
-        return points_table(Explainer(self.fitted))
+        return points_table(Explainer(self.fitted), Scaling.of(pdo, base_score, base_odds))
 
-    def explain(self, X: Any, top: int | None = 4, *, sensitive: Any = None, force: bool = False) -> pl.DataFrame:
+    def explain(
+        self,
+        X: Any,
+        top: int | None = 4,
+        *,
+        reasons: Mapping[str, Sequence[str]] | None = None,
+        sensitive: Any = None,
+        force: bool = False,
+    ) -> pl.DataFrame:
         """The columns that count most against each row, the worst first.
 
-        Against means away from the good outcome, or without one towards a lower score.
+        Against means away from the good outcome, or without one towards a lower score. An estimator that is not
+        linear has no reasons: a notice says so.
 
         Parameters
         ----------
@@ -88,14 +111,22 @@ class Model(BaseEstimator):
             As in :meth:`predict`.
         top : int or None, default 4
             The most lines a row. None gives all and then the base points, which together add up to the score.
+        reasons : dict, optional
+            Columns that count, and are named, together, as in ``{"Recent late payments": ["late_1", "late_2"]}``. By
+            default, the groups that the model was made with.
 
         Returns
         -------
         polars.DataFrame
-            ``row`` (the position in ``X``), ``column`` and ``points``. With more than two classes, ``class`` says
-            whose points they are: the good outcome's, or without one the predicted class's, its strongest first.
+            ``row`` (the position in ``X``), ``column``, ``points`` and, where those count against the row, the
+            ``reason`` in words. With more than two classes, ``class`` says whose points they are: the good outcome's,
+            or without one the predicted class's, its strongest first.
         """
-        explainer, top = Explainer(self.fitted), None if top is None else check_int(top, "top", 1)
+        fitted = self.fitted
+        if reasons is not None:
+            fitted = replace(fitted, reasons=checked_reasons(reasons, list(fitted.encoder.columns)))
+        explainer, top = Explainer(fitted), None if top is None else check_int(top, "top", 1)
+        explainer.notify_if_no_reasons()
         parts = self._parts(
             X, lambda block, groups: (len(block), explainer.explain(block, groups, top)), sensitive, force
         )
@@ -158,13 +189,30 @@ class Model(BaseEstimator):
         """
         save_fitted(self.fitted, path, force=force)
 
-    def save_scorecard(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+    def save_scorecard(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        pdo: float | None = None,
+        base_score: float | None = None,
+        base_odds: float | None = None,
+        dialect: str | None = None,
+        force: bool = False,
+    ) -> None:
         """Write the scorecard as a table (.csv, .xlsx), or as a SELECT from a table named ``rows`` (.sql).
 
-        A file that is not an untouched scorecard is replaced only with ``force``.
+        Parameters
+        ----------
+        pdo, base_score, base_odds : float, optional
+            A lender's units, as in :meth:`scorecard`.
+        dialect : str, optional
+            The query's database, such as "postgres" or "mysql". By default it is written in the SQL that SQLite,
+            DuckDB and PostgreSQL share.
+        force : bool, default False
+            Replace a file that is not an untouched scorecard.
         """
         with claim(scorecard_output(path), force=force):
-            write_scorecard(self.fitted, path)
+            write_scorecard(self.fitted, path, Scaling.of(pdo, base_score, base_odds), dialect)
 
     def fit(self, X: Any = None, y: Any = None) -> Self:
         """Do nothing, as scikit-learn's ``FrozenEstimator`` does, so that the model can stand in a pipeline."""

@@ -39,7 +39,9 @@ def test_scores_and_reasons_are_those_of_the_model(out, capsys):
     np.testing.assert_allclose(found["score"], model.decision_function(rows))
     np.testing.assert_allclose(found["probability"], model.predict_proba(rows)[:, 1])
     second = model.explain(rows, top=2).gather_every(2, 1)
-    assert found["reason_2"].to_list() == [name if points < 0 else None for _, name, points in second.iter_rows()]
+    is_refused = found["prediction"] == "no"
+    assert found["reason_2"].filter(is_refused).to_list() == second["reason"].filter(is_refused).to_list()
+    assert found.filter(~is_refused)["reason_1"].is_null().all()
     assert found.filter(prediction="no")["reason_1"].null_count() == 0
 
 
@@ -68,7 +70,7 @@ def test_no_name_or_level_becomes_a_formula():
     model = fit(rows, table["repaid"], 200, classes=["no", "yes"], good_outcome="yes")
     predicted(model, rows, "out.csv")
     model.save_scorecard("card.csv")
-    assert "'=1+1" in pl.read_csv("out.csv")["reason_1"]
+    assert "'=1+1 is too high" in pl.read_csv("out.csv")["reason_1"]
     assert "'@SUM(A1)" in pl.read_csv("card.csv")["value"]
 
 

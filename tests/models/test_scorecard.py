@@ -37,7 +37,8 @@ def by_hand(card, row):
 
     total = 0
     for (name,), part in card.group_by("column"):
-        lines = dict(part.select("value", "points").iter_rows())
+        lines = {text: value for texts, value in part.select("value", "points").rows() for text in texts.split(" | ")}
+        total += lines.pop("(every row)", 0)
         if name in ("(base)", "(bounds)"):
             total += part["points"].item()
         elif name.endswith(" (group)"):
@@ -68,7 +69,16 @@ def new_rows():
 def test_the_table_alone_gives_the_score(kind):
     model, rows = trained(kind), new_rows()
     card = model.scorecard()
-    assert card.columns == ["column", "value", "points"] + ["class"] * (kind == "many")
+    assert card.columns == [
+        "column",
+        "value",
+        "points",
+        *["class"] * (kind == "many"),
+        "share",
+        "labels",
+        "low",
+        "high",
+    ]
     assert (kind != "pair") or card["column"].str.contains(" × ").any()
     assert (kind != "words") or card["value"].str.contains("rarity").any()
     cards = [card.filter(pl.col("class") == name) for name in model.classes_] if kind == "many" else [card]
@@ -114,7 +124,7 @@ def test_all_points_add_up_to_the_score(kind):
 def test_the_first_reason_is_what_speaks_against_the_good_outcome(kind, income):
     row = new_rows()[1].with_columns(income=income, debt=0.3)
     reasons = trained(kind).explain(row, top=2)
-    assert reasons.columns == ["row", "column", "points"]
+    assert reasons.columns == ["row", "column", "points", "reason"]
     assert reasons.height == 2
     assert reasons["column"][0] == "income"
 

@@ -72,13 +72,13 @@ def test_the_evidence_follows_in_order_and_the_json_keeps_its_keys(found):
 
 
 @pytest.mark.parametrize("good", ["yes", "no"])
-def test_a_plot_follows_the_models_score_towards_the_good_outcome(good):
+def test_a_plot_follows_the_models_score_whichever_outcome_is_good(good):
     learner, _ = trained(400, good_outcome=good)
-    shape = next(each for each in build_report(learner).scorecard.shapes if each.column == "skill")
+    shape = next(each for each in build_report(learner).scorecard.cards[0].shapes if each.column == "skill")
     rows = people(400)[0][[0] * len(shape.knots)].with_columns(skill=pl.Series(shape.knots))
     points = learner.model().explain(rows, top=None).filter(column="skill")["points"].to_numpy()
-    assert shape.points == pytest.approx(points if good == "yes" else -points, abs=0.05)
-    assert (shape.points[-1] > shape.points[0]) == (good == "yes")
+    assert [line.points for line in shape.lines[: len(points)]] == pytest.approx(points, abs=0.05)
+    assert points[-1] > points[0]
 
 
 def test_a_reversed_effect_is_said_on_the_first_page_and_marked_on_its_plot():

@@ -1,5 +1,6 @@
 """The options that choose the targets and the model's settings, and their parsing."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -63,6 +64,13 @@ def _decisions(
         str | None,
         Option(metavar="N|all", help="The most columns that the model reads. By default (auto), as few as it needs."),
     ] = None,
+    reason: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=COL,COL",
+            help="Columns that count together as one reason; or none. Repeatable. A change replaces all the groups.",
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     """The learner's keywords, for those of the options that were given."""
     chosen: dict[str, Any] = {} if keep_directions is None else {"keep_directions": keep_directions}
@@ -72,6 +80,8 @@ def _decisions(
         chosen["decision"] = _rule(rate, cost or [])
     if direction:
         chosen["directions"] = None if _is_none(direction) else assignments(direction, "--direction 'income=up'")
+    if reason:
+        chosen["reasons"] = None if _is_none(reason) else _reasons(reason)
     return chosen
 
 
@@ -120,6 +130,12 @@ def _max_columns(text: str) -> int | str | None:
     if not word.isdecimal() or int(word) < 1:
         raise FairpickError(f"--max-columns takes a whole number of at least 1, all or auto; got {text!r}.")
     return int(word)
+
+
+def _reasons(texts: Sequence[str]) -> dict[str, list[str]]:
+    """A column whose name holds a comma goes in double quotes, as in a CSV file."""
+    given = assignments(texts, "--reason 'Recent late payments=late_1,late_2'")
+    return {name: [cell.strip() for cell in next(csv.reader([columns]))] for name, columns in given.items()}
 
 
 def _is_none(texts: Sequence[str]) -> bool:

@@ -28,6 +28,15 @@ def export(
     scorecard: Annotated[
         Path | None, Option(metavar="FILE", help="The model's points, as a table (.csv, .xlsx) or a query (.sql).")
     ] = None,
+    pdo: Annotated[
+        float | None,
+        Option(metavar="P", help="A lender's units: the points that double the odds of the good outcome (20)."),
+    ] = None,
+    base_score: Annotated[float | None, Option(metavar="S", help="The score at the base odds (600).")] = None,
+    base_odds: Annotated[float | None, Option(metavar="O", help="The odds at the base score, to 1 (50).")] = None,
+    dialect: Annotated[
+        str | None, Option(metavar="NAME", help="The query's database: postgres, mysql, sqlite, duckdb and others.")
+    ] = None,
     history: Annotated[
         Path | None, Option(metavar="FILE", help="Every ask, answer and correction, as a table.")
     ] = None,
@@ -38,7 +47,16 @@ def export(
         raise FairpickError("Say what to write: --labels FILE, --model FILE, --scorecard FILE or --history FILE.")
     with progress_bar("Writing"):
         project.export(
-            labels=labels, model=model, scorecard=scorecard, history=history, every_row=every_row, force=force
+            labels=labels,
+            model=model,
+            scorecard=scorecard,
+            history=history,
+            every_row=every_row,
+            pdo=pdo,
+            base_score=base_score,
+            base_odds=base_odds,
+            dialect=dialect,
+            force=force,
         )
     for name, path in {"labels": labels, "history": history, "model": model, "scorecard": scorecard}.items():
         if path:
@@ -55,7 +73,7 @@ def predict(
         bool, Option("--scores", help="Add 'score' and 'probability', or for a number its 90% interval.")
     ] = False,
     reasons: Annotated[
-        int, Option(metavar="N", min=0, max=1000, help="Add the N columns that count most against each row.")
+        int, Option(metavar="N", min=0, max=1000, help="Add up to N reasons, in words, for each adverse decision.")
     ] = 0,
     trust: Trust = None,
     text_encoder: Annotated[

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.io import dates
 from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
-from fairpick.data.io.type_inference import Conversions
+from fairpick.data.io.type_inference import FORMATTED, Conversions
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
@@ -85,6 +85,8 @@ def _parsed(column: pl.Series, holds: str, cast: pl.Expr, notation: str) -> pl.S
 
 def notation_of(column: pl.Series, holds: str) -> dict[str, str]:
     """The `Conversions.notations` of text that ``holds`` a "number" or a "date" in each cell."""
+    if column.dtype == pl.Duration or (holds == "date" and column.dtype.is_numeric()):
+        return {column.name: FORMATTED}
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return {}
     (conversions := Conversions.of([_strings(column)])).choose(column.name, holds)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,7 +63,17 @@ class ModelSummary:
 @storable("fitted")
 @dataclass(frozen=True, eq=False)
 class Fitted:
-    """Everything that a prediction needs. ``grouping`` is set only if the model reads the sensitive columns."""
+    """Everything that a prediction needs.
+
+    Attributes
+    ----------
+    grouping : Grouping or None
+        Set only if the model reads the sensitive columns.
+    centres : dict or None
+        Each term's mean points on the pool, from which the points that users see are measured. Older files have none.
+    reasons : dict
+        By a reason's name, the columns that count together under it.
+    """
 
     task: Task
     encoder: Encoder
@@ -72,6 +82,8 @@ class Fitted:
     grouping: Grouping | None = None
     conformal: "Conformal | None" = None
     reference: "Reference | None" = None
+    centres: dict[str, NDArray[np.float64]] | None = None
+    reasons: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def numeric(self) -> dict[str, str]:

@@ -1,14 +1,17 @@
 """The options that shape the model, as one record."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import numpy as np
 
 from fairpick.data.encoding.encoder import Encoder
+from fairpick.data.frames import column_name
+from fairpick.data.options import as_list
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.formatting import quoted
 from fairpick.models.decisions import DecisionRule, checked_rule
 from fairpick.models.knowledge import checked_directions, describe_directions, refuse_directions_for
 
@@ -27,6 +30,7 @@ class ModelSettings:
     directions: Mapping[str, str] | None = None
     keep_directions: bool | None = None
     max_columns: MaxColumns = None
+    reasons: Mapping[str, Sequence[str]] | None = None
 
     @property
     def keywords(self) -> dict[str, Any]:
@@ -44,6 +48,7 @@ class ModelSettings:
             directions=directions or None,
             keep_directions=None if self.keep_directions is None else bool(self.keep_directions),
             max_columns=_checked_max_columns(self.max_columns, estimator),
+            reasons=None if self.reasons is None else checked_reasons(self.reasons, list(encoder.columns)) or None,
         )
 
     def describe_constraints(self) -> list[str]:
@@ -56,10 +61,29 @@ class ModelSettings:
             lines.append("The model keeps every feature column.")
         elif self.max_columns is not None:
             lines.append(f"The model reads at most {self.max_columns:,} of the columns.")
+        for name, columns in (self.reasons or {}).items():
+            lines.append(f"The reason {name!r} stands for {quoted(columns)}.")
         return lines
 
 
 MODEL_SETTINGS = tuple(field.name for field in fields(ModelSettings))
+
+
+def checked_reasons(reasons: Any, columns: list[str]) -> dict[str, tuple[str, ...]]:
+    """A user's groups of columns, each column spelled as in the pool."""
+    if not isinstance(reasons, Mapping) or not all(isinstance(name, str) and name.strip() for name in reasons):
+        raise FairpickError("reasons must give columns by name, as in {'Recent late payments': ['late_1', 'late_2']}.")
+    checked = {name: tuple(column_name(columns, each) for each in as_list(own)) for name, own in reasons.items()}
+    owners: dict[str, str] = {}
+    for name, own in checked.items():
+        if not own:
+            raise FairpickError(f"The reason {name!r} has no columns. Name at least one.")
+        if name in columns and name not in own:
+            raise FairpickError(f"The reason {name!r} has the name of another column. Choose another name.")
+        for column in own:
+            if owners.setdefault(column, name) != name:
+                raise FairpickError(f"Column {column!r} is in both {owners[column]!r} and {name!r}. Keep it in one.")
+    return checked
 
 
 def _checked_max_columns(given: Any, estimator: Any) -> MaxColumns:

@@ -7,6 +7,8 @@ from pathlib import Path
 from fairpick.data.io.atomic import write_text
 from fairpick.data.outputs import Output, StrPath, claim, json_of
 from fairpick.data.writing import has_types, table_format, write_table
+from fairpick.errors import FairpickError
+from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
 from fairpick.models.persistence.model_file import model_text
@@ -23,6 +25,8 @@ def export(
     model: StrPath | None,
     scorecard: StrPath | None,
     history: StrPath | None,
+    scaling: Scaling | None,
+    dialect: str | None,
     *,
     every_row: bool,
     force: bool,
@@ -30,6 +34,8 @@ def export(
     """What ``Project.export`` documents. Every path is claimed before any is written."""
     from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard
 
+    if (scaling or dialect) and not scorecard:
+        raise FairpickError("A lender's units and a dialect are for the scorecard. Add --scorecard FILE.")
     for path in filter(None, (labels, history)):
         table_format(path)
     kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
@@ -43,7 +49,7 @@ def export(
         force=force,
     ):
         if scorecard:
-            write_scorecard(fitted(), scorecard)
+            write_scorecard(fitted(), scorecard, scaling, dialect)
         if model:
             write_text(model, model_text(fitted()))
         if labels:

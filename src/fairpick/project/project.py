@@ -91,7 +91,7 @@ class Project:
             Both are required. As for :class:`ActiveLearner`.
         sensitive, classes, regression, good_outcome, drop, use, person, roles, bands, sensitive_at_prediction
             As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
-        decision, directions, keep_directions, max_columns
+        decision, directions, keep_directions, max_columns, reasons
             As for :class:`ActiveLearner`.
         proxy_label : column
             The same. Labellers never see it.
@@ -446,15 +446,22 @@ class Project:
         scorecard: StrPath | None = None,
         history: StrPath | None = None,
         every_row: bool = False,
+        pdo: float | None = None,
+        base_score: float | None = None,
+        base_odds: float | None = None,
+        dialect: str | None = None,
         force: bool = False,
     ) -> None:
         """Write the labelled rows (or ``every_row``) and the record as tables, the model file and its scorecard.
 
+        ``pdo``, ``base_score``, ``base_odds`` and ``dialect`` are the scorecard's, as in :meth:`Model.save_scorecard`.
         Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
         """
+        from fairpick.models.export.units import Scaling
         from fairpick.project.export import export
 
-        export(self._store, self.fitted, labels, model, scorecard, history, every_row=every_row, force=force)
+        form = Scaling.of(pdo, base_score, base_odds), dialect
+        export(self._store, self.fitted, labels, model, scorecard, history, *form, every_row=every_row, force=force)
 
     def learner(self) -> AbstractContextManager[Any]:
         """A new learner with the project's settings and labels as of now.
@@ -475,6 +482,7 @@ class Project:
         directions: Mapping[str, str] | None = _SAME,
         keep_directions: bool | None = _SAME,
         max_columns: MaxColumns = _SAME,
+        reasons: Mapping[str, Sequence[str]] | None = _SAME,
         strategy: Any = _SAME,
         audit_share: float | None = None,
         overlap: float | None = None,

@@ -36,6 +36,7 @@ _SETTINGS = {
     "directions": "list of directions",
     "keep_directions": "keeping of directions",
     "max_columns": "limit on columns",
+    "reasons": "grouping of reasons",
     "strategy": "strategy",
 }
 

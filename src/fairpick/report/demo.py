@@ -54,12 +54,12 @@ def _picture(simulation: Simulation) -> Panel:
 def _people(model: Any, new: pl.DataFrame) -> Iterator[dict[str, Any]]:
     """A few rows from high scores to low, each with its decision and, if refused, the reasons."""
     scores = model.decision_function(new)
-    chances, against = model.predict_proba(new)[:, 1], model.explain(new, top=2).filter(pl.col("points") < 0)
+    chances, against = model.predict_proba(new)[:, 1], model.explain(new, top=2).drop_nulls("reason")
     for row in scores.argsort()[[int(share * len(new)) for share in _QUANTILES]].tolist():
         cells, is_selected = new.row(row, named=True), scores[row] > 0
         yield {
             "cells": {name: cells[name] for name in _COLUMNS},
             "selected": is_selected,
             "chance": chances[row],
-            "reasons": [] if is_selected else [f"{name}: {cells[name]}" for name in against.filter(row=row)["column"]],
+            "reasons": [] if is_selected else against.filter(row=row)["reason"].to_list(),
         }

@@ -1,86 +1,120 @@
-"""A scorecard's terms as shape functions, ready to be drawn small."""
+"""The report's scorecard: every line of the exported table, and each number's curve, ready to be drawn."""
 
-import re
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from fairpick.formatting import number, rounded
-from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, Explainer
-from fairpick.models.export.points_table import OTHER_OR_MISSING, date_text, points_table
+from fairpick.formatting import UNDEFINED, number
+from fairpick.models.export.explanation import BASE, BOUNDS, Explainer
+from fairpick.models.export.points_table import points_table
+from fairpick.models.export.units import Units, decision_rule
 from fairpick.models.fitted import Fitted
 from fairpick.models.scorecard import Spline
 
-_MOST_SHAPES, _MOST_BARS = 12, 6
-_RARITY = re.compile(r" \(rarity [\d.]+\)$")  # of a word: needed to compute with, but not to read
+_DIGITS = 3  # of the largest points, so that a sum by hand is off by about a thousandth of them a column
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of ``Model.scorecard``. What is not known is None."""
+
+    value: str
+    points: float | None
+    share: float | None
+    labels: int | None
+    low: float | None
+    high: float | None
 
 
 @dataclass(frozen=True)
 class Shape:
-    """One column's ``points``: at ``knots`` whose first and last are the ``values``, or else for each of those."""
+    """One term's lines. Of a number, the first lines are its points at ``knots``."""
 
     column: str
-    values: list[str]
-    points: list[float]
+    lines: list[Line]
     knots: list[float]
-    hidden: int = 0  # values between the highest and the lowest that are not listed
+    kind: str  # "curve", "pair", "words", "rates" (points for each unit) or "lines"
+
+    @property
+    def has_evidence(self) -> bool:
+        return any(line.share is not None for line in self.lines)
+
+
+@dataclass(frozen=True)
+class Card:
+    """The points for one output. ``towards`` is the class that they speak for, and None for a number."""
+
+    towards: str | None
+    base: float
+    shapes: list[Shape]
 
 
 @dataclass(frozen=True)
 class Shapes:
-    """The strongest columns' shapes.
+    """A whole scorecard, with the signs of the exported file.
 
     Attributes
     ----------
-    towards : str or None
-        The class that higher points favour.
-    others, pairs : list of str
-        The further columns with points, and the pairs of columns that give points together.
+    cards : list of Card
+        One, or with more than two classes one for each.
+    rule : str
+        How totals become predictions.
     is_adjustment : bool
         Whether the points are only what a target adds to an estimator's score.
+    instability : float or None
+        The expected share of decisions that another sample of labels would change.
     """
 
-    shapes: list[Shape]
-    towards: str | None
-    others: list[str]
-    pairs: list[str]
+    cards: list[Card]
+    rule: str
     is_adjustment: bool
+    instability: float | None
 
     @property
-    def reach(self) -> float:
-        """The scale that all the plots share."""
-        return max((abs(points) for shape in self.shapes for points in shape.points), default=0) or 1
+    def kinds(self) -> set[str]:
+        return {shape.kind for shape in self.cards[0].shapes}
 
-    def text(self, points: float) -> str:
-        return "+" * (points > 0) + number(points, None, digits=3, scale=self.reach)
+    def axis(self) -> tuple[float, float]:
+        """The scale that all the plots share."""
+        drawn = (shape for card in self.cards for shape in card.shapes if shape.kind in ("curve", "lines"))
+        ends = (end for shape in drawn for line in shape.lines for end in (line.points, line.low, line.high))
+        reach = max((abs(end) for end in ends if end), default=1)
+        return -reach, reach
+
+    @staticmethod
+    def text(points: float | None, scale: float | None) -> str:
+        """Rounded as points of the size ``scale`` are. Points that get multiplied keep more digits of their own."""
+        if points is None:
+            return UNDEFINED
+        text = number(points, None, digits=_DIGITS, scale=scale) if scale else number(points, None, digits=_DIGITS + 2)
+        return "+" * (points > 0 and bool(text.strip("0.,"))) + text
 
 
 def find_shapes(fitted: Fitted) -> Shapes:
-    """The points of the good outcome or, without one, of the last class."""
-    explainer, task = Explainer(fitted), fitted.task
-    table, card, outputs = points_table(explainer), explainer.scored.scorecard, explainer.outputs
-    towards = None if task.regression else task.classes[task.featured]
-    output, sign = (outputs.index(towards), 1) if towards in outputs else (0, -1)
-    lines = len(table) // len(outputs)
-    pairs = [pair.name for pair in card.pairs if pair.values.any()]
-    table = table.slice(output * lines, lines).filter(~pl.col("column").is_in([BASE, BOUNDS, ESTIMATOR, *pairs]))
-    splines = {term.name: term for term in card.terms if isinstance(term, Spline)}
-    encodings = {encoding.name: encoding for encoding in fitted.encoder.encodings}
+    explainer = Explainer(fitted)
+    table, outputs = points_table(explainer), explainer.outputs
+    parts = table.iter_slices(len(table) // len(outputs))
+    cards = [_card(explainer, part, towards) for part, towards in zip(parts, outputs, strict=True)]
+    rule = ", but ".join([decision_rule(explainer, Units.of(explainer, None)), *table.filter(column=BOUNDS)["value"]])
+    instability = getattr(fitted.account, "instability", None)
+    known = None if instability is None or math.isnan(instability) else instability
+    return Shapes(cards, rule, not explainer.has_reasons, known)
 
-    def shape(name: str) -> Shape:
-        if name in splines and not getattr(encodings[name], "is_flag", False):
-            knots, is_date = splines[name].knots, getattr(encodings[name], "is_date", False)
-            ends = [date_text(round(end)) if is_date else rounded(end, 4) for end in knots[[0, -1]]]
-            points = sign * explainer.oriented(splines[name].values)[:, output]
-            return Shape(name, ends, points.tolist(), knots.tolist())
-        own = table.filter(column=name).select("value", sign * pl.col("points").alias("points")).drop_nulls()
-        rows = sorted((row for row in own.rows() if row[1] or row[0] != OTHER_OR_MISSING), key=lambda row: -row[1])
-        hidden = max(len(rows) - _MOST_BARS, 0)
-        del rows[_MOST_BARS // 2 : _MOST_BARS // 2 + hidden]
-        return Shape(name, [_RARITY.sub("", value) for value, _ in rows], [points for _, points in rows], [], hidden)
 
-    names = table["column"].unique(maintain_order=True).to_list()
-    shapes = [found for name in names[:_MOST_SHAPES] if np.any((found := shape(name)).points)]
-    others = [name for name in names if name not in {each.column for each in shapes}]
-    return Shapes(shapes, None if towards is None else str(towards), others, pairs, explainer.scored.base is not None)
+def _card(explainer: Explainer, table: pl.DataFrame, towards: object) -> Card:
+    pairs, shapes = {pair.name for pair in explainer.card.pairs}, []
+    for (name,), part in table.filter(~pl.col("column").is_in([BASE, BOUNDS])).group_by("column", maintain_order=True):
+        lines = [Line(*row) for row in part.select("value", "points", "share", "labels", "low", "high").iter_rows()]
+        term, knots = next(iter(explainer.columns.get(name, ())), None), np.empty(0)
+        if name in pairs:
+            kind = "pair"
+        elif part["value"].str.contains(r"^(plus, )?per (unit|day) ").any():
+            kind = "rates"
+        elif isinstance(term, Spline) and not explainer.encodings[name].is_flag:
+            kind, knots = "curve", term.knots
+        else:
+            kind = "words" if getattr(explainer.encodings.get(name), "idf", None) is not None else "lines"
+        shapes.append(Shape(name, lines, knots.tolist(), kind))
+    return Card(None if towards is None else str(towards), table["points"][0], shapes)

@@ -54,32 +54,36 @@ def predict_file(
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number.
 
     ``scores`` adds ``score`` and ``probability``, or for a number ``lower`` and ``upper``. ``reasons`` adds so many
-    columns, from ``reason_1``.
+    columns, from ``reason_1``, which are blank for a row that gets the good outcome.
 
     Unless ``force`` is set, rows that are unlike the pool are refused, and only untouched predictions are replaced.
     """
-    results = partial(_results, fitted, scores, check_int(reasons, "reasons"))
+    explainer = Explainer(fitted) if check_int(reasons, "reasons") or (scores and fitted.task.classes) else None
+    if explainer is not None and reasons:
+        explainer.notify_if_no_reasons()
+    results = partial(_results, fitted, explainer, scores, reasons)
     with claim(Output(out, "a file of predictions", is_recorded), inputs=[source], force=force):
         rows = _write_predictions(fitted, results, source, out, progress, force, encoding)
         record(out)
     return rows
 
 
-def _results(fitted: Fitted, scores: bool, reasons: int, frame: pl.DataFrame, block: Block) -> pl.DataFrame:
+def _results(
+    fitted: Fitted, explainer: Explainer | None, scores: bool, reasons: int, frame: pl.DataFrame, block: Block
+) -> pl.DataFrame:
     """The columns to add to the rows of ``frame``, which ``block`` encodes."""
     groups, task = fitted.groups(frame), fitted.task
     predictions = fitted.predict(block, groups)
     columns = [task.column(task.decode(predictions).tolist(), PREDICTION)]
     if scores and task.regression:
         columns += map(pl.Series, ("lower", "upper"), fitted.interval(predictions, LEVEL).T)
-    elif scores:
-        explainer = Explainer(fitted)
+    elif scores and explainer:
         every, rows = explainer.scores(block, groups), np.arange(len(block))
         outputs = explainer.explained(every)
         probabilities = explainer.probabilities(block, groups)[:, -every.shape[1] :]
         columns += [pl.Series("score", every[rows, outputs]), pl.Series("probability", probabilities[rows, outputs])]
-    if reasons:
-        columns += Explainer(fitted).reasons(block, groups, reasons)
+    if reasons and explainer:
+        columns += explainer.adverse_reasons(block, groups, reasons, predictions)
     return pl.DataFrame(columns)
 
 

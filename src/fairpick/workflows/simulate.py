@@ -25,6 +25,7 @@ def simulate(
     directions: Mapping[str, str] | None = None,
     keep_directions: bool | None = None,
     max_columns: MaxColumns = None,
+    reasons: Mapping[str, Sequence[str]] | None = None,
     strategies: Any = None,
     estimator: Any = None,
     budget: int = Design.budget,
@@ -50,7 +51,7 @@ def simulate(
     target : column
         The labels.
     sensitive : column or list of columns
-    good_outcome, regression, decision, directions, keep_directions, max_columns, estimator, bands
+    good_outcome, regression, decision, directions, keep_directions, max_columns, reasons, estimator, bands
         As for :class:`ActiveLearner`.
     sensitive_at_prediction, proxy_label, person, drop, use, roles, text_encoder, transformer, encoding
         The same. No person is among both the pool and the test rows.
@@ -104,6 +105,7 @@ def simulate(
         directions=directions,
         keep_directions=keep_directions,
         max_columns=max_columns,
+        reasons=reasons,
         estimator=estimator,
         budget=budget,
         batch_size=batch_size,

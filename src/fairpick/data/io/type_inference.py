@@ -14,6 +14,7 @@ from fairpick.data.io.sheet import Cells, row_numbers
 from fairpick.errors import FairpickError, notify
 
 WORD, LETTERED = "word", "lettered"
+FORMATTED = "formatted"
 # Codes such as V57, E885.9 and 0001F. A number with a unit, or with a slip of the finger, has another form.
 _LETTERED = r"^([A-Za-z]{1,3}-?[0-9][0-9A-Za-z.-]*|[0-9]{4,}[A-Z]{1,2})$"
 _VALUES = sorted(numbers.KINDS | dates.KINDS)
@@ -171,6 +172,7 @@ class Conversions:
 
     A notation settles cells with two readings. It is the order of day and month, or a column's marks with the decimal
     one last, such as ".," for 1.234,5. `expected` has the pool's, and `notations` gains each one that is chosen.
+    Any other column that a plain cast would not read, such as $10, has `FORMATTED`, before its decimal mark if any.
     """
 
     path: Path | None
@@ -250,6 +252,8 @@ class Conversions:
         notation = other * (column.grouped or as_thousands in column.counts) + mark
         if notation and (notation != "." or self.separator == ";"):
             self.notations[name] = notation
+        if self.notations.get(name, ".") == "." and not column.simple and not column.count({numbers.EXPONENT}):
+            self.notations[name] = FORMATTED + self.notations.get(name, "")
         mark = mark or "."
         fractions = numbers.FRACTIONS | {numbers.CODE, numbers.POINT_UNSURE if mark == "." else numbers.COMMA_UNSURE}
         dtype = pl.Float64() if column.count(fractions) or "%" in units or not column.counts else pl.Int64()
@@ -294,8 +298,7 @@ class Conversions:
         if column.simple:
             return lambda cells: dates.simple(_trimmed(cells, column)).cast(dtype)
         found = orders & set(column.counts) or orders & self._kinds_in_file or orders & {self.expected.get(name, "")}
-        if len(found) == 1:
-            self.notations[name] = min(found)
+        self.notations[name] = min(found) if len(found) == 1 else FORMATTED
         if dates.UNSURE in column.counts and len(found) != 1:
             raise FairpickError(
                 f"{self._at(name, column.examples[dates.UNSURE])} could have the day first or the month first. "

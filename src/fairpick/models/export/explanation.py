@@ -2,22 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.transformer import Transformed
-from fairpick.errors import FairpickError
+from fairpick.data.pool import Pool
+from fairpick.errors import FairpickError, notify
+from fairpick.models.export.linear import Linear, linear_form
+from fairpick.models.export.reasons import Wording, wording
 from fairpick.models.fitted import Fitted, in_parts
 from fairpick.models.logistic import Floats
-from fairpick.models.predictors import LinearClassifier, LinearRegressor
-from fairpick.models.scorecard import Scorecard, Table, Term, Weights
+from fairpick.models.scorecard import Pair, Scorecard, Term, Weights
 from fairpick.models.scored import Groups, ScorecardClassifier, ScorecardRegressor
 
 BASE, ESTIMATOR, BOUNDS = "(base)", "(estimator)", "(bounds)"
@@ -25,11 +26,40 @@ NO_SCORES = (
     "An earlier release made this model under a fairness target, so it has decisions only: no scores, probabilities "
     "or scorecard. Export the model from its project again, or train it anew."
 )
-_CHUNK_CELLS = 4_000_000
+NO_REASONS = (
+    "This model gives no reasons, since its estimator is not linear, so that its score is not a sum over columns. "
+    "For reasons, use the default model or a linear estimator."
+)
+NEGLIGIBLE = 1e-6  # points this near zero are rounding errors of features in float32, and no reason
+_CENTRING_ROWS = 10_000  # which give a mean to within a hundredth of the standard deviation
+_CHUNK_CELLS = 4_000_000  # of points at a time, which is 32 MB
 
 
 def has_scores(fitted: Fitted) -> bool:
     return fitted.task.regression or hasattr(fitted.predictor, "probabilities")
+
+
+def centred(fitted: Fitted, pool: Pool) -> Fitted:
+    """The model with each term's mean points on the pool, from which the points that users see are measured."""
+    if not has_scores(fitted):
+        return fitted
+    rows = pool.sample(_CENTRING_ROWS)
+    block, groups = pool.take(rows), pool.groups[rows]
+    explainer = Explainer(replace(fitted, centres={}))
+    centres: dict[str, Floats] = defaultdict(lambda: np.zeros(len(explainer.outputs)))
+    for part in explainer._parts(block, groups):
+        for name, _, points in explainer._contributions(*part):
+            centres[name] += points.sum(axis=0) / len(block)
+    return replace(fitted, centres=dict(centres))
+
+
+class Ranking(NamedTuple):
+    """Each row's reasons, the most adverse first: their positions, points and sentences; and its scores."""
+
+    places: NDArray[np.intp]
+    points: Floats
+    sentences: NDArray[np.intp]
+    scores: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +74,88 @@ class Explainer:
 
     @cached_property
     def scored(self) -> ScorecardClassifier | ScorecardRegressor:
-        """The predictor as a scorecard. One that is not additive is a single term."""
-        predictor, task = self.fitted.predictor, self.fitted.task
+        """The predictor as points plus an estimator's output."""
+        predictor, no_points = self.fitted.predictor, Scorecard(np.zeros(len(self.outputs)), ())
         if isinstance(predictor, ScorecardClassifier | ScorecardRegressor):
             return predictor
-        kind = ScorecardRegressor if task.regression else ScorecardClassifier
-        if type(predictor) is LinearRegressor or (
-            type(predictor) is LinearClassifier and len(predictor.seen) == predictor.n_classes
-        ):
-            return kind(scorecard=_linear_scorecard(self.fitted.encoder, predictor.coefficients))
-        base = _Numbers(predictor) if task.regression else predictor
-        return kind(scorecard=Scorecard(np.zeros(len(self.outputs)), ()), base=base)
+        if self.fitted.task.regression:
+            return ScorecardRegressor(scorecard=no_points, base=_Numbers(predictor))
+        return ScorecardClassifier(scorecard=no_points, base=predictor)
+
+    @cached_property
+    def linear(self) -> Linear | None:
+        """A user's estimator as points, if it is linear."""
+        base = self.scored.base
+        return linear_form(base.regressor if isinstance(base, _Numbers) else base, self.fitted.encoder)
+
+    @property
+    def has_reasons(self) -> bool:
+        return self.scored.base is None or self.linear is not None
+
+    @property
+    def has_remainder(self) -> bool:
+        """Whether an estimator adds something to the score that is not in :attr:`card`."""
+        return self.scored.base is not None and not (self.linear and self.linear.is_exact)
+
+    @cached_property
+    def encodings(self) -> dict[str, Any]:
+        return {encoding.name: encoding for encoding in self.fitted.encoder.encodings}
+
+    @cached_property
+    def _uncentred(self) -> Scorecard:
+        own, gain = self.scored.scorecard, self.scored.gain
+        linear = self.linear.scorecard if self.linear else Scorecard(np.zeros(1), ())
+        merged: dict[tuple[str, type], Term] = {}
+        for term in (*own.terms, *(replace(term, values=gain * term.values) for term in linear.terms)):
+            first = merged.get(key := (term.name, type(term)))
+            merged[key] = term if first is None else replace(first, values=first.values + term.values)
+        terms = [replace(term, values=self.oriented(term.values)) for term in merged.values() if term.values.any()]
+        pairs = [replace(pair, values=self.oriented(pair.values)) for pair in own.pairs if pair.values.any()]
+        return Scorecard(self.oriented(own.intercept + gain * linear.intercept), tuple(terms), tuple(pairs))
+
+    @cached_property
+    def _centres(self) -> dict[str, Floats]:
+        """Older files know only the mean features of a transformer."""
+        if self.fitted.centres is not None:
+            return self.fitted.centres
+        return {
+            source: means[own] @ term.values[own]
+            for term in self._uncentred.terms
+            for source, own in self._sources.get(term.name, {}).items()
+            if (means := self.encodings[term.name].means) is not None
+        }
+
+    @cached_property
+    def card(self) -> Scorecard:
+        """Every term that gives points, a linear estimator's too, in :attr:`outputs` and centred on the pool.
+
+        Weights and pairs cannot hold a constant, so theirs is in :meth:`offset`. Only a number can have two terms:
+        a curve, and then a linear estimator's straight line.
+        """
+        card, centres = self._uncentred, self._centres
+        terms = (
+            t if isinstance(t, Weights) else replace(t, values=t.values - centres.get(t.name, 0)) for t in card.terms
+        )
+        return Scorecard(sum(centres.values(), card.intercept), tuple(terms), card.pairs)
+
+    @cached_property
+    def columns(self) -> dict[str, list[Term]]:
+        """The terms of each column that gives points, which a column that is only in pairs does without any."""
+        columns = defaultdict(list)
+        for term in self.card.terms:
+            columns[term.name].append(term)
+        return {name: [] for pair in self.card.pairs for name in _members(pair)} | columns
+
+    def offset(self, name: str) -> Floats:
+        """The points that a column or a pair gives every row, beside those of its terms."""
+        is_held = any(not isinstance(term, Weights) for term in self.columns.get(name, ()))
+        centres = [self._centres.get(each, 0.0) for each in self._sources.get(name, [name]) if not is_held]
+        return np.zeros(len(self.outputs)) - sum(centres)
+
+    @cached_property
+    def group_points(self) -> Floats | None:
+        points = self.scored.group_points
+        return None if points is None else self.oriented(points) + self.offset(self.group_term)
 
     @cached_property
     def order(self) -> NDArray[np.intp]:
@@ -78,31 +179,36 @@ class Explainer:
         return f"{' × '.join(self.fitted.grouping.columns)} (group)" if self.fitted.grouping else ""
 
     @cached_property
-    def terms(self) -> list[str]:
-        """Whatever gives points that differ from row to row."""
-        scored = self.scored
-        return [
-            *(name for column in scored.scorecard.columns for name in self._sources.get(column, [column])),
-            *[ESTIMATOR] * (scored.base is not None),
-            *[self.group_term] * scored.reads_groups,
-        ]
-
-    @cached_property
-    def _transformed(self) -> list[tuple[Weights, Transformed]]:
-        """The term for a transformer's output, if there is one."""
-        encodings = {each.name: each for each in self.fitted.encoder.encodings if isinstance(each, Transformed)}
-        terms = self.scored.scorecard.terms
-        return [(term, encodings[term.name]) for term in terms if isinstance(term, Weights) and term.name in encodings]
-
-    @cached_property
     def _sources(self) -> dict[str, dict[str, list[int]]]:
-        return {term.name: _features_by_source(encoding) for term, encoding in self._transformed}
+        """For a transformer, the positions of the features that come from each column."""
+        return {name: _features_by_source(e) for name, e in self.encodings.items() if isinstance(e, Transformed)}
 
     @cached_property
-    def _base_points(self) -> Floats:
-        """The intercept, and the points of a transformer's mean output."""
-        means = (encoding.means @ term.values for term, encoding in self._transformed if encoding.means is not None)
-        return self.oriented(sum(means, self.scored.scorecard.intercept))
+    def reasons(self) -> dict[str, list[str]]:
+        """Whatever can be a reason, with the columns whose points count towards it."""
+        names = [name for column in self.columns for name in self._sources.get(column, [column])]
+        owners = {column: name for name, columns in self.fitted.reasons.items() for column in columns}
+        reasons = defaultdict(list)
+        for name in names + [self.group_term] * self.scored.reads_groups:
+            reasons[owners.get(name, name)].append(name)
+        return dict(reasons)
+
+    @cached_property
+    def wordings(self) -> list[Wording]:
+        """For each of :attr:`reasons`."""
+        good, merit = self.fitted.task.good_outcome, np.zeros(len(self.outputs))
+        if len(self.outputs) == 1 or good is not None:
+            merit[self.explained(merit[None])] = -self.against
+
+        def of(name: str) -> Wording:
+            if name in self.fitted.reasons:
+                return Wording([name])
+            pairs = [members for pair in self.card.pairs if name in (members := _members(pair))]
+            partners = [other for members in pairs for other in members if other != name]
+            terms = self.columns.get(name, [])
+            return wording(name, terms, self.encodings.get(name), partners, merit, judges=good is not None)
+
+        return [of(name) for name in self.reasons]
 
     def scores(self, block: Block, groups: Groups) -> Floats:
         """Shape (rows, outputs)."""
@@ -129,67 +235,87 @@ class Explainer:
         is_high_bad = len(self.outputs) > 1 if good is None else good not in self.outputs
         return 1 if is_high_bad else -1
 
-    def ranked(self, block: Block, groups: Groups, top: int | None) -> tuple[NDArray[np.intp], Floats, Floats]:
-        """Each row's ``top`` terms and their points, the most adverse first, and its scores."""
-        none = np.empty((0, len(self.terms[:top])))
-        found: list[tuple[NDArray[Any], ...]] = [(none.astype(np.intp), none, np.empty((0, len(self.outputs))))]
-        for part in self._parts(block, groups, len(self.terms)):
-            points: NDArray[Any] = self._points(*part)
-            scores = points.sum(axis=1) + self._base_points
-            points = points[np.arange(len(points)), :, self.explained(scores)]
-            ranks = np.argsort(-self.against * points, axis=1, kind="stable")[:, :top]
-            found.append((ranks, np.take_along_axis(points, ranks, axis=1), scores))
-        ranks, points, scores = map(np.concatenate, zip(*found, strict=True))
-        return ranks, points, scores
-
     def explain(self, block: Block, groups: Groups, top: int | None) -> pl.DataFrame:
-        """A line for each row and term. Without ``top``, the base points and any cut to the bounds come last."""
-        ranks, points, scores = self.ranked(block, groups, top)
-        outputs, count = self.explained(scores), len(self.terms)
+        """A line for each row and reason. Without ``top``, whatever else is in the score follows them."""
+        places, points, sentences, scores = self._ranking(block, groups, top)
+        outputs, count = self.explained(scores), len(self.reasons)
+        sentences[self.against * points <= NEGLIGIBLE] = len(self._sentences) - 1
         if top is None:
-            cut = scores[:, 0].clip(*getattr(self.scored, "bounds", (-np.inf, np.inf))) - scores[:, 0]
-            points = np.column_stack([points, self._base_points[outputs], cut])
-            ranks = np.column_stack([ranks, np.full((len(ranks), 2), [count, count + 1])])
-        rows, places = np.nonzero((ranks <= count) | (points != 0))
+            own, base = scores[np.arange(len(scores)), outputs], self.card.intercept[outputs]
+            remainder = (own - base - points.sum(axis=1)) * self.has_remainder
+            cut = own.clip(*getattr(self.scored, "bounds", (-np.inf, np.inf))) - own
+            points = np.column_stack([points, base, remainder, cut])
+            places = np.column_stack([places, np.full((len(places), 3), count + np.arange(3))])
+            sentences = np.column_stack([sentences, np.full((len(places), 3), len(self._sentences) - 1)])
+        rows, ranks = np.nonzero((places <= count) | (points != 0))
         columns = [
             pl.Series("row", rows, pl.Int64),
-            pl.Series("column", [*self.terms, BASE, BOUNDS]).gather(ranks[rows, places]),
-            pl.Series("points", points[rows, places]),
+            pl.Series("column", [*self.reasons, BASE, ESTIMATOR, BOUNDS]).gather(places[rows, ranks]),
+            pl.Series("points", points[rows, ranks]),
         ]
         if len(self.outputs) > 1:
             columns.append(self.fitted.task.column(self.outputs, "class").gather(outputs[rows]))
-        return pl.DataFrame(columns)
+        return pl.DataFrame([*columns, self._sentences.gather(sentences[rows, ranks])])
 
-    def reasons(self, block: Block, groups: Groups, count: int) -> list[pl.Series]:
-        """The terms that count most against each row, and null where no more do.
+    def adverse_reasons(self, block: Block, groups: Groups, count: int, predictions: NDArray[Any]) -> list[pl.Series]:
+        """The sentences for what counts most against each row that misses the good outcome, and else null.
 
-        A row may miss the good outcome though it is above average in everything. Its weakest term is then the reason.
+        A row may miss it though it is above average in everything. Its weakest term is then the reason. Without a
+        good outcome no prediction is known to be welcome, so every row gets reasons.
         """
-        ranks, points, scores = self.ranked(block, groups, count)
-        is_reason = self.against * points > 0
-        if self.fitted.task.good is not None:
-            own = scores[np.arange(len(scores)), self.explained(scores)]
-            is_refused = own < scores.max(axis=1) if len(self.outputs) > 1 else self.against * own >= 0
-            is_reason[:, :1] |= is_refused[:, None]
-        places = np.full((count, len(ranks)), len(self.terms))
-        places[: ranks.shape[1]] = np.where(is_reason, ranks, len(self.terms)).T
-        names = pl.Series([*self.terms, None], dtype=pl.String)
-        return [names.gather(row).alias(f"reason_{i}") for i, row in enumerate(places, 1)]
+        _, points, sentences, _ = self._ranking(block, groups, count)
+        is_reason, none = self.against * points > NEGLIGIBLE, len(self._sentences) - 1
+        if (good := self.fitted.task.good) is not None:
+            is_reason[:, :1] = True
+            is_reason[predictions == good] = False
+        chosen = np.full((count, len(points)), none)
+        chosen[: points.shape[1]] = np.where(is_reason, sentences, none).T
+        return [self._sentences.gather(row).alias(f"reason_{i}") for i, row in enumerate(chosen, 1)]
 
-    def _points(self, block: Block, groups: Groups) -> Floats:
-        """Shape (rows, terms, outputs)."""
-        scored = self.scored
-        points = [scored.scorecard.points(block)]
-        for term, encoding in self._transformed:
-            features = term.features(block) if encoding.means is None else term.features(block) - encoding.means
-            split = [features[:, own] @ term.values[own] for own in self._sources[term.name].values()]
-            place = scored.scorecard.columns.index(term.name)
-            points = [points[0][:, :place], np.stack(split, axis=1), points[0][:, place + 1 :]]
-        if scored.base is not None:
-            points.append(scored.gain * scored.base.scores(block)[:, None])
-        if scored.group_points is not None:
-            points.append(scored.group_points[groups][:, None])
-        return self.oriented(np.concatenate(points, axis=1))
+    def notify_if_no_reasons(self) -> None:
+        if not self.has_reasons:
+            notify(NO_REASONS)
+
+    @cached_property
+    def _sentences(self) -> pl.Series:
+        """Those of all :attr:`wordings`, and last a null."""
+        return pl.Series("reason", [*(text for each in self.wordings for text in each.texts), None], pl.String)
+
+    def _ranking(self, block: Block, groups: Groups, top: int | None) -> Ranking:
+        """Points beside an estimator that is not linear are only an adjustment, and so are never the ``top`` ones."""
+        top = top if self.has_reasons or top is None else 0
+        place_of = {name: place for place, names in enumerate(self.reasons.values()) for name in names}
+        starts = np.cumsum([0, *(len(each.texts) for each in self.wordings)])
+        none = np.empty((0, len(self.wordings[:top])), np.intp)
+        found = [Ranking(none, none.astype(np.float64), none, np.empty((0, len(self.outputs))))]
+        for rows, own_groups in self._parts(block, groups, len(self.reasons)):
+            scores = self.scores(rows, own_groups)
+            explained = np.arange(len(rows)), self.explained(scores)
+            points = np.zeros((len(self.reasons), len(rows)))
+            for _, columns, added in self._contributions(rows, own_groups):
+                for name in columns:
+                    points[place_of[name]] += added[explained] / len(columns)
+            sentences = np.empty(points.shape, np.intp)
+            for place, each in enumerate(self.wordings):
+                sentences[place] = starts[place] + each.choose(rows)
+            places = np.argsort(-self.against * points.T, axis=1, kind="stable")[:, :top]
+            found.append(Ranking(places, *(np.take_along_axis(a.T, places, 1) for a in (points, sentences)), scores))
+        return Ranking(*map(np.concatenate, zip(*found, strict=True)))
+
+    def _contributions(self, block: Block, groups: Groups) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
+        """Each term's name, the columns that share its points evenly, and those, of shape (rows, outputs)."""
+        for name, terms in self.columns.items():
+            if name in self._sources and isinstance(weights := terms[0], Weights):
+                features = weights.features(block)
+                for source, own in self._sources[name].items():
+                    points = features[:, own] @ weights.values[own]
+                    yield source, (source,), points - self._centres.get(source, 0)
+            elif terms:
+                yield name, (name,), sum((term(block) for term in terms), self.offset(name))
+        for pair in self.card.pairs:
+            yield pair.name, _members(pair), pair(block) + self.offset(pair.name)
+        if self.group_points is not None:
+            yield self.group_term, (self.group_term,), self.group_points[groups]
 
     def _parts(self, block: Block, groups: Groups, width: int = 1) -> Iterator[tuple[Block, Groups]]:
         return in_parts(block, groups, max(_CHUNK_CELLS // (max(width, 1) * len(self.outputs)), 1))
@@ -226,16 +352,5 @@ def _features_by_source(encoding: Transformed) -> dict[str, list[int]]:
     return dict(sources)
 
 
-def _linear_scorecard(encoder: Encoder, coefficients: Floats) -> Scorecard:
-    coefficients = coefficients.reshape(len(coefficients), -1)
-    *parts, intercept = np.split(coefficients, np.cumsum([len(e.features) for e in encoder.encodings]))
-    terms: list[Term] = []
-    filled = {"numbers": 0, "codes": 0, "sparse": 0}
-    for encoding, values in zip(encoder.encodings, parts, strict=True):
-        position = filled[encoding.part]
-        filled[encoding.part] += 1 if encoding.part == "codes" else len(values)
-        if encoding.part == "codes":
-            terms.append(Table(encoding.name, position, np.pad(values, ((0, 1), (0, 0)))))
-        else:
-            terms.append(Weights(encoding.name, position, values, encoding.part == "sparse"))
-    return Scorecard(intercept[0], tuple(terms))
+def _members(pair: Pair) -> tuple[str, str]:
+    return pair.first.name, pair.second.name

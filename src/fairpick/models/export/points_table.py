@@ -1,7 +1,8 @@
 """A scorecard as a table for people: the points for each value of each column, in the column's own units."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,124 +10,178 @@ import polars as pl
 
 from fairpick.data.encoding.columns import CategoricalEncoder, Matrix, NumericEncoder, TfidfEncoder
 from fairpick.data.encoding.transformer import Transformed
-from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, Explainer
+from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, NEGLIGIBLE, Explainer
+from fairpick.models.export.reasons import points_at, shown
+from fairpick.models.export.units import Scaling, Units, decision_rule
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Pair, Spline, Table, Term
 
-Lines = list[tuple[str, Floats]]  # a value as text, and its points for each output
-
+THRESHOLD, EVERY_ROW = "(threshold)", "(every row)"
 MISSING, OTHER, OTHER_OR_MISSING = "(missing)", "(any other)", "(any other, or missing)"
+_BETWEEN = " | "  # the levels of one line, which often hold commas and slashes themselves
+FEWEST_LABELS = 5  # the usual least count of a published cell, in statistical disclosure control
+_Z = 1.96  # standard errors in half of a 95% interval
+_SCHEMA = {
+    **dict.fromkeys(["column", "value"], pl.String),
+    **{"points": pl.Float64, "share": pl.Float64, "labels": pl.Int64, "low": pl.Float64, "high": pl.Float64},
+}
 
 
-def points_table(explainer: Explainer) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Line:
+    """A value as text, and its points for each output. ``rows`` are those of the term's values that it stands for."""
+
+    value: str
+    points: Floats
+    rows: Sequence[int] = ()
+    share: float | None = None
+    labels: int | None = None
+    error: Floats | float = np.nan
+
+
+def points_table(explainer: Explainer, scaling: Scaling | None = None) -> pl.DataFrame:
     """The base points, then the columns whose points range most. Many classes have such a table each."""
-    fitted, scored, outputs = explainer.fitted, explainer.scored, explainer.outputs
-    card, ones = scored.scorecard, np.ones(len(outputs))
-    encodings = {encoding.name: encoding for encoding in fitted.encoder.encodings}
-
-    def lines(term: Term) -> Lines:
-        return _lines(replace(term, values=explainer.oriented(term.values)), encodings[term.name])
-
-    def factors(pair: Pair) -> Lines:
-        first = lines(replace(pair.first, values=pair.first.values * pair.values))
-        second = _lines(replace(pair.second, values=pair.second.values * ones), encodings[pair.second.name])
-        both = ((pair.first.name, first), (pair.second.name, second))
-        return [(f"factor for {name}: {value}", points) for name, part in both for value, points in part]
-
-    sections = [(BASE, [(_rule(explainer), explainer.oriented(card.intercept))])]
-    if scored.base is not None:
-        sections.append(
-            (ESTIMATOR, [(f"per unit of its {'log odds' if fitted.task.classes else 'output'}", scored.gain * ones)])
-        )
-    terms = [(term.name, lines(term)) for term in card.terms if term.values.any()]
-    sections += sorted(terms, key=lambda section: -_reach(section[1]))
-    sections += [(pair.name, factors(pair)) for pair in card.pairs if pair.values.any()]
-    if scored.group_points is not None and fitted.grouping is not None:
-        points = explainer.oriented(scored.group_points)
-        sections.append(
-            (explainer.group_term, list(zip([*fitted.grouping.names, OTHER_OR_MISSING], points, strict=True)))
-        )
-    if np.isfinite(bounds := getattr(scored, "bounds", np.inf)).any():
-        low, high = (f"{bound:.6g}" for bound in np.asarray(bounds))
-        sections.append((BOUNDS, [(f"the total is kept between {low} and {high}", 0 * ones)]))
-
-    names, values, rows = zip(*((name, *line) for name, part in sections for line in part), strict=True)
-    tables = [
-        pl.DataFrame({"column": names, "value": values, "points": pl.Series(own + 0.0, nan_to_null=True)})
-        for own in np.array(rows).T
+    sections, outputs = _sections(explainer, Units.of(explainer, scaling)), explainer.outputs
+    records = [
+        (name, line.value, line.points[i], line.share, line.labels, low[i], high[i])
+        for i in range(len(outputs))
+        for name, lines in sections
+        for line in lines
+        for low, high in [(line.points - _Z * line.error, line.points + _Z * line.error)]
     ]
+    table = pl.DataFrame(records, _SCHEMA, orient="row").with_columns((pl.selectors.float() + 0.0).fill_nan(None))
     if len(outputs) == 1:
-        return tables[0]
-    return pl.concat(tables).with_columns(
-        fitted.task.column(outputs, "class").gather(np.arange(len(outputs)).repeat(len(names)))
-    )
+        return table
+    classes = explainer.fitted.task.column(outputs, "class")
+    return table.insert_column(3, classes.gather(np.arange(len(outputs)).repeat(len(table) // len(outputs))))
 
 
-def missing_points(spline: Spline) -> Floats:
-    """A missing number counts as the pool's mean."""
-    return np.array([np.interp(spline.mean, spline.knots, values) for values in spline.values.T])
+def _sections(explainer: Explainer, units: Units) -> list[tuple[str, list[Line]]]:
+    fitted, card, ones = explainer.fitted, explainer.card, np.ones(len(explainer.outputs))
+    rule = decision_rule(explainer, units)
+    sections = [(BASE, [Line(units.meaning or rule, units.threshold + units.factor * card.intercept)])]
+    if units.meaning:
+        sections.append((THRESHOLD, [Line(rule, units.threshold * ones)]))
+    if explainer.linear is None and explainer.has_remainder:
+        unit = f"per unit of its {'log odds' if fitted.task.classes else 'output'}"
+        sections.append((ESTIMATOR, [Line(unit, units.factor * explainer.scored.gain * ones)]))
+    elif explainer.has_remainder:
+        sections.append((ESTIMATOR, [Line("what it adds to these lines: explain gives each row's", np.nan * ones)]))
+    columns = [(name, _column_lines(explainer, name, units.factor)) for name in explainer.columns]
+    sections += sorted((each for each in columns if each[1]), key=lambda section: -_reach(section[1]))
+    sections += [(pair.name, _pair_lines(explainer, pair, units.factor)) for pair in card.pairs]
+    if explainer.group_points is not None and fitted.grouping is not None:
+        names = [*fitted.grouping.names, OTHER_OR_MISSING]
+        sections.append((explainer.group_term, list(map(Line, names, units.factor * explainer.group_points))))
+    if np.isfinite(bounds := getattr(explainer.scored, "bounds", np.inf)).any():
+        low, high = (f"{bound:.6g}" for bound in np.asarray(bounds))
+        sections.append((BOUNDS, [Line(f"the total is kept between {low} and {high}", 0 * ones)]))
+    return sections
 
 
-def date_text(days: float) -> str:
-    """Days since 1970 as an ISO date, with the time unless it is midnight."""
-    moment = str(np.datetime64(round(days * 86_400_000), "ms")).replace("T", " ")
-    return moment.removesuffix(".000").removesuffix(" 00:00:00")
+def _reach(lines: list[Line]) -> float:
+    return float(np.nan_to_num(np.ptp([line.points for line in lines], axis=0), nan=np.inf).max())
 
 
-def _rule(explainer: Explainer) -> str:
-    if explainer.fitted.task.regression:
-        return "the total is the prediction"
-    if len(explainer.outputs) > 1:
-        return "the class with the highest total is predicted"
-    task = explainer.fitted.task
-    low, high = (f"'{task.classes[code]}'{' (the good outcome)' * int(code == task.good)}" for code in explainer.order)
-    return f"a total above 0 predicts {high}, and one below {low}"
+def _column_lines(explainer: Explainer, name: str, factor: float) -> list[Line]:
+    terms, encoding = explainer.columns[name], explainer.encodings[name]
+    lines = [line for term in terms for line in _lines(replace(term, values=factor * term.values), encoding)]
+    if len(terms) > 1:  # the curve has the line for a blank, to which the straight line adds nothing
+        lines[-2:] = [replace(lines[-2], value=f"plus, {lines[-2].value}")]
+    # Beside a user's estimator, the evidence is that of the adjustment alone.
+    if explainer.scored.base is None and (evidence := getattr(explainer.scored.scorecard, "evidence", {}).get(name)):
+        errors = np.abs(factor * explainer.oriented(evidence.errors))
+        lines = _without_small_counts([_with_evidence(line, evidence, errors) for line in lines])
+    return lines + _offset_lines(factor * explainer.offset(name))
 
 
-def _reach(lines: Lines) -> float:
-    return float(np.nan_to_num(np.ptp([points for _, points in lines], axis=0), nan=np.inf).max())
+def _with_evidence(line: Line, evidence: Any, errors: Floats) -> Line:
+    if not (rows := list(line.rows)):
+        return line
+    share, labels = float(evidence.shares[rows].sum()), round(evidence.labels[rows].sum())
+    return replace(line, share=share, labels=labels, error=errors[rows].max(axis=0))
 
 
-def _lines(term: Term, encoding: Any) -> Lines:
+def _without_small_counts(lines: list[Line]) -> list[Line]:
+    """The points of a line with one label would give that label away, so small counts are withheld.
+
+    A column's counts add up to a known total. The next smallest are therefore withheld too, until no subtraction
+    gives a small count or a single line's.
+    """
+    counts = sorted((line.labels, place) for place, line in enumerate(lines) if line.labels)
+    hidden = [(count, place) for count, place in counts if count < FEWEST_LABELS]
+    if len(hidden) == 1 or 0 < sum(count for count, _ in hidden) < FEWEST_LABELS:
+        hidden = counts[: len(hidden) + 1]
+    places = {place for _, place in hidden}
+    return [replace(line, labels=None) if place in places else line for place, line in enumerate(lines)]
+
+
+def _pair_lines(explainer: Explainer, pair: Pair, factor: float) -> list[Line]:
+    sides = ((pair.first, factor * pair.values), (pair.second, np.ones_like(pair.values)))
+    lines = [
+        replace(line, value=f"factor for {term.name}: {line.value}")
+        for term, weight in sides
+        for line in _lines(replace(term, values=term.values * weight), explainer.encodings[term.name])
+    ]
+    return lines + _offset_lines(factor * explainer.offset(pair.name))
+
+
+def _offset_lines(points: Floats) -> list[Line]:
+    return [Line(EVERY_ROW, points)] if np.abs(points).max() > NEGLIGIBLE else []
+
+
+def _lines(term: Term, encoding: Any) -> list[Line]:
     if isinstance(term, Spline):
         return _knot_lines(term, encoding)
     if isinstance(term, Table):
         return _level_lines(term, encoding)
     nothing = np.zeros(term.values.shape[1])
     if isinstance(encoding, NumericEncoder):
-        step = "per day after" if encoding.is_date else "per unit above"
-        return [(f"{step} {_shown(encoding.mean, encoding)}", term.values[0] / encoding.scale), (MISSING, nothing)]
+        step = f"{'per day after' if encoding.is_date else 'per unit above'} {shown(encoding.mean, encoding)}"
+        return [Line(step, term.values[0] / encoding.scale), Line(MISSING, nothing)]
     if isinstance(encoding, TfidfEncoder):
         words = (f"{word} (rarity {idf:.5g})" for word, idf in zip(encoding.terms, encoding.idf, strict=True))
-        return [*_highest_first(words, encoding.length * term.values), ("(none of these words)", nothing)]
+        return [
+            *_highest_first(map(Line, words, encoding.length * term.values)),
+            Line("(none of these words)", nothing),
+        ]
     if isinstance(encoding, Matrix | Transformed):
         factors = encoding.factors[:, None] if isinstance(encoding, Matrix) else 1
-        return _highest_first((f"per unit of {feature}" for feature in encoding.features), factors * term.values)
-    return [(f"an embedding of {len(term.values):,} numbers: explain gives each row's points", nothing + np.nan)]
+        return _highest_first(map(Line, (f"per unit of {name}" for name in encoding.features), factors * term.values))
+    return [Line(f"an embedding of {len(term.values):,} numbers: explain gives each row's points", nothing + np.nan)]
 
 
-def _knot_lines(spline: Spline, number: NumericEncoder) -> Lines:
-    texts = [_shown(knot, number) for knot in spline.knots]
+def _knot_lines(spline: Spline, number: NumericEncoder) -> list[Line]:
+    texts = [shown(knot, number) for knot in spline.knots]
     if not number.is_flag:
         texts[0] += " or earlier" if number.is_date else " or less"
         texts[-1] += " or later" if number.is_date else " or more"
-    is_straight = np.isclose(spline.slopes[:-1], spline.slopes[1:], rtol=1e-9, atol=0).all(axis=1)
-    is_bend = np.pad(~is_straight, 1, constant_values=True)
-    lines = [(text, points) for text, points, kept in zip(texts, spline.values, is_bend, strict=True) if kept]
-    return [*lines, (MISSING, missing_points(spline))]
+    texts += [MISSING if np.isnan(value) else f"exactly {shown(value, number)}" for value in spline.specials]
+    lines = [Line(text, spline.values[row], [row]) for row, text in enumerate(texts)]
+    if MISSING not in texts:
+        lines.append(Line(MISSING, points_at(spline, number, np.array([spline.mean]))[0]))
+    return sorted(lines, key=lambda line: line.value == MISSING)
 
 
-def _level_lines(table: Table, category: CategoricalEncoder) -> Lines:
-    levels = {text: code for code, text in enumerate(category.texts or category.levels) if text}
-    levels |= dict.fromkeys(category.rare, len(category.levels))
-    other, missing = table.values[[category.unknown_code, category.blank_code]]
-    rest = [(OTHER_OR_MISSING, other)] if (other == missing).all() else [(OTHER, other), (MISSING, missing)]
-    return [*_highest_first(levels, table.values[list(levels.values())]), *rest]
+def _level_lines(table: Table, category: CategoricalEncoder) -> list[Line]:
+    """Levels that share their points are one line, which names them all."""
+    line_of = list(getattr(table, "lines", ()) or range(len(table.values)))
+    other, blank = category.unknown_code, category.blank_code
+    if (table.values[other] == table.values[blank]).all():
+        line_of = [line_of[other] if line == line_of[blank] else line for line in line_of]
+    named = [(code, text) for code, text in enumerate(category.texts or category.levels) if text]
+    named += [(len(category.levels), text) for text in category.rare]
+    named += [(other, OTHER_OR_MISSING)] if line_of[other] == line_of[blank] else [(other, OTHER), (blank, MISSING)]
+    names, rows = defaultdict(list), defaultdict(list)
+    for code, text in named:
+        names[line_of[code]].append(text)
+    for code, line in enumerate(line_of):
+        rows[line].append(code)
+    last = list(dict.fromkeys([line_of[other], line_of[blank]]))
+    lines = {line: Line(_BETWEEN.join(names[line]), table.values[rows[line][0]], rows[line]) for line in sorted(names)}
+    rest = [lines.pop(line) for line in last]
+    return [*(lines.values() if getattr(table, "is_ordered", False) else _highest_first(lines.values())), *rest]
 
 
-def _highest_first(texts: Iterable[str], values: Floats) -> Lines:
-    return sorted(zip(texts, values, strict=True), key=lambda line: -line[1][0])
-
-
-def _shown(value: float, number: NumericEncoder) -> str:
-    return date_text(value) if number.is_date else f"{value:z.12g}"
+def _highest_first(lines: Iterable[Line]) -> list[Line]:
+    return sorted(lines, key=lambda line: -line.points[0])

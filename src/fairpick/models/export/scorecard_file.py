@@ -11,9 +11,11 @@ from fairpick.errors import FairpickError
 from fairpick.models.export.explanation import Explainer
 from fairpick.models.export.points_table import points_table
 from fairpick.models.export.sql import scorecard_sql
+from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted
 
-_DIGITS = 6
+_DIGITS = 6  # about as many as the features have, which are in float32
+_SHARE_DECIMALS = 3  # a tenth of a per cent
 
 
 def scorecard_output(path: StrPath) -> Output:
@@ -28,12 +30,16 @@ def scorecard_output(path: StrPath) -> Output:
     return Output(path, "a scorecard", is_recorded)
 
 
-def write_scorecard(fitted: Fitted, path: StrPath) -> None:
+def write_scorecard(fitted: Fitted, path: StrPath, scaling: Scaling | None = None, dialect: str | None = None) -> None:
     explainer = Explainer(fitted)
     if _is_sql(path):
-        write_text(path, scorecard_sql(explainer))
+        write_text(path, scorecard_sql(explainer, scaling, dialect))
+    elif dialect is not None:
+        raise FairpickError(f"A dialect is for a query, and {path} is a table. End its name in .sql.")
     else:
-        write_table(points_table(explainer).with_columns(pl.col("points").round_sig_figs(_DIGITS)), path)
+        table = points_table(explainer, scaling)
+        rounded = pl.col("points", "low", "high").round_sig_figs(_DIGITS), pl.col("share").round(_SHARE_DECIMALS)
+        write_table(table.with_columns(rounded), path)
     record(path)
 
 

@@ -1,12 +1,12 @@
-"""A scorecard as one SELECT in standard SQL, which reads raw cells as the encoder does.
+"""A scorecard as one SELECT, in steps: read the cells, give points, add them up, and decide.
 
-It has no helper columns, which standard SQL could not drop again, and no joins, which would reorder the rows.
+It has no joins, which would reorder the rows.
 """
 
 import math
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,257 +15,257 @@ import polars as pl
 from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import TRUTH, CategoricalEncoder, NumericEncoder
 from fairpick.data.groups import Grouping
-from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
-from fairpick.models.export.explanation import Explainer
-from fairpick.models.export.points_table import date_text, missing_points
+from fairpick.models.export.explanation import NEGLIGIBLE, Explainer
+from fairpick.models.export.reasons import LevelWording, NumberWording, Wording, points_at
+from fairpick.models.export.sql_cells import REMEDY, UNREAD, Cells, case, double, identifier, literal, real
+from fairpick.models.export.sql_dialects import TESTED, Dialect
+from fairpick.models.export.units import Scaling, Units, decision_rule
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Spline, Table, Term
 
-HEADER = "-- A fairpick scorecard."
-_ADVICE = """ It scores the table "rows".
--- A number or a date that cannot be read gives NULL. Some quoted text holds tabs and line breaks: keep them.
-"""
-_SPACES = "\r\t\n\xa0\u3000"
-_DIGITS = "0123456789"
-_NO_NUMBER = (*NO_VALUE, "-nan", "inf", "-inf", "infinity", "-infinity")
-_MOST_ADDENDS = 50  # in one run: engines limit the depth of an expression
-_WIDE = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
-_REMEDY = "Use `fairpick predict`, or export the scorecard as .csv or .xlsx."
+_REASONS = 4  # more are "not likely to be helpful", says the commentary to Regulation B, 12 CFR 1002.9(b)(2)
+_MOST_RANKED = 60  # reasons: SQL ranks them by comparing every two, so the query grows with their square
+_MOST_ADDENDS = 50  # in one run: SQLite limits the depth of an expression to 1,000
+
+Step = dict[str, str]  # the columns that a step adds, by name
 
 
-def scorecard_sql(explainer: Explainer) -> str:
-    """``prediction`` and ``score`` come first, so that the table's own columns of those names cannot shadow them."""
+def scorecard_sql(explainer: Explainer, scaling: Scaling | None = None, dialect: str | None = None) -> str:
     _check(explainer)
-    task, outputs = explainer.fitted.task, explainer.outputs
-    names = [_name(f"score_{output}") for output in outputs] if len(outputs) > 1 else ["score"]
-    totals = ",\n".join(f"    {_total(explainer, i)}\n    AS {name}" for i, name in enumerate(names))
-    if task.regression:
-        ends = zip("<>", getattr(explainer.scored, "bounds", ()), strict=True)
-        cuts = [(f"score {sign} {_real(end)}", _real(end)) for sign, end in ends if math.isfinite(end)]
-        chosen = f"{_case(cuts, 'score') if cuts else 'score'} AS prediction"
-    else:
-        labels = [_literal(label) for label in task.column(task.classes, "")]
-        # Of equal scores, the class that the user listed first wins.
-        scores = [names[place] for place in task.sorted_places] if len(names) > 1 else []
-        tests = [" AND ".join(f"{own} >= {other}" for other in scores if other != own) for own in scores]
-        tests = tests or (["score <= 0", "score > 0"] if explainer.order[1] else ["score >= 0", "score < 0"])
-        chosen = f"{_case(zip(tests, labels, strict=True))} AS prediction"
-        if scores:
-            own = _case(zip(tests, scores, strict=True)) if task.good is None else scores[task.good]
-            chosen += f",\n    {own} AS score"
-    return (
-        f"{HEADER}{_ADVICE}SELECT * FROM (\n  SELECT\n    {chosen},\n    scored.*\n  FROM (SELECT\n{totals},\n"
-        '    "rows".*\n  FROM "rows") AS scored\n) AS decided\n'
-    )
+    units, cells = Units.of(explainer, scaling), Cells(own := Dialect.named(dialect))
+    steps, results = _Query(explainer, units, cells).build()
+    steps[:0] = [{name: text for text, name in helpers.items()} for helpers in (cells.texts, cells.values)]
+    steps = [step for step in steps if step]
+    taken = set() if own.engine.renames else {name.lower() for name in explainer.fitted.encoder.columns}
+    results = {f"fairpick_{name}" if name.lower() in taken else name: text for name, text in results.items()}
+
+    def select(columns: Step, source: int, is_last: bool = False) -> str:
+        added = [f"{text} AS {identifier(name) if is_last else name}" for name, text in columns.items()]
+        helpers = ", ".join(name for step in steps for name in step)
+        rest = f'"rows".*{f" EXCEPT ({helpers})" * (is_last and own.engine.can_drop)}'
+        table = f'fairpick_step_{source} AS "rows"' if source else '"rows"'
+        return "SELECT\n    " + ",\n    ".join([*added, rest] if is_last else [rest, *added]) + f"\n  FROM {table}"
+
+    tables = (f"fairpick_step_{i + 1} AS (\n  {select(step, i)}{own.engine.barrier}\n)" for i, step in enumerate(steps))
+    last = select(results, len(steps), is_last=True)
+    query = f"WITH {', '.join(tables)}\n" + (f"SELECT * FROM ({last}) AS decided" if own.engine.renames else last)
+    reads_dates = any(getattr(explainer.encodings.get(name), "is_date", False) for name in cells.types)
+    return f"{_head(explainer, units, cells, results)}{own.translate(query, reads_dates)}\n"
 
 
 def _check(explainer: Explainer) -> None:
-    fitted = explainer.fitted
-    if explainer.scored.base is not None:
-        raise FairpickError(f"SQL cannot hold this model, since a part of it is an estimator, not points. {_REMEDY}")
-    for encoding in fitted.encoder.encodings:
-        if not isinstance(encoding, NumericEncoder | CategoricalEncoder):
+    if explainer.has_remainder:
+        raise FairpickError(f"SQL cannot hold this model, since a part of it is an estimator, not points. {REMEDY}")
+    for name in explainer.columns:
+        if not isinstance(encoding := explainer.encodings[name], NumericEncoder | CategoricalEncoder):
             raise FairpickError(
-                f"SQL holds only numbers, dates and categories, and the model reads {encoding.name!r} as "
-                f"{encoding.describe()}. {_REMEDY}"
+                f"SQL holds only numbers, dates and categories, and the model reads {name!r} as "
+                f"{encoding.describe()}. {REMEDY}"
             )
-    read = {*explainer.scored.scorecard.columns, *(fitted.grouping.columns if fitted.grouping else ())}
+    read = {*explainer.columns, *(grouping.columns if (grouping := explainer.fitted.grouping) else ())}
     counts = Counter(name.encode().lower() for name in read)
     if alike := sorted(name for name in read if counts[name.encode().lower()] > 1):
-        raise FairpickError(f"SQL cannot tell the columns {quoted(alike)} apart. {_REMEDY}")
+        raise FairpickError(f"SQL cannot tell the columns {quoted(alike)} apart. {REMEDY}")
 
 
-def _total(explainer: Explainer, output: int) -> str:
-    scored, grouping = explainer.scored, explainer.fitted.grouping
-    card = scored.scorecard
-    encodings = {encoding.name: encoding for encoding in explainer.fitted.encoder.encodings}
+def _head(explainer: Explainer, units: Units, cells: Cells, results: Step) -> str:
+    """What the query needs and gives, as a comment. What the user must act on is a notice too."""
+    name, notations, notices = cells.dialect.name, explainer.fitted.encoder.notations, []
+    if formatted := [column for column in cells.checked if notations.get(column, "") not in ("", ".")]:
+        notices.append(
+            f"Convert {quoted(formatted)} first: the query reads typed numbers and dates, and the pool had another "
+            "form. Drop currency signs, and give a percentage as a fraction and a duration in days."
+        )
+    if name not in TESTED:
+        notices.append(
+            f"The {name} dialect is only parsed, never run, in fairpick's tests. Compare with predict, in UTC."
+        )
+    if explainer.fitted.task.good is not None and len(explainer.reasons) > _MOST_RANKED:
+        notices.append(
+            f"The query gives no reasons, since it can rank only {_MOST_RANKED}. Group columns with --reason."
+        )
+    for notice in notices:
+        notify(notice)
+    shadowed = [column for column in explainer.fitted.encoder.columns if column.lower() in results]
+    lines = [
+        f'A fairpick scorecard, in {name} SQL. It reads these columns of the table or view "rows":',
+        *(f"  {column!r}: {kind}" for column, kind in cells.types.items()),
+        "A blank is NULL, and a timestamp without a zone is in UTC. A number or a date that cannot be read gives no",
+        "decision: either the query fails, or the prediction is NULL and fairpick_unread names the column.",
+        f"It adds {', '.join(map(repr, results))}.",
+        *(f"{text[0].upper()}{text[1:]}." for text in (units.meaning, decision_rule(explainer, units)) if text),
+        *(f"The table's own column {column!r} follows the result of that name." for column in shadowed),
+        *notices,
+        "Some quoted text holds tabs and line breaks: keep them.",
+    ]
+    return "".join(f"-- {line}\n" for line in lines)
 
-    def own(values: Floats) -> Floats:
-        return explainer.oriented(values)[..., output]
 
-    addends = [_real(own(card.intercept))]
-    addends += [_term(term, own(term.values), encodings[term.name]) for term in card.terms if term.values.any()]
-    for pair in card.pairs:
-        factors = [_term(term, term.values[:, 0], encodings[term.name]) for term in (pair.first, pair.second)]
-        addends.append(" * ".join([_real(own(pair.values)[0]), *factors]))
-    if scored.group_points is not None and grouping is not None:
-        addends.append(_group(grouping, own(scored.group_points)))
-    return _sum(addends)
+@dataclass(frozen=True)
+class _Query:
+    explainer: Explainer
+    units: Units
+    cells: Cells
+
+    def build(self) -> tuple[list[Step], Step]:
+        """The steps that follow the reading of the cells, and the results."""
+        explainer, task = self.explainer, self.explainer.fitted.task
+        has_reasons = task.good is not None and 0 < len(explainer.reasons) <= _MOST_RANKED
+        points = [
+            [self._points(names, i) for names in explainer.reasons.values()] for i in range(len(explainer.outputs))
+        ]
+        first: Step = {}
+        if has_reasons:
+            output = int(explainer.explained(np.zeros((1, len(points))))[0])
+            first = {f"fairpick_points_{i}": text for i, text in enumerate(points[output], 1)}
+            points[output] = list(first)
+            first |= {f"fairpick_words_{i}": self._words(each) for i, each in enumerate(explainer.wordings, 1)}
+        unread = ((f"{value} = {UNREAD}", literal(name)) for name, value in self.cells.checked.items())
+        first["fairpick_unread"] = case(unread, "CAST(NULL AS VARCHAR)")
+        bases = self.units.threshold + self.units.factor * explainer.card.intercept
+        totals = {
+            f"fairpick_total_{i}": case([("fairpick_unread IS NULL", _sum([double(real(base)), *own]))])
+            for i, (base, own) in enumerate(zip(bases, points, strict=True), 1)
+        }
+        results, tests = self._decision(list(totals))
+        if has_reasons:
+            is_adverse = case((test, str(int(code != task.good))) for code, test in enumerate(tests))
+            ranks, reasons = self._reasons(points[output], f"{is_adverse} = 1")
+            totals, results = totals | ranks, results | reasons
+        return [first, totals], results
+
+    def _decision(self, totals: list[str]) -> tuple[Step, list[str]]:
+        """The prediction and the scores; and a test for each class, of which the first that holds decides."""
+        task, total = self.explainer.fitted.task, totals[0]
+        if task.regression:
+            ends = zip("<>", getattr(self.explainer.scored, "bounds", ()), strict=True)
+            cuts = [(f"{total} {sign} {real(end)}", real(end)) for sign, end in ends if math.isfinite(end)]
+            return {"prediction": case(cuts, total), "score": total}, []
+        scores = {"score": total}
+        if len(totals) == 1:
+            tests = [
+                f"{total} {sign} {real(self.units.threshold)}"
+                for sign in (("<=", ">") if self.units.above else (">=", "<"))
+            ]
+        else:
+            by_code = [totals[place] for place in task.sorted_places]
+            tests = [" AND ".join(f"{own} >= {other}" for other in by_code if other != own) for own in by_code]
+            scores = {"score": case(zip(tests, by_code, strict=True)) if task.good is None else by_code[task.good]}
+            scores |= {f"score_{name}": own for name, own in zip(self.explainer.outputs, totals, strict=True)}
+        labels = map(literal, task.column(task.classes, ""))
+        return {"prediction": case(zip(tests, labels, strict=True)), **scores}, tests
+
+    def _reasons(self, points: list[str], is_adverse: str) -> tuple[Step, Step]:
+        """The rank of each reason, and the sentences of the first few, as ``Explainer.adverse_reasons`` gives them."""
+        factor = self.units.factor * self.explainer.against
+        worse, ranks, reasons = ">" if factor > 0 else "<", {}, {}
+        for i, own in enumerate(points):
+            before = (f"{other} {worse}{'=' * (j < i)} {own}" for j, other in enumerate(points) if j != i)
+            ranks[f"fairpick_rank_{i + 1}"] = _sum(["1", *(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in before)])
+        for place in range(1, _REASONS + 1):
+            cases = (
+                (
+                    f"{rank} = {place}" + f" AND {own} {worse} {real(factor * NEGLIGIBLE)}" * (place > 1),
+                    f"fairpick_words_{i}",
+                )
+                for i, (rank, own) in enumerate(zip(ranks, points, strict=True), 1)
+            )
+            reasons[f"reason_{place}"] = case([(is_adverse, case(cases))])
+        return ranks, reasons
+
+    def _points(self, names: Sequence[str], output: int) -> str:
+        """The points of these columns. Each has half of the points of its pairs."""
+        explainer, factor, addends = self.explainer, self.units.factor, []
+        for name in names:
+            if name == explainer.group_term and explainer.group_points is not None and explainer.fitted.grouping:
+                addends.append(self._group(explainer.fitted.grouping, factor * explainer.group_points[:, output]))
+                continue
+            addends += [self._term(term, factor, output) for term in explainer.columns[name]]
+            offset = explainer.offset(name)[output]
+            for pair in explainer.card.pairs:
+                if name in (pair.first.name, pair.second.name):
+                    weight = factor * pair.values[0, output] / 2
+                    addends.append(f"{self._term(pair.first, weight, 0)} * {self._term(pair.second, 1, 0)}")
+                    offset += explainer.offset(pair.name)[output] / 2
+            addends += [real(factor * offset)] * bool(offset)
+        return _sum(addends)
+
+    def _term(self, term: Term, factor: float, output: int) -> str:
+        points, encoding = factor * term.values[:, output], self.explainer.encodings[term.name]
+        if isinstance(term, Table):
+            return self._by_level(encoding, list(map(real, points)))
+        value = self.cells.number(encoding)
+        if not isinstance(term, Spline):
+            return f"COALESCE({real(points[0] / encoding.scale)} * ({value} - {real(encoding.mean)}), 0)"
+        knots, curve = term.knots, points[: len(term.knots)]
+        pieces = [real(curve[0])] + [
+            real(level) + f" + {real(slope)} * ({value} - {real(start)})" * bool(slope)
+            for start, level, slope in zip(knots, curve, np.diff(curve) / np.diff(knots), strict=False)
+        ]
+        cases = _special_cases(term, value, list(map(real, points[len(knots) :])))
+        cases.setdefault(f"{value} IS NULL", real(factor * points_at(term, encoding, np.array([term.mean]))[0, output]))
+        return case(
+            [*cases.items(), *zip((f"{value} < {real(k)}" for k in knots), pieces, strict=True)], real(curve[-1])
+        )
+
+    def _by_level(self, category: CategoricalEncoder, by_code: list[str]) -> str:
+        results = {key: by_code[code] for key, code in category.codes.items()}
+        return self.cells.level(category.name, results, by_code[category.unknown_code], category.spellings)
+
+    def _words(self, wording: Wording) -> str:
+        texts = list(map(literal, wording.texts))
+        if isinstance(wording, LevelWording):
+            return self._by_level(self.explainer.encodings[wording.table.name], texts)
+        if not isinstance(wording, NumberWording):
+            return texts[0]
+        value, (low, high, missing, *specials) = self.cells.number(wording.number), texts
+        cases = _special_cases(wording.term, value, specials) | {f"{value} IS NULL": missing}
+        if math.isfinite(wording.best):
+            cases[f"{value} < {real(wording.best)}"] = low
+        return case(cases.items(), low if wording.best == math.inf else high)
+
+    def _group(self, grouping: Grouping, points: Floats) -> str:
+        """Each column's value gets a code, and the codes are the digits of the group's number."""
+        digits, numbers, radix = [], np.zeros(len(grouping), np.int64), 1
+        for i, name in enumerate(grouping.columns):
+            values = list(dict.fromkeys(group[i] for group in grouping.groups))
+            if cuts := grouping.bands.get(name):
+                alone = Grouping((name,), tuple((value,) for value in values), {name: cuts})
+                *codes, top = map(
+                    str, alone.codes(pl.DataFrame({name: [None, np.nextafter(cuts[0], -np.inf), *cuts]})) + 1
+                )
+                value = self.cells.number(NumericEncoder(name, notation=self.explainer.fitted.numeric[name]))
+                tests = [f"{value} IS NULL", *(f"{value} < {real(cut)}" for cut in cuts)]
+                digit = case(zip(tests, codes, strict=True), top)
+            else:
+                by_key = {key: str(code) for code, key in enumerate(as_keys(pl.Series(values)), 1)}
+                # A database may hold yes and no as truth values, or those as bits.
+                truths = {word: by_key[key] for words in TRUTH for key in by_key if key in words for word in words}
+                digit = self.cells.level(name, (truths if len(by_key.keys() - {""}) == 2 else {}) | by_key, "0", values)
+            digits.append(f"{real(radix)} * {digit}")
+            numbers += [radix * (values.index(group[i]) + 1) for group in grouping.groups]
+            radix *= len(values) + 1
+        cases = zip(map(str, numbers), map(real, points[:-1]), strict=True)
+        return case(cases, real(points[-1]), of=f"({_sum(digits)})")
+
+
+def _special_cases(term: Any, value: str, results: list[str]) -> dict[str, str]:
+    """The model compares standardised values in float32, so a special value is a very narrow range."""
+    cases = {}
+    for special, result in zip(getattr(term, "specials", ()), results, strict=True):
+        if math.isnan(special):
+            cases[f"{value} IS NULL"] = result
+            continue
+        encoded = np.float32((special - term.mean) / term.scale)
+        neighbours = np.nextafter(encoded, np.array([-np.inf, np.inf], np.float32)).astype(np.float64)
+        low, high = (neighbours + float(encoded)) / 2 * term.scale + term.mean
+        cases[f"{value} BETWEEN {real(min(low, special))} AND {real(max(high, special))}"] = result
+    return cases
 
 
 def _sum(addends: list[str]) -> str:
     if len(addends) <= _MOST_ADDENDS:
-        return "\n    + ".join(addends)
+        return "\n      + ".join(addends)
     return _sum([f"({_sum(addends[i : i + _MOST_ADDENDS])})" for i in range(0, len(addends), _MOST_ADDENDS)])
-
-
-def _term(term: Term, points: Floats, encoding: Any) -> str:
-    if isinstance(term, Table):
-        by_key = {key: _real(points[code]) for key, code in encoding.codes.items()}
-        return _look_up(term.name, by_key, _real(points[encoding.unknown_code]), encoding.spellings)
-    if not isinstance(term, Spline):
-        return _piecewise(encoding, np.empty(0), np.array([[encoding.mean, 0, points[0] / encoding.scale]]), 0)
-    slopes = [0, *np.diff(points) / np.diff(term.knots), 0]
-    pieces = np.column_stack([np.append(term.knots[0], term.knots), np.append(points[0], points), slopes])
-    missing = missing_points(Spline(term.name, 0, points[:, None], term.knots, term.mean, term.scale))[0]
-    return _piecewise(encoding, term.knots, pieces, missing)
-
-
-def _piecewise(number: NumericEncoder, cuts: Floats, pieces: Floats, missing: float) -> str:
-    """A function of a number or a date. Each piece around the ``cuts`` is a start, its points there, and a slope."""
-    text = _text(number.name)
-    cases = [(_is_among(text, _NO_NUMBER), _real(missing))]
-    if number.is_date:
-        return _case(cases, _of_date(text, cuts, pieces))
-    for bit, words in enumerate(TRUTH if number.is_flag else ()):
-        start, level, slope = pieces[np.searchsorted(cuts, bit, "right")]
-        cases.append((_is_among(text, words), _real(level + slope * (bit - start))))
-    cases.append((f"LTRIM({text}, '{_DIGITS}.+-e') <> ''", "NULL"))  # SQLite would read any text as 0
-    value = f"CAST({_column(number.name)} AS DOUBLE PRECISION)"
-    *lines, last = (
-        _real(level) + (f" + {_real(slope)} * ({value} - {_real(start)})" if slope else "")
-        for start, level, slope in pieces
-    )
-    return _case([*cases, *zip((f"{value} < {_real(cut)}" for cut in cuts), lines, strict=True)], last)
-
-
-def _is_among(text: str, words: Iterable[str]) -> str:
-    """Not IN, for each of which DuckDB would plan a join: minutes, with hundreds of columns."""
-    return f"'|{'|'.join(words)}|' LIKE '%|' || {text} || '|%'"
-
-
-def _of_date(text: str, cuts: Floats, pieces: Floats) -> str:
-    """Engines share no date function, so days are counted from the ISO text, in years that start in March."""
-    digits = f"REPLACE(REPLACE({text}, '-', ''), 't', ' ')"
-
-    def field(start: int, length: int) -> str:
-        return f"CAST('0' || SUBSTR({digits}, {start}, {length}) AS INTEGER)"
-
-    year = f"({field(1, 4)} - CASE WHEN {field(5, 2)} < 3 THEN 1 ELSE 0 END)"
-    month = f"(153 * (({field(5, 2)} + 9) % 12) + 2)"
-    days = [
-        f"365.2425e0 * {year} - {year} % 4 / 4e0 + {year} % 100 / 100e0 - {year} % 400 / 400e0",
-        f"({month} - {month} % 5) / 5e0 + {field(7, 2)} - 719469",
-        f"{field(10, 2)} / 24e0 + {field(13, 2)} / 1440e0 + {field(16, 2)} / 86400e0",
-    ]
-    tests = [f"{digits} < '{date_text(cut).replace('-', '')}'" for cut in cuts]
-
-    def by_piece(values: Floats) -> str:
-        *earlier, last = map(_real, values)
-        return _case(zip(tests, earlier, strict=True), last) if tests else last
-
-    starts, levels, slopes = pieces.T
-    is_date = f"{text} LIKE '____-__-__%' OR ({text} LIKE '________' AND LTRIM({text}, '{_DIGITS}') = '')"
-    return _case([(is_date, f"{by_piece(levels - slopes * starts)} + {by_piece(slopes)} * ({_sum(days)})")])
-
-
-def _look_up(name: str, results: Mapping[str, str], default: str, typed: Sequence[str]) -> str:
-    """The result for a cell's key. SQL trims, lowers and squeezes; what else folds to a key is listed beside it."""
-    text = _text(name, results)
-    padded = {key.lstrip("0"): result for key, result in results.items() if _takes_any_zeros(key, results)}
-    listed = {key: result for key, result in results.items() if not (key.isdecimal() and key.lstrip("0") in padded)}
-    blank = listed.pop("", default)
-    exact = dict.fromkeys(MISSING_MARKS if blank != default or padded else (), blank) | listed
-    spelled = _spellings(list(listed), typed)
-    exact |= {
-        s: results[key]
-        for s, key in zip(spelled, as_keys(pl.Series(spelled, dtype=pl.String)), strict=True)
-        if key and key in results
-    }
-    stages = {
-        text: exact,
-        f"RTRIM({text}, '0')": {
-            f"{key}.": result for key, result in listed.items() if key.removeprefix("-").isdecimal()
-        },
-        f"LTRIM({text}, '0')": padded,
-        f"TRIM({text}, '0')": {f"{key}.": result for key, result in padded.items()},
-    }
-    cases = [
-        _case(((_literal(s) if s.isascii() else f"LOWER({_literal(s)})", result) for s, result in found.items()), of=of)
-        for of, found in stages.items()
-        if found
-    ]
-    return f"COALESCE({', '.join(cases)}, {default})" if cases else default
-
-
-def _takes_any_zeros(key: str, results: Mapping[str, str]) -> bool:
-    """Whether a code is the same level with any number of leading zeros."""
-    return key.isdecimal() and all(results.get(key.lstrip("0").zfill(width)) == results[key] for width in range(1, 10))
-
-
-def _spellings(keys: list[str], typed: Sequence[str]) -> list[str]:
-    """Other ways to write these keys, beyond ASCII: SQLite's LOWER stops there, and no engine has NFKC."""
-    found = {form for key in (*keys, *typed) for form in (key, key.upper(), key.lower(), key.title(), key.capitalize())}
-    found |= {form.replace("'", quote) for form in found for quote in "‘’ʼ"}
-    found |= {form.replace('"', "“", 1).replace('"', "”") for form in found}
-    if any(unicodedata.east_asian_width(letter) in "WF" for text in typed for letter in text):
-        found |= {form.translate(_WIDE) for form in found}
-    found |= {unicodedata.normalize("NFD", form) for form in found}
-    lowered = {form.replace("İ", "i\u0307").encode().lower().decode() for form in found if not form.isascii()}
-    return sorted(
-        {" ".join(filter(None, form.translate(dict.fromkeys(map(ord, _SPACES), " ")).split(" "))) for form in lowered}
-    )
-
-
-def _group(grouping: Grouping, points: Floats) -> str:
-    """Each column's value gets a code, and the codes are the digits of the group's number."""
-    digits, numbers, radix = [], np.zeros(len(grouping), np.int64), 1
-    for i, name in enumerate(grouping.columns):
-        values = list(dict.fromkeys(group[i] for group in grouping.groups))
-        if cuts := grouping.bands.get(name):
-            alone = Grouping((name,), tuple((value,) for value in values), {name: cuts})
-            codes = alone.codes(pl.DataFrame({name: [np.nextafter(cuts[0], -np.inf), *cuts]})) + 1.0
-            digit = _piecewise(NumericEncoder(name), np.array(cuts), np.outer(codes, [0, 1, 0]), 0)
-        else:
-            by_key = {key: str(code) for code, key in enumerate(as_keys(pl.Series(values)), 1)}
-            # A database may hold yes and no as truth values, or those as bits.
-            truths = {word: by_key[key] for words in TRUTH for key in by_key if key in words for word in words}
-            digit = _look_up(name, (truths if len(by_key) == 2 else {}) | by_key, "0", values)
-        digits.append(f"{_real(radix)} * {digit}")
-        numbers += [radix * (values.index(group[i]) + 1) for group in grouping.groups]
-        radix *= len(values) + 1
-    cases = zip(map(str, numbers), map(_real, points[:-1]), strict=True)
-    return _case(cases, _real(points[-1]), of=f"({_sum(digits)})")
-
-
-def _text(name: str, keys: Iterable[str] = ()) -> str:
-    """A cell as trimmed text in lower case, blank if NULL, with as much more cleaning as the ``keys`` call for."""
-    text, letters = f"CAST({_column(name)} AS VARCHAR)", set("".join(keys))
-    swaps = [("İ", "i\u0307")] * ("\u0307" in letters)  # engines would drop the dot
-    if " " in letters:
-        swaps += [*((space, " ") for space in _SPACES), (" ", " \t"), ("\t ", ""), ("\t", "")]
-    for old, new in swaps:
-        text = f"REPLACE({text}, '{old}', '{new}')"
-    spaces = f", ' {_SPACES}'" if letters and " " not in letters else ""
-    return f"COALESCE(LOWER(TRIM({text}{spaces})), '')"
-
-
-def _case(cases: Iterable[tuple[str, str]], otherwise: str = "", of: str = "") -> str:
-    lines = [f"CASE {of}".rstrip(), *(f"WHEN {test} THEN {result}" for test, result in cases)]
-    return "\n        ".join([*lines, f"ELSE {otherwise} END" if otherwise else "END"])
-
-
-def _column(name: str) -> str:
-    return f'"rows".{_name(name)}'  # SQLite takes a bare name that it does not know for text
-
-
-def _name(name: str) -> str:
-    return _quoted(name, '"')
-
-
-def _quoted(text: str, quote: str) -> str:
-    if "\0" in text:
-        raise FairpickError(f"SQL cannot hold the null character in {text!r}. {_REMEDY}")
-    return f"{quote}{text.replace(quote, 2 * quote)}{quote}"
-
-
-def _literal(value: Any) -> str:
-    return _quoted(value, "'") if isinstance(value, str) else str(value).upper()
-
-
-def _real(value: Any) -> str:
-    """With an exponent, since without one engines take a number for an integer or a decimal."""
-    text = repr(float(value) + 0.0)
-    return text if "e" in text else f"{text}e0"
