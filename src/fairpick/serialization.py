@@ -61,6 +61,7 @@ MODULES = {
     "project settings": "project.settings",
     "random": "strategies.random",
     "rate": "models.decisions",
+    "redaction": "data.redaction",
     "reference": "models.reference",
     "regression": "data.task",
     "robust design": "strategies.importance",

@@ -55,6 +55,10 @@ def _columns(
         list[str] | None,
         Option(metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
     ] = None,
+    merge: Annotated[
+        list[str] | None,
+        Option(metavar="COL:OLD=NEW", help="Merge values of a sensitive column, as in 'sex:M=Male,F=Female'."),
+    ] = None,
     sensitive_at_prediction: Annotated[
         bool,
         Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it."),
@@ -82,7 +86,7 @@ def _columns(
 ) -> dict[str, Any]:
     named = {"sensitive": sensitive, "person": person, "drop": drop or (), "use": use or ()}
     read = {"bands": parse_bands(bands), "roles": parse_roles(role), "text_encoder": text_encoder, "encoding": encoding}
-    return {**named, **read, "sensitive_at_prediction": sensitive_at_prediction}
+    return {**named, **read, "merge": parse_merges(merge), "sensitive_at_prediction": sensitive_at_prediction}
 
 
 def _open_trusted(project: ProjectPath, trust: Trust = None) -> "Project":
@@ -130,6 +134,18 @@ def parse_bands(texts: Sequence[str] | None) -> dict[str, list[float]]:
         except ValueError:
             raise FairpickError(f"The cut points of {column!r} must be numbers, as in {example}.") from None
     return bands
+
+
+def parse_merges(texts: Sequence[str] | None) -> dict[str, dict[str, str]]:
+    """``["sex:M=Male,F=Female"]`` as ``{"sex": {"M": "Male", "F": "Female"}}``. A lone pair may contain commas."""
+    merges: dict[str, dict[str, str]] = {}
+    for text in texts or ():
+        column, _, pairs = text.partition(":")
+        each = [pair.rpartition("=") for pair in (pairs.split(",") if pairs.count("=") > 1 else [pairs]) if pair]
+        if ":" not in text or not all(old for old, _, _ in each):
+            raise FairpickError(f"Cannot read {text!r}. Write it as in --merge 'sex:M=Male,F=Female'.")
+        merges.setdefault(column, {}).update({old.strip(): new.strip() for old, _, new in each})
+    return merges
 
 
 def parse_classes(texts: Sequence[str]) -> list[int] | list[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from fairpick.data.people import People
+from fairpick.data.redaction import Redaction
 
 Role = Literal["number", "date", "category", "text", "embedding", "id", "constant"]
 ROLES: tuple[str, ...] = get_args(Role)
@@ -17,6 +18,7 @@ PERSON = "not used: it tells which rows are one person's"
 OUR_OWN = "not used: fairpick wrote it"
 RESTATED = "not used: it only restates the sensitive column"
 PROTECTED = "not used: a protected trait"
+REVEALING = "not used: it nearly gives the group away"
 IDENTIFIER = "not used: an identifier"
 CONSTANT = "not used: the same in every row"
 PERSONAL = "not used: its values are each held by only a few people"
@@ -35,7 +37,7 @@ class ColumnPlan:
     Attributes
     ----------
     roles : dict
-        The role of each feature. Empty if a transformer reads the columns.
+        The role of each feature. A transformer reads them in its own way.
     unused : dict
         The reason why each other column is not a feature.
     notations : dict
@@ -54,6 +56,12 @@ class ColumnPlan:
         The features in which different holders of a value are known to be different people.
     names : tuple of str
         The columns of people's names, whose words must not be stored from a text either.
+    pooled : dict
+        For each category column, the levels that are read as one because they reveal a group.
+    unmarked : tuple of str
+        The columns of numbers whose blanks reveal a group, and are read as the mean.
+    redactions : dict
+        What is taken out of a text, or out of a transformer's input, because it reveals a group.
     """
 
     roles: dict[str, str]
@@ -66,3 +74,6 @@ class ColumnPlan:
     holders: People | None = None
     independent: Collection[str] = ()
     names: tuple[str, ...] = ()
+    pooled: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    unmarked: tuple[str, ...] = ()
+    redactions: dict[str, Redaction] = field(default_factory=dict)

@@ -1,7 +1,7 @@
 """Sensitive columns to groups: one for each combination of values that occurs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress, pairwise
 from typing import Any
 
@@ -43,19 +43,28 @@ class Grouping:
         "" for a blank, so that those rows still count in comparisons by the other columns.
     bands : dict
         The cut points of each numeric column that is cut into bands.
+    merges : dict
+        For each column whose values are merged, the value that each key is read as.
     """
 
     columns: tuple[str, ...]
     groups: tuple[tuple[str, ...], ...]
     bands: dict[str, tuple[float, ...]]
+    merges: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, sensitive: pl.DataFrame, bands: Mapping[str, Sequence[float]] | None = None) -> "Grouping":
+    def fit(
+        cls,
+        sensitive: pl.DataFrame,
+        bands: Mapping[str, Sequence[float]] | None = None,
+        merge: Mapping[str, Mapping[Any, Any]] | None = None,
+    ) -> "Grouping":
         """The groups in ``sensitive``, a frame of the sensitive columns alone."""
         cuts = {column_name(sensitive.columns, n): _cut_points(n, points) for n, points in (bands or {}).items()}
+        merges = {column_name(sensitive.columns, n): _by_key(pairs) for n, pairs in (merge or {}).items()}
         values, codes = [], []
         for column in sensitive.iter_columns():
-            column = _banded(column, cuts.get(column.name))
+            column = _merged(_banded(column, cuts.get(column.name)), merges.get(column.name))
             found = spellings(column).drop_nulls("text")
             found = found.with_columns(number=as_numbers(found["text"])).sort("number", "key")
             _check_size(column.name, found)
@@ -65,11 +74,11 @@ class Grouping:
         groups = tuple(tuple(names[i] for names, i in zip(values, row, strict=True)) for row in seen.iter_rows())
         complete, partial = [g for g in groups if all(g)], [g for g in groups if any(g) and not all(g)]
         _check_count(sensitive.columns, len(complete))
-        return cls(tuple(sensitive.columns), (*complete, *partial), cuts)
+        return cls(tuple(sensitive.columns), (*complete, *partial), cuts, merges)
 
     def extended(self, sensitive: pl.DataFrame) -> "Grouping":
         """With the new groups in ``sensitive`` after its own, whose codes and spellings stay."""
-        found, respelled = self.fit(sensitive, self.bands).groups, []
+        found, respelled = self.fit(sensitive, self.bands, self.merges).groups, []
         for i in range(len(self.columns)):
             values = pl.Series([group[i] for group in (*found, *self.groups)], dtype=pl.String)
             spelling = dict(zip(keys := as_keys(values), values, strict=True))
@@ -110,6 +119,7 @@ class Grouping:
             own = np.array([level[key] for key in keys], np.int32)
             table[groups, own] = np.arange(len(self))
             column = _banded(frame[column_name(frame.columns, name)], self.bands.get(name))
+            column = _merged(column, self.merges.get(name))
             rows, groups = table[rows, look_up(column, level, NO_GROUP)], table[groups, own]
         return rows.astype(np.int16)
 
@@ -180,6 +190,15 @@ def _cut_points(name: str, points: Sequence[float]) -> tuple[float, ...]:
     if isinstance(points, str) or not cuts or not np.isfinite(cuts).all():
         raise FairpickError(f"The bands of {name!r} must be a list of cut points, such as [25, 45, 65].")
     return cuts
+
+
+def _by_key(pairs: Mapping[Any, Any]) -> dict[str, str]:
+    keys = as_keys(pl.Series(list(map(str, pairs)), dtype=pl.String))
+    return {key: "" if value is None else str(value) for key, value in zip(keys, pairs.values(), strict=True)}
+
+
+def _merged(column: pl.Series, merges: dict[str, str] | None) -> pl.Series:
+    return as_keys(column).replace_strict(merges, default=column.cast(pl.String)) if merges else column
 
 
 def _banded(column: pl.Series, cuts: tuple[float, ...] | None) -> pl.Series:

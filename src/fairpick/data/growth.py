@@ -30,11 +30,14 @@ class Run:
         These rows alone, with the encoder and the groups of the whole pool from then on. ``people`` go on from those
         of earlier rows, and are None while nobody has two rows.
     recoded : dict
-        For each category column that gained levels, by its place among the codes: the new codes of all earlier rows.
+        For each category column whose levels changed, by its place among the codes: the new codes of all earlier rows.
+    restating : tuple of str
+        The columns that these rows showed to give the group away. It is not stored with the run.
     """
 
     pool: Pool
     recoded: dict[int, NDArray[np.uint8]]
+    restating: tuple[str, ...] = ()
 
 
 class GrownPool(Pool):
@@ -66,6 +69,7 @@ class GrownPool(Pool):
         )
         self.is_local = first.is_local  # type: ignore[misc]
         self._recoded = {place: codes for run in runs for place, codes in run.recoded.items()}
+        self._finish = partial(_finished, self.encoded.levels, list(self._recoded), self.encoder.unread_places())
         self._pieces = [first, *_merged(pools[1:])]
         self._edges = np.cumsum([0, *map(len, self._pieces)])
 
@@ -73,10 +77,10 @@ class GrownPool(Pool):
         wanted, order = np.unique(np.asarray(rows, np.intp), return_inverse=True)
         blocks = [self._pieces[piece].take(some) for piece, some in _shares(wanted, self._edges)]
         codes = (column[wanted[wanted < len(column)]] for column in self._recoded.values())
-        return _recoded(Block.join([self.encoded, *blocks]), self.encoded.levels, list(self._recoded), *codes)[order]
+        return self._finish(Block.join([self.encoded, *blocks]), *codes)[order]
 
     def map(self, function: Callable[..., Any], *per_row: NDArray[Any]) -> list[Any]:
-        each = partial(_on_recoded, function, self.encoded.levels, list(self._recoded))
+        each = partial(_on_finished, function, self._finish, len(self._recoded))
         values = [*self._recoded.values(), *per_row]
         spans = zip(self._pieces, pairwise(self._edges), strict=True)
         return [result for piece, span in spans for result in piece.map(each, *(v[slice(*span)] for v in values))]
@@ -107,15 +111,30 @@ def _raw(readers: list[Callable[[Rows], pl.DataFrame]], edges: NDArray[np.intp],
     return pl.concat([none, *(widened(readers[i](some), none.schema) for i, some in _shares(wanted, edges))])[order]
 
 
-def _recoded(block: Block, levels: tuple[int, ...], places: list[int], *columns: NDArray[np.uint8]) -> Block:
-    """``block`` with new codes for as many of its first rows as each of the ``columns`` has."""
-    codes = block.codes.copy(order="F") if places else block.codes
-    for place, column in zip(places, columns, strict=True):
-        codes[: len(column), place] = column
-    return Block(block.numbers, codes, levels, block.sparse)
+def _finished(
+    levels: tuple[int, ...],
+    places: list[int],
+    unread: tuple[list[int], list[int]],
+    block: Block,
+    *columns: NDArray[np.uint8],
+) -> Block:
+    """A stored block as the latest encoder would give it.
+
+    Its first rows get the new codes in ``columns``, and the numbers and codes that are no longer read are cleared.
+    """
+    numbers, codes = block.numbers, block.codes
+    if places or unread[1]:
+        codes = codes.copy(order="F")
+        for place, column in zip(places, columns, strict=True):
+            codes[: len(column), place] = column
+        codes[:, unread[1]] = [levels[place] for place in unread[1]]
+    if unread[0]:
+        numbers = numbers.copy(order="F")
+        numbers[:, unread[0]] = 0
+    return Block(numbers, codes, levels, block.sparse)
 
 
-def _on_recoded(
-    function: Callable[..., Any], levels: tuple[int, ...], places: list[int], block: Block, *values: Any
+def _on_finished(
+    function: Callable[..., Any], finish: Callable[..., Block], n_recoded: int, block: Block, *values: Any
 ) -> Any:
-    return function(_recoded(block, levels, places, *values[: len(places)]), *values[len(places) :])
+    return function(finish(block, *values[:n_recoded]), *values[n_recoded:])

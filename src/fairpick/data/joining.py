@@ -14,19 +14,23 @@ from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
 from fairpick.data.column_plan import CONSTANT, DROPPED, IDENTIFIER, OUR_OWN, PERSON, PROXY, ROW_ID
 from fairpick.data.conforming import conform, widened
-from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder
+from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder
 from fairpick.data.encoding.encoder import PROFILE_ROWS, Encoder
 from fairpick.data.encoding.screening import Screening
 from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.growth import Run
+from fairpick.data.inference.added_rows import Findings, Sample, new_findings
 from fairpick.data.inference.identifiers import names_people
 from fairpick.data.inference.people import SAME_GROUP
+from fairpick.data.inference.plan import notify_left_out
+from fairpick.data.inference.revealing import notify_of_stand_ins, pooling_notice
+from fairpick.data.inference.spellings import refuse_split_groups
 from fairpick.data.people import People, first_rows
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_position, hashes, rows_like
 from fairpick.data.schema import sample_rows
 from fairpick.errors import FairpickError, notify
-from fairpick.formatting import count
+from fairpick.formatting import count, quoted
 
 _RECENT_ROWS = 2000  # of the pool, which show what its columns are like
 _PROFILE_STEP = 1.01  # a sample reads the whole pool, so it is drawn again only at each such step of its size
@@ -111,12 +115,19 @@ def join(
         notify_ungrouped(groups := grouping.codes(values))
     people, person = _people(pool, table, frame, recent, groups, id_column)
     encoder, block, recoded = _with_new_levels(pool, table, frame, recent, block, people)
+    holders = None if people is None else _latest(pool.people, len(pool), people)
+    sample = Sample(pl.concat([recent, frame]), np.append(pool.groups[-recent.height :], groups), holders)
+    found = new_findings(encoder, grouping, sample, recent.height)
+    if pool.sensitive_at_prediction:
+        encoder = _without(encoder, found._replace(restating=[]), force)
+    else:
+        encoder = _with_pooled_levels(pool, _without(encoder, found, force), found.pooled, block, recoded)
     _notify_of_constants(encoder, frame, recent)
     encoder = replace(encoder, person=person)
     if int(math.log(n_rows + frame.height, _PROFILE_STEP)) > int(math.log(n_rows, _PROFILE_STEP)):
         encoder = encoder.profiled(_sample(pool, table, frame, people))
     added = Pool(encoder, grouping, groups, block, frame.__getitem__, pool.sensitive_at_prediction, people)
-    return Joined(rows, is_new, Run(added, recoded))
+    return Joined(rows, is_new, Run(added, recoded, tuple(found.restating)))
 
 
 def _sample(pool: Pool, table: Table, frame: pl.DataFrame, people: People | None) -> pl.DataFrame:
@@ -161,6 +172,8 @@ def _with_new_groups(grouping: Grouping, values: pl.DataFrame, force: bool) -> G
                 f"{', '.join(map(repr, list(before)[:3]))} in the pool. Write it as the pool's is. "
                 f"If these are all new groups, {_ANYWAY}"
             )
+    if not force:
+        refuse_split_groups(grown, grouping)
     if names := grown.names[len(grouping) :]:
         notify(f"New among the groups: {', '.join(map(repr, names))}.")
     return grown
@@ -235,6 +248,48 @@ def _with_new_levels(
     encodings = tuple(grown.get(e.name, e) if e.part == "codes" else e for e in pool.encoder.encodings)
     levels = tuple(len(encoding.features) for encoding in encodings if encoding.part == "codes")
     return replace(pool.encoder, encodings=encodings), replace(block, codes=codes, levels=levels), recoded
+
+
+def _latest(earlier: People | None, n_earlier: int, people: People) -> People:
+    """The people of the pool's recent rows and then of the new ones."""
+    recent = np.arange(max(n_earlier - _RECENT_ROWS, 0), n_earlier)
+    return np.append(recent if earlier is None else earlier[recent], people).astype(np.int32)
+
+
+def _without(encoder: Encoder, found: Findings, force: bool) -> Encoder:
+    """The encoder without the columns that the new rows show to hold a protected trait, or to restate the group."""
+    # Only a column's own numbers or codes can be cleared from the rows that are stored.
+    own = {e.name for e in encoder.encodings if isinstance(e, NumericEncoder | CategoricalEncoder)}
+    reasons = {name: reason for name, reason in found.reasons.items() if name in own or name in encoder.unused}
+    if (stuck := found.reasons.keys() - reasons.keys()) and not force:
+        raise FairpickError(
+            f"In the new rows, {quoted(sorted(stuck))} holds a protected trait or gives the group away, and the model "
+            f"reads it. Start again and drop it. To add the rows anyway, {_ANYWAY}"
+        )
+    notify_left_out(reasons, chosen=[name for name in reasons if encoder.unused.get(name) == reasons[name]])
+    traits = None if encoder.traits is None else encoder.traits | found.traits
+    return replace(encoder.without(reasons), traits=traits)
+
+
+def _with_pooled_levels(
+    pool: Pool,
+    encoder: Encoder,
+    pooled: dict[str, tuple[str, ...]],
+    block: Block,
+    recoded: dict[int, NDArray[np.uint8]],
+) -> Encoder:
+    """The encoder with these levels ``pooled``. Their codes are changed in ``block`` and in ``recoded``."""
+    changed = {}
+    for place, category in enumerate(encoding for encoding in encoder.encodings if encoding.part == "codes"):
+        if isinstance(category, CategoricalEncoder) and category.name in pooled:
+            changed[category.name] = fewer = category.pooling(pooled[category.name])
+            codes = np.arange(len(fewer.features) + 1, dtype=np.uint8)
+            codes[: len(fewer.levels)] = [fewer.codes[key] for key in fewer.levels]
+            recoded[place] = codes[recoded[place] if place in recoded else pool.apply(partial(_codes_at, place))]
+            block.codes[:, place] = codes[block.codes[:, place]]
+    if changed:
+        notify_of_stand_ins([pooling_notice(category, category.pooled) for category in changed.values()])
+    return replace(encoder, encodings=tuple(changed.get(encoding.name, encoding) for encoding in encoder.encodings))
 
 
 def _codes_at(place: int, block: Block) -> NDArray[np.uint8]:

@@ -23,6 +23,7 @@ class ColumnOptions:
 
     sensitive: Any = None
     bands: Mapping[str, Sequence[float]] | None = None
+    merge: Mapping[str, Mapping[Any, Any]] | None = None
     sensitive_at_prediction: bool = False
     person: Any = None
     proxy_label: Any = None
@@ -36,12 +37,15 @@ class ColumnOptions:
     notations: Mapping[str, str] | None = None  # of the file that the rows came from
 
     def __post_init__(self) -> None:
-        for option, example in ((self.roles, "roles={'zip': 'category'}"), (self.bands, "bands={'age': [25, 45, 65]}")):
+        merges = self.merge.values() if isinstance(self.merge, Mapping) else ()
+        examples = [(self.roles, "roles={'zip': 'category'}"), (self.bands, "bands={'age': [25, 45, 65]}")]
+        examples += [(option, "merge={'sex': {'M': 'Male', 'F': 'Female'}}") for option in (self.merge, *merges)]
+        for option, example in examples:
             if option is not None and not isinstance(option, Mapping):
                 raise FairpickError(f"Expected a dict by column, such as {example}; got {option!r}.")
-        if self.sensitive is None and (self.sensitive_at_prediction or self.bands):
+        if self.sensitive is None and (self.sensitive_at_prediction or self.bands or self.merge):
             raise FairpickError(
-                "bands and sensitive_at_prediction concern the sensitive columns: name them in sensitive."
+                "bands, merge and sensitive_at_prediction concern the sensitive columns: name them in sensitive."
             )
         if not isinstance(self.person, str | int | np.integer | None):
             raise FairpickError("person must name one column of the table, such as person='patient_id'.")

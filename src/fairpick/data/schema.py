@@ -12,6 +12,7 @@ from fairpick.data.frames import has_names
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
 from fairpick.data.inference.people import persons_of
 from fairpick.data.inference.plan import given_roles, notify_left_out, plan_columns
+from fairpick.data.inference.spellings import refuse_split_groups, without_rare_merges
 from fairpick.data.options import ColumnOptions
 from fairpick.data.people import People, Scan
 
@@ -45,9 +46,11 @@ def fit_schema(
     given, rows = given_roles(sample.columns, options, table), encoder_rows(n_rows, sample.width)
     grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
     if sensitive is not None:
-        grouping = Grouping.fit(sensitive, options.bands)
+        grouping = Grouping.fit(sensitive, options.bands, options.merge)
         grouping.require_several()
+        refuse_split_groups(grouping)
         notify_ungrouped(groups := grouping.codes(sensitive))
+        grouping = without_rare_merges(grouping, sensitive)
     persons = persons_of(sample, scan, groups, given, options.person)
     sampled = persons if persons.codes is None else persons._replace(codes=persons.codes[rows])
     plan = plan_columns(sample, options, given, grouping, groups[rows], sampled)

@@ -1,7 +1,5 @@
 """The sensitive columns, whether they are named or given as values."""
 
-import re
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,13 +8,6 @@ import polars as pl
 from fairpick.data.cells import as_keys, is_scalar
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, is_pandas
 from fairpick.errors import FairpickError
-
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W\d_]+")
-# A trait anywhere in the name, but one of its values only as the whole name: white_cells is a blood count.
-_PROTECTED = re.compile(
-    r"\b(races?|racial|sex|sexe|sexo|geschlecht|género|disabled|handicap(ped)?)\b|gender|ethnic|religio|disabilit"
-    r"|性别|性別|民族|^(is )?(female|male|woman|man|black|white|nonwhite|asian|hispanic|latino)$"
-)
 
 
 def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_prediction: bool) -> pl.DataFrame:
@@ -74,8 +65,3 @@ def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
         if as_keys(column).equals(as_keys(values)):
             return column.name
     return None
-
-
-def protected_columns(names: Iterable[str]) -> list[str]:
-    """Those of ``names`` that are named for race, ethnicity, sex, gender, religion or disability."""
-    return [name for name in names if _PROTECTED.search(_WORD_BREAK.sub(" ", name).casefold().strip())]

@@ -11,6 +11,7 @@ import polars as pl
 from fairpick.campaign import Campaign
 from fairpick.data.conforming import read_new_rows
 from fairpick.data.joining import join
+from fairpick.data.leaks import notify_of_leaks
 from fairpick.data.names import data_column, find_column, matching_columns
 from fairpick.data.pool import Rows
 from fairpick.data.repeats import NEW
@@ -18,7 +19,7 @@ from fairpick.data.reserve import draw_later_reserve
 from fairpick.data.storage import ParquetRowStore, write_run
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, naming, notify
-from fairpick.formatting import count
+from fairpick.formatting import count, quoted
 from fairpick.history import Label
 from fairpick.models.knowledge import proxy_column, read_proxy
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
@@ -108,6 +109,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
             later_runs=(*settings.later_runs, start),
             encoder=run.pool.encoder,
             grouping=run.pool.grouping,
+            shown=_still_shown(settings.shown, run.restating),
         )
         with new_run(folder.path, start) as path:
             ParquetRowStore.write([frame], path / ROWS, start)
@@ -121,7 +123,17 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
                 reserved, folder.pool.people, frame.height, run.pool.people, known, settings.reserve, settings.seed
             )
         store.add_run(grown, known, reserved, f"file {Path(data).name}" if source.is_file else None)
+    if known and settings.predictions_column is None:
+        notify_of_leaks(run.pool, settings.task, {row - start: label for row, label in known.items()})
     return Added(rows, frame.height, len(known), untaken)
+
+
+def _still_shown(shown: tuple[str, ...], restating: tuple[str, ...]) -> tuple[str, ...]:
+    """Labellers see no column that gives the group away, unless it is all that they see."""
+    kept = tuple(name for name in shown if name not in restating) or shown
+    if hidden := [name for name in shown if name not in kept]:
+        notify(f"Labellers no longer see {quoted(hidden)}, which gives the group away.")
+    return kept
 
 
 def _read(source: Source, folder: Folder, *, is_named: bool) -> pl.DataFrame:

@@ -163,6 +163,8 @@ class CategoricalEncoder:
         Each level as it is usually typed. Older files have none.
     spellings : tuple of str
         The levels' spellings in the pool that go beyond ASCII, which SQL could not fold by itself.
+    pooled : tuple of str
+        The levels that all get the code of the first among them, because apart they would reveal a group.
     """
 
     part: ClassVar[str] = "codes"
@@ -173,6 +175,7 @@ class CategoricalEncoder:
     has_other: bool = False
     texts: tuple[str, ...] = ()
     spellings: tuple[str, ...] = ()
+    pooled: tuple[str, ...] = ()
 
     @classmethod
     def of_every_value(cls, column: pl.Series) -> "CategoricalEncoder":
@@ -202,6 +205,10 @@ class CategoricalEncoder:
         texts, has_other = tuple(values["text"].fill_null("").gather(kept)), bool(others >= FEWEST_HOLDERS)
         return cls(column.name, tuple(keys[kept]), (), bound, has_other, texts, tuple(typed))
 
+    def pooling(self, keys: Collection[str]) -> "CategoricalEncoder":
+        """With these levels read as one, together with those that are pooled already."""
+        return replace(self, pooled=tuple(key for key in self.levels if key in keys or key in self.pooled))
+
     def profiled(self, column: pl.Series) -> "CategoricalEncoder":
         """With a ``rare_share`` that holds for ``column`` too."""
         codes = self.encode(column)[:, 0]
@@ -223,17 +230,21 @@ class CategoricalEncoder:
     @property
     def features(self) -> list[str]:
         levels = [level or "(missing)" for level in self.levels] + ["(other)"] * (self.has_other or bool(self.rare))
+        if places := [self.levels.index(key) for key in self.pooled]:
+            levels[places[0]] = " or ".join(levels[place] for place in places)
         return [f"{self.name} = {level}" for level in levels]
 
     @cached_property
     def codes(self) -> dict[str, int]:
         """By key."""
         codes = dict.fromkeys(self.rare, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
+        if self.pooled:
+            codes |= dict.fromkeys(self.pooled, codes[self.pooled[0]])
         return {"": len(self.features)} | _respelled(codes) | codes
 
     @cached_property
     def _as_typed(self) -> dict[str | None, int]:
-        return {None: self.blank_code, **{text: code for code, text in enumerate(self.texts)}}
+        return {None: self.blank_code, **{t: self.codes[key] for t, key in zip(self.texts, self.levels, strict=False)}}
 
     @property
     def blank_code(self) -> int:
@@ -254,6 +265,8 @@ class CategoricalEncoder:
         else:
             places = column.cast(pl.Enum(self.texts), strict=False).to_physical()
             found = places.cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+            if self.pooled:
+                found = np.array([*(self.codes[key] for key in self.levels), -1], np.int32)[found]
         if (odd := (found < 0).nonzero()[0]).size:
             found[odd] = look_up(column.gather(odd), self.codes, self.unknown_code)
         return found[:, None]
@@ -269,7 +282,10 @@ class CategoricalEncoder:
     def describe(self) -> str:
         if self.rare:
             return f"category ({len(self.levels) + len(self.rare):,} values, the rarest {len(self.rare):,} as one)"
-        return f"category ({len(self.levels):,} values{', and the rare ones as one' if self.rare_share else ''})"
+        pooled = f", {len(self.pooled)} of them pooled" if self.pooled else ""
+        return (
+            f"category ({len(self.levels):,} values{pooled}{', and the rare ones as one' if self.rare_share else ''})"
+        )
 
 
 def _upper_bound(proportion: float, people: int) -> float:
@@ -308,27 +324,7 @@ class TfidfEncoder:
     def fit(
         cls, column: pl.Series, people: People | None = None, independent: bool = False, ids: Collection[pl.Series] = ()
     ) -> "TfidfEncoder":
-        """Count the words, but for those that mostly repeat their row's cell in a column of ``ids``, as names do."""
-        words = _words(as_text(column).str.replace_all(r"[\w.+\-]+@[\w\-]+\.[\w.\-]+", " "))  # no email addresses
-        person = pl.col("row") if people is None else pl.lit(pl.Series(people)).gather(pl.col("row"))
-        key = pl.struct("row", pl.col("word").str.to_lowercase()).hash()
-        own = [_words(cells.cast(pl.String)).select(key).to_series() for cells in ids]
-        is_own = key.is_in(pl.concat(own).implode()) if own else pl.lit(False)
-        counts = (
-            words.with_columns(person=person, is_name=pl.col("word").str.contains(r"^\p{Lu}|\d"), is_own=is_own)
-            .group_by(pl.col("word").str.to_lowercase())
-            .agg(
-                rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"), own=pl.mean("is_own")
-            )
-            .filter(pl.col("own") < 0.5)
-        )
-        # Names and numbers are judged apart, and without those used once: among so many, their spread would not show.
-        everyone, holders = _count(people, len(column)), counts["holders"].to_numpy()
-        is_name = counts["is_name"].to_numpy()
-        for_names = rows_per_person(holders[is_name & (holders > 1)], everyone, are_names=not independent)
-        each = np.where(is_name, for_names, rows_per_person(holders[~is_name], everyone))
-        counts = counts.filter(holders >= FEWEST_HOLDERS * each)
-        common = counts.sort(["rows", "word"], descending=[True, False]).head(MAX_TERMS)
+        common = common_words(column, people, independent, ids).head(MAX_TERMS)
         idf = np.log((1 + len(column)) / (1 + common["rows"].to_numpy())) + 1
         return cls(column.name, tuple(common["word"]), idf, _TEXT_LENGTH)
 
@@ -339,7 +335,7 @@ class TfidfEncoder:
     def encode(self, column: pl.Series) -> Any:
         from scipy.sparse import csr_array
 
-        words = _words(as_text(column).str.to_lowercase())
+        words = words_of(as_text(column).str.to_lowercase())
         words = words.with_columns(pl.col("word").cast(pl.Enum(self.terms), strict=False)).drop_nulls()
         rows, terms = words["row"].to_numpy(), words["word"].to_physical().to_numpy().astype(np.int32)
         matrix = csr_array((self.idf[terms], (rows, terms)), shape=(len(column), len(self.terms)))
@@ -350,7 +346,34 @@ class TfidfEncoder:
         return f"text (TF-IDF of {len(self.terms):,} words)"
 
 
-def _words(text: pl.Series) -> pl.DataFrame:
+def common_words(
+    column: pl.Series, people: People | None, independent: bool, ids: Collection[pl.Series]
+) -> pl.DataFrame:
+    """Each ``word`` that enough people use, commonest first, with its number of ``rows``.
+
+    Words that mostly repeat their row's cell in a column of ``ids``, as names do, are left out.
+    """
+    words = words_of(as_text(column).str.replace_all(r"[\w.+\-]+@[\w\-]+\.[\w.\-]+", " "))  # no email addresses
+    person = pl.col("row") if people is None else pl.lit(pl.Series(people)).gather(pl.col("row"))
+    key = pl.struct("row", pl.col("word").str.to_lowercase()).hash()
+    own = [words_of(cells.cast(pl.String)).select(key).to_series() for cells in ids]
+    is_own = key.is_in(pl.concat(own).implode()) if own else pl.lit(False)
+    counts = (
+        words.with_columns(person=person, is_name=pl.col("word").str.contains(r"^\p{Lu}|\d"), is_own=is_own)
+        .group_by(pl.col("word").str.to_lowercase())
+        .agg(rows=pl.n_unique("row"), holders=pl.n_unique("person"), is_name=pl.all("is_name"), own=pl.mean("is_own"))
+        .filter(pl.col("own") < 0.5)
+    )
+    # Names and numbers are judged apart, and without those used once: among so many, their spread would not show.
+    everyone, holders = _count(people, len(column)), counts["holders"].to_numpy()
+    is_name = counts["is_name"].to_numpy()
+    for_names = rows_per_person(holders[is_name & (holders > 1)], everyone, are_names=not independent)
+    each = np.where(is_name, for_names, rows_per_person(holders[~is_name], everyone))
+    counts = counts.filter(holders >= FEWEST_HOLDERS * each)
+    return counts.sort(["rows", "word"], descending=[True, False])
+
+
+def words_of(text: pl.Series) -> pl.DataFrame:
     """Every ``word`` of a text column, beside its ``row``."""
     return pl.DataFrame({"word": text.str.extract_all(_WORD)}).with_row_index("row").explode("word").drop_nulls()
 

@@ -29,6 +29,7 @@ from fairpick.data.encoding.sentence_encoder import SentenceEncoder
 from fairpick.data.encoding.transformer import Transformed
 from fairpick.data.frames import as_frame, column_name, has_names
 from fairpick.data.people import People
+from fairpick.data.redaction import Redaction
 from fairpick.data.sparse import MATRIX, is_sparse, matrix_of, sparse_frame
 from fairpick.errors import FairpickError
 from fairpick.serialization import storable
@@ -63,6 +64,8 @@ class Encoder:
     traits : dict or None
         The protected trait, age included, of each column that holds one. Read it as ``Pool.traits``: older files
         have None.
+    redactions : dict
+        What is taken out of a column before it is read, because it reveals a group.
     """
 
     columns: tuple[str, ...]
@@ -74,6 +77,7 @@ class Encoder:
     person: tuple[str, ...] | None = None
     vouched: tuple[str, ...] = ()
     traits: dict[str, str] | None = None
+    redactions: dict[str, Redaction] = field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -93,6 +97,7 @@ class Encoder:
         """
         encodings: list[Encoding]
         unused = plan.unused
+        frame = frame.with_columns(redaction.apply(frame[name]) for name, redaction in plan.redactions.items())
         if transformer is None:
             encodings = _fit_encodings(frame, plan, text_encoder, anonymous)
             unused = unused | {e.name: PERSONAL for e in encodings if _is_personal(e, frame, plan.holders)}
@@ -107,6 +112,7 @@ class Encoder:
         encodings.sort(key=lambda encoding: _PARTS.index(encoding.part))
         encoder = cls(tuple(frame.columns), tuple(encodings), reasons, named, notations=plan.notations)
         profiles = encoder._profiles(frame, plan.holders)
+        encoder = replace(encoder, redactions={name: each for name, each in plan.redactions.items() if name in read})
         return replace(encoder, profiles=profiles, person=plan.person, vouched=plan.vouched, traits=plan.traits)
 
     def reading_only(self, names: Collection[str]) -> "Encoder":
@@ -124,11 +130,19 @@ class Encoder:
             for e in self.encodings
         )
         profiles = {name: profile for name, profile in self.profiles.items() if name not in reasons}
-        return replace(self, encodings=encodings, unused={**self.unused, **reasons}, profiles=profiles)
+        redactions = {name: redaction for name, redaction in self.redactions.items() if name not in reasons}
+        unused = {**self.unused, **reasons}
+        return replace(self, encodings=encodings, unused=unused, profiles=profiles, redactions=redactions)
 
     @property
     def _read(self) -> list[Encoding]:
         return [encoding for encoding in self.encodings if not isinstance(encoding, Unread)]
+
+    def unread_places(self) -> tuple[list[int], list[int]]:
+        """Return the places of the features that are not read, among a block's numbers and among its codes."""
+        numbers = [isinstance(e, Unread) for e in self.encodings if e.part == "numbers" for _ in e.features]
+        codes = [isinstance(e, Unread) for e in self.encodings if e.part == "codes"]
+        return np.flatnonzero(numbers).tolist(), np.flatnonzero(codes).tolist()
 
     def categories(self, block: Block) -> Iterator[tuple[CategoricalEncoder, NDArray[np.uint8]]]:
         """Yield each category column that is read, with its codes in ``block``."""
@@ -226,7 +240,7 @@ class Encoder:
         codes = np.empty((frame.height, len(widths["codes"])), np.uint8, order="F")
         filled, sparse = {"numbers": 0, "codes": 0}, []
         for encoding in self.encodings:
-            values = encoding.encode(_cells(encoding, frame))
+            values = encoding.encode(_cells(encoding, frame, self.redactions))
             if encoding.part == "sparse":
                 sparse.append(values)
                 continue
@@ -250,10 +264,11 @@ def column_of(frame: pl.DataFrame, name: str) -> pl.Series:
         raise FairpickError(f"The rows lack the column {name!r}, which the model needs.") from None
 
 
-def _cells(encoding: Encoding, frame: pl.DataFrame) -> pl.DataFrame | pl.Series:
+def _cells(encoding: Encoding, frame: pl.DataFrame, redactions: Mapping[str, Redaction]) -> pl.DataFrame | pl.Series:
     if isinstance(encoding, Unread):
         return frame
     columns = [column_of(frame, name).alias(name) for name in _inputs(encoding)]
+    columns = [redactions[column.name].apply(column) if column.name in redactions else column for column in columns]
     return pl.DataFrame(columns) if getattr(encoding, "columns", None) else columns[0]
 
 
@@ -291,11 +306,13 @@ def _fit_encodings(
             ids = [frame[other] for other in plan.names]
             encodings.append(TfidfEncoder.fit(column, plan.holders, name in plan.independent, ids))
         elif role in ("number", "date"):
-            encodings.append(NumericEncoder.fit(column, role == "date", plan.notations.get(name, "")))
+            number = NumericEncoder.fit(column, role == "date", plan.notations.get(name, ""))
+            encodings.append(replace(number, marks_blanks=False) if name in plan.unmarked else number)
         elif role == "category" and not anonymous:
             encodings.append(CategoricalEncoder.of_every_value(column))
         elif role == "category":
-            encodings.append(CategoricalEncoder.fit(column, plan.holders, name in plan.independent))
+            category = CategoricalEncoder.fit(column, plan.holders, name in plan.independent)
+            encodings.append(category.pooling(plan.pooled.get(name, ())))
         else:
             encodings.append(Embedding.fit(column))
     return encodings

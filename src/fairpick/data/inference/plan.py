@@ -1,4 +1,4 @@
-"""Making the plan of a pool's columns, and checking it again when rows are added."""
+"""Making the plan of a pool's columns."""
 
 import contextlib
 from collections.abc import Collection, Mapping
@@ -19,6 +19,7 @@ from fairpick.data.inference.identifiers import holds_names
 from fairpick.data.inference.people import Persons, has_independent_rows, holders_by_ids
 from fairpick.data.inference.protected import AGE, protected_traits
 from fairpick.data.inference.restating import restating_columns
+from fairpick.data.inference.revealing import Revealing, without_stand_ins
 from fairpick.data.inference.roles import infer_role, infer_roles
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.people import People, first_rows
@@ -31,6 +32,7 @@ _TO_KEEP = " To keep one, name it with --use (use= in Python)."
 _NOTICES = {
     reasons.RESTATED: "Left out of the features, as restating the sensitive column: {}." + _TO_KEEP,
     reasons.PROTECTED: "Left out of the features, as protected traits: {}." + _TO_KEEP,
+    reasons.REVEALING: "Left out of the features, as nearly giving the group away: {}." + _TO_KEEP,
     reasons.IDENTIFIER: "Left out of the features, as ids: {}." + _TO_KEEP,
     reasons.CONSTANT: "Left out of the features, as the same in every row: {}.",
     reasons.PERSONAL: "Left out of the features, since too few people share their values: {}.",
@@ -66,7 +68,7 @@ def plan_columns(
 
     measured = [] if grouping is None else [name for name in grouping.columns if name in names]
     others = [name for name in names if name not in (*measured, persons.id_column) and given.get(name) != "id"]
-    restating = find_restating(sample[others], grouping, groups, persons.codes)
+    restating = find_restating(sample, others, grouping, groups, persons.codes)
     vouched = list(used)
     if options.sensitive_at_prediction:
         vouched += [*measured, *restating]
@@ -81,24 +83,29 @@ def plan_columns(
     if options.transformer is None:
         roles = _roles(candidates, given, used)
     else:
-        roles = _hidden_from_transformer(candidates, options, given, vouched)
+        roles = _roles_for_transformer(candidates, options, given, vouched)
     unused |= {name: _REASON_OF_ROLE[role] for name, role in roles.items() if role in _REASON_OF_ROLE}
     roles = {name: role for name, role in roles.items() if name not in unused}
     notations = dict(options.notations or {})
-    for name in (name for name, role in roles.items() if role in ("number", "date")):
+    for name in (name for name, role in roles.items() if role in ("number", "date") and options.transformer is None):
         notations |= notation_of(sample[name], roles[name])
     plan = ColumnPlan(roles, unused, notations, traits, tuple(vouched), tuple(restating), persons.columns)
-    return _with_holders(plan, sample, persons.codes, names if options.person is False else [*given, *used])
+    plan = _with_holders(plan, sample, persons.codes, names if options.person is False else [*given, *used])
+    if grouping is None or options.sensitive_at_prediction or not options.for_model:
+        return plan
+    judged = {name: role for name, role in roles.items() if name not in vouched}
+    revealing = Revealing(grouping, groups, persons.codes)
+    return without_stand_ins(plan, sample, judged, revealing, is_transformed=options.transformer is not None)
 
 
 def find_restating(
-    frame: pl.DataFrame, grouping: Grouping | None, groups: NDArray[np.int16], people: People | None
+    frame: pl.DataFrame, names: list[str], grouping: Grouping | None, groups: NDArray[np.int16], people: People | None
 ) -> list[str]:
-    """Return the columns that give the group away, judged on one row of each person."""
-    if grouping is None or not frame.width:
+    """Return those of ``names`` that give the group away, judged on one row of each person."""
+    if grouping is None or not names:
         return []
     firsts = slice(None) if people is None else first_rows(people)
-    return restating_columns(frame[firsts], groups[firsts], grouping)
+    return restating_columns(frame[names][firsts], groups[firsts], grouping)
 
 
 def notify_left_out(unused: Mapping[str, str], chosen: Collection[str] = ()) -> None:
@@ -133,21 +140,21 @@ def _roles(columns: list[pl.Series], given: Mapping[str, str], used: Collection[
     return roles
 
 
-def _hidden_from_transformer(
+def _roles_for_transformer(
     columns: list[pl.Series], options: ColumnOptions, given: Mapping[str, str], vouched: Collection[str]
 ) -> dict[str, str]:
-    """Return the roles of the columns to hide from a transformer, which would carry ids into the model file."""
-    ids = []
+    """Return what each column seems to be. Ids are hidden, since a transformer would carry them into the model file."""
+    roles: dict[str, str] = {}
     for column in columns:
         with contextlib.suppress(FairpickError):  # The transformer may read what fairpick cannot.
-            ids += [column.name] * (infer_role(column) == "id")
-    if len(ids) == len(columns):  # A list of short texts has nothing else.
-        ids = []
-    roles = {name: role for name, role in given.items() if name not in ids or role == "id"}
-    if options.text_encoder is not None or any(role not in _REASON_OF_ROLE for role in roles.values()):
+            roles[column.name] = infer_role(column)
+    ids = [name for name, role in roles.items() if role == "id"]
+    if options.text_encoder is not None or any(r not in _REASON_OF_ROLE and n not in ids for n, r in given.items()):
         raise FairpickError("A transformer reads the columns itself, so leave out roles and text_encoder.")
-    roles |= {name: "id" for name in ids if name not in vouched and name not in given}
-    return {column.name: roles[column.name] for column in columns if column.name in roles}
+    # A list of short texts may look like ids, and there is nothing else to learn from.
+    kept = ids if len(ids) == len(columns) else [*vouched, *given]
+    roles = {name: role for name, role in roles.items() if role != "constant" and not (role == "id" and name in kept)}
+    return roles | {c.name: given[c.name] for c in columns if given.get(c.name) in _REASON_OF_ROLE}
 
 
 def _with_holders(plan: ColumnPlan, sample: pl.DataFrame, people: People | None, vouched: list[str]) -> ColumnPlan:

@@ -75,7 +75,7 @@ def _answers(column: pl.Series) -> Counter[str]:
     answers: Counter[str] = Counter()
     if column.dtype in (pl.String, pl.Categorical, pl.Enum):
         values = spellings(column).drop_nulls("text")
-        if values["count"].head(_MOST_VALUES).sum() >= _LEAST_SHARE * values["count"].sum():
+        if values["count"].head(_MOST_VALUES).sum() >= _LEAST_SHARE * int(values["count"].sum()):
             for text, count in values.head(_MOST_VALUES).select("text", "count").iter_rows():
                 if not _shared("non_answers").match(answer := re.sub(r"^\d+ ", "", words(text))):
                     answers[answer] += count
@@ -103,6 +103,10 @@ def meaning_of(value: str) -> tuple[str, int] | None:
     lists = {trait.name: trait.values for trait in _traits()} | {"": [_any_of([s]) for s in _file()["synonyms"]]}
     text = words(value)
     return next(((n, i) for n, each in lists.items() for i, group in enumerate(each) if group.fullmatch(text)), None)
+
+
+def gendered_words() -> list[str]:
+    return str(_file()["gendered_words"]).split()
 
 
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
