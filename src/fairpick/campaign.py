@@ -225,6 +225,10 @@ class Campaign(ABC):
         """
         self._history.extend(self._history.to_tell(told_labels(self._positions(rows), labels, self.task, self._index)))
 
+    def confirm(self, rows: Any) -> None:
+        """Mark numbers as checked, so that they count however far they lie from the others."""
+        self._history.extend(self._history.to_confirm(self._positions(rows)))
+
     def skip(self, rows: Any) -> None:
         """Mark rows whose label cannot be determined. They count against the budget, and are not offered again."""
         self._history.extend(self._history.to_skip(self._positions(rows)))

@@ -181,6 +181,11 @@ class History:
         """Distinct rows that are pending or answered, apart from those known at the start."""
         return len(self._charged)
 
+    @property
+    def reviewed(self) -> dict[int, Label | None]:
+        """For each row that a review listed on the model's word, its label at that time."""
+        return {row: event.label for row, event in self._for_audit.items() if event.kind in ("told", "skipped")}
+
     def for_audit(self) -> "History":
         """The history as evidence on the model.
 

@@ -139,7 +139,6 @@ class ActiveLearner(Campaign):
 
     _per_row = ("proxy_label",)
     _estimator: Any = None
-    _name_of_row: Callable[[int], str] = staticmethod(str)  # a project names rows by their ids
 
     def __init__(
         self,
@@ -287,6 +286,12 @@ class ActiveLearner(Campaign):
         self._estimator = estimator
         self._forget_fits()
 
+    @property
+    def doubtful(self) -> NDArray[np.intp]:
+        """Rows whose numbers lie far from the rest, and that no column explains. Correct or :meth:`confirm` them."""
+        training = self._training()
+        return training.rows[training.doubts.unexplained]
+
     def _forget_fits(self) -> None:
         self._latest: TrainingSet | None = None
         self._latest_fit: tuple[TrainingSet, Any, tuple[Any, ConstrainedFit]] | None = None
@@ -313,6 +318,7 @@ class ActiveLearner(Campaign):
             proxy=self._proxy,
             drawn=draw_weights(self._history, rows, self.reserved),
             uncorrected=uncorrected_labels(self._history),
+            confirmed=frozenset(self._history.confirmed),
         )
         if (
             hasattr(self.strategy, "weights")
@@ -343,14 +349,16 @@ class ActiveLearner(Campaign):
         fitted = centred(dataclasses.replace(fitted, reasons=dict(self.reasons or {})), self.pool)
         return dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
 
-    def _account(self) -> ModelSummary:
+    def _account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
+        """With ``name_of``, for the owner's eyes alone, it names the rows whose labels are to be checked."""
         account, training = self._fit()[1].account, self._training()
-        account = dataclasses.replace(account, notes=(*account.notes, *self._notes(training)))
+        account = dataclasses.replace(
+            account, notes=(*account.notes, *outlier_notes(training, name_of), *self._notes(training))
+        )
         return qualified(account, uneven_skipping(training, self._history))
 
     def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""
-        yield from outlier_notes(training, self._name_of_row)
         yield from knowledge_notes(training)
         if unseen := training.unseen_classes(training.labels):
             yield f"No label so far is {unseen}, so the model has not learned to predict it."

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from campaigns import AMOUNTS, CLASSES, INIT, POOL, REGRESSION, TRUTH, label, make, run
+from campaigns import CLASSES, INIT, POOL, TRUTH, label, make, run
 from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
@@ -221,13 +221,6 @@ def test_an_unused_reserve_is_trained_on_once_the_other_rows_run_out(size):
     assert purposes(project) == ["train"] * 30
     assert project.model().account.labels == 30
     assert "No rows are left in reserve" in run("change p --audit-share 0.2")
-
-
-def test_a_wild_label_is_named_by_its_row_id():
-    project = make(**REGRESSION)
-    [row, *_] = label(project, 60, AMOUNTS)
-    project.correct(row, "1000000")
-    assert project.ids.of(row) in str(project.model().account)
 
 
 def test_a_project_keeps_the_notation_of_its_file():

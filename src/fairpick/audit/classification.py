@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among, clustered_share, design_effect, rows_a_person
+from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import AuditData, each_group
 from fairpick.audit.intervals import (
     UNKNOWN_SHARE,
@@ -49,6 +50,7 @@ class ClassificationMetrics:
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
         self._effect = cache(self._effect_on_selection)
+        self.mended = None if (mended := evidence.as_mended()) is None else ClassificationMetrics(mended)
         proxy = evidence.of_proxy()
         self._proxy = None if proxy is None else ClassificationMetrics(replace(proxy, proxy=None))
 
@@ -57,7 +59,7 @@ class ClassificationMetrics:
         if (plain := self.evidence.without_target()) is not None:
             figures["accuracy_cost"] = self._cost(ClassificationMetrics(replace(plain, proxy=None)))
         rule, task = self.evidence.decision, self.evidence.task
-        shares = [self._interval((), None, True, code, True, Z)[0] for code in range(self.n_classes)]
+        shares = [self._prevalence(code) for code in range(self.n_classes)]
         ends = np.max([(share.value, share.low, share.high) for share in shares], axis=0)
         figures["constant_accuracy"] = Interval(*ends)
         if isinstance(rule, Rate):
@@ -66,8 +68,8 @@ class ClassificationMetrics:
         elif isinstance(rule, Costs) and rule.of_missing:
             costs = np.array([dict(rule.of_missing).get(name, 1.0) for name in task.classes])
             best = np.nan_to_num(costs * [share.value for share in shares]).argmax()
-            figures["mean_cost"] = self._mean_cost(self.evidence, costs)
-            figures["constant_cost"] = self._mean_cost(self.evidence.of_constant(best), costs)
+            figures["mean_cost"] = self._mean_cost(costs)
+            figures["constant_cost"] = self._mean_cost(costs, best)
         return figures
 
     @property
@@ -100,6 +102,7 @@ class ClassificationMetrics:
             figures["proxy_error"] = self._proxy.accuracy(members).subtracted_from(1)
         return figures
 
+    @allowing_for_corrections
     def auc(self, members: Members) -> Interval:
         """Of more than two classes, the mean for each against the rest."""
         evidence, sample = self.evidence, self.evidence.sample
@@ -139,13 +142,21 @@ class ClassificationMetrics:
         return scores[np.arange(len(scores)), scored.predicted if self.good is None else self.good]
 
     def _calibration(self, in_sample: Mask, in_reserve: Mask) -> tuple[float, Interval]:
-        share = self._share_among(in_sample, in_reserve, self.good, True)
-        if share is None or not in_reserve.any():
-            said = self._said(self.evidence.reserve)[in_reserve]
-            return float(said.mean()) if len(said) else math.nan, UNKNOWN_SHARE
-        return float(self._said(self.evidence.reserve)[in_reserve].mean()), self._widened(share)
+        said = self._said(self.evidence.reserve)[in_reserve]
+        return (float(said.mean()), self._frequency(in_sample, in_reserve)) if len(said) else (math.nan, UNKNOWN_SHARE)
 
-    def _mean_cost(self, evidence: AuditData, costs: Floats) -> Interval:
+    @allowing_for_corrections
+    def _frequency(self, in_sample: Mask, in_reserve: Mask) -> Interval:
+        return self._widened(self._share_among(in_sample, in_reserve, self.good, True))
+
+    @allowing_for_corrections
+    def _prevalence(self, code: int) -> Interval:
+        return self._interval((), None, True, code, True, Z)[0]
+
+    @allowing_for_corrections
+    def _mean_cost(self, costs: Floats, constant: int | None = None) -> Interval:
+        """Of the model, or of giving everyone the class ``constant``."""
+        evidence = self.evidence if constant is None else self.evidence.of_constant(constant)
         sample, sampled, reserve = evidence.sample, evidence.sampled, evidence.reserve
         unknown = Interval(math.nan, 0, costs.max())
         if not evidence.stands_for(sampled.within(())):
@@ -222,12 +233,15 @@ class ClassificationMetrics:
         )
         return design_effect(hits - np.average(hits, weights=weights), out_of_sample.people[chosen], weights)
 
+    @allowing_for_corrections
     def accuracy(self, members: Members, z: float = Z) -> Interval:
         return self._interval(members, None, True, None, True, z)[0]
 
+    @allowing_for_corrections
     def precision(self, predicted: int, members: Members, z: float = Z) -> Interval:
         return self._interval(members, predicted, True, predicted, True, z)[0]
 
+    @allowing_for_corrections
     def error_rate(self, true: int, is_true: bool, predicted: int, members: Members, z: float = Z) -> Interval:
         """Among the rows whose label is ``true`` (or is not), the share that is given the class ``predicted``.
 

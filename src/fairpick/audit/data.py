@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import rows_of_same_people
+from fairpick.audit.corrections import mended_sample
 from fairpick.audit.intervals import ByGroup, Interval
 from fairpick.audit.sampling import Sample, is_enough
 from fairpick.audit.scoring import Models, Scored, cross_validated
@@ -32,9 +33,10 @@ _RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
 HELD_OUT, LEFT_OUT, NO_EVIDENCE = "held out", "left out", "none"
 INTERVAL_LEVEL = 0.9  # of the prediction intervals whose coverage is audited
 
-# Left-out errors are not independent, since each row's label trains the model that judges the others (Bates, Hastie
-# and Tibshirani, 2023).
-LEFT_OUT_INFLATION = 1.1
+# Cross-validated errors are not independent, since each row's label trains the model that judges the others (Bates,
+# Hastie and Tibshirani, 2023). Their variance grows by about half of the share of the scores' variance that is noise.
+# Intervals are at least a tenth wider, which benchmarks/audit_coverage.py checks.
+_LEAST_INFLATION = 1.1
 
 _TRUST = 0.8  # how often a model's class is presumed right, until labels say otherwise
 
@@ -83,6 +85,10 @@ class AuditData:
     proxy : array of shape (pool rows,) or None
     covered : bool array or None
         For regression, whether each label of the sample lies in its prediction interval.
+    label_inflation : float
+        A factor on the width of the intervals that rest on labels.
+    mended : Sample or None
+        The sample as a review's corrections suggest that it may be; see :mod:`fairpick.audit.corrections`.
     """
 
     pool: Pool
@@ -108,15 +114,12 @@ class AuditData:
     has_probabilities: bool = True
     proxy: Floats | None = None
     covered: NDArray[np.bool_] | None = None
+    label_inflation: float = 1.0
+    mended: Sample | None = None
 
     @property
     def kind(self) -> str:
         return NO_EVIDENCE if not self.sample.size else LEFT_OUT if self.is_left_out else HELD_OUT
-
-    @property
-    def label_inflation(self) -> float:
-        """A factor on the width of the intervals that rest on labels."""
-        return LEFT_OUT_INFLATION if self.is_left_out else 1.0
 
     @cached_property
     def sizes(self) -> NDArray[np.intp]:
@@ -135,6 +138,10 @@ class AuditData:
             return None
         plain = self._with(lambda scored: replace(scored, predicted=np.asarray(scored.plain)))
         return replace(plain, train_residuals=self.plain_residuals)
+
+    def as_mended(self) -> "AuditData | None":
+        """The same predictions, with the mended sample's labels."""
+        return None if self.mended is None else replace(self, sample=self.mended, mended=None)
 
     def of_constant(self, value: Any) -> "AuditData":
         """Likewise, on one answer for everyone."""
@@ -254,6 +261,8 @@ def from_learner(
         and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, ledger))),
         proxy=training.proxy,
         covered=covered,
+        label_inflation=max(_LEAST_INFLATION, math.sqrt(1 + models.noise_share / 2)) if is_left_out else 1.0,
+        mended=mended_sample(sample, sampled.guess, ledger, task),
     )
 
 

@@ -78,6 +78,10 @@ def about_the_labels(evidence: AuditData) -> Iterator[Finding]:
     sample, counts = evidence.sample, evidence.sample.counts
     if evidence.has_doubtful_labels:
         yield caution("doubtful labels")
+    if evidence.mended is not None:
+        wrong = int(np.count_nonzero(evidence.mended.labels != sample.labels))
+        # Half the root of n is the most that a count of errors varies by chance, as a standard deviation.
+        yield (caution if wrong > np.sqrt(sample.size) / 2 else note)("wrong labels", wrong=wrong, labels=sample.size)
     if evidence.uneven_skipping:
         yield caution("uneven skipping", description=evidence.uneven_skipping)
     if runs := sample.unreached:

@@ -8,7 +8,8 @@ from fairpick.audit.clusters import People, among, design_effect
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
 from fairpick.models.logistic import Floats, fit_logistic, logit, sigmoid
 
-_C = 4.0  # the prior variance of the recalibration's slopes: weak, yet finite where the labels are perfectly ranked
+_C = 50.0  # the prior variance of the recalibration's slopes: weak, yet finite where the labels are perfectly ranked
+_MISRANKED = 0.25  # of the other class: how many an unseen row may be ranked past. It gives 90% coverage at 60 labels.
 
 
 def auc_interval(
@@ -51,11 +52,12 @@ def auc_interval(
         # A sample may lack the rare events among the lowest scores, which count most. The guess knows of them.
         variance = max(parts**2 @ errors**2, parts**2 @ (leverage**2 * fitted * (1 - fitted)))
         variance *= design_effect(errors, among(people[0], some), parts)
-        of_pool = chances * (ranks - pivot) / pairs
+        of_pool = _influence(ranks, chances, value)
         variance += of_pool.var() * design_effect(of_pool - of_pool.mean(), people[1]) / len(ranks)
+        rarer = min(seen.sum(), len(seen) - seen.sum())
+        variance += (_MISRANKED / rarer) ** 2  # a few labels in perfect order do not show that all rows are
         middle = min(max(value, 0.05), 0.95)
         size = middle * (1 - middle) / max(variance, 1e-12)
-        rarer = min(seen.sum(), len(seen) - seen.sum())
         return wilson(value * size, size, t_quantile(z, rarer + 1)), pivot
 
     middle, pivot = estimate(events)
@@ -63,6 +65,15 @@ def auc_interval(
         return middle
     lower, upper = (estimate(np.where(answered, events, fill))[0] for fill in (own < pivot, own > pivot))
     return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high))
+
+
+def _influence(ranks: Floats, chances: Floats, auc: float) -> Floats:
+    """DeLong's influence of each row on the AUC, expected under its chance of the event."""
+    tie = np.unique(ranks, return_inverse=True)[1]
+    shares = (np.bincount(tie, each) / each.sum() for each in (chances, 1 - chances))
+    events_below, others_below = ((each.cumsum() - each / 2)[tie] for each in shares)
+    share = chances.mean()
+    return chances * (others_below - auc) / share + (1 - chances) * (1 - events_below - auc) / (1 - share)
 
 
 def macro_average(intervals: list[Interval]) -> Interval:

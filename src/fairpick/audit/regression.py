@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import among
+from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import INTERVAL_LEVEL, AuditData, each_group
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
 from fairpick.audit.pairs import pair_figures, pool_share
@@ -27,6 +28,7 @@ class RegressionMetrics:
 
     def __init__(self, evidence: AuditData) -> None:
         self.evidence, self._z = evidence, Z * evidence.label_inflation
+        self.mended = None if (mended := evidence.as_mended()) is None else RegressionMetrics(mended)
 
     def overall(self) -> dict[str, Interval]:
         figures = self.rates(())
@@ -79,14 +81,16 @@ class RegressionMetrics:
             out_of_sample.predicted[chosen], z * self.evidence.se_inflation, among(out_of_sample.people, chosen)
         )
 
+    @allowing_for_corrections
     def mean_error(self, members: Members) -> Interval:
         """The prediction less the true value: above 0 where the model says too much."""
         return self._mean(members, np.positive, lambda mean: mean.interval(self._z, self.evidence.train_residuals))
 
+    @allowing_for_corrections
     def rmse(self, members: Members) -> Interval:
-        squares = self._mean(
-            members, np.square, lambda mean: mean.interval_of_squares(self.evidence.train_residuals**2, self._z)
-        )
+        # Its high end has a margin of its own, which covers the covariance between folds too.
+        earlier = self.evidence.train_residuals**2
+        squares = self._mean(members, np.square, lambda mean: mean.interval_of_squares(earlier))
         return squares.through(math.sqrt) if squares.known else _UNKNOWN_SIZE
 
     def _mean(

@@ -123,6 +123,18 @@ class Models:
         return scored
 
     @cached_property
+    def _fold_scores(self) -> Floats:
+        return self.base.scores(self.training.block) + self.training.fold_shifts
+
+    @property
+    def noise_share(self) -> float:
+        """How much of the base scores' variance comes from the chance of the labels, by the jackknife over folds."""
+        if self.training.task.regression:
+            return 0.0
+        noise = (len(np.unique(self.training.folds)) - 1) * self.training.fold_shifts.var(axis=0).sum()
+        return float(noise / max(self.base.scores(self.training.block).var(axis=0).sum(), noise, 1e-300))
+
+    @cached_property
     def left_out(self) -> Scored:
         """The labelled rows, each as if its person had not been labelled."""
         training = self.training
@@ -133,7 +145,7 @@ class Models:
             training.pool,
             training.rows,
             final.predicted,
-            guess=training.left_out[:, 0] if training.task.regression else to_probabilities(training.left_out),
+            guess=training.left_out[:, 0] if training.task.regression else to_probabilities(self._fold_scores),
             plain=self.plain and left_out(training, self.base, self.plain).predicted,
             scores=final.probabilities,
         )

@@ -117,12 +117,17 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
     "quality unknown": "No label shows yet how well the model does.",
     "no better": "By these labels it does no better than {rival}.",
     "doubtful labels": "Some labels lie far from all others, and may be mistyped.",
+    "wrong labels": (
+        "A review's corrections suggest that up to {wrong:,} of the audit's {labels:,} labels were wrong when first "
+        "given, so the estimates may understate the model, and the intervals allow for that. For a sharper audit, "
+        "discard any unreliable labeller, or have a reliable one label new held-out rows."
+    ),
     "flagged labellers": lambda names: f"These figures rest on the answers of a flagged labeller: {', '.join(names)}.",
     "uneven skipping": "{description}",
     "unreached rows": _unreached,
     "repeated people": _repeated_people,
     "no evidence": _no_evidence,
-    "cross-validated": "The labels also trained the model, so each is predicted as if it had been left out.",
+    "cross-validated": "The labels also trained the model, so the figures come from cross-validation.",
     "unused labels": _of_rows(f"Not used: {{labels}}. With {ENOUGH_HELD_OUT}, the audit would rest on those alone."),
     "skipped": _of_rows("Labellers skipped or disagreed on {drawn}. The intervals {allowance}."),
     "passed over": _of_rows(

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +10,6 @@ from fairpick.models.conformal import left_out_predictions
 from fairpick.models.decisions import Costs
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.training import TrainingSet
-
-_SHIFTS: WeakKeyDictionary[TrainingSet, Floats] = WeakKeyDictionary()  # every model of one set of labels shares them
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,32 +53,6 @@ def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
     if training.task.regression:
         return LeftOut(training, left_out_predictions(training, base, predictor))
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
-    scores = scores + predictor.gain * fold_shifts(training)
+    scores = scores + predictor.gain * training.fold_shifts
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))
-
-
-def fold_shifts(training: TrainingSet) -> Floats:
-    """How each labelled row's base scores change when the model is refitted without its fold.
-
-    Leaving out single rows fails for a model that is weak or has tied scores: every row near the threshold crosses it
-    against its own label, so the model seems far worse than chance (Parker, Günter and Bedo, 2007). A fold's other
-    rows move the score far more than the row's own label does, which breaks that pattern.
-    """
-    if training not in _SHIFTS:
-        _SHIFTS[training] = _refitted_shifts(training)
-    return _SHIFTS[training]
-
-
-def _refitted_shifts(training: TrainingSet) -> Floats:
-    if training.estimator is not None:
-        return training.left_out - training.model.scores(training.block)
-    posterior, block = training.posterior, training.block
-    whole = posterior.scorecard.scores(block)
-    shifts = np.zeros_like(whole)
-    for fold in training.folds == np.unique(training.folds)[:, None]:
-        if posterior.labelled.weights[~fold].any():
-            change = posterior.refit(~fold).scorecard.scores(block) - whole
-            # A threshold that is set on the pool would follow a change in the level of all scores.
-            shifts[fold] = (change - change.mean(axis=0))[fold]
-    return shifts

@@ -155,6 +155,25 @@ class TrainingSet:
         return scores
 
     @cached_property
+    def fold_shifts(self) -> Floats:
+        """How each labelled row's base scores change when the model is refitted without its fold.
+
+        Decisions are judged by these, and not by :attr:`left_out`. If a model is weak or has tied scores, leaving out
+        one row sends it across the threshold against its own label, so the model seems far worse than chance (Parker,
+        Günter and Bedo, 2007). A fold's other rows move the score more than its own label does, which prevents that.
+        """
+        if self.estimator is not None:
+            return self.left_out - self.model.scores(self.block)
+        whole = self.posterior.scorecard.scores(self.block)
+        shifts = np.zeros_like(whole)
+        for fold in self.folds == np.unique(self.folds)[:, None]:
+            if self.posterior.labelled.weights[~fold].any():
+                change = self.posterior.refit(~fold).scorecard.scores(self.block) - whole
+                # A threshold that is set on the pool would follow a change in the level of all scores.
+                shifts[fold] = (change - change.mean(axis=0))[fold]
+        return shifts
+
+    @cached_property
     def fold_models(self) -> dict[int, Any]:
         """For each of ``folds``, the plain model of the other labels; None if they are too few."""
         models = dict.fromkeys(np.unique(self.folds).tolist())

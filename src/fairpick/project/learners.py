@@ -64,10 +64,7 @@ class Learners:
 
     def _make(self, folder: Folder, chosen: dict[str, Any]) -> Campaign:
         choices = {name: self._store.unpack(stored) for name, stored in chosen.items()}
-        campaign = campaign_for(folder, estimator=self._store.load("estimator"), **choices)
-        if isinstance(campaign, ActiveLearner):
-            campaign._name_of_row = self._store.ids.of
-        return campaign
+        return campaign_for(folder, estimator=self._store.load("estimator"), **choices)
 
 
 def _detached(history: History) -> History:

@@ -180,8 +180,7 @@ class Record:
             history.extend(history.to_confirm([row] if is_confirmed else []))
             if row in self.doubted and not (now.kind == "disputed" and self._is_disputed_by_lot(row)):
                 before = self._outcome(row, self.doubted[row]) or Event("discarded", row)
-                if before != now:
-                    history.extend([Event("reviewed", row, before.label, note={"before": before.kind})])
+                history.extend([Event("reviewed", row, before.label, note={"before": before.kind})])
             extra = max(0, _cost(given) + len(held) - int(history.status[row] != Status.FREE))
             if extra != history.extra.get(row, 0):
                 history.extend([Event("charged", row, note={"extra": extra})])

@@ -228,7 +228,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         try:
             with campaign as learner:
                 team = assess_team(store, learner._training() if isinstance(learner, ActiveLearner) else None)
-                summary.model = str(learner._account()) if isinstance(learner, ActiveLearner) else None
+                summary.model = str(learner._account(store.ids.of)) if isinstance(learner, ActiveLearner) else None
                 summary.audit = project_audit(store, learner, team)
                 summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
