@@ -8,8 +8,8 @@ from fairpick.audit.clusters import People, among, design_effect
 from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
 from fairpick.models.logistic import Floats, fit_logistic, logit, sigmoid
 
-_C = 50.0  # the prior variance of the recalibration's slopes: weak, yet finite where the labels are perfectly ranked
-_MISRANKED = 0.25  # of the other class: how many an unseen row may be ranked past. It gives 90% coverage at 60 labels.
+_C = 16.0  # the prior variance of the recalibration's slopes: weak, yet finite where the labels are perfectly ranked
+_MISRANKED = 0.2  # of the other class: how many an unseen row may be ranked past. It gives 90% coverage at 60 labels.
 
 
 def auc_interval(
@@ -56,8 +56,9 @@ def auc_interval(
         variance += of_pool.var() * design_effect(of_pool - of_pool.mean(), people[1]) / len(ranks)
         rarer = min(seen.sum(), len(seen) - seen.sum())
         variance += (_MISRANKED / rarer) ** 2  # a few labels in perfect order do not show that all rows are
-        middle = min(max(value, 0.05), 0.95)
-        size = middle * (1 - middle) / max(variance, 1e-12)
+        margin = min(2 * math.sqrt(variance), 0.5)  # at an AUC of 0 or 1 the binomial variance would say nothing
+        middle = min(max(value, margin), 1 - margin)
+        size = middle * (1 - middle) / variance
         return wilson(value * size, size, t_quantile(z, rarer + 1)), pivot
 
     middle, pivot = estimate(events)
