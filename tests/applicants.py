@@ -1,5 +1,7 @@
 """A made-up table with a column of every kind, and models of every kind trained on it."""
 
+import datetime
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -98,3 +100,51 @@ def with_specials():
     debt = replace(debt, values=np.vstack([debt.curve, [[-3], [-4], [-5]]]), specials=(0.0, np.nan, 999.0))
     card = type(card)(card.intercept, tuple(debt if term.name == "debt" else term for term in card.terms))
     return type(trained("plain"))(replace(fitted, predictor=replace(fitted.predictor, scorecard=card)))
+
+
+def by_hand(card, row):
+    """The score as the manual tells it."""
+
+    def points(lines, cell):
+        other = lines.get("(any other)", lines.get("(any other, or missing)"))
+        if cell is None:
+            return lines.get("(missing)", other)
+        if other is not None:
+            return lines.get(str(cell).lower() if isinstance(cell, bool) else str(cell), other)
+        if isinstance(cell, datetime.date):
+            place, cell = lambda text: np.datetime64(text, "ms").astype(float) / 86_400_000, str(cell)
+        else:
+            place = float
+        knots, straight = {}, 0
+        for text, value in reversed(lines.items()):
+            if text.startswith("exactly "):
+                if place(text.removeprefix("exactly ")) == place(cell):
+                    return value + straight
+            elif match := re.fullmatch("(?:plus, )?per (?:unit above|day after) (.*)", text):
+                straight = value * (place(cell) - place(match[1]))
+            elif text != "(missing)":
+                knots[place(re.sub(" or .*", "", text))] = value
+        return straight + (np.interp(place(cell), *zip(*sorted(knots.items()), strict=True)) if knots else 0)
+
+    total = 0
+    for (name,), part in card.group_by("column"):
+        lines = {text: value for texts, value in part.select("value", "points").rows() for text in texts.split(" | ")}
+        total += lines.pop("(every row)", 0)
+        if name in ("(base)", "(bounds)", "(threshold)"):
+            total += part["points"].item() * (name == "(base)")
+        elif name.endswith(" (group)"):
+            total += points(lines, row[name.removesuffix(" (group)")])
+        elif " × " in name:
+            factors = []
+            for column in name.split(" × "):
+                start = f"factor for {column}: "
+                own = {text.removeprefix(start): value for text, value in lines.items() if text.startswith(start)}
+                factors.append(points(own, row[column]))
+            total += np.prod(factors)
+        elif "(none of these words)" in lines:
+            listed = [(re.fullmatch(r"(\w+) \(rarity (.*)\)", text), value) for text, value in lines.items()][:-1]
+            weights = np.array([row[name].lower().split().count(m[1]) * float(m[2]) for m, _ in listed])
+            total += weights @ [value for _, value in listed] / (np.linalg.norm(weights) or 1)
+        else:
+            total += points(lines, row[name])
+    return total

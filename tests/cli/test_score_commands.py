@@ -89,3 +89,23 @@ def test_a_project_exports_its_scorecard(tmp_path):
     for name, remedy in (("card.sql", "--force"), ("card.pdf", ".xlsx or .sql")):
         with pytest.raises(SystemExit, match=remedy):
             main(["export", "p", "--scorecard", name])
+
+
+def test_a_lender_groups_reasons_and_chooses_units_and_a_dialect(tmp_path):
+    applicants(300).select(*FEATURES, "repaid").write_csv("pool.csv")
+    start = "init p --data pool.csv --class no --class yes --good-outcome yes --target repaid --sensitive sex"
+    run(f"{start} --fairness none --budget 10 --reason Money=income,debt")
+    for change, first in (("", "Money"), ("--reason Pay=income", "Pay"), ("--reason none", "income is too low")):
+        if change:
+            run(f"change p {change}")
+        run("export p --model model.json")
+        run("predict model.json pool.csv --out out.csv --reasons 1")
+        assert pl.read_csv("out.csv")["reason_1"].drop_nulls().mode().item() == first
+    run("export p --scorecard card.csv --pdo 40 --base-score 500 --base-odds 10")
+    run("export p --scorecard card.sql --pdo 40 --base-score 500 --base-odds 10 --dialect mysql")
+    threshold = pl.read_csv("card.csv").filter(column="(threshold)")["points"].item()
+    assert threshold == pytest.approx(500 - 40 * np.log2(10), abs=0.001)  # the fewest errors are made at even odds
+    assert f"A total above {threshold} predicts 'yes'" in (query := (tmp_path / "card.sql").read_text())
+    assert "FROM `rows`" in query
+    with pytest.raises(SystemExit, match="Add --scorecard"):
+        main(["export", "p", "--model", "model.json", "--pdo", "20"])

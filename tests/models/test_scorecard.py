@@ -1,6 +1,5 @@
 """Scores, points and reasons agree with each other, and with a reader who has only the table."""
 
-import datetime
 import json
 import re
 from functools import cache
@@ -9,54 +8,14 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from applicants import applicants, trained
+from applicants import applicants, by_hand, trained
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 
 import fairpick as fp
 
 RELEASED = Path(__file__).parents[1] / "fixtures" / "format-1"
-KINDS = ["plain", "reversed", "parity", "group read", "many", "number", "pair", "words"]
-
-
-def by_hand(card, row):
-    """The score as the manual tells it."""
-
-    def points(lines, cell):
-        other = lines.get("(any other)", lines.get("(any other, or missing)"))
-        if cell is None:
-            return lines.get("(missing)", other)
-        if other is not None:
-            return lines.get(str(cell).lower() if isinstance(cell, bool) else str(cell), other)
-        if isinstance(cell, datetime.date):
-            place, cell = lambda text: np.datetime64(text, "s").astype(float), str(cell)
-        else:
-            place = float
-        knots = {place(re.sub(" or .*", "", text)): value for text, value in lines.items() if text != "(missing)"}
-        return np.interp(place(cell), list(knots), list(knots.values()))
-
-    total = 0
-    for (name,), part in card.group_by("column"):
-        lines = {text: value for texts, value in part.select("value", "points").rows() for text in texts.split(" | ")}
-        total += lines.pop("(every row)", 0)
-        if name in ("(base)", "(bounds)"):
-            total += part["points"].item()
-        elif name.endswith(" (group)"):
-            total += points(lines, row[name.removesuffix(" (group)")])
-        elif " × " in name:
-            factors = []
-            for column in name.split(" × "):
-                start = f"factor for {column}: "
-                own = {text.removeprefix(start): value for text, value in lines.items() if text.startswith(start)}
-                factors.append(points(own, row[column]))
-            total += np.prod(factors)
-        elif "(none of these words)" in lines:
-            listed = [(re.fullmatch(r"(\w+) \(rarity (.*)\)", text), value) for text, value in lines.items()][:-1]
-            weights = np.array([row[name].lower().split().count(m[1]) * float(m[2]) for m, _ in listed])
-            total += weights @ [value for _, value in listed] / (np.linalg.norm(weights) or 1)
-        else:
-            total += points(lines, row[name])
-    return total
+KINDS = ["plain", "reversed", "parity", "group read", "many", "number", "pair", "words", "linear"]
 
 
 @cache
@@ -88,6 +47,29 @@ def test_the_table_alone_gives_the_score(kind):
         np.testing.assert_allclose(found.clip(float(low), float(high)), model.predict(rows), rtol=1e-5)
     else:
         np.testing.assert_allclose(found, model.decision_function(rows), atol=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["parity", "reversed", "pair", "linear"])
+def test_a_lenders_units_are_true_to_the_odds_and_the_decisions(kind):
+    model, rows = trained(kind), new_rows().head(20)
+    card, good = model.scorecard(pdo=40, base_score=500, base_odds=10), model.fitted.task.good_outcome
+    totals = np.array([by_hand(card, row) for row in rows.iter_rows(named=True)])
+    chance = model.predict_proba(rows)[:, list(model.classes_).index(good)]
+    np.testing.assert_allclose(totals, 500 + 40 * np.log2(chance / (1 - chance) / 10), atol=0.05)
+    assert ((totals > card.filter(column="(threshold)")["points"].item()) == (model.predict(rows) == good)).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "units", "cause"),
+    [
+        ("many", {"pdo": 20}, "two classes"),
+        ("number", {"pdo": 20}, "two classes"),
+        ("plain", {"base_odds": 0}, "base_odds"),
+    ],
+)
+def test_units_that_have_no_meaning_are_refused(kind, units, cause):
+    with pytest.raises(fp.FairpickError, match=cause):
+        trained(kind).scorecard(**units)
 
 
 def test_values_are_written_as_in_the_pool():

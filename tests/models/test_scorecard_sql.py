@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import unicodedata
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -286,6 +287,18 @@ def test_points_for_groups_of_several_columns(query):
     model = fit(table.select(FEATURES), table["repaid"], fairness=fp.DemographicParity(max_gap=0.1), **TWO, **options)
     assert "insured × income (group)" in model.scorecard()["column"]
     check(query, model, table.with_columns(table["income"].scatter(0, 35_000)).head(200))
+
+
+@only(*OWN)
+def test_merged_and_blank_sensitive_values(query):
+    table = applicants()
+    rows = table.select("income", "debt", "insured", "sex")
+    rows = rows.with_columns(rows["insured"].scatter(range(0, 900, 7), None))
+    options = {"sensitive": ["sex", "insured"], "sensitive_at_prediction": True}
+    model = fit(rows, table["repaid"], 200, fairness=fp.DemographicParity(max_gap=0.05, over="sex"), **TWO, **options)
+    assert "sex × insured (group)" in model.scorecard()["column"]
+    merged = replace(model.fitted, grouping=replace(model.fitted.grouping, merges={"sex": {"male": "m"}}))
+    check(query, fp.Classifier(merged), rows.head(100).with_columns(pl.col("sex").replace("m", "Male")))
 
 
 @cache

@@ -11,7 +11,7 @@ import polars as pl
 from fairpick.data.encoding.columns import CategoricalEncoder, Matrix, NumericEncoder, TfidfEncoder
 from fairpick.data.encoding.transformer import Transformed
 from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, NEGLIGIBLE, Explainer
-from fairpick.models.export.reasons import points_at, shown
+from fairpick.models.export.reasons import level_texts, points_at, shown
 from fairpick.models.export.units import Scaling, Units, decision_rule
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Pair, Spline, Table, Term
@@ -169,8 +169,7 @@ def _level_lines(table: Table, category: CategoricalEncoder) -> list[Line]:
     other, blank = category.unknown_code, category.blank_code
     if (table.values[other] == table.values[blank]).all():
         line_of = [line_of[other] if line == line_of[blank] else line for line in line_of]
-    named = [(code, text) for code, text in enumerate(category.texts or category.levels) if text]
-    named += [(len(category.levels), text) for text in category.rare]
+    named = level_texts(category) + [(len(category.levels), text) for text in category.rare]
     named += [(other, OTHER_OR_MISSING)] if line_of[other] == line_of[blank] else [(other, OTHER), (blank, MISSING)]
     names, rows = defaultdict(list), defaultdict(list)
     for code, text in named:

@@ -101,4 +101,10 @@ def _level(name: str, category: CategoricalEncoder, code: int) -> str:
         return f"{name} is missing"
     if code >= len(category.levels):
         return f"{name} has an uncommon value"
-    return f"{name} is {(category.texts or category.levels)[code]}"
+    return f"{name} is {' or '.join(text for own, text in level_texts(category) if own == code)}"
+
+
+def level_texts(category: CategoricalEncoder) -> list[tuple[int, str]]:
+    """Each level's code, which pooled levels share, and its usual spelling."""
+    texts = zip(category.levels, category.texts or category.levels, strict=True)
+    return [(category.codes[key], text) for key, text in texts if key]

@@ -241,9 +241,14 @@ class _Query:
                 digit = case(zip(tests, codes, strict=True), top)
             else:
                 by_key = {key: str(code) for code, key in enumerate(as_keys(pl.Series(values)), 1)}
+                merges = grouping.merges.get(name, {})
+                into = as_keys(pl.Series(list(merges.values()), dtype=pl.String))
+                merged = {key: by_key.get(other, "0") for key, other in zip(merges, into, strict=True)}
                 # A database may hold yes and no as truth values, or those as bits.
                 truths = {word: by_key[key] for words in TRUTH for key in by_key if key in words for word in words}
-                digit = self.cells.level(name, (truths if len(by_key.keys() - {""}) == 2 else {}) | by_key, "0", values)
+                digit = self.cells.level(
+                    name, (truths if len(by_key.keys() - {""}) == 2 else {}) | by_key | merged, "0", values
+                )
             digits.append(f"{real(radix)} * {digit}")
             numbers += [radix * (values.index(group[i]) + 1) for group in grouping.groups]
             radix *= len(values) + 1

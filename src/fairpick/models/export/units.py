@@ -60,8 +60,8 @@ class Units:
         per_log_odds, sign = scaling.pdo / math.log(2), 1 if task.good else -1
         threshold = scaling.base_score + per_log_odds * (sign * bias - math.log(scaling.base_odds))
         meaning = (
-            f"a total of {scaling.base_score:g} means odds of {scaling.base_odds:g} to 1 for {task.good_outcome!r}, "
-            f"and every {scaling.pdo:g} points more double the odds"
+            f"a total of {scaling.base_score:g} means odds of {scaling.base_odds:g} to 1 for "
+            f"{str(task.good_outcome)!r}, and every {scaling.pdo:g} points more double the odds"
         )
         return cls(float(-explainer.against * slope * per_log_odds), float(threshold), task.good, meaning)
 
@@ -74,7 +74,7 @@ def decision_rule(explainer: Explainer, units: Units) -> str:
     if len(task.classes) > 2:
         return "the class with the highest total is predicted"
     high, low = (
-        f"{task.classes[code]!r}{' (the good outcome)' * (code == task.good)}"
+        f"{str(task.classes[code])!r}{' (the good outcome)' * (code == task.good)}"
         for code in (units.above, 1 - units.above)
     )
     return f"a total above {units.threshold:.6g} predicts {high}, and one below it predicts {low}"
