@@ -11,13 +11,15 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import fairpick as fp
+from fairpick.audit.groups import reference_groups
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.history import History
 from fairpick.metrics import counts, pairwise
 from fairpick.models.conformal import fit_conformal
-from fairpick.targets.base import fit, large_groups
+from fairpick.targets.base import fit
 from fairpick.targets.metric_fairness import pair_rule
+from fairpick.targets.partition import partition
 
 
 class Population:
@@ -104,6 +106,11 @@ class Population:
         good, n_classes = self.task.good, len(self.task.classes)
         right, given, deserving = predicted == self.codes, predicted == good, self.codes == good
         table = counts.confusion_table(self.codes, predicted, self.everyone.groups, self.everyone.n_groups, n_classes)
+        shown, names = partition(learner.pool), self.everyone.grouping.names
+        rows_of = np.bincount(shown.codes(learner.pool.groups) + 1)[1:]
+        references = np.isin(names, np.compress(reference_groups(rows_of, shown.sizes), shown.names))
+        highest = counts.rates(table.sum(axis=0))[references, good].max()
+        table = table[:, np.isin(names, _compared(learner))]
         decisions = table.sum(axis=0)
         chances = self.everyone.apply(learner._fit()[1].predictor.probabilities, self.everyone.groups)
         ranked = [1] if n_classes == 2 else range(n_classes)
@@ -117,7 +124,7 @@ class Population:
                 "true_positive_rate": given[rows & deserving].mean(),
                 "false_positive_rate": given[rows & ~deserving].mean(),
                 "precision": deserving[rows & given].mean(),
-                "impact_ratio": given[rows].mean() / counts.rates(decisions)[large_groups(learner.pool), good].max(),
+                "impact_ratio": given[rows].mean() / highest,
                 **{
                     f"recall of {name}": right[rows & (self.codes == k)].mean()
                     for k, name in enumerate(self.task.classes)
@@ -135,8 +142,8 @@ class Population:
             "demographic_parity_ratio": counts.parity_ratio(decisions, good),
             "equal_opportunity_gap": counts.opportunity_gap(table, good),
             "equalized_odds_gap": counts.odds_gap(table),
-            "predictive_parity_gap": _spread(groups, "precision"),
-            "accuracy_gap": _spread(groups, "accuracy"),
+            "predictive_parity_gap": _spread(groups, learner, "precision"),
+            "accuracy_gap": _spread(groups, learner, "accuracy"),
         }
 
     def _of_numbers(self, predicted, plain, learner):
@@ -158,7 +165,7 @@ class Population:
             **groups,
             "plain_rmse": np.sqrt(np.mean((plain - self.codes) ** 2)),
             "constant_rmse": self.codes.std(),
-            "mean_gap": _spread(groups, "mean_prediction"),
+            "mean_gap": _spread(groups, learner, "mean_prediction"),
         }
         if (rule := pair_rule(learner.fairness)) is None:
             return figures
@@ -192,8 +199,15 @@ class Repeated(Population):
         return self.order[rng.integers(self.first[members], self.last[members])], people
 
 
-def _spread(groups, wanted):
-    return np.ptp([value for (_, name), value in groups.items() if name == wanted])
+def _compared(learner):
+    """The names of the groups that the audit's gaps cover."""
+    groups = partition(learner.pool)
+    return np.compress(groups.compared, groups.names)
+
+
+def _spread(groups, learner, wanted):
+    compared = _compared(learner)
+    return np.ptp([value for (group, name), value in groups.items() if name == wanted and group in compared])
 
 
 def populations(data_dir):

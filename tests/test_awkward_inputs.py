@@ -46,7 +46,7 @@ def test_a_missing_group_is_kept_left_out_of_figures_and_counted(container, miss
         rates = fp.metrics.selection_rates([1, 0, 1], container(["a", "b", missing]), good_outcome=1)
     assert rates == {"a": 1, "b": 0}
     with pytest.warns(fp.FairpickNotice, match="1 row has no sensitive value"):
-        learner = learner_on(np.eye(3), sensitive=container(["a", "b", missing]), reserve=0)
+        learner = learner_on(np.eye(3), sensitive=container(["a", "b", missing]), reserve=0, fairness=None)
     assert sorted(learner.ask(5)) == [0, 1, 2]
 
 
@@ -62,7 +62,7 @@ def test_a_missing_group_in_polars_and_in_numbers(groups):
 def test_values_that_join_alike_are_two_groups(joint):
     sensitive = pd.DataFrame({"first": [f"x{joint}y", "x"], "second": ["z", f"y{joint}z"]})
     assert fp.metrics.demographic_parity_gap([1, 0], sensitive) == 1
-    learner = learner_on(sensitive.assign(income=[1.5, 2.5]), sensitive=["first", "second"])
+    learner = learner_on(sensitive.assign(income=[1.5, 2.5]), sensitive=["first", "second"], fairness=None)
     assert len(set(learner.pool.grouping.names)) == 2
 
 
@@ -127,7 +127,7 @@ def test_sensitive_values_copied_from_a_column_keep_it_out_of_the_features():
 
 
 def test_a_batch_larger_than_what_is_left():
-    learner = learner_on(FRAME.head(20), reserve=0)
+    learner = learner_on(FRAME.head(20), reserve=0, fairness=None)
     assert len(learner.ask(15)) + len(learner.ask(15)) == 20
     rows = learner.ask(15)
     assert (rows.shape, rows.dtype.kind) == ((0,), "i")

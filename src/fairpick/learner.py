@@ -14,6 +14,7 @@ from fairpick.audit.ppi import current_auxiliary
 from fairpick.audit.skipping import qualified, uneven_skipping
 from fairpick.campaign import REQUIRED, Campaign, Notes
 from fairpick.data.encoding.pipelines import split_pipeline
+from fairpick.data.groups import FEWEST_PEOPLE
 from fairpick.data.inference.protected import AGE
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
@@ -22,7 +23,7 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
-from fairpick.models.decisions import DecisionRule
+from fairpick.models.decisions import DecisionRule, Rate
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.knowledge import ColumnName, proxy_column, proxy_labels, read_proxy
 from fairpick.models.notes import knowledge_notes, outlier_notes
@@ -227,7 +228,11 @@ class ActiveLearner(Campaign):
         """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""
         from fairpick.model import as_estimator
 
-        return as_estimator(self._fitted())
+        fitted, rule = self._fitted(), self.decision
+        shares = getattr(fitted.account, "shares", ())
+        if isinstance(rule, Rate) and shares and not shares[self.task.classes.index(rule.of)]:
+            notify(f"This model gives nobody {rule.of!r}: too many rows tie on the top score. Choose a higher rate.")
+        return as_estimator(fitted)
 
     def tradeoff(self, limits: Iterable[float] | None = None) -> pl.DataFrame:
         """Accuracy against the gap, from the labels so far, to choose a target by. Set :attr:`fairness` to the choice.
@@ -347,7 +352,8 @@ class ActiveLearner(Campaign):
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
         fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, self._account(), grouping, conformal)
         fitted = centred(dataclasses.replace(fitted, reasons=dict(self.reasons or {})), self.pool)
-        return dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
+        fitted = dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
+        return fitted.naming_only(self.pool.effective_sizes.round(6) >= FEWEST_PEOPLE)
 
     def _account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
         """With ``name_of``, for the owner's eyes alone, it names the rows whose labels are to be checked."""

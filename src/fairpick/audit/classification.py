@@ -185,7 +185,8 @@ class ClassificationMetrics:
         """Every fairness measure between the groups, each worked out when it is called."""
         predicted = informative_classes(self.evidence.task)
         rates, is_pinned = partial(each_group, groups, self.selection), self.evidence.is_fitted_to_pool
-        gaps = {"demographic_parity_gap": partial(widest_gap, list(map(rates, predicted)), is_pinned=is_pinned)}
+        gaps: dict[str, Callable[[], Interval]] = {}
+        gaps["demographic_parity_gap"] = partial(widest_gap, list(map(rates, predicted)), is_pinned=is_pinned)
         if self.good is not None:
             gaps["demographic_parity_ratio"] = lambda: (
                 lowest_ratio(rates(self.good), is_pinned) if len(groups) > 1 else UNKNOWN_SHARE

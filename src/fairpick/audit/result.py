@@ -253,7 +253,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
     figures, members = measures.overall(), list(compress(whole.members, compared[sensitive]))
     if sensitive:
         figures |= {name: gap() for name, gap in measures.gaps(members).items()}
-    verdicts, findings = [], []
+    verdicts, findings = [], list[Finding]()
     for single, bound in bounds:
         if (name := metric(bound.metric).key) not in figures:
             raise FairpickError(f"The target bounds {bound.metric!r}, but the audit has only {', '.join(figures)}.")

@@ -123,12 +123,13 @@ def compared_figures(measures: Any, name: str) -> Iterator[tuple[str, Any]]:
     codes = sorted(range(len(task.classes)), key=lambda code: (code != task.good, -code))
     if name in ("demographic_parity_ratio", "equal_opportunity_gap"):
         codes = codes[:1]
+    predicted = codes[:1] if len(task.classes) == 2 else codes  # the other class's gap is the same
     if name == "mean_gap":
         yield "the mean prediction", measures.mean_prediction
     elif name.startswith("demographic_parity"):
-        yield from ((f"the share given {task.classes[k]!r}", partial(measures.selection, k)) for k in codes)
+        yield from ((f"the share given {task.classes[k]!r}", partial(measures.selection, k)) for k in predicted)
     elif name in ("equal_opportunity_gap", "equalized_odds_gap"):
-        for true, given in product(codes, codes):
+        for true, given in product(codes, predicted):
             figure = f"the share of true {task.classes[true]!r} given {task.classes[given]!r}"
             yield figure, partial(measures.error_rate, true, True, given)
     elif name == "predictive_parity_gap":

@@ -95,6 +95,14 @@ class Fitted:
         """This model, its sentence encoder found in another place if one is given."""
         return self if source is None else replace(self, encoder=self.encoder.with_text_encoder(source))
 
+    def naming_only(self, named: NDArray[np.bool_]) -> "Fitted":
+        """This model without the other groups, whose rows it then decides as it does rows of no group."""
+        predictor: Any = self.predictor
+        if self.grouping is None or getattr(predictor, "group_points", None) is None:
+            return self
+        predictor = replace(predictor, group_points=predictor.group_points[np.append(named, True)])
+        return replace(self, predictor=predictor, grouping=self.grouping.keeping(named))
+
     def groups(self, frame: pl.DataFrame) -> NDArray[np.int16] | None:
         """Each row's group, if the model reads it."""
         groups = None if self.grouping is None else self.grouping.codes(frame)

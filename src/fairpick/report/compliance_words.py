@@ -12,7 +12,7 @@ from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, judge
 from fairpick.audit.wording import TONES
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
-from fairpick.data.groups import FEWEST_PEOPLE
+from fairpick.data.groups import FEWEST_PEOPLE, UNKNOWN
 from fairpick.data.inference.protected import AGE
 from fairpick.formatting import count, listed, number, percent
 from fairpick.history import Status
@@ -59,30 +59,37 @@ def traits_read(protected: dict[str, Trait]) -> str:
 
 
 def four_fifths_finding(audit: Audit, protected: dict[str, Trait]) -> tuple[str, str]:
-    """The tone and the sentences. They cover the sensitive columns, and name any other protected one that fails."""
-    tables = audit.group_tables
-    found = sorted(each for heading, groups in tables.items() for each in _ratios(heading, groups))
-    others = sorted(each for name, trait in protected.items() for each in _ratios(name, trait.values))
-    failing = {each.column: each for each in reversed(others) if each.value < FOUR_FIFTHS.limit}
-    lowest_first = [each.text for each in sorted(failing.values())]
-    elsewhere = f" Other protected columns have ratios below 0.8: {listed(lowest_first, 3)}." if failing else ""
+    """The tone and the sentences. The rule is judged for the sensitive columns, and what it leaves out is named."""
+    found = sorted(each for heading, groups in audit.group_tables.items() for each in _ratios(heading, groups))
+    doubts = "".join(f" {doubt}" for doubt in _four_fifths_doubts(audit, protected))
     if missed := [each.text for each in found if each.verdict == MISSED]:
-        return TONES[MISSED], f"The four-fifths rule is missed for {listed(missed, 3)}.{elsewhere}"
+        return TONES[MISSED], f"The four-fifths rule is missed for {listed(missed, 3)}.{doubts}"
     if len(found) < 2:
-        return TONES[CANNOT_TELL] * bool(elsewhere), elsewhere.strip()
-    details = (
-        f"for {' and '.join(dict.fromkeys(each.column for each in found))}. The lowest ratio is for {found[0].text}."
-    )
+        return TONES[CANNOT_TELL] * bool(doubts), doubts.strip()
+    details = f"for {', '.join(audit.group_tables)}. The lowest ratio is for {found[0].text}.{doubts}"
     if any(each.verdict == CANNOT_TELL for each in found):
-        return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met {details}{elsewhere}"
+        return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met {details}"
     is_clear = not audit.words.cautions and audit.verdict != MISSED
-    tone = TONES[CANNOT_TELL] if elsewhere else TONES[MET] * is_clear
-    return tone, f"The four-fifths rule is met by the groups that are large enough to count, {details}{elsewhere}"
+    tone = TONES[CANNOT_TELL] if doubts else TONES[MET] * is_clear
+    return tone, f"Among the groups that are large enough to count, the four-fifths rule is met {details}"
+
+
+def _four_fifths_doubts(audit: Audit, protected: dict[str, Trait]) -> Iterator[str]:
+    favoured = [
+        f"{name} ({heading})"
+        for heading, groups in audit.group_tables.items()
+        for name, group in groups.items()
+        if name != UNKNOWN and "impact_ratio" in group.figures and group["impact_ratio"].low > 1 / FOUR_FIFTHS.limit
+    ]
+    if favoured:
+        yield f"The rule would be missed against a group that is too small to count as the highest: {listed(favoured)}."
+    lowest = sorted(min(ratios) for name, found in protected.items() if (ratios := list(_ratios(name, found.values))))
+    if failing := [each.text for each in lowest if each.value < FOUR_FIFTHS.limit]:
+        yield f"By protected columns that were not named as sensitive, ratios fall below 0.8: {listed(failing, 4)}."
 
 
 class _Ratio(NamedTuple):
     value: float
-    column: str
     text: str
     verdict: str
 
@@ -92,8 +99,8 @@ def _ratios(column: str, groups: Mapping[str, GroupFigures] | Mapping[str, Trait
     for name, group in groups.items():
         if (ratio := group.figures.get("impact_ratio")) is not None and ratio.known:
             said = judge(FOUR_FIFTHS, ratio)
-            if group.is_reference or said == MISSED:
-                yield _Ratio(ratio.value, column, f"{name} ({column}) at {ratio.format('impact_ratio')}", said)
+            if group.is_reference or getattr(group, "compared", False) or said == MISSED:
+                yield _Ratio(ratio.value, f"{name} ({column}) at {ratio.format('impact_ratio')}", said)
 
 
 def forecast(points: list[dict[str, Any]]) -> tuple[str, list[str]]:
