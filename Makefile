@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/fairpick demo
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadgroup
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

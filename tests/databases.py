@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import glob
+import json
 import os
 import shutil
 import signal
@@ -16,6 +17,7 @@ import polars as pl
 import psycopg
 import pymysql
 import pytest
+from filelock import FileLock
 from serving import eventually
 
 _TYPES = {pl.Float64: "DOUBLE PRECISION", pl.Int64: "BIGINT", pl.Boolean: "BOOLEAN", pl.Date: "DATE"}
@@ -29,68 +31,85 @@ def _program(name):
 
 
 @contextlib.contextmanager
-def _server(commands, stop, connect):
-    """Runs all ``commands`` of a new folder but the last, and then that as the server. Neither may run as root."""
-    user = "nobody" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory(prefix="fairpick-db-") as folder, tempfile.TemporaryFile() as log:
-        if user:
-            shutil.chown(folder, user)
-        options = {"user": user, "cwd": folder, "stdout": log, "stderr": log}
-        *setup, serve = commands(folder)
-        for command in setup:
-            subprocess.run(command, check=True, **options)
+def _server(record, commands, stop, socket):
+    """The folder of a running server, which pytest's workers share through the file ``record``.
 
-        def connected():
-            assert server.poll() is None, (log.seek(0), log.read().decode())
-            with contextlib.suppress(psycopg.OperationalError, pymysql.OperationalError):
-                return connect(folder)
-
-        with subprocess.Popen(serve, **options) as server:
-            try:
-                with contextlib.closing(eventually(connected)) as connection:
-                    yield connection
-            finally:
-                server.send_signal(stop)
-
-
-def _postgres():
-    def commands(folder):
-        return (
-            [_program("initdb"), "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"],
-            [_program("postgres"), "-D", "data", "-k", folder, "-h", "", "-p", "5432", "-F"],
-        )
-
-    def connect(folder):
-        return psycopg.connect(host=folder, port=5432, user="test", dbname="postgres", autocommit=True)
-
-    return _server(commands, signal.SIGQUIT, connect)
+    The first to come runs the ``commands`` of a new folder, the last of them as the server. The last to go stops it.
+    """
+    lock, server = FileLock(f"{record}.lock"), None
+    with lock:
+        if not record.exists():
+            folder = tempfile.mkdtemp(prefix="fairpick-db-")  # not pytest's, which no other user may enter
+            if user := "nobody" if os.geteuid() == 0 else None:  # neither server runs as root
+                shutil.chown(folder, user)
+            with Path(f"{record}.log").open("w") as log:
+                options = {"user": user, "cwd": folder, "stdout": log, "stderr": log}
+                for command in commands[:-1]:
+                    subprocess.run(command, check=True, **options)
+                server = subprocess.Popen([part.format(folder=folder) for part in commands[-1]], **options)
+            record.write_text(json.dumps([folder, server.pid, 0]))
+        folder, pid, users = json.loads(record.read_text())
+        record.write_text(json.dumps([folder, pid, users + 1]))
+    try:
+        eventually(lambda: Path(folder, socket).exists() or (server and server.poll() is not None))
+        assert Path(folder, socket).exists(), Path(f"{record}.log").read_text()
+        yield folder
+    finally:
+        with lock:
+            record.write_text(json.dumps([folder, pid, users := json.loads(record.read_text())[2] - 1]))
+            if not users:
+                record.unlink()
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, stop)
+                eventually(lambda: server.poll() is not None if server else not Path(folder, socket).exists())
+                shutil.rmtree(folder, ignore_errors=True)
 
 
-def _mariadb():
+def _connected(connect, **options):
+    """A server has its socket a moment before it takes connections."""
+
+    def attempt():
+        with contextlib.suppress(psycopg.OperationalError, pymysql.OperationalError):
+            return connect(autocommit=True, **options)
+
+    return contextlib.closing(eventually(attempt))
+
+
+@contextlib.contextmanager
+def _postgres(shared):
+    commands = [
+        [_program("initdb"), "-D", "data", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"],
+        [_program("postgres"), "-D", "data", "-k", "{folder}", "-h", "", "-p", "5432", "-F"],
+    ]
+    with (
+        _server(shared / "postgres.json", commands, signal.SIGINT, ".s.PGSQL.5432") as folder,
+        _connected(psycopg.connect, host=folder, port=5432, user="test", dbname="postgres") as connection,
+    ):
+        connection.execute(f"CREATE SCHEMA worker_{os.getpid()}; SET search_path = worker_{os.getpid()}")
+        yield connection
+
+
+@contextlib.contextmanager
+def _mariadb(shared):
     """Without grant tables and InnoDB, it needs no installation."""
-
-    def commands(folder):
-        options = ["--skip-networking", "--skip-grant-tables", "--skip-innodb", "--default-storage-engine=Aria"]
-        return ([_program("mariadbd"), "--no-defaults", f"--datadir={folder}", f"--socket={folder}/socket", *options],)
-
-    def connect(folder):
-        if not Path(folder, "socket").exists():
-            return None
-        connection = pymysql.connect(unix_socket=f"{folder}/socket", autocommit=True)
-        connection.cursor().execute("CREATE DATABASE scoring CHARACTER SET utf8mb4")
-        connection.select_db("scoring")
-        return connection
-
-    return _server(commands, signal.SIGKILL, connect)
+    options = ["--skip-networking", "--skip-grant-tables", "--skip-innodb", "--default-storage-engine=Aria"]
+    command = [_program("mariadbd"), "--no-defaults", "--datadir={folder}", "--socket={folder}/socket", *options]
+    with (
+        _server(shared / "mariadb.json", [command], signal.SIGTERM, "socket") as folder,
+        _connected(pymysql.connect, unix_socket=f"{folder}/socket") as connection,
+    ):
+        connection.cursor().execute(f"CREATE DATABASE worker_{os.getpid()} CHARACTER SET utf8mb4")
+        connection.select_db(f"worker_{os.getpid()}")
+        yield connection
 
 
-def _sqlite():
+def _sqlite(shared):
     connection = sqlite3.connect(":memory:")
     connection.setlimit(sqlite3.SQLITE_LIMIT_EXPR_DEPTH, 200)  # a fifth of the usual, to need fewer columns
     return contextlib.closing(connection)
 
 
-CONNECT = {"sqlite": _sqlite, "duckdb": duckdb.connect, "postgres": _postgres, "mariadb": _mariadb}
+CONNECT = {"sqlite": _sqlite, "duckdb": lambda shared: duckdb.connect(), "postgres": _postgres, "mariadb": _mariadb}
 ERRORS = (duckdb.Error, psycopg.Error, pymysql.Error)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime
+import os
 import unicodedata
 from dataclasses import replace
 from functools import cache
@@ -17,8 +18,6 @@ import fairpick as fp
 from fairpick.errors import collected_notices
 from fairpick.workflows.predict import predict_file
 
-pytestmark = pytest.mark.xdist_group("databases")  # one worker starts each server, once
-
 TWO = {"classes": ["no", "yes"], "good_outcome": "yes"}
 OWN = [(name, name) for name in CONNECT]
 STANDARD = [(name, None) for name in ("sqlite", "duckdb", "postgres")]
@@ -29,10 +28,12 @@ def only(*pairs):
 
 
 @pytest.fixture(scope="session")
-def database():
+def database(tmp_path_factory):
     """Each is started when it is first asked for."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
     with contextlib.ExitStack() as stack:
-        yield cache(lambda name: Database(name, stack.enter_context(CONNECT[name]())))
+        yield cache(lambda name: Database(name, stack.enter_context(CONNECT[name](shared))))
 
 
 @pytest.fixture(params=OWN + STANDARD, ids=str)

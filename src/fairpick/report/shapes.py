@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from fairpick.formatting import UNDEFINED, number
@@ -107,14 +106,14 @@ def _card(explainer: Explainer, table: pl.DataFrame, towards: object) -> Card:
     pairs, shapes = {pair.name for pair in explainer.card.pairs}, []
     for (name,), part in table.filter(~pl.col("column").is_in([BASE, BOUNDS])).group_by("column", maintain_order=True):
         lines = [Line(*row) for row in part.select("value", "points", "share", "labels", "low", "high").iter_rows()]
-        term, knots = next(iter(explainer.columns.get(name, ())), None), np.empty(0)
+        term, knots = next(iter(explainer.columns.get(name, ())), None), []
         if name in pairs:
             kind = "pair"
         elif part["value"].str.contains(r"^(plus, )?per (unit|day) ").any():
             kind = "rates"
         elif isinstance(term, Spline) and not explainer.encodings[name].is_flag:
-            kind, knots = "curve", term.knots
+            kind, knots = "curve", term.knots.tolist()
         else:
             kind = "words" if getattr(explainer.encodings.get(name), "idf", None) is not None else "lines"
-        shapes.append(Shape(name, lines, knots.tolist(), kind))
+        shapes.append(Shape(name, lines, knots, kind))
     return Card(None if towards is None else str(towards), table["points"][0], shapes)

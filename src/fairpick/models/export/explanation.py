@@ -46,7 +46,7 @@ def centred(fitted: Fitted, pool: Pool) -> Fitted:
     rows = pool.sample(_CENTRING_ROWS)
     block, groups = pool.take(rows), pool.groups[rows]
     explainer = Explainer(replace(fitted, centres={}))
-    centres: dict[str, Floats] = defaultdict(lambda: np.zeros(len(explainer.outputs)))
+    centres: dict[str, Any] = defaultdict(lambda: np.zeros(len(explainer.outputs)))
     for part in explainer._parts(block, groups):
         for name, _, points in explainer._contributions(*part):
             centres[name] += points.sum(axis=0) / len(block)
@@ -114,7 +114,7 @@ class Explainer:
         return Scorecard(self.oriented(own.intercept + gain * linear.intercept), tuple(terms), tuple(pairs))
 
     @cached_property
-    def _centres(self) -> dict[str, Floats]:
+    def _centres(self) -> dict[str, Any]:
         """Older files know only the mean features of a transformer."""
         if self.fitted.centres is not None:
             return self.fitted.centres
@@ -299,7 +299,8 @@ class Explainer:
             for place, each in enumerate(self.wordings):
                 sentences[place] = starts[place] + each.choose(rows)
             places = np.argsort(-self.against * points.T, axis=1, kind="stable")[:, :top]
-            found.append(Ranking(places, *(np.take_along_axis(a.T, places, 1) for a in (points, sentences)), scores))
+            ranked = np.take_along_axis(points.T, places, 1), np.take_along_axis(sentences.T, places, 1)
+            found.append(Ranking(places, *ranked, scores))
         return Ranking(*map(np.concatenate, zip(*found, strict=True)))
 
     def _contributions(self, block: Block, groups: Groups) -> Iterator[tuple[str, tuple[str, ...], Floats]]:

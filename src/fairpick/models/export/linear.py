@@ -47,9 +47,11 @@ def _coefficients(function: Any, width: int) -> Floats | None:
     Calling it sees through pipelines, searches and other wrappers, which reading ``coef_`` would not.
     """
 
-    def output(rows: Floats) -> Floats:
+    from scipy.sparse import eye_array
+
+    def output(rows: Any) -> Floats:
         with warnings.catch_warnings(action="ignore"):
-            return np.asarray(function(rows), np.float64).reshape(len(rows), -1)
+            return np.asarray(function(rows), np.float64).reshape(rows.shape[0], -1)
 
     probes = np.random.default_rng(0).normal(size=(_PROBES, width))
     try:
@@ -59,9 +61,12 @@ def _coefficients(function: Any, width: int) -> Floats | None:
     slack = _TOLERANCE * np.abs(doubled).max()
     if not np.allclose(doubled - values, values - intercept, 0, slack):
         return None
-    step = max(_PROBE_CELLS // width, 1)
-    units = (np.eye(min(step, width - start), width, start) for start in range(0, width, step))
-    slopes = np.vstack([output(rows) for rows in units]) - intercept
+    try:
+        slopes = output(eye_array(width, format="csr")) - intercept
+    except (ValueError, TypeError):  # it takes no sparse rows, so the features are few enough to be dense
+        step = max(_PROBE_CELLS // width, 1)
+        units = (np.eye(min(step, width - start), width, start) for start in range(0, width, step))
+        slopes = np.vstack([output(rows) for rows in units]) - intercept
     is_linear = slopes.any() and np.allclose(probes @ slopes + intercept, values, 0, slack * np.sqrt(width))
     return np.vstack([slopes, intercept]) if is_linear else None
 
