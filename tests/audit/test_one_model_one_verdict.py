@@ -70,7 +70,7 @@ def test_a_reversed_effect_takes_the_green():
     learner = fp.ActiveLearner(frame, sensitive="sex", fairness=target, keep_directions=False, **CLASSES)
     label(learner, truth, 150)
     audit = learner.audit()
-    assert [each.figures["columns"] for each in audit.findings if each.kind == "reversed effects"] == [("height",)]
+    assert [each.figures["columns"] for each in audit.findings if each.kind == "reversed effects"] == [["height"]]
     assert audit.words.tone == "unsure"
     assert "reverses what the labels show of height" in audit.headline
 

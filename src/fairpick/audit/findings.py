@@ -51,7 +51,7 @@ def about_the_model(evidence: AuditData, achieved: Interval, blind: Interval) ->
     elif np.std(evidence.on_pool) <= (FLAT * blind.value if blind.known else 0):
         yield caution("flat predictions")
     if evidence.reversed_effects:
-        yield caution("reversed effects", columns=evidence.reversed_effects, partly=evidence.partly_reversed)
+        yield caution("reversed effects", columns=[*evidence.reversed_effects], partly=[*evidence.partly_reversed])
     is_loss = task.regression or bool(getattr(rule, "of_missing", None))
     if not achieved.known:
         yield caution("quality unknown")

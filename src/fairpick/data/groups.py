@@ -145,7 +145,7 @@ def count_by_group(codes: NDArray[np.int16], n_groups: int, weights: NDArray[Any
     return np.bincount(codes + 1, weights, n_groups + 1)[1:]
 
 
-def large_enough(sizes: NDArray[np.float64]) -> NDArray[np.bool_]:
+def large_enough(sizes: NDArray[np.floating]) -> NDArray[np.bool_]:
     """For each group, whether it has people enough to be held to a target.
 
     In a small pool a fifth of the people is enough. The two largest groups need less, so that something is compared.
