@@ -15,7 +15,8 @@ from polars.testing import assert_frame_equal
 
 from fairpick.data import reading
 from fairpick.data.io import limits, parquet
-from fairpick.data.reading import find_column, read_rows, read_table, scan_table
+from fairpick.data.names import find_column
+from fairpick.data.reading import read_rows, read_table, scan_table
 from fairpick.errors import FairpickError, FairpickNotice
 
 CLEAN = "name,age,rate\nJosé,34,0.5\nZoë,51,1.25\nAnn Lee,28,-3.0\n"
@@ -290,7 +291,26 @@ def test_further_lines_of_a_header_are_left_out(saved, more):
     names = "id,sex,travel,,content,age\n"
     with pytest.warns(FairpickNotice, match=f"go on to row {1 + more.count(chr(10))},"):
         table = read_table(saved(names + more + ANSWERS))
-    assert_frame_equal(table, read_table(saved(names + ANSWERS)))
+    assert table.rows() == read_table(saved(names + ANSWERS)).rows()
+
+
+@pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("id,sex,travel,,content,age\n,Response,Bus,Train,Response,\n", ["sex", "travel | Bus", "travel | Train"]),
+        (
+            "id,sex,travel,travel,content,age\n,Response,Bus,Train,Response,\n",
+            ["sex", "travel | Bus", "travel | Train"],
+        ),
+        ("id,Q1,Q2_1,Q2_2,Q3,Q4\nId,Sex?,Bus?,Train?,Content?,Age?\n", ["Q1 | Sex?", "Q2_1 | Bus?", "Q2_2 | Train?"]),
+    ],
+)
+def test_a_surveys_two_header_rows_are_joined(saved, header, names):
+    columns = read_table(saved(header + ANSWERS)).columns
+    assert columns[1:4] == names
+    # Older models, and people who type an option, know a column by the first row alone.
+    assert [find_column(columns, name) for name in (header.split(",")[2], "column_4")] == names[1:]
 
 
 @pytest.mark.filterwarnings("error")

@@ -65,11 +65,15 @@ def blanked(name):
         (NEW.with_columns(pl.col("rate") * 100), r"'rate' is mostly 3.* to 2\d.* here, and 0.03\d to 0.24 in the pool"),
         (NEW.head(5).with_columns(pl.col("rate") * 100), "'rate' is mostly"),
         (NEW.with_columns(pl.col("income") * 100), "'income' is mostly"),
+        (NEW.with_columns(pl.col("income") * 12), "'income' is mostly"),
+        (NEW.with_columns(pl.col("income") / 12), "'income' is mostly"),
+        (NEW.with_columns(pl.col("age") * 12), "'age' is mostly"),
+        (NEW.with_columns(pl.col("hours") * 52), "'hours' is mostly"),
         (NEW.with_columns(pl.col("income") / 1000), "'income' is mostly"),
         (NEW.with_columns(pl.col("gains") * 100), "'gains' is mostly"),
         (swapped("age", "income"), "'income' and 'age' seem swapped"),
-        (swapped("age", "hours"), "'age' and 'hours' seem swapped"),
-        (swapped("job", "area"), "'job' and 'area' seem swapped: 'job' holds '(north|south)'"),
+        (swapped("age", "hours"), "'hours' and 'age' seem swapped"),
+        (swapped("job", "area"), "'job' and 'area' seem swapped"),
         (blanked("income"), "'income' is blank in 96% of the rows, and in 0% of the pool"),
         (blanked("job"), "'job' is blank in 96%"),
         (blanked("joined"), "'joined' is blank in 96%"),
@@ -105,6 +109,32 @@ def test_samples_subgroups_and_drift_are_scored_in_silence_and_as_in_the_whole(m
         for part in parts:
             assert (model.predict(part) == whole[part["index"].to_numpy()]).all()
         model.predict(NEW.with_columns(pl.col("income") * 1.5, pl.col("joined").dt.offset_by("10y")))
+
+
+@pytest.mark.parametrize("spread", [0.4, 0.7, 1.0])
+def test_a_monthly_income_is_not_added_to_yearly_ones_but_high_earners_are(spread):
+    incomes = pl.DataFrame({"income": np.random.default_rng(0).lognormal(10.5, spread, 23_000)})
+    learner, new = fp.ActiveLearner(incomes[:3000], classes=[0, 1], fairness=None), incomes[3000:]
+    for factor in (12, 1 / 12):
+        with pytest.raises(fp.FairpickError, match="'income' is mostly"):
+            learner.extend(new[:500] * factor)
+    assert len(learner.extend(new.top_k(50, by="income"))) == 50
+
+
+@pytest.mark.parametrize("names", [["income"], ["job"], ["income", "joined"]])
+@pytest.mark.parametrize("chunk_rows", [400, 100])
+def test_blanks_where_the_pool_had_none_are_counted_and_marked(model, names, chunk_rows, tmp_path):
+    rows = NEW.with_columns(NEW[name].scatter([250, 399], None) for name in names)
+    (tmp_path / "new").mkdir()
+    for part, some in enumerate(rows.iter_slices(chunk_rows)):
+        some.write_parquet(tmp_path / "new" / f"{part}.parquet")
+    notice = f"2 rows had a blank where the pool had none, in '{names[0]}'"
+    with pytest.warns(fp.FairpickNotice, match=notice):
+        model.predict(rows)
+    with pytest.warns(fp.FairpickNotice, match=notice):
+        assert predict_file(model.fitted, tmp_path / "new", tmp_path / "out.csv") == 400
+    marks = pl.read_csv(tmp_path / "out.csv")["unexpected_blanks"]
+    assert (marks.is_not_null().arg_true().to_list(), marks[250]) == ([250, 399], ", ".join(names))
 
 
 def test_a_stream_is_judged_as_a_whole(model):

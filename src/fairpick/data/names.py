@@ -5,10 +5,12 @@ import re
 import unicodedata
 from collections.abc import Container, Iterable
 from functools import lru_cache
+from itertools import islice
 
 from fairpick.errors import FairpickError
 from fairpick.formatting import listed
 
+JOINT = " | "  # between the two rows of a survey's header
 _MOST_LISTED = 20
 _REMEMBERED = 2**16  # names: each of a wide table's columns is looked for among them all
 
@@ -41,7 +43,10 @@ def matching_columns(columns: Iterable[str], name: str) -> list[str]:
     repeat = re.fullmatch(r"(.+)_([2-9])", name)
     if repeat and repeat[1] in columns and (saved := f"{repeat[1]}.{int(repeat[2]) - 1}") in columns:
         return [saved]
-    return []
+    # A name from two header rows is also found by its first row alone, or by its position if that cell was blank.
+    joined = {position: column for position, column in enumerate(columns, 1) if JOINT in column}
+    found = (c for at, c in joined.items() if name == f"column_{at}" or _folded(c.partition(JOINT)[0]) == _folded(name))
+    return list(islice(found, 1))
 
 
 def find_column(columns: Iterable[str], name: str) -> str:

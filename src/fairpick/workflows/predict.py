@@ -26,7 +26,12 @@ from fairpick.models.persistence.model_file import load_fitted
 _TELLING_ROWS = 1000
 
 PREDICTION = "prediction"
+UNEXPECTED_BLANKS = "unexpected_blanks"
 LEVEL = 0.9  # of the intervals
+
+
+class _LateBlankError(Exception):
+    """The first unexpected blank came after rows were written without the column that marks it."""
 
 
 def fitted_from(path: Path, trusted: Collection[str] = ()) -> Fitted:
@@ -54,7 +59,8 @@ def predict_file(
     """Write the rows of ``source`` to ``out`` with a column ``prediction``, and return their number.
 
     ``scores`` adds ``score`` and ``probability``, or for a number ``lower`` and ``upper``. ``reasons`` adds so many
-    columns, from ``reason_1``, which are blank for a row that gets the good outcome.
+    columns, from ``reason_1``, which are blank for a row that gets the good outcome. If some row has a blank in a
+    column that had none in the pool, ``unexpected_blanks`` names those columns for each row.
 
     Unless ``force`` is set, rows that are unlike the pool are refused, and only untouched predictions are replaced.
     """
@@ -63,7 +69,11 @@ def predict_file(
         explainer.notify_if_no_reasons()
     results = partial(_results, fitted, explainer, scores, reasons)
     with claim(Output(out, "a file of predictions", is_recorded), inputs=[source], force=force):
-        rows = _write_predictions(fitted, results, source, out, progress, force, encoding)
+        write = partial(_write_predictions, fitted, results, source, out, progress, force, encoding)
+        try:
+            rows = write(marks_blanks=False)
+        except _LateBlankError:  # Starting again is rare, and looking ahead would read every file twice.
+            rows = write(marks_blanks=True)
         record(out)
     return rows
 
@@ -104,6 +114,7 @@ def _write_predictions(
     progress: Callable[[int, int | None], None] | None,
     force: bool,
     encoding: str | None,
+    marks_blanks: bool,
 ) -> int:
     as_typed = not has_types(out)
     types = {} if as_typed else plain_number_types(source, encoding=encoding)
@@ -114,10 +125,14 @@ def _write_predictions(
     screening = Screening(fitted.encoder)
 
     def scored() -> Iterator[pl.DataFrame]:
-        done = 0
+        done, has_marks = 0, marks_blanks
         for chunk in chain([first], chunks):
             with naming(source):
                 added = results(chunk.values, screening.encode(chunk.values))
+            if (marks := screening.unexpected_blanks()) is not None and done and not has_marks:
+                raise _LateBlankError
+            if has_marks := has_marks or marks is not None:
+                added = added.with_columns(pl.lit(marks, pl.String).alias(UNEXPECTED_BLANKS))
             if with_comma:
                 figures = pl.selectors.float() - pl.selectors.by_name([PREDICTION] if fitted.task.classes else [])
                 added = added.with_columns(figures.cast(pl.String).str.replace(".", ",", literal=True))

@@ -275,10 +275,6 @@ class CategoricalEncoder:
         """Which codes stand for a value that is not stored."""
         return codes >= self.unknown_code
 
-    def is_filled(self, codes: NDArray[np.integer]) -> NDArray[np.bool_]:
-        """Which codes cannot stand for a blank."""
-        return codes != self.blank_code
-
     def describe(self) -> str:
         if self.rare:
             return f"category ({len(self.levels) + len(self.rare):,} values, the rarest {len(self.rare):,} as one)"

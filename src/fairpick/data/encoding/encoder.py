@@ -152,7 +152,12 @@ class Encoder:
     def profiled(self, sample: pl.DataFrame) -> "Encoder":
         """With the summaries of a pool that has grown, from a ``sample`` with one row a person."""
         encodings = (e.profiled(sample[e.name]) if isinstance(e, CategoricalEncoder) else e for e in self.encodings)
-        return replace(self, encodings=tuple(encodings), profiles=self._profiles(sample, None))
+        profiles = self._profiles(sample, None)
+        # A sample may miss the few blanks that the pool is known to have.
+        profiles |= {
+            n: replace(profiles[n], had_blanks=True) for n, earlier in self.profiles.items() if earlier.had_blanks
+        }
+        return replace(self, encodings=tuple(encodings), profiles=profiles)
 
     def _profiles(self, frame: pl.DataFrame, people: People | None) -> dict[str, Profile]:
         rows = np.arange(frame.height) if people is None else np.unique(people, return_index=True)[1]
@@ -164,9 +169,13 @@ class Encoder:
         for name in names:
             column = frame[name]
             if name in self._readers:
-                profiles[name] = Profile.of(self._readers[name](column)[rows], name in dates)
+                values = self._readers[name](column)
+                profiles[name] = replace(
+                    Profile.of(values[rows], name in dates), had_blanks=not np.isfinite(values).all()
+                )
             elif is_scalar(column):
-                profiles[name] = Profile(round(as_text(column.gather(rows)).null_count() / len(rows), 2))
+                is_blank = as_text(column).is_null().to_numpy()
+                profiles[name] = Profile(round(float(is_blank[rows].mean()), 2), had_blanks=bool(is_blank.any()))
         return profiles
 
     @cached_property

@@ -18,8 +18,7 @@ _MARGINS = (0.1, 3.0)  # honest values come close to zero more readily than they
 _SMALL_COUNT = 30.0  # small counts may run from 1 to this, whatever the pool had
 _MOST_DIGITS = 300
 _LADDER = np.array([0.15, 0.5, 0.85])
-_UNIT_STEPS = np.array([-3, -2, 2, 3])  # as powers of ten: cents, percent, thousands
-_UNIT_SLACK = 0.4
+_END_SHARE = 0.001  # of the values lie beyond either end of the range, or else those of five people
 
 
 @storable("profile")
@@ -42,6 +41,10 @@ class Profile:
         The share of values under each cut, which differs from ``shares`` where many lie on it. Older files have none.
     size : int
         About how many people it rests on; 0 if that is not stored.
+    ends : tuple of float
+        The range of the logarithms, without the outermost people. Older files have none.
+    had_blanks : bool or None
+        Whether any cell was blank, which the rounded ``blank`` may hide. Older files have None.
     """
 
     blank: float
@@ -52,6 +55,8 @@ class Profile:
     is_date: bool = False
     shares_below: tuple[float, ...] = ()
     size: int = 0
+    ends: tuple[float, ...] = ()
+    had_blanks: bool | None = None
 
     @classmethod
     def of(cls, values: Floats, is_date: bool = False) -> "Profile":
@@ -71,21 +76,13 @@ class Profile:
         profile = cls(blank, tuple(cuts), shares, is_date=is_date, shares_below=below, size=coarse_size(len(values)))
         if is_date or len(logs := _logs(known)) < _FEWEST_VALUES:
             return profile
-        sizes = _sizes(logs, are_whole=bool((known == known.round()).all()))
-        return replace(profile, sizes=sizes, ladder=tuple(ladder_of(known).round(1).tolist()))
+        are_counts = bool((known == known.round()).all() and np.median(logs) < 2)
+        ladder = tuple(ladder_of(known).round(2).tolist())
+        return replace(profile, sizes=_sizes(logs, are_counts), ladder=ladder, ends=_ends(logs, are_counts))
 
-    def is_rescaled(self, values: Floats) -> bool:
-        """Whether ``values`` are spread as the pool's, in another unit. A subgroup in a long tail is not."""
-        if not self.ladder or np.count_nonzero(values) < _FEWEST_VALUES / 2:
-            return False
-        steps = ladder_of(values) - self.ladder
-        return bool((np.abs(steps - _UNIT_STEPS[:, None]) < _UNIT_SLACK).all(axis=1).any())
-
-    def implausible(self, values: Floats) -> NDArray[np.bool_]:
-        """For each of the ``values`` that is not zero, whether it is of another order than the pool's."""
-        sizes = np.abs(values[values != 0])
-        least, greatest = self.sizes or (0, math.inf)
-        return (sizes < least) | (sizes > greatest)
+    @property
+    def is_never_blank(self) -> bool:
+        return not (self.blank or self.had_blanks)
 
     def distance(self, ordered: Floats) -> float:
         """The Kolmogorov-Smirnov distance of sorted values from the pool's, taken at the cuts."""
@@ -118,12 +115,19 @@ def _logs(values: Floats) -> Floats:
     return np.sort(np.log10(np.abs(values[values != 0])))
 
 
-def _sizes(logs: Floats, are_whole: bool) -> tuple[float, ...]:
+def _ends(logs: Floats, are_counts: bool) -> tuple[float, ...]:
+    """Rounded outwards, so that values which pile up at an end stay inside."""
+    outer = max(FEWEST_HOLDERS, int(_END_SHARE * len(logs)))
+    low, high = math.floor(100 * logs[outer - 1]) / 100, math.ceil(100 * logs[-outer]) / 100
+    return (min(low, 0.0), max(high, round(math.log10(_SMALL_COUNT), 2))) if are_counts else (low, high)
+
+
+def _sizes(logs: Floats, are_counts: bool) -> tuple[float, ...]:
     """Log-normal tails through the median and the outermost quantiles, so a small or skewed pool gets wide limits."""
     inner = _inner(logs)
     middle, seen = np.median(inner), -NormalDist().inv_cdf(FEWEST_HOLDERS / len(logs))
     limits = middle + (inner[[0, -1]] - middle) * max(_REACH / seen, 1) + np.log10(_MARGINS)
     least, greatest = (10 ** limits.clip(-_MOST_DIGITS, _MOST_DIGITS)).tolist()
-    if are_whole and middle < 2:
+    if are_counts:
         least, greatest = min(least, 1), max(greatest, _SMALL_COUNT)
     return _rounded(least, least), _rounded(greatest, greatest)

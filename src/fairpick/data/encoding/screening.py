@@ -1,32 +1,43 @@
 """Whether new rows are written as the pool was: in its units, under its headers, and filled in.
 
-A subgroup, or a later year, may lie anywhere in the pool's range and somewhat beyond it. So no shift counts by itself:
-only values of another order of magnitude, two columns that each look like the other, or a column that has gone blank.
+A column is refused if its values have left the pool's range, or it has gone blank. A subgroup, such as the highest
+earners, and a later date or year may lie at the edge of that range or beyond it, and they pass.
 """
 
 import math
 from collections import Counter
-from collections.abc import Iterator
-from itertools import combinations
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.cells import as_text
+from fairpick.data.cells import as_text, is_scalar
 from fairpick.data.encoding.columns import CategoricalEncoder
 from fairpick.data.encoding.encoder import Encoder, column_of
 from fairpick.data.encoding.profiles import Floats, Profile, ladder_of
 from fairpick.errors import FairpickError, notify
+from fairpick.formatting import count, listed
 
-_SAMPLE_ROWS = 2000
+T = TypeVar("T")
+
+_SAMPLE_ROWS = 2000  # enough to place a share within 0.02
 _FEWEST_ODD = 5  # fewer odd values may be outliers
-_FEW_ROWS = 20  # in fewer, a column may be blank by chance
-_ALMOST_ALL = 0.85
-_SELDOM_BLANK = 0.25  # a column with more blanks may not apply to a whole subgroup
-_SHIFTED, _SLIGHTLY_SHIFTED = 0.2, 0.08
-_MOST_SHIFTED = 4  # a subgroup shifts many columns, and a swap two
+_FEWEST_SPREAD = 8  # fewer values do not show three quantiles
+_FEW_ROWS = 20  # in fewer, a column may be blank or out of range by chance
 _MOST_NAMED = 5
+_SWAPPED = "Columns {!r} and {!r} seem swapped: the second holds the first one's values."
+# The limits below were set on subgroups and rescaled columns of real tables: see benchmarks/screening.py.
+_ALMOST_ALL = 0.85
+_SELDOM_BLANK = 0.25  # A column with more blanks may not apply to a whole subgroup.
+_SHIFTED, _CLEARLY_SHIFTED = 0.08, 0.15  # Kolmogorov-Smirnov distances, beyond chance
+_IMPLAUSIBLE = 1 / 3  # of the values, beyond the extended tails
+_OUTSIDE = 1 / 5  # of the values, beyond the range
+# Another unit multiplies all quantiles alike. In logarithms, their shifts differ by at most this share of the least.
+_UNEVENNESS = 0.4
+_FAR, _VERY_FAR = math.log10(6), math.log10(40)  # factors: a week has 7 days, and a year 52 weeks
 
 
 class Screening:
@@ -35,9 +46,10 @@ class Screening:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder = encoder
         self._categories = [encoding for encoding in encoder.encodings if isinstance(encoding, CategoricalEncoder)]
-        self._rows = 0
+        self._rows = self._rows_with_blanks = 0
         self._unknown: Counter[str] = Counter()
-        self._filled: Counter[str] = Counter()
+        self._blanks: Counter[str] = Counter()
+        self._latest_blanks: dict[str, NDArray[np.bool_]] = {}
         self._sample, self._draws = pl.DataFrame(), np.empty(0)
 
     def encode(self, frame: pl.DataFrame) -> Block:
@@ -45,27 +57,41 @@ class Screening:
         block = self._encoder.encode(frame)
         for category, codes in self._encoder.categories(block):
             self._unknown[category.name] += int(np.count_nonzero(category.is_unknown(codes)))
-            self._filled[category.name] += int(np.count_nonzero(category.is_filled(codes)))
+        self._latest_blanks = {name: rows for name, rows in self._blank_cells(frame, block) if rows.any()}
+        self._blanks.update({name: int(rows.sum()) for name, rows in self._latest_blanks.items()})
+        self._rows_with_blanks += int(np.any(list(self._unexpected(self._latest_blanks).values()), axis=0).sum())
         if frame.height:
             self._add_to_sample(frame)
         self._rows += frame.height
         return block
 
+    def unexpected_blanks(self) -> pl.Series | None:
+        """For each row of the latest part, its blank columns that had no blank in the pool. None if no row has any."""
+        if not (blanks := self._unexpected(self._latest_blanks)):
+            return None
+        names = (pl.when(pl.Series(rows)).then(pl.lit(name)) for name, rows in blanks.items())
+        return pl.select(pl.concat_str(names, separator=", ", ignore_nulls=True).replace("", None)).to_series()
+
     def finish(self, force: bool = False) -> None:
-        """:meth:`judge` rows that are scored, and name the categories that the model does not know."""
+        """:meth:`judge` rows that are scored, and count those with a category or a blank that the model never saw."""
         self.judge(force, "score", "scored")
         if unknown := list(self.unknown_values()):
             notify(_listed(unknown))
+        if names := list(self._unexpected(self._blanks)):
+            notify(
+                f"{count(self._rows_with_blanks, 'row')} had a blank where the pool had none, in "
+                f"{listed(list(map(repr, names)))}. The model scores such a blank as an average value, so check "
+                "these rows."
+            )
 
     def judge(self, force: bool, use: str, used: str) -> None:
         """Refuse rows that are unlike the pool, or with ``force`` only say so. ``use`` and ``used`` are a verb."""
         if not self._rows:
             return
         known = self._known()
-        shifts = self._shifts(known, _SHIFTED)
-        faults = [*self._swapped_numbers(known, shifts), *self._swapped_categories()]
-        suspicions: list[str] = []
-        for fault, is_sure in [*self._out_of_scale(known), *self._blank(known, self._shifts(known, _SLIGHTLY_SHIFTED))]:
+        swapped = [*self._swapped_numbers(known), *self._swapped_categories()]
+        faults, suspicions = [_SWAPPED.format(*pair) for pair in swapped], list[str]()
+        for _, fault, is_sure in [*self._out_of_range(known), *self._gone_blank(known)]:
             (faults if is_sure else suspicions).append(fault)
         if faults and not force:
             raise FairpickError(
@@ -77,8 +103,23 @@ class Screening:
 
     def in_other_units(self) -> Iterator[tuple[str, str]]:
         """Each column whose scale :meth:`judge` would refuse, and the fault in words."""
-        for name, values in self._known().items():
-            yield from ((name, fault) for fault, is_sure in self._out_of_scale({name: values}) if is_sure)
+        return ((name, fault) for name, fault, is_sure in self._out_of_range(self._known()) if is_sure)
+
+    def _blank_cells(self, frame: pl.DataFrame, block: Block) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+        numbers = self._encoder.numbers(frame)
+        filled = {
+            category.name for category, codes in self._encoder.categories(block) if category.blank_code not in codes
+        }
+        for name in (name for name in self._encoder.profiles if name not in filled):
+            yield (
+                name,
+                ~np.isfinite(numbers[name])
+                if name in numbers
+                else as_text(column_of(frame, name)).is_null().to_numpy(),
+            )
+
+    def _unexpected(self, by_column: Mapping[str, T]) -> dict[str, T]:
+        return {name: each for name, each in by_column.items() if self._encoder.profiles[name].is_never_blank}
 
     def _known(self) -> dict[str, Floats]:
         """The sample's numbers by column, in order and without blanks."""
@@ -95,95 +136,91 @@ class Screening:
             rows, draws = rows[kept], draws[kept]
         self._sample, self._draws = rows, draws
 
-    def _out_of_scale(self, known: dict[str, Floats]) -> Iterator[tuple[str, bool]]:
+    def _out_of_range(self, known: dict[str, Floats]) -> Iterator[tuple[str, str, bool]]:
+        """Each column that may be in another unit, the fault in words, and whether that is sure.
+
+        A subgroup may lie beyond the pool's range too. But it is spread differently, and differs in other columns.
+        """
+        profiles = self._encoder.profiles
+        factors = {name: _log_factor(values, profiles[name]) for name, values in known.items()}
         for name, values in known.items():
-            profile = self._encoder.profiles[name]
-            is_odd = profile.implausible(values)
-            odd = len(is_odd) if profile.is_rescaled(values) else int(np.count_nonzero(is_odd))
-            if odd > len(is_odd) / 3:
-                yield f"Column {_ranges(name, values, profile)}.", odd >= _FEWEST_ODD
-
-    def _shifts(self, known: dict[str, Floats], least: float) -> dict[str, float]:
-        """The columns that are clearly not distributed as in the pool, with their distances."""
-        profiles = self._encoder.profiles
-        evaluated = {name: values for name, values in known.items() if len(values) >= _FEW_ROWS and profiles[name].cuts}
-        distances = {name: profiles[name].distance(values) for name, values in evaluated.items()}
-        return {name: far for name, far in distances.items() if far > least + _noise(known[name]) / 2}
-
-    def _blank(self, known: dict[str, Floats], shifts: dict[str, float]) -> Iterator[tuple[str, bool]]:
-        if self._rows < _FEW_ROWS:
-            return
-        for name, profile in self._encoder.profiles.items():
-            if self._filled[name] > (1 - _ALMOST_ALL) * self._rows:
+            profile, sizes = profiles[name], np.abs(values[values != 0])
+            least, greatest = profile.sizes or (0, math.inf)
+            if (odd := np.count_nonzero((sizes < least) | (sizes > greatest))) > _IMPLAUSIBLE * len(sizes):
+                is_sure = bool(odd >= _FEWEST_ODD)
+            elif factors[name] >= _FAR:
+                is_outside = len(sizes) >= _FEW_ROWS and _share_outside(sizes, profile) >= _OUTSIDE
+                others = (other for other in known if factors[other] < _FAR)
+                is_subgroup = any(_is_shifted(known[other], profiles[other], _CLEARLY_SHIFTED) for other in others)
+                # Another unit keeps the zeros, and the subgroup of those with the most has none.
+                is_subgroup |= len(sizes) == len(values) and profile.cuts[0] == 0
+                is_sure = (is_outside or factors[name] >= _VERY_FAR) and not is_subgroup
+            else:
                 continue
-            filled = len(known[name]) if name in known else as_text(column_of(self._sample, name)).count()
-            blank = 1 - filled / self._sample.height
-            if blank >= max(_ALMOST_ALL, profile.blank + _SELDOM_BLANK):
-                fault = f"Column {name!r} is blank in {blank:.0%} of the rows, and in {profile.blank:.0%} of the pool."
+            yield name, f"Column {_ranges(name, values, profile)}.", is_sure
+
+    def _gone_blank(self, known: dict[str, Floats]) -> Iterator[tuple[str, str, bool]]:
+        profiles = self._encoder.profiles
+        for name, blanks in self._blanks.items():
+            blank, usual = blanks / self._rows, profiles[name].blank
+            if self._rows >= _FEW_ROWS and blank >= max(_ALMOST_ALL, usual + _SELDOM_BLANK):
                 # The pool's own blanks may be those of one subgroup, which then differs in other columns too.
-                yield fault, profile.blank <= (0 if shifts.keys() - {name} else _SELDOM_BLANK)
+                is_subgroup = any(
+                    _is_shifted(values, profiles[other]) for other, values in known.items() if other != name
+                )
+                fault = f"Column {name!r} is blank in {blank:.0%} of the rows, and in {usual:.0%} of the pool."
+                yield name, fault, usual <= (0 if is_subgroup else _SELDOM_BLANK)
 
-    def _swapped_numbers(self, known: dict[str, Floats], shifts: dict[str, float]) -> Iterator[str]:
+    def _swapped_numbers(self, known: dict[str, Floats]) -> Iterator[tuple[str, str]]:
+        """Columns that are out of range as an honest subgroup's may be, but whose values are under another header."""
         profiles = self._encoder.profiles
-        for a, b in combinations(shifts if len(shifts) <= _MOST_SHIFTED else (), 2):
-            # Two columns of a few codes each, such as dummies, change places in many a subgroup.
-            if max(len(profiles[a].cuts), len(profiles[b].cuts)) >= 5 and all(
-                profiles[other].distance(known[name]) < min(shifts[name] / 3, 0.05 + _noise(known[name]))
-                for name, other in ((a, b), (b, a))
-            ):
-                ranges = "; ".join(_ranges(name, known[name], profiles[name]) for name in (a, b))
-                yield f"Columns {a!r} and {b!r} seem swapped: {ranges}."
+        numbers = [name for name, values in known.items() if len(values) >= _FEW_ROWS and len(profiles[name].cuts) >= 5]
+        for name in (name for name in numbers if _share_outside(known[name], profiles[name]) >= _OUTSIDE):
+            for other in (other for other in numbers if _is_shifted(known[other], profiles[other])):
+                if not (_is_shifted(known[other], profiles[name]) or _is_shifted(known[name], profiles[other])):
+                    yield name, other
 
-    def _swapped_categories(self) -> Iterator[str]:
-        if not self._encoder.profiles or self._unknown.total() < _FEWEST_ODD:
-            return
-        features = {column_of(self._sample, category.name).name: category for category in self._categories}
-        named: set[str] = set()
-        for name, category in features.items():
-            if name in named or self._unknown[category.name] < max(_FEWEST_ODD, _SHIFTED * self._rows):
-                continue
-            column = self._sample[name]
-            strange = _strange(category, column)
-            for other in self._sample.select(pl.exclude(pl.Object, pl.Binary)):
-                if other.name == name or other.dtype.is_nested() or strange < _SHIFTED:
-                    continue
-                if twin := features.get(other.name):
-                    before, after = _strange(twin, other), _strange(twin, column)
-                    # A value that is rare in one column may be common in another with the same answers.
-                    is_telling = before >= _SHIFTED or not category.rare_share
-                else:
-                    before, after, is_telling = 0, 0, strange >= _ALMOST_ALL and not category.rare_share
-                is_swapped = is_telling and after + _strange(category, other) < (before + strange) / 5
-                if is_swapped and len(set(category.encode(other)[:, 0]) - {category.blank_code}) > (twin is None):
-                    named.add(other.name)
-                    here = as_text(column).drop_nulls().unique(maintain_order=True).head(3).to_list()
-                    there = [level for level in category.levels if level][:3]
-                    yield (
-                        f"Columns {name!r} and {other.name!r} seem swapped: {name!r} holds "
-                        f"{', '.join(map(repr, here))} here, and {', '.join(map(repr, there))} in the pool."
-                    )
+    def _swapped_categories(self) -> Iterator[tuple[str, str]]:
+        """Most of a category's values may be new, as in a new region, unless its old ones are under another header."""
+        strange = [each for each in self._categories if self._unknown[each.name] >= max(_FEWEST_ODD, self._rows / 2)]
+        familiar = {column_of(self._sample, each.name).name for each in self._categories if each not in strange}
+        for category in strange if self._encoder.profiles else ():
+            for other in (column for column in self._sample if is_scalar(column) and column.name not in familiar):
+                codes = category.encode(other.filter(as_text(other).is_not_null()))[:, 0]
+                held = codes[~category.is_unknown(codes)]
+                if len(held) > _ALMOST_ALL * len(codes) and np.ptp(held) and category.rare_share < 1 - _ALMOST_ALL:
+                    yield category.name, other.name
                     break
 
     def unknown_values(self) -> Iterator[str]:
         """Rare values are not stored, so they are told from new ones only by being too many."""
         for category in self._categories:
-            count = self._unknown[category.name]
-            if is_excess(count, self._rows, category.rare_share):
-                rows = "1 row has" if count == 1 else f"{count:,} rows have"
+            unknown = self._unknown[category.name]
+            if is_excess(unknown, self._rows, category.rare_share):
+                rows = "1 row has" if unknown == 1 else f"{unknown:,} rows have"
                 had, scored = ("had rarely or never", "as rare") if category.rare_share else ("did not", "without it")
                 yield f"{rows} a category that the pool {had}, in {category.name!r}: scored {scored}."
 
 
-def _noise(values: Floats) -> float:
-    """The Kolmogorov-Smirnov distance that chance exceeds once in twenty times."""
-    return 1.36 / math.sqrt(len(values))
+def _log_factor(values: Floats, profile: Profile) -> float:
+    """The size of the logarithm of the one factor by which ``values`` are the pool's; 0 if there is no such factor."""
+    if not profile.ladder or np.count_nonzero(values) < _FEWEST_SPREAD:
+        return 0.0
+    steps = ladder_of(values) - profile.ladder
+    least = float(np.abs(steps).min())
+    return least if np.ptp(steps) <= _UNEVENNESS * least else 0.0
 
 
-def _strange(category: CategoricalEncoder, column: pl.Series) -> float:
-    """The proportion of cells that hold none of the category's levels, beyond that in the pool."""
-    codes = category.encode(column)[:, 0]
-    blank = as_text(column).is_null().to_numpy()
-    return max(float((category.is_unknown(codes) & ~blank).mean()) - category.rare_share, 0)
+def _share_outside(values: Floats, profile: Profile) -> float:
+    logs, (low, high) = np.log10(np.abs(values[values != 0])), profile.ends or (-math.inf, math.inf)
+    return np.count_nonzero((logs < low) | (logs > high)) / max(len(logs), 1)
+
+
+def _is_shifted(ordered: Floats, profile: Profile, least: float = _SHIFTED) -> bool:
+    if len(ordered) < _FEW_ROWS or not profile.cuts:
+        return False
+    # Chance gives a Kolmogorov-Smirnov distance of 1.36 / sqrt(n) once in twenty times, and half of that often.
+    return profile.distance(ordered) > least + 0.68 / math.sqrt(len(ordered))
 
 
 def is_excess(count: int, rows: int, proportion: float) -> bool:

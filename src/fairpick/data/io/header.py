@@ -10,7 +10,7 @@ import polars as pl
 
 from fairpick.data.io.csv_escape import unescape_formulas
 from fairpick.data.io.numbers import NO_VALUE
-from fairpick.data.names import usable_name
+from fairpick.data.names import JOINT, usable_name
 from fairpick.errors import FairpickError, notify
 
 HEAD_ROWS = 100
@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 # The last is a byte-order mark that a spreadsheet took for Windows-1252 text, and saved.
 _DEBRIS = re.compile("[\ufeff\u200b]|^ï»¿")
 _SURVEY_WORDS = re.compile(r'(Open-Ended )?Response|\{"ImportId".*')
+_QUESTION_NUMBER = re.compile(r"(?i)(q|qid|v|var|item|question) ?\d[\w.#]*")
 
 Record = Sequence[str]
 
@@ -25,17 +26,34 @@ Record = Sequence[str]
 class Header:
     """The header's last row number, its cells as typed, and the columns' names.
 
-    A second ``age`` is named ``age_2``, and a nameless third column ``column_3``.
+    A second ``age`` is named ``age_2``, and a nameless third column ``column_3``. A survey's ``second_row`` completes
+    the names that need it, as in ``travel | Train``.
     """
 
-    def __init__(self, row: int, cells: Record) -> None:
+    def __init__(self, row: int, cells: Record, second_row: Record = ()) -> None:
         self.row, self.cells = row, list(cells)
         typed = unescape_formulas(pl.DataFrame({"name": self.cells})).to_series()
-        wanted = [usable_name(" ".join(_DEBRIS.sub("", cell).strip().splitlines())) for cell in typed]
+        wanted = list(map(usable_name, _joined(list(map(_cleaned, typed)), list(map(_cleaned, second_row)))))
         self.names = _distinct(wanted)
         self.nameless = [name for name, cell in zip(self.names, wanted, strict=True) if not cell]
         # Each later column of a repeated name, beside the first.
         self.repeats = {name: cell for name, cell in zip(self.names, wanted, strict=True) if cell and name != cell}
+
+
+def _cleaned(cell: str) -> str:
+    return " ".join(_DEBRIS.sub("", cell).strip().splitlines())
+
+
+def _joined(first_row: list[str], second_row: list[str]) -> list[str]:
+    """Join the two cells where the first spans several columns, or is only a question's number."""
+    names, question = [], ""
+    for position, cell in enumerate(first_row):
+        question, answer = cell or question, "".join(second_row[position : position + 1])
+        is_shared = not cell or first_row.count(cell) > 1 or first_row[position + 1 : position + 2] == [""]
+        says_more = answer not in ("", "-", cell) and not _SURVEY_WORDS.fullmatch(answer)
+        is_joined = says_more and (is_shared or _QUESTION_NUMBER.fullmatch(cell))
+        names.append(JOINT.join(filter(None, [question, answer])) if is_joined else cell)
+    return names
 
 
 def _distinct(wanted: list[str]) -> list[str]:
@@ -80,7 +98,7 @@ def find_header(path: Path, head: Sequence[Record]) -> Header:
         notify(f"{path}: the column names are taken from row {header.row}, and the rows above are left out as a title.")
     lines = [record for record in head[at + 1 : at + 3] if list(record) != header.cells]
     if more := len(list(itertools.takewhile(lambda line: _continues_header(line, head[at + 3 :]), lines))):
-        header.row += more
+        header = Header(header.row + more, header.cells, lines[0])
         notify(f"{path}: the header is taken to go on to row {header.row}, and the data to start below it.")
     return header
 
