@@ -343,6 +343,7 @@ class ActiveLearner(Campaign):
 
     def _fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
+        from fairpick.audit.data import from_learner
         from fairpick.models.conformal import fit_conformal
         from fairpick.models.export.explanation import centred
         from fairpick.monitoring.reference import summarise
@@ -352,7 +353,8 @@ class ActiveLearner(Campaign):
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
         fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, self._account(), grouping, conformal)
         fitted = centred(dataclasses.replace(fitted, reasons=dict(self.reasons or {})), self.pool)
-        fitted = dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness))
+        errors = from_learner(training, self._fit(), self.fairness, self._history, self.reserved, errors_only=True)
+        fitted = dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness, errors))
         return fitted.naming_only(self.pool.effective_sizes.round(6) >= FEWEST_PEOPLE)
 
     def _account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:

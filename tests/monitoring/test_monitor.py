@@ -79,6 +79,7 @@ def test_a_shift_of_half_a_deviation_is_named(model, rows, name, sign):
 
 
 SOME = pl.int_range(pl.len()) % 8 == 0
+MANY = pl.int_range(pl.len()) % 4 == 0
 
 
 @pytest.mark.parametrize(
@@ -87,11 +88,11 @@ SOME = pl.int_range(pl.len()) % 8 == 0
         ("since", pl.col("since") + timedelta(120), "202"),
         ("region", pl.when(SOME).then(pl.lit("west")).otherwise("region"), "new categories"),
         ("region", pl.when(~SOME).then("region"), "blank"),
-        ("region", pl.when(SOME).then(pl.lit("east")).otherwise("region"), "'east'"),
+        ("region", pl.when(MANY).then(pl.lit("east")).otherwise("region"), "'east'"),
         ("income", pl.when(~SOME).then("income"), "blank"),
-        ("gains", pl.col("gains") * 1000, "is mostly"),
+        ("gains", pl.col("gains") * 1000, "another scale"),
         ("race", pl.lit("b"), None),
-        ("sex", pl.when(pl.int_range(pl.len()) % 3 == 0).then(pl.lit("f")).otherwise("sex"), "% are"),
+        ("sex", pl.when(pl.int_range(pl.len()) % 2 == 0).then(pl.lit("f")).otherwise("sex"), "% are"),
     ],
 )
 def test_each_kind_of_drift_is_named_and_described(model, rows, name, change, words):
@@ -100,13 +101,12 @@ def test_each_kind_of_drift_is_named_and_described(model, rows, name, change, wo
     assert not words or words in found.columns[0].finding
 
 
-def test_the_strength_of_drift_follows_a_textbook_test_of_two_shares(rows):
-    pool = people(3000, 0)
-    changed = rows.with_columns(region=pl.when(SOME).then(pl.lit("east")).otherwise("region"))
-    table = [[(t["region"] == "east").sum(), (t["region"] != "east").sum()] for t in (pool, changed)]
-    z, error = np.sqrt(stats.chi2_contingency(table).statistic), np.sqrt(1 / 3000 + 1 / 5000)
-    strength = trained(pool).monitor(changed).columns[0].strength
-    assert strength == pytest.approx(z * error / (stats.norm.isf(0.005 / 120) * error + 0.05), rel=0.12)
+def test_the_strength_of_drift_in_a_small_file_follows_a_textbook_test_of_two_shares(model, rows):
+    changed = rows.head(150).with_columns(region=pl.when(MANY).then(pl.lit("east")).otherwise("region"))
+    table = [[(t["region"] == "east").sum(), (t["region"] != "east").sum()] for t in (people(3000, 0), changed)]
+    z = np.sqrt(stats.chi2_contingency(table).statistic)
+    strength = {each.name: each.strength for each in model.monitor(changed).columns}["region"]
+    assert strength == pytest.approx(z / stats.norm.isf(0.005 / 120), rel=0.15)
 
 
 def test_a_few_rows_in_other_units_are_drift(model, rows):
@@ -153,7 +153,7 @@ def test_each_target_is_judged_over_its_own_columns(rows):
     targets = [fp.DemographicParity(max_gap=0.1, over=name) for name in ("sex", "race")]
     model = trained(sensitive=["sex", "race"], fairness=targets)
     assert [each.verdict for each in model.monitor(favouring(rows)).verdicts] == ["missed", "met"]
-    found = model.monitor(favouring(rows).drop("sex"))
+    found = model.monitor(favouring(rows).drop("sex"), ignore="sex")
     assert [each.verdict for each in found.verdicts] == ["cannot tell", "met"]
     assert found.verdict == "cannot tell"
     assert "lack the sensitive column 'sex'" in found.notes[0]
@@ -213,7 +213,7 @@ def test_tiny_tables_give_no_verdict(model, rows, size):
 def test_a_model_that_reads_the_group_gives_drift_alone_without_it(rows):
     model = trained(sensitive_at_prediction=True, fairness=fp.DemographicParity(max_gap=0.1))
     assert model.monitor(rows.drop("sex"), sensitive=rows["sex"]).verdict == "met"
-    found = model.monitor(favouring(rows).drop("sex"))
+    found = model.monitor(favouring(favouring(rows)).drop("sex"), ignore="sex")
     assert (found.verdict, found.drifted, found.score) == ("cannot tell", ["skill"], None)
 
 
@@ -287,7 +287,7 @@ def test_the_command_tells_an_alarm_from_an_error(model, rows, tmp_path, monkeyp
     assert Path("mine.html").read_text() == "mine"
 
 
-@pytest.mark.parametrize("size", [12, 40])
+@pytest.mark.parametrize("size", [30, 60])
 def test_many_copies_of_few_people_count_once_in_whatever_parts(model, rows, size):
     few = rows.head(size)
     once = model.monitor(few)

@@ -167,10 +167,10 @@ class AuditData:
         return bool((chosen & self.sample.answered & (self.sample.drawn | self.sample.is_census)).any())
 
 
-def reserve_rows(reserved: NDArray[np.bool_]) -> Rows:
+def reserve_rows(reserved: NDArray[np.bool_], is_quick: bool = False) -> Rows:
     """The rows for :attr:`AuditData.reserve`."""
     rows = np.flatnonzero(reserved)
-    return rows[sample_rows(len(rows), _RESERVE_ROWS)]
+    return rows[sample_rows(len(rows), _RESERVE_ROWS // 10 if is_quick else _RESERVE_ROWS)]
 
 
 def each_group(groups: Sequence[Members], figure: Callable[..., Interval], *options: Any) -> ByGroup:
@@ -198,13 +198,15 @@ def from_learner(
 ) -> AuditData:
     """The evidence on a learner's current model; ``fitted`` holds it without its target, and with.
 
-    ``errors_only`` spares the refits and the search for pairs that only the fairness figures need.
+    ``errors_only`` is the quick evidence that every finished model keeps. It spares all that only the fairness figures
+    need, and uses approximate leave-one-out in place of refitted folds, which errs low for a weak model.
     """
     pool, task, (base, constrained) = training.pool, training.task, fitted
     evidence = ledger.for_audit()
     held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
-    sample, models = drawn if is_left_out else held_out, Models.of(training, target, fitted)
+    sample = drawn if is_left_out else held_out
+    models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
     left_out = constrained.out_of_sample if task.regression else None
     rows, predicted = left_out or (np.arange(len(pool)), on_pool if errors_only else cross_validated(models, on_pool))
@@ -215,7 +217,7 @@ def from_learner(
         # if they are the hard ones.
         as_new = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
     reserve, sampled = (
-        models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out))),
+        models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out), errors_only)),
         models.scored(sample.rows),
     )
     if as_new is not None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +18,7 @@ from fairpick.data.groups import Members
 from fairpick.models.logistic import Floats
 
 _UNKNOWN_SIZE = Interval(math.nan, 0, math.inf)
+_ROUNDING_ERROR = 1e-12  # relative: a sum of a million doubles is good to about twelve digits
 
 
 class RegressionMetrics:
@@ -69,7 +69,12 @@ class RegressionMetrics:
 
     def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
         means = [each_group(groups, self.mean_prediction)]
-        return {"mean_gap": partial(widest_gap, means, math.inf, self.evidence.is_fitted_to_pool)}
+        return {"mean_gap": lambda: self._tidy(widest_gap(means, math.inf, self.evidence.is_fitted_to_pool))}
+
+    def _tidy(self, difference: Interval) -> Interval:
+        """With zero in place of what is only rounding error, as between the means of equal predictions."""
+        noise = _ROUNDING_ERROR * np.abs(self.evidence.out_of_sample.predicted).max()
+        return difference.through(lambda end: 0.0 if abs(end) < noise else end)
 
     def on_pool(self, groups: Sequence[Members]) -> dict[str, float]:
         return {} if self.evidence.closeness is None else pool_share(self.evidence)
@@ -91,7 +96,7 @@ class RegressionMetrics:
         # Its high end has a margin of its own, which covers the covariance between folds too.
         earlier = self.evidence.train_residuals**2
         squares = self._mean(members, np.square, lambda mean: mean.interval_of_squares(earlier))
-        return squares.through(math.sqrt) if squares.known else _UNKNOWN_SIZE
+        return self._tidy(squares.through(math.sqrt)) if squares.known else _UNKNOWN_SIZE
 
     def _mean(
         self, members: Members, loss: Callable[[Floats], Floats], interval: Callable[[PPIMean], Interval]

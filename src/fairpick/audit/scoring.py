@@ -81,11 +81,17 @@ class Models:
     base: Any
     final: Any
     plain: Any
+    refits_folds: bool = True
 
     @classmethod
     def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit]) -> "Models":
         plain = None if target is None else fit(None, training)[1].predictor
         return cls(training, target, fitted[0], fitted[1].predictor, plain)
+
+    @classmethod
+    def quick(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit]) -> "Models":
+        """Without the plain model, and with approximate leave-one-out for cross-validation."""
+        return cls(training, target, fitted[0], fitted[1].predictor, None, refits_folds=False)
 
     def scored(self, rows: Rows) -> Scored:
         pool, task = self.training.pool, self.training.task
@@ -123,15 +129,20 @@ class Models:
         return scored
 
     @cached_property
+    def _shifts(self) -> Floats:
+        training = self.training
+        return training.fold_shifts if self.refits_folds else training.left_out - self.base.scores(training.block)
+
+    @cached_property
     def _fold_scores(self) -> Floats:
-        return self.base.scores(self.training.block) + self.training.fold_shifts
+        return self.base.scores(self.training.block) + self._shifts
 
     @property
     def noise_share(self) -> float:
         """How much of the base scores' variance comes from the chance of the labels, by the jackknife over folds."""
         if self.training.task.regression:
             return 0.0
-        noise = (len(np.unique(self.training.folds)) - 1) * self.training.fold_shifts.var(axis=0).sum()
+        noise = (len(np.unique(self.training.folds)) - 1) * self._shifts.var(axis=0).sum()
         return float(noise / max(self.base.scores(self.training.block).var(axis=0).sum(), noise, 1e-300))
 
     @cached_property
@@ -140,7 +151,7 @@ class Models:
         training = self.training
         if not training.task.regression and not isinstance(self.final, ScorecardClassifier):
             return self.by_folds(self.scored(training.rows))  # a user's own target, which has no score to move
-        final = left_out(training, self.base, self.final)
+        final = left_out(training, self.base, self.final, None if self.refits_folds else self._shifts)
         return Scored.of(
             training.pool,
             training.rows,

@@ -1,6 +1,7 @@
 """The command line. Each command imports its work when it runs, so that starting is quick."""
 
 import atexit
+import codecs
 import gc
 import io
 import sys
@@ -72,13 +73,22 @@ for command in _COMMANDS:
     app.command(command.__name__.partition("_")[0], cls=_Command, context_settings=settings)(with_groups(command))
 
 
+_ASCII_SIGNS = {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "…": "..."}
+
+
+def _in_ascii(error: Any) -> tuple[str, int]:
+    """For a terminal that lacks a character. A minus sign must stay a minus sign, and the command must not fail."""
+    return "".join(_ASCII_SIGNS.get(each, "?") for each in error.object[error.start : error.end]), error.end
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and status 1, never a traceback."""
     if arguments is None:  # the process is ours, and searching its imports for garbage would take a fifth of its time
         gc.set_threshold(10_000)
         atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a terminal that lacks ± or × must not end the command
+        codecs.register_error("fairpick", _in_ascii)
+        sys.stdout.reconfigure(errors="fairpick")
     show_warning = warnings.showwarning
 
     def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:

@@ -8,12 +8,12 @@ from typer import Argument, Exit, Option
 from fairpick.cli.options import Encoding, Force, Trust
 from fairpick.cli.progress import progress_bar
 
-DRIFTED, TARGET_MISSED = 3, 4  # 1 is bad input, and 2 a mistyped command
+DRIFTED, TARGET_MISSED, DEGRADED = 3, 4, 5  # 1 is bad input, and 2 a mistyped command
 
 
 def monitor(
     model: Annotated[Path, Argument(metavar="PROJECT|MODEL", help="A model file, or a project's folder.")],
-    file: Annotated[Path, Argument(metavar="FILE", help="Recent rows, with the sensitive columns if you have them.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="Recent rows, with the sensitive columns.")],
     label: Annotated[
         str | None, Option("--label", "--labels", metavar="COL", help="True labels, blank where unknown.")
     ] = None,
@@ -27,22 +27,21 @@ def monitor(
     encoding: Encoding = None,
     force: Force = False,
 ) -> None:
-    """Check new rows for drift, and the targets on them.
+    """Check new rows for drift, and the targets and the model's errors on them.
 
-    The exit status is 0 with no alarm, 3 for drift, 4 for a missed target, and 1 or 2 for an error.
+    The exit status is 0 with no alarm, 3 for drift, 4 for a missed target, and 5 if the labels show that the model
+    has become worse. Of several, the highest is given. 1 or 2 is an error.
     """
-    from fairpick.audit.verdict import MISSED
     from fairpick.workflows.monitor import monitor_file
     from fairpick.workflows.predict import fitted_from
 
     with progress_bar("Monitoring") as progress:
         fitted = fitted_from(model, trust or ()).with_text_encoder(text_encoder)
-        inputs = [model] * model.is_file()
         found = monitor_file(
-            fitted, file, out, progress, label=label, ignore=ignore or (), encoding=encoding, inputs=inputs, force=force
+            fitted, file, out, progress, model=model, label=label, ignore=ignore or (), encoding=encoding, force=force
         )
     print(found.to_json() if as_json else found)
     if out is not None and not as_json:
         print(f"\nWrote {out}.")
     if found.alarm:
-        raise Exit(TARGET_MISSED if found.verdict == MISSED else DRIFTED)
+        raise Exit(DEGRADED if found.degraded else TARGET_MISSED if found.is_unfair else DRIFTED)

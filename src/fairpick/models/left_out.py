@@ -44,15 +44,16 @@ class LeftOut:
         return figures
 
 
-def left_out(training: TrainingSet, base: Any, predictor: Any) -> LeftOut:
+def left_out(training: TrainingSet, base: Any, predictor: Any, shifts: Floats | None = None) -> LeftOut:
     """Cross-validation of ``predictor``, which a decision rule and a target made of the model ``base``.
 
     A row's score moves by what its fold's labels did to the base model's. The threshold and the target's adjustment
-    stay: they are fitted to the whole pool, where a label moves them far less than it moves its own row.
+    stay: they are fitted to the whole pool, where a label moves them far less than it moves its own row. Other
+    ``shifts`` of the base scores may take the place of the folds'.
     """
     if training.task.regression:
         return LeftOut(training, left_out_predictions(training, base, predictor))
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
-    scores = scores + predictor.gain * training.fold_shifts
+    scores = scores + predictor.gain * (training.fold_shifts if shifts is None else shifts)
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))

@@ -52,6 +52,10 @@ class Reference:
         The share of those people whose scores are unlike new rows', since an estimator was trained on them.
     targets : tuple of StoredTarget
     decision : Rate, Costs or None
+    blanks : dict
+        The share of blanks in each sensitive column. Files of format 2 have none.
+    audited : dict
+        By name, a few of the audit's figures when the model was made: the estimate and its interval, rounded.
     """
 
     size: int
@@ -62,3 +66,5 @@ class Reference:
     trained_share: float = 0.0
     targets: tuple[StoredTarget, ...] = ()
     decision: DecisionRule | None = None
+    blanks: dict[str, float] = field(default_factory=dict)
+    audited: dict[str, tuple[float, float, float]] = field(default_factory=dict)

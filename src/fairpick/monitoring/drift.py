@@ -1,28 +1,32 @@
-"""Two-sample tests of shares on the arcsine scale (Cohen's h), with Bonferroni's correction over all columns.
+"""Drift: the population stability index of each column, and tests of whether chance explains it.
 
-A column is many shares: of each category, of blanks, of values up to each cut, of each common word.
+A column is many shares: of each category, of blanks, of values up to each cut, of each common word. Each share gets a
+two-sample test on the arcsine scale (Cohen's h), with Bonferroni's correction over all columns. A column has drifted if
+one of its tests is significant and its index is at least 0.1.
 """
 
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import ndtri
 
+from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder, TfidfEncoder
 from fairpick.data.encoding.profiles import Floats, Profile
-from fairpick.data.groups import NO_GROUP, Grouping
-from fairpick.errors import FairpickError
+from fairpick.data.groups import Grouping
 from fairpick.formatting import percent, rounded
 from fairpick.monitoring.features import score_name
 from fairpick.monitoring.scan import BLANK, CODE, GROUP, NUMBER, VECTOR, WORDS, Scan
 
 FALSE_ALARMS = 0.01  # for all columns together: a target that is just met is called missed in 2.5% more
-_NEGLIGIBLE = 0.05  # of Cohen's h: 2.5 points around a half, and half a point around 1%
-_ROUNDING = 0.005  # of the stored shares
+LEAST_PSI = 0.1  # lenders read a smaller index as no real change (Siddiqi, Credit Risk Scorecards, 2006)
+_ROUNDING = 0.005  # shares are stored to two decimals
+_MOSTLY = 0.5  # a file that lacks a sensitive column's share of blanks is taken to have had no more than this
 
 
 @dataclass(frozen=True)
@@ -34,15 +38,19 @@ class Drift:
     name : str
     drifted : bool
     strength : float
-        Its clearest difference, over the most that chance and a negligible change explain. Above 1 is drift.
+        The smaller of two ratios: its clearest difference over the most that chance explains, and ``psi`` over 0.1.
+        Above 1 is drift.
     finding : str
-        That difference in words.
+        Its clearest difference in words.
+    psi : float
+        The population stability index. Of text or vectors, the highest of any word or direction.
     """
 
     name: str
     drifted: bool
     strength: float
     finding: str
+    psi: float
 
     def to_dict(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -56,26 +64,47 @@ class _Difference(NamedTuple):
     finding: str
 
 
+class _Comparison(NamedTuple):
+    """One distribution in the new rows and in the pool: its stability index, and the differences to test."""
+
+    psi: float
+    differences: list[_Difference]
+
+
 def find_drift(scan: Scan, ignore: Collection[str] = ()) -> tuple[list[Drift], Drift | None]:
     """The columns, the clearest drift first, and the score."""
     people = scan.people.rows()
-    by_column: dict[str, list[_Difference]] = {}
-    for name, difference in _column_differences(scan, people):
-        if name not in ignore:
-            by_column.setdefault(name, []).append(difference)
-    of_score = list(_score_differences(scan, people))
-    z = -NormalDist().inv_cdf(FALSE_ALARMS / 2 / max(sum(map(len, by_column.values())) + len(of_score), 1))
+    by_column: dict[str, list[_Comparison]] = {}
+    for name, comparison in _columns(scan, people):
+        if name not in ignore and comparison.differences:
+            by_column.setdefault(name, []).append(comparison)
+    of_score = [each for each in _score(scan, people) if each.differences]
+    tests = sum(len(each.differences) for some in (*by_column.values(), of_score) for each in some)
+    z = -float(ndtri(FALSE_ALARMS / 2 / max(tests, 1)))
 
-    def drift(name: str, differences: Sequence[_Difference]) -> Drift:
-        strengths = [each.size / (z * each.error + _NEGLIGIBLE) for each in differences]
-        return Drift(name, max(strengths) > 1, max(strengths), differences[int(np.argmax(strengths))].finding)
+    def drift(name: str, comparisons: Sequence[_Comparison]) -> Drift:
+        clearest = max((d for each in comparisons for d in each.differences), key=lambda d: d.size / d.error)
+        psi = max(each.psi for each in comparisons)
+        strength = min(clearest.size / (z * clearest.error), psi / LEAST_PSI)
+        return Drift(name, strength > 1, strength, clearest.finding, psi)
 
-    columns = {name: drift(name, differences) for name, differences in by_column.items()}
-    for name, fault in scan.screening.in_other_units():
-        if name not in ignore:
-            columns[name] = Drift(name, True, max(columns[name].strength if name in columns else 0, 1), fault)
+    columns = {name: drift(name, comparisons) for name, comparisons in by_column.items()}
+    for name, _ in scan.screening.in_other_units():
+        if name in columns:
+            # The screening's own words quote cells, which must not leave in a report.
+            finding = f"Its values are on another scale than the pool's. {columns[name].finding}"
+            columns[name] = Drift(name, True, max(columns[name].strength, 1), finding, columns[name].psi)
     ordered = sorted(columns.values(), key=lambda each: (-each.strength, each.name))
     return ordered, drift(score_name(scan.fitted), of_score) if of_score else None
+
+
+def stability_index(here: ArrayLike, there: ArrayLike) -> float:
+    """The sum of (p - q) log(p / q) over some bins, and over one more that holds the rest of each distribution.
+
+    A share counts as at least the rounding of the stored ones, so that an empty bin does not make the index infinite.
+    """
+    p, q = (np.append(shares, 1 - np.sum(shares)).clip(_ROUNDING) for shares in (here, there))
+    return float((p - q) @ np.log(p / q))
 
 
 def _share(what: str, hits: Any, share: float, size: float, slack: float = 0, most: float = 0) -> Iterator[_Difference]:
@@ -94,86 +123,116 @@ def _share(what: str, hits: Any, share: float, size: float, slack: float = 0, mo
     yield _Difference(float(effect), math.sqrt(1 / (total + 0.5) + 1 / (size + 0.5)), finding)
 
 
-def _numbers(values: Floats, profile: Profile, size: float, slack: float = 0, how: str = "") -> Iterator[_Difference]:
-    size, known = profile.size or size, values[np.isfinite(values)]
-    for compare, word, shares in ((np.less_equal, "up to", profile.shares), (np.less, "under", profile.shares_below)):
-        for cut, share in zip(profile.cuts, shares, strict=False):
-            shown = np.datetime64(int(cut), "D") if profile.is_date else rounded(cut)
-            what = how or f"are {'before' if profile.is_date and word == 'under' else word} {shown}"
-            yield from _share(what, compare(known, cut), share, size * (1 - profile.blank), slack)
+def _bins(hits: dict[str, NDArray[np.bool_]], shares: Sequence[float], size: float, slack: float = 0) -> _Comparison:
+    """Bins that do not overlap, each under the words that describe its rows, and their ``shares`` in the pool."""
+    bins = zip(hits.items(), shares, strict=True)
+    differences = [each for (what, own), share in bins for each in _share(what, own, share, size, slack)]
+    return _Comparison(stability_index([own.mean() for own in hits.values()], shares), differences)
 
 
-def _mean(values: Floats, encoding: NumericEncoder, size: float) -> Iterator[_Difference]:
-    """A z-test of the mean, which is all that the oldest files know of a column."""
-    if len(known := values[np.isfinite(values)]):
-        standard = (known - encoding.mean) / encoding.scale
-        here, there = (
-            np.datetime64(int(m), "D") if encoding.is_date else rounded(m, 4) for m in (known.mean(), encoding.mean)
-        )
-        error = math.sqrt(max(standard.var(), 1) / len(known) + 1 / size)
-        yield _Difference(abs(float(standard.mean())), error, f"The mean is {here} here, and {there} in the pool.")
+def _numbers(values: Floats, profile: Profile, size: float, slack: float = 0, how: str = "") -> _Comparison:
+    """The bins are the blanks, the ranges between the cuts, and each cut itself, on which many values may lie."""
+    size, is_known = profile.size or size, np.isfinite(values)
+    known, differences = values[is_known], list(_share("are blank", ~is_known, profile.blank, size))
+    here, there = [0.0], [0.0]  # cumulative shares of all rows
+    for place, cut in enumerate(profile.cuts):
+        for compare, word, shares in (
+            (np.less, "under", profile.shares_below),
+            (np.less_equal, "up to", profile.shares),
+        ):
+            if shares:
+                shown = np.datetime64(int(cut), "D") if profile.is_date else rounded(cut)
+                what = how or f"are {'before' if profile.is_date and word == 'under' else word} {shown}"
+                differences += _share(
+                    what, hits := compare(known, cut), shares[place], size * (1 - profile.blank), slack
+                )
+                here.append(hits.sum() / len(values))
+                there.append(shares[place] * (1 - profile.blank))
+    psi = stability_index(np.diff([*here, is_known.mean()]), np.diff([*there, 1 - profile.blank]))
+    return _Comparison(psi, differences)
 
 
-def _category(
-    category: CategoricalEncoder, people: pl.DataFrame, shares: Sequence[float], size: float
-) -> Iterator[_Difference]:
+def _mean(values: Floats, encoding: NumericEncoder, size: float) -> _Comparison:
+    """A z-test of the mean, which is all that the oldest files know of a column.
+
+    The index is that of two normal distributions with the pool's spread: the square of the standardised difference.
+    """
+    if not len(known := values[np.isfinite(values)]):
+        return _Comparison(0, [])
+    standard = (known - encoding.mean) / encoding.scale
+    here, there = (
+        np.datetime64(int(m), "D") if encoding.is_date else rounded(m, 4) for m in (known.mean(), encoding.mean)
+    )
+    shift, error = abs(float(standard.mean())), math.sqrt(max(standard.var(), 1) / len(known) + 1 / size)
+    return _Comparison(shift**2, [_Difference(shift, error, f"The mean is {here} here, and {there} in the pool.")])
+
+
+def _category(category: CategoricalEncoder, people: pl.DataFrame, shares: Sequence[float], size: float) -> _Comparison:
     codes, is_blank = people[CODE + category.name].to_numpy(), people[BLANK + category.name].to_numpy()
-    for code, (level, share) in enumerate(zip(category.texts or category.levels, shares, strict=False)):
-        yield from _share(f"are {level!r}" if level else "are blank", codes == code, share, size)
+    levels = (category.texts or category.levels) if shares else ()
+    names = [repr(level) if level else "blank" for level in levels]
+    if names and (pooled := [category.levels.index(key) for key in category.pooled]):
+        names[pooled[0]] = " or ".join(names[code] for code in pooled)  # the others' codes are never given
+    hits = {f"are {name}": codes == code for code, name in enumerate(names)}
+    is_other, other = category.is_unknown(codes) & ~is_blank, shares[-1] if shares else 0
     what = "are rare or new categories" if category.rare_share else "are new categories"
-    is_other = category.is_unknown(codes) & ~is_blank
-    yield from _share(what, is_other, shares[-1] if shares else 0, size, most=category.rare_share)
+    # New rows hold rare values that the pool happened to lack, up to the encoder's estimate of how many there are.
+    expected = np.clip(is_other.mean(), other, max(other, category.rare_share))
+    psi = stability_index([own.mean() for own in (*hits.values(), is_other)], [*shares[:-1], expected])
+    of_others = _share(what, is_other, other, size, most=category.rare_share)
+    return _Comparison(psi, [*_bins(hits, shares[:-1], size).differences, *of_others])
 
 
-def _groups(scan: Scan, people: pl.DataFrame) -> Iterator[tuple[str, _Difference]]:
-    """The mix of each sensitive column that is no feature."""
-    unread = set(scan.sensitive) - set(scan.fitted.encoder.sources)
-    values = people.select(pl.col(GROUP + name).alias(name) for name in scan.sensitive)
-    groupings = [each for each in scan.reference.sensitive if each.columns[0] in unread and len(each)]
-    try:
-        bands = {name: cuts for each in scan.reference.sensitive for name, cuts in each.bands.items() if name in values}
-        has_group = Grouping.fit(values, bands).codes(values) != NO_GROUP if groupings else None
-    except FairpickError:  # too many values to be groups, so they are unlike the pool's
-        has_group = np.ones(len(values), bool)
-    for grouping in groupings:
-        name, codes = grouping.columns[0], grouping.codes(values)[has_group]
-        for code, (group, share) in enumerate(zip(grouping.names, scan.reference.shares[name], strict=True)):
-            yield from ((name, each) for each in _share(f"are {group!r}", codes == code, share, scan.reference.size))
+def _groups(scan: Scan, grouping: Grouping, people: pl.DataFrame) -> Iterator[_Comparison]:
+    """The blanks of a sensitive column that is no feature, and the mix of its groups among the other rows."""
+    name, reference = grouping.columns[0], scan.reference
+    values = people[GROUP + name].alias(name)
+    as_blank = [key for key, value in grouping.merges.get(name, {}).items() if not value]
+    is_blank = as_keys(values).is_in(["", *as_blank]).to_numpy()
+    if name in reference.blanks:
+        yield _bins({"are blank": is_blank}, [reference.blanks[name]], reference.size)
+    elif (blank := float(is_blank.mean())) > _MOSTLY:
+        psi, [difference] = _bins({"are blank": is_blank}, [_MOSTLY], reference.size)
+        finding = f"{percent(blank, 0)} are blank here. The model file is too old to say how many were in the pool."
+        yield _Comparison(psi, [difference._replace(finding=finding)])
+    if len(grouping) and not is_blank.all():
+        codes = grouping.codes(values.to_frame())[~is_blank]
+        hits = {f"are {group!r}": codes == code for code, group in enumerate(grouping.names)}
+        yield _bins(hits, reference.shares[name], reference.size * (1 - reference.blanks.get(name, 0)))
 
 
-def _column_differences(scan: Scan, people: pl.DataFrame) -> Iterator[tuple[str, _Difference]]:
+def _columns(scan: Scan, people: pl.DataFrame) -> Iterator[tuple[str, _Comparison]]:
     encoder, reference, size = scan.fitted.encoder, scan.reference, scan.reference.size
-    found: list[tuple[str, Iterator[_Difference]]] = []
     for name, profile in encoder.profiles.items():
         if NUMBER + name in people:
-            is_blank = ~np.isfinite(values := people[NUMBER + name].to_numpy())
-            found.append((name, _numbers(values, profile, size)))
+            yield name, _numbers(people[NUMBER + name].to_numpy(), profile, size)
         else:
-            is_blank = people[BLANK + name].to_numpy()
-        found.append((name, _share("are blank", is_blank, profile.blank, profile.size or size)))
+            yield name, _bins({"are blank": people[BLANK + name].to_numpy()}, [profile.blank], profile.size or size)
     for encoding in encoder.encodings:
         name, shares = encoding.name, reference.shares.get(encoding.name, ())
         if isinstance(encoding, NumericEncoder) and not encoder.profiles:
-            found.append((name, _mean(people[NUMBER + name].to_numpy(), encoding, size)))
+            yield name, _mean(people[NUMBER + name].to_numpy(), encoding, size)
         elif isinstance(encoding, CategoricalEncoder):
-            found.append((name, _category(encoding, people, shares, size)))
+            yield name, _category(encoding, people, shares, size)
         elif isinstance(encoding, TfidfEncoder):
-            words = zip(encoding.terms, people[WORDS + name].to_numpy().T, shares, strict=False)
-            found += [(name, _share(f"use the word {word!r}", used, share, size)) for word, used, share in words]
+            for word, used, share in zip(encoding.terms, people[WORDS + name].to_numpy().T, shares, strict=False):
+                yield name, _bins({f"use the word {word!r}": used}, [share], size)
     for name, profiles in reference.projections.items():
-        for values, profile in zip(people[VECTOR + name].to_numpy().T, profiles, strict=True):
-            found.append((name, _numbers(values, profile, size, how="lie on one side of a plane through its features")))
-    yield from ((name, each) for name, differences in found for each in differences)
-    yield from _groups(scan, people)
+        if VECTOR + name in people:
+            for values, profile in zip(people[VECTOR + name].to_numpy().T, profiles, strict=True):
+                yield name, _numbers(values, profile, size, how="lie on one side of a plane through its features")
+    for grouping in reference.sensitive:
+        if (name := grouping.columns[0]) in scan.sensitive and name not in encoder.sources:
+            yield from ((name, each) for each in _groups(scan, grouping, people))
 
 
-def _score_differences(scan: Scan, people: pl.DataFrame) -> Iterator[_Difference]:
+def _score(scan: Scan, people: pl.DataFrame) -> Iterator[_Comparison]:
     reference = scan.reference
     if reference.score is None or not scan.is_scored:
         return
     scores = people["score"].to_numpy()
     if isinstance(reference.score, Profile):
-        yield from _numbers(scores, reference.score, reference.size, reference.trained_share)
-        return
-    for code, (name, share) in enumerate(zip(scan.fitted.task.classes, reference.score, strict=True)):
-        yield from _share(f"are {name!r}", scores == code, share, reference.size, reference.trained_share)
+        yield _numbers(scores, reference.score, reference.size, reference.trained_share)
+    else:
+        hits = {f"are {name!r}": scores == code for code, name in enumerate(scan.fitted.task.classes)}
+        yield _bins(hits, reference.score, reference.size, reference.trained_share)

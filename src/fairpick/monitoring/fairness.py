@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from fairpick.audit.intervals import Interval
 from fairpick.audit.pairs import pair_figures
 from fairpick.audit.result import Audit, assess
 from fairpick.audit.sampling import Counts, Sample
+from fairpick.audit.sentences import sentence
 from fairpick.audit.verdict import CANNOT_TELL, NO_TARGET, WORST_FIRST, TargetVerdict, judge
 from fairpick.data.block import Block
+from fairpick.data.encoding.columns import Unread
 from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError
-from fairpick.formatting import count, listed, quoted
+from fairpick.formatting import quoted
 from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.reference import StoredTarget
@@ -28,7 +30,12 @@ from fairpick.targets.base import Bound, large_groups
 from fairpick.targets.partition import partition
 
 _SCORED = ("auc", "calibration_error")  # figures that come only with labels
+_NOTES_ON_GROUPS = ("small groups", "pooled groups", "unknown values")
 _UNKNOWN = Interval(math.nan, -math.inf, math.inf)
+_MOST_UNCOVERED = 0.1  # of the rows behind a figure: more could move a rate by twice the usual limit on a gap
+# Five strata remove 90% of the bias that selection on a score causes (Cochran, 1968). With 20 labels due in each,
+# chance leaves one empty less than once in a billion times.
+_MOST_BANDS, _LABELS_A_BAND = 5, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +70,21 @@ class _Several:
     targets: tuple[_Target, ...]
 
 
+@dataclass(frozen=True, eq=False)
+class _Outcomes(AuditData):
+    """Evidence from outcomes that may have come back only for some kinds of row.
+
+    ``is_unseen`` marks the rows of the sample whose decision has no outcome at all, such as the refused.
+    """
+
+    is_unseen: NDArray[np.bool_] = field(default_factory=lambda: np.zeros(0, bool))
+
+    def stands_for(self, chosen: NDArray[np.bool_]) -> bool:
+        weights, answered = self.sample.weights[chosen], self.sample.answered[chosen]
+        is_covered = weights[~answered].sum() <= _MOST_UNCOVERED * weights.sum() and not self.is_unseen[chosen].any()
+        return bool(is_covered) and super().stands_for(chosen)
+
+
 def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[str]]:
     """The figures, the verdict on each target, and what could not be said."""
     reference, notes = scan.reference, []
@@ -76,20 +98,23 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     decided = scan.decisions.rows()
     unlabelled = _evidence(scan, decided, _grouping(scan, decided, notes))
     audit, pool, verdicts = assess(unlabelled, provisional=False), unlabelled.pool, {}
+    has_every_column = not any(isinstance(encoding, Unread) for encoding in scan.fitted.encoder.encodings)
     for target in targets:
         name, over = metric(target.bound.metric).key, target.bound.over
         is_compared = not set(over or lacking) & set(lacking) and len(partition(pool, over).names) > 1
-        if target.stretch is not None:
+        if target.stretch is not None and has_every_column:
             verdicts[target] = target.verdict(_pair_figures(scan, target)[name])
         elif compares_groups(name) and not is_compared:
             verdicts[target] = target.verdict()
-        elif name not in audit.figures and not (scan.labels and name in _SCORED and "chances" in scan.reserve.rows()):
+        elif name not in audit.figures and not (
+            scan.has_labels and name in _SCORED and "chances" in scan.reserve.rows()
+        ):
             verdicts[target] = target.verdict()
-            why = "its distance is a function" if target.radius is not None else "it takes more than these rows"
+            why = "it lacks the distance between rows" if target.radius is not None else "it takes more than these rows"
             notes.append(f"The model file cannot give the {metric(name).in_text}: {why}.")
     judged = tuple(target for target in targets if target not in verdicts)
-    if judged or scan.labels:
-        evidence = _with_labels(scan, unlabelled, decided, notes) if scan.labels else unlabelled
+    if judged or scan.has_labels:
+        evidence = _with_labels(scan, unlabelled, decided, notes) if scan.has_labels else unlabelled
         audit = assess(replace(evidence, target=_Several(judged) if judged else None), provisional=False)
     verdicts |= zip(judged, audit.verdicts, strict=True)
     if not scan.labels and any(target.needs_labels for target in targets):
@@ -97,8 +122,8 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     notes += _notes(scan, audit, pool)
     ordered = tuple(verdicts[target] for target in targets)
     worst = min((each.verdict for each in ordered), key=WORST_FIRST.index, default=NO_TARGET)
-    # Without labels, it is no news that the model's quality is unknown.
-    findings = tuple(each for each in audit.findings if scan.labels or each.kind != "quality unknown")
+    # The notes say why the quality is unknown. A rate is promised on the pool, and new rows may differ from it.
+    findings = tuple(each for each in audit.findings if each.kind not in ("quality unknown", "rate not reached"))
     return replace(audit, verdicts=ordered, verdict=worst, findings=findings), ordered, notes
 
 
@@ -111,8 +136,9 @@ def _grouping(scan: Scan, decided: pl.DataFrame, notes: list[str]) -> Grouping |
     if not scan.sensitive:
         return None
     bands = {n: cuts for each in scan.reference.sensitive for n, cuts in each.bands.items() if n in scan.sensitive}
+    merges = {n: own for each in scan.reference.sensitive for n, own in each.merges.items() if n in scan.sensitive}
     try:
-        (grouping := Grouping.fit(_values(scan, decided), bands)).require_several()
+        (grouping := Grouping.fit(_values(scan, decided), bands, merges)).require_several()
     except FairpickError as error:
         notes.append(f"No groups are compared. {str(error).partition('. ')[0]}.")
         return None
@@ -144,20 +170,37 @@ def _sample(weights: NDArray[Any], answered: NDArray[np.bool_], labels: NDArray[
     return Sample(np.arange(len(labels)), weights, np.ones(len(labels), bool), answered, labels, counts, False)
 
 
-def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: list[str]) -> AuditData:
-    """Post-stratification: a label stands for the rows of its group that got the same decision.
+def _strata(labelled: Scored, everyone: Scored, regression: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Code each row of both sets by its group, its decision and, where there are labels enough, its band of score."""
 
-    Outcomes often come back only for those who were accepted. So rows of a kind with no label at all count as
-    unanswered, and the intervals hold whatever their labels are.
+    def cells(rows: Scored) -> NDArray[np.intp]:
+        groups = rows.groups.astype(np.intp) + 1
+        return groups if regression else groups * n_classes + rows.predicted
+
+    def score(rows: Scored) -> NDArray[Any]:
+        return rows.predicted if rows.scores is None else rows.scores[np.arange(len(rows.predicted)), rows.predicted]
+
+    n_classes = 0 if regression else int(max(labelled.predicted.max(), everyone.predicted.max())) + 1
+    own, theirs, own_scores, their_scores = cells(labelled), cells(everyone), score(labelled), score(everyone)
+    own_bands, their_bands = np.zeros_like(own), np.zeros_like(theirs)
+    for cell in np.intersect1d(own, theirs):
+        bands = np.clip(np.count_nonzero(own == cell) // _LABELS_A_BAND, 1, _MOST_BANDS)
+        cuts = np.quantile(their_scores[theirs == cell], np.arange(1, bands) / bands)
+        own_bands[own == cell] = cuts.searchsorted(own_scores[own == cell])
+        their_bands[theirs == cell] = cuts.searchsorted(their_scores[theirs == cell])
+    return own * _MOST_BANDS + own_bands, theirs * _MOST_BANDS + their_bands
+
+
+def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: list[str]) -> AuditData:
+    """Post-stratification: a label stands for the rows of its group with the same decision and a similar score.
+
+    Outcomes often come back only for those who were accepted. Rows of a stratum with no label count as unanswered. A
+    figure that rests on a few of them gets an interval that holds whatever their labels are; one that rests on many,
+    or on a decision with no label, is unknown.
     """
     task, grouping, labelled, reserve = evidence.task, evidence.pool.grouping, scan.labelled.rows(), scan.reserve.rows()
-
-    def strata(scored: Scored) -> NDArray[np.intp]:
-        groups = scored.groups.astype(np.intp) + 1
-        return groups if task.regression else groups * len(task.classes) + scored.predicted
-
     everyone = _scored(scan, reserve, grouping)
-    own, theirs = strata(_scored(scan, labelled, grouping)), strata(everyone)
+    own, theirs = _strata(_scored(scan, labelled, grouping), everyone, task.regression)
     unanswered = reserve.filter(~np.isin(theirs, own))
     labels = np.append(labelled["label"].to_numpy(), np.zeros(len(unanswered), labelled["label"].to_numpy().dtype))
     sampled = _scored(scan, pl.concat([labelled.drop("label"), unanswered], how="vertical_relaxed"), grouping)
@@ -165,13 +208,16 @@ def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: 
     weights = np.append(sizes[own] / np.bincount(own)[own], np.ones(len(unanswered)))
     if scan.labels < scan.rows:
         notes.append(
-            f"{scan.labels:,} of the {scan.rows:,} rows have a label. Each stands for the rows of its group"
-            f"{'' if task.regression else ' with the same decision'}, which holds if they were labelled at random."
+            f"{scan.labels:,} of the {scan.rows:,} rows have a label. Each stands for the rows of its group with a "
+            "similar prediction, which holds if they were labelled at random."
         )
-    if len(unanswered):
+    is_unseen = ~np.isin(sampled.predicted, labelled["predicted"].to_numpy()) & (not task.regression)
+    if unseen := task.decode(np.unique(sampled.predicted[is_unseen])).tolist():
+        notes.append(f"No row that got {quoted(unseen)} has a label, so the figures that need those rows are unknown.")
+    elif len(unanswered):
         notes.append(
-            f"{len(unanswered) / len(reserve):.1%} of the rows are of a group or a decision that has no label at all. "
-            "The estimates leave them out, and the intervals are widened for them."
+            f"{len(unanswered) / len(reserve):.1%} of the rows have no labelled row like them, in group and "
+            "prediction. The intervals are widened for them, and a figure that rests on many of them is unknown."
         )
     if len(labelled) < scan.labels:
         notes.append(f"The errors are those of {len(labelled):,} labelled rows, drawn at random.")
@@ -180,7 +226,9 @@ def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: 
         low, high = scan.fitted.interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= labels) & (labels <= high)
     sample = _sample(weights, np.arange(len(labels)) < len(labelled), labels, len(decided))
-    return replace(evidence, reserve=everyone, sampled=sampled, sample=sample, covered=covered)
+    labelled_fields = {"reserve": everyone, "sampled": sampled, "sample": sample, "covered": covered}
+    kept = {each.name: getattr(evidence, each.name) for each in fields(evidence)}
+    return _Outcomes(**kept | labelled_fields, is_unseen=is_unseen)
 
 
 def _pair_figures(scan: Scan, target: Any) -> dict[str, Interval]:
@@ -197,8 +245,4 @@ def _notes(scan: Scan, audit: Audit, pool: Pool) -> list[str]:
         notes.append(f"The rates are those of {len(pool):,} rows, drawn at random.")
     if pool.people is not None:
         notes.append(f"The intervals count people: the {len(pool):,} rows are of {pool.people.max() + 1:,}.")
-    if small := [f"{name} ({count(group.rows, 'row')})" for name, group in audit.groups.items() if group.too_small]:
-        notes.append(f"Too small to judge: {listed(small, 20)}.")
-    if audit.groups and (ungrouped := int(np.count_nonzero(pool.groups == NO_GROUP))):
-        notes.append(f"In no group, for want of a sensitive value: {count(ungrouped, 'row')}.")
-    return notes
+    return notes + [sentence(each) for each in audit.findings if each.kind in _NOTES_ON_GROUPS]

@@ -1,6 +1,7 @@
 """Summarising a pool for the model file."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -9,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.clusters import rows_of_same_people
+from fairpick.audit.data import AuditData
+from fairpick.data.cells import as_keys
 from fairpick.data.column_plan import SENSITIVE
 from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
+from fairpick.data.encoding.columns import Unread
 from fairpick.data.encoding.profiles import Floats, Profile, coarse_size
-from fairpick.data.groups import Grouping
+from fairpick.data.groups import FEWEST_PEOPLE, Grouping, count_by_group
 from fairpick.data.people import first_rows
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
@@ -21,14 +25,15 @@ from fairpick.models.reference import Reference, StoredTarget
 from fairpick.models.scored import Scored
 from fairpick.models.training import TrainingSet
 from fairpick.monitoring import features
+from fairpick.monitoring.performance import audited_figures
 from fairpick.targets.base import FairnessTarget, targets_of
 from fairpick.targets.metric_fairness import pair_rule
 
 _PEOPLE = 5000  # each is scored whenever a model is made
 
 
-def summarise(fitted: Fitted, training: TrainingSet, target: FairnessTarget | None) -> Reference:
-    """The reference of a model that was made from ``training``."""
+def summarise(fitted: Fitted, training: TrainingSet, target: FairnessTarget | None, errors: AuditData) -> Reference:
+    """The reference of a model that was made from ``training``, with the evidence on its ``errors``."""
     pool, predictor = training.pool, fitted.predictor
     rows, of_columns = training.cached(("reference", len(pool)), lambda: _of_columns(pool))
     block, groups = pool.take(rows), None if fitted.grouping is None else pool.groups[rows]
@@ -41,8 +46,14 @@ def summarise(fitted: Fitted, training: TrainingSet, target: FairnessTarget | No
         score = _shares(fitted.predict(block, groups)[:, None] == np.arange(len(fitted.task.classes)))
     is_smooth = isinstance(predictor, Scored) and predictor.base is None
     trained = 0 if is_smooth else np.isin(rows, rows_of_same_people(pool, training.rows)).mean()
+    kept = {*fitted.encoder.sources, *of_columns.blanks} - {
+        e.name for e in fitted.encoder.encodings if isinstance(e, Unread)
+    }
     return replace(
         of_columns,
+        shares={name: own for name, own in of_columns.shares.items() if name in kept},
+        projections={name: own for name, own in of_columns.projections.items() if name in kept},
+        audited=audited_figures(errors),
         score=score,
         trained_share=math.ceil(100 * trained) / 100,
         targets=tuple(_stored(single, training) for single in targets_of(target)),
@@ -68,22 +79,36 @@ def _of_columns(pool: Pool) -> tuple[Rows, Reference]:
     for category, codes in encoder.categories(block):
         levels = codes[:, None] == np.arange(len(category.levels))
         shares[category.name] = _shares(np.column_stack([levels, category.is_unknown(codes)]))
-    sensitive = list(_sensitive(pool, rows))
-    shares = {grouping.columns[0]: own for grouping, own in sensitive if grouping.columns[0] not in shares} | shares
+    sensitive, blanks = [], {}
+    for grouping, own, blank in _sensitive(pool, rows):
+        sensitive.append(grouping)
+        shares.setdefault(grouping.columns[0], own)
+        blanks[grouping.columns[0]] = blank
     projections = {name: tuple(map(_profile, values.T)) for name, values in features.projections(encoder, block)}
-    return rows, Reference(coarse_size(len(rows)), shares, projections, tuple(grouping for grouping, _ in sensitive))
+    return rows, Reference(coarse_size(len(rows)), shares, projections, tuple(sensitive), blanks=blanks)
 
 
-def _sensitive(pool: Pool, rows: Rows) -> Iterator[tuple[Grouping, tuple[float, ...]]]:
-    """Each sensitive column's common values, with their shares among the rows that have a group."""
+def _sensitive(pool: Pool, rows: Rows) -> Iterator[tuple[Grouping, tuple[float, ...], float]]:
+    """Yield each sensitive column's groups that may be named, their shares of its filled cells, and its blank share."""
     if pool.grouping is None:
         return
-    sizes = np.bincount(pool.groups[rows] + 1, minlength=pool.n_groups + 1)[1:]
+    sizes = count_by_group(pool.groups[rows], pool.n_groups)
     for name, values in pool.grouping.by_column().items():
         holders = {value: int(sizes[list(members)].sum()) for value, members in values.items()}
-        common = {value: count for value, count in holders.items() if count >= FEWEST_HOLDERS}
-        shares = tuple(round(count / int(sizes.sum()), 2) for count in common.values())
-        yield _alone(pool.grouping, name, list(common)), shares
+        named, filled = [value for value, count in holders.items() if count >= FEWEST_PEOPLE], sum(holders.values())
+        shares = tuple(round(holders[value] / filled, 2) for value in named)
+        alone = _alone(pool.grouping, name, named)
+        yield replace(alone, merges=_common_merges(pool, rows, name)), shares, round(1 - filled / len(rows), 2)
+
+
+def _common_merges(pool: Pool, rows: Rows, name: str) -> dict[str, dict[str, str]]:
+    """How a sensitive column's values are merged, without those that too few people hold to be stored."""
+    if pool.grouping is None or not (merges := pool.grouping.merges.get(name)):
+        return {}
+    if name in pool.encoder.columns:
+        holders = Counter(as_keys(pool.raw(rows)[name]))
+        merges = {key: value for key, value in merges.items() if holders[key] >= FEWEST_HOLDERS}
+    return {name: merges}
 
 
 def _alone(whole: Grouping, name: str, values: list[str]) -> Grouping:

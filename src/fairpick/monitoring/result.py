@@ -1,6 +1,7 @@
 """What monitoring found, as text and as JSON values."""
 
 import json
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -9,21 +10,26 @@ import polars as pl
 
 from fairpick import formatting
 from fairpick.audit.intervals import Interval
+from fairpick.audit.ordering import natural_order
 from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, MISSED, NO_TARGET, TargetVerdict
-from fairpick.audit.wording import word
+from fairpick.audit.wording import BAD, word
+from fairpick.data.cells import as_keys
+from fairpick.data.groups import NO_GROUP
 from fairpick.data.names import find_column
 from fairpick.errors import FairpickError
-from fairpick.formatting import count, text_table
+from fairpick.formatting import count, number, quoted, text_table
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.drift import Drift, find_drift
 from fairpick.monitoring.fairness import audit_of
-from fairpick.monitoring.scan import Scan
+from fairpick.monitoring.performance import degradation, main_figure
+from fairpick.monitoring.scan import GROUP, Scan
 from fairpick.targets.partition import over_phrase
 
 FORMAT = "fairpick monitoring"
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # in the headline
+_MOST_LISTED = 10  # in the terminal's table, beside those that drifted
 _OLD_FILE = (
     "An earlier release made this model, so its file holds no limits, shares of categories or scores to compare with. "
     "Export the model from its project again."
@@ -42,6 +48,8 @@ class Monitoring:
     columns : tuple of Drift
         Each column that was compared, the clearest drift first.
     score : Drift or None
+    degraded : tuple of str
+        A sentence for each way in which the labels show the model to be clearly worse than it was, or than a constant.
     rows, labels : int
     figures : dict of Interval
         Over all rows. With labels, the errors and those of a constant.
@@ -55,6 +63,7 @@ class Monitoring:
     verdicts: tuple[TargetVerdict, ...]
     columns: tuple[Drift, ...]
     score: Drift | None
+    degraded: tuple[str, ...]
     rows: int
     labels: int
     notes: tuple[str, ...]
@@ -70,9 +79,14 @@ class Monitoring:
         return bool(self.drifted or (self.score and self.score.drifted))
 
     @property
+    def is_unfair(self) -> bool:
+        """Whether a target is missed, or a group that is too small for its verdict is plainly wronged."""
+        return self.verdict == MISSED or bool(self.audit and self.audit.words.tone == BAD)
+
+    @property
     def alarm(self) -> bool:
-        """Whether a column or the score has drifted, or a target is missed."""
-        return self.has_drift or self.verdict == MISSED
+        """Whether a column or the score has drifted, a target is missed, or the model has become worse."""
+        return self.has_drift or self.is_unfair or bool(self.degraded)
 
     @property
     def figures(self) -> dict[str, Interval]:
@@ -80,7 +94,11 @@ class Monitoring:
 
     @property
     def groups(self) -> dict[str, GroupFigures]:
-        return self.audit.groups if self.audit else {}
+        return natural_order(self.audit.groups) if self.audit else {}
+
+    @property
+    def on_degradation(self) -> str:
+        return " ".join(["The model does badly on these rows.", *self.degraded]) if self.degraded else ""
 
     @property
     def on_drift(self) -> str:
@@ -97,12 +115,19 @@ class Monitoring:
         """The audit's own words, but for a model's achievement that is unknown."""
         if self.audit is None or (not self.verdicts and self.verdict == CANNOT_TELL):
             return "Cannot tell if the target is met." * (self.verdict == CANNOT_TELL)
-        return word(self.audit, label="label", with_achievement=bool(self.labels)).headline
+        name = main_figure(self.audit)
+        is_usual = name == self.audit.achievement[0]
+        headline = word(self.audit, label="label", with_achievement=bool(self.audit.labels) and is_usual).headline
+        if is_usual:
+            return headline
+        return f"{headline} Precision {self.audit[name].format(name)}, from {count(self.labels, 'label')}."
 
     @property
     def headline(self) -> str:
         """The drift, each verdict, and with labels what the model achieves."""
-        return " ".join(filter(None, [f"{count(self.rows, 'row')}.", self.on_drift, self.on_targets]))
+        return " ".join(
+            filter(None, [f"{count(self.rows, 'row')}.", self.on_degradation, self.on_drift, self.on_targets])
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values. A figure that is unknown is None."""
@@ -113,6 +138,7 @@ class Monitoring:
             "alarm": self.alarm,
             "verdict": self.verdict,
             "drifted": self.drifted,
+            "degraded": list(self.degraded),
             "rows": self.rows,
             "labels": self.labels,
             "verdicts": [each.to_dict() for each in self.verdicts],
@@ -144,8 +170,12 @@ class Monitoring:
         return [["All rows", "Estimate", "95% interval"], *lines]
 
     def _tables(self) -> Iterator[list[list[str]]]:
-        if drifted := [each for each in (*self.columns, self.score) if each and each.drifted]:
-            yield [["Drifted", "Clearest difference"], *([each.name, each.finding] for each in drifted)]
+        shown = [each for place, each in enumerate(self.columns) if each.drifted or place < _MOST_LISTED]
+        lines = [
+            [each.name, number(each.psi), "yes" if each.drifted else "no", each.finding * each.drifted]
+            for each in filter(None, [*shown, self.score])
+        ]
+        yield [["Column or score", "PSI", "Drifted", "Clearest difference" * self.has_drift], *lines]
         main = ("selection_rate", "impact_ratio", "accuracy", "mean_prediction", "rmse")
         by_class = [name for g in self.groups.values() for name in g.figures if name.startswith("predicted ")]
         yield from self.group_tables([*main, *by_class])
@@ -173,6 +203,7 @@ def monitor(
     ignored = {find_column(dict.fromkeys(known), name) for name in ignore}
     for frame in parts:
         scan.add(frame, None if label is None else frame[find_column(frame.columns, label)])
+        _require_target_columns(scan, ignored)
         if progress is not None:
             progress(scan.rows, None)
     if not scan.rows:
@@ -183,18 +214,36 @@ def monitor(
     if fitted.reference is None:
         verdict = NO_TARGET if fitted.account.target == "none" else CANNOT_TELL
         notes.insert(0, _OLD_FILE)
-    if label is not None and not scan.labels and scan.is_scored:
-        notes.append(f"The column {label!r} holds no labels, so the errors are unknown.")
+    if label is not None and not scan.has_labels and scan.is_scored:
+        notes.append(f"The column {label!r} holds {count(scan.labels, 'label')}. With under ten, no errors are given.")
+    degraded = degradation(audit, scan.reference.audited, scan.labelled.rows()) if audit and scan.has_labels else ()
     return Monitoring(
         verdict=verdict,
         verdicts=verdicts,
         columns=tuple(columns),
         score=score,
+        degraded=tuple(degraded),
         rows=scan.rows,
         labels=scan.labels,
         notes=(*notes, *_drift_notes(scan, ignored)),
         audit=audit,
     )
+
+
+def _require_target_columns(scan: Scan, ignored: Collection[str]) -> None:
+    """A check that passed because it could not be made would be read as good news."""
+    overs = [
+        over or scan.lacking
+        for target in scan.reference.targets
+        for name, _, _, over in target.limits
+        if compares_groups(metric(name).key)
+    ]
+    if missing := [name for name in scan.lacking if name not in ignored and any(name in over for over in overs)]:
+        raise FairpickError(
+            f"The rows lack the sensitive column {quoted(missing)}, so the model's target cannot be checked. Add the "
+            f"column under that name. To check the rest without it, pass --ignore {shlex.quote(missing[0])} "
+            "(ignore= in Python)."
+        )
 
 
 def _drift_notes(scan: Scan, ignored: Collection[str]) -> Iterator[str]:
@@ -204,4 +253,11 @@ def _drift_notes(scan: Scan, ignored: Collection[str]) -> Iterator[str]:
         yield f"The model was trained on {share:.0%} of its pool, so only a large drift in its score would show."
     if ignored:
         yield f"Not compared, as asked: {', '.join(map(repr, sorted(ignored)))}."
+    for grouping in scan.reference.sensitive:
+        if (name := grouping.columns[0]) in scan.sensitive and len(grouping):
+            values = scan.people.rows()[GROUP + name].alias(name)
+            if unknown := int(
+                ((grouping.codes(values.to_frame()) == NO_GROUP) & (as_keys(values) != "").to_numpy()).sum()
+            ):
+                yield f"In {name!r}, the pool rarely or never had the value of {count(unknown, 'row')}."
     yield from scan.screening.unknown_values()

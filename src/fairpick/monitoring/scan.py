@@ -9,9 +9,9 @@ import polars as pl
 from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
-from fairpick.data.column_plan import PERSON
 from fairpick.data.encoding.encoder import column_of
 from fairpick.data.encoding.screening import Screening
+from fairpick.data.groups import FEWEST_PEOPLE
 from fairpick.data.inference.people import find_people
 from fairpick.data.names import find_column, matching_columns
 from fairpick.data.repeats import hashes
@@ -75,8 +75,12 @@ class Scan:
         self.is_scored = True
         self.people, self.decisions, self.pairs = Reservoir(_PEOPLE), Reservoir(_DECISIONS), Reservoir(PAIR_ROWS)
         self.reserve, self.labelled = Reservoir(_LABELS), Reservoir(_LABELS)
-        self._person: str | None = None
-        self._copied: list[str] = []  # the columns in which one person's rows are equal
+        self._person: list[str] = []  # the columns in which one person's rows are equal
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether there are enough labels for figures that give no single one away."""
+        return self.labels >= FEWEST_PEOPLE
 
     def add(self, frame: pl.DataFrame, labels: pl.Series | None) -> None:
         """Take in the next part, with its column of labels if it has one."""
@@ -139,24 +143,26 @@ class Scan:
         return (pl.Series(name, measures[name]) for name in sorted(measures))
 
     def _people(self, frame: pl.DataFrame, groups: list[pl.Series], draws: pl.Series) -> pl.Series:
-        """A hash for each row's person: by the pool's column, or else as a pool's people are found."""
+        """A hash for each row's person. The first part decides how people are told apart."""
         if not self.rows:
-            named = (name for name, reason in self.fitted.encoder.unused.items() if reason == PERSON)
-            self._person = next(
-                (find_column(frame.columns, n) for n in named if matching_columns(frame.columns, n)), None
-            )
-        if self._person is None and not self.rows:
-            keys = pl.DataFrame([as_keys(group) for group in groups] or [draws * 0]).hash_rows()
-            codes = keys.rank("dense").to_numpy().astype(np.int16)
-            sample = frame[encoder_rows(*frame.shape)]
-            # An alarm must not rest on a few people, however often the file repeats them.
-            found = find_people(sample, lambda names: [frame[names]], codes, {}, however_few=True)
-            if found is not None:
-                _, columns, is_id = found
-                self._person, self._copied = (columns[0], []) if is_id else (None, list(columns))
-        if self._copied:
-            return pl.Series(hashes(frame[self._copied]))
-        if self._person is None:
-            return draws
-        ids = as_keys(frame[self._person])
+            self._person = _person_columns(self.fitted.encoder.person, frame, groups)
+        if len(self._person) != 1:
+            return pl.Series(hashes(frame[self._person])) if self._person else draws
+        ids = as_keys(frame[self._person[0]])
         return draws.zip_with(ids == "", ids.hash())
+
+
+def _person_columns(of_pool: tuple[str, ...] | None, frame: pl.DataFrame, groups: list[pl.Series]) -> list[str]:
+    """The columns that tell people apart: the pool's, so that both tables are counted alike.
+
+    Where the pool gives no rule that these rows can follow, an alarm must still not rest on a few people whom the file
+    repeats. So an id counts, and so do copies if most rows have one. A few common rows, such as "no record", do not.
+    """
+    if of_pool is not None and all(matching_columns(frame.columns, name) for name in of_pool):
+        return [find_column(frame.columns, name) for name in of_pool]
+    keys = pl.DataFrame([as_keys(group) for group in groups] or [pl.zeros(frame.height, eager=True)]).hash_rows()
+    codes, sample = keys.rank("dense").to_numpy().astype(np.int16), frame[encoder_rows(*frame.shape)]
+    if (found := find_people(sample, lambda names: [frame[names]], codes, {}, however_few=True)) is None:
+        return []
+    people, columns, is_id = found
+    return list(columns) if is_id or of_pool or np.median(np.bincount(people)) > 1 else []

@@ -23,14 +23,18 @@ def monitor_file(
     out: Path | None = None,
     progress: Callable[[int, int | None], None] | None = None,
     *,
+    model: Path,
     label: str | None = None,
     ignore: Collection[str] = (),
     encoding: str | None = None,
-    inputs: Collection[Path] = (),
     force: bool = False,
 ) -> Monitoring:
-    """Monitor the rows of ``source``, and write the page or the JSON to ``out``, never over one of ``inputs``."""
-    with claim(*([] if out is None else [_output(out)]), inputs=[source, *inputs], force=force):
+    """Monitor the rows of ``source``, and write the page or the JSON to ``out``.
+
+    ``model`` is the file or the project that ``fitted`` came from.
+    """
+    inputs = [source, model] if model.is_file() else [source]
+    with claim(*([] if out is None else [_output(out)]), inputs=inputs, force=force):
         chunks = scan_table(source, typed=typed_columns(fitted, label), encoding=encoding)
         first = next(chunks)  # the reader's own errors name the file already
         with naming(source):
@@ -40,7 +44,7 @@ def monitor_file(
         elif out is not None:
             from fairpick.report.monitoring import monitoring_page
 
-            write_text(out, monitoring_page(found, _TITLE, Path(source).name))
+            write_text(out, monitoring_page(found, _TITLE, Path(source).name, model.resolve().name, fitted.account))
     return found
 
 
