@@ -192,7 +192,7 @@ def _achievement(audit: Any, label: str) -> str:
     text = f"{metric(name).title} {audit[name].format(name)}"
     if not audit[name].known:
         return f"{text}."
-    unit, how = ("label", ", each left out in turn") if audit.evidence == LEFT_OUT else (label, "")
+    unit, how = ("label", ", by cross-validation") if audit.evidence == LEFT_OUT else (label, "")
     return f"{text}, from {count(audit.labels, unit)}{how}; {audit.rival} would get {audit[blind].parts(blind)[0]}."
 
 
