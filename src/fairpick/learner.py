@@ -98,13 +98,16 @@ class ActiveLearner(Campaign):
         Whether the model may read the sensitive columns.
     bands : dict
         Cut points for a numeric sensitive column, such as ``{"age": [25, 45, 65]}``.
+    merge : dict
+        Values of a sensitive column to read as one group, such as ``{"sex": {"M": "Male", "F": "Female"}}``. Values
+        that look like one group are refused without it, and ``{"sex": {}}`` keeps them apart.
     person : column
         Rows that share its value are one person's: they count once as evidence, and stay on one side of the audit. By
         default, an id column whose values repeat, or copies of rows that chance cannot explain; False for neither.
     drop : list of columns
         Columns that are no features.
     use : list of columns
-        Features that would be left out: those named for a protected trait, ids, or ones that restate the group.
+        Features that would be left out: protected traits, ids, or columns that give the group away.
     roles : dict
         "number", "date", "category", "text", "embedding" or "id", for columns that :attr:`columns` shows misread.
     text_encoder : name on Hugging Face, or folder
@@ -163,6 +166,7 @@ class ActiveLearner(Campaign):
         reserve: float = 0.2,
         sensitive_at_prediction: bool = False,
         bands: Mapping[str, Sequence[float]] | None = None,
+        merge: Mapping[str, Mapping[Any, Any]] | None = None,
         person: Any = None,
         drop: Sequence[Any] = (),
         use: Sequence[Any] = (),
@@ -179,6 +183,7 @@ class ActiveLearner(Campaign):
         options = ColumnOptions(
             sensitive=sensitive,
             bands=bands,
+            merge=merge,
             sensitive_at_prediction=sensitive_at_prediction,
             person=person,
             drop=drop,
