@@ -60,7 +60,7 @@ def test_an_outside_model_gets_wilsons_interval_and_no_claim_on_what_it_reads():
 
 
 @pytest.mark.parametrize("id_column", [None, "member"])
-def test_a_regression_report_shows_ids_and_what_the_model_reads_but_nobody(tmp_path, id_column):
+def test_a_regression_report_shows_row_ids_and_columns_but_no_cells(tmp_path, id_column):
     frame, _, truth = with_traits(600)
     frame = frame.with_columns(
         member=pl.Series(f"M{i:04}" for i in range(600)),
@@ -79,9 +79,10 @@ def test_a_regression_report_shows_ids_and_what_the_model_reads_but_nobody(tmp_p
     ]
     assert report.worst_pairs
     for pair in report.worst_pairs:
-        rows = [int(each[1:]) if id_column else project.ids.row(each) for each in pair["rows"]]
-        assert pair["differences"]["skill"] == pytest.approx(frame["skill"][rows].to_list())
-        assert pair["differences"].get("race", ["(withheld)"] * 2) == ["(withheld)"] * 2
+        rows = [project.ids.row(each) for each in pair["rows"]]
+        assert ("race" in pair["differences"]) == (frame["race"][rows].n_unique() > 1)
+        assert "skill" in pair["differences"]
+        assert not [cell for cell in (*frame["member"][rows], *map(str, frame["skill"][rows])) if cell in said]
     means = {name: value["mean_prediction"] for name, value in report.protected["race"].values.items()}
     assert means["Teal"].low > means["Plum"].high
 

@@ -54,6 +54,8 @@ class ColumnPlan:
         A code for the person of each row that the encoder is fitted on. None if each row counts as one.
     independent : collection of str
         The features in which different holders of a value are known to be different people.
+    fewest_holders : dict
+        For the columns whose values are groups of people, how many must hold a value for it to be stored.
     names : tuple of str
         The columns of people's names, whose words must not be stored from a text either.
     pooled : dict
@@ -73,6 +75,7 @@ class ColumnPlan:
     person: tuple[str, ...] | None = None
     holders: People | None = None
     independent: Collection[str] = ()
+    fewest_holders: dict[str, int] = field(default_factory=dict)
     names: tuple[str, ...] = ()
     pooled: dict[str, tuple[str, ...]] = field(default_factory=dict)
     unmarked: tuple[str, ...] = ()

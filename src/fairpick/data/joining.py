@@ -17,7 +17,7 @@ from fairpick.data.conforming import conform, widened
 from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder
 from fairpick.data.encoding.encoder import PROFILE_ROWS, Encoder
 from fairpick.data.encoding.screening import Screening
-from fairpick.data.groups import Grouping, notify_ungrouped
+from fairpick.data.groups import FEWEST_PEOPLE, Grouping, notify_ungrouped
 from fairpick.data.growth import Run
 from fairpick.data.inference.added_rows import Findings, Sample, new_findings
 from fairpick.data.inference.identifiers import names_people
@@ -238,7 +238,8 @@ def _with_new_levels(
         rows = np.union1d(unknown, np.arange(len(pool) - recent.height, len(pool)))
         cells = widened(table.take(rows, [name]), frame.schema).to_series()
         holders: Any = None if people is None else np.append(rows if pool.people is None else pool.people[rows], people)
-        wider = category.extended(pl.concat([cells, frame[name]]), holders)
+        holds_groups = name in pool.traits or (pool.grouping is not None and name in pool.grouping.columns)
+        wider = category.extended(pl.concat([cells, frame[name]]), holders, FEWEST_PEOPLE if holds_groups else 0)
         if gained := len(wider.levels) - len(category.levels):
             earlier[earlier >= len(category.levels)] += gained
             earlier[rows] = wider.encode(cells)[:, 0]

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime
-import functools
 import hashlib
 import json
 import math
@@ -14,18 +13,15 @@ import polars as pl
 
 from fairpick.audit.alternatives import better_in_words
 from fairpick.audit.alternatives import shown as alternatives_as_text
-from fairpick.audit.clusters import people_of
 from fairpick.audit.data import AuditData
 from fairpick.audit.groups import FOUR_FIFTHS
-from fairpick.audit.pairs import PAIR_ROWS, worst_pairs
+from fairpick.audit.pairs import worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
 from fairpick.audit.result import Audit
 from fairpick.audit.sentences import reversal
-from fairpick.audit.traits import Trait, common_values, find_traits
+from fairpick.audit.traits import Trait, find_traits
 from fairpick.audit.verdict import judge
 from fairpick.campaign import Campaign
-from fairpick.data.cells import as_keys
-from fairpick.data.inference.protected import AGE
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
@@ -42,7 +38,6 @@ from fairpick.targets.tradeoff import nearby_limits
 
 FORMAT = "fairpick report"
 _PAIRS, _MOST_COLUMNS = 5, 30
-_WITHHELD = "(withheld)"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -133,7 +128,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         tradeoff=ours.tradeoff(limits).to_dicts() if ours and limits and not audit.uneven_skipping else [],
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
-        worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read, is_ours),
+        worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read),
         labels=words.labels(learner, audit, project),
         limits=words.limits(learner, audit, account, project),
         reads=reads,
@@ -176,37 +171,18 @@ def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: li
     return facts
 
 
-def _pairs(evidence: AuditData, project: Project | None, read: list[str], is_ours: bool) -> list[dict[str, Any]]:
-    """The worst pairs, by id. A cell is shown only if the model reads it, and it is a number or a common value."""
-    pool, found = evidence.pool, []
-    checked = pool.sample(PAIR_ROWS)
-    traits = [name for name, trait in pool.traits.items() if trait != AGE]
-    private = {*traits, *(pool.grouping.columns if pool.grouping else ())}
-    id_column = project.settings.id_column if project else None
-    table = pool.raw(checked)
-    plain = [name for name in read if not table[name].dtype.is_nested() and table[name].dtype != pl.Object]
-
-    @functools.cache
-    def common(name: str) -> set[str]:
-        return {"", *common_values(table[name], people_of(pool, checked))["key"]}
-
-    def shown(cells: pl.Series) -> list[Any]:
-        if cells.name in private or not is_ours:
-            return [_WITHHELD] * len(cells)
-        if cells.name in pool.encoder.numeric or cells.dtype.is_float():
-            return cells.to_list()
-        return [c if key in common(cells.name) else _WITHHELD for c, key in zip(cells, as_keys(cells), strict=True)]
-
+def _pairs(evidence: AuditData, project: Project | None, read: list[str]) -> list[dict[str, Any]]:
+    """The worst pairs by row id, with the columns in which they differ. No cell is shown: each is one person's."""
+    found = []
     for rows, distance in worst_pairs(evidence, _PAIRS):
-        cells = pool.raw(rows)
-        differing = {name: shown(cells[name]) for name in plain if cells[name].n_unique() > 1}
-        ids = [project.ids.of(row) if project else row for row in rows.tolist()]
+        cells = evidence.pool.raw(rows)
+        plain = [cells[name] for name in read if not cells[name].dtype.is_nested() and cells[name].dtype != pl.Object]
         found.append(
             {
-                "rows": cells[id_column].to_list() if id_column else ids,
+                "rows": [project.ids.of(row) if project else row for row in rows.tolist()],
                 "predictions": evidence.on_pool[rows].tolist(),
                 "distance": distance,
-                "differences": differing,
+                "differences": [column.name for column in plain if column.n_unique() > 1],
             }
         )
     return found

@@ -28,7 +28,7 @@ FOUR_FIFTHS_SOURCE = (
     "A smaller gap can still count, if it is statistically significant. The highest rate is taken among the groups "
     "that have 2% of the rows and 30 people."
 )
-_LONGEST_CELL, _MOST_DIFFERENCES = 40, 8
+_MOST_DIFFERENCES = 8  # as many as fit a table's cell
 _SETTINGS = {
     "fairness": "target",
     "budget": "budget",
@@ -252,19 +252,9 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
     ]
 
 
-def differences(cells: dict[str, list[Any]]) -> str:
-    """Where two rows differ, kept to a few lines."""
-
-    def short(cell: Any) -> str:
-        text = "blank" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
-        return text if len(text) <= _LONGEST_CELL else text[:_LONGEST_CELL] + "…"
-
-    listed = [
-        f"{name} {short(a)}" if a == b else f"{name}: {short(a)} / {short(b)}"  # the same only if both are withheld
-        for name, (a, b) in list(cells.items())[:_MOST_DIFFERENCES]
-    ]
-    more = [f"and {len(cells) - len(listed):,} more"] if len(cells) > len(listed) else []
-    return "; ".join(listed + more) or "In no column that the model reads"
+def differences(columns: list[str]) -> str:
+    """The columns in which two rows differ, kept to a few lines."""
+    return listed(columns, _MOST_DIFFERENCES) or "In no column that the model reads"
 
 
 def fairness_metrics(audit: Audit) -> list[str]:

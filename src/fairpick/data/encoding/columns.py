@@ -183,8 +183,13 @@ class CategoricalEncoder:
         return cls(column.name, keys[:MAX_LEVELS], keys[MAX_LEVELS:])
 
     @classmethod
-    def fit(cls, column: pl.Series, people: People | None = None, independent: bool = False) -> "CategoricalEncoder":
-        """Keep the levels that enough people hold. Rows that are not known to be ``independent`` may count as one."""
+    def fit(
+        cls, column: pl.Series, people: People | None = None, independent: bool = False, fewest: int = 0
+    ) -> "CategoricalEncoder":
+        """Keep the levels that enough people hold. Rows that are not known to be ``independent`` may count as one.
+
+        ``fewest`` raises the usual threshold.
+        """
         values, everyone = spellings(column), _count(people, len(column))
         keys, rows = values["key"].to_numpy(), values["count"].to_numpy()
         holders = rows
@@ -194,7 +199,7 @@ class CategoricalEncoder:
             holders = np.bincount(pairs["code"].to_numpy(), minlength=len(keys))
         is_value = keys != ""
         each = 1 if independent else rows_per_person(holders[is_value], everyone)
-        is_common = is_value & (holders >= FEWEST_HOLDERS * each)
+        is_common = is_value & (holders >= max(FEWEST_HOLDERS * each, fewest))
         if not is_common.any() or are_personal(holders[is_value], is_common[is_value]):
             return cls(column.name, ())
         kept = np.flatnonzero(is_common | ~is_value)[:MAX_LEVELS]
@@ -215,9 +220,9 @@ class CategoricalEncoder:
         proportion = float(np.mean(self.is_unknown(codes) & as_text(column).is_not_null().to_numpy()))
         return replace(self, rare_share=max(self.rare_share, _upper_bound(proportion, len(column))))
 
-    def extended(self, column: pl.Series, people: People | None) -> "CategoricalEncoder":
+    def extended(self, column: pl.Series, people: People | None, fewest: int = 0) -> "CategoricalEncoder":
         """With the levels that enough people in ``column`` hold, after its own and while there is room."""
-        found = self.fit(column, people, people is not None)
+        found = self.fit(column, people, people is not None, fewest)
         new = [i for i, key in enumerate(found.levels) if self.codes.get(key, self.unknown_code) >= self.unknown_code]
         new = new[: MAX_LEVELS - len(self.levels)]
         return replace(

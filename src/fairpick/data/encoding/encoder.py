@@ -320,7 +320,9 @@ def _fit_encodings(
         elif role == "category" and not anonymous:
             encodings.append(CategoricalEncoder.of_every_value(column))
         elif role == "category":
-            category = CategoricalEncoder.fit(column, plan.holders, name in plan.independent)
+            category = CategoricalEncoder.fit(
+                column, plan.holders, name in plan.independent, plan.fewest_holders.get(name, 0)
+            )
             encodings.append(category.pooling(plan.pooled.get(name, ())))
         else:
             encodings.append(Embedding.fit(column))

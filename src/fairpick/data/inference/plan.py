@@ -14,7 +14,7 @@ from fairpick.data.cells import notation_of
 from fairpick.data.column_plan import ROLES, ROW_ID, STATE_COLUMNS, ColumnPlan
 from fairpick.data.encoding.embeddings import looks_like_one_embedding
 from fairpick.data.frames import coded_columns, column_name
-from fairpick.data.groups import Grouping
+from fairpick.data.groups import FEWEST_PEOPLE, Grouping
 from fairpick.data.inference.identifiers import holds_names
 from fairpick.data.inference.people import Persons, has_independent_rows, holders_by_ids
 from fairpick.data.inference.protected import AGE, protected_traits
@@ -90,6 +90,7 @@ def plan_columns(
     for name in (name for name, role in roles.items() if role in ("number", "date") and options.transformer is None):
         notations |= notation_of(sample[name], roles[name])
     plan = ColumnPlan(roles, unused, notations, traits, tuple(vouched), tuple(restating), persons.columns)
+    plan = replace(plan, fewest_holders=dict.fromkeys([*measured, *restating, *traits], FEWEST_PEOPLE))
     plan = _with_holders(plan, sample, persons.codes, names if options.person is False else [*given, *used])
     if grouping is None or options.sensitive_at_prediction or not options.for_model:
         return plan
