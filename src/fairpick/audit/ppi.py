@@ -5,7 +5,7 @@ The labels correct the predictions, so poor ones cost width and never validity.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ _USUAL_TAILS, _USUAL_WORTH = 5.0, 20  # squared errors' variance over their squa
 _MOST_WORTH = 100
 _LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
 # From benchmarks/audit_stress.py: normal errors are scaled by about 1, and lognormal ones enough for 90% coverage.
-_TAIL_ROWS, _TAIL_SCALE = 4, 3
+_TAIL_ROWS, _TAIL_SCALE = 4, 0.7
 
 _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, and reaching any share
 _BINS = 64
@@ -79,7 +79,7 @@ class PPIMean:
     variance: float
     skewness: float
     size: float
-    values: Floats = field(default_factory=lambda: np.zeros(0), repr=False)
+    values: Floats
 
     @classmethod
     def of(
@@ -138,7 +138,7 @@ class PPIMean:
         usual = float(np.average(tails, weights=worth))
         # A high mean may be one freak row's doing, which the sample's own tails then show.
         low = self.value * gamma_quantile(-z, max(usual, tails[0]) / self.size)
-        unseen = _unseen_extreme(self.values) / self.size
+        unseen = self.values.max() * _tail_factor(max(self.values, earlier, key=len)) / self.size
         mean, variance = self.value + unseen, self.variance + unseen**2
         high = max(self.value / gamma_quantile(-z, usual / self.size), mean * gamma_quantile(z, variance / mean**2))
         return Interval(self.value, low, high)
@@ -152,12 +152,16 @@ def gamma_quantile(z: float, variance: float) -> float:
     return max(variance * float(gammaincinv(1 / variance, ndtr(z))), _LEAST_QUANTILE)
 
 
-def _unseen_extreme(squares: Floats) -> float:
-    """A squared error that the sample may have missed: its largest, scaled by Hill's index of how heavy the tail is."""
-    top = np.sort(squares[squares > 0])[-_TAIL_ROWS - 1 :]
-    if len(top) < 2:
-        return float(top.sum())
-    return float(top[-1] * math.sqrt(_TAIL_SCALE * np.log(top[1:] / top[0]).mean()))
+def _tail_factor(squares: Floats) -> float:
+    """How large a missed squared error may be, as a multiple of the largest seen.
+
+    It grows with the Weibull tail coefficient (Girard, 2004): Hill's index, freed of its dependence on the sample size.
+    """
+    top = np.unique(squares[squares > 0])[-_TAIL_ROWS - 1 :]  # copies of a row say nothing more of the tail
+    if len(top) <= _TAIL_ROWS:
+        return 1.0
+    hill = np.log(top[1:] / top[0]).mean()
+    return math.sqrt(_TAIL_SCALE * hill * math.log(len(squares) / _TAIL_ROWS))
 
 
 def mean_interval(
