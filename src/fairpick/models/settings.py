@@ -87,8 +87,10 @@ def checked_reasons(reasons: Any, columns: list[str]) -> dict[str, tuple[str, ..
 
 
 def _checked_max_columns(given: Any, estimator: Any) -> MaxColumns:
-    if given is None or (isinstance(given, str) and given == "all"):
-        return given
+    if given is None:
+        return None
+    if isinstance(given, str) and given == "all":
+        return "all"
     if isinstance(given, bool) or not isinstance(given, int | np.integer) or given < 1:
         raise FairpickError(f"max_columns must be a whole number of at least 1, 'all' or None; got {given!r}.")
     if estimator is not None:

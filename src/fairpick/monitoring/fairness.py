@@ -226,9 +226,8 @@ def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: 
         low, high = scan.fitted.interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= labels) & (labels <= high)
     sample = _sample(weights, np.arange(len(labels)) < len(labelled), labels, len(decided))
-    labelled_fields = {"reserve": everyone, "sampled": sampled, "sample": sample, "covered": covered}
-    kept = {each.name: getattr(evidence, each.name) for each in fields(evidence)}
-    return _Outcomes(**kept | labelled_fields, is_unseen=is_unseen)
+    evidence = replace(evidence, reserve=everyone, sampled=sampled, sample=sample, covered=covered)
+    return _Outcomes(**{each.name: getattr(evidence, each.name) for each in fields(evidence)}, is_unseen=is_unseen)
 
 
 def _pair_figures(scan: Scan, target: Any) -> dict[str, Interval]:

@@ -118,7 +118,7 @@ class Design(ModelSettings):
         checkpoints = sorted({min(check_int(n, "A checkpoint", 1), budget) for n in wanted} | {budget})
         # Faults of the choices or the estimator show here, before any work.
         learner = learner_for(table.whole, table.task, estimator=self.estimator, **self.choices)
-        checked = learner.settings.keywords | {"fairness": _fixed(learner.fairness, table)}
+        checked: dict[str, Any] = learner.settings.keywords | {"fairness": _fixed(learner.fairness, table)}
         return dataclasses.replace(
             self, strategies=self._methods(table), budget=budget, checkpoints=checkpoints, **checked
         )
