@@ -39,7 +39,7 @@ def find_doubts(block: Block, labels: Floats, is_confirmed: Mask) -> Doubts:
         return Doubts(is_far, is_far)
     deviations, reach = labels - np.median(labels), _usual_gap(labels[~is_far])
     unexplained, isolated = np.zeros((2, len(labels)), bool)
-    for row in np.flatnonzero(is_far & ~is_confirmed):
+    for row in np.flatnonzero(is_far & ~is_confirmed).tolist():
         same_side = deviations * np.sign(deviations[row]) > 0
         unexplained[row] = not _is_explained(block, row, is_far & same_side)
         gaps = np.abs(np.log(deviations[same_side] / deviations[row]))
