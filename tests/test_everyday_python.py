@@ -43,9 +43,11 @@ def test_a_column_that_restates_the_groups_is_no_feature(pool, sensitive, left_o
     assert (model.predict(FRAME.drop(columns="group")) == learner_on().model().predict(FRAME)).all()
 
 
-def test_a_column_that_only_resembles_the_groups_stays():
+def test_a_flag_that_all_but_equals_the_groups_is_left_out_with_a_notice():
     pool = FRAME.assign(nearly=(FRAME["group"] == "a") | (FRAME.index == FRAME["group"].eq("b")[::-1].idxmax()))
-    assert learner_on(pool).columns["nearly"] == "number"
+    with pytest.warns(fp.FairpickNotice, match="nearly giving the group away: 'nearly'"):
+        assert "nearly" not in learner_on(pool).pool.encoder.sources
+    assert learner_on(pool, use=["nearly"]).columns["nearly"] == "number"
 
 
 def test_derived_groups_are_not_looked_for_in_the_column_that_they_are_named_after():

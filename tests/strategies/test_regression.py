@@ -179,7 +179,9 @@ def test_messy_columns_work(strategy):
             "note": [f"seen on visit {i} with mood {i % 7}" for i in range(120)],
         }
     )
-    model = run(start(frame, labels, strategy), labels, 3, 10).model()
+    with pytest.warns(fp.FairpickNotice, match="Left out of the features"):
+        learner = start(frame, labels, strategy)
+    model = run(learner, labels, 3, 10).model()
     assert np.isfinite(model.predict(frame)).all()
     assert model.predict(frame.with_columns(id=pl.lit("other"))).tolist() == model.predict(frame).tolist()
 

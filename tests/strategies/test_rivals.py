@@ -36,7 +36,7 @@ def test_falcon_narrows_the_gap():
     frame, labels = adult.drop("income"), (adult["income"] == ">50K").to_numpy().astype(int)
     gaps = []
     for strategy in (Falcon(fair_share=1), "uncertainty"):
-        learner = started(frame, labels, 20, strategy)
+        learner = started(frame, labels, 20, strategy, use=frame.drop("group", "race").columns)
         run(learner, labels, 30, 5)
         gaps.append(fp.metrics.demographic_parity_gap(learner.model().predict(frame), frame["group"]))
     assert gaps[0] < gaps[1] / 2
