@@ -8,7 +8,7 @@ import polars as pl
 from harness import arguments, publish, table
 
 import fairpick as fp
-from fairpick.data.encoding.screening import Screening
+from fairpick.data.inference.screening import Screening
 from fairpick.data.pool import Pool
 from fairpick.data.reading import read_table
 

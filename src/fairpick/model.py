@@ -14,8 +14,8 @@ from sklearn.utils.metaestimators import available_if
 from fairpick import formatting
 from fairpick._validation import check_int
 from fairpick.data.block import Block
-from fairpick.data.encoding.screening import Screening
 from fairpick.data.frames import aligned, as_column, index_of
+from fairpick.data.inference.screening import Screening
 from fairpick.data.names import make_room, matching_columns
 from fairpick.data.options import as_list
 from fairpick.data.outputs import claim

@@ -9,7 +9,7 @@ import pytest
 
 import fairpick as fp
 from fairpick.data.encoding.columns import CategoricalEncoder
-from fairpick.data.encoding.screening import Screening
+from fairpick.data.inference.screening import Screening
 from fairpick.data.pool import Pool
 from fairpick.serialization import from_json, to_json, upgraded
 

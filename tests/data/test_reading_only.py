@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fairpick.data.encoding.screening import Screening
+from fairpick.data.inference.screening import Screening
 from fairpick.data.pool import Pool
 from fairpick.serialization import from_json, to_json
 

@@ -10,7 +10,7 @@ import pytest
 
 import fairpick as fp
 from fairpick.data.encoding.columns import CategoricalEncoder
-from fairpick.data.encoding.screening import Screening
+from fairpick.data.inference.screening import Screening
 from fairpick.model import as_estimator
 from fairpick.workflows.predict import predict_file
 

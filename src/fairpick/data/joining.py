@@ -16,7 +16,6 @@ from fairpick.data.column_plan import CONSTANT, DROPPED, IDENTIFIER, OUR_OWN, PE
 from fairpick.data.conforming import conform, widened
 from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder
 from fairpick.data.encoding.encoder import PROFILE_ROWS, Encoder
-from fairpick.data.encoding.screening import Screening
 from fairpick.data.groups import FEWEST_PEOPLE, Grouping, notify_ungrouped
 from fairpick.data.growth import Run
 from fairpick.data.inference.added_rows import Findings, Sample, new_findings
@@ -24,6 +23,7 @@ from fairpick.data.inference.identifiers import names_people
 from fairpick.data.inference.people import SAME_GROUP
 from fairpick.data.inference.plan import notify_left_out
 from fairpick.data.inference.revealing import notify_of_stand_ins, pooling_notice
+from fairpick.data.inference.screening import Screening
 from fairpick.data.inference.spellings import refuse_split_groups
 from fairpick.data.people import People, first_rows
 from fairpick.data.pool import Pool, Rows

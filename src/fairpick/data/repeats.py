@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.cells import MISSING_MARKS, as_keys
 from fairpick.data.conforming import widened
-from fairpick.data.encoding.screening import is_excess
+from fairpick.data.inference.screening import is_excess
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
 

@@ -10,9 +10,9 @@ from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
 from fairpick.data.encoding.encoder import column_of
-from fairpick.data.encoding.screening import Screening
 from fairpick.data.groups import FEWEST_PEOPLE
 from fairpick.data.inference.people import find_people
+from fairpick.data.inference.screening import Screening
 from fairpick.data.names import find_column, matching_columns
 from fairpick.data.repeats import hashes
 from fairpick.data.schema import encoder_rows

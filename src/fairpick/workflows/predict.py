@@ -11,7 +11,7 @@ import polars as pl
 
 from fairpick._validation import check_int
 from fairpick.data.block import Block
-from fairpick.data.encoding.screening import Screening
+from fairpick.data.inference.screening import Screening
 from fairpick.data.io import numbers
 from fairpick.data.io.type_inference import with_types
 from fairpick.data.names import make_room
