@@ -1,7 +1,8 @@
 import polars as pl
 import pytest
 
-from fairpick.data.cells import as_keys, as_text
+from fairpick.data.cells import as_days, as_keys, as_text
+from fairpick.errors import FairpickNotice
 
 
 @pytest.mark.parametrize("clean", [as_text, as_keys])

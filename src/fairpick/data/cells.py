@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 from fairpick.data.io import dates
 from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
 from fairpick.data.io.type_inference import FORMATTED, Conversions
+from fairpick.errors import notify
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
+_SERIAL_DAY = r"^[1-6]\d{4}$"  # from 1927 to 2091; four digits are more likely a year
+_SERIAL_OF_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's 1900 date system
 _PROBE_ROWS = 2000
 
 # Whole expressions, since each separate step on a series has a fixed cost that outweighs a few rows' work.
@@ -67,9 +70,16 @@ def as_numbers(column: pl.Series, notation: str = "") -> pl.Series:
 
 
 def as_days(column: pl.Series, notation: str = "") -> pl.Series:
-    """Dates as days since 1970; null where missing or not a date. Of numbers, only such as 20240131 are dates."""
+    """Dates as days since 1970; null where missing or not a date.
+
+    Of numbers, only such as 20240131 are dates, and a spreadsheet's count of days, such as 45322.
+    """
     if column.dtype not in (pl.Date, pl.Datetime):
         text = as_text(column).str.replace(r"^((?:19|20)\d\d)(\d\d)(\d\d)$", "$1-$2-$3")
+        if (is_serial := text.str.contains(_SERIAL_DAY).fill_null(False)).any():
+            notify(f"Column {column.name!r} has dates as a spreadsheet's numbers, where 45322 is read as 2024-01-31.")
+            days = text.filter(is_serial).cast(pl.Int32) - _SERIAL_OF_EPOCH
+            text = text.scatter(is_serial.arg_true(), days.cast(pl.Date).cast(pl.String))
         column = _parsed(text, "date", dates.simple(pl.first()), notation)
     return column.cast(pl.Datetime("us")).dt.epoch("us") / _EPOCH_DAY
 

@@ -52,6 +52,9 @@ class _Trait:
     def is_held_by(self, header: str, answers: Counter[str]) -> bool:
         groups = {answer: group for answer in answers if (group := self.group_of(answer)) is not None}
         is_covered = sum(answers[answer] for answer in groups) >= _LEAST_SHARE * answers.total()
+        # Letters mean what the name says: under "charge degree", F and M are a felony and a misdemeanour.
+        if all(len(answer) == 1 and answer.isascii() for answer in groups):
+            is_covered &= _only_qualifies(_shared("nameless").sub("", header))
         return is_covered and len(set(groups.values())) > 1 and not self.unless.search(header)
 
 
