@@ -53,6 +53,15 @@ def test_init_names_a_protected_column_that_it_leaves_out_unless_told_to_use_it(
     assert "religion" not in fp.Project("q").settings.encoder.unused
 
 
+def test_init_refuses_a_group_in_two_spellings_and_its_advice_merges_them():
+    POOL.with_columns(kind=pl.Series(["M", "Male", "F", "Female"] * 100)).write_csv("d.csv")
+    init = "init p --data d.csv --class no --class yes --budget 50 --fairness none --sensitive kind"
+    assert "--merge 'kind:F=Female,M=Male'" in run(init)
+    assert "Cannot read 'kind=F'" in run(f"{init} --merge kind=F")
+    assert run(f"{init} --merge kind:F=Female,M=Male") == 0
+    assert fp.Project("p").settings.grouping.names == ["Female", "Male"]
+
+
 def test_every_command_that_reads_takes_an_encoding():
     def save(frame, path):
         Path(path).write_bytes(frame.write_csv().encode("iso8859_16"))

@@ -56,7 +56,8 @@ def fit_schema(
     plan = plan_columns(sample, options, given, grouping, groups[rows], sampled)
     named = table is None or has_names(table)
     encoder = Encoder.fit(sample, plan, named, options.text_encoder, options.transformer, table, options.for_model)
-    notify_left_out(encoder.unused, chosen=[name for name, role in given.items() if role in ("id", "constant")])
+    if options.for_model:  # An audit of another model has no features to speak of.
+        notify_left_out(encoder.unused, chosen=[name for name, role in given.items() if role in ("id", "constant")])
     return Schema(encoder, grouping, groups, persons.codes, plan.restating)
 
 
