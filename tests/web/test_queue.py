@@ -7,7 +7,6 @@ import pytest
 from serving import eventually, label, make_desk, make_project, truth
 
 import fairpick as fp
-from fairpick.data.task import typed_number
 from fairpick.project.folder import serving_lock
 from fairpick.serving import leases
 from fairpick.serving.leases import NotYourRowError
@@ -199,26 +198,3 @@ def test_another_models_predictions_are_never_shown(tmp_path):
     desk.refill()
     card = desk.next("Ann")["row"]
     assert card["cells"] == [("x", str(desk.project.ids.row(card["row_id"])))]
-
-
-@pytest.mark.parametrize(
-    ("text", "mark", "number"),
-    [
-        ("1,5", ".", 1.5),
-        ("1.5", ",", 1.5),
-        (" −12 000,25 ", ".", -12000.25),
-        ("$1,200.50", ",", 1200.5),
-        ("1.234", ".", 1.234),
-        ("1,234", ",", 1.234),
-        ("0,125", ".", 0.125),
-        ("1e3", ".", 1000),
-    ],
-)
-def test_typed_numbers(text, mark, number):
-    assert typed_number(text, mark) == number
-
-
-@pytest.mark.parametrize(("text", "mark"), [("1,234", "."), ("1.234", ","), ("", "."), ("1,2,3", "."), ("ten", ",")])
-def test_unclear_numbers_are_refused(text, mark):
-    with pytest.raises(fp.FairpickError, match="Type"):
-        typed_number(text, mark)

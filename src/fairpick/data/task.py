@@ -224,7 +224,8 @@ def typed_number(text: str, decimal_mark: str = ".", where: str = "") -> float:
     """The number that a person typed, in any spelling that a file may have.
 
     In 1,234 and 1.234 the mark may be decimal or not. It is taken only if it is the person's own ``decimal_mark``,
-    or if a dollar or pound sign shows that a comma parts thousands.
+    or if a dollar or pound sign shows that a comma separates thousands. Money seldom has three decimals, so
+    €12.500 is refused rather than read as 12.5.
     """
     cell = pl.Series("cell", [text := text.strip()])
     mark, foreign = (",", numbers.COMMA_UNSURE) if decimal_mark == "." else (".", numbers.POINT_UNSURE)
@@ -233,11 +234,15 @@ def typed_number(text: str, decimal_mark: str = ".", where: str = "") -> float:
         raise FairpickError(f"{two_ways} Put a minus first, or leave the dash out.")
     if parts := re.fullmatch(rf"\D*([1-9][\d\s'’]{{3,}})[{mark}](\d{{3}})\D*", text):
         raise FairpickError(f"{two_ways} Type {parts[1]}{parts[2]} or {parts[1]}{decimal_mark}{parts[2]}.")
-    if re.search(r"(?<!R)[$£]\d+,\d{3}\b", text):
+    bare = pl.select(numbers.bare(pl.lit(cell))).item()
+    kind = pl.select(numbers.kind(pl.lit(bare))).item()
+    is_money = re.search(numbers.UNIT, text) and "%" not in text
+    if re.search(r"(?<!R)[$£][-\s]*\d+,\d{3}\b", text):
         decimal_mark = "."
-    elif pl.select(numbers.kind(numbers.bare(pl.lit(cell)))).item() == foreign:
-        whole, fraction = text.replace(mark, ""), text.replace(mark, decimal_mark)
-        raise FairpickError(f"{two_ways} Type {whole} or {fraction}.")
+    elif kind == foreign or (kind in numbers.UNSURE and is_money):
+        whole, fraction = re.sub("[.,]", "", bare), re.sub("[.,]", decimal_mark, bare)
+        unit = "%" * ("%" in text)
+        raise FairpickError(f"{two_ways} Type {whole}{unit} or {fraction}{unit}.")
     if (number := numbers.parse(cell, decimal_mark).item()) is None:
         raise FairpickError(f"{where}{text[:40]!r} is not a number. Type one such as 12 or 3{decimal_mark}5.")
     return float(number)

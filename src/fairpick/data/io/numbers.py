@@ -60,7 +60,9 @@ def bare(cell: pl.Expr) -> pl.Expr:
     """The cell without its unit, and with any form of minus as a leading ``-``."""
     cell = cell.str.replace_many(list(_LOOKALIKES), list(_LOOKALIKES.values()))
     cell = cell.str.replace(f"^([-+( ]*)(?:{UNIT}) *| *(?:{UNIT})([-) ]*)$", "$1$2")
-    cell = cell.str.replace(r"^\((.+)\)$", "-$1").str.replace("([0-9])[.,]--?$", "$1")  # 1200.- has no cents
+    cell = cell.str.replace(r"^\((.+)\)$", "-$1")
+    # A dash stands for no cents, as in 1200.-, so the first mark in 12.500,- separates thousands.
+    cell = cell.str.replace("^([^.,]*[0-9])[.,]([0-9]{3})[.,]--?$", "$1 $2").str.replace("([0-9])[.,]--?$", "$1")
     return cell.str.replace(r"^([0-9][0-9.,' ]*)-$", "-$1").str.replace("^([+-]) ", "$1")
 
 
