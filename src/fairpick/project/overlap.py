@@ -29,7 +29,9 @@ def second_asks(store: EventStore, who: str | None, n: int, *, source: str | Non
     if count <= 0:
         return []
     others = (row for row, first in record.single.items() if first != me and not record.has_met(row, me))
-    return [
-        StoredEvent("asked", row, purpose=OPINION, strategy="overlap", who=who, source=source)
-        for row in heapq.nsmallest(count, others, key=lambda row: store.lot(row + store.settings.n_rows))
-    ]
+    drawn = heapq.nsmallest(count, others, key=lambda row: store.lot(row + store.settings.n_rows))
+    return [second_ask(row, who, source) for row in drawn]
+
+
+def second_ask(row: int, who: str | None, source: str | None) -> StoredEvent:
+    return StoredEvent("asked", row, purpose=OPINION, strategy="overlap", who=who, source=source)

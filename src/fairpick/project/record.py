@@ -30,7 +30,8 @@ class Record:
     answer_counts : Counter
         By person, their own answers in use, whatever was ruled on them.
     released_from : dict
-        For each row whose latest entry released it, the entry that had handed it over.
+        By row and person, the entry that had handed over a row which was then released. It is dropped when the row
+        comes back to that person, or goes to anyone who did not hold or answer it beside them.
     discarded : set of str
         The people whose answers are out of use.
     doubted : dict
@@ -46,7 +47,7 @@ class Record:
         self.holders: dict[tuple[int, str], StoredEvent] = {}
         self.answers: dict[int, dict[int, StoredEvent]] = {}
         self.answer_counts: Counter[str] = Counter()
-        self.released_from: dict[int, StoredEvent] = {}
+        self.released_from: dict[int, Voices] = {}
         self.discarded: set[str] = set()
         self.doubted: dict[int, list[StoredEvent]] = {}
         self.single: dict[int, str] = {}
@@ -119,13 +120,15 @@ class Record:
     def _apply(self, number: int, entry: StoredEvent) -> None:
         row, who, held = entry.row, person(entry.who), self.held_by(entry.row)
         given = self.answers.setdefault(row, {})
-        self.released_from.pop(row, None)
+        lapsed = None if entry.kind == "released" else self.released_from.pop(row, None)
+        if lapsed and who in (*held, *lapsed, *self.voices(row)):
+            self.released_from[row] = {name: ended for name, ended in lapsed.items() if name != who}
         if entry.kind in ("released", "assigned"):
             named = (entry.note or {}).get("from")
             for holder in held if named is None else held.keys() & {named}:
                 ended = self.holders.pop((row, holder))
                 if entry.kind == "released":
-                    self.released_from[row] = ended
+                    self.released_from.setdefault(row, {})[holder] = ended
         elif entry.kind == "retracted":
             self._retracted.add(row)
             self._take_back(row, list(given))

@@ -1,5 +1,6 @@
 """Rows on loan to the people at the labelling page, as the record has them."""
 
+import datetime
 import secrets
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -9,10 +10,11 @@ from fairpick.history import Event, Status
 from fairpick.project.answers import Answer
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import CORRECTION, PAGE, EventStore, ending, is_from_page
-from fairpick.project.overlap import second_asks
+from fairpick.project.overlap import second_ask, second_asks
 from fairpick.project.record import OPINION, RULING, person
 
 MAX_LABELLERS = 200  # who hold a row at one time
+_STOP = f"{PAGE}::stop-"  # starts the name of the request by which a server that stops gives its rows back
 
 Offers = Callable[[], Iterable[Event]]
 
@@ -73,9 +75,9 @@ class Leases:
             if request in store.requests:
                 return
             store.refuse_discarded([who])
-            held, lapsed = self._held().get(person(who), []), record.released_from.get(row)
+            held, lapsed = self._held().get(person(who), []), record.released_from.get(row, {}).get(person(who))
             # Back from a break: if nobody else has had the row, the work need not be wasted.
-            is_late = lapsed and is_from_page(lapsed) and person(lapsed.who) == person(who) and store.remaining
+            is_late = lapsed and is_from_page(lapsed) and store.remaining
             purpose, limit = (OPINION, store.tolerance([answer])) if row in record.shared else (None, None)
             if row in held or is_late:
                 new.append(store.entry(answer, purpose, PAGE, limit))
@@ -96,11 +98,29 @@ class Leases:
                 raise NotYourRowError("Your answers were changed elsewhere, so nothing was undone.")
             return store.undo(who, request=request)
 
-    def end_leases(self, people: Iterable[str]) -> None:
+    def end_leases(self, people: Iterable[str], *, stopping: bool = False) -> None:
         """Return to the pool, and to the budget, the rows that these people hold at the page."""
-        with self._store.writing(_request("")) as new:
+        with self._store.writing(_STOP + secrets.token_hex(8) if stopping else _request("")) as new:
             held, holders = self._held(), self._store.record.holders
             new += [ending(holders[row, who])._replace(source=PAGE) for who in people for row in held.get(who, ())]
+
+    def resume(self, seconds: float) -> None:
+        """Lease again the rows that a server gave back when it stopped, within the last ``seconds``.
+
+        They are still on their labellers' screens, and would otherwise be the first to go to someone else.
+        """
+        store, since = self._store, datetime.datetime.now(datetime.UTC) - datetime.timedelta(seconds=seconds)
+        with store.writing(_request("")) as new:
+            stops = (e for e in store.entries if (e.request or "").startswith(_STOP))
+            ended = {(e.row, (e.note or {})["from"]): None for e in stops if (e.at or "") > since.isoformat()}
+            for row, name in ended:
+                holder = store.record.released_from.get(row, {}).get(name)
+                if holder is None or name in store.record.discarded or len(new) >= store.remaining:
+                    continue
+                if store.history.status[row] != Status.FREE or any(entry.row == row for entry in new):
+                    new.append(second_ask(row, holder.who, PAGE))
+                elif (ask := store.history.asks.get(row)) is not None:
+                    new.append(self._first_ask(ask, holder.who))
 
     def _held(self) -> dict[str, list[int]]:
         held: dict[str, list[int]] = {}
@@ -116,8 +136,11 @@ class Leases:
         free = (event for event in offers() if store.history.status[event.row] == Status.FREE)
         if not store.remaining or (event := next(free, None)) is None:
             return []
-        strategy = "audit" if event.purpose == "audit" else store.choices["strategy_name"]
-        return [StoredEvent.of(event, who=who, strategy=strategy, source=PAGE)]
+        return [self._first_ask(event, who)]
+
+    def _first_ask(self, event: Event, who: str | None) -> StoredEvent:
+        strategy = "audit" if event.purpose == "audit" else self._store.choices["strategy_name"]
+        return StoredEvent.of(event, who=who, strategy=strategy, source=PAGE)
 
 
 def _request(who: str, request: str | None = None) -> str:

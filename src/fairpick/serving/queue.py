@@ -63,6 +63,7 @@ class AnnotationQueue:
         with serving_lock(self.project.path, wait=1) as is_ours:
             if not is_ours:
                 raise FairpickError(f"{self.project.name} is being served already. Use that server, or stop it first.")
+            self._leases.resume(self.lease_seconds)
             self.refill()
             closing = threading.Event()
             threading.Thread(target=self._keep, args=(closing,), daemon=True).start()
@@ -71,7 +72,7 @@ class AnnotationQueue:
             finally:
                 closing.set()
                 self._wake.set()
-                self._leases.end_leases(self._leases.held())
+                self._leases.end_leases(self._leases.held(), stopping=True)
 
     def next(self, name: str) -> View:
         """The labeller's current row, which stays the same until it is answered."""
