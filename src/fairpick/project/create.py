@@ -32,6 +32,7 @@ from fairpick.models.persistence.skops import pack_estimator
 from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.project.answers import saved_label
 from fairpick.project.batches import usual_audit_share
+from fairpick.project.cell_text import keep_text
 from fairpick.project.database import Database
 from fairpick.project.event_store import now
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_folder, own_ids
@@ -88,7 +89,7 @@ def create(
     source = Source(data, task, target, id_column, as_typed, encoding=options.encoding)
 
     with new_folder(Path(path).expanduser()) as folder:
-        snapshot = ParquetRowStore.write(source.frames(), folder / ROWS)
+        snapshot = ParquetRowStore.write(source.frames(folder / ROWS), folder / ROWS)
         columns = snapshot.columns
 
         def found(names: Any) -> list[str]:
@@ -223,7 +224,8 @@ class Source:
     def __str__(self) -> str:
         return str(self.data) if self.is_file else "The table"
 
-    def frames(self) -> Iterator[pl.DataFrame]:
+    def frames(self, folder: Path) -> Iterator[pl.DataFrame]:
+        """The rows without their labels. The file's own text of numbers and dates is kept in ``folder``."""
         start = 0
         for chunk in self._chunks():
             frame, self.notations = chunk.values, chunk.notations
@@ -234,6 +236,7 @@ class Source:
             if self.id_column is not None:
                 self.check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
             if frame.width:
+                keep_text(chunk.cells, frame, folder, start)
                 yield frame
             start += frame.height
         if not start:

@@ -23,6 +23,7 @@ from fairpick.formatting import count, quoted
 from fairpick.history import Label
 from fairpick.models.knowledge import proxy_column, read_proxy
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
+from fairpick.project.cell_text import keep_text
 from fairpick.project.create import Source, campaign_for
 from fairpick.project.event_store import EventStore
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_run, one_adder
@@ -66,7 +67,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
         source = Source(
             data, settings.task, target or settings.target_column, settings.id_column, (), encoding=encoding
         )
-        frame = _read(source, folder, is_named=target is not None)
+        frame, cells = _read(source, folder, is_named=target is not None)
         spare = _spare(frame, folder.table.schema)
         with naming(source):
             rows, is_new, run = join(
@@ -113,6 +114,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
         )
         with new_run(folder.path, start) as path:
             ParquetRowStore.write([frame], path / ROWS, start)
+            keep_text(cells.filter(is_new), frame, path / ROWS, start)
             write_run(run, path / ENCODED)
             if run.pool.n_groups != folder.pool.n_groups:
                 _campaign(store, Folder(folder.path, grown))  # the target must suit the groups
@@ -136,8 +138,11 @@ def _still_shown(shown: tuple[str, ...], restating: tuple[str, ...]) -> tuple[st
     return kept
 
 
-def _read(source: Source, folder: Folder, *, is_named: bool) -> pl.DataFrame:
-    """The source's rows, with their labels taken out. Only a column of labels that was named must be there."""
+def _read(source: Source, folder: Folder, *, is_named: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The source's rows, with their labels taken out, and their cells as typed, under the pool's column names.
+
+    Only a column of labels that was named must be there.
+    """
     schema, labels = folder.table.schema, source.label_column
     as_typed = [source.id_column, *source.task.text_columns(labels)]
     chunk = read_new_rows(source.data, folder.pool, schema, filter(None, as_typed), source.encoding)
@@ -153,7 +158,8 @@ def _read(source: Source, folder: Folder, *, is_named: bool) -> pl.DataFrame:
         frame = frame[[name for name in frame.columns if name != source.label_column]]
     if source.id_column is not None and (ids := data_column(frame.columns, source.id_column, schema)):
         source.check_filled(frame[ids], chunk.rows)
-    return frame
+    own = {name: data_column(frame.columns, name, schema) for name in schema}
+    return frame, pl.DataFrame([chunk.cells[found].alias(name) for name, found in own.items() if found is not None])
 
 
 def _spare(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
