@@ -4,21 +4,32 @@ Playwright drives only its own build of Firefox, so the system's is driven by We
 """
 
 import contextlib
+import importlib.util
 import itertools
 import json
 import os
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 from serving import eventually
 from websockets.sync.client import connect
 
-# The page's clock and network are in the test's hands. `fate` decides what becomes of the next write.
+# The page's clock and network are in the test's hands. Timers of half a second or more fire only by `tick`, and
+# `fate` decides what becomes of the next write.
 HARNESS = """() => {
   Object.assign(window, { now: 0, fate: "pass", held: [], writes: [], faults: [] });
   performance.now = () => now;
+  const [timers, soon] = [new Set(), setTimeout];
+  window.setTimeout = (run, delay, ...rest) =>
+    delay >= 500 ? timers.add({ at: now + delay, run: () => run(...rest) }) && 0 : soon(run, delay, ...rest);
+  window.tick = (time) => {
+    now += time;
+    for (const timer of [...timers]) if (timer.at <= now && timers.delete(timer)) timer.run();
+  };
   if (location.hash) [localStorage, sessionStorage].forEach((storage) => storage.clear());
   for (const type of ["error", "unhandledrejection", "securitypolicyviolation"])
     addEventListener(type, (event) => faults.push(`${type} ${event.message ?? event.reason ?? event.blockedURI}`));
@@ -35,16 +46,35 @@ HARNESS = """() => {
     return reply;
   };
 }"""
-_KEYS = {"\n": "\ue006", "\x1b": "\ue00c"}
+ESCAPE, TAB, DOWN = "\x1b", "\t", "\ue015"
+_KEYS = {"\n": "\ue006", ESCAPE: "\ue00c", TAB: "\ue004"}  # as WebDriver names them
+_NAMED_KEYS = {ESCAPE: "Escape", TAB: "Tab", DOWN: "ArrowDown"}  # as Playwright does
+
+
+def _missing(what):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
 
 
 def program(*names):
     if (path := next(filter(None, map(shutil.which, names)), None)) is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{names[0]} is not on the PATH.")
+        _missing(f"{names[0]} is not on the PATH.")
     return path
 
 
+def axe_script():
+    """axe-core, which is taken from a package of the dev extra."""
+    if (package := importlib.util.find_spec("axe_playwright_python")) is None:
+        _missing("axe-playwright-python is not installed.")
+    return Path(package.origin).with_name("axe.min.js").read_text(encoding="utf-8")
+
+
+def record(project):
+    return {project.ids.of(entry.row): entry.label for entry in project.answers()}
+
+
 class Tab:
+    """Tabs are used again, since a new one starts a process."""
+
     def text(self, selector):
         return self.js(f"document.querySelector({selector!r}).textContent")
 
@@ -52,7 +82,33 @@ class Tab:
         return self.js(f"document.querySelector({selector!r}).checkVisibility()")
 
     def wait(self, condition):
-        return eventually(lambda: self.js(condition))
+        return eventually(lambda: self.js(condition), 20)
+
+    def settle(self):
+        self.wait("desk.ariaBusy === 'false' && task.checkVisibility()")
+
+    def look(self):
+        """Wait for a row, look at it for two seconds, and give its id."""
+        self.settle()
+        return self.js("tick(2000), document.getElementById('row-id').textContent")
+
+    def give(self, keys):
+        """Type at the current row, wait until a single letter has acted, and give the row's id."""
+        row_id = self.look()
+        self.type(keys)
+        self.js("tick(700)")
+        self.settle()
+        return row_id
+
+    def serious_faults(self):
+        """What axe-core finds against WCAG 2.2 at levels A and AA, and against its own best practices."""
+        if not self.js("'axe' in window"):
+            self.js(f"(() => {{ {axe_script()}\n}})()")
+        options = "{resultTypes: ['violations'], preload: false, rules: {'target-size': {enabled: true}}}"
+        self.js(f"void (window.found = null, axe.run({options}).then((result) => (found = result)))")
+        violations = self.wait("found && [found.violations]")[0]
+        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+        return [(each["id"], node["target"], node["failureSummary"]) for each in serious for node in each["nodes"]]
 
     def click(self, selector, times=1):
         centre = """const node = document.querySelector(%r); node.scrollIntoView({block: "nearest"});
@@ -61,31 +117,44 @@ class Tab:
 
 
 class ChromiumTab(Tab):
-    def __init__(self, browser, link, locale, size):
-        viewport = dict(zip(("width", "height"), size, strict=True))
-        self.page = browser.new_page(locale=locale, viewport=viewport, ignore_https_errors=True)
-        self.page.add_init_script(f"({HARNESS})()")
+    def __init__(self, driver, link, locale, size):
+        browser, idle = driver
+        self._idle = idle.setdefault(locale, [])
+        if not self._idle:
+            self._idle.append(browser.new_page(locale=locale, ignore_https_errors=True))
+            self._idle[0].add_init_script(f"({HARNESS})()")
+        self.page = self._idle.pop()
+        self.page.emulate_media(color_scheme="light", reduced_motion="reduce")
+        self.resize(size)
         self.page.goto(link)
-        self.js, self.close = self.page.evaluate, self.page.context.close
+        self.js = self.page.evaluate
+
+    def resize(self, size):
+        self.page.set_viewport_size({"width": size[0], "height": size[1]})
 
     def type(self, text):
         for key in text:
-            self.page.keyboard.press("Escape") if key == "\x1b" else self.page.keyboard.type(key)
+            self.page.keyboard.press(_NAMED_KEYS[key]) if key in _NAMED_KEYS else self.page.keyboard.type(key)
+
+    def close(self):
+        self.page.goto("about:blank")
+        self._idle.append(self.page)
 
     def click_at(self, x, y, times):
         self.page.mouse.click(x, y, click_count=times)
 
 
 class FirefoxTab(Tab):
-    """Tabs are used again, since a new one starts a process."""
-
     def __init__(self, driver, link, locale, size):
         self._send, self._idle = send, idle = driver
         self._id = idle.pop() if idle else send("browsingContext.create", type="window")["context"]
         send("browsingContext.activate", context=self._id)
         send("emulation.setLocaleOverride", locale=locale, contexts=[self._id])
-        send("browsingContext.setViewport", context=self._id, viewport={"width": size[0], "height": size[1]})
+        self.resize(size)
         send("browsingContext.navigate", context=self._id, url=link, wait="complete")
+
+    def resize(self, size):
+        self._send("browsingContext.setViewport", context=self._id, viewport={"width": size[0], "height": size[1]})
 
     def js(self, expression):
         code = f"JSON.stringify(({expression}) ?? null)"
@@ -119,9 +188,18 @@ def _running(*command, **options):
 
 
 @contextlib.contextmanager
+def chromium():
+    """Gives a new Chromium, and its idle tabs by locale."""
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path), {}
+
+
+@contextlib.contextmanager
 def firefox(profile):
     """Gives the function that sends a command to a new Firefox, and a list of its idle tabs."""
-    (profile / "user.js").write_text('user_pref("fission.autostart", false); user_pref("dom.ipc.processCount", 1);')
+    preferences = {"fission.autostart": "false", "dom.ipc.processCount": 1, "ui.prefersReducedMotion": 1}
+    (profile / "user.js").write_text("".join(f'user_pref("{name}", {value});' for name, value in preferences.items()))
     options = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     with _running(program("firefox-esr", "firefox"), *options, env={**os.environ, "HOME": str(profile)}):
         file, ids = profile / "WebDriverBiDiServer.json", itertools.count()

@@ -1,43 +1,29 @@
-"""The pages, in Chromium, and the labeller's in Firefox too."""
-
-import contextlib
-import random
-import re
-import threading
-from functools import partial
-from pathlib import Path
+"""Whole jobs on the labeller's page and the owner's, in Chromium, with every request watched."""
 
 import pytest
-import uvicorn
-from browsers import ChromiumTab, FirefoxTab, firefox, loopback, nginx, program
-from playwright.sync_api import expect, sync_playwright
-from serving import MARKUP, TABLE, command_server, here, label, make_desk, make_project, truth
+from playwright.sync_api import expect
+from serving import MARKUP, TABLE, command_server, label, make_desk, make_project, truth
 
 import fairpick as fp
-from fairpick.web.access import Site, Tokens
-from fairpick.web.app import make_app
+from fairpick.web.access import Tokens
 
 expect.set_options(timeout=30_000)
-# The page refuses answers that come sooner than a glance. This puts its clock in the test's hands.
-STILL_CLOCK = "window.now = 0; performance.now = () => now"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+# The page refuses answers that come sooner than a glance, so its clock is in the test's hands. Its waits between polls
+# and retries, of up to two seconds, are cut to a quarter.
+CLOCK = """window.now = 0; performance.now = () => now;
+    const realTimeout = setTimeout;
+    setTimeout = (run, delay, ...rest) => realTimeout(run, delay > 2000 ? delay : delay / 4, ...rest)"""
 
 
 @pytest.fixture
-def visit(browser):
+def visit(chromium_driver, serve):
     """Opens a link in a browser of its own. No page may fail, break the policy, or call another address."""
     pages, faults = [], []
 
     def open_link(link, **options):
         address, token = link.split("#")
-        page = browser.new_context(reduced_motion="reduce", **options).new_page()
-        page.add_init_script(STILL_CLOCK)
+        page = chromium_driver[0].new_context(reduced_motion="reduce", **options).new_page()
+        page.add_init_script(CLOCK)
 
         def check(request):
             is_own = request.url.removeprefix("blob:").startswith(address.removesuffix("owner"))
@@ -55,28 +41,6 @@ def visit(browser):
     for page in pages:
         page.context.close()
     assert faults == []
-
-
-@pytest.fixture
-def serve(tmp_path):
-    """Makes a project, serves it from a thread, and gives it with the labellers' link."""
-    with contextlib.ExitStack() as stack:
-
-        def start(project=None, url=None, **options):
-            project = project or make_project(tmp_path / "project", **options)
-            desk, tokens = make_desk(project), Tokens.of(project.path)
-            stack.enter_context(desk.opened())
-            listener = stack.enter_context(loopback())
-            link = f"http://127.0.0.1:{listener.getsockname()[1]}/#{tokens.labeller}"
-            app = make_app(desk, here(project), tokens, Site(url), link)
-            server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            return project, link
-
-        yield start
 
 
 def join(page, name):
@@ -188,34 +152,14 @@ def test_a_failed_save_is_shown_and_its_retry_counts_once(serve, visit):
     assert [entry.kind for entry in project.entries()] == ["asked", "told", "asked"]
 
 
-def test_many_classes_by_two_digits_by_search_and_by_touch_at_phone_width(serve, visit):
-    classes = [f"kind {letter}" for letter in "abcdefghijk"] + [MARKUP]
-    project, link = serve(classes=classes)
+def test_a_class_is_chosen_by_touch_at_phone_width(serve, visit):
+    project, link = serve(classes=[f"kind {letter}" for letter in "abcdefghijk"] + [MARKUP])
     page = join(visit(link, viewport={"width": 340, "height": 640}, has_touch=True), "Ann")
-    for answered, keys in enumerate(["02", "11", "/D H\n"], 1):
-        read(page)
-        press(page, keys, answered)
     read(page)
     page.get_by_role("group").get_by_role("button", name="<script>").tap()
-    expect(page.locator("#yours")).to_contain_text("4 answered")
-    assert list(project.labels.values()) == ["kind b", "kind k", "kind h", MARKUP]
+    expect(page.locator("#yours")).to_contain_text("1 answered")
+    assert list(project.labels.values()) == [MARKUP]
     assert page.evaluate("[document.documentElement.scrollWidth, window.hacked]") == [340, None]
-
-
-def test_digits_are_their_own_keys_and_a_name_in_use_is_questioned(serve, visit):
-    project, link = serve(classes=[1, 0])
-    page = join(visit(link), "Ann")
-    read(page)
-    press(page, "0", 1)
-    assert list(project.labels.values()) == [0]
-    twin = join(visit(link), "ann")
-    expect(twin.locator("#name-note")).to_contain_text("Someone is labelling as ann")
-    twin.get_by_role("button", name="That is me").click()
-    assert read(twin) == read(page)
-    press(page, "1", 2)
-    twin.keyboard.press("0")
-    expect(twin.get_by_role("status")).to_contain_text("answered that row differently")
-    assert list(project.labels.values()) == [0, 1]
 
 
 def test_the_owner_watches_reads_and_downloads_and_a_labeller_cannot(tmp_path, visit):
@@ -306,257 +250,3 @@ def test_the_owner_settles_discards_and_chooses_and_can_undo_each(tmp_path, serv
     expect(page.get_by_label("Decide by")).to_have_value("errors")
     assert project.decision is None
     assert page.evaluate("window.hacked") is None
-
-
-@pytest.fixture(scope="module")
-def gecko(tmp_path_factory):
-    with firefox(tmp_path_factory.mktemp("firefox")) as driver:
-        yield driver
-
-
-@pytest.fixture(params=["chromium", "firefox"])
-def open_tab(request):
-    """Opens a link, and joins if given a name. No page may fail or break the policy."""
-    kind, driver = {"chromium": (ChromiumTab, "browser"), "firefox": (FirefoxTab, "gecko")}[request.param]
-    tabs = []
-
-    def open_link(link, name="Ann", locale="en-US", size=(1200, 800)):
-        tabs.append(tab := kind(request.getfixturevalue(driver), link, locale, size))
-        tab.wait("document.activeElement.id === 'name'")
-        if name:
-            tab.type(f"{name}\n")
-            look(tab)
-        return tab
-
-    yield open_link
-    faults = [fault for tab in tabs for fault in tab.js("faults")]
-    for tab in tabs:
-        tab.close()
-    assert faults == []
-
-
-def settle(tab):
-    tab.wait("desk.ariaBusy === 'false' && task.checkVisibility()")
-
-
-def look(tab):
-    """Wait for a row, look at it for two seconds, and give its id."""
-    settle(tab)
-    return tab.js("now += 2000, document.getElementById('row-id').textContent")
-
-
-def give(tab, keys):
-    row_id = look(tab)
-    tab.type(keys)
-    settle(tab)
-    return row_id
-
-
-def record(project):
-    return {project.ids.of(entry.row): entry.label for entry in project.answers()}
-
-
-def test_typed_numbers_are_read_by_the_locale_and_no_letter_is_a_shortcut(serve, open_tab):
-    project, link = serve(regression=True)
-    tab = open_tab(link)
-    meant = {"7": 7, "US$9500": 9500, "1200.-": 1200, "CHF 1'200.–": 1200, "12,500": 12500, "-2,5": -2.5, "skip": None}
-    expected = {give(tab, f"{text}\n"): number for text, number in meant.items()}
-    for text in ("S$700", "unsure", "12€50", "1200,000"):
-        give(tab, f"{text}\n")
-        assert text in tab.text("#number-note")
-        assert tab.js("number.value") == text
-        tab.type("\x1b")
-    tab.click("#question")  # the field loses the focus
-    tab.type("US$1,250")
-    tab.wait("document.getElementById('number-note').textContent === 'Reads as 1250'")
-    assert record(project) == expected
-
-    tab.js("fate = 'hang'")
-    expected[look(tab)] = 1250
-    tab.type("\n95")
-    tab.js("held.pop()()")
-    settle(tab)
-    tab.js("now += 400")
-    tab.type("00\n")  # the end of a number whose start came during the save
-    assert tab.js("[number.value, desk.ariaBusy]") == ["", "false"]
-    assert "type it again" in tab.text("#too-soon")
-    give(tab, "4\n")
-    give(tab, "undo\n")
-
-    german = open_tab(link, "Jan", "de-DE")
-    expected[give(german, "12.500 €\n")] = 12500
-    assert german.text("#status") == "Saved 12\u202f500"
-    expected[give(german, "1,234\n")] = 1.234
-    assert german.text("#status") == "Saved 1,234"
-    assert record(project) == expected
-
-
-def test_undo_takes_one_answer_an_act_in_the_order_of_acts(serve, open_tab):
-    project, link = serve()
-    tab = open_tab(link)
-    rows = [give(tab, "1") for _ in range(6)]
-    tab.click("#answers li:last-child button")
-    assert give(tab, "2") == rows[0]
-    for n in (6, 5):
-        give(tab, "u")
-        assert record(project) == dict.fromkeys(rows[:n], "no")
-
-    look(tab)
-    tab.js("fate = 'hang'")
-    for _ in range(3):
-        tab.type("u")
-        tab.js("now += 2000")
-    tab.js("held.pop()()")
-    assert look(tab) == rows[4]
-    tab.click("#undo", times=2)
-    assert look(tab) == rows[3]
-    give(tab, " ")
-    assert record(project) == dict.fromkeys(rows[:3], "no")
-
-
-EMOTIONS = "anger joy fear love sadness surprise shame pride envy hope guilt relief".split()  # noqa: SIM905
-LONG_NAMES = [f"{name}, as the main feeling of the message" for name in EMOTIONS]
-
-
-def test_keys_work_after_a_search_and_half_a_code_shows_and_lapses(serve, open_tab):
-    project, link = serve(classes=EMOTIONS)
-    tab = open_tab(link)
-    expected = {give(tab, "/sur\n"): "surprise", give(tab, "s\n"): None}
-    give(tab, "1")
-    assert tab.text("#code") == "1_"
-    look(tab)
-    tab.wait("code.textContent === ''")
-    expected[give(tab, "03")] = "fear"
-    assert record(project) == expected
-
-
-@pytest.mark.parametrize("size", [(390, 720), (720, 390)], ids=["upright", "sideways"])
-def test_on_a_phone_every_class_is_in_reach_with_the_row_in_sight(serve, open_tab, size):
-    _, link = serve(classes=LONG_NAMES)
-    tab = open_tab(link, size=size)
-    in_sight = """[...document.querySelectorAll(%r)].filter((node) => {
-        const box = node.getBoundingClientRect();
-        return [0.15, 0.85].every((y) => node.contains(document.elementFromPoint(box.x + 9, box.y + y * box.height)));
-    }).map((node) => node.value)"""
-    reached = set()
-    for _ in LONG_NAMES:
-        assert len(tab.js(in_sight % "#cells dd")) >= 3
-        reached.update(tab.js(in_sight % "#choices button"))
-        if len(reached) < len(LONG_NAMES):
-            tab.wait(f"{in_sight % '#more'}.length")
-            tab.click("#more")
-    assert reached == set(LONG_NAMES)
-    assert tab.js("document.documentElement.scrollWidth") <= size[0]
-
-
-def test_a_name_is_questioned_only_while_it_is_in_use(serve, open_tab, tmp_path):
-    project = make_project(tmp_path / "project")
-    label(make_desk(project), "Bob")  # who holds a row from an earlier server
-    _, link = serve(project)
-    open_tab(link, "Bob")
-    twin = open_tab(link, None)
-    twin.type("bob")
-    for times in (2, 1):
-        twin.click("#welcome .primary", times)
-        twin.wait("claim.checkVisibility()")
-    assert "Someone is labelling as bob" in twin.text("#name-note")
-    assert not twin.is_shown("#desk")
-
-
-def test_instructions_fold_on_a_phone_and_a_note_goes_with_its_answer(serve, open_tab):
-    project, link = serve(guide=f"**Repaid** in full.\n\n{MARKUP}\n\n| a |\n| -: |\n| ![b](/b.png) |")
-    tab = open_tab(link, size=(390, 720))
-    assert not tab.is_shown("#guide strong")
-    tab.click("#guide summary")
-    assert tab.is_shown("#guide strong")
-    assert MARKUP in tab.text("#guide")
-    give(tab, "1")
-    tab.click("#note")
-    give(tab, "unsure: 1 or 2?\n2")
-    give(tab, "u")
-    assert tab.js("note.value") == "unsure: 1 or 2?"
-    give(tab, "2")
-    give(tab, "s")
-    notes = [(entry.label, entry.note) for entry in project.answers()]
-    assert notes == [("no", None), ("yes", {"text": "unsure: 1 or 2?"}), (None, None)]
-
-
-# Each message of the status line, with the row that was on screen when the write left.
-WITNESS = """(window.told = [], new MutationObserver(() => {
-  const text = document.getElementById("status").textContent;
-  if (text) told.push([text, writes.at(-1)?.shown]);
-}).observe(document.getElementById("status"), { childList: true }))"""
-
-
-def play(tab, keys, seed, steps=36):
-    """Act at random while saves hang and fail, and give the answers that the page's messages add up to."""
-    rng = random.Random(seed)
-    tab.js(WITNESS)
-
-    def click(selector, times):
-        if tab.js(f"document.querySelector({selector!r})?.checkVisibility()"):
-            tab.click(selector, times)
-
-    def recover():
-        tab.wait("held.splice(0).forEach((go) => go()), retry.click(), desk.ariaBusy === 'false' && !task.hidden")
-
-    buttons = ["#undo", "#skip", "#keep", "#answers li:nth-child(2) button", "#choices button", "#answers button"]
-    acts = [partial(tab.type, each) for each in keys * 2]
-    acts += [partial(click, selector, times) for selector in buttons for times in (1, 2)]
-    for _ in range(steps):
-        fate = rng.choice(["pass", "pass", "hang", "fail", "lose"])
-        tab.js(f"fate = {fate!r}, now += {rng.choice([50, 400, 2000, 2000])}")
-        rng.choice(acts)()
-        tab.js("fate = 'pass'")
-        if rng.random() < 0.7:
-            recover()
-    recover()
-    stack = []
-    for text, row_id in tab.js("told"):
-        if text.startswith("Undone"):
-            stack.pop()
-        elif not text.startswith(("Kept", "There is nothing")):
-            stack.append((row_id, re.fullmatch("(?:Saved |Corrected to |(?=Skipped))(.+)", text)[1]))
-    return dict(stack)
-
-
-def assert_the_record_is_what_was_shown(project, tab, shown):
-    spell = "{:g}".format if project.task.regression else str
-    stored = {row_id: "Skipped" if value is None else spell(value) for row_id, value in record(project).items()}
-    listed = tab.js("[...answers.querySelectorAll('button')].map((each) => [each.value, each.firstChild.textContent])")
-    assert stored == shown
-    assert listed == [list(pair) for pair in reversed(stored.items())][: len(listed)]
-    assert f"· {len(stored)} answered" in tab.text("#yours")
-    assert tab.js("writes.length > new Set(writes.map((each) => each.request)).size")  # some were sent again
-    assert len(tab.js("told")) >= 5
-
-
-FEW_KEYS = ["1", "2", "1", "2", "12", "s", "u", "uu", " ", "\n", "h\n", "\x1b"]
-
-
-@pytest.mark.parametrize(
-    ("options", "keys", "seed"),
-    [
-        ({}, FEW_KEYS, 0),
-        ({"classes": EMOTIONS}, ["01", "12", "07", "10", "1", "/su\n", "/", "s", "u", "\n", "h\n", "\x1b"], 1),
-        ({"regression": True}, ["7\n", "US$95\n", "-2.5\n", "3\n", "4", "su", "skip\n", "undo\n", "\x1b", "\x1b"], 2),
-    ],
-    ids=["two classes", "twelve classes", "numbers"],
-)
-def test_after_random_acts_and_failing_saves_the_record_is_what_the_page_showed(serve, open_tab, options, keys, seed):
-    project, link = serve(**options)
-    tab = open_tab(link)
-    assert_the_record_is_what_was_shown(project, tab, play(tab, keys, seed))
-
-
-@pytest.mark.parametrize("open_tab", ["chromium"], indirect=True)
-def test_behind_nginx_with_tls_and_a_path_as_the_manual_has_it(serve, open_tab, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "serve.md").read_text(encoding="utf-8")
-    with loopback() as listener:
-        url = f"https://127.0.0.1:{listener.getsockname()[1]}/label/"
-        project, link = serve(url=url)
-        inner, token = link.split("#")
-        location = re.search("^location .*", manual, re.MULTILINE)[0].replace("http://127.0.0.1:8765/", inner)
-        with nginx(tmp_path, listener, location):
-            tab = open_tab(f"{url}#{token}")
-            assert_the_record_is_what_was_shown(project, tab, play(tab, FEW_KEYS, 3))

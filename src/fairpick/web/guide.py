@@ -1,11 +1,14 @@
 """Instructions for labellers, from Markdown to HTML that runs nothing and loads nothing."""
 
+from functools import lru_cache
+
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 _LINKS = ("https://", "http://", "mailto:")
 
 
+@lru_cache(maxsize=1)  # every open page asks for it every few seconds
 def render_guide(markdown: str) -> str:
     """CommonMark with tables. Raw HTML stays text, and a picture that is not embedded gives way to its description."""
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")

@@ -20,13 +20,13 @@ export function fields({ cells }) {
 export function showCells(row) {
   $("cells").replaceChildren(...fields(row));
   $("row-id").textContent = row.row_id;
-  scrollTo(0, 0);
   // Two rows may look alike: a brief fade shows that this is another.
   if (!matchMedia("(prefers-reduced-motion)").matches) $("cells").animate({ opacity: [0.45, 1] }, 140);
 }
 
 /** A line by which to know a row again: its long text if it has one, or else its first cells. */
-export function gist({ cells }) {
+export function gist({ cells }, length = 120) {
   const texts = cells.map(([, text]) => text).filter(Boolean);
-  return (texts.find((text) => text.length > LONG) ?? texts.slice(0, 8).join(" · ")).slice(0, 120);
+  const line = texts.find((text) => text.length > LONG) ?? texts.slice(0, 8).join(" · ");
+  return line.length > length ? `${line.slice(0, length)}…` : line;
 }

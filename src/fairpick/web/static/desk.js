@@ -1,10 +1,11 @@
 // Draws the state machine's state. It decides nothing.
 import { answerList } from "./answers.js";
-import { showCells } from "./cells.js";
+import { gist, showCells } from "./cells.js";
 import { classChoices } from "./choices.js";
 import { $, count, fill, showTrouble, write } from "./dom.js";
-import { currentRow, isWriting } from "./machine.js";
+import { currentNote, currentRow, isWriting } from "./machine.js";
 import { numberField, spelled } from "./number.js";
+import { revealRow, watchSight } from "./sight.js";
 
 const RESTS = {
   picking: ["Picking the next rows…", "They will appear in a moment."],
@@ -12,6 +13,13 @@ const RESTS = {
   waiting: ["That was your last row for now", "The rest are with others. If one comes back, it appears here."],
   done: ["All done. Thank you!", "Every answer is saved. You can still correct yours, or close this page."],
 };
+const HINTS = {
+  early: "That came before the row was ready. Wait a second, and type it again.",
+  word: "Typing does nothing here. Answer with a digit or a button.",
+  code: "No class has that code. Type the digits shown on its button, one right after the other.",
+  unseen: "The row was off the screen, so nothing was saved. Read it, and answer again.",
+};
+const GIST = 40; // characters by which a message recalls a row that is not on screen
 
 /** Lays the page out for a project, and gives the function that draws a state. */
 export function drawer(project, codes) {
@@ -26,17 +34,19 @@ export function drawer(project, codes) {
   write("project", project.project);
   write("question", project.question || (isNumber ? "What is the value for this row?" : "Which class is this row?"));
   $("owner").hidden = project.role !== "owner";
-  $("guide").hidden = !project.guide;
-  $("guide").open = matchMedia("(min-width: 58rem)").matches;
-  $("guide-text").innerHTML = project.guide ?? ""; // the server's rendering, which lets no markup through
+  watchSight();
 
-  function drawStatus({ kind, label, text } = {}) {
+  function drawStatus({ kind, label, line, text }, lines) {
+    const answer = () => `“${shown(line.label)}” for row ${line.row_id}`;
+    const recalled = () => `${answer()} (${gist(line, GIST)})`;
+    const earlier = () => lines.find(({ row_id }) => row_id === line.row_id);
     const words = {
       saved: () => (label === null ? "Skipped" : `Saved ${shown(label)}`),
       corrected: () => `Corrected to ${shown(label)}`,
       kept: () => `Kept ${shown(label)}`,
-      undone: () => "Undone. Here is the row again",
-      restored: () => "Undone. The earlier answer stands again",
+      undone: () => `Undone: ${answer()}. Here is the row again`,
+      restored: () => `Undone: ${recalled()}. ${earlier() ? `It is “${shown(earlier().label)}”` : "Its earlier answer stands"} again`,
+      closed: () => `Kept ${recalled()}. The correction is closed, and nothing was undone`,
       nothing: () => "There is nothing to undo",
       refused: () => text,
     };
@@ -61,9 +71,11 @@ export function drawer(project, codes) {
     if (correcting) write("correcting-text", `Correcting: ${shown(correcting.label)}`);
     $("desk").ariaBusy = String(state.phase === "busy");
     $("answer").classList.toggle("saving", isWriting(state));
-    write("too-soon", state.isCut ? "That came before the row was ready. Wait a second, and type it again." : "");
-    fill("note", state.note);
-    drawStatus(state.status ?? {});
+    write("hint", HINTS[state.hint] ?? "");
+    fill("note", currentNote(state));
+    $("skip").classList.toggle("coming", state.letter?.key === "s");
+    $("undo").classList.toggle("coming", state.letter?.key === "u");
+    drawStatus(state.status ?? {}, state.lines);
     drawInput(state);
     drawAnswers(state);
   };
@@ -87,6 +99,9 @@ function drawTally(name, { yours, answered, budget }) {
 export function moveFocus({ target, place = 0 }) {
   if (target === "answers") return $("answers").querySelectorAll("button")[place]?.focus();
   if (target === "name" || target === "search") return $(target).focus();
+  if (target === "answer") revealRow();
   if (target === "answer" && !$("task").hidden && $("choices").contains(document.activeElement)) return;
   $($("task").hidden ? "rest" : $("number-form").hidden ? "task" : "number").focus({ preventScroll: true });
+  // Typing replaces the number that is being corrected.
+  if (target === "answer" && document.activeElement === $("number")) $("number").select();
 }

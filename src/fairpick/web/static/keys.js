@@ -1,6 +1,7 @@
 // The keyboard. A key that is held down acts once, and none is a shortcut in a field.
 import { moveFocus } from "./desk.js";
 import { $ } from "./dom.js";
+import { isRowInSight } from "./sight.js";
 
 /** The key by its place where the layout has no digit or Latin letter there, as in French or Russian. */
 function keyOf({ key = "", code = "" }) {
@@ -32,7 +33,7 @@ export function listenToKeys(dispatch) {
     else if (!$("number-form").hidden) $("number").focus(); // and the key then lands in it
     else if (shortcuts.checked) {
       event.preventDefault();
-      if (!event.repeat) dispatch({ type: "key", key });
+      if (!event.repeat) dispatch({ type: "key", key, text: event.key, isRowInSight: isRowInSight() });
     }
   });
 }

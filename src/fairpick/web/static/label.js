@@ -2,6 +2,7 @@
 import { call } from "./api.js";
 import { drawer, moveFocus } from "./desk.js";
 import { $, showTrouble, sleep } from "./dom.js";
+import { keepGuide } from "./guide.js";
 import { listenToKeys } from "./keys.js";
 import { keepLease } from "./lease.js";
 import { initial, isWriting, step } from "./machine.js";
@@ -12,7 +13,7 @@ const RELOAD = 2000;
 
 const project = await describe();
 // `crypto.randomUUID` is missing on plain HTTP.
-let state = initial(project.classes, crypto.getRandomValues(new Uint32Array(3)).join("-"));
+let state = initial(project.classes, crypto.getRandomValues(new Uint32Array(3)).join("-"), MARKS.decimal_mark);
 const draw = drawer(project, state.codes);
 
 async function describe() {
@@ -96,9 +97,10 @@ $("sign").onclick = () => {
   moveFocus({ target: "row" });
 };
 $("help").onclick = EFFECTS.help;
-$("keys").onclose = () => moveFocus({ target: "row" });
+$("keys").onclose = () => moveFocus({ target: "answer" });
 listenToKeys(dispatch);
 keepLease(() => state.name);
+keepGuide(project.guide);
 addEventListener("beforeunload", (event) => isWriting(state) && event.preventDefault());
 
 $("name").value = localStorage.getItem("name") ?? "";

@@ -10,16 +10,21 @@ import { bestMatch, codesOf } from "./classes.js";
 
 const GLANCE = 300; // nobody reads a row in less time, so a quicker act is a key that was pressed twice
 const PAUSE = 1200; // keys that are closer together than this belong to one code, word or number
+// S and U act only if no letter follows within this time. Slow typists take about 480 ms from one key to the next
+// (Dhakal et al., "Observations on typing from 136 million keystrokes", 2018).
+const ALONE = 700;
+const BEFORE_READING = 100; // a number is sent to be read once the typing rests, and not at each quick key
 const LONGEST_WAIT = 8000;
 const POLLS = { picking: 150, stuck: 3000, waiting: 2000, done: 5000 };
 const LINES = 10;
 
 /** `tab` makes this page's request names unique. */
-export function initial(classes, tab) {
+export function initial(classes, tab, decimalMark) {
   return {
     classes,
     codes: codesOf(classes),
     tab,
+    decimalMark,
     phase: "welcome",
     name: null,
     greeting: "Welcome",
@@ -29,23 +34,26 @@ export function initial(classes, tab) {
     lines: [], // own answers, latest act first
     total: 0,
     correcting: null, // one of the lines
-    code: "", // a half-typed one
+    code: "", // the digits typed so far
+    isAfterHalf: false, // half a code was dropped on this row, so the next digit may be its late second half
+    letter: null, // {key, text} of a shortcut that may yet turn out to start a word
+    waits: 0, // numbers the timers for `code` and `letter`, so that only the latest counts
     draft: "", // the number or the search
     reading: null, // what the server makes of the draft: {label} or {problem}
-    note: "",
+    notes: {}, // those not saved yet, by row id
     call: null, // the one whose reply is awaited
     calls: 0,
     trouble: null, // {text, mayPass}
-    status: null, // {kind, label} or {kind: "refused", text}
+    status: null, // {kind, label}, for an undo with its {line}, or {kind: "refused", text}
     shownAt: 0,
-    codeAt: 0,
     undoneAt: -Infinity,
     cutAt: -Infinity, // when typing was last dropped
-    isCut: false, // and nothing has been typed since
+    hint: null, // why it was dropped, until something else is typed: "early", "word", "code" or "unseen"
   };
 }
 
 export const currentRow = (state) => state.correcting ?? state.view?.row ?? null;
+export const currentNote = (state) => state.notes[currentRow(state)?.row_id] ?? state.correcting?.note ?? "";
 export const isWriting = (state) => state.call?.body?.request !== undefined;
 
 export function step(before, event) {
@@ -68,7 +76,7 @@ const PHASES = {
   ready: {
     key: unlessCut(press),
     draft: unlessCut(draft),
-    note: unlessCut((s, { text }) => (s.note = text)),
+    note: unlessCut((s, { text }) => setNote(s, currentRow(s), text)),
     enter: unlessCut(enter),
     choose: (s, { label, now }) => answer(s, label, now),
     undo,
@@ -77,6 +85,7 @@ const PHASES = {
     pause: (s) => send(s, { kind: "pause", path: "lease", body: { name: s.name, seconds: 0 } }),
     earlier: (s) => send(s, { kind: "earlier", path: historyPath(s, s.lines.length) }),
     lapse,
+    rest: (s, { text }) => text === s.draft && s.effects.push({ type: "read", text }),
     read: (s, { text, reading }) => text === s.draft && (s.reading = reading),
     poll,
     replied,
@@ -87,6 +96,7 @@ const PHASES = {
     key: (s, event) => isTyping(s, event) && cut(s, event),
     draft: cut,
     note: cut,
+    lapse: forgetKeys,
     replied,
     failed,
     retry,
@@ -95,50 +105,102 @@ const PHASES = {
 
 // Keys
 
-function cut(s, { now }) {
-  Object.assign(s, { cutAt: now, isCut: true });
+function cut(s, { now }, hint = "early") {
+  Object.assign(s, { cutAt: now, hint });
 }
 
 /** The rest of something whose start was dropped is dropped too: of 9500, "00" must not be saved. */
 function unlessCut(handle) {
   return (s, event) => {
-    s.isCut = false;
-    (event.now - s.cutAt < PAUSE ? cut : handle)(s, event);
+    if (event.now - s.cutAt < PAUSE) return cut(s, event, s.hint ?? "early");
+    s.hint = null;
+    handle(s, event);
   };
 }
 
 const hasLongCodes = (s) => s.codes[0]?.length > 1;
-const isTyping = (s, { key }) => hasLongCodes(s) && /^[\d/]$/.test(key);
+const isDigit = (key) => /^\d$/.test(key);
+const isTyping = (s, { key }) => hasLongCodes(s) || !isDigit(key); // more keys may belong to this one
 const isSeen = (s, now) => currentRow(s) !== null && now - s.shownAt >= GLANCE;
+const classOf = (s, code) => s.classes[s.codes.indexOf(code)];
+const startsCode = (s, digits) => s.codes.some((code) => code.startsWith(digits));
+
+function forgetKeys(s) {
+  Object.assign(s, { code: "", letter: null });
+}
 
 /** A key outside any field. Where answers are typed, none is a shortcut. */
 function press(s, event) {
-  const { key, now } = event;
+  const { key, text, now, isRowInSight } = event;
+  const { code, letter } = s;
   if (!s.classes.length) return;
-  const typed = (now - s.codeAt < PAUSE ? s.code : "") + key;
-  s.code = "";
-  if (key === "s") answer(s, null, now);
-  else if (key === "u") undo(s, event);
-  else if (key === "h") focus(s, "answers");
+  forgetKeys(s);
+  if (letter && letter.key !== key && !(letter.key === "h" && isDigit(key))) word(s, letter.text + text, event);
   else if (key === "?") s.effects.push({ type: "help" });
   else if (key === "/" && hasLongCodes(s)) focus(s, "search");
+  else if (key === "u" || key === "h") shortcut(s, event);
+  else if (key !== "s" && !isDigit(key)) word(s, text, event);
   else if (!isSeen(s, now)) isTyping(s, event) && cut(s, event);
-  else if (s.codes.includes(typed)) answer(s, s.classes[s.codes.indexOf(typed)], now);
-  else if (s.codes.some((code) => code.startsWith(typed))) {
-    Object.assign(s, { code: typed, codeAt: now });
-    lapse(s, event);
-  }
+  else if (!isRowInSight) showRow(s, event);
+  else if (key === "s") shortcut(s, event);
+  else digits(s, code + key, event);
 }
 
-function lapse(s, { now }) {
-  const left = s.codeAt + PAUSE - now;
-  if (left <= 0) s.code = "";
-  else if (s.code) later(s, left, { type: "lapse" });
+/** Nobody answers a row that has scrolled off the screen. */
+function showRow(s, event) {
+  s.status = null;
+  cut(s, event, "unseen");
+  focus(s, "answer");
+}
+
+/** Letters that are no shortcut look for a class where there is a search, and are dropped elsewhere. */
+function word(s, text, event) {
+  const isSearch = hasLongCodes(s) && currentRow(s) !== null;
+  if (isSearch) draft(s, { text: s.draft + text });
+  else cut(s, event, "word");
+  focus(s, isSearch ? "search" : "answer");
+}
+
+/** H changes nothing, so it need not wait. */
+function shortcut(s, { key, text }) {
+  s.letter = { key, text };
+  awaitKey(s, ALONE);
+  if (key === "h") focus(s, "answers");
+}
+
+/** After a dropped 0, the keys 1, 0, 1 are its late second half and then 01. So 10 waits to see whether more follows. */
+function digits(s, typed, { now }) {
+  const code = typed.slice(-2);
+  const mayBeStray = s.isAfterHalf && typed.length === 2 && startsCode(s, typed[1]);
+  if (s.codes.includes(code) && !mayBeStray) return answer(s, classOf(s, code), now);
+  if (!startsCode(s, code) && !mayBeStray) return dropCode(s);
+  s.code = code;
+  awaitKey(s, PAUSE);
+}
+
+function dropCode(s) {
+  Object.assign(s, { isAfterHalf: hasLongCodes(s), hint: "code" });
+}
+
+function awaitKey(s, delay) {
+  s.waits += 1;
+  later(s, delay, { type: "lapse", wait: s.waits });
+}
+
+/** No further key came. */
+function lapse(s, event) {
+  const { code, letter } = s;
+  if (event.wait !== s.waits) return;
+  forgetKeys(s);
+  if (letter?.key === "s") answer(s, null, event.now);
+  else if (letter?.key === "u") undo(s, event);
+  else if (s.codes.includes(code)) answer(s, classOf(s, code), event.now);
+  else if (code) dropCode(s);
 }
 
 function draft(s, { text }) {
-  Object.assign(s, { draft: text, reading: null, code: "" });
-  if (!s.classes.length && /\p{N}/u.test(text)) s.effects.push({ type: "read", text });
+  Object.assign(s, { draft: text, reading: null, code: "", letter: null });
+  if (!s.classes.length && /\p{N}/u.test(text)) later(s, BEFORE_READING, { type: "rest", text });
 }
 
 function enter(s, event) {
@@ -156,31 +218,39 @@ function enter(s, event) {
 /** `label` is null for a skip. */
 function answer(s, label, now) {
   if (!isSeen(s, now)) return;
-  s.isCut = false;
   const correct = s.correcting !== null;
-  const body = { row_id: currentRow(s).row_id, correct, note: s.note.trim() || undefined, label: label ?? undefined };
+  const body = { row_id: currentRow(s).row_id, correct, note: currentNote(s).trim() || undefined, label: label ?? undefined };
   write(s, { kind: "answer", path: label === null ? "skip" : "label", body, relist: correct });
 }
 
-/** It names the answer at the top of the list, so that the server takes back no other. */
+/** It closes an open correction. Otherwise it names the answer at the top of the list, and the server takes back no other. */
 function undo(s, { now }) {
   if (now - s.undoneAt < GLANCE) return;
-  if (!s.lines.length) s.status = { kind: "nothing" };
+  if (s.correcting) {
+    Object.assign(s, { status: { kind: "closed", line: s.correcting }, undoneAt: now });
+    back(s, { now });
+  } else if (!s.lines.length) s.status = { kind: "nothing" };
   else write(s, { kind: "undo", path: "undo", body: { row_id: s.lines[0].row_id }, relist: true });
 }
 
 function open(s, line, now) {
   if (!line) return;
-  s.correcting = line;
+  Object.assign(s, { correcting: line, status: null });
   present(s, now);
+}
+
+/** Without a text, the row has no unsaved note any more. */
+function setNote(s, row, text) {
+  s.notes = { ...s.notes, [row.row_id]: text };
 }
 
 function back(s, { now }) {
   if (s.correcting) {
+    setNote(s, s.correcting, undefined);
     s.correcting = null;
     return present(s, now);
   }
-  Object.assign(s, { code: "", draft: "", reading: null });
+  Object.assign(s, { code: "", letter: null, draft: "", reading: null, hint: null });
   focus(s, "answer");
 }
 
@@ -202,13 +272,14 @@ function poll(s, { after, isHidden }) {
 const historyPath = (s, offset) => `history?${new URLSearchParams({ name: s.name, offset, limit: LINES })}`;
 
 function write(s, call) {
-  s.status = null;
+  Object.assign(s, { status: null, hint: null });
+  forgetKeys(s);
   send(s, { ...call, body: { ...call.body, name: s.name, request: `${s.tab}-${s.calls}` } });
 }
 
 function send(s, call) {
   s.calls += 1;
-  Object.assign(s, { phase: "busy", code: "", call: { ...call, id: s.calls, failures: 0, isSent: false } });
+  Object.assign(s, { phase: "busy", call: { ...call, id: s.calls, failures: 0, isSent: false } });
   retry(s, {});
 }
 
@@ -258,19 +329,20 @@ function replied(s, { reply, list, now }) {
       noteSaved(s, row, reply, call.body);
       break;
     case "undo":
-      s.status = { kind: reply.undone === reply.row?.row_id ? "undone" : "restored" };
+      s.status = { kind: reply.undone === reply.row?.row_id ? "undone" : "restored", line: latest };
+      if (s.status.kind === "undone") setNote(s, latest, latest.note);
       s.undoneAt = now;
   }
   s.view = reply;
   if (call.kind !== "poll") s.correcting = null;
   if (call.kind !== "poll" || currentRow(s) !== row) present(s, now);
-  if (call.kind === "undo" && s.status.kind === "undone") s.note = latest.note ?? "";
   awaitRow(s);
 }
 
 function noteSaved(s, row, { saved: { label }, progress }, { correct, note }) {
   const isSame = row.label === label && row.note === note;
   s.status = { kind: !correct ? "saved" : isSame ? "kept" : "corrected", label };
+  setNote(s, row, undefined);
   if (correct) return;
   const others = s.lines.filter((line) => line.row_id !== row.row_id);
   s.lines = [{ ...row, label, note }, ...others].slice(0, Math.max(LINES, s.lines.length));
@@ -279,14 +351,16 @@ function noteSaved(s, row, { saved: { label }, progress }, { correct, note }) {
 
 // Screens
 
-/** A row comes on screen, and nothing that was typed for another stays. */
+/** A row comes on screen, and nothing that was typed for another stays. A number that is being corrected is filled in. */
 function present(s, now) {
-  Object.assign(s, { shownAt: now, code: "", draft: "", reading: null, note: s.correcting?.note ?? "" });
+  const number = s.classes.length ? null : s.correcting?.label;
+  const draft = String(number ?? "").replace(".", s.decimalMark);
+  Object.assign(s, { shownAt: now, code: "", letter: null, isAfterHalf: false, draft, reading: null });
   focus(s, "answer");
 }
 
 function leave(s, greeting, nameProblem) {
-  Object.assign(s, initial(s.classes, s.tab), { calls: s.calls, trouble: s.trouble, greeting, nameProblem });
+  Object.assign(s, initial(s.classes, s.tab, s.decimalMark), { calls: s.calls, trouble: s.trouble, greeting, nameProblem });
   s.effects.push({ type: "remember", name: null });
   focus(s, "name");
 }
