@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from fairpick.audit.ppi import current_auxiliary
 from fairpick.audit.skipping import qualified, uneven_skipping
 from fairpick.campaign import REQUIRED, Campaign, Notes
+from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.encoding.pipelines import split_pipeline
 from fairpick.data.groups import FEWEST_PEOPLE
 from fairpick.data.inference.protected import AGE
@@ -25,15 +26,18 @@ from fairpick.formatting import quoted
 from fairpick.history import Event, Status
 from fairpick.models.decisions import DecisionRule, Rate
 from fairpick.models.fitted import Fitted, ModelSummary
+from fairpick.models.instability import instability
 from fairpick.models.knowledge import ColumnName, proxy_column, proxy_labels, read_proxy
 from fairpick.models.notes import knowledge_notes, outlier_notes
+from fairpick.models.scored import ScorecardClassifier, Scored
 from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet, uncorrected_labels
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
 from fairpick.strategies.draws import draw_weights
 from fairpick.strategies.registry import resolve
-from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
+from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, targets_of
+from fairpick.targets.metric_fairness import pair_rule
 
 if TYPE_CHECKING:
     from fairpick.audit.data import AuditData
@@ -356,15 +360,28 @@ class ActiveLearner(Campaign):
         (base, enforced), training = self._fit(), self._training()
         grouping = self.pool.grouping if getattr(enforced.predictor, "reads_groups", False) else None
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
-        fitted = Fitted(self.task, self.pool.encoder, enforced.predictor, self._account(), grouping, conformal)
+        fitted = Fitted(self.task, self._encoder(), enforced.predictor, self._account(), grouping, conformal)
         fitted = centred(dataclasses.replace(fitted, reasons=dict(self.reasons or {})), self.pool)
         errors = from_learner(training, self._fit(), self.fairness, self._history, self.reserved, errors_only=True)
         fitted = dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness, errors))
         return fitted.naming_only(self.pool.effective_sizes.round(6) >= FEWEST_PEOPLE)
 
+    def _encoder(self) -> Encoder:
+        """The pool's encoder, less the columns that the model does without. Close pairs are told by all of them."""
+        predictor, encoder = self._fit()[1].predictor, self.pool.encoder
+        if (
+            not isinstance(predictor, Scored)
+            or predictor.base is not None
+            or any(map(pair_rule, targets_of(self.fairness)))
+        ):
+            return encoder
+        return encoder.reading_only(predictor.scorecard.columns)
+
     def _account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
         """With ``name_of``, for the owner's eyes alone, it names the rows whose labels are to be checked."""
-        account, training = self._fit()[1].account, self._training()
+        account, predictor, training = self._fit()[1].account, self._fit()[1].predictor, self._training()
+        if isinstance(predictor, ScorecardClassifier):
+            account = dataclasses.replace(account, instability=instability(training, predictor))
         account = dataclasses.replace(
             account, notes=(*account.notes, *outlier_notes(training, name_of), *self._notes(training))
         )
@@ -376,7 +393,7 @@ class ActiveLearner(Campaign):
         if unseen := training.unseen_classes(training.labels):
             yield f"No label so far is {unseen}, so the model has not learned to predict it."
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)
-        encoder = self.pool.encoder
+        encoder = self._encoder()
         if read := [name for name, trait in self.pool.traits.items() if trait != AGE and name not in encoder.unused]:
             yield f"The model reads {quoted(read)}, which the law restricts in many uses."
 

@@ -31,6 +31,7 @@ MODULES = {
     "equalized odds": "targets.group",
     "estimator classifier": "models.predictors",
     "estimator regressor": "models.predictors",
+    "evidence": "models.scorecard",
     "fal": "strategies.fal",
     "falcon": "strategies.falcon",
     "fbc": "strategies.fbc",

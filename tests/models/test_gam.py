@@ -13,7 +13,7 @@ from fairpick.data.pool import Pool
 from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.bayes import Knowledge, fit, fit_proxy
 from fairpick.models.gam.laplace import Likelihood, Prior, find_mode
-from fairpick.models.gam.monotone import project
+from fairpick.models.gam.projection import Family, Inequalities
 from fairpick.models.logistic import to_probabilities
 
 N = 2000
@@ -133,14 +133,17 @@ def test_wide_sparse_rows_do_as_well_as_scikit_learn(n):
     assert (posterior.moments(rows[:50])[1] > 0).all()
 
 
-def test_the_projection_is_scipys():
+def test_the_projection_is_that_of_a_general_solver():
     generator = np.random.default_rng(2)
     root, rows, mean = generator.normal(size=(6, 6)), generator.normal(size=(5, 6)), generator.normal(size=(6, 1))
-    rows = np.vstack([rows, rows[0] + rows[1], rows[2]])
-    found = project(mean, root @ root.T, rows, np.ones((1, 1)))[0]
-    forces = optimize.nnls((rows @ root).T, -np.linalg.solve(root, mean[:, 0]))[0]
-    assert forces.any()
-    assert found[:, 0] == pytest.approx(mean[:, 0] + root @ root.T @ rows.T @ forces, abs=1e-7)
+    rows, zero = np.vstack([rows, rows[0] + rows[1], rows[2]]), generator.normal(size=(1, 6))
+    found, binds = Family(mean, root, Inequalities.of(rows, np.ones(1), 0)).given(zero).projection
+    constraints = [{"type": "ineq", "fun": rows.__matmul__}, {"type": "eq", "fun": zero.__matmul__}]
+    distance = lambda theta: np.sum(np.linalg.solve(root, theta - mean[:, 0]) ** 2)  # noqa: E731
+    assert binds.any()
+    assert found[:, 0] == pytest.approx(
+        optimize.minimize(distance, 0 * mean[:, 0], constraints=constraints, tol=1e-14).x, abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(("y", "k"), [(CROSSED, 0), (BINARY, 2), (THREE, 3)])

@@ -124,11 +124,12 @@ def test_a_reversed_effect_is_named_and_can_be_forbidden(estimator):
         )
 
     options = {"labels": 1000, "fairness": fp.DemographicParity(), "estimator": estimator}
-    free = learner_of(pool, **options).model()
+    free = learner_of(pool, **options, keep_directions=False).model()
     assert effect(free) < -0.01
     assert "savings" in free.account.reversed_effects
     assert "reversed the effect of" in str(free.account)
-    for constraint in [{"keep_directions": True}] + [{"directions": {"savings": "up"}}] * (estimator is None):
+    stated = {"directions": {"savings": "up"}, "keep_directions": False}
+    for constraint in [{}, {"keep_directions": True}] + [stated] * (estimator is None):
         kept = learner_of(pool, **options, **constraint).model()
         assert effect(kept) > -0.003
         assert "savings" not in kept.account.reversed_effects

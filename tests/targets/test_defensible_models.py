@@ -81,20 +81,12 @@ def test_a_refusal_names_the_directions_that_bound_the_model(options, named):
         learner_of(["income"], labels=2000, decision=fp.Rate(0.5), **options).model()
 
 
-def test_a_bent_effect_is_straightened_or_named_and_keeping_directions_costs_only_then():
-    outcomes = set()
-    for seed in range(6):
-        learner = learner_of(seed=seed, decision=fp.Rate(0.5), fairness=None)
-        rises = np.diff(income_points(learner.model())) > 0
-        learner.fairness = PARITY
-        free = learner.model()
-        learner.keep_directions = True
-        kept = learner.model()
-        assert ("income" in free.account.reversed_effects) == (np.diff(income_points(free))[rises].min() < -0.012)
-        assert kept.account.reversed_effects == ()
-        outcomes.add(is_reversed := bool(free.account.reversed_effects))
-        assert is_reversed or (kept.decision_function(NEW) == free.decision_function(NEW)).all()
-    assert outcomes == {False, True}
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("keep", [None, False])
+def test_a_target_never_bends_a_curve(seed, keep):
+    model = learner_of(seed=seed, decision=fp.Rate(0.5), keep_directions=keep).model()
+    rises = np.diff(income_points(model))
+    assert (rises > -1e-9).all() or (keep is False and (rises < 1e-9).all())
 
 
 def test_a_column_whose_points_come_from_the_target_is_named():
@@ -135,18 +127,20 @@ def test_a_rate_is_priced_in_precision():
     assert learner.tradeoff([0.05])["expected_precision"].item() == model.account.expected_precision
 
 
-def drawn_learner(**options):
-    learner, answers = learner_of(labels=0, strategy="random", **options), applicants(3000, 0)[1]
+def drawn_learner(seed=0, **options):
+    learner, answers = learner_of(labels=0, seed=seed, strategy="random", **options), applicants(3000, seed)[1]
     rows = learner.ask(1000)
     learner.tell(rows, answers[rows])
     return learner
 
 
 def test_the_curve_shows_costs():
-    learner = drawn_learner(decision=COSTS)
-    (point,) = learner.tradeoff([0.05]).to_dicts()
-    assert point["expected_cost"] == learner.model().account.expected_cost
-    assert point["mean_cost"] == pytest.approx(true_cost(learner.model()), abs=0.08)
+    errors = []
+    for learner in (drawn_learner(seed, decision=COSTS) for seed in range(4)):
+        (point,) = learner.tradeoff([0.05]).to_dicts()
+        assert point["expected_cost"] == learner.model().account.expected_cost
+        errors.append(point["mean_cost"] - true_cost(learner.model()))
+    assert np.mean(errors) == pytest.approx(0, abs=0.05)  # one campaign's standard error is 0.045
 
 
 def test_labels_that_a_review_brought_to_the_model_do_not_flatter_the_curve():

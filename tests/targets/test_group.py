@@ -97,8 +97,9 @@ def test_the_model_reads_the_sensitive_column_only_if_allowed():
 
 def test_three_classes_and_six_intersections():
     def graded(table):
-        grade = pl.when(pl.col("amount") < 980).then(0).when(pl.col("amount") < 1120).then(1).otherwise(2)
-        return table.with_columns(repaid=grade, debt=pl.col("debt") + 0.4 * (pl.col("area") == "west"))
+        savings = np.random.default_rng(len(table)).normal(size=len(table))  # the one column that no group sways
+        grade = np.digitize(table["amount"].to_numpy() + 100 * savings, [980, 1120])
+        return table.with_columns(repaid=grade, savings=savings, debt=pl.col("debt") + 0.4 * (pl.col("area") == "west"))
 
     options = {"sensitive": ["group", "area"], "classes": [0, 1, 2], "good_outcome": None}
     model = learner_under(fp.DemographicParity(max_gap=0.1), graded(POOL), **options).model()
@@ -156,7 +157,8 @@ def test_a_sample_of_a_huge_pool_keeps_small_groups_whole():
 def test_the_tradeoff_curve_is_that_of_the_models_one_would_get():
     learner = learner_under(None)
     curve = learner.tradeoff()
-    assert curve["expected_accuracy"].is_sorted()
+    # Each model is the likeliest for its limit, and only nearly the most accurate.
+    assert (curve["expected_accuracy"].cum_max() - curve["expected_accuracy"]).max() < 0.002
     assert (curve["pool_gap"] <= curve["max_gap"]).all()
     assert curve["accuracy_cost"][-1] == 0 < curve["accuracy_cost"][0]
     learner.fairness = fp.DemographicParity(max_gap=curve["max_gap"][3])

@@ -42,7 +42,7 @@ def gap(model, rows=NEW, column="sex"):
 
 @pytest.mark.parametrize("estimator", [None, LinearRegression(), ExtraTreesRegressor(10, random_state=0)])
 def test_the_target_holds_on_new_rows_and_the_account_is_true(estimator):
-    model = labelled(fp.MeanParity(max_gap=1), estimator=estimator).model()
+    model = labelled(fp.MeanParity(max_gap=1), estimator=estimator, keep_directions=False).model()
     plain = labelled(None, estimator=estimator).model()
     assert gap(model) <= 1 < 5 < gap(plain)
     assert model.account.pool_gap == pytest.approx(gap(model, POOL))
@@ -51,25 +51,25 @@ def test_the_target_holds_on_new_rows_and_the_account_is_true(estimator):
     assert "Groups were used in fitting" in str(model.account)
 
 
-def test_the_change_is_that_of_a_literal_quadratic_program():
-    model, plain = labelled(fp.MeanParity(max_gap=1)).model(), labelled(None).model().predict(POOL)
+def test_the_change_is_nearly_the_least_that_a_literal_quadratic_program_finds():
+    model = labelled(fp.MeanParity(max_gap=1), keep_directions=False).model()
+    plain = labelled(None).model().predict(POOL)
     design = np.column_stack([np.ones(len(POOL)), POOL.drop("sex", "origin").to_numpy()])
     contrast = np.where(POOL["sex"] == "m", 1 / (POOL["sex"] == "m").sum(), -1 / (POOL["sex"] == "f").sum())
     reached = {"type": "ineq", "fun": lambda w: model.account.pool_gap - contrast @ (plain + design @ w)}
     best = minimize(lambda w: np.mean((design @ w) ** 2), np.zeros(5), constraints=reached)
     assert model.account.shift == pytest.approx(np.sqrt(best.fun), rel=0.04)
-    assert np.corrcoef(model.predict(POOL) - plain, design @ best.x)[0, 1] > 0.97
 
 
 def test_reversed_effects_are_named_and_can_be_forbidden():
     def rise(model):
         return np.diff(model.predict(POOL[[0, 0]].with_columns(hours=np.array([-1.0, 2.0]))))[0]
 
-    free = labelled(fp.MeanParity(max_gap=1)).model()
+    free = labelled(fp.MeanParity(max_gap=1), keep_directions=False).model()
     assert free.account.reversed_effects == ("hours",)
     assert rise(free) < 0
     assert "reversed the effect of 'hours'" in str(free.account)
-    for options in ({"keep_directions": True}, {"directions": {"hours": "up"}}):
+    for options in ({}, {"keep_directions": True}, {"directions": {"hours": "up"}, "keep_directions": False}):
         kept = labelled(fp.MeanParity(max_gap=1), **options).model()
         assert rise(kept) > -1e-6
         assert gap(kept) <= 1

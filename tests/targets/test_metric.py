@@ -222,6 +222,6 @@ rows = np.random.default_rng(0).normal(size=(200, 3))
 learner = fp.ActiveLearner(rows, regression=True, fairness=fp.MetricFairness(tolerance=0.1))
 learner.tell(asked := learner.ask(20), rows[asked, 0])
 learner._fitted()
-print({"sklearn", "scipy"} & set(sys.modules))
+print({"sklearn"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -37,6 +37,8 @@ class ModelSummary:
         The fairness target, in plain words.
     nearly_constant : bool
         Whether it gives almost everyone the same answer.
+    instability : float or None
+        For classes, the expected share of decisions that another sample of as many labels would change.
     notes : tuple of str
         Whatever else a reader must know, in plain words.
     """
@@ -44,6 +46,7 @@ class ModelSummary:
     labels: int
     target: str = "none"
     nearly_constant: bool = False
+    instability: float | None = None
     notes: tuple[str, ...] = ()
 
     def figures(self) -> list[str]:

@@ -54,7 +54,10 @@ class Rule:
         if not shift.any():
             return shift
         plain, shifted = (np.bincount(decide(one), weights, len(one)) for one in (scores, scores + shift[:, None]))
-        return shift * (self.distance(shifted) < self.distance(plain))  # if all rows tie, it would only swap them
+        is_empty = (plain == 0).any() and (shifted[bounded] > 0).all() and shifted.max() < 1 - 1e-9
+        return shift * (
+            is_empty or self.distance(shifted) < self.distance(plain)
+        )  # if all rows tie, it only swaps them
 
     def distance(self, shares: NDArray[Any]) -> float:
         """How far the classes' shares of the rows lie outside their bounds."""
@@ -77,6 +80,11 @@ def class_scores(scores: Floats) -> Floats:
     return np.vstack([np.zeros(len(scores)), scores.T]) if scores.shape[1] == 1 else np.ascontiguousarray(scores.T)
 
 
+def as_outputs(by_class: Floats) -> Floats:
+    """The inverse of :func:`class_scores` for a bias: of two classes, the second's lead over the first."""
+    return np.diff(by_class, axis=0) if len(by_class) == 2 else by_class
+
+
 def decide(scores: Floats) -> NDArray[np.intp]:
     return (scores[1] > scores[0]).astype(np.intp) if len(scores) == 2 else scores.argmax(axis=0)
 
@@ -88,4 +96,6 @@ def _threshold(lead: Floats, weights: Floats, share: float, at_least: bool) -> f
     cuts = np.flatnonzero(ordered[:-1] - ordered[1:] > 1e-9)
     surplus = np.append(0, weights[order].cumsum())[cuts] - share
     cut = cuts[np.argmax(surplus > -1e-9) if at_least else np.abs(surplus).argmin()]
+    if len(cuts) > 2:  # a share is never met by choosing nobody, or everybody, while the scores part any rows
+        cut = np.clip(cut, cuts[1], cuts[-1] if at_least else cuts[-2])
     return float(ordered[cut] + ordered[cut + 1]) / 2

@@ -1,6 +1,6 @@
 """A fitted additive model as a scorecard: one term a column, a few pair terms, and an intercept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -52,6 +52,14 @@ class Spline:
         column = block.numbers[:, [self.position]]
         return (column == self._encoded_specials) & (is_blank(column) == np.isnan(self.specials))
 
+    def locate(self, block: Block) -> NDArray[np.intp]:
+        """For each row, the row of ``values`` that stands for it: its special value, or else the nearest knot."""
+        knots = self.encoded_knots
+        places = np.searchsorted((knots[1:] + knots[:-1]) / 2, block.numbers[:, self.position])
+        rows, specials = self.is_special(block).nonzero()
+        places[rows] = len(knots) + specials
+        return places
+
     def jumps(self, block: Block) -> Floats:
         """What the special values add to the points that the curve alone gives each row."""
         return self.is_special(block) @ self._jumps
@@ -73,11 +81,25 @@ class Spline:
 @storable("table")
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Points for each level of ``block.codes[:, position]``: shape (levels + 1, outputs), an unseen level last."""
+    """Points for each level of ``block.codes[:, position]``: shape (levels + 1, outputs), an unseen level last.
+
+    ``lines`` gives the line of the scorecard that each level is on; if it is empty, each has its own. The first
+    ``bands`` lines are ranges of a number, from the lowest to the highest.
+    """
 
     name: str
     position: int
     values: Floats
+    lines: tuple[int, ...] = ()
+    bands: int = 0
+
+    @property
+    def is_ordered(self) -> bool:
+        return self.bands > 0
+
+    def locate(self, block: Block) -> NDArray[np.intp]:
+        """For each row, its row of ``values``."""
+        return block.codes[:, self.position].astype(np.intp)
 
     def __call__(self, block: Block) -> Floats:
         return self.values.take(block.codes[:, self.position], axis=0)
@@ -121,6 +143,16 @@ class Pair:
 Term = Spline | Table | Weights
 
 
+@storable("evidence")
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """For each row of a term's ``values``: its share of the pool, its labels, and each output's standard error."""
+
+    shares: Floats
+    labels: NDArray[np.intp]
+    errors: Floats
+
+
 @storable("scorecard")
 @dataclass(frozen=True, eq=False)
 class Scorecard:
@@ -129,6 +161,7 @@ class Scorecard:
     intercept: Floats
     terms: tuple[Term, ...]
     pairs: tuple[Pair, ...] = ()
+    evidence: dict[str, Evidence] = field(default_factory=dict)  # by column; older files have none
 
     @cached_property
     def columns(self) -> list[str]:

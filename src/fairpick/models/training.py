@@ -17,7 +17,7 @@ from fairpick.errors import NotEnoughLabelsError
 from fairpick.history import History, Label
 from fairpick.models.decisions import DecisionRule
 from fairpick.models.gam import bayes
-from fairpick.models.gam.basis import Basis
+from fairpick.models.gam.basis import Basis, bends_for
 from fairpick.models.logistic import Floats, fit_logistic
 from fairpick.models.outliers import Doubts, find_doubts
 from fairpick.models.platt import Platt, fit_platt
@@ -111,9 +111,9 @@ class TrainingSet:
         """The additive model of these labels, whatever the estimator."""
         self._require_enough(self.labels if self.weights is None else self.labels[self.weights > 0])
         pool, n_classes = self.pool, len(self.task.classes)
-        directed = frozenset(self.directions)
+        shape = frozenset(self.directions), bends_for(pool.encoder, len(self.rows), n_classes if n_classes > 2 else 1)
         basis = self.cached(
-            ("basis", directed), lambda: Basis.fit(pool.encoder, pool.take(pool.sample(_BASIS_ROWS)), directed)
+            ("basis", shape), lambda: Basis.fit(pool.encoder, pool.take(pool.sample(_BASIS_ROWS)), *shape)
         )
 
         def fit_proxy() -> Floats | None:
@@ -123,7 +123,7 @@ class TrainingSet:
             rows = rows[sample_rows(len(rows), min(_BASIS_ROWS, _PROXY_CELLS // max(n_classes, 1)))]
             return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
 
-        knowledge = bayes.Knowledge(self.cached(("proxy", directed), fit_proxy), self.directions, self.task.featured)
+        knowledge = bayes.Knowledge(self.cached(("proxy", shape), fit_proxy), self.directions, self.task.featured)
         return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge, self.is_confirmed)
 
     @cached_property

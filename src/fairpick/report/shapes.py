@@ -97,7 +97,7 @@ def find_shapes(fitted: Fitted) -> Shapes:
     parts = table.iter_slices(len(table) // len(outputs))
     cards = [_card(explainer, part, towards) for part, towards in zip(parts, outputs, strict=True)]
     rule = ", but ".join([decision_rule(explainer, Units.of(explainer, None)), *table.filter(column=BOUNDS)["value"]])
-    instability = getattr(fitted.account, "instability", None)
+    instability = fitted.account.instability
     known = None if instability is None or math.isnan(instability) else instability
     return Shapes(cards, rule, not explainer.has_reasons, known)
 

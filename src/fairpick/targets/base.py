@@ -1,7 +1,7 @@
 """What every fairness target provides."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
@@ -38,17 +38,13 @@ class ConstrainedFit:
     predictor : Predictor
     account : ModelSummary
     out_of_sample : (rows, predictions) or None
-        Pool rows as they would be predicted had the pool not included them. A rule that was fitted to the pool looks
-        fairer there than on new rows; these predictions do not.
-    expected : dict
-        By bound, its metric's posterior mean on new rows. The extremes of rates that were fitted together understate
-        a gap even out of sample; this does not.
+        For regression, pool rows as they would be predicted had the pool not included them. A model that was fitted to
+        the pool looks fairer there than on new rows; these predictions do not.
     """
 
     predictor: Predictor
     account: ModelSummary
     out_of_sample: tuple[Rows, NDArray[Any]] | None = None
-    expected: Mapping[Bound, float] = field(default_factory=dict)
 
 
 @runtime_checkable
@@ -110,13 +106,16 @@ def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, Cons
 
     A target that sets ``applies_rule`` is given the first. Any other starts from the model under the rule.
     """
+    from fairpick.targets._group.adjustment import Adjustment
     from fairpick.targets._group.decision import with_rule
+    from fairpick.targets._regression.refit import plain_regressor
 
     model = base_model(training)
     if target is not None and (training.task.regression or getattr(target, "applies_rule", False)):
         return model, target.enforce(training, model)
     if training.task.regression:
-        return model, ConstrainedFit(model, ModelSummary(labels=len(training.rows)))
+        plain = model if training.estimator is not None else plain_regressor(Adjustment.of(training, model).reduced())
+        return model, ConstrainedFit(plain, ModelSummary(labels=len(training.rows)))
     ruled, account = with_rule(training, model)
     if target is None:
         return model, ConstrainedFit(ruled, account)

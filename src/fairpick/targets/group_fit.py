@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,47 +13,49 @@ from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
 from fairpick.models.decisions import Costs, Rate
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.models.rules import Rule
 from fairpick.models.training import TrainingSet
 from fairpick.targets._group.adjustment import Adjustment
 from fairpick.targets._group.calibration import calibrate
-from fairpick.targets._group.constraints import Constraint, Estimate, compare
+from fairpick.targets._group.constraints import Bands, Constraint, Estimate, compare
 from fairpick.targets._group.decision import classifier, decision_summary, rule_of
+from fairpick.targets._group.effects import ChangedEffects
 from fairpick.targets._group.imputation import impute
-from fairpick.targets._group.proxy_pairs import proxy_pairs
-from fairpick.targets._group.refit import LITTLE_GAIN, Solution, refit
+from fairpick.targets._group.search import search
+from fairpick.targets._group.solver import LITTLE_GAIN, ClassSolver
 from fairpick.targets._group.summary import GroupSummary
 from fairpick.targets.base import ConstrainedFit
 from fairpick.targets.partition import Partition, over_phrase, partition
 
-_COSTLY = 1.05  # times the loss without a target
-_PAIRS_ROWS = 20_000  # on more, a second search would make every command wait
-_PAIRS_GAIN = 0.0005  # in errors a row
-
 
 def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: Any) -> ConstrainedFit:
-    """The scorecard of least loss, by the decision rule, that meets all these instances of ``GroupTarget``."""
+    """The likeliest scorecard that meets all these instances of ``GroupTarget``, under the decision rule."""
     adjustment = Adjustment.of(training, model)
-    problem, sample = adjustment.problem, adjustment.sample
-    plain = problem.scores(as_new=True)
-    probabilities = np.ascontiguousarray(to_probabilities(plain).T)
-    rule = rule_of(training, model, plain, sample.weights)
-    constraints = _constraints(targets, adjustment)
-    adjustment, found = _solved(adjustment, probabilities, rule, [c for own in constraints for c in own])
-    problem = adjustment.problem
-
-    calibration = None
-    if is_changed := found.coefficients is not problem.coefficients:
-        scores = plain + problem.design @ (found.coefficients - problem.coefficients)
-        calibration = calibrate(scores, probabilities, sample.weights)
-    predictor = classifier(adjustment.fields(found.coefficients), found.bias, calibration)
-
-    pool, whole = training.pool, decision_summary(training, found.shares, found.bound_acted)
-    effects = adjustment.changed_effects(found.coefficients)
-    on_pool = found.decisions if len(sample.rows) == len(pool) else pool.apply(predictor.predict, pool.groups)
-    accuracy, before = (
-        _accuracy(probabilities, sample.weights, d) for d in (found.decisions_as_new, found.plain_decisions_as_new)
+    sample, scores, few = adjustment.sample, adjustment.design @ adjustment.start, adjustment.reduced()
+    probabilities, rule = (
+        np.ascontiguousarray(to_probabilities(scores).T),
+        rule_of(training, model, scores, sample.weights),
     )
+    comparisons = [compare(own, sample.weights) for own in _constraints(targets, adjustment)]
+    solver = ClassSolver(few, probabilities, rule, [c for own in comparisons for c in own])
+    plain, bias = solver.plain, np.log(rule.costs)
+    if not solver.binds:
+        found, effects, gain_kept = plain, ChangedEffects(), 1.0
+        predictor = classifier(few.fields(few.start), bias + plain.shift)
+    elif solution := search(adjustment, solver):
+        found, effects, gain_kept = (
+            solution.details,
+            adjustment.changed_effects(solution.coefficients),
+            solution.gain_kept,
+        )
+        calibration = calibrate(solution.adjustment.design @ solution.coefficients, probabilities, sample.weights)
+        predictor = classifier(solution.adjustment.fields(solution.coefficients), bias, calibration)
+    else:
+        raise _refusal(adjustment, solver)
+
+    pool, whole = training.pool, decision_summary(training, found.shares, found.is_raised)
+    is_exact = len(sample.rows) == len(pool) and training.estimator is None
+    on_pool = found.decisions if is_exact else pool.apply(predictor.predict, pool.groups)
+    accuracy, before = (_accuracy(probabilities, sample.weights, trial.decisions) for trial in (found, plain))
     shared: dict[str, Any] = vars(whole) | {
         "expected_accuracy": accuracy,
         "accuracy_cost": before - accuracy,
@@ -62,68 +63,51 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         **effects.fields(),
     }
     if isinstance(training.decision, Costs) and training.decision.of_missing:
-        shared |= {"expected_cost": found.loss, "plain_cost": found.plain_loss}
+        shared |= {"expected_cost": found.loss, "plain_cost": plain.loss}
     elif isinstance(training.decision, Rate):
         of = training.task.classes.index(training.decision.of)
-        for name, decisions in (("expected", found.decisions_as_new), ("plain", found.plain_decisions_as_new)):
+        for name, decisions in (("expected", found.decisions), ("plain", plain.decisions)):
             chosen = sample.weights * (decisions == of)
             shared[f"{name}_precision"] = float(chosen @ probabilities[of] / chosen.sum()) if chosen.any() else 0.0
-    parts, expected = [], {}
-    for target, own in zip(targets, constraints, strict=True):
-        parts.append(GroupSummary(**shared | _figures(target, own, adjustment, found, on_pool, len(targets) > 1)))
-        if (estimates := [found.estimates[c] for c in own if c in found.estimates]) and not target.needs_labels:
-            (bound,) = target.bounds()
-            expected[bound] = min(e.ratio for e in estimates) if bound.is_floor else max(e.gap for e in estimates)
+    parts = []
+    for target, own in zip(targets, comparisons, strict=True):
+        after, before_target = ([each for each in trial.bands if each.comparison in own] for trial in (found, plain))
+        figures = _figures(target, training, after, before_target, on_pool, len(targets) > 1)
+        parts.append(GroupSummary(**shared | figures))
     notes = dict.fromkeys(note for part in parts for note in part.notes)
-    if found.gain_kept < LITTLE_GAIN:
-        notes[f"The target leaves {found.gain_kept:.0%} of the model's gain over ignoring every column."] = None
+    if gain_kept < LITTLE_GAIN:
+        notes[f"The target leaves {gain_kept:.0%} of the model's gain over ignoring every column."] = None
     account = replace(
         parts[0],
         target="; and ".join(part.target for part in parts),
-        notes=(*whole.notes, *notes, adjustment.use_of_groups(is_changed), *effects.notes()),
+        notes=(*whole.notes, *notes, use_of_groups(pool, found is not plain), *effects.notes()),
         small_groups=tuple(dict.fromkeys(name for part in parts for name in part.small_groups)),
         needs_audit=any(part.needs_audit for part in parts),
         targets=tuple(parts) if len(parts) > 1 else (),
     )
-    return ConstrainedFit(predictor, account, (sample.rows, found.decisions_as_new), expected)
+    return ConstrainedFit(predictor, account)
 
 
-def _solved(
-    adjustment: Adjustment, probabilities: Floats, rule: Rule, constraints: list[Constraint]
-) -> tuple[Adjustment, Solution]:
-    """Where a target is costly, pair terms are tried too. They make a scorecard harder to read, so they must pay."""
-    found = _within_directions(adjustment, probabilities, rule, constraints)
-    is_imputed = any(constraint.among is not None for constraint in constraints)  # too unsure to choose terms by
-    if found.loss <= _COSTLY * found.plain_loss or is_imputed or not adjustment.takes_pairs:
-        return adjustment, found
-    if len(adjustment.sample.rows) <= _PAIRS_ROWS and (pairs := proxy_pairs(adjustment.basis, adjustment.sample)):
-        richer = adjustment.with_pairs(pairs)
-        with suppress(TargetUnreachableError):
-            if (
-                better := refit(richer.problem, probabilities, rule, constraints, adjustment.effects)
-            ).merit < found.merit - _PAIRS_GAIN:
-                return richer, better
-    return adjustment, found
-
-
-def _within_directions(
-    adjustment: Adjustment, probabilities: Floats, rule: Rule, constraints: list[Constraint]
-) -> Solution:
-    """Under ``keep_directions``, the free solution stands if it reverses nothing. A refusal names what bound it."""
-    training, effects = adjustment.training, adjustment.effects
-    if training.settings.keep_directions:
-        with suppress(TargetUnreachableError):
-            free = refit(adjustment.problem, probabilities, rule, constraints, effects)
-            if not effects.reversed(free.coefficients):
-                return free
-        adjustment = adjustment.keeping_directions()
-    try:
-        return refit(adjustment.problem, probabilities, rule, constraints, effects)
-    except TargetUnreachableError as refusal:
-        bounds = [f"the direction of {name!r}" for name in training.directions]
-        if not (bounds := bounds + ["keep_directions (--keep-directions)"] * bool(training.settings.keep_directions)):
-            raise
-        raise TargetUnreachableError(f"{refusal} Or lift what else binds the model: {', '.join(bounds)}.") from None
+def _refusal(adjustment: Adjustment, solver: ClassSolver) -> TargetUnreachableError:
+    """It names the targets of which each is part of the conflict, and the settings that bound the model."""
+    names = list(dict.fromkeys(comparison.constraint.name for comparison in solver.comparisons))
+    for name in names.copy():
+        others = [c for c in solver.comparisons if c.constraint.name in set(names) - {name}]
+        fewer = ClassSolver(adjustment, solver.probabilities, solver.rule, others)
+        if fewer.binds and not search(adjustment, fewer):
+            names.remove(name)
+    subject = f"The target ({names[0]})" if len(names) == 1 else f"Together, the targets ({'; '.join(names)})"
+    settings = adjustment.training.settings
+    bounds = [f"the direction of {name!r}" for name in settings.directions or ()]
+    bounds += ["keep_directions (--keep-directions)"] * bool(settings.keep_directions)
+    bounds += ["max_columns (--max-columns)"] * isinstance(settings.max_columns, int)
+    return TargetUnreachableError(
+        f"{subject} cannot be met even on the pool, except by a model no better than giving everyone the same answer, "
+        "or drawing lots, or by one that passes over the clearest cases. "
+        "Allow a wider gap, merge groups, add columns or label more rows."
+        + f" Or lift what else binds the model: {', '.join(bounds)}."
+        * bool(bounds)
+    )
 
 
 def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Constraint]]:
@@ -150,8 +134,8 @@ def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Co
 
 def _label_chances(adjustment: Adjustment, groups: Partition) -> Floats:
     training, sample = adjustment.training, adjustment.sample
-    labelled = adjustment.basis.design(training.block, compact=True), groups.codes(training.pool.groups[training.rows])
-    on_pool = adjustment.problem.design[:, : len(adjustment.basis.sources)], groups.codes(sample.groups)
+    labelled = adjustment.labelled_design(), groups.codes(training.pool.groups[training.rows])
+    on_pool = adjustment.design[:, : labelled[0].shape[1]], groups.codes(sample.groups)
     chances = impute(*labelled, training.labels, len(training.task.classes), *on_pool)
     _, in_sample, in_training = np.intersect1d(sample.rows, training.rows, return_indices=True)
     chances[:, in_sample] = np.eye(len(chances))[:, training.labels[in_training]]
@@ -163,26 +147,25 @@ def _accuracy(probabilities: Floats, weights: Floats, decisions: NDArray[Any]) -
 
 
 def _figures(
-    target: Any, own: list[Constraint], adjustment: Adjustment, found: Solution, on_pool: NDArray[Any], is_named: bool
+    target: Any, training: TrainingSet, found: list[Bands], plain: list[Bands], on_pool: NDArray[Any], is_named: bool
 ) -> dict[str, Any]:
     """The fields of the account that are one target's own."""
-    pool, task = adjustment.training.pool, adjustment.training.task
-    groups, comparisons = partition(pool, target.over), compare(own, adjustment.sample.weights)
+    pool, task, groups = training.pool, training.task, partition(training.pool, target.over)
     table = counts.decision_table(on_pool, groups.codes(pool.groups), len(groups.names), len(task.classes))
     table = np.where(groups.judged[:, None], table, 0)
 
-    def gap(decisions: NDArray[Any]) -> float:
-        rates = [c.rates(decisions == c.constraint.of)[c.judged] for c in comparisons if c.judged.sum() > 1]
+    def gap(bands: list[Bands]) -> float:
+        rates = [each.pool_rates[each.comparison.judged] for each in bands if each.comparison.judged.sum() > 1]
         return max((float(np.ptp(each)) for each in rates), default=math.nan)
 
-    pool_gap = gap(found.decisions) if target.needs_labels else float(counts.parity_gap(table))
+    pool_gap = gap(found) if target.needs_labels else float(counts.parity_gap(table))
     pool_ratio = None if task.good is None else float(counts.parity_ratio(table, task.good))
     is_missed = pool_gap > target.max_gap + 1e-9 if target.ratio is None else pool_ratio < target.ratio - 1e-9
-    estimates = [found.estimates[comparison.constraint] for comparison in comparisons]
+    estimates = [bands.estimate() for bands in found]
     name = f"target of {target.describe().partition(', with')[0]}" if is_named else "target"
     notes, plain_gap = (
         [*small_group_notes(pool, target.over), *doubts(target, name, _worst(target, estimates), is_missed)],
-        gap(found.plain_decisions),
+        gap(plain),
     )
     is_far_inside = pool_gap < target.max_gap / 2 if target.ratio is None else pool_ratio > (1 + target.ratio) / 2
     if is_far_inside and pool_gap < plain_gap:
@@ -199,6 +182,21 @@ def _figures(
         "small_groups": tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         "needs_audit": target.needs_labels,
     }
+
+
+def use_of_groups(pool: Pool, is_changed: bool) -> str:
+    """What the law may ask: how the sensitive column entered the model."""
+    features = set(pool.encoder.columns) - set(pool.encoder.unused)
+    if pool.sensitive_at_prediction or (pool.grouping and features & set(pool.grouping.columns)):
+        return (
+            "Groups were used in fitting. The model reads the sensitive column, which the law restricts in many uses."
+        )
+    if not is_changed:
+        return "Groups were used in fitting only to check the target, which changed nothing."
+    return (
+        "Groups were used in fitting: the points of other columns were changed to meet the target, which the "
+        "law restricts in some uses. The model never reads the sensitive column."
+    )
 
 
 def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:

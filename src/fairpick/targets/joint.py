@@ -64,7 +64,7 @@ class JointTarget(FairnessTarget):
 
         if not training.task.regression:
             return enforce_group_targets(self.targets, training, model)
-        predictor, parts, out_of_sample, expected = enforce_together(self.targets, training, model)
+        predictor, parts, out_of_sample = enforce_together(self.targets, training, model)
         account = JointSummary(
             labels=len(training.rows),
             target="; and ".join(part.target for part in parts),
@@ -72,7 +72,7 @@ class JointTarget(FairnessTarget):
             notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
             targets=tuple(parts),
         )
-        return ConstrainedFit(predictor, account, out_of_sample, expected)
+        return ConstrainedFit(predictor, account, out_of_sample)
 
 
 def as_target(given: Any) -> FairnessTarget | None:

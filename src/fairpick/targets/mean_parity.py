@@ -15,6 +15,7 @@ from fairpick.models.fitted import ModelSummary
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.targets._group.constraints import Constraint
+from fairpick.targets._group.pool_sample import stratified_sample
 from fairpick.targets._individual.summary import NEARLY_CONSTANT
 from fairpick.targets._regression.summary import MeanSummary
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
@@ -24,7 +25,6 @@ from fairpick.targets.partition import as_columns, checked_over, over_phrase, pa
 if TYPE_CHECKING:
     from fairpick.targets._regression.means import GroupMeans
     from fairpick.targets._regression.refit import Refitted
-    from fairpick.targets._regression.regressors import Regressors
 
 _MUCH_SHRUNK = 0.8
 
@@ -79,17 +79,17 @@ class MeanParity(FairnessTarget):
         return replace(self, over=over)
 
     def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
-        """The scorecard whose predictions are nearest to the plain ones, with a margin for new rows."""
-        predictor, (account,), out_of_sample, expected = enforce_together([self], training, model)
-        return ConstrainedFit(predictor, account, out_of_sample, expected)
+        """The likeliest scorecard that meets the target, with a margin for new rows."""
+        predictor, (account,), out_of_sample = enforce_together([self], training, model)
+        return ConstrainedFit(predictor, account, out_of_sample)
 
-    def _constraint(self, regressors: "Regressors") -> Constraint:
-        groups = partition(regressors.training.pool, self.over)
-        codes = groups.codes(regressors.sample.groups)
-        return Constraint(self.describe(), codes, regressors.sample.sizes(codes, len(groups.names)), max_gap=self.limit)
+    def _constraint(self, training: TrainingSet) -> Constraint:
+        groups, sample = partition(training.pool, self.over), stratified_sample(training)
+        codes = groups.codes(sample.groups)
+        return Constraint(self.describe(), codes, sample.sizes(codes, len(groups.names)), max_gap=self.limit)
 
     def _account(self, means: "GroupMeans", found: "Refitted") -> MeanSummary:
-        from fairpick.targets.group_fit import doubts, small_group_notes
+        from fairpick.targets.group_fit import doubts, small_group_notes, use_of_groups
 
         regressors, comparison, (predictions, plain) = found.regressors, means.comparison, found.predictions
         training, weights, unit = regressors.training, comparison.weights, regressors.unit
@@ -115,7 +115,11 @@ class MeanParity(FairnessTarget):
             labels=len(training.rows),
             target=self.describe(),
             nearly_constant=is_flat,
-            notes=(*notes, *found.notes(of_groups=True)),
+            notes=(
+                *notes,
+                use_of_groups(training.pool, found.is_changed and found.kept is not None),
+                *found.effects.notes(),
+            ),
             pool_gap=pool_gap,
             plain_gap=plain_gap,
             expected_gap=estimate.gap * unit,
@@ -133,20 +137,17 @@ class MeanParity(FairnessTarget):
 
 def enforce_together(
     targets: Sequence[MeanParity | MetricFairness], training: TrainingSet, model: Any
-) -> tuple[Any, list[ModelSummary], Any, dict[Bound, float]]:
+) -> tuple[Any, list[ModelSummary], Any]:
     """One regressor under all the targets: the fields of a ``ConstrainedFit``, with an account for each target."""
     from fairpick.targets._regression.refit import refit
-    from fairpick.targets._regression.regressors import Regressors
 
     of_groups = [target for target in targets if isinstance(target, MeanParity)]
     of_pairs = [target for target in targets if isinstance(target, MetricFairness)]
-    regressors = Regressors(training, model, with_groups=bool(of_groups))
     pairs = [target.close_pairs(training) for target in of_pairs]
-    found = refit(regressors, pairs, [target._constraint(regressors) for target in of_groups])
+    found = refit(training, model, pairs, [target._constraint(training) for target in of_groups])
     means = [target._account(own, found) for target, own in zip(of_groups, found.means, strict=True)]
-    expected = {target.bounds()[0]: account.expected_gap for target, account in zip(of_groups, means, strict=True)}
     metric = (target.account(own, found) for target, own in zip(of_pairs, pairs, strict=True))
     accounts: list[ModelSummary] = [
         means.pop(0) if isinstance(target, MeanParity) else next(metric) for target in targets
     ]
-    return found.predictor, accounts, found.out_of_sample, expected
+    return found.predictor, accounts, found.out_of_sample(pairs)

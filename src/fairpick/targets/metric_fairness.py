@@ -144,11 +144,10 @@ class MetricFairness(FairnessTarget):
     def enforce(self, training: TrainingSet, model: Predictor) -> ConstrainedFit:
         """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
         from fairpick.targets._regression.refit import refit
-        from fairpick.targets._regression.regressors import Regressors
 
         pairs = self.close_pairs(training)
-        found = refit(Regressors(training, model, with_groups=False), [pairs], [])
-        return ConstrainedFit(found.predictor, self.account(pairs, found), found.out_of_sample)
+        found = refit(training, model, [pairs], [])
+        return ConstrainedFit(found.predictor, self.account(pairs, found), found.out_of_sample([pairs]))
 
     def close_pairs(self, training: TrainingSet) -> "ClosePairs":
         """The rows that the target is enforced on, and its numbers."""
@@ -169,7 +168,7 @@ class MetricFairness(FairnessTarget):
         return MetricSummary(
             labels=len(training.rows),
             target=replace(self, radius=radius, tolerance=tolerance).describe(),
-            notes=tuple(found.notes(of_groups=False)),
+            notes=tuple(found.effects.notes()),
             radius=radius,
             tolerance=tolerance,
             max_share=self.max_share,

@@ -89,7 +89,7 @@ def _column_lines(explainer: Explainer, name: str, factor: float) -> list[Line]:
     if len(terms) > 1:  # the curve has the line for a blank, to which the straight line adds nothing
         lines[-2:] = [replace(lines[-2], value=f"plus, {lines[-2].value}")]
     # Beside a user's estimator, the evidence is that of the adjustment alone.
-    if explainer.scored.base is None and (evidence := getattr(explainer.scored.scorecard, "evidence", {}).get(name)):
+    if explainer.scored.base is None and (evidence := explainer.scored.scorecard.evidence.get(name)):
         errors = np.abs(factor * explainer.oriented(evidence.errors))
         lines = _without_small_counts([_with_evidence(line, evidence, errors) for line in lines])
     return lines + _offset_lines(factor * explainer.offset(name))
@@ -165,7 +165,7 @@ def _knot_lines(spline: Spline, number: NumericEncoder) -> list[Line]:
 
 def _level_lines(table: Table, category: CategoricalEncoder) -> list[Line]:
     """Levels that share their points are one line, which names them all."""
-    line_of = list(getattr(table, "lines", ()) or range(len(table.values)))
+    line_of = list(table.lines or range(len(table.values)))
     other, blank = category.unknown_code, category.blank_code
     if (table.values[other] == table.values[blank]).all():
         line_of = [line_of[other] if line == line_of[blank] else line for line in line_of]
@@ -179,7 +179,7 @@ def _level_lines(table: Table, category: CategoricalEncoder) -> list[Line]:
     last = list(dict.fromkeys([line_of[other], line_of[blank]]))
     lines = {line: Line(_BETWEEN.join(names[line]), table.values[rows[line][0]], rows[line]) for line in sorted(names)}
     rest = [lines.pop(line) for line in last]
-    return [*(lines.values() if getattr(table, "is_ordered", False) else _highest_first(lines.values())), *rest]
+    return [*(lines.values() if table.is_ordered else _highest_first(lines.values())), *rest]
 
 
 def _highest_first(lines: Iterable[Line]) -> list[Line]:

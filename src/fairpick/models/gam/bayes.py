@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
+from fairpick.models.gam import monotone
 from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.evidence import Coordinates, Fit, maximise_evidence
 from fairpick.models.gam.labelled import Labelled
 from fairpick.models.gam.laplace import Likelihood
-from fairpick.models.gam.monotone import project, rises
+from fairpick.models.gam.lines import share_thin_lines
 from fairpick.models.gam.pairs import strong_pairs
+from fairpick.models.gam.projection import Family, Inequalities
 from fairpick.models.logistic import Floats
 from fairpick.models.outliers import is_outlier
 from fairpick.models.scorecard import Scorecard, Spline
@@ -46,6 +48,32 @@ class Knowledge:
 
 
 @dataclass(frozen=True, eq=False)
+class Shape:
+    """What makes a scorecard sensible: thin levels that share a line, and curves that run one way.
+
+    Attributes
+    ----------
+    basis : Basis
+        With the shared lines.
+    equalities : array
+        The rows whose products with the coefficients are 0, so that those lines score alike.
+    family : Family
+        The posterior given those equalities, under the owner's directions.
+    curves : Inequalities
+        The directions of the other curves, which the labels chose.
+    """
+
+    basis: Basis
+    equalities: Floats
+    family: Family
+    curves: Inequalities
+
+    @cached_property
+    def monotone(self) -> Family:
+        return self.family.under(self.curves)
+
+
+@dataclass(frozen=True, eq=False)
 class Posterior:
     """Fits with and without the owner's knowledge, averaged by evidence.
 
@@ -55,27 +83,50 @@ class Posterior:
     ----------
     basis : Basis
         The pool's, with the pairs that the labels chose.
-    mean : array of shape (design columns, outputs)
+    mode : array of shape (design columns, outputs)
+        The coefficients before any constraint.
     covariance : array
-        Of each output's coefficients, up to the basis's linear features, and before any monotone constraint.
+        Of each output's coefficients around that mode, up to the basis's linear features.
     fits : tuple of Fit
         The first knows only the labels.
     shares : array of shape (fits,)
-    binding : array of shape (constraints, len(covariance))
     """
 
     basis: Basis
-    mean: Floats
+    mode: Floats
     covariance: Floats
     labelled: Labelled
     knowledge: Knowledge
     fits: tuple[Fit, ...]
     shares: Floats
-    binding: Floats
+
+    @cached_property
+    def shape(self) -> Shape:
+        leading, labelled, knowledge = self.mode[: len(self.covariance)], self.labelled, self.knowledge
+        contrasts = outcome_contrasts(labelled.n_classes, knowledge.good)
+        stated = Inequalities.join(monotone.stated(self.basis, knowledge.directions, contrasts), leading.shape)
+        family = Family(leading, np.linalg.cholesky(self.covariance), stated)
+        basis, equalities = share_thin_lines(self.basis, family, labelled.block, labelled.weights)
+        family = family.given(equalities)
+        curves = monotone.likeliest_directions(basis, family, knowledge.directions)
+        return Shape(basis, equalities, family, Inequalities.join(curves, leading.shape))
+
+    @cached_property
+    def mean(self) -> Floats:
+        """The likeliest coefficients that have the :attr:`shape`."""
+        return self.levelled(np.vstack([self.shape.monotone.projection[0], self.mode[len(self.covariance) :]]))
+
+    def levelled(self, coefficients: Floats) -> Floats:
+        """With the intercept at which clipping to the bounds leaves the mean prediction as it is."""
+        if self.labelled.n_classes:
+            return coefficients
+        shift = self.labelled.clipping_shift(self.basis.scorecard(coefficients).scores(self.labelled.block)[:, 0])
+        return np.vstack([coefficients[0] + shift, coefficients[1:]])
 
     @cached_property
     def scorecard(self) -> Scorecard:
-        return self.basis.scorecard(self.mean)
+        """With every column."""
+        return self.shape.basis.scorecard(self.mean)
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -91,11 +142,11 @@ class Posterior:
         return self.moments(block)[1]
 
     def moments(self, block: Block) -> tuple[Floats, Floats]:
-        """Each row's scores, and their variance averaged over the outputs."""
+        """Each row's scores before any constraint, and their variance averaged over the outputs."""
         design = self.basis.design(block, compact=True)
         means, variances = map(np.array, zip(*(fit.moments(design) for fit in self.fits), strict=True))
         between = ((means - np.tensordot(self.shares, means, 1)) ** 2).mean(axis=2)
-        return design @ self.mean, self.shares @ (variances + between) * self.labelled.units[1] ** 2
+        return design @ self.mode, self.shares @ (variances + between) * self.labelled.units[1] ** 2
 
     def refit(self, rows: NDArray[Any]) -> "Posterior":
         """From these of the labels alone, by position or mask. Priors and pairs are chosen afresh."""
@@ -115,9 +166,11 @@ class Posterior:
                 has_others = self.labelled.weights[~fold].any()
                 scores[fold] = self.refit(~fold).scorecard.scores(block[fold]) if has_others else level
             return scores.clip(*self.bounds)
-        moves = self.binding @ self.covariance / spread**2
+        family = self.shape.monotone
+        binding = np.vstack([self.shape.equalities, family.inequalities.rows[family.projection[1]]])
+        moves = binding @ self.covariance / spread**2
         along = self.fits[0].design[:, : len(self.covariance)] @ moves.T
-        pinned = (along @ np.linalg.pinv(moves @ self.binding.T) * along).sum(axis=1)
+        pinned = (along @ np.linalg.pinv(moves @ binding.T) * along).sum(axis=1)
         fitted = np.array([fit.design @ fit.theta for fit in self.fits])
         fitted += (scores - level) / spread - np.tensordot(self.shares, fitted, 1)  # what the constraints changed
         without = np.array([fit.left_out(own, pinned) for fit, own in zip(self.fits, fitted, strict=True)])
@@ -169,7 +222,7 @@ def fit_proxy(basis: Basis, block: Block, proxy: NDArray[Any], n_classes: int) -
     None if the columns say next to nothing of it.
     """
     labelled = Labelled(block, proxy, n_classes, np.ones(len(proxy)))
-    mean = _fit(basis, labelled, Knowledge(), with_pairs=False).mean / labelled.units[1]
+    mean = _fit(basis, labelled, Knowledge(), with_pairs=False).mode / labelled.units[1]
     scores = basis.scorecard(mean).scores(block)
     mean[0] -= scores.mean(axis=0)
     variance = scores.var(axis=0).mean()
@@ -207,13 +260,10 @@ def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: boo
     mean, covariance = np.tensordot(shares, means, 1), np.zeros((start, start))
     for share, fit, offset in zip(shares, fits, (means - mean)[:, :start], strict=True):
         covariance += share * (fit.leading_covariance + offset @ offset.T / offset.shape[1])
-    mean[:start], binding = project(mean[:start], covariance, rises(basis, knowledge.directions), contrasts)
     level, spread = labelled.units
     mean *= spread
     mean[0] += level
-    if likelihood.noise:
-        mean[0] += labelled.clipping_shift(basis.scorecard(mean).scores(labelled.block)[:, 0])
-    return Posterior(basis, mean, covariance * spread**2, labelled, knowledge, fits, shares, binding)
+    return Posterior(basis, mean, covariance * spread**2, labelled, knowledge, fits, shares)
 
 
 def _winsorised(fit: Fit) -> Likelihood:

@@ -1,61 +1,86 @@
 """Monotone constraints: a column's whole effect, pair terms included, may run only one way."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpick.models.gam.basis import Basis
+from fairpick.models.gam.projection import Family, Inequalities, least_distance
+from fairpick.models.gam.terms import ordered_lines
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Spline
 
+_BEND = 4.0  # the squared Mahalanobis distance, two standard deviations, from which the labels are said to show a bend
 
-def rises(basis: Basis, directions: Mapping[str, int]) -> Floats:
-    """Rows that turn coefficients into each rise between knots that must not be negative.
+
+def stated(basis: Basis, directions: Mapping[str, int], contrasts: Floats) -> Iterator[Inequalities]:
+    """The owner's directions, for each of the ``contrasts`` of the outputs. They cover codes such as 999 too."""
+    for i, term in enumerate(basis.terms):
+        if term.name in directions:
+            rows = directions[term.name] * _rises(basis, i, ordered_lines(term, with_codes=True))
+            yield from (Inequalities.of(rows, contrast, i) for contrast in contrasts)
+
+
+def likeliest_directions(basis: Basis, family: Family, directions: Mapping[str, int]) -> Iterator[Inequalities]:
+    """For each other curve and each output, the direction that is nearer to the posterior, unless both are far.
+
+    A spike at the end of a curve, such as many zeros, keeps to its direction too, unless the labels part them.
+    """
+    for i, term in enumerate(basis.terms if basis.bends else ()):
+        if term.name in directions or len(order := ordered_lines(term)) < 3:
+            continue
+        chains = [order]
+        if isinstance(term, Spline) and 2 < len(term.knots) < len(order):
+            chains.append(order[order < len(term.knots)])
+        for contrast in np.eye(family.mean.shape[1]):
+            for rows in (_rises(basis, i, chain) for chain in chains):
+                if sign := _direction(rows @ family.root, rows @ family.mean @ contrast):
+                    yield Inequalities.of(sign * rows, contrast, i)
+                    break
+
+
+def straightened(family: Family, basis: Basis, terms: NDArray[np.intp]) -> Family:
+    """The family in which these curves have no bends, so that they are monotone whichever way they run."""
+    bends = [
+        basis.slices[i].start + 1 + bend
+        for i in terms
+        for bend in range(min(basis.bends, len(ordered_lines(basis.terms[i])) - 2))
+    ]
+    return family.given(np.eye(len(family.mean))[bends])
+
+
+def turned_towards(curves: Inequalities, coefficients: Floats) -> Inequalities:
+    """The same curves, each held to the direction in which these coefficients take it from end to end."""
+    curve = curves.terms * curves.contrasts.shape[1] + curves.contrasts.argmax(axis=1)
+    falls = np.bincount(curve, curves.slack(coefficients)) < 0
+    return replace(curves, rows=np.where(falls[curve, None], -curves.rows, curves.rows))
+
+
+def _direction(spread: Floats, rises: Floats) -> int:
+    """1 or −1, or 0 for a bend. The rises are Gaussian: ``rises + spread @ u``, for a standard normal u."""
+    if (rises >= 0).all() or (rises <= 0).all():
+        return 1 if rises.sum() >= 0 else -1
+    up, down = (np.sum(least_distance(sign * spread, -sign * rises)[0] ** 2) for sign in (1, -1))
+    return 0 if min(up, down) > _BEND else 1 if up <= down else -1
+
+
+def _rises(basis: Basis, i: int, order: NDArray[np.intp]) -> Floats:
+    """Rows that turn coefficients into each rise of term i between neighbours in ``order``.
 
     A rise is linear in the factor that it is paired with, so it is enough to check that factor's two extremes.
     """
-    width, rows = basis.linear_start, []
-    for i, term in enumerate(basis.terms):
-        if not isinstance(term, Spline) or term.name not in directions:
-            continue
-        own = np.zeros((len(term.knots) - 1, width))
-        own[:, np.flatnonzero(basis.sources == i)] = np.diff(term.values, axis=0)
-        extremes = [
-            [
-                np.diff(mine.values, axis=0) * end * (np.arange(width) == j)
-                for end in (other.values.min(), other.values.max())
-            ]
-            for j, pair in enumerate(basis.pairs, width - len(basis.pairs))
-            for mine, other in ((pair.first, pair.second), (pair.second, pair.first))
-            if mine.name == term.name
+    width, name = basis.linear_start, basis.terms[i].name
+    own = np.diff(basis.line_rows(i)[order], axis=0)
+    extremes = [
+        [
+            np.diff(mine.values[order], axis=0) * end * (np.arange(width) == j)
+            for end in (other.values.min(), other.values.max())
         ]
-        rows += [directions[term.name] * (own + sum(corner)) for corner in product(*extremes)]
-    return np.vstack([np.zeros((0, width)), *rows])
-
-
-def project(mean: Floats, covariance: Floats, rows: Floats, contrasts: Floats) -> tuple[Floats, Floats]:
-    """The likeliest coefficients with ``rows @ coefficients @ contrasts.T`` ≥ 0, and the rows that bind.
-
-    Lawson and Hanson's active set method, on the dual.
-    """
-    moves = rows @ covariance
-    gram, overlap = moves @ rows.T, contrasts @ contrasts.T
-    active, forces, result = np.zeros((0, 2), np.intp), np.zeros(0), mean
-    for _ in range(10 * len(rows) * len(contrasts)):
-        slack = rows @ result @ contrasts.T
-        if slack.min() > -1e-10:
-            break
-        active, forces = np.vstack([active, np.unravel_index(slack.argmin(), slack.shape)]), np.append(forces, 0)
-        while True:
-            row, contrast = active.T
-            system = gram[np.ix_(row, row)] * overlap[np.ix_(contrast, contrast)]
-            system += 1e-12 * np.diag(system.diagonal())
-            wanted = np.linalg.solve(system, -(rows[row] @ mean * contrasts[contrast]).sum(axis=1))
-            if (wanted >= 0).all():
-                break
-            lengths = np.divide(forces, forces - wanted, out=np.full(len(forces), np.inf), where=wanted < 0)
-            kept = np.arange(len(forces)) != lengths.argmin()
-            active, forces = active[kept], (forces + lengths.min() * (wanted - forces))[kept]
-        forces, result = wanted, mean + moves[row].T * wanted @ contrasts[contrast]
-    return result, rows[np.unique(active[:, 0])]
+        for j, pair in enumerate(basis.pairs, width - len(basis.pairs))
+        for mine, other in ((pair.first, pair.second), (pair.second, pair.first))
+        if mine.name == name
+    ]
+    return np.vstack([own + sum(corner) for corner in product(*extremes)])

@@ -44,8 +44,7 @@ def strong_pairs(basis: Basis, block: Block, fit: Fit) -> tuple[Pair, ...]:
 
 def _factors(basis: Basis, fit: Fit) -> list[Spline | Table]:
     """Of the strongest columns, a number's trend or a category's fitted effect, bounded and of a size near 1."""
-    ends = np.cumsum([1, *basis.sizes])
-    parts = [slice(*ends[i : i + 2]) for i in range(len(basis.terms))]
+    parts = basis.slices[: len(basis.terms)]
     if not parts:
         return []
     strengths = np.array([fit.design[:, part] @ fit.theta[part] for part in parts]).var(axis=1)
@@ -53,7 +52,7 @@ def _factors(basis: Basis, fit: Fit) -> list[Spline | Table]:
     for i in np.argsort(-strengths.sum(axis=1), kind="stable")[:_COLUMNS].tolist():
         term, output = basis.terms[i], [strengths[i].argmax()]
         values = term.values[:, :1]
-        if isinstance(term, Table):
+        if isinstance(term, Table) and not term.bands:
             values = term.values @ fit.theta[parts[i]][:, output] / np.sqrt(strengths[i].max() + 1e-12)
         factors.append(replace(term, values=values.clip(-2, 2)))
     return factors

@@ -15,9 +15,13 @@ _ERRORS = 1.64  # standard errors, passed one time in twenty
 _AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.25  # within this share of the band, room for an audit to confirm the target
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
-_INSIDE = 0.05  # of the band, so that steps land within a limit and not on it
+_FINE = 0.1  # errors a row: the most that is spent on meeting a limit on the pool, where the miss may be noise
 _ASSURED = 0.9  # the chance that a limit holds on new rows
 _PRICE = 3.0  # of a unit of a judged group's rate, in errors on all its rows; a small group's is 1
+_LEVEL_REACH = 10.0  # the band's level may move so many times as far as the groups are apart, for next to nothing
+
+Linearised = tuple[Floats, Floats, Floats]
+"""Slopes, others and bounds, such that ``(slopes * change in coefficients).sum((1, 2)) + others @ v ≥ bounds``."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,31 +81,31 @@ class Comparison:
         self.shares, self.judged = shares[present], constraint.judged[present]
         self.sizes = (constraint.sizes * shares**2)[present] / (whole * squares)[present]  # Kish's
         self.parts = weights * among / np.append(np.inf, self.shares)[self.codes]
-        each = whole / constraint.sizes.clip(1)
-        self.person_weights = np.append(whole.sum() / constraint.sizes.sum().clip(1), each)[bins]
 
     def rates(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.codes, self.parts * values, len(self.shares) + 1)[1:].astype(np.float64)
 
-    def slopes(self, rows: NDArray[np.intp], kernel: Floats | float, features: Any) -> Floats:
-        """:meth:`rates` of each column of ``kernel × features``, which are zero outside ``rows``."""
-        codes, parts = self.codes[rows], (self.parts[rows] * kernel).astype(features.dtype)
-        members = (np.flatnonzero(codes == code + 1) for code in range(len(self.shares)))
-        return np.array([parts[member] @ features[member] for member in members], np.float64)
+    def slopes(self, kernel: Floats | float, features: Floats) -> Floats:
+        """:meth:`rates` of each column of ``features``, with each row multiplied by its ``kernel``."""
+        from scipy.sparse import csc_array
+
+        rows = len(self.codes)
+        members = csc_array((self.parts * kernel, self.codes, np.arange(rows + 1)), (len(self.shares) + 1, rows))
+        return (members @ features)[1:]
 
     def at(
-        self, on_pool: NDArray[Any], as_new: NDArray[Any], plain: "Bands | None", variance: float | None = None
+        self, values: NDArray[Any], plain: "Bands | None", optimism: Floats | float = 0.0, variance: float | None = None
     ) -> "Bands":
-        """From each row's value, and its value had it not helped the fit. ``variance`` is a row's, in regression."""
-        rates = self.rates(as_new)
-        mean = float(self.sizes @ rates / self.sizes.sum())
+        """From each row's value. New rows lack each group's ``optimism``. ``variance`` is a row's, in regression."""
+        rates = (pool_rates := self.rates(values)) - optimism
+        mean = float(self.sizes @ pool_rates / self.sizes.sum())
         errors = np.sqrt((mean * (1 - mean) + 1 / self.sizes.sum() if variance is None else variance) / self.sizes)
         heterogeneity = float((((rates - mean) / errors) ** 2).sum())  # Cochran's Q
         # James and Stein's factor, less three standard deviations of what noise gives.
         freedom = max(len(rates) - 3, 0)
         reliability = 1 - (freedom + 3 * np.sqrt(2 * freedom)) / (heterogeneity + 1e-12)
         reliability = max(float(reliability), plain.reliability if plain else 0.0)
-        return Bands(self, rates, self.rates(on_pool), mean, errors, heterogeneity, reliability)
+        return Bands(self, rates, pool_rates, mean, errors, heterogeneity, reliability)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +143,8 @@ class Bands:
         judged, shares = self.comparison.judged, self.comparison.shares
         evened = (shares + shares @ judged / max(judged.sum(), 1)) / 2
         # Small groups weigh as the others do, once together they are the whole pool.
-        return np.where(judged, _PRICE * evened, shares * (1 + (_PRICE - 1) * shares @ ~judged))
+        prices = np.where(judged, _PRICE * evened, shares * (1 + (_PRICE - 1) * shares @ ~judged))
+        return prices * max(self.reliability, 1e-3)
 
     @cached_property
     def limits(self) -> list[tuple[Floats, Floats]]:
@@ -153,7 +158,7 @@ class Bands:
         """By how much the judged groups miss each of ``limits``."""
         constraint, out = self.comparison.constraint, np.where(self.comparison.judged, 0, np.inf)
         gaps = (constraint.min_ratio * (r - room - out).max() - (r + room + out).min() for r, room in self.limits)
-        return [max(0.0, float(gap) - constraint.max_gap - 1e-12) for gap in gaps]
+        return [max(0.0, float(gap) - constraint.max_gap * (1 - 1e-6) - 1e-12) for gap in gaps]
 
     @cached_property
     def penalty(self) -> float:
@@ -162,28 +167,31 @@ class Bands:
         tops, bottoms = self.rates + self.margins, self.rates - self.margins + constraint.max_gap
         levels = np.append(tops, bottoms / constraint.min_ratio)[:, None]
         outside = (tops - levels).clip(0) + (constraint.min_ratio * levels - bottoms).clip(0)
-        return self.reliability * (float((outside @ self.prices).min()) + self.misses[1])
+        return float((outside @ self.prices).min()) + self.reliability * (self.misses[1] + _FINE * (self.misses[1] > 0))
 
     @property
     def binds(self) -> bool:
-        """Whether a limit is missed, or a margin by more than noise, in Wilson and Hilferty's chi-square test."""
-        spread = 2 / (9 * (freedom := len(self.rates) - 1))
-        is_real = (self.heterogeneity / freedom) ** (1 / 3) > 1 - spread + _ERRORS * spread**0.5
-        return self.misses[0] > 0 or (self.penalty > 1e-12 and (is_real or self.misses[1] > 0))
+        """Whether a limit is missed, or a margin is and the groups differ by more than noise, by Cochran's Q test."""
+        from scipy.special import chdtrc
 
-    def inequalities(self, pressure: float) -> tuple[Floats, Floats, Floats, Floats]:
-        """``signs @ (change in rates) + levels @ v ≤ bounds``, and prices: for the margins, then for the limits."""
-        constraint, every = self.comparison.constraint, np.eye(len(self.rates))
-        tiers = [(every, self.rates, self.margins, self.reliability + 1e-3)]
-        tiers += [(every[self.comparison.judged], r, _INSIDE * self.width - room, pressure) for r, room in self.limits]
-        parts = []
-        for level, (chosen, rates, margins, factor) in zip(np.eye(len(tiers)), tiers, strict=True):
-            levels, prices = np.tile(level, (len(chosen), 1)), factor * chosen @ self.prices
-            parts.append((chosen, -levels, -chosen @ (rates + margins), prices))
-            bottoms = rates - margins + constraint.max_gap
-            parts.append((-chosen, constraint.min_ratio * levels, chosen @ bottoms, prices))
-        signs, levels, bounds, prices = map(np.concatenate, zip(*parts, strict=True))
-        return signs, levels, bounds, prices
+        is_real = chdtrc(len(self.rates) - 1, self.heterogeneity) < 0.05
+        return self.misses[0] > 0 or (self.reliability > 0 and self.penalty > 1e-12 and (is_real or self.misses[1] > 0))
+
+    def inequalities(self, slopes: Floats, margins: Floats, softness: Floats) -> Linearised:
+        """That each rate, which has these ``slopes``, ends up its margin inside the band.
+
+        The other variables are the band's level, which is nearly free, then each group's slack above the band, and then
+        below it. A slack is in units of ``softness``.
+        """
+        constraint, count = self.comparison.constraint, len(self.rates)
+        level, reach = self.mean + self.width / 2, _LEVEL_REACH * (self.width + np.ptp(self.rates))
+        levels = np.repeat([reach, -constraint.min_ratio * reach], count)
+        tops, bottoms = (
+            self.rates + margins - level,
+            constraint.min_ratio * level - constraint.max_gap + margins - self.rates,
+        )
+        others = np.column_stack([levels, np.diag(np.tile(softness, 2))])
+        return np.concatenate([-slopes, slopes]), others, np.append(tops, bottoms)
 
     def estimate(self) -> Estimate:
         """From posterior draws of the true rates, in a normal hierarchical model with a flat prior on their spread."""
@@ -205,6 +213,14 @@ class Bands:
         gap, ratio, worst_gap, worst_ratio = map(float, summary)
         pool_gap = float(np.ptp(self.pool_rates[judged]))
         return Estimate(pool_gap, gap, ratio, worst_gap, worst_ratio, bool(holds) and constraint.among is None)
+
+
+def beside_each_other(parts: Sequence[Linearised]) -> Linearised:
+    """All of the inequalities, each part with other variables of its own."""
+    from scipy.linalg import block_diag
+
+    slopes, others, bounds = zip(*parts, strict=True)
+    return np.concatenate(slopes), block_diag(*others), np.concatenate(bounds)
 
 
 def compare(constraints: Sequence[Constraint], weights: Floats) -> list[Comparison]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.decisions import Costs, Rate
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.models.rules import Rule, class_scores, decide
+from fairpick.models.rules import Rule, as_outputs, class_scores, decide
 from fairpick.models.scorecard import Scorecard
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.models.training import TrainingSet
@@ -22,20 +22,19 @@ _OFF_RATE = 0.1  # of a rate, or of its complement: a smaller miss, or one of a 
 
 def with_rule(training: TrainingSet, model: Any) -> tuple[ScorecardClassifier, DecisionSummary]:
     """The model under its decision rule, with no target."""
-    sample = stratified_sample(training)
-    platt, weights = training.calibration, sample.weights
-    scores = platt(model.scores(sample.block))
+    sample, platt = stratified_sample(training), training.calibration
+    weights, scores = sample.weights, platt(model.scores(sample.block))
     rule = rule_of(training, model, scores, weights)
     bias = np.log(rule.costs)[:, None]
-    shift = rule.shift(class_scores(scores) + bias, weights)
     fields = {"scorecard": Scorecard(platt.bias, ()), "base": model, "gain": platt.slope}
     if training.estimator is None:
-        fields = {"scorecard": model.scorecard}
-    elif shift.any() or isinstance(training.decision, Rate):  # an estimator may tie rows, or know some by heart
-        adjustment = Adjustment.of(training, model)
-        fields = adjustment.fields(adjustment.problem.coefficients) | {"group_points": None}
-        scores = adjustment.problem.scores(as_new=True)
-        shift = rule.shift(class_scores(scores) + bias, weights)
+        adjustment = Adjustment.of(training, model).reduced()
+        fields = adjustment.fields(adjustment.start)
+        scores = fields["scorecard"].scores(sample.block)
+    elif isinstance(training.decision, Rate) or rule.shift(class_scores(scores) + bias, weights).any():
+        adjustment = Adjustment.of(training, model)  # an estimator may tie rows, or have memorised some
+        fields, scores = adjustment.fields(adjustment.start), adjustment.design @ adjustment.start
+    shift = rule.shift(class_scores(scores) + bias, weights)
     decisions = decide(class_scores(scores) + bias + shift[:, None])
     account = decision_summary(
         training, np.bincount(decisions, weights, len(bias)), (shift > 0) & (rule.low < rule.high)
@@ -64,7 +63,7 @@ def rule_of(training: TrainingSet, model: Any, scores: Floats, weights: Floats) 
 
 def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None = None) -> ScorecardClassifier:
     """The predictor of a ``Scored``'s fields, with a bias for each class. Its probabilities are those without it."""
-    bias = np.diff(bias) if len(bias) == 2 else bias
+    bias = as_outputs(bias)
     if calibration is None and (bias.any() or fields.get("base") is not None):
         calibration = np.eye(len(bias) + 1, len(bias))
     if calibration is not None:

@@ -6,13 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats, newton, to_probabilities
-from fairpick.targets._group.problem import beside
 
 _PENALTY = 0.5
 
 
 def impute(
-    design: Any, groups: NDArray[Any], labels: NDArray[Any], n_classes: int, new_design: Any, new_groups: NDArray[Any]
+    design: Floats,
+    groups: NDArray[Any],
+    labels: NDArray[Any],
+    n_classes: int,
+    new_design: Floats,
+    new_groups: NDArray[Any],
 ) -> Floats:
     """Each new row's chance of each class, shape (classes, rows), by logistic regression on the design and the group.
 
@@ -23,6 +27,6 @@ def impute(
     known = np.eye(n_classes)[labels][:, int(n_classes == 2) :]
     # The more groups, the more of their differences in few labels are noise.
     penalty = np.append(np.full(width, _PENALTY), np.full(len(seen), _PENALTY * max(len(seen) - 1, 1) ** 2))
-    theta = newton(beside(design, (groups[:, None] == seen).astype(np.float64)), known, np.ones(len(labels)), penalty)
+    theta = newton(np.hstack([design, groups[:, None] == seen]), known, np.ones(len(labels)), penalty)
     scores = new_design @ theta[:width] + (new_groups[:, None] == seen) @ theta[width:]
     return np.ascontiguousarray(to_probabilities(scores).T)

@@ -57,7 +57,7 @@ class ClosePairs:
         """The model nearest to x that meets the target, with a margin for new rows."""
         if self.scale(regressors, x) == 1:
             return Flattened(x)
-        features, ratio = regressors.features[self.places].toarray(), regressors.unit / self.tolerance
+        features, ratio = regressors.features[self.places], regressors.unit / self.tolerance
         centred = features - features.mean(axis=0)
         axes = _axes(centred)
         axes = axes @ whitening(centred @ axes)

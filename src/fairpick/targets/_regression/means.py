@@ -1,24 +1,27 @@
-"""Equal mean predictions by group: least squares under linear constraints, then shrinkage for what noise leaves.
+"""The likeliest scorecard whose mean predictions are equal by group, and shrinkage for what noise leaves.
+
+The objective is that of :mod:`fairpick.targets._group.solver`. Means are linear in the coefficients, so one
+least-distance problem meets them, but for predictions that are clipped to the labels' range.
 
 Over a pool, every column's mean differs a little between groups by chance. A fit that cancels a real gap against
 such differences cancels nothing on new rows, so they are first shrunk by James and Stein's factor.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
-from fairpick.targets._group.constraints import Bands, Comparison, Constraint, Estimate
-from fairpick.targets._group.problem import invert
-from fairpick.targets._regression.regressors import FIRM, Regressors
+from fairpick.targets._group.constraints import Bands, Comparison, Constraint, Estimate, Linearised, beside_each_other
+from fairpick.targets._regression.regressors import Regressors
 
 _ERRORS = 2.0  # standard errors: an audit's margin, and a little over the mean noise of a batch a third of the pool
 _MOST_NOISE = 2.5  # limits: noise alone always leaves two fifths of the predictions' spread
 _AIMS = (0.0, 0.0, 0.25, 0.45, 0.7, 0.95, 1.5, 3.0)  # in limits; each starts from what clipping did to the last
 _INSIDE = 0.999
+_FIRM = 1e6  # times the labels: a price at which a judged group gets no slack to speak of
 
 
 class GroupMeans:
@@ -30,7 +33,7 @@ class GroupMeans:
     def __init__(self, constraint: Constraint, regressors: Regressors, start: Floats) -> None:
         self.regressors, self.limit = regressors, constraint.max_gap / regressors.unit
         self.comparison = Comparison(replace(constraint, max_gap=self.limit), regressors.sample.weights)
-        self.slopes = self.comparison.slopes(np.arange(regressors.features.shape[0]), 1.0, regressors.features)
+        self.slopes = self.comparison.slopes(1.0, regressors.features)
         self.optimism = np.zeros_like(self.slopes)  # the part of the slopes that new rows will not share
         self.plain = self.bands(start)
         self.room = self.plain.limits[1][1]  # how far each group may stray on the pool by noise alone
@@ -42,18 +45,19 @@ class GroupMeans:
     def _patterns(self) -> Floats | None:
         """The slopes less the singular vectors that noise gives (Marchenko and Pastur); None if all are such."""
         gram, roots = self.regressors.gram, np.sqrt(self.comparison.sizes)[:, None]
-        inverse = invert(gram)
-        vectors, values, _ = np.linalg.svd(roots * self.slopes @ np.linalg.cholesky(inverse), full_matrices=False)
-        kept = vectors[:, values > np.sqrt(len(roots)) + np.sqrt(np.vdot(inverse, gram)) + 1]
+        vectors, values, _ = np.linalg.svd(
+            roots * self.slopes @ np.linalg.inv(np.linalg.cholesky(gram)).T, full_matrices=False
+        )
+        kept = vectors[:, values > np.sqrt(len(roots)) + np.sqrt(len(gram)) + 1]
         return kept @ kept.T @ (roots * self.slopes) / roots if kept.size else None
 
     def _chance_slopes(self) -> Floats:
         """What each group's slopes owe to chance. The base model was not fitted to the groups."""
         comparison, features, gram = self.comparison, self.regressors.features, self.regressors.gram
         along = gram[0] / gram[0, 0]
-        inverse = invert(gram)
+        inverse = np.linalg.inv(gram)
         inverse[0, 0] -= inverse[0] @ gram[0] / gram[0, 0]  # of the other features, given the base model
-        leverages = features.quadratic_forms(inverse)
+        leverages = np.einsum("ij,ij->i", features @ inverse, features)
         signal = np.einsum("ij,ij->i", self.slopes @ inverse, self.slopes).clip(1e-12)
         noise = (
             (comparison.rates(leverages) - signal).clip(0) * (1 - comparison.shares) / (comparison.sizes - 1).clip(1e-9)
@@ -65,8 +69,8 @@ class GroupMeans:
         """The groups' means of the clipped predictions, on the pool and as expected on new rows."""
         comparison, values = self.comparison, scale * self.regressors.clipped(self.regressors.features @ x)
         within = values - np.append(0, comparison.rates(values))[comparison.codes]
-        as_new = values - scale * (x[0] * self.regressors.memorised + self.flattery(x))
-        return comparison.at(values, as_new, None, float(comparison.weights @ within**2) + 1e-24)
+        optimism = scale * (x[0] * comparison.rates(self.regressors.memorised) + self.optimism @ x)
+        return comparison.at(values, None, optimism, float(comparison.weights @ within**2) + 1e-24)
 
     def estimate(self, x: Floats, scale: float) -> Estimate:
         """The gap among new people. Patterns that were cancelled keep their share of the groups' noise."""
@@ -101,39 +105,33 @@ class GroupMeans:
         worst = gaps + noise * (2 - plain_noise / self.limit).clip(0, 1)
         return max(pool_gap, np.maximum(mean, worst)[np.triu_indices(len(gaps), 1)].max(initial=0)) / self.limit
 
-    def inequalities(self, x: Floats, bands: Bands, aim: float) -> list[tuple[Floats, Floats, Floats, Floats]]:
-        """As new and on the pool, each mean lies under a common level, and within a width of it. Linearised at x."""
-        judged, loose = self.comparison.judged, max(aim, 0.95)
-        prices = np.where(judged, FIRM, self.comparison.shares)  # a small group is helped where that is cheap
-        tiers: list[tuple[Floats, Floats, float, Floats | float, NDArray[np.bool_]]] = []
+    def inequalities(self, bands: Bands, aim: float) -> Iterator[Linearised]:
+        """On new rows the means are within ``aim`` limits of each other, and on the pool within the limit."""
+        judged, labels = self.comparison.judged, len(self.regressors.training.rows)
+        # A small group is helped where that is cheap.
+        softness = 1 / np.sqrt(labels * np.where(judged, _FIRM, self.comparison.shares))
         if self.plain.binds:
-            tiers.append((self.slopes - self.optimism, bands.rates, aim, 0.0, np.ones_like(judged)))
+            margins = np.full(len(judged), (1 - aim) * self.limit / 2)
+            yield bands.inequalities((self.slopes - self.optimism)[..., None], margins, softness)
         if self.plain.binds or not self.is_noisy:
-            tiers.append((self.slopes, bands.pool_rates, loose, self.room, judged))
-        found: list[tuple[Floats, Floats, Floats, Floats]] = []
-        for slopes, rates, width, room, chosen in tiers:
-            clipping, signs = rates - slopes @ x, np.repeat([1.0, -1.0], chosen.sum())[:, None]
-            bounds = np.hstack([(room - clipping)[chosen], (room + clipping + width * self.limit)[chosen]])
-            found.append((signs * np.tile(slopes[chosen], (2, 1)), -signs, bounds, np.tile(prices[chosen], 2)))
-        return found
+            margins = (1 - max(aim, 0.95)) * self.limit / 2 - self.room
+            yield replace(bands, rates=bands.pool_rates).inequalities(self.slopes[..., None], margins, softness)
 
 
-def equalise(
-    regressors: Regressors, targets: Sequence[GroupMeans], start: Floats, hessian: Floats
-) -> tuple[Floats, float]:
-    """The model, and the scale to shrink it by, that meet every target nearest to ``start``."""
+def equalise(regressors: Regressors, targets: Sequence[GroupMeans], family: Family) -> tuple[Floats, float]:
+    """The model, and the scale to shrink it by, that meet every target. Of several aims, the one of least loss wins."""
+    start, gram = family.projection[0][:, 0], regressors.gram
 
     def trial(x: Floats, bands: Sequence[Bands]) -> tuple[float, Floats, float]:
         load = max(target.load(own) for target, own in zip(targets, bands, strict=True))
         scale = 1.0 if load <= 1 else _INSIDE / load
-        return float((scale * x - start) @ hessian @ (scale * x - start)), x, scale
+        return float((scale * x - start) @ gram @ (scale * x - start)), x, scale
 
     x, bands = start, [target.bands(start) for target in targets]
     trials = [trial(x, bands)]
     for aim in _AIMS if trials[0][2] < 1 else ():
-        tiers = [tier for target, own in zip(targets, bands, strict=True) for tier in target.inequalities(x, own, aim)]
-        rows, signs, bounds, prices = zip(*tiers, strict=True)
-        levels = np.vstack([np.kron(own, sign) for own, sign in zip(np.eye(len(tiers)), signs, strict=True)])
-        x = regressors.nearest(start, hessian, np.vstack(rows), levels, np.hstack(bounds), np.hstack(prices))
+        parts = [part for target, own in zip(targets, bands, strict=True) for part in target.inequalities(own, aim)]
+        slopes, others, bounds = beside_each_other(parts)
+        x = family.likeliest(slopes, others, bounds + slopes[..., 0] @ x)[0][:, 0]
         trials.append(trial(x, bands := [target.bands(x) for target in targets]))
     return min(trials, key=lambda found: found[0])[1:]

@@ -4,16 +4,21 @@ Shrinking predictions towards their mean narrows every gap, of pairs and of grou
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fairpick.data.pool import Rows
+from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
-from fairpick.targets._group.adjustment import ChangedEffects
+from fairpick.models.scored import ScorecardRegressor
+from fairpick.models.training import TrainingSet
+from fairpick.targets._group.adjustment import Adjustment
 from fairpick.targets._group.constraints import Constraint
+from fairpick.targets._group.effects import ChangedEffects
+from fairpick.targets._group.search import Solution, search
 from fairpick.targets._regression.close_pairs import ClosePairs
 from fairpick.targets._regression.means import GroupMeans, equalise
 from fairpick.targets._regression.regressors import Regressors
@@ -23,25 +28,26 @@ _ENOUGH_UNUSED = 4000
 
 @dataclass(frozen=True, eq=False)
 class Refitted:
-    """``predictor`` is the model x of ``regressors``, shrunk by ``scale``; the base model itself if that would do."""
+    """The model x of ``regressors``, shrunk by ``scale``. ``plain`` is the model without a target."""
 
-    predictor: Any
+    plain: Any
     regressors: Regressors
     x: Floats
     scale: float
     means: list[GroupMeans]
-    kept: float | None = None  # the share of the predictions' spread that group targets left; None if none acted
-    out_of_sample: tuple[Rows, Floats] | None = None
+    kept: float | None  # the share of the predictions' spread that group targets left; None if none acted
+    held_out: Floats | float  # what the first metric target's rows would gain, had they not helped the fit
+    is_changed: bool
 
-    @property
-    def is_changed(self) -> bool:
-        return self.predictor is not self.regressors.model
+    @cached_property
+    def predictor(self) -> Any:
+        return self.regressors.predictor(self.x, self.scale) if self.is_changed else self.plain
 
     @cached_property
     def predictions(self) -> tuple[Floats, Floats]:
-        """This model's and the base model's, for the pool's sample."""
+        """This model's and the plain model's, for the pool's sample."""
         sample = self.regressors.sample
-        plain = self.regressors.model.predict(sample.block)
+        plain = self.plain.predict(sample.block)
         return self.predictor.predict(sample.block, sample.groups) if self.is_changed else plain, plain
 
     @cached_property
@@ -50,37 +56,67 @@ class Refitted:
             return ChangedEffects()
         return self.regressors.adjustment.changed_effects(self.regressors.coefficients(self.x))
 
-    def notes(self, of_groups: bool) -> list[str]:
-        """For a target ``of_groups``, how groups were used; and the effects that were changed."""
-        use = self.regressors.adjustment.use_of_groups(self.is_changed and self.kept is not None)
-        return [*[use] * of_groups, *self.effects.notes()]
+    def out_of_sample(self, pairs: Sequence[ClosePairs]) -> tuple[Rows, Floats] | None:
+        """Pool rows, with the predictions that they would get had they not helped the fit."""
+        if not self.is_changed:
+            return None
+        regressors, x = self.regressors, self.x
+        scores = regressors.clipped(regressors.features @ x - x[0] * regressors.memorised)
+        scores -= sum(target.flattery(x) for target in self.means)
+        places = np.arange(len(scores))
+        if pairs:
+            scores[pairs[0].places] += self.held_out
+            places = np.sort(pairs[0].unused if len(pairs[0].unused) >= _ENOUGH_UNUSED else pairs[0].places)
+        return regressors.sample.rows[places], regressors.level + self.scale * regressors.unit * scores[places]
 
 
-def refit(regressors: Regressors, pairs: Sequence[ClosePairs], constraints: Sequence[Constraint]) -> Refitted:
-    """The model nearest to the base one that meets every target."""
+def plain_regressor(adjustment: Adjustment) -> Any:
+    """The model without a target: a user's estimator, or the scorecard of few columns."""
+    if adjustment.training.estimator is not None:
+        return adjustment.model
+    return ScorecardRegressor(**adjustment.fields(adjustment.start), bounds=adjustment.training.posterior.bounds)
+
+
+def refit(
+    training: TrainingSet, model: Any, pairs: Sequence[ClosePairs], constraints: Sequence[Constraint]
+) -> Refitted:
+    """The likeliest model that meets every target. Group targets choose its columns, or else the plain model does."""
+    whole = Adjustment.of(training, model)
+    if not constraints:  # groups get points only from a target on groups
+        whole = replace(whole, reads_groups=False)
+    few = whole.reduced()
+    plain = plain_regressor(few)
+
+    def solve(adjustment: Adjustment, family: Family, start: Floats | None = None) -> Solution:
+        regressors = Regressors(adjustment, family)
+        found = _meet(plain, regressors, (), constraints)
+        change = found.scale * found.x - regressors.plain
+        gain_kept = 1 - float(change @ regressors.gram @ change)
+        return Solution(adjustment, family, regressors.coefficients(found.x), gain_kept, found)
+
+    held = [training.posterior.shape.curves, *[few.effects] * (training.settings.keep_directions is not False)]
+    solution = solve(few, few.family.under(*held))
+    if solution.details.kept is not None:
+        solution = search(whole, solve) or solution
+    found = _meet(plain, solution.details.regressors, pairs, constraints) if pairs else solution.details
+    return replace(found, is_changed=found.is_changed or solution.adjustment is not few)
+
+
+def _meet(
+    plain: Any, regressors: Regressors, pairs: Sequence[ClosePairs], constraints: Sequence[Constraint]
+) -> Refitted:
     x, flattened = regressors.plain, []
     for target in pairs:
         flattened.append(target.flatten(regressors, x))
         x = flattened[-1].x
-    hessian = regressors.gram + sum(one.stiffness for one in flattened)
-    x = start = regressors.nearest(x, hessian)
-    scale = 1.0
-    if means := [GroupMeans(constraint, regressors, x) for constraint in constraints]:
-        x, scale = equalise(regressors, means, x, hessian)
-    kept = None
-    if x is not start or scale < 1:
-        kept = scale * float(np.std(regressors.features @ x) / np.std(regressors.features @ start))
+    family = regressors.around(x, sum(one.stiffness for one in flattened))
+    start, kept = family.projection[0][:, 0], None
+    means = [GroupMeans(constraint, regressors, start) for constraint in constraints]
+    x, scale = equalise(regressors, means, family) if means else (start, 1.0)
+    if scale < 1 or not np.array_equal(x, start):
+        kept = scale * float(np.std(regressors.features @ x) / (np.std(regressors.features @ start) or 1))
     for target, one in zip(pairs, flattened, strict=True):
-        if x is not one.x:
+        if not np.array_equal(x, one.x):
             scale = min(scale, target.scale(regressors, x, one.held_out))
-    if x is regressors.plain and scale == 1:
-        return Refitted(regressors.model, regressors, x, scale, means)
-
-    as_new = regressors.clipped(regressors.features @ x - x[0] * regressors.memorised)
-    as_new -= sum(target.flattery(x) for target in means)
-    places = np.arange(len(as_new))
-    if pairs:
-        as_new[pairs[0].places] += flattened[0].held_out
-        places = np.sort(pairs[0].unused if len(pairs[0].unused) >= _ENOUGH_UNUSED else pairs[0].places)
-    out_of_sample = regressors.sample.rows[places], regressors.level + scale * regressors.unit * as_new[places]
-    return Refitted(regressors.predictor(x, scale), regressors, x, scale, means, kept, out_of_sample)
+    is_changed = scale < 1 or not np.allclose(x, regressors.plain, rtol=0, atol=1e-9)
+    return Refitted(plain, regressors, x, scale, means, kept, flattened[0].held_out if pairs else 0.0, is_changed)

@@ -1,0 +1,56 @@
+"""The lines of a scorecard: which levels share one, and the evidence behind each."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fairpick.data.block import Block
+from fairpick.models.gam.basis import Basis
+from fairpick.models.gam.projection import Family
+from fairpick.models.logistic import Floats
+from fairpick.models.scorecard import Evidence, Scorecard, Table
+
+# A level is thinly held if it has under this share of the pool, and fewer labels than scorecard builders ask of a bin.
+_THIN_SHARE, _THIN_LABELS = 0.02, 30
+_APART = 2.0  # posterior standard deviations from the other thin levels, at which one keeps its own line
+
+
+def share_thin_lines(basis: Basis, family: Family, labelled: Block, weights: Floats) -> tuple[Basis, Floats]:
+    """The basis with each column's thin levels on one line, and the rows that must be 0 for them to score alike."""
+    terms, equalities = list(basis.terms), [np.zeros((0, basis.linear_start))]
+    for i, term in enumerate(basis.terms):
+        if not isinstance(term, Table) or term.bands:
+            continue
+        lines = np.array(term.lines)
+        shares = np.bincount(lines, basis.shares[i])[lines]
+        labels = np.bincount(lines[term.locate(labelled)], weights, len(lines))[lines]
+        thin = np.flatnonzero((shares < _THIN_SHARE)[:-1] & (labels < _THIN_LABELS)[:-1])
+        rows = basis.line_rows(i)
+        while len(thin) > 1:
+            offsets = rows[thin] - np.average(rows[thin], axis=0, weights=shares[thin] + 1e-9)
+            apart = np.abs(offsets @ family.mean).max(axis=1) / np.linalg.norm(offsets @ family.root, axis=1).clip(
+                1e-300
+            )
+            if apart.max() <= _APART:
+                equalities.append(np.diff(rows[thin], axis=0))
+                lines[thin] = lines[thin].min()
+                terms[i] = replace(term, lines=tuple(lines.tolist()))
+                break
+            thin = thin[lines[thin] != lines[thin[apart.argmax()]]]
+    return replace(basis, terms=tuple(terms)), np.vstack(equalities)
+
+
+def with_evidence(
+    card: Scorecard, basis: Basis, root: Floats, pool: Block, weights: Floats, labelled: Block
+) -> Scorecard:
+    """With each line's share of the ``pool``, its labels, and its standard error under the covariance root rootᵀ."""
+    evidence = {}
+    for i, term in enumerate(basis.terms):
+        if term.name in card.columns:
+            errors = np.linalg.norm(basis.line_rows(i) @ root[: basis.linear_start], axis=1)
+            # A shared line's counts stand at its first level, so that the model file holds none of a rare one.
+            first = np.array([*map(term.lines.index, term.lines)] if isinstance(term, Table) else range(len(errors)))
+            shares = np.bincount(first[term.locate(pool)], weights, len(errors)).astype(np.float64)
+            labels = np.bincount(first[term.locate(labelled)], minlength=len(errors))
+            evidence[term.name] = Evidence(shares, labels, np.tile(errors[:, None], len(card.intercept)))
+    return replace(card, evidence=evidence)
