@@ -1,6 +1,7 @@
 """Reasons are true sentences, measured from the pool's average, and may group columns."""
 
 import datetime
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -50,9 +51,20 @@ def test_special_values_have_their_own_lines_and_sentences():
         "debt is 999",
         "debt is too high",
     ]
-    lines = model.scorecard().filter(column="debt").tail(3)
+    lines = model.scorecard().filter(pl.col("value").str.contains("exactly|missing"), column="debt")
     assert lines["value"].to_list() == ["exactly 0", "exactly 999", "(missing)"]
     assert lines["points"].to_list() == pytest.approx([-3, -5, -4], abs=0.05)
+
+
+def test_if_only_the_least_value_is_good_then_any_other_is_too_high():
+    fitted = with_specials().fitted
+    card = fitted.predictor.scorecard
+    debt = next(term for term in card.terms if term.name == "debt")
+    values = np.vstack([np.full((len(debt.knots), 1), -2.0), [[1]]])
+    card = replace(card, terms=(replace(debt, values=values, specials=(-1.0,)),))
+    model = fp.Classifier(replace(fitted, predictor=replace(fitted.predictor, scorecard=card), centres={}))
+    assert said(model, "debt", [-1.0, 0.1, 0.9]) == [None, "debt is too high", "debt is too high"]
+    assert model.scorecard()["value"][1] == "exactly -1"
 
 
 def test_a_bent_curve_is_too_low_on_one_side_and_too_high_on_the_other():

@@ -29,11 +29,12 @@ class Line:
 
 @dataclass(frozen=True)
 class Shape:
-    """One term's lines. Of a number, the first lines are its points at ``knots``."""
+    """One term's lines. Of a number, those from the ``start`` on are its points at ``knots``."""
 
     column: str
     lines: list[Line]
     knots: list[float]
+    start: int
     kind: str  # "curve", "pair", "words", "rates" (points for each unit) or "lines"
 
     @property
@@ -107,13 +108,15 @@ def _card(explainer: Explainer, table: pl.DataFrame, towards: object) -> Card:
     for (name,), part in table.filter(~pl.col("column").is_in([BASE, BOUNDS])).group_by("column", maintain_order=True):
         lines = [Line(*row) for row in part.select("value", "points", "share", "labels", "low", "high").iter_rows()]
         term, knots = next(iter(explainer.columns.get(name, ())), None), []
+        start = 0
         if name in pairs:
             kind = "pair"
         elif part["value"].str.contains(r"^(plus, )?per (unit|day) ").any():
             kind = "rates"
         elif isinstance(term, Spline) and not explainer.encodings[name].is_flag:
             kind, knots = "curve", term.knots.tolist()
+            start = sum(value < knots[0] for value in term.specials)
         else:
             kind = "words" if getattr(explainer.encodings.get(name), "idf", None) is not None else "lines"
-        shapes.append(Shape(name, lines, knots, kind))
+        shapes.append(Shape(name, lines, knots, start, kind))
     return Card(None if towards is None else str(towards), table["points"][0], shapes)

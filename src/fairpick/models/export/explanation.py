@@ -18,7 +18,7 @@ from fairpick.models.export.linear import Linear, linear_form
 from fairpick.models.export.reasons import Wording, wording
 from fairpick.models.fitted import Fitted, in_parts
 from fairpick.models.logistic import Floats
-from fairpick.models.scorecard import Pair, Scorecard, Term, Weights
+from fairpick.models.scorecard import Pair, Scorecard, Spline, Table, Term, Weights
 from fairpick.models.scored import Groups, ScorecardClassifier, ScorecardRegressor
 
 BASE, ESTIMATOR, BOUNDS = "(base)", "(estimator)", "(bounds)"
@@ -133,9 +133,7 @@ class Explainer:
         a curve, and then a linear estimator's straight line.
         """
         card, centres = self._uncentred, self._centres
-        terms = (
-            t if isinstance(t, Weights) else replace(t, values=t.values - centres.get(t.name, 0)) for t in card.terms
-        )
+        terms = (term if isinstance(term, Weights) else _less(term, centres.get(term.name, 0)) for term in card.terms)
         return Scorecard(sum(centres.values(), card.intercept), tuple(terms), card.pairs)
 
     @cached_property
@@ -355,3 +353,8 @@ def _features_by_source(encoding: Transformed) -> dict[str, list[int]]:
 
 def _members(pair: Pair) -> tuple[str, str]:
     return pair.first.name, pair.second.name
+
+
+def _less(term: Spline | Table, centre: Any) -> Term:
+    """Points that differ from the centre only by rounding become 0, so that none is listed as 1e-16."""
+    return replace(term, values=np.where(np.isclose(term.values, centre, 0, 1e-12), 0.0, term.values - centre))

@@ -99,7 +99,8 @@ def _with_evidence(line: Line, evidence: Any, errors: Floats) -> Line:
     if not (rows := list(line.rows)):
         return line
     share, labels = float(evidence.shares[rows].sum()), round(evidence.labels[rows].sum())
-    return replace(line, share=share, labels=labels, error=errors[rows].max(axis=0))
+    error = errors[rows].max(axis=0)  # 0 for a value that the pool lacks, whose points are not estimated
+    return replace(line, share=share, labels=labels, error=np.where(error > 0, error, np.nan))
 
 
 def _without_small_counts(lines: list[Line]) -> list[Line]:
@@ -160,7 +161,8 @@ def _knot_lines(spline: Spline, number: NumericEncoder) -> list[Line]:
     lines = [Line(text, spline.values[row], [row]) for row, text in enumerate(texts)]
     if MISSING not in texts:
         lines.append(Line(MISSING, points_at(spline, number, np.array([spline.mean]))[0]))
-    return sorted(lines, key=lambda line: line.value == MISSING)
+    places = [*spline.knots, *spline.specials, np.nan][: len(lines)]
+    return [lines[i] for i in np.argsort(places, kind="stable")]
 
 
 def _level_lines(table: Table, category: CategoricalEncoder) -> list[Line]:

@@ -69,14 +69,23 @@ def wording(
     specials = [f"{name} is {shown(value, encoding)}" for value in getattr(term, "specials", ())]
     if encoding.is_flag:
         return NumberWording([f"{name} is no", f"{name} is yes", f"{name} is missing", *specials], term, encoding, 0.5)
-    # A value is too low if a higher one would be best, which is true of a curve of any shape.
-    places = term.knots if isinstance(term, Spline) else encoding.mean + encoding.scale * np.array([-1.0, 1])
-    merits = sum(points_at(each, encoding, places) for each in terms) @ merit
-    best = np.inf if merits[-1] == merits.max() else -np.inf if merits[0] == merits.max() else places[merits.argmax()]
-    sides = [
-        f"{name} is {'too ' * judges}{side}" for side in (("early", "recent") if encoding.is_date else ("low", "high"))
-    ]
-    return NumberWording([*sides, f"{name} is missing", *specials], term, encoding, float(best))
+    sides = ("early", "recent") if encoding.is_date else ("low", "high")
+    texts = [*(f"{name} is {'too ' * judges}{side}" for side in sides), f"{name} is missing", *specials]
+    return NumberWording(texts, term, encoding, _best_value(terms, encoding, merit))
+
+
+def _best_value(terms: Sequence[Term], number: NumericEncoder, merit: Floats) -> float:
+    """Values under it are too low and the others too high, whatever the curve's shape. At an end it is infinite."""
+    first = terms[0]
+    places = first.knots if isinstance(first, Spline) else number.mean + number.scale * np.array([-1.0, 1])
+    merits = sum(points_at(term, number, places) for term in terms) @ merit
+    if isinstance(first, Spline) and merits.max() <= 0:  # only a special value can help, such as no defaults at all
+        special_merits = np.where(np.isnan(first.specials), -np.inf, first.values[len(places) :] @ merit)
+        if special_merits.max(initial=0) > 0:
+            return first.specials[special_merits.argmax()]
+    if merits.max() in (merits[0], merits[-1]):
+        return np.inf if merits[-1] == merits.max() else -np.inf
+    return float(places[merits.argmax()])
 
 
 def points_at(term: Term, number: NumericEncoder, values: Floats) -> Floats:

@@ -15,7 +15,7 @@ from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted
 
 _DIGITS = 6  # about as many as the features have, which are in float32
-_SHARE_DECIMALS = 3  # a tenth of a per cent
+_EVIDENCE_DIGITS = 3  # nothing is computed from these, so they are rounded for reading
 
 
 def scorecard_output(path: StrPath) -> Output:
@@ -38,7 +38,10 @@ def write_scorecard(fitted: Fitted, path: StrPath, scaling: Scaling | None = Non
         raise FairpickError(f"A dialect is for a query, and {path} is a table. End its name in .sql.")
     else:
         table = points_table(explainer, scaling)
-        rounded = pl.col("points", "low", "high").round_sig_figs(_DIGITS), pl.col("share").round(_SHARE_DECIMALS)
+        rounded = (
+            pl.col("points").round_sig_figs(_DIGITS),
+            pl.col("share", "low", "high").round_sig_figs(_EVIDENCE_DIGITS),
+        )
         write_table(table.with_columns(rounded), path)
     record(path)
 
