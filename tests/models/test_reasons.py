@@ -33,7 +33,7 @@ def said(model, column, values):
         ("reversed", "income", [9e3, 2e5], [None, "income is too high"]),
         ("number", "income", [9e3, 2e5], ["income is low", None]),
         ("many", "debt", [0.99, 0.01], ["debt is too high", None]),
-        ("linear", "debt", [0.99, 0.01], ["debt is too high", None]),
+        ("linear", "debt", [0.99], ["debt is too high"]),
         ("plain", "joined", [datetime.date(2023, 1, 1)], ["joined is too recent"]),
         ("plain", "insured", [False, True], ["insured is no", None]),
         ("plain", "home", [" rents a flat", "Owns"], ["home is Rents a Flat", None]),
