@@ -79,8 +79,7 @@ class Shapes:
     def axis(self) -> tuple[float, float]:
         """The scale that all the plots share."""
         drawn = (shape for card in self.cards for shape in card.shapes if shape.kind in ("curve", "lines"))
-        ends = (end for shape in drawn for line in shape.lines for end in (line.points, line.low, line.high))
-        reach = max((abs(end) for end in ends if end), default=1)
+        reach = max((abs(line.points) for shape in drawn for line in shape.lines if line.points), default=1)
         return -reach, reach
 
     @staticmethod
@@ -88,7 +87,9 @@ class Shapes:
         """Rounded as points of the size ``scale`` are. Points that get multiplied keep more digits of their own."""
         if points is None:
             return UNDEFINED
-        text = number(points, None, digits=_DIGITS, scale=scale) if scale else number(points, None, digits=_DIGITS + 2)
+        # Log odds keep two decimals even where one line passes 10.
+        digits = _DIGITS + 2 if scale is None else _DIGITS + (scale >= 10)
+        text = number(points, None, digits=digits, scale=scale)
         return "+" * (points > 0 and bool(text.strip("0.,"))) + text
 
 
