@@ -8,6 +8,7 @@ import importlib.util
 import itertools
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -46,6 +47,7 @@ HARNESS = """() => {
     return reply;
   };
 }"""
+_IS_READY = "desk.ariaBusy === 'false' && task.checkVisibility()"
 ESCAPE, TAB, DOWN = "\x1b", "\t", "\ue015"
 _KEYS = {"\n": "\ue006", ESCAPE: "\ue00c", TAB: "\ue004"}  # as WebDriver names them
 _NAMED_KEYS = {ESCAPE: "Escape", TAB: "Tab", DOWN: "ArrowDown"}  # as Playwright does
@@ -85,19 +87,18 @@ class Tab:
         return eventually(lambda: self.js(condition), 20)
 
     def settle(self):
-        self.wait("desk.ariaBusy === 'false' && task.checkVisibility()")
+        self.wait(_IS_READY)
 
     def look(self):
         """Wait for a row, look at it for two seconds, and give its id."""
-        self.settle()
-        return self.js("tick(2000), document.getElementById('row-id').textContent")
+        return self.wait(f"{_IS_READY} && (tick(2000), document.getElementById('row-id').textContent)")
 
     def give(self, keys):
         """Type at the current row, wait until a single letter has acted, and give the row's id."""
         row_id = self.look()
         self.type(keys)
-        self.js("tick(700)")
-        self.settle()
+        if not self.js(f"tick(700), {_IS_READY}"):
+            self.settle()
         return row_id
 
     def serious_faults(self):
@@ -133,8 +134,8 @@ class ChromiumTab(Tab):
         self.page.set_viewport_size({"width": size[0], "height": size[1]})
 
     def type(self, text):
-        for key in text:
-            self.page.keyboard.press(_NAMED_KEYS[key]) if key in _NAMED_KEYS else self.page.keyboard.type(key)
+        for run in filter(None, re.split(f"([{''.join(_NAMED_KEYS)}])", text)):
+            self.page.keyboard.press(_NAMED_KEYS[run]) if run in _NAMED_KEYS else self.page.keyboard.type(run)
 
     def close(self):
         self.page.goto("about:blank")
@@ -192,7 +193,10 @@ def chromium():
     """Gives a new Chromium, and its idle tabs by locale."""
     path = program("chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path), {}
+        yield (
+            playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"]),
+            {},
+        )
 
 
 @contextlib.contextmanager
