@@ -89,6 +89,16 @@ def test_a_target_never_bends_a_curve(seed, keep):
     assert (rises > -1e-9).all() or (keep is False and (rises < 1e-9).all())
 
 
+def test_a_target_keeps_a_linear_estimators_effect_monotone_in_a_skewed_column():
+    table, answers, _ = applicants(3000, 0)
+    table = table.with_columns(pl.col("income").exp())
+    options = {"classes": ["no", "yes"], "sensitive": "sex", "labels": [*answers[:1000].tolist(), *[None] * 2000]}
+    model = fp.ActiveLearner(table, fairness=PARITY, decision=COSTS, estimator=LogisticRegression(), **options).model()
+    rows = table[[0] * 30].with_columns(income=np.quantile(table["income"], np.linspace(0.01, 0.99, 30)))
+    assert model.account.pool_gap <= 0.05 < model.account.plain_gap
+    assert np.diff(model.decision_function(rows, force=True)).min() > -0.02
+
+
 def test_a_column_whose_points_come_from_the_target_is_named():
     account = learner_of(labels=2000, decision=fp.Rate(0.5)).model().account
     assert account.added_effects == ("job",)

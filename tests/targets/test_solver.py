@@ -120,12 +120,13 @@ def test_gaps_that_are_small_or_noise_leave_the_model_as_it_is(groups, rows, shi
 
 
 def test_many_small_groups_are_helped_and_ungrouped_rows_are_ignored():
-    (columns, codes, chances), (new, new_codes, _) = table(8000, 100), table(40_000, 100, seed=1)
+    (columns, codes, chances), (new, new_codes, new_chances) = table(8000, 100), table(40_000, 100, seed=1)
     codes[::7] = -1
     model = learner_of(columns, codes, chances).model()
     assert np.ptp(rates(model.predict(new), new_codes % 2)) < np.ptp(rates(new @ SLOPES > 0.5, new_codes % 2)) / 2
     as_two = learner_of(columns, np.where(codes < 0, -1, codes % 2), chances).model()
-    assert model.account.accuracy_cost < as_two.account.accuracy_cost + 0.005
+    mine, theirs = (np.where(each.predict(new), new_chances, 1 - new_chances).mean() for each in (model, as_two))
+    assert mine > theirs - 0.005
 
 
 def test_a_tiny_group_does_not_drive_the_model():

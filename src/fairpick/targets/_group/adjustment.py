@@ -22,6 +22,7 @@ from fairpick.targets._group.pool_sample import StratifiedSample, scores_as_new,
 
 _SURVEY_ROWS = 3000  # enough to know a term's variance on the pool to a few per cent
 _MAX_LINEAR = 400  # of the words or other wide features, those that vary most may change
+_RIDGE = 1.0  # in rows, since the levels of a column add up to a constant
 _GROUP_FREEDOM = 10.0  # a group's own points move so many times as freely as labels allow, so other points hardly do
 # In standard deviations of the scores:
 _DIP = 0.01  # a smaller reversal between two values is rounding on a scorecard
@@ -33,8 +34,8 @@ class Adjustment:
     """Scores on the pool's sample are ``design @ coefficients``. The plain model's coefficients are :attr:`start`.
 
     The design has three parts: the columns of the additive model's basis that may change; an indicator for each group,
-    if the model may read it; and the rest of the plain score, which can only be scaled. That rest is what a user's
-    estimator adds to the additive model, or else the part of a very wide model that may not change.
+    if the model may read it; and the rest of the plain score, which can only be scaled. That rest is the part of a
+    user's estimator that is not additive, or else the part of a very wide model that may not change.
 
     Attributes
     ----------
@@ -80,7 +81,7 @@ class Adjustment:
         posterior, lead = self.training.posterior, self.basis.linear_start
         few = replace(self, plain=posterior.levelled(plain.projected(kept)), kept=kept)
         if self.basis.pairs:  # a term and its pair may be scaled apart, which could bend their sum
-            monotone = few.family.under(posterior.shape.curves).projection[0]
+            monotone = few.family.under(self.curves).projection[0]
             few = replace(few, plain=np.vstack([monotone[:lead], few.plain[lead:]]))
         return few
 
@@ -111,16 +112,16 @@ class Adjustment:
 
     @cached_property
     def _rest(self) -> tuple[Floats, Floats | None]:
-        """The coefficients that the additive part of the plain score has, and what is left of that score."""
-        own, weights = self.plain[self._free], self.sample.weights
+        """The coefficients of the plain score's additive part, by least squares for an estimator; and the rest."""
+        own = self.plain[self._free]
         if self.training.estimator is None:
             is_whole = len(own) == len(self.plain)
             return own, None if is_whole else self.on_sample() @ self.plain - self._free_design @ own
         scores = self.training.calibration(scores_as_new(self.training, self.sample, self.estimator_scores))
-        additive = self._free_design @ own
-        centred = additive - weights @ additive
-        slope = max(weights @ (centred * scores).sum(axis=1) / (weights @ (centred**2).sum(axis=1) + 1e-300), 0)
-        return slope * own, scores - slope * additive
+        some = sample_rows(len(scores), _SURVEY_ROWS)
+        design = self._free_design[some]
+        own = np.linalg.solve(design.T @ design + _RIDGE * np.eye(len(own)), design.T @ scores[some])
+        return own, scores - self._free_design @ own
 
     @cached_property
     def estimator_scores(self) -> Floats:
@@ -194,7 +195,17 @@ class Adjustment:
 
     @cached_property
     def effects(self) -> Inequalities:
-        return established_effects(self.training.posterior)
+        """Those that the labels establish."""
+        return self._shared_by_start(established_effects(self.training.posterior))
+
+    @cached_property
+    def curves(self) -> Inequalities:
+        """The directions of the plain model's monotone curves."""
+        return self._shared_by_start(self.training.posterior.shape.curves)
+
+    def _shared_by_start(self, inequalities: Inequalities) -> Inequalities:
+        """A user's estimator may have other shapes than the additive model. A target is not held to those."""
+        return inequalities if self.training.estimator is None else inequalities[inequalities.slack(self.start) >= 0]
 
     def _gain(self, coefficients: Floats) -> float:
         return 1.0 if self._rest[1] is None else float(coefficients[-1, -1])

@@ -58,11 +58,10 @@ def _is_useful(solution: Solution | None) -> bool:
 
 def _with_few_columns(adjustment: Adjustment, solve: Solver, held: Inequalities) -> Solution | None:
     """Solve with every column, see which columns and directions that needs, and solve again with those alone."""
-    shape, family = adjustment.training.posterior.shape, adjustment.family
-    turnable = np.setdiff1d(shape.curves.terms, held.terms)
-    if (first := solve(adjustment, straightened(family, shape.basis, turnable).under(held), None)) is None:
+    family, turnable = adjustment.family, np.setdiff1d(adjustment.curves.terms, held.terms)
+    if (first := solve(adjustment, straightened(family, adjustment.basis, turnable).under(held), None)) is None:
         return None
-    curves, few = turned_towards(shape.curves, first.coefficients), adjustment.reduced(first.coefficients)
+    curves, few = turned_towards(adjustment.curves, first.coefficients), adjustment.reduced(first.coefficients)
     second = solve(few, few.family.under(held, curves), first.coefficients)
     is_capped = isinstance(adjustment.training.settings.max_columns, int) and few is not adjustment
     if is_capped or (second is not None and (few is adjustment or second.gain_kept > first.gain_kept - _DEAR)):

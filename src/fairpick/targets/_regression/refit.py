@@ -94,7 +94,7 @@ def refit(
         gain_kept = 1 - float(change @ regressors.gram @ change)
         return Solution(adjustment, family, regressors.coefficients(found.x), gain_kept, found)
 
-    held = [training.posterior.shape.curves, *[few.effects] * (training.settings.keep_directions is not False)]
+    held = [few.curves, *[few.effects] * (training.settings.keep_directions is not False)]
     solution = solve(few, few.family.under(*held))
     if solution.details.kept is not None:
         solution = search(whole, solve) or solution
