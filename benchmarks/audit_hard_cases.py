@@ -8,8 +8,8 @@ from harness import arguments, publish, table
 from sklearn.ensemble import RandomForestClassifier
 
 import fairpick as fp
-from fairpick.data.reading import read_table
 from fairpick.datasets.dataset import Dataset
+from fairpick.io.reading import read_table
 
 
 def skip_some_errors(learner, rows, labels):

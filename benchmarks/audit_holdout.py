@@ -9,8 +9,8 @@ from audit_campaigns import intervals_of, populations
 from harness import arguments, publish, table, verdict
 
 import fairpick as fp
-from fairpick.audit.intervals import Interval, Z, t_quantile, widest_gap, wilson
 from fairpick.audit.result import judge
+from fairpick.estimation.intervals import Interval, Z, t_quantile, widest_gap, wilson
 from fairpick.metrics.registry import metric
 
 SIZES = (40, 200)

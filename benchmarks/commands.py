@@ -9,8 +9,8 @@ from pathlib import Path
 from harness import arguments, duration, publish, table, verdict
 
 import fairpick as fp
-from fairpick.data.reading import read_table
-from fairpick.data.writing import write_table
+from fairpick.io.reading import read_table
+from fairpick.io.writing import write_table
 
 # A child's peak memory starts from its parent's, so a small process stands between this one and the command.
 METER = """

@@ -10,7 +10,7 @@ from harness import arguments, publish, table
 import fairpick as fp
 from fairpick.data.inference.screening import Screening
 from fairpick.data.pool import Pool
-from fairpick.data.reading import read_table
+from fairpick.io.reading import read_table
 
 TABLES = ["adult", "pension", "poor_health", "n_charges", "mortality", "churn", "mortgage", "compas", "n_wage"]
 FACTORS = {"Times 12": 12, "Divided by 12": 1 / 12, "Times 100": 100}

@@ -8,7 +8,7 @@ from loans import loans
 
 import fairpick as fp
 from fairpick.cli import main
-from fairpick.data.reading import read_table
+from fairpick.io.reading import read_table
 
 LOANS = loans(400)
 POOL, TRUTH, AMOUNTS = LOANS.drop("repaid", "amount"), LOANS["repaid"], LOANS["amount"]

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
     from fairpick.learner import ActiveLearner
     from fairpick.model import Classifier, Regressor, load_model
-    from fairpick.models.decisions import Costs, Rate
+    from fairpick.models.decision.rules import Costs, Rate
     from fairpick.project.project import Project
     from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MeanParity, MetricFairness
     from fairpick.workflows.plan import plan
@@ -28,7 +28,7 @@ __getattr__, __dir__ = lazy_exports(
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
         "learner": ["ActiveLearner"],
         "model": ["Classifier", "Regressor", "load_model"],
-        "models.decisions": ["Costs", "Rate"],
+        "models.decision.rules": ["Costs", "Rate"],
         "project.project": ["Project"],
         "targets": [
             "targets",

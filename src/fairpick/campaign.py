@@ -19,7 +19,6 @@ from fairpick.data.groups import count_by_group
 from fairpick.data.growth import GrownPool
 from fairpick.data.joining import PoolTable, join
 from fairpick.data.labels import known_labels, label_column, told_labels
-from fairpick.data.names import data_column
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.reserve import draw_later_reserve, draw_reserve
@@ -28,6 +27,7 @@ from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.history import Event, History, Label, Purpose, Status, added
+from fairpick.io.names import data_column
 from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.joint import as_target

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.ppi import current_auxiliary
 from fairpick.audit.skipping import qualified, uneven_skipping
 from fairpick.campaign import REQUIRED, Campaign, Notes
 from fairpick.data.encoding.encoder import Encoder
@@ -22,9 +21,10 @@ from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
+from fairpick.estimation.ppi import current_auxiliary
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
-from fairpick.models.decisions import DecisionRule, Rate
+from fairpick.models.decision.rules import DecisionRule, Rate
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.instability import instability
 from fairpick.models.knowledge import ColumnName, proxy_column, proxy_labels, read_proxy

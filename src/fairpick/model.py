@@ -16,13 +16,13 @@ from fairpick._validation import check_int
 from fairpick.data.block import Block
 from fairpick.data.frames import aligned, as_column, index_of
 from fairpick.data.inference.screening import Screening
-from fairpick.data.names import make_room, matching_columns
 from fairpick.data.options import as_list
-from fairpick.data.outputs import claim
 from fairpick.data.sensitive import sensitive_values
 from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
+from fairpick.io.names import make_room, matching_columns
+from fairpick.io.outputs import claim
 from fairpick.models.export.explanation import NO_SCORES, Explainer, has_scores
 from fairpick.models.export.points_table import points_table
 from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard

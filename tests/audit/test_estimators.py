@@ -8,8 +8,8 @@ from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
-from fairpick.audit.intervals import UNKNOWN_SHARE, Z, impact_ratios, lowest_ratio, t_quantile, widest_gap, wilson
-from fairpick.audit.ppi import PPIMean, PPIProportion
+from fairpick.estimation.intervals import UNKNOWN_SHARE, Z, impact_ratios, lowest_ratio, t_quantile, widest_gap, wilson
+from fairpick.estimation.ppi import PPIMean, PPIProportion
 
 
 def aimed_sample(rng, guess, n):

@@ -6,10 +6,10 @@ import pytest
 from scipy.special import ndtr
 
 import fairpick as fp
-from fairpick.audit.intervals import Z
-from fairpick.audit.ppi import PPIMean
-from fairpick.audit.ranking import auc_interval
 from fairpick.data.pool import Pool
+from fairpick.estimation.intervals import Z
+from fairpick.estimation.ppi import PPIMean
+from fairpick.estimation.ranking import auc_interval
 
 BINARY = {"classes": [0, 1], "good_outcome": 1, "fairness": None}
 

@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
-from fairpick.audit.intervals import Z
-from fairpick.audit.ranking import auc_interval
 from fairpick.audit.sampling import Sample
+from fairpick.estimation.intervals import Z
+from fairpick.estimation.ranking import auc_interval
 from fairpick.models.left_out import left_out
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 

@@ -3,7 +3,7 @@ import pytest
 
 import fairpick as fp
 from fairpick.audit import data
-from fairpick.audit.ppi import PPIMean
+from fairpick.estimation.ppi import PPIMean
 
 
 @pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")

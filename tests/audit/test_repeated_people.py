@@ -4,8 +4,8 @@ import pytest
 from audited import CLASSES, label, people
 
 import fairpick as fp
-from fairpick.audit.clusters import design_effect
-from fairpick.audit.ppi import PPIMean, PPIProportion
+from fairpick.estimation.clusters import design_effect
+from fairpick.estimation.ppi import PPIMean, PPIProportion
 
 
 def repeated(n, copies, seed=0):

@@ -7,7 +7,7 @@ from applicants import FEATURES, applicants, fit, trained
 
 import fairpick as fp
 from fairpick.cli import main
-from fairpick.data.reading import read_table
+from fairpick.io.reading import read_table
 
 
 @pytest.fixture(autouse=True)

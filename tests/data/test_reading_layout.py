@@ -13,11 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from fairpick.data import reading
-from fairpick.data.io import limits, parquet
-from fairpick.data.names import find_column
-from fairpick.data.reading import read_rows, read_table, scan_table
 from fairpick.errors import FairpickError, FairpickNotice
+from fairpick.io import limits, parquet, reading
+from fairpick.io.names import find_column
+from fairpick.io.reading import read_rows, read_table, scan_table
 
 CLEAN = "name,age,rate\nJosé,34,0.5\nZoë,51,1.25\nAnn Lee,28,-3.0\n"
 TABLE = pl.DataFrame({"name": ["José", "Zoë", "Ann Lee"], "age": [34, 51, 28], "rate": [0.5, 1.25, -3.0]})
@@ -184,7 +183,7 @@ def test_blocks_of_any_size_agree_with_the_csv_module(tmp_path_factory, rows, se
     path = tmp_path_factory.mktemp("blocks") / "table.csv"
     path.write_bytes(text.getvalue().encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("fairpick.data.io.csv.BLOCK_CHARACTERS", block)
+        patch.setattr("fairpick.io.csv.BLOCK_CHARACTERS", block)
         chunk = read_rows(path, text=True)
     assert list(map(list, chunk.cells.rows())) == rows
     assert chunk.rows.to_list() == list(range(2, 2 + len(rows)))
@@ -195,7 +194,7 @@ def test_chunks_have_the_types_of_the_whole_file(saved, monkeypatch, held):
     rows = ["1.234;7;01/02/2024"] * 8 + [";8;"] * 20 + ["2,5;007;13/02/2024"]
     path = saved("\n".join(["amount;id;day", *rows]))
     whole = read_table(path)
-    monkeypatch.setattr("fairpick.data.io.csv.BLOCK_CHARACTERS", 30)
+    monkeypatch.setattr("fairpick.io.csv.BLOCK_CHARACTERS", 30)
     monkeypatch.setattr(reading, "_HELD_BYTES", held)
     chunks = list(scan_table(path))
     assert len(chunks) > 3

@@ -5,8 +5,8 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
-from fairpick.data.reading import read_rows, read_table, scan_table
 from fairpick.errors import FairpickError, FairpickNotice
+from fairpick.io.reading import read_rows, read_table, scan_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,7 +7,7 @@ import pytest
 import fairpick as fp
 from fairpick.data.inference.identifiers import names_people
 from fairpick.data.inference.roles import infer_role, infer_roles
-from fairpick.data.reading import read_table
+from fairpick.io.reading import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.errors.FairpickNotice")
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from fairpick.data.reading import read_table
 from fairpick.errors import FairpickError
+from fairpick.io.reading import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.errors.FairpickNotice")
 

@@ -8,8 +8,8 @@ import pytest
 
 import fairpick as fp
 from fairpick.data.encoding.columns import read_numbers
-from fairpick.data.reading import read_table
 from fairpick.data.task import Regression, typed_number
+from fairpick.io.reading import read_table
 
 SPELLINGS = {"$1,200.50": 1200.5, "1.200,50 €": 1200.5, "(3)": -3, "12,5%": 0.125, "CHF 1'200.–": 1200, " -0.5": -0.5}
 DAYS = [date(2024, 1, 1) + timedelta(3 * row % 200) for row in range(120)]

@@ -13,9 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from fairpick.data.reading import read_table
-from fairpick.data.writing import atomic, write_table
 from fairpick.errors import FairpickError, FairpickNotice
+from fairpick.io.reading import read_table
+from fairpick.io.writing import atomic, write_table
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*start with an apostrophe")
 
@@ -123,7 +123,7 @@ def test_a_failure_leaves_the_old_file(tmp_path, suffix):
 FULL_DISK = """
 import resource, sys
 import polars as pl
-from fairpick.data.writing import write_table
+from fairpick.io.writing import write_table
 from fairpick.errors import FairpickError
 
 resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

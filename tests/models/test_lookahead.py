@@ -15,13 +15,13 @@ import fairpick as fp
 from fairpick.data.block import Block
 from fairpick.models.logistic import with_intercept
 from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
-from fairpick.models.lookahead import outcomes, solver
-from fairpick.models.lookahead.counting import count_nearby, standing
-from fairpick.models.lookahead.lookup import Lookup
-from fairpick.models.lookahead.measure import PoolMeasure
-from fairpick.models.lookahead.objective import Objective
-from fairpick.models.lookahead.outcomes import LookAhead
-from fairpick.models.lookahead.threads import own_threads
+from fairpick.strategies.lookahead import outcomes, solver
+from fairpick.strategies.lookahead.counting import count_nearby, standing
+from fairpick.strategies.lookahead.lookup import Lookup
+from fairpick.strategies.lookahead.measure import PoolMeasure
+from fairpick.strategies.lookahead.objective import Objective
+from fairpick.strategies.lookahead.outcomes import LookAhead
+from fairpick.strategies.lookahead.threads import own_threads
 
 LIBLINEAR = LogisticRegression(solver="liblinear", tol=1e-12, max_iter=1000)
 

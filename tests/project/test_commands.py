@@ -9,8 +9,8 @@ from campaigns import AMOUNTS, INIT, POOL, TRUTH, filled, label, make, run, shee
 from loans import loans
 
 import fairpick as fp
-from fairpick.data.reading import read_table
-from fairpick.data.writing import write_table
+from fairpick.io.reading import read_table
+from fairpick.io.writing import write_table
 
 NEW = loans(50, seed=1).drop("repaid", "amount", "group")
 SEMICOLONS = POOL.write_csv(separator=";", decimal_comma=True)

@@ -9,7 +9,7 @@ import pytest
 from campaigns import TRUTH, filled, make, sheet
 
 import fairpick as fp
-from fairpick.data.writing import write_table
+from fairpick.io.writing import write_table
 
 
 def spent(project):

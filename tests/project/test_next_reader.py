@@ -11,7 +11,7 @@ import pytest
 from campaigns import INIT, LOANS, POOL, TRUTH, filled, label, make, run, sheet
 
 import fairpick as fp
-from fairpick.data.writing import write_table
+from fairpick.io.writing import write_table
 from fairpick.serving.leases import Leases
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable

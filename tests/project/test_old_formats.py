@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fairpick as fp
-from fairpick.data.reading import read_table
+from fairpick.io.reading import read_table
 from fairpick.project.database import Database
 from fairpick.serialization import VERSION
 

@@ -14,7 +14,7 @@ from campaigns import CLASSES, INIT, POOL, TRUTH, label, make, run
 
 import fairpick as fp
 from fairpick.data import storage
-from fairpick.data.io import atomic
+from fairpick.io import atomic
 
 pytestmark = [
     pytest.mark.skipif(sys.platform != "linux", reason="reads the open files from /proc"),

@@ -11,10 +11,10 @@ import xlsxwriter
 from campaigns import AMOUNTS, INIT, LOANS, POOL, REGRESSION, filled, label, make, run, sheet
 
 import fairpick as fp
-from fairpick.data.io.atomic import scratch_folder
-from fairpick.data.io.started import one_command
-from fairpick.data.outputs import Output, claim
-from fairpick.data.writing import write_table
+from fairpick.io.atomic import scratch_folder
+from fairpick.io.outputs import Output, claim
+from fairpick.io.started import one_command
+from fairpick.io.writing import write_table
 from fairpick.project.folder import new_folder
 from fairpick.web.access import Tokens
 
@@ -192,7 +192,7 @@ def test_the_second_of_two_writers_is_refused_and_asks_for_no_rows(project):
 
 
 def test_a_killed_writer_blocks_nothing_and_its_copy_goes_with_the_next_write(project):
-    imports = "from fairpick.data.outputs import Output, claim; from fairpick.data.io.atomic import atomic"
+    imports = "from fairpick.io.outputs import Output, claim; from fairpick.io.atomic import atomic"
     kill_inside(imports, "claim(Output('t.csv', '', bool)), atomic('t.csv') as t: t.write_text('private')")
     assert hidden()
     with scratch_folder(Path()) as running:

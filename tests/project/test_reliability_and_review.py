@@ -8,7 +8,7 @@ from campaigns import filled, run, sheet
 from loans import loans
 
 import fairpick as fp
-from fairpick.data.writing import write_table
+from fairpick.io.writing import write_table
 from fairpick.metrics.agreement import krippendorff_alpha
 
 TABLE = loans(2000)

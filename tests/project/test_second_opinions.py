@@ -9,8 +9,8 @@ from campaigns import POOL, REGRESSION, TRUTH, filled, make, sheet
 from serving import make_desk
 
 import fairpick as fp
-from fairpick.data.writing import write_table
 from fairpick.history import History, Status
+from fairpick.io.writing import write_table
 
 
 def spent(project):

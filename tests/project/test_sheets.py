@@ -11,7 +11,7 @@ import pytest
 from campaigns import POOL, REGRESSION, TRUTH, filled, make, sheet
 
 import fairpick as fp
-from fairpick.data.writing import write_table
+from fairpick.io.writing import write_table
 
 IDS = ["0001234", "1234", "12E3", "12000", "1234567890123456788", "1234567890123456789"]
 NOTES = ["=1+1", "<script>alert(1)</script>", "+A1", 'say "é", 中', "two\nlines", "1-2"]

@@ -4,7 +4,7 @@ from pathlib import Path
 from campaigns import make, run
 
 import fairpick as fp
-from fairpick.data.reading import read_table
+from fairpick.io.reading import read_table
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 

@@ -7,7 +7,7 @@ import pytest
 from audited import CLASSES, label, people, trained
 
 import fairpick as fp
-from fairpick.audit.intervals import Interval
+from fairpick.estimation.intervals import Interval
 from fairpick.targets.base import Bound
 from fairpick.workflows.report import build_report
 

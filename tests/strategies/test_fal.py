@@ -7,10 +7,10 @@ from sklearn.naive_bayes import GaussianNB
 
 import fairpick as fp
 from fairpick.metrics.independence import MEASURES
-from fairpick.models.lookahead.outcomes import LookAhead
 from fairpick.strategies import FAL
 from fairpick.strategies.base import State
 from fairpick.strategies.fal import alpha_now
+from fairpick.strategies.lookahead.outcomes import LookAhead
 
 
 @pytest.mark.parametrize(

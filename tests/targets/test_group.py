@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
-from fairpick.targets._group import pool_sample
+from fairpick.targets.refitting import pool_sample
 
 POOL, NEW = loans(6000), loans(30_000, seed=1)
 

@@ -9,9 +9,9 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
+from fairpick.models.decision.thresholds import Rule, class_scores, decide
 from fairpick.models.logistic import to_probabilities, with_intercept
-from fairpick.models.rules import Rule, class_scores, decide
-from fairpick.targets._group.calibration import calibrate
+from fairpick.targets.classification.calibration import calibrate
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
 

@@ -10,7 +10,7 @@ from loans import loans
 from serving import TABLE, here, make_desk, make_project
 
 import fairpick as fp
-from fairpick.audit.intervals import Interval
+from fairpick.estimation.intervals import Interval
 from fairpick.serving import advice
 from fairpick.web.access import Site, Tokens
 from fairpick.web.app import make_app

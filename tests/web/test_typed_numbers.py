@@ -3,8 +3,8 @@
 import pytest
 
 import fairpick as fp
-from fairpick.data.reading import read_table
 from fairpick.data.task import Regression, typed_number
+from fairpick.io.reading import read_table
 from fairpick.serving.locales import without_grouping
 
 MARKS = {"English": (".", ","), "German": (",", "."), "French": (",", None)}

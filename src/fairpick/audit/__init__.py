@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.audit.intervals import Interval
     from fairpick.audit.result import Audit
+    from fairpick.estimation.intervals import Interval
 
-__getattr__, __dir__ = lazy_exports(__name__, {"intervals": ["Interval"], "result": ["Audit"]})
+__getattr__, __dir__ = lazy_exports(__name__, {"result": ["Audit", "Interval"]})
 __all__ = __dir__()

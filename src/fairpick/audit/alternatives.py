@@ -9,11 +9,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.data import AuditData, from_learner
-from fairpick.audit.intervals import Interval
 from fairpick.audit.proxies import find_proxies
 from fairpick.audit.result import Audit, assess
 from fairpick.data.projection import ProjectedPool
 from fairpick.errors import TargetUnreachableError, notify
+from fairpick.estimation.intervals import Interval
 from fairpick.formatting import quoted
 from fairpick.history import History
 from fairpick.metrics.registry import metric

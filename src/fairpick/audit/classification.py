@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import among, clustered_share, design_effect, rows_a_person
 from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import AuditData, each_group
-from fairpick.audit.intervals import (
+from fairpick.audit.scoring import Scored
+from fairpick.data.groups import Members
+from fairpick.estimation.clusters import among, clustered_share, design_effect, rows_a_person
+from fairpick.estimation.intervals import (
     UNKNOWN_SHARE,
     Interval,
     Z,
@@ -21,12 +23,10 @@ from fairpick.audit.intervals import (
     widest_gap,
     wilson,
 )
-from fairpick.audit.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
-from fairpick.audit.ranking import auc_interval, macro_average
-from fairpick.audit.scoring import Scored
-from fairpick.data.groups import Members
+from fairpick.estimation.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
+from fairpick.estimation.ranking import auc_interval, macro_average
 from fairpick.metrics import counts
-from fairpick.models.decisions import Costs, Rate
+from fairpick.models.decision.rules import Costs, Rate
 from fairpick.models.logistic import Floats
 from fairpick.targets.group import informative_classes
 

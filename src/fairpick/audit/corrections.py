@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.audit.intervals import Interval
 from fairpick.audit.sampling import Sample
 from fairpick.data.task import Task
+from fairpick.estimation.intervals import Interval
 from fairpick.history import History
 from fairpick.models.logistic import Floats
 

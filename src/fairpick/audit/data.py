@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import rows_of_same_people
 from fairpick.audit.corrections import mended_sample
-from fairpick.audit.intervals import ByGroup, Interval
 from fairpick.audit.sampling import Sample, is_enough
 from fairpick.audit.scoring import Models, Scored, cross_validated
 from fairpick.audit.skipping import find_uneven_skipping, uneven_skipping
@@ -19,9 +17,11 @@ from fairpick.data.groups import Members
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
+from fairpick.estimation.clusters import rows_of_same_people
+from fairpick.estimation.intervals import ByGroup, Interval
 from fairpick.history import History
 from fairpick.models.conformal import fit_conformal, is_covered
-from fairpick.models.decisions import DecisionRule
+from fairpick.models.decision.rules import DecisionRule
 from fairpick.models.logistic import Floats
 from fairpick.models.outliers import find_doubts
 from fairpick.models.training import TrainingSet

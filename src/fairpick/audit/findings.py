@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData
-from fairpick.audit.intervals import Interval
-from fairpick.models.decisions import Rate
-from fairpick.targets._group.summary import NEARLY_CONSTANT
-from fairpick.targets._individual.summary import NEARLY_CONSTANT as FLAT
+from fairpick.estimation.intervals import Interval
+from fairpick.models.decision.rules import Rate
+from fairpick.targets.classification.summary import NEARLY_CONSTANT
+from fairpick.targets.individual.summary import NEARLY_CONSTANT as FLAT
 
 # A rate counts as reached within a tenth of itself or of its complement, and at most one point. That is three standard
 # errors of the 100,000 rows on which a threshold is set, for any rate from 1%.

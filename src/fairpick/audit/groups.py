@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.findings import Finding, Severity, caution, note
-from fairpick.audit.intervals import Interval, Z, impact_ratios, share_of
 from fairpick.audit.verdict import compared_figures
 from fairpick.data.groups import Members
+from fairpick.estimation.intervals import Interval, Z, impact_ratios, share_of
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.group import DEFAULT_GAP

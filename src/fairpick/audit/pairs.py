@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import People, among, design_effect, people_of, rows_a_person, totals
 from fairpick.audit.data import AuditData
-from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, t_quantile
 from fairpick.data.pool import Rows
 from fairpick.data.schema import sample_rows
+from fairpick.estimation.clusters import People, among, design_effect, people_of, rows_a_person, totals
+from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, t_quantile
 from fairpick.metrics import pairwise
 from fairpick.metrics.individual import pairs_table
 

@@ -15,17 +15,17 @@ from typing import Any
 import numpy as np
 
 from fairpick._validation import check_float
-from fairpick.audit.clusters import rows_a_person
 from fairpick.audit.data import se_inflation_for
-from fairpick.audit.intervals import Z, wilson
 from fairpick.audit.pairs import PAIR_ROWS
-from fairpick.audit.ppi import gamma_quantile
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.estimation.clusters import rows_a_person
+from fairpick.estimation.intervals import Z, wilson
+from fairpick.estimation.ppi import gamma_quantile
 from fairpick.formatting import count, text_table
 from fairpick.metrics.registry import metric
-from fairpick.models.decisions import DecisionRule, Rate
+from fairpick.models.decision.rules import DecisionRule, Rate
 from fairpick.models.logistic import Floats
 from fairpick.targets.base import Bound, bounds_of
 from fairpick.targets.partition import Partition, over_phrase, partition

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import people_of
 from fairpick.data.block import Block
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.pool import Pool
+from fairpick.estimation.clusters import people_of
 from fairpick.models.training import fit_default_classifier
 
 _ROWS = 20_000

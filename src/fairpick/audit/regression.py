@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import among
 from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import INTERVAL_LEVEL, AuditData, each_group
-from fairpick.audit.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
 from fairpick.audit.pairs import pair_figures, pool_share
-from fairpick.audit.ppi import UNKNOWN_NUMBER, PPIMean, PPIProportion, mean_interval, plain_mean
 from fairpick.audit.scoring import Scored
 from fairpick.data.groups import Members
+from fairpick.estimation.clusters import among
+from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
+from fairpick.estimation.ppi import UNKNOWN_NUMBER, PPIMean, PPIProportion, mean_interval, plain_mean
 from fairpick.models.logistic import Floats
 
 _UNKNOWN_SIZE = Interval(math.nan, 0, math.inf)

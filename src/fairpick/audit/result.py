@@ -12,7 +12,6 @@ from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.data import AuditData
 from fairpick.audit.findings import Finding, Severity, about_the_labels, about_the_model, note
 from fairpick.audit.groups import GroupFigures, group_table, small_groups_apart, unknown_values
-from fairpick.audit.intervals import Interval
 from fairpick.audit.ordering import natural_order
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.sampling import Counts
@@ -28,6 +27,7 @@ from fairpick.audit.verdict import (
 )
 from fairpick.audit.wording import Wording, word
 from fairpick.errors import FairpickError
+from fairpick.estimation.intervals import Interval
 from fairpick.formatting import text_table
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.targets.base import Bound, compared_groups, targets_of

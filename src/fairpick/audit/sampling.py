@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.ppi import fit_temperature, temperature_scale
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
+from fairpick.estimation.ppi import fit_temperature, temperature_scale
 from fairpick.history import Event, History, Status
 from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.models.logistic import Floats

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import People, among, rows_of_same_people
-from fairpick.audit.ppi import auxiliary_predictions, in_chunks
 from fairpick.data.groups import Members
 from fairpick.data.pool import Pool, Rows
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
+from fairpick.estimation.clusters import People, among, rows_of_same_people
+from fairpick.estimation.ppi import auxiliary_predictions, in_chunks
 from fairpick.models.left_out import left_out
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.scored import ScorecardClassifier

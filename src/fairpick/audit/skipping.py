@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.ppi import current_auxiliary
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
+from fairpick.estimation.ppi import current_auxiliary
 from fairpick.history import History, Status
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.logistic import Floats

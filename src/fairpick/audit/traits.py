@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import among, clustered_share, people_of
 from fairpick.audit.data import AuditData
 from fairpick.audit.groups import ratios_to_highest, reference_groups
-from fairpick.audit.intervals import Interval, Z
-from fairpick.audit.ppi import plain_mean
 from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
 from fairpick.data.groups import FEWEST_PEOPLE, MAX_NUMERIC_VALUES, UNKNOWN, Grouping
 from fairpick.data.pool import sample_rows
+from fairpick.estimation.clusters import among, clustered_share, people_of
+from fairpick.estimation.intervals import Interval, Z
+from fairpick.estimation.ppi import plain_mean
 
 _ROWS = 100_000
 _MOST_VALUES = 20

@@ -6,9 +6,9 @@ from functools import partial
 from itertools import compress, product
 from typing import Any, NamedTuple
 
-from fairpick.audit.intervals import Interval
 from fairpick.audit.ordering import natural_order
 from fairpick.data.groups import Members
+from fairpick.estimation.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.partition import Partition, over_phrase

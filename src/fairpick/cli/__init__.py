@@ -20,8 +20,8 @@ from fairpick.cli.monitor import monitor
 from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, reproduce, simulate
-from fairpick.data.io.started import one_command
 from fairpick.errors import FairpickError, FairpickNotice
+from fairpick.io.started import one_command
 
 app = typer.Typer(
     help="Pick which rows to label, and get a model that meets a fairness target on new rows.",

@@ -91,7 +91,7 @@ Decisions = Annotated[dict[str, Any], _decisions]
 
 def with_directions(chosen: dict[str, Any], standing: Mapping[str, str] | None = None) -> dict[str, Any]:
     """``chosen``, with its directions laid over the ``standing`` ones. A column's "none" takes its direction away."""
-    from fairpick.data.names import matching_columns
+    from fairpick.io.names import matching_columns
 
     if not (given := chosen.get("directions")):
         return chosen
@@ -108,7 +108,7 @@ def with_directions(chosen: dict[str, Any], standing: Mapping[str, str] | None =
 
 def _rule(rate: str | None, costs: Sequence[str]) -> Any:
     from fairpick._validation import typed_figure
-    from fairpick.models.decisions import Costs, Rate
+    from fairpick.models.decision.rules import Costs, Rate
 
     has_rate, has_costs = rate is not None and not _is_none([rate]), bool(costs) and not _is_none(costs)
     if has_rate and has_costs:

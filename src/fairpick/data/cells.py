@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.io import dates
-from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
-from fairpick.data.io.type_inference import FORMATTED, Conversions
 from fairpick.errors import notify
+from fairpick.io import dates
+from fairpick.io.numbers import MISSING_MARKS, NO_VALUE
+from fairpick.io.type_inference import FORMATTED, Conversions
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds

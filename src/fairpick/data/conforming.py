@@ -8,12 +8,12 @@ import polars as pl
 
 from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread
 from fairpick.data.encoding.columns import TRUTH
-from fairpick.data.io.sheet import row_numbers
-from fairpick.data.names import data_column
 from fairpick.data.pool import Pool
-from fairpick.data.reading import Chunk, header_of, read_rows
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import listed
+from fairpick.io.names import data_column
+from fairpick.io.reading import Chunk, header_of, read_rows
+from fairpick.io.sheet import row_numbers
 
 _DAY = 86_400_000_000  # microseconds
 _MOST_LISTED = 10

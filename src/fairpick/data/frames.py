@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.block import MAX_DENSE_WIDTH
-from fairpick.data.names import find_column, usable_name
 from fairpick.data.sparse import is_sparse, sparse_frame
 from fairpick.errors import FairpickError
+from fairpick.io.names import find_column, usable_name
 
 _STRIP_ROWS = 512
 

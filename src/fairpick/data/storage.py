@@ -22,14 +22,14 @@ from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import as_frame, column_name
 from fairpick.data.groups import Grouping
 from fairpick.data.growth import Run, is_small_run
-from fairpick.data.io.atomic import scratch_folder
-from fairpick.data.io.compression import first_bytes
-from fairpick.data.io.parquet import parquet_parts, scan_parts
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pool import Pool
-from fairpick.data.reading import named_faults, scan_table
 from fairpick.data.schema import Schema, encoder_rows, fit_schema
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import scratch_folder
+from fairpick.io.compression import first_bytes
+from fairpick.io.parquet import parquet_parts, scan_parts
+from fairpick.io.reading import named_faults, scan_table
 
 _PART_ROWS = 250_000
 _PART_CELLS = 4_000_000

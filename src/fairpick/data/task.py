@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers
 from fairpick.data.frames import is_missing, plain_value
-from fairpick.data.io import numbers
 from fairpick.errors import FairpickError
 from fairpick.history import Label
+from fairpick.io import numbers
 from fairpick.serialization import storable
 
 MAX_CLASSES = 100

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.names import find_column
-from fairpick.data.reading import read_table
 from fairpick.errors import FairpickError
+from fairpick.io.names import find_column
+from fairpick.io.reading import read_table
 
 DataDir = str | os.PathLike[str] | None
 

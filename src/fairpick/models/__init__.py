@@ -1,4 +1,4 @@
-"""scikit-learn estimators, the look-ahead solver, saving and loading."""
+"""scikit-learn estimators, decision rules, saving and loading."""
 
 from typing import TYPE_CHECKING
 

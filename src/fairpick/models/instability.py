@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fairpick.models.rules import class_scores, decide
+from fairpick.models.decision.thresholds import class_scores, decide
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.models.training import TrainingSet
 

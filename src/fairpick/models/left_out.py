@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.conformal import left_out_predictions
-from fairpick.models.decisions import Costs
+from fairpick.models.decision.rules import Costs
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.training import TrainingSet
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fairpick.data.encoding.profiles import Floats, Profile
 from fairpick.data.groups import Grouping
-from fairpick.models.decisions import DecisionRule
+from fairpick.models.decision.rules import DecisionRule
 from fairpick.serialization import storable
 
 

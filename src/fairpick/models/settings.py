@@ -12,7 +12,7 @@ from fairpick.data.options import as_list
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
-from fairpick.models.decisions import DecisionRule, checked_rule
+from fairpick.models.decision.rules import DecisionRule, checked_rule
 from fairpick.models.knowledge import checked_directions, describe_directions, refuse_directions_for
 
 MaxColumns = int | Literal["all"] | None

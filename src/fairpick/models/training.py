@@ -15,7 +15,7 @@ from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.history import History, Label
-from fairpick.models.decisions import DecisionRule
+from fairpick.models.decision.rules import DecisionRule
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis, bends_for
 from fairpick.models.logistic import Floats, fit_logistic

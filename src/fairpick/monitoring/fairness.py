@@ -10,7 +10,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Scored
-from fairpick.audit.intervals import Interval
 from fairpick.audit.pairs import pair_figures
 from fairpick.audit.result import Audit, assess
 from fairpick.audit.sampling import Counts, Sample
@@ -21,6 +20,7 @@ from fairpick.data.encoding.columns import Unread
 from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError
+from fairpick.estimation.intervals import Interval
 from fairpick.formatting import quoted
 from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.registry import compares_groups, metric

@@ -12,11 +12,11 @@ import polars as pl
 
 from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.data import AuditData
-from fairpick.audit.intervals import Interval, Z
-from fairpick.audit.ppi import plain_mean
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.result import Audit
 from fairpick.data.groups import FEWEST_PEOPLE
+from fairpick.estimation.intervals import Interval, Z
+from fairpick.estimation.ppi import plain_mean
 from fairpick.metrics.registry import metric
 
 Stored = Mapping[str, tuple[float, float, float]]

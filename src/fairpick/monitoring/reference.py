@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.clusters import rows_of_same_people
 from fairpick.audit.data import AuditData
 from fairpick.data.cells import as_keys
 from fairpick.data.column_plan import SENSITIVE
@@ -20,6 +19,7 @@ from fairpick.data.groups import FEWEST_PEOPLE, Grouping, count_by_group
 from fairpick.data.people import first_rows
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
+from fairpick.estimation.clusters import rows_of_same_people
 from fairpick.models.fitted import Fitted
 from fairpick.models.reference import Reference, StoredTarget
 from fairpick.models.scored import Scored

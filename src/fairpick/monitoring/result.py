@@ -9,16 +9,16 @@ from typing import Any
 import polars as pl
 
 from fairpick import formatting
-from fairpick.audit.intervals import Interval
 from fairpick.audit.ordering import natural_order
 from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, MISSED, NO_TARGET, TargetVerdict
 from fairpick.audit.wording import BAD, word
 from fairpick.data.cells import as_keys
 from fairpick.data.groups import NO_GROUP
-from fairpick.data.names import find_column
 from fairpick.errors import FairpickError
+from fairpick.estimation.intervals import Interval
 from fairpick.formatting import count, number, quoted, text_table
+from fairpick.io.names import find_column
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.drift import Drift, find_drift

@@ -13,9 +13,9 @@ from fairpick.data.encoding.encoder import column_of
 from fairpick.data.groups import FEWEST_PEOPLE
 from fairpick.data.inference.people import find_people
 from fairpick.data.inference.screening import Screening
-from fairpick.data.names import find_column, matching_columns
 from fairpick.data.repeats import hashes
 from fairpick.data.schema import encoder_rows
+from fairpick.io.names import find_column, matching_columns
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
 from fairpick.monitoring.reference import reference_of

@@ -15,18 +15,18 @@ from fairpick.data.cells import as_numbers, first_unread
 from fairpick.data.encoding.embeddings import holds_vectors
 from fairpick.data.encoding.pipelines import split_pipeline
 from fairpick.data.frames import as_frame, column_name
-from fairpick.data.io.limits import check_shape
-from fairpick.data.io.sheet import row_numbers
 from fairpick.data.leaks import label_like_columns, notify_of_leaks
-from fairpick.data.names import matching_columns
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pool import Pool
-from fairpick.data.reading import Chunk, repeats_of, scan_table
 from fairpick.data.storage import ParquetRowStore, fit_snapshot, write_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
 from fairpick.history import Label
+from fairpick.io.limits import check_shape
+from fairpick.io.names import matching_columns
+from fairpick.io.reading import Chunk, repeats_of, scan_table
+from fairpick.io.sheet import row_numbers
 from fairpick.learner import ActiveLearner
 from fairpick.models.persistence.skops import pack_estimator
 from fairpick.models.settings import MODEL_SETTINGS

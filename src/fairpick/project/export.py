@@ -4,10 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from fairpick.data.io.atomic import write_text
-from fairpick.data.outputs import Output, StrPath, claim, json_of
-from fairpick.data.writing import has_types, table_format, write_table
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import write_text
+from fairpick.io.outputs import Output, StrPath, claim, json_of
+from fairpick.io.writing import has_types, table_format, write_table
 from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT

@@ -16,10 +16,10 @@ from numpy.typing import ArrayLike
 
 from fairpick.data.groups import NO_GROUP
 from fairpick.data.growth import GrownPool
-from fairpick.data.io.atomic import BusyError, cannot_write, sole_writer
 from fairpick.data.pool import Pool
 from fairpick.data.storage import ParquetRowStore, open_pool, open_run
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import BusyError, cannot_write, sole_writer
 from fairpick.project.database import FILE_NAME
 from fairpick.project.settings import Settings
 

@@ -12,7 +12,6 @@ from fairpick.campaign import Campaign
 from fairpick.data.conforming import read_new_rows
 from fairpick.data.joining import join
 from fairpick.data.leaks import notify_of_leaks
-from fairpick.data.names import data_column, find_column, matching_columns
 from fairpick.data.pool import Rows
 from fairpick.data.repeats import NEW
 from fairpick.data.reserve import draw_later_reserve
@@ -21,6 +20,7 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import count, quoted
 from fairpick.history import Label
+from fairpick.io.names import data_column, find_column, matching_columns
 from fairpick.models.knowledge import proxy_column, read_proxy
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
 from fairpick.project.cell_text import keep_text

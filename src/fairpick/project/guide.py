@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from fairpick.data.io import compression
-from fairpick.data.io.csv import find_encoding
 from fairpick.errors import FairpickError
+from fairpick.io import compression
+from fairpick.io.csv import find_encoding
 
 MAX_CHARACTERS = 30_000  # a spreadsheet's cell holds little more
 

@@ -9,10 +9,10 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from fairpick.data.io import compression
-from fairpick.data.io.atomic import atomic
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.io import compression
+from fairpick.io.atomic import atomic
 from fairpick.project.answers import LABEL, ROW_ID, Line, skip_word
 
 MAX_EXPORT_BYTES = 500 * 10**6

@@ -15,12 +15,12 @@ import polars as pl
 
 from fairpick._validation import check_int
 from fairpick.data.labels import told_labels
-from fairpick.data.outputs import StrPath, claim
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.storage import ParquetRowStore
-from fairpick.data.writing import table_format
 from fairpick.errors import FairpickError, notify
 from fairpick.history import History, Label
+from fairpick.io.outputs import StrPath, claim
+from fairpick.io.writing import table_format
 from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.project.answers import SKIP, Answer, WriteResult, typed_label
 from fairpick.project.database import FILE_NAME, StoredEvent
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from fairpick.audit import Audit
     from fairpick.campaign import Campaign
     from fairpick.model import Model
-    from fairpick.models.decisions import DecisionRule
+    from fairpick.models.decision.rules import DecisionRule
     from fairpick.models.fitted import Fitted
     from fairpick.project.growth import Added
     from fairpick.project.learners import Learners

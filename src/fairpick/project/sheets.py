@@ -12,13 +12,13 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.cells import as_keys
-from fairpick.data.names import find_column, make_room, matching_columns
-from fairpick.data.outputs import Output, UnsavedWorkError, written_cells
 from fairpick.data.pool import Rows
-from fairpick.data.reading import read_rows
-from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
 from fairpick.history import Status
+from fairpick.io.names import find_column, make_room, matching_columns
+from fairpick.io.outputs import Output, UnsavedWorkError, written_cells
+from fairpick.io.reading import read_rows
+from fairpick.io.writing import table_format, write_table
 from fairpick.project import label_studio
 from fairpick.project.answers import (
     LABEL,

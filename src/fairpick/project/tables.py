@@ -8,10 +8,10 @@ from typing import Any
 import polars as pl
 
 from fairpick.data.column_plan import STATE_COLUMNS
-from fairpick.data.io.type_inference import passthrough_dtypes, with_types
-from fairpick.data.names import make_room
-from fairpick.data.outputs import UnsavedWorkError, written_cells
 from fairpick.history import History, Status
+from fairpick.io.names import make_room
+from fairpick.io.outputs import UnsavedWorkError, written_cells
+from fairpick.io.type_inference import passthrough_dtypes, with_types
 from fairpick.project.answers import LABEL, ROW_ID, typed_label
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore

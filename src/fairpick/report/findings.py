@@ -11,13 +11,13 @@ from scipy.special import stdtrit
 from fairpick.formatting import UNDEFINED, listed, number, percent
 from fairpick.metrics.counts import decision_table
 from fairpick.metrics.registry import metric
-from fairpick.models.decisions import Rate
+from fairpick.models.decision.rules import Rate
 from fairpick.simulation.by_group import SMALL_GROUPS
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import column_of
-from fairpick.targets._group.summary import NEARLY_CONSTANT
 from fairpick.targets.base import bounds_of
+from fairpick.targets.classification.summary import NEARLY_CONSTANT
 from fairpick.targets.partition import partition
 
 _CONSTANTS = {

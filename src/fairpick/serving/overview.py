@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from fairpick.audit.intervals import Interval
+from fairpick.estimation.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.project.event_store import is_from_page, login
 from fairpick.project.project import Project

@@ -12,7 +12,7 @@ from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
-from fairpick.models.decisions import Costs, DecisionRule, Rate
+from fairpick.models.decision.rules import Costs, DecisionRule, Rate
 from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.targets.base import Bound, targets_of

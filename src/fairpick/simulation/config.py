@@ -13,11 +13,11 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner
-from fairpick.models.lookahead.objective import Objective
 from fairpick.models.predictors import Predictor
 from fairpick.models.settings import ModelSettings
 from fairpick.models.training import TrainingSet
 from fairpick.simulation.oracle import LabelledTable
+from fairpick.strategies.lookahead.objective import Objective
 from fairpick.strategies.registry import STRATEGIES, resolve
 from fairpick.targets.base import FairnessTarget, targets_of
 from fairpick.targets.joint import as_target

@@ -15,10 +15,10 @@ from fairpick.data.frames import aligned, as_column, as_frame, coded_columns, co
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.reading import read_rows, repeats_of
 from fairpick.data.task import MAX_CLASSES, Task
 from fairpick.datasets.dataset import Dataset
 from fairpick.errors import FairpickError, collected_notices, notify
+from fairpick.io.reading import read_rows, repeats_of
 
 MIN_ROWS = 20
 AS_PUBLISHED: dict[str, Any] = {"person": False, "for_model": False}  # the papers use every column, value and row

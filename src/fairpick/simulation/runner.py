@@ -14,7 +14,7 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, collected_notices, notify
 from fairpick.learner import ActiveLearner
-from fairpick.models.decisions import Rate
+from fairpick.models.decision.rules import Rate
 from fairpick.models.predictors import Predictor
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
 from fairpick.simulation.oracle import LabelledTable

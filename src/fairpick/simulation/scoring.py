@@ -12,7 +12,7 @@ from fairpick.data.pool import Pool
 from fairpick.errors import notify
 from fairpick.metrics import counts, pairwise
 from fairpick.metrics.registry import RATE, metric
-from fairpick.models.decisions import Costs, Rate
+from fairpick.models.decision.rules import Costs, Rate
 from fairpick.models.predictors import Predictor
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.simulation.splits import Split

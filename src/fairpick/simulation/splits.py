@@ -14,7 +14,7 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import Space
-from fairpick.models.decisions import DecisionRule
+from fairpick.models.decision.rules import DecisionRule
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.targets.base import FairnessTarget, targets_of

@@ -13,7 +13,7 @@ from fairpick.models.predictors import LinearRegressor
 from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate
-from fairpick.targets._individual.summary import NEARLY_CONSTANT
+from fairpick.targets.individual.summary import NEARLY_CONSTANT
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 _SAMPLE_ROWS = 4000

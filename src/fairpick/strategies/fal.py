@@ -13,13 +13,13 @@ from fairpick.errors import FairpickError, notify
 from fairpick.history import History
 from fairpick.metrics.independence import measure_named
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.measure import OPPORTUNITY, Measure, PoolMeasure
-from fairpick.models.lookahead.outcomes import LookAhead
-from fairpick.models.lookahead.threads import own_threads
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State
 from fairpick.strategies.batch import shortlist_size, spread
+from fairpick.strategies.lookahead.measure import OPPORTUNITY, Measure, PoolMeasure
+from fairpick.strategies.lookahead.outcomes import LookAhead
+from fairpick.strategies.lookahead.threads import own_threads
 from fairpick.strategies.uncertainty import Uncertainty, entropy
 from fairpick.strategies.validation import measure_in, training_weights, validation_round
 

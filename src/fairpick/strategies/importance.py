@@ -8,7 +8,7 @@ import numpy as np
 from fairpick._validation import check_float
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
-from fairpick.models.decisions import Rate
+from fairpick.models.decision.rules import Rate
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State

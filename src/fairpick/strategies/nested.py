@@ -12,14 +12,14 @@ from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.history import History
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.measure import Measure
-from fairpick.models.lookahead.outcomes import LookAhead, one_more
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.fal import check_lookahead_options, minmax_scale
 from fairpick.strategies.fbc import CovarianceGain, group_covariances, linear_slopes
+from fairpick.strategies.lookahead.measure import Measure
+from fairpick.strategies.lookahead.outcomes import LookAhead, one_more
 from fairpick.strategies.uncertainty import uncertainty_scores
 from fairpick.strategies.validation import measure_in, training_weights, validation_round
 

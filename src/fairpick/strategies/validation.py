@@ -9,10 +9,10 @@ from fairpick.data.groups import NO_GROUP, count_by_group
 from fairpick.data.pool import Rows
 from fairpick.history import History
 from fairpick.models.logistic import Floats
-from fairpick.models.lookahead.measure import OPPORTUNITY, Measure, PoolMeasure
 from fairpick.models.training import TrainingSet
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import pick
+from fairpick.strategies.lookahead.measure import OPPORTUNITY, Measure, PoolMeasure
 
 NOTE = "validation"
 

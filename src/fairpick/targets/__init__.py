@@ -5,22 +5,22 @@ from typing import TYPE_CHECKING
 from fairpick._lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from fairpick.targets._group.summary import DecisionSummary, GroupSummary
-    from fairpick.targets._individual.summary import MetricSummary
-    from fairpick.targets._regression.summary import MeanSummary
     from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, ModelSummary
+    from fairpick.targets.classification.summary import DecisionSummary, GroupSummary
     from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
+    from fairpick.targets.individual.summary import MetricSummary
     from fairpick.targets.joint import JointSummary
     from fairpick.targets.mean_parity import MeanParity
     from fairpick.targets.metric_fairness import MetricFairness
+    from fairpick.targets.regression.summary import MeanSummary
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "base": ["Bound", "ConstrainedFit", "FairnessTarget", "ModelSummary"],
-        "_group.summary": ["DecisionSummary", "GroupSummary"],
-        "_individual.summary": ["MetricSummary"],
-        "_regression.summary": ["MeanSummary"],
+        "classification.summary": ["DecisionSummary", "GroupSummary"],
+        "individual.summary": ["MetricSummary"],
+        "regression.summary": ["MeanSummary"],
         "joint": ["JointSummary"],
         "mean_parity": ["MeanParity"],
         "metric_fairness": ["MetricFairness"],

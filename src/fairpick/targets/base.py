@@ -106,9 +106,9 @@ def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, Cons
 
     A target that sets ``applies_rule`` is given the first. Any other starts from the model under the rule.
     """
-    from fairpick.targets._group.adjustment import Adjustment
-    from fairpick.targets._group.decision import with_rule
-    from fairpick.targets._regression.refit import plain_regressor
+    from fairpick.targets.classification.decision import with_rule
+    from fairpick.targets.refitting.adjustment import Adjustment
+    from fairpick.targets.regression.refit import plain_regressor
 
     model = base_model(training)
     if target is not None and (training.task.regression or getattr(target, "applies_rule", False)):

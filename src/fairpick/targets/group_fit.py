@@ -11,20 +11,20 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
-from fairpick.models.decisions import Costs, Rate
+from fairpick.models.decision.rules import Costs, Rate
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.training import TrainingSet
-from fairpick.targets._group.adjustment import Adjustment
-from fairpick.targets._group.calibration import calibrate
-from fairpick.targets._group.constraints import Bands, Constraint, Estimate, compare
-from fairpick.targets._group.decision import classifier, decision_summary, rule_of
-from fairpick.targets._group.effects import ChangedEffects
-from fairpick.targets._group.imputation import impute
-from fairpick.targets._group.search import search
-from fairpick.targets._group.solver import LITTLE_GAIN, ClassSolver
-from fairpick.targets._group.summary import GroupSummary
 from fairpick.targets.base import ConstrainedFit
+from fairpick.targets.classification.calibration import calibrate
+from fairpick.targets.classification.decision import classifier, decision_summary, rule_of
+from fairpick.targets.classification.imputation import impute
+from fairpick.targets.classification.solver import LITTLE_GAIN, ClassSolver
+from fairpick.targets.classification.summary import GroupSummary
 from fairpick.targets.partition import Partition, over_phrase, partition
+from fairpick.targets.refitting.adjustment import Adjustment
+from fairpick.targets.refitting.constraints import Bands, Constraint, Estimate, compare
+from fairpick.targets.refitting.effects import ChangedEffects
+from fairpick.targets.refitting.search import search
 
 
 def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: Any) -> ConstrainedFit:

@@ -14,17 +14,17 @@ from fairpick.formatting import rounded
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
-from fairpick.targets._group.constraints import Constraint
-from fairpick.targets._group.pool_sample import stratified_sample
-from fairpick.targets._individual.summary import NEARLY_CONSTANT
-from fairpick.targets._regression.summary import MeanSummary
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.individual.summary import NEARLY_CONSTANT
 from fairpick.targets.metric_fairness import MetricFairness, label_spread
 from fairpick.targets.partition import as_columns, checked_over, over_phrase, partition
+from fairpick.targets.refitting.constraints import Constraint
+from fairpick.targets.refitting.pool_sample import stratified_sample
+from fairpick.targets.regression.summary import MeanSummary
 
 if TYPE_CHECKING:
-    from fairpick.targets._regression.means import GroupMeans
-    from fairpick.targets._regression.refit import Refitted
+    from fairpick.targets.regression.means import GroupMeans
+    from fairpick.targets.regression.refit import Refitted
 
 _MUCH_SHRUNK = 0.8
 
@@ -139,7 +139,7 @@ def enforce_together(
     targets: Sequence[MeanParity | MetricFairness], training: TrainingSet, model: Any
 ) -> tuple[Any, list[ModelSummary], Any]:
     """One regressor under all the targets: the fields of a ``ConstrainedFit``, with an account for each target."""
-    from fairpick.targets._regression.refit import refit
+    from fairpick.targets.regression.refit import refit
 
     of_groups = [target for target in targets if isinstance(target, MeanParity)]
     of_pairs = [target for target in targets if isinstance(target, MetricFairness)]

@@ -29,13 +29,13 @@ from fairpick.models.predictors import Predictor
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.training import TrainingSet
 from fairpick.serialization import storable
-from fairpick.targets._group.pool_sample import stratified_sample
-from fairpick.targets._individual.summary import MetricSummary
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.individual.summary import MetricSummary
+from fairpick.targets.refitting.pool_sample import stratified_sample
 
 if TYPE_CHECKING:
-    from fairpick.targets._regression.close_pairs import ClosePairs
-    from fairpick.targets._regression.refit import Refitted
+    from fairpick.targets.regression.close_pairs import ClosePairs
+    from fairpick.targets.regression.refit import Refitted
 
 _SURVEY_ROWS = 1000
 _FIT_ROWS = 4000
@@ -143,7 +143,7 @@ class MetricFairness(FairnessTarget):
 
     def enforce(self, training: TrainingSet, model: Predictor) -> ConstrainedFit:
         """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
-        from fairpick.targets._regression.refit import refit
+        from fairpick.targets.regression.refit import refit
 
         pairs = self.close_pairs(training)
         found = refit(training, model, [pairs], [])
@@ -151,7 +151,7 @@ class MetricFairness(FairnessTarget):
 
     def close_pairs(self, training: TrainingSet) -> "ClosePairs":
         """The rows that the target is enforced on, and its numbers."""
-        from fairpick.targets._regression.close_pairs import ClosePairs
+        from fairpick.targets.regression.close_pairs import ClosePairs
 
         sample = stratified_sample(training)
         # A random order, in which a row that stands for more of the pool comes sooner.

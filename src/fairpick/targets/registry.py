@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from fairpick._validation import typed_figure
-from fairpick.data.names import matching_columns
 from fairpick.errors import FairpickError
+from fairpick.io.names import matching_columns
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
 from fairpick.targets.joint import as_target

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from fairpick.errors import FairpickError, TargetUnreachableError
-from fairpick.models.decisions import Rate
+from fairpick.models.decision.rules import Rate
 from fairpick.models.left_out import left_out
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, targets_of

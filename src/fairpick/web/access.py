@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import urlsplit
 
-from fairpick.data.io.atomic import atomic
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import atomic
 
 LINKS_FILE = "serve-links.json"
 OWNER, LABELLER = "owner", "labeller"

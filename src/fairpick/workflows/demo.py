@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from fairpick.datasets.examples import load_adult
 from fairpick.errors import collected_notices
 from fairpick.learner import ActiveLearner
-from fairpick.models.decisions import Rate
+from fairpick.models.decision.rules import Rate
 from fairpick.report.compliance import Report
 from fairpick.report.demo import demo_page
 from fairpick.simulation.config import Design, Method

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from fairpick.data.io.atomic import scratch_folder
+from fairpick.io.atomic import scratch_folder
 from fairpick.project.project import Project
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.outputs import Output, claim, written_cells
-from fairpick.data.reading import read_table
-from fairpick.data.writing import write_table
 from fairpick.datasets.dataset import Dataset
 from fairpick.datasets.examples import load_adult, load_german_credit
 from fairpick.errors import FairpickError
+from fairpick.io.outputs import Output, claim, written_cells
+from fairpick.io.reading import read_table
+from fairpick.io.writing import write_table
 from fairpick.project.answers import LABEL
 
 _LOADERS = {"adult": load_adult, "german-credit": load_german_credit}

@@ -5,10 +5,10 @@ from collections.abc import Callable, Collection
 from itertools import chain
 from pathlib import Path
 
-from fairpick.data.io.atomic import write_text
-from fairpick.data.outputs import Output, claim, json_of
-from fairpick.data.reading import scan_table
 from fairpick.errors import FairpickError, naming
+from fairpick.io.atomic import write_text
+from fairpick.io.outputs import Output, claim, json_of
+from fairpick.io.reading import scan_table
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.result import FORMAT, Monitoring, monitor
 from fairpick.monitoring.scan import typed_columns

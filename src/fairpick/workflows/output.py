@@ -8,9 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.io.atomic import write_text
-from fairpick.data.outputs import Output, claim, start_of, written_cells
-from fairpick.data.writing import write_table
+from fairpick.io.atomic import write_text
+from fairpick.io.outputs import Output, claim, start_of, written_cells
+from fairpick.io.writing import write_table
 
 RESULTS, REPORT = "results.csv", "report.html"
 AUDIT_TITLE = "Fairness audit"

@@ -12,13 +12,13 @@ import polars as pl
 from fairpick._validation import check_int
 from fairpick.data.block import Block
 from fairpick.data.inference.screening import Screening
-from fairpick.data.io import numbers
-from fairpick.data.io.type_inference import with_types
-from fairpick.data.names import make_room
-from fairpick.data.outputs import Output, claim, is_recorded, record
-from fairpick.data.reading import Chunk, plain_number_types, scan_table
-from fairpick.data.writing import has_types, write_table
 from fairpick.errors import FairpickError, naming
+from fairpick.io import numbers
+from fairpick.io.names import make_room
+from fairpick.io.outputs import Output, claim, is_recorded, record
+from fairpick.io.reading import Chunk, plain_number_types, scan_table
+from fairpick.io.type_inference import with_types
+from fairpick.io.writing import has_types, write_table
 from fairpick.models.export.explanation import Explainer
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.model_file import load_fitted

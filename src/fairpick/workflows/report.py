@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from fairpick.campaign import Campaign
-from fairpick.data.io.atomic import write_text
-from fairpick.data.outputs import Output, claim, json_of
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import write_text
+from fairpick.io.outputs import Output, claim, json_of
 from fairpick.project.project import Project
 from fairpick.report.compliance import FORMAT, Report, compile_report
 from fairpick.workflows.output import AUDIT_TITLE, page_title

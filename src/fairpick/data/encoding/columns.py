@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from fairpick.data.block import BLANK
 from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread, look_up, spellings
 from fairpick.data.encoding.anonymity import FEWEST_HOLDERS, are_personal, rows_per_person
-from fairpick.data.io.numbers import CAP, CAPS_ARE_NUMBERS, uncapped
 from fairpick.data.people import People
 from fairpick.data.sparse import matrix_of
 from fairpick.errors import FairpickError, notify
+from fairpick.io.numbers import CAP, CAPS_ARE_NUMBERS, uncapped
 from fairpick.serialization import storable
 
 MAX_LEVELS = 50

@@ -13,9 +13,9 @@ from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import read_numbers
 from fairpick.data.encoding.pipelines import first_step, reads_one_text, seeded, selects_by_pandas_type
 from fairpick.data.frames import as_column, as_frame, has_names, is_pandas
-from fairpick.data.names import usable_name
 from fairpick.data.sparse import MATRIX, is_sparse, matrix_of
 from fairpick.errors import FairpickError, notify
+from fairpick.io.names import usable_name
 from fairpick.serialization import storable
 
 _NAME = "transformer"

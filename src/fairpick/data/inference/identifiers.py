@@ -8,7 +8,7 @@ import polars as pl
 
 from fairpick.data.cells import as_text
 from fairpick.data.inference.headers import names_quantity, words
-from fairpick.data.io.type_inference import FEW_VALUES
+from fairpick.io.type_inference import FEW_VALUES
 
 _FEW_PEOPLE = 10  # a column "phone" or "customer code" with fewer values tells a kind
 _ROWS_A_CATEGORY = 15  # an id of an unknown thing with fewer rows a value may well be a person's

@@ -13,7 +13,7 @@ import polars as pl
 
 from fairpick.data.cells import as_numbers, is_scalar, spellings
 from fairpick.data.inference.headers import names_quantity, words
-from fairpick.data.io.type_inference import FEW_VALUES
+from fairpick.io.type_inference import FEW_VALUES
 
 AGE = "age"
 """The one trait that stays a feature."""

@@ -9,9 +9,9 @@ from fairpick.data.cells import as_numbers, is_scalar, spellings
 from fairpick.data.column_plan import Role
 from fairpick.data.encoding.embeddings import holds_vectors
 from fairpick.data.inference.identifiers import identifier_role, is_serial, names_people
-from fairpick.data.io import dates
-from fairpick.data.io.type_inference import FEW_VALUES, Conversions
 from fairpick.errors import FairpickError
+from fairpick.io import dates
+from fairpick.io.type_inference import FEW_VALUES, Conversions
 
 
 def infer_roles(columns: Iterable[pl.Series]) -> dict[str, Role]:

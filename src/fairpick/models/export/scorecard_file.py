@@ -4,10 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
-from fairpick.data.io.atomic import write_text
-from fairpick.data.outputs import Output, StrPath, is_recorded, record
-from fairpick.data.writing import table_format, write_table
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import write_text
+from fairpick.io.outputs import Output, StrPath, is_recorded, record
+from fairpick.io.writing import table_format, write_table
 from fairpick.models.export.explanation import Explainer
 from fairpick.models.export.points_table import points_table
 from fairpick.models.export.sql import scorecard_sql

@@ -12,8 +12,8 @@ import polars as pl
 
 from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import TRUTH, NumericEncoder
-from fairpick.data.io.numbers import MISSING_MARKS, NO_VALUE
 from fairpick.errors import FairpickError
+from fairpick.io.numbers import MISSING_MARKS, NO_VALUE
 from fairpick.models.export.sql_dialects import Dialect
 
 UNREAD = "-9e99"  # the value of a cell that cannot be read, since NULL stands for a blank

@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fairpick.data.io.atomic import write_text
-from fairpick.data.io.limits import check_limit
-from fairpick.data.outputs import Output, claim, json_of
 from fairpick.errors import FairpickError
+from fairpick.io.atomic import write_text
+from fairpick.io.limits import check_limit
+from fairpick.io.outputs import Output, claim, json_of
 from fairpick.models.fitted import Fitted
 from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.models.persistence.trees import Trees

@@ -14,12 +14,12 @@ from fairpick.metrics.counts import confusion_table, decision_table, opportunity
 from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
 from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
-from fairpick.models.lookahead.measure import OPPORTUNITY
 from fairpick.models.predictors import Predictor
 from fairpick.papers.baseline import RandomLabelling
 from fairpick.simulation import Design, LabelledTable, Method, Outcome, Simulation, Split
 from fairpick.simulation.config import PLAIN
 from fairpick.strategies import FAL, FBC, Nested
+from fairpick.strategies.lookahead.measure import OPPORTUNITY
 
 RANDOM, AL = "RandL", "AL"
 FIXED, MILD, ADAPTIVE = "FAL α=0.6", "FAL α=0.8", "FAL adaptive"

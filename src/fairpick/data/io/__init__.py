@@ -1,1 +1,0 @@
-"""Table formats and the spellings of values, behind `reading` and `writing`."""

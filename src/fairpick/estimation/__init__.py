@@ -1,0 +1,1 @@
+"""From weighted draws to an estimate and its interval."""

@@ -1,0 +1,270 @@
+"""Prediction-powered inference: means and proportions from a weighted sample, helped by auxiliary predictions.
+
+The labels correct the predictions, so poor ones cost width and never validity.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.pool import Pool, Rows
+from fairpick.data.task import Task
+from fairpick.errors import NotEnoughLabelsError
+from fairpick.estimation.clusters import People, among, design_effect, totals
+from fairpick.estimation.intervals import Interval, Z, t_quantile
+from fairpick.models.defaults import base_model
+from fairpick.models.logistic import Floats, logit, sigmoid
+from fairpick.models.training import TrainingSet
+
+_POWERS = np.linspace(0, 1.5, 16)
+_USUAL_POWER, _POWER_SPREAD = 0.7, 0.25  # models fitted on few labels are mostly too sure of themselves
+_CHUNK_ROWS = 5000
+
+UNKNOWN_NUMBER = Interval(math.nan, -math.inf, math.inf)
+
+_FEWEST = 3
+_USUAL_TAILS, _USUAL_WORTH = 5.0, 20  # squared errors' variance over their squared mean (2 if normal), as so many rows
+_MOST_WORTH = 100
+_LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
+# From benchmarks/audit_stress.py: normal errors are scaled by about 1, and lognormal ones enough for 90% coverage.
+_TAIL_ROWS, _TAIL_SCALE = 4, 0.7
+
+_SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, and reaching any share
+_BINS = 64
+
+
+def in_chunks(predict: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[Any]:
+    if len(rows) == 0:  # estimators refuse an empty table
+        return predict(np.zeros(1, np.intp))[:0]
+    return np.concatenate([predict(part) for part in np.array_split(rows, len(rows) // _CHUNK_ROWS + 1)])
+
+
+def auxiliary_predictions(model: Any, pool: Pool, task: Task, rows: Rows) -> Floats:
+    """An unconstrained model's probabilities or numbers for rows of the pool."""
+    return in_chunks(lambda some: task.expected(model, pool.take(some)), rows)
+
+
+def current_auxiliary(training: TrainingSet, rows: Rows) -> Floats | None:
+    """:func:`auxiliary_predictions` of the labels so far; None while there is no model."""
+    try:
+        return auxiliary_predictions(base_model(training), training.pool, training.task, rows)
+    except NotEnoughLabelsError:
+        return None
+
+
+def fit_temperature(guess: Floats, labels: NDArray[np.intp]) -> float:
+    """The power that :func:`temperature_scale` should take, judged by some true labels."""
+    rows = np.arange(len(labels))
+    fit = np.array([np.log(temperature_scale(guess, power)[rows, labels]).sum() for power in _POWERS])
+    belief = fit - ((_POWERS - _USUAL_POWER) / _POWER_SPREAD) ** 2 / 2
+    belief = np.exp(belief - belief.max())
+    return float(_POWERS @ belief / belief.sum())
+
+
+def temperature_scale(guess: Floats, power: float) -> Floats:
+    """Probabilities made less sure of themselves, by a power below 1, or more."""
+    raised = guess.clip(1e-3) ** power
+    return raised / raised.sum(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class PPIMean:
+    """An estimate, with its variance and skewness, and the size of the uniform sample that its weights amount to."""
+
+    value: float
+    variance: float
+    skewness: float
+    size: float
+    values: Floats
+
+    @classmethod
+    def of(
+        cls,
+        values: Floats,
+        weights: Floats,
+        guess: Floats,
+        everyone: Floats,
+        people: People = None,
+        all_people: People = None,
+    ) -> "PPIMean":
+        """``guess`` is for the sample, and ``everyone`` the same for all rows. It is trusted as far as it helps."""
+        weights, n = weights / weights.sum(), len(totals(values, people))
+        everyone, all_people = (everyone, all_people) if len(everyone) else (guess, people)
+        centred = guess - weights @ guess
+        # A guess that varies less in the sample than elsewhere is not stretched to the rest.
+        spread = max(weights @ centred**2, everyone.var())
+        trust = float(np.clip(weights @ (centred * values) / spread, 0, 1)) if spread > 0 else 0
+        left = values - trust * guess
+        terms = weights * (left - weights @ left)
+        effect = design_effect(left - weights @ left, people, weights)
+        of_guess = everyone.var() * design_effect(everyone - everyone.mean(), all_people if trust else None)
+        variance = effect * (terms @ terms) * n / (n - 1 - (trust > 0)) + trust**2 * of_guess / len(everyone)
+        skewness = ((totals(terms, people) / math.sqrt(variance)) ** 3).sum() if variance > 0 else 0
+        size = 1 / (weights @ weights) / effect
+        return cls(trust * everyone.mean() + weights @ left, variance, skewness, size, values)
+
+    def interval(self, z: float = Z, earlier: Floats | None = None) -> Interval:
+        """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values.
+
+        A sample that misses the tail has a low variance too, so on the side of their tail it takes their spread.
+        """
+        error = math.sqrt(self.variance)
+        reach, stretch = t_quantile(z, max(self.size - 1, 1)), (2 * z**2 + 1) / 6
+        tails = [(error, self.skewness)]
+        if earlier is not None and len(earlier) >= _FEWEST and (spread := earlier.std()) > 0:
+            skewness = (((earlier - earlier.mean()) / spread) ** 3).mean() / math.sqrt(self.size)
+            tails.append((max(error, spread / math.sqrt(self.size)), skewness))
+        ends = [math.copysign(scale * (reach + stretch * abs(skew)), skew) for scale, skew in tails]
+        down, up = max(error * reach, -min(ends)), max(error * reach, *ends)
+        return Interval(self.value, self.value - down, self.value + up)
+
+    def interval_of_squares(self, earlier: Floats, z: float = Z) -> Interval:
+        """The interval of a mean of squared errors, by a gamma distribution.
+
+        A small sample that misses the rare large errors has a low mean and, worse, a low variance too. So the weight
+        of the tails is also taken from ``earlier`` squared errors, such as those on the training rows, and the high
+        end allows for one more extreme row than the sample holds (Fay and Feuer, 1997).
+        """
+        if self.value <= 0:
+            return Interval(0, 0, z * math.sqrt(self.variance))
+        tails, worth = [self.variance / self.value**2 * self.size, _USUAL_TAILS], [self.size, _USUAL_WORTH]
+        if earlier.any():
+            tails.append(float((earlier / earlier.mean()).var()))
+            worth.append(min(len(earlier), _MOST_WORTH))
+        usual = float(np.average(tails, weights=worth))
+        # A high mean may be one freak row's doing, which the sample's own tails then show.
+        low = self.value * gamma_quantile(-z, max(usual, tails[0]) / self.size)
+        unseen = self.values.max() * _tail_factor(max(self.values, earlier, key=len)) / self.size
+        mean, variance = self.value + unseen, self.variance + unseen**2
+        high = max(self.value / gamma_quantile(-z, usual / self.size), mean * gamma_quantile(z, variance / mean**2))
+        return Interval(self.value, low, high)
+
+
+def gamma_quantile(z: float, variance: float) -> float:
+    """The quantile that matches the normal ``z``, of the gamma distribution with mean 1 and this variance."""
+    from scipy.special import gammaincinv, ndtr
+
+    variance = max(variance, 1e-12)
+    return max(variance * float(gammaincinv(1 / variance, ndtr(z))), _LEAST_QUANTILE)
+
+
+def _tail_factor(squares: Floats) -> float:
+    """How large a missed squared error may be, as a multiple of the largest seen.
+
+    It grows with the Weibull tail coefficient (Girard, 2004): Hill's index, freed of its dependence on the sample size.
+    """
+    top = np.unique(squares[squares > 0])[-_TAIL_ROWS - 1 :]  # copies of a row say nothing more of the tail
+    if len(top) <= _TAIL_ROWS:
+        return 1.0
+    hill = np.log(top[1:] / top[0]).mean()
+    return math.sqrt(_TAIL_SCALE * hill * math.log(len(squares) / _TAIL_ROWS))
+
+
+def mean_interval(
+    values: Floats,
+    weights: Floats,
+    guess: Floats,
+    everyone: Floats,
+    interval: Callable[[PPIMean], Interval],
+    people: People = None,
+    all_people: People = None,
+) -> Interval:
+    """The ``interval`` of a :class:`PPIMean`. An unanswered row, NaN, may hold anything in the range seen."""
+    answered = ~np.isnan(values)
+    answering = among(people, answered)
+    if len(totals(values[answered], answering)) < _FEWEST:
+        return UNKNOWN_NUMBER
+    middle = interval(PPIMean.of(values[answered], weights[answered], guess[answered], everyone, answering, all_people))
+    if answered.all():
+        return middle
+    ends = (np.nanmin(values), np.nanmax(values))
+    filled = (np.where(answered, values, end) for end in ends)
+    lower, upper = (interval(PPIMean.of(each, weights, guess, everyone, people, all_people)) for each in filled)
+    least, most = min(lower.value, middle.value), max(upper.value, middle.value)
+    return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high), least, most)
+
+
+def plain_mean(values: Floats, z: float = Z, people: People = None) -> Interval:
+    """The mean of a number that is known for a uniform sample."""
+    nothing = np.zeros(len(values))
+    return mean_interval(values, nothing + 1, nothing, nothing, lambda mean: mean.interval(z), people)
+
+
+class PPIProportion:
+    """The share of some rows for which an event holds.
+
+    The guessed log odds are shifted until the sample, weighted, shows as many events as they predict. The interval
+    holds every shift that a score test accepts. With even weights and one guess for all, it is all but Wilson's.
+
+    Parameters
+    ----------
+    events : array of shape (sample,)
+        1, 0, or NaN for an unanswered row, which may have gone either way. At least one is answered.
+    weights, guess : arrays of shape (sample,)
+    everyone : array of shape (rows,)
+        The guess for all the rows that the sample was drawn from.
+    people, all_people : int arrays or None
+        The person of each row of the sample, and of ``everyone``.
+    """
+
+    def __init__(
+        self,
+        events: Floats,
+        weights: Floats,
+        guess: Floats,
+        everyone: Floats,
+        people: People = None,
+        all_people: People = None,
+    ) -> None:
+        answered = ~np.isnan(events)
+        chances = sigmoid(_SHIFTS[:, None] + logit(guess))
+        noise = chances * (1 - chances)
+        seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
+        fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
+        # For each shift: the share among everyone, and the mean and variance of the sample's weighted events.
+        self._share, share_variance = _shares(everyone if len(everyone) else guess)
+        self._expected = chances @ weights
+        slope = (noise @ weights) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
+        dispersion = _dispersion(events[answered], weights[answered], fitted)
+        effect = design_effect(events[answered] - fitted, among(people, answered), weights[answered])
+        if all_people is not None and len(everyone):
+            share_variance *= design_effect(everyone - everyone.mean(), all_people)
+        self._variance = effect * dispersion * (noise @ weights**2) + share_variance * slope**2
+        self._value = self._share_at(seen, expected_seen)
+        self._fewest, self._most = seen, seen + float(weights[~answered].sum())
+        self._may_be_all, self._size = bool((events != 0).all()), len(events) / effect
+
+    def interval(self, z: float = Z) -> Interval:
+        # The guess was tempered on these same labels, which costs a little certainty.
+        reach = t_quantile(z, 2 * self._size + 20) * np.sqrt(self._variance)
+        ceiling = np.maximum.accumulate(self._expected + reach)
+        floor = np.minimum.accumulate((self._expected - reach)[::-1])[::-1]
+        low = self._share_at(self._fewest, ceiling) if self._fewest > 0 else 0
+        high = 1 if self._may_be_all else self._share_at(self._most, floor)
+        least, most = (min(max(self._share_at(n, self._expected), low), high) for n in (self._fewest, self._most))
+        return Interval(self._value, low, high, least, most)
+
+    def _share_at(self, events: float, by_shift: Floats) -> float:
+        return float(np.interp(events, by_shift, self._share, 0, 1))
+
+
+def _shares(guess: Floats) -> tuple[Floats, Floats]:
+    """For each shift, the share among these rows, and its variance as an estimate for new rows."""
+    odds = logit(guess)
+    bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
+    sizes = np.bincount(bins)
+    chances = sigmoid(_SHIFTS[:, None] + np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
+    parts = sizes[sizes > 0] / len(odds)
+    share = chances @ parts
+    return share, (chances - share[:, None]) ** 2 @ parts / len(odds)
+
+
+def _dispersion(events: Floats, weights: Floats, fitted: Floats) -> float:
+    """How much noisier the labels are than the guess expects, where they weigh most. It never narrows."""
+    found, expected = weights**2 @ (events - fitted) ** 2, weights**2 @ (fitted * (1 - fitted))
+    one_row = weights @ weights / len(weights) / 4
+    return max(1, float((found + one_row) / (expected + one_row)))

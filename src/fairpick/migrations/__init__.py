@@ -1,0 +1,1 @@
+"""Everything that opens files of an earlier format."""

@@ -1,1 +1,0 @@
-"""Post-processing that meets a group target."""

@@ -1,0 +1,1 @@
+"""Refitting a classifier under its decision rule and its group targets."""

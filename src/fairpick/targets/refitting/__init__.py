@@ -1,0 +1,1 @@
+"""What refitting a classifier and refitting a regressor to a group target have in common."""

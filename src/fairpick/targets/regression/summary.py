@@ -1,0 +1,58 @@
+"""What a model under mean parity says of itself."""
+
+from dataclasses import dataclass
+
+from fairpick.formatting import rounded
+from fairpick.models.fitted import ModelSummary
+from fairpick.serialization import storable
+from fairpick.targets.individual.summary import cost_sentence
+from fairpick.targets.partition import over_phrase
+
+
+@storable("mean summary")
+@dataclass(frozen=True, kw_only=True)
+class MeanSummary(ModelSummary):
+    """The account of a model under :class:`fairpick.MeanParity`. Its numbers are in the label's unit.
+
+    Attributes
+    ----------
+    pool_gap, plain_gap : float
+        The widest difference between two groups' mean predictions on the pool, and that without a target.
+    expected_gap, worst_gap : float
+        The gap among all people like the pool's: as expected, and at worst but for one time in twenty.
+    is_assured : bool
+        Whether that gap is within the limit with a chance of 85% or more.
+    spread, plain_spread, label_spread : float
+        The standard deviation of this model's predictions, of the plain model's, and of the labels.
+    shift : float
+        How far the targets moved the predictions (root mean square).
+    reversed_effects, added_effects : tuple of str
+        The columns whose established effect the targets reversed, and others whose points come mostly from them.
+    partly_reversed : tuple of str
+        Those of ``reversed_effects`` that are reversed only between some values.
+    small_groups : tuple of str
+        Those with too few people to be held to the target.
+    """
+
+    pool_gap: float
+    plain_gap: float
+    expected_gap: float
+    worst_gap: float
+    is_assured: bool
+    spread: float
+    plain_spread: float
+    label_spread: float
+    shift: float
+    over: tuple[str, ...] = ()
+    reversed_effects: tuple[str, ...] = ()
+    partly_reversed: tuple[str, ...] = ()
+    added_effects: tuple[str, ...] = ()
+    small_groups: tuple[str, ...] = ()
+
+    def figures(self) -> list[str]:
+        return [
+            f"On the pool, groups' mean predictions{over_phrase(self.over)} are {rounded(self.pool_gap, 2)} apart; "
+            f"without the target, {rounded(self.plain_gap, 2)}. "
+            f"Among new people, expect {rounded(self.expected_gap, 2)}.",
+            cost_sentence(self.shift, self.label_spread) if self.shift else "The plain model is unchanged.",
+        ]
