@@ -1,5 +1,6 @@
 """The functions that an additive model is a sum of, fitted once on the pool."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder
+from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.models.gam.terms import category_term, number_term
 from fairpick.models.logistic import Floats
@@ -34,7 +35,7 @@ class Basis:
     """Design columns: the intercept, then each of ``terms``' outputs, one for each pair, then ``linear``'s features.
 
     Terms are centred on the pool, and ``shares`` has the share of it on each of their lines. A curve's first output is
-    its trend, and up to ``bends`` more follow.
+    its trend, and up to ``bends`` more follow. ``twins`` are the sets of terms whose columns determine each other.
 
     ``precision`` is the shape of the prior on the terms' coefficients: the inverse square root of their
     covariance in the pool, so that correlated columns share their evidence. Its size gives scores a variance of 1.
@@ -46,6 +47,7 @@ class Basis:
     precision: Floats
     shares: tuple[Floats, ...]
     bends: int
+    twins: tuple[tuple[int, ...], ...]
     pairs: tuple[Pair, ...] = ()
 
     @classmethod
@@ -70,7 +72,7 @@ class Basis:
         prior = _OWN_SHARE + (1 - _OWN_SHARE) * np.sqrt(variances.clip(0))
         precision = (axes / prior) @ axes.T * (prior @ variances.clip(1e-9))
         shares = (np.bincount(term.locate(block), minlength=len(term.values)) / len(block) for term in terms)
-        return cls(tuple(terms), tuple(linear), precision, tuple(shares), bends)
+        return cls(tuple(terms), tuple(linear), precision, tuple(shares), bends, _twins(terms, block))
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -138,6 +140,17 @@ def _fitted(part: Term | Pair, coefficients: Floats) -> Term | Pair:
     if isinstance(part, Table):  # levels that share a line are equal but for rounding, which must not part them
         values = values[[part.lines.index(line) for line in part.lines]]
     return replace(part, values=values)
+
+
+def _twins(terms: list[Spline | Table], block: Block) -> tuple[tuple[int, ...], ...]:
+    """Columns of few values are twins if they divide the rows in the same way."""
+    divisions = defaultdict(list)
+    for i, term in enumerate(terms):
+        column = (block.codes if isinstance(term, Table) else block.numbers)[:, term.position]
+        _, firsts, values = np.unique(column, return_index=True, return_inverse=True)
+        if 1 < len(firsts) <= MAX_LEVELS and len(firsts) < len(block) / 2:
+            divisions[firsts[values].tobytes()].append(i)
+    return tuple(tuple(twins) for twins in divisions.values() if len(twins) > 1)
 
 
 def _bulk(terms: list[Spline | Table], directed: Collection[str]) -> set[str]:

@@ -14,7 +14,7 @@ from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.evidence import Coordinates, Fit, maximise_evidence
 from fairpick.models.gam.labelled import Labelled
 from fairpick.models.gam.laplace import Likelihood
-from fairpick.models.gam.lines import share_thin_lines
+from fairpick.models.gam.lines import share_thin_lines, weaker_twins
 from fairpick.models.gam.pairs import strong_pairs
 from fairpick.models.gam.projection import Family, Inequalities
 from fairpick.models.logistic import Floats
@@ -49,14 +49,14 @@ class Knowledge:
 
 @dataclass(frozen=True, eq=False)
 class Shape:
-    """What makes a scorecard sensible: thin levels that share a line, and curves that run one way.
+    """What makes a scorecard sensible: thin levels share a line, no column stands twice, and curves run one way.
 
     Attributes
     ----------
     basis : Basis
         With the shared lines.
     equalities : array
-        The rows whose products with the coefficients are 0, so that those lines score alike.
+        The rows whose products with the coefficients are 0, so that those lines score alike and twins have no points.
     family : Family
         The posterior given those equalities, under the owner's directions.
     curves : Inequalities
@@ -107,6 +107,7 @@ class Posterior:
         stated = Inequalities.join(monotone.stated(self.basis, knowledge.directions, contrasts), leading.shape)
         family = Family(leading, np.linalg.cholesky(self.covariance), stated)
         basis, equalities = share_thin_lines(self.basis, family, labelled.block, labelled.weights)
+        equalities = np.vstack([equalities, *weaker_twins(basis, family, knowledge.directions)])
         family = family.given(equalities)
         curves = monotone.likeliest_directions(basis, family, knowledge.directions)
         return Shape(basis, equalities, family, Inequalities.join(curves, leading.shape))
@@ -117,11 +118,12 @@ class Posterior:
         return self.levelled(np.vstack([self.shape.monotone.projection[0], self.mode[len(self.covariance) :]]))
 
     def levelled(self, coefficients: Floats) -> Floats:
-        """With the intercept at which clipping to the bounds leaves the mean prediction as it is."""
-        if self.labelled.n_classes:
+        """With the intercept at which the labelled rows' mean prediction, once clipped, is the mode's mean score."""
+        if (labelled := self.labelled).n_classes:
             return coefficients
-        shift = self.labelled.clipping_shift(self.basis.scorecard(coefficients).scores(self.labelled.block)[:, 0])
-        return np.vstack([coefficients[0] + shift, coefficients[1:]])
+        scores, wanted = (self.basis.design(labelled.block, compact=True) @ np.hstack([coefficients, self.mode])).T
+        shift = np.average(wanted - scores, weights=labelled.weights)
+        return np.vstack([coefficients[0] + shift + labelled.clipping_shift(scores + shift), coefficients[1:]])
 
     @cached_property
     def scorecard(self) -> Scorecard:

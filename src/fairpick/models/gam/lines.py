@@ -1,5 +1,6 @@
-"""The lines of a scorecard: which levels share one, and the evidence behind each."""
+"""The lines of a scorecard: which levels share one, which columns are left off, and the evidence behind each."""
 
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -38,6 +39,21 @@ def share_thin_lines(basis: Basis, family: Family, labelled: Block, weights: Flo
                 break
             thin = thin[lines[thin] != lines[thin[apart.argmax()]]]
     return replace(basis, terms=tuple(terms)), np.vstack(equalities)
+
+
+def weaker_twins(basis: Basis, family: Family, directed: Collection[str]) -> Iterator[Floats]:
+    """Of two columns that say the same, such as a degree and its years of study, the rows that take one out.
+
+    Both would split one effect between them, or get large points that cancel. The one with less evidence goes.
+    """
+
+    def evidence(i: int) -> tuple[bool, float]:
+        points = basis.line_rows(i) @ family.mean
+        return basis.terms[i].name in directed, float(basis.shares[i] @ (points**2).sum(axis=1))
+
+    for twins in basis.twins:
+        for i in sorted(twins, key=evidence)[:-1]:
+            yield np.eye(basis.linear_start)[basis.slices[i]]
 
 
 def with_evidence(

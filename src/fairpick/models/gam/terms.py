@@ -19,6 +19,9 @@ _LEVEL_SIZE, _BEND_SIZE = 1.5, 0.4
 _SMOOTH_BENDS = 3
 _CODE_SHARE, _SPIKE_SHARE = 0.02, 0.05  # of the rows: rarer values get too few labels to have points of their own
 _SPIKE_RATIO = 3  # a spike is so many times as common as its neighbours, and a code so many steps away from them
+# A curve is standardised as if a spike held at most this share of the rows. Otherwise the few other rows would be far
+# out in its units, and the prior would allow them huge points.
+_SPIKE_MASS = 0.05
 
 
 def category_term(category: CategoricalEncoder, position: int, block: Block, bends: int) -> Table:
@@ -56,10 +59,15 @@ def number_term(number: NumericEncoder, position: int, block: Block, bends: int)
     weights = hats(block)
     moments, shares = weights.T @ weights / len(block), weights.mean(axis=0)  # the pool's inner product of curves
     order = ordered_lines(hats)
-    moments = moments[np.ix_(order, order)]
+    damping = np.sqrt(np.where(order < len(knots), 1, _SPIKE_MASS / shares[order].clip(_SPIKE_MASS)))
+    moments = moments[np.ix_(order, order)] * np.outer(damping, damping)
     curve = _curve(np.append(knots, specials)[order], moments / moments.sum(), bends)
     functions = np.hstack([np.eye(size)[:, order] @ curve, np.eye(size)[:, len(knots) :] * _LEVEL_SIZE])
-    return replace(hats, values=functions - shares @ functions)
+    term = replace(hats, values=functions - shares @ functions)
+    if number.marks_blanks and specials and not np.isnan(specials[-1]):
+        # A blank would count as the mean, which special values pull to where no row lies. It gets average points.
+        return replace(term, values=np.pad(term.values, ((0, 1), (0, 0))), specials=(*specials, np.nan))
+    return term
 
 
 def ordered_lines(term: Spline | Table, with_codes: bool = False) -> NDArray[np.intp]:
