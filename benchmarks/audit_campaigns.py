@@ -69,18 +69,18 @@ class Population:
         ledgers = {size: History(len(pool)) for size in audit_sizes}
 
         def label(n, purpose):
-            start, rows = len(learner._history.events), learner.ask(n, purpose=purpose)
+            start, rows = len(learner.event_log.events), learner.ask(n, purpose=purpose)
             answer = self.spoil if self.spoil and purpose == "audit" else type(learner).tell
             answer(learner, rows, self.labels[members[rows]])
-            return learner._history.events[start:]
+            return learner.event_log.events[start:]
 
         for _ in range(self.rounds):
-            for size, learner._history in ledgers.items():
+            for size, learner.event_log in ledgers.items():
                 label(0 if self.audit_last else size // self.rounds, "audit")
             events = label(self.training_labels // self.rounds, "train")
             for ledger in list(ledgers.values())[:-1]:
                 ledger.extend(events)
-        for size, learner._history in ledgers.items():
+        for size, learner.event_log in ledgers.items():
             learner.budget = None
             label(size if self.audit_last else 0, "audit")
             learner.budget = learner.spent
@@ -91,9 +91,9 @@ class Population:
 
     def truth(self, learner):
         """Every figure of the learner's audit on the whole population, by name or by (group, name)."""
-        predictor = learner._fit()[1].predictor
+        predictor = learner.current_fit()[1].predictor
         predicted = self.predictions(predictor)
-        plain = self.predictions(fit(None, learner._training())[1].predictor)
+        plain = self.predictions(fit(None, learner.training_set())[1].predictor)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
             figures = self._of_numbers if self.task.regression else self._of_classes
             return figures(predicted, plain, learner)
@@ -112,7 +112,7 @@ class Population:
         highest = counts.rates(table.sum(axis=0))[references, good].max()
         table = table[:, np.isin(names, _compared(learner))]
         decisions = table.sum(axis=0)
-        chances = self.everyone.apply(learner._fit()[1].predictor.probabilities, self.everyone.groups)
+        chances = self.everyone.apply(learner.current_fit()[1].predictor.probabilities, self.everyone.groups)
         ranked = [1] if n_classes == 2 else range(n_classes)
 
         def rates(rows):
@@ -148,8 +148,8 @@ class Population:
 
     def _of_numbers(self, predicted, plain, learner):
         errors, n = predicted - self.codes, len(predicted)
-        base, constrained = learner._fit()
-        low, high = fit_conformal(learner._training(), base, constrained.predictor).interval(predicted).T
+        base, constrained = learner.current_fit()
+        low, high = fit_conformal(learner.training_set(), base, constrained.predictor).interval(predicted).T
 
         def rates(rows):
             return {
@@ -169,7 +169,7 @@ class Population:
         }
         if (rule := pair_rule(learner.fairness)) is None:
             return figures
-        radius, tolerance = rule.resolved_parameters(learner._training())
+        radius, tolerance = rule.resolved_parameters(learner.training_set())
         space = rule.ruler(self.everyone).space(np.arange(n))
         unfair = pairwise.unfair_partners(space, predicted, radius, tolerance).sum()
         return figures | {

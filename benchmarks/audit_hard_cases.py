@@ -15,8 +15,8 @@ from fairpick.io.reading import read_table
 def skip_some_errors(learner, rows, labels):
     """Give up on half of the rows that the current plain model gets wrong."""
     learner.tell(rows, labels)
-    if len(set(learner._training().labels)) > 1:
-        wrong = learner._training().model.predict(learner.pool.take(rows)) != learner.task.encode(labels.tolist())
+    if len(set(learner.training_set().labels)) > 1:
+        wrong = learner.training_set().model.predict(learner.pool.take(rows)) != learner.task.encode(labels.tolist())
         learner.skip(rows[wrong & (rows % 2 == 0)])
 
 

@@ -55,7 +55,7 @@ def measure(population, seeds):
             audit, found.learner = learner.audit(), learner
             assert audit.counts.labelled + audit.counts.skipped == size
             if truth is None:
-                truth, predicted = population.truth(learner), population.predictions(learner._fit()[1].predictor)
+                truth, predicted = population.truth(learner), population.predictions(learner.current_fit()[1].predictor)
             for name, interval in intervals_of(audit).items():
                 if not np.isnan(truth[name]):
                     found.covered[name].append(interval.low - 1e-12 <= truth[name] <= interval.high + 1e-12)
@@ -120,7 +120,7 @@ def power_lines(adult, seeds):
     for seed in seeds:
         learner = next(adult.campaign(seed, (0,)))
         learner.fairness = None
-        chances = adult.everyone.apply(learner._fit()[0].probabilities)[:, good]
+        chances = adult.everyone.apply(learner.current_fit()[0].probabilities)[:, good]
         plain = chances > 0.5
         cut = np.quantile(chances[women], min(1 - (plain[~women].mean() - 0.02), 1))
         adjusted = np.where(women, chances > cut, plain)

@@ -46,13 +46,13 @@ class Case:
             rows = learner.ask(-(-self.labels // BATCHES))
             learner.tell(rows, given[rows])
         if self.reviewed:  # the events that a project's review leaves, without the time that its database takes
-            rows = [row for row, _ in itertools.islice(_doubts(learner._training()), self.reviewed)]
+            rows = [row for row, _ in itertools.islice(_doubts(learner.training_set()), self.reviewed)]
             learner.tell(rows, truth[rows])
             learner.replay(Event("reviewed", row, int(given[row]), note={"before": "told"}) for row in rows)
         return learner
 
     def truth(self, learner):
-        population, predictor = self.population, learner._fit()[1].predictor
+        population, predictor = self.population, learner.current_fit()[1].predictor
         predicted, labels = population.predictions(predictor), population.codes
         if population.task.regression:
             return {"rmse": np.sqrt(np.mean((predicted - labels) ** 2))}

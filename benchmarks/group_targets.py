@@ -48,7 +48,7 @@ class Trial:
         for name, value in settings.items():
             setattr(self.learner, name, value)
         try:
-            return self.learner._fit()[1].predictor.predict(self.block, self.groups)
+            return self.learner.current_fit()[1].predictor.predict(self.block, self.groups)
         except fp.TargetUnreachableError:
             return np.full(len(self.truth), round(self.rows["y"].mean()))
 
@@ -83,7 +83,7 @@ def peers(trial, share):
     """Each peer's decisions from the same model. OxonFair gets the pool too, with labels drawn from that model."""
     logging.disable(logging.ERROR)
     learner, pool = trial.learner, trial.learner.pool
-    model, training = learner._fit()[0], learner._training()
+    model, training = learner.current_fit()[0], learner.training_set()
     old, new = (np.column_stack([model.probabilities(b)[:, 1], b.dense()]) for b in (pool.encoded, trial.block))
     drawn = (np.random.default_rng(0).random(len(pool)) < old[:, 0]).astype(int)
     drawn[training.rows] = training.labels
@@ -118,7 +118,7 @@ def suite_trial(frame, seed, with_peers):
     found |= dict(peers(trial, share) if with_peers else ())
     figures = {name: trial.figures(one) | {"off": abs(one.mean() - share)} for name, one in found.items()}
     ours = trial.decisions(decision=fp.Costs({1: 5}))
-    by_hand = trial.learner._fit()[0].probabilities(trial.block)[:, 1] > 1 / 6
+    by_hand = trial.learner.current_fit()[0].probabilities(trial.block)[:, 1] > 1 / 6
     losses = [np.mean((one != trial.truth) * (1 + 4 * trial.truth)) for one in (ours, by_hand)]
     return figures | {"costs": {"ratio": losses[0] / losses[1]}}
 

@@ -56,7 +56,7 @@ class Campaign:
         """Algorithm 3 as printed: for each candidate and class, a fit, predictions on the pool and their measure."""
         from sklearn.linear_model import LogisticRegression
 
-        training = self.start._training()
+        training = self.start.training_set()
 
         def score(features, candidates):
             for row in candidates:

@@ -14,7 +14,7 @@ ALPHAS = (0, 0.2, 0.4, 0.6, 0.8)
 
 def literal_terms(learner, candidates):
     """Each candidate's entropy and expected fall in mutual information, both scaled to run from 0 to 1."""
-    pool, training = learner.pool, learner._training()
+    pool, training = learner.pool, learner.training_set()
     features = pool.take(np.arange(len(pool))).dense()
     model = LogisticRegression(solver="newton-cholesky", tol=1e-11, warm_start=True)
     probabilities = model.fit(features[training.rows], training.labels).predict_proba(features[candidates])

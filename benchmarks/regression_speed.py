@@ -46,7 +46,7 @@ def amf_rows(rounds):
     for numbers in ((None, None), (3.5, 1), (3.5, 2), (3.5, 3), (3.5, 5)):
         target = fp.MetricFairness(*numbers)
         learner = started(frame, scores, "amf", target)
-        features, numbers = learner.pool.encoded.dense(), learner.fairness.resolved_parameters(learner._training())
+        features, numbers = learner.pool.encoded.dense(), learner.fairness.resolved_parameters(learner.training_set())
         share = len(literal_scan(features, scores, *numbers)) / (len(frame) - START)
         theirs = seconds(lambda features=features, numbers=numbers: literal_scan(features, scores, *numbers), 3)
         setting = "the default target" if target.radius is None else f"α = {target.radius:g}, β = {target.tolerance:g}"
@@ -84,7 +84,7 @@ def campaign(strategy):
     while len(rows := learner.ask(20)):
         learner.tell(rows, scores[rows])
     picked = time.perf_counter()
-    learner._fitted()
+    learner.fitted()
     times, peak = [duration((picked - began) / 5), duration(time.perf_counter() - picked)], peak_gigabytes()
     return [f"`{strategy}`", *times, f"{peak:.2f} GB", verdict(peak < 2)]
 

@@ -57,7 +57,7 @@ class Split:
             while len(rows := learner.ask(min(BATCH, size - learner.spent))):
                 learner.tell(rows, self.labels[rows])
             try:
-                model = base_model(learner._training())
+                model = base_model(learner.training_set())
             except fp.NotEnoughLabelsError:
                 yield 0.5
             else:

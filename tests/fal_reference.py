@@ -17,7 +17,7 @@ TIGHT = LogisticRegression(solver="newton-cholesky", tol=1e-12, max_iter=500)
 def next_pick(learner):
     """The row that the learner would ask for, on a copy of its history."""
     twin = copy.copy(learner)
-    twin._history = copy.deepcopy(learner._history)
+    twin.event_log = copy.deepcopy(learner.event_log)
     return twin.ask(1)[0]
 
 
@@ -83,7 +83,7 @@ def refit(training, features, estimator=TIGHT, row=None, label=None):
 
 def literal_terms(learner, rows, estimator=TIGHT, measure=mutual_information):
     """The entropy of each row, and its expected unfairness by Algorithm 3."""
-    training, features, groups = learner._training(), features_of(learner), learner.pool.groups
+    training, features, groups = learner.training_set(), features_of(learner), learner.pool.groups
     current = refit(training, features, estimator)
     probabilities, grouped = current.predict_proba(features[rows]), groups >= 0
     after = [

@@ -162,7 +162,7 @@ def test_separable_labels_and_more_columns_than_labels(columns, fairness):
     pool = np.random.default_rng(0).normal(size=(400, columns))
     learner = learner_on(pool, sensitive=FRAME["group"], fairness=fairness)
     run(learner, np.where(pool[:, 0] > 0, "yes", "no"))
-    assert np.isfinite(learner._training().model.coefficients).all()
+    assert np.isfinite(learner.training_set().model.coefficients).all()
     assert set(learner.model().predict(pool)) == {"no", "yes"}
 
 

@@ -137,7 +137,7 @@ def test_a_set_of_classes_has_one_order():
 def test_an_estimators_own_threshold_decides():
     strict = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)
     learner = learner_on(estimator=strict, fairness=None)
-    own = learner._training().model.estimator.predict_proba(learner.pool.encoded.dense())[:, 1]
+    own = learner.training_set().model.estimator.predict_proba(learner.pool.encoded.dense())[:, 1]
     assert ((learner.model().predict(FRAME) == "yes") == (own >= 0.9)).all()
 
 

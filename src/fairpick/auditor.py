@@ -130,8 +130,8 @@ class Auditor(Campaign):
         """Positions of up to ``n`` rows to label next. Every row is for the audit, whatever the purpose."""
         return super().ask(n, purpose="audit" if purpose == "train" else purpose)
 
-    def _audit_data(self) -> AuditData:
-        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self._history, self._scores)
+    def audit_data(self) -> AuditData:
+        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self.event_log, self._scores)
 
     def _auxiliary(self, rows: Rows) -> np.ndarray | None:
         return auxiliary_from(self.predictions[rows], self.task)

@@ -76,7 +76,7 @@ class Campaign(ABC):
         self.pool: Pool = pool
         self.fairness = fairness
         self._label_column = labels if isinstance(labels, str) else None
-        self._history = History(len(pool), self._known(labels))
+        self.event_log = History(len(pool), self._known(labels))
         self.replay(history)
 
     def _known(self, labels: Any) -> dict[int, Label]:
@@ -102,7 +102,7 @@ class Campaign(ABC):
         """
         if purpose not in ("train", "audit"):
             raise FairpickError(f"purpose must be 'train' or 'audit', got {purpose!r}.")
-        history = self._history
+        history = self.event_log
         available = (history.status == Status.FREE.value) & (self.reserved == (purpose == "audit"))
         n = min(check_int(n, "n"), self.remaining, int(np.count_nonzero(available)))
         if n == 0:
@@ -128,7 +128,7 @@ class Campaign(ABC):
         purpose: Purpose,
     ) -> Notes:
         """Rows that joined late are drawn from alone until they have had their share. Each draw notes its frame."""
-        history, notes, due = self._history, dict[int, Mapping[str, Any] | None](), 0
+        history, notes, due = self.event_log, dict[int, Mapping[str, Any] | None](), 0
         asks = [a for a in history.asks.values() if a.purpose == purpose and has_chance(a) and not available[a.row]]
         eligible = available.copy()
         eligible[[ask.row for ask in asks]] = True
@@ -187,7 +187,7 @@ class Campaign(ABC):
             raise FairpickError(f"{wrong[0]} has {len(columns[wrong[0]]):,} values for {frame.height:,} rows.")
         if values is None and pool.grouping is not None and not set(pool.grouping.columns) <= set(schema):
             raise FairpickError("The pool's groups were given as values, so give the new rows' too, in sensitive.")
-        edges = self._history.edges
+        edges = self.event_log.edges
         places, is_new, run = join(pool, PoolTable(pool), edges, frame, sensitive=values, copies=copies, force=force)
         if run is None:
             return places
@@ -196,7 +196,7 @@ class Campaign(ABC):
         target = None if self.fairness is None else self.fairness.validate(grown, self.task)
         self._take_in(grown, run.pool.raw(np.arange(len(run.pool))), {k: c.filter(is_new) for k, c in columns.items()})
         self.pool, self._fairness = grown, target
-        self._history.extend([added(len(pool), len(grown), known)])
+        self.event_log.extend([added(len(pool), len(grown), known)])
         self.reserved = np.append(earlier, self._reserve_of_run(earlier, len(grown)))
         if self._index is not None:
             import pandas as pd
@@ -223,23 +223,25 @@ class Campaign(ABC):
 
         If one label is refused, none of the call is stored.
         """
-        self._history.extend(self._history.to_tell(told_labels(self._positions(rows), labels, self.task, self._index)))
+        self.event_log.extend(
+            self.event_log.to_tell(told_labels(self._positions(rows), labels, self.task, self._index))
+        )
 
     def confirm(self, rows: Any) -> None:
         """Mark numbers as checked, so that they count however far they lie from the others."""
-        self._history.extend(self._history.to_confirm(self._positions(rows)))
+        self.event_log.extend(self.event_log.to_confirm(self._positions(rows)))
 
     def skip(self, rows: Any) -> None:
         """Mark rows whose label cannot be determined. They count against the budget, and are not offered again."""
-        self._history.extend(self._history.to_skip(self._positions(rows)))
+        self.event_log.extend(self.event_log.to_skip(self._positions(rows)))
 
     def release(self, rows: Any) -> None:
         """Return pending rows to the pool and their cost to the budget. Other rows stay as they are."""
-        self._history.extend(self._history.to_release(self._positions(rows)))
+        self.event_log.extend(self.event_log.to_release(self._positions(rows)))
 
     def retract(self, rows: Any) -> None:
         """Take labels or skips back: the rows are pending again. Other rows stay as they are."""
-        self._history.extend(self._history.to_retract(self._positions(rows)))
+        self.event_log.extend(self.event_log.to_retract(self._positions(rows)))
 
     def replay(self, events: Iterable[Event]) -> None:
         """Add events from the history of a learner with the same settings."""
@@ -256,7 +258,7 @@ class Campaign(ABC):
         for event in events:
             if event.kind == "told":
                 self.task.label(event.label, f"Row {event.row}")
-        self._history.extend(events)
+        self.event_log.extend(events)
         if runs:
             vars(self).pop("reserved", None)
 
@@ -267,11 +269,11 @@ class Campaign(ABC):
         """
         from fairpick.audit.result import assess
 
-        can_ask = self.remaining > 0 and (self._history.status == Status.FREE.value).any()
-        return assess(self._audit_data(), provisional=bool(can_ask) or len(self.pending) > 0)
+        can_ask = self.remaining > 0 and (self.event_log.status == Status.FREE.value).any()
+        return assess(self.audit_data(), provisional=bool(can_ask) or len(self.pending) > 0)
 
     @abstractmethod
-    def _audit_data(self) -> "AuditData":
+    def audit_data(self) -> "AuditData":
         """The predictions and labels that :meth:`audit` is made from."""
 
     @abstractmethod
@@ -299,31 +301,31 @@ class Campaign(ABC):
     @property
     def history(self) -> tuple[Event, ...]:
         """Every event so far, in order."""
-        return tuple(self._history.events)
+        return tuple(self.event_log.events)
 
     @property
     def labels(self) -> dict[int, Label]:
         """The current label of each labelled row, by position."""
-        return dict(self._history.labels)
+        return dict(self.event_log.labels)
 
     @property
     def pending(self) -> Rows:
         """Rows that were asked for and not yet answered."""
-        return self._history.rows(Status.PENDING)
+        return self.event_log.rows(Status.PENDING)
 
     @property
     def skipped(self) -> Rows:
-        return self._history.rows(Status.SKIPPED)
+        return self.event_log.rows(Status.SKIPPED)
 
     @property
     def spent(self) -> int:
         """How many rows count against the budget."""
-        return self._history.spent
+        return self.event_log.spent
 
     @property
     def remaining(self) -> int:
         """How many more rows the budget allows."""
-        return max(0, (len(self.pool) - len(self._history.known) if self.budget is None else self.budget) - self.spent)
+        return max(0, (len(self.pool) - len(self.event_log.known) if self.budget is None else self.budget) - self.spent)
 
     @property
     def columns(self) -> dict[str, str]:
@@ -334,13 +336,13 @@ class Campaign(ABC):
     def reserved(self) -> NDArray[np.bool_]:
         """True for each row that was set aside for the audit as it joined the pool. A person's rows go together."""
         reserved = np.zeros(0, bool)
-        for stop in self._history.edges[1:]:
+        for stop in self.event_log.edges[1:]:
             reserved = np.append(reserved, self._reserve_of_run(reserved, stop))
         return reserved
 
     def _reserve_of_run(self, earlier: NDArray[np.bool_], stop: int) -> NDArray[np.bool_]:
         start, people, chance = len(earlier), self.pool.people, (self.reserve, self.random_state)
-        known = [row for row in self._history.known if start <= row < stop]
+        known = [row for row in self.event_log.known if start <= row < stop]
         before, own = (None, None) if people is None else (people[:start], people[start:stop])
         if not start:
             return draw_reserve(stop, own, known, *chance)
@@ -350,11 +352,11 @@ class Campaign(ABC):
         return positions(rows, len(self.pool))
 
     def __repr__(self) -> str:
-        counts = f"{len(self._history.labels):,} labelled, {len(self.pending):,} pending, {self.remaining:,} to go"
+        counts = f"{len(self.event_log.labels):,} labelled, {len(self.pending):,} pending, {self.remaining:,} to go"
         return f"{type(self).__name__}({len(self.pool):,} rows: {counts})"
 
     def _repr_html_(self) -> str:
-        pool, labelled = self.pool, self._history.rows(Status.LABELLED)
+        pool, labelled = self.pool, self.event_log.rows(Status.LABELLED)
         facts = {
             "Predicts": self.task.describe(),
             "Target": "none" if self.fairness is None else self.fairness.describe(),

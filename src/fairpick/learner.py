@@ -237,7 +237,7 @@ class ActiveLearner(Campaign):
         """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""
         from fairpick.model import as_estimator
 
-        fitted, rule = self._fitted(), self.decision
+        fitted, rule = self.fitted(), self.decision
         shares = getattr(fitted.account, "shares", ())
         if isinstance(rule, Rate) and shares and not shares[self.task.classes.index(rule.of)]:
             notify(f"This model gives nobody {rule.of!r}: too many rows tie on the top score. Choose a higher rate.")
@@ -251,9 +251,9 @@ class ActiveLearner(Campaign):
         """
         from fairpick.targets.tradeoff import tradeoff
 
-        if finding := uneven_skipping(self._training(), self._history):
+        if finding := uneven_skipping(self.training_set(), self.event_log):
             notify(finding)
-        return tradeoff(self._training(), self.fairness, self._fit, limits)
+        return tradeoff(self.training_set(), self.fairness, self.current_fit, limits)
 
     def alternatives(self) -> pl.DataFrame:
         """Other models from the same labels, each with what it achieves, its gaps, and the verdict on your target.
@@ -263,9 +263,9 @@ class ActiveLearner(Campaign):
         """
         from fairpick.audit.alternatives import alternatives
 
-        if finding := uneven_skipping(self._training(), self._history):
+        if finding := uneven_skipping(self.training_set(), self.event_log):
             notify(finding)
-        return alternatives(self._training(), self.fairness, self._fit, self._history, self.reserved)
+        return alternatives(self.training_set(), self.fairness, self.current_fit, self.event_log, self.reserved)
 
     @property
     def settings(self) -> ModelSettings:
@@ -303,7 +303,7 @@ class ActiveLearner(Campaign):
     @property
     def doubtful(self) -> NDArray[np.intp]:
         """Rows whose numbers lie far from the rest, and that no column explains. Correct or :meth:`confirm` them."""
-        training = self._training()
+        training = self.training_set()
         return training.rows[training.doubts.unexplained]
 
     def _forget_fits(self) -> None:
@@ -313,13 +313,13 @@ class ActiveLearner(Campaign):
 
     def _pick(self, available: NDArray[np.bool_], n: int, rng: np.random.Generator) -> Notes:
         return pick(
-            self.strategy, State(self._training(), self._history, available, self.fairness, self.budget, rng), n
+            self.strategy, State(self.training_set(), self.event_log, available, self.fairness, self.budget, rng), n
         )
 
-    def _training(self) -> TrainingSet:
+    def training_set(self) -> TrainingSet:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""
-        rows = self._history.rows(Status.LABELLED, "train")
-        labels = self.task.encode([self._history.labels[row] for row in rows.tolist()])
+        rows = self.event_log.rows(Status.LABELLED, "train")
+        labels = self.task.encode([self.event_log.labels[row] for row in rows.tolist()])
         training = TrainingSet(
             self.pool,
             self.task,
@@ -330,45 +330,47 @@ class ActiveLearner(Campaign):
             memo=self._memo,
             settings=self.settings,
             proxy=self._proxy,
-            drawn=draw_weights(self._history, rows, self.reserved),
-            uncorrected=uncorrected_labels(self._history),
-            confirmed=frozenset(self._history.confirmed),
+            drawn=draw_weights(self.event_log, rows, self.reserved),
+            uncorrected=uncorrected_labels(self.event_log),
+            confirmed=frozenset(self.event_log.confirmed),
         )
         if (
             hasattr(self.strategy, "weights")
-            and (weights := self.strategy.weights(training, self._history)) is not None
+            and (weights := self.strategy.weights(training, self.event_log)) is not None
         ):
             training = dataclasses.replace(training, weights=np.asarray(weights, np.float64))
         if self._latest is None or not self._latest.is_same(training):
             self._latest = training
         return self._latest
 
-    def _fit(self) -> tuple[Any, ConstrainedFit]:
+    def current_fit(self) -> tuple[Any, ConstrainedFit]:
         """The current model on encoded rows: without the target, and with it."""
-        training, latest = self._training(), self._latest_fit
+        training, latest = self.training_set(), self._latest_fit
         if latest is None or latest[0] is not training or latest[1] is not self.fairness:
             latest = self._latest_fit = (training, self.fairness, fit(self.fairness, training))
         return latest[2]
 
-    def _fitted(self) -> Fitted:
+    def fitted(self) -> Fitted:
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
         from fairpick.audit.data import from_learner
         from fairpick.models.conformal import fit_conformal
         from fairpick.models.export.explanation import centred
         from fairpick.monitoring.reference import summarise
 
-        (base, enforced), training = self._fit(), self._training()
+        (base, enforced), training = self.current_fit(), self.training_set()
         grouping = self.pool.grouping if getattr(enforced.predictor, "reads_groups", False) else None
         conformal = fit_conformal(training, base, enforced.predictor) if self.task.regression else None
-        fitted = Fitted(self.task, self._encoder(), enforced.predictor, self._account(), grouping, conformal)
+        fitted = Fitted(self.task, self._encoder(), enforced.predictor, self.account(), grouping, conformal)
         fitted = centred(dataclasses.replace(fitted, reasons=dict(self.reasons or {})), self.pool)
-        errors = from_learner(training, self._fit(), self.fairness, self._history, self.reserved, errors_only=True)
+        errors = from_learner(
+            training, self.current_fit(), self.fairness, self.event_log, self.reserved, errors_only=True
+        )
         fitted = dataclasses.replace(fitted, reference=summarise(fitted, training, self.fairness, errors))
         return fitted.naming_only(self.pool.effective_sizes.round(6) >= FEWEST_PEOPLE)
 
     def _encoder(self) -> Encoder:
         """The pool's encoder, less the columns that the model does without. Close pairs are told by all of them."""
-        predictor, encoder = self._fit()[1].predictor, self.pool.encoder
+        predictor, encoder = self.current_fit()[1].predictor, self.pool.encoder
         if (
             not isinstance(predictor, Scored)
             or predictor.base is not None
@@ -377,15 +379,19 @@ class ActiveLearner(Campaign):
             return encoder
         return encoder.reading_only(predictor.scorecard.columns)
 
-    def _account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
+    def account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
         """With ``name_of``, for the owner's eyes alone, it names the rows whose labels are to be checked."""
-        account, predictor, training = self._fit()[1].account, self._fit()[1].predictor, self._training()
+        account, predictor, training = (
+            self.current_fit()[1].account,
+            self.current_fit()[1].predictor,
+            self.training_set(),
+        )
         if isinstance(predictor, ScorecardClassifier):
             account = dataclasses.replace(account, instability=instability(training, predictor))
         account = dataclasses.replace(
             account, notes=(*account.notes, *outlier_notes(training, name_of), *self._notes(training))
         )
-        return qualified(account, uneven_skipping(training, self._history))
+        return qualified(account, uneven_skipping(training, self.event_log))
 
     def _notes(self, training: TrainingSet) -> Iterator[str]:
         """What a reader must know of any model, whatever its target."""
@@ -397,13 +403,13 @@ class ActiveLearner(Campaign):
         if read := [name for name, trait in self.pool.traits.items() if trait != AGE and name not in encoder.unused]:
             yield f"The model reads {quoted(read)}, which the law restricts in many uses."
 
-    def _audit_data(self) -> "AuditData":
+    def audit_data(self) -> "AuditData":
         from fairpick.audit.data import from_learner
 
-        return from_learner(self._training(), self._fit(), self.fairness, self._history, self.reserved)
+        return from_learner(self.training_set(), self.current_fit(), self.fairness, self.event_log, self.reserved)
 
     def _auxiliary(self, rows: Rows) -> NDArray[Any] | None:
-        return current_auxiliary(self._training(), rows)
+        return current_auxiliary(self.training_set(), rows)
 
     def _choices(self) -> dict[str, str]:
         return {"Strategy": type(self.strategy).__name__}

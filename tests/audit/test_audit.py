@@ -26,7 +26,7 @@ def test_intervals_cover_the_truth_when_audit_rows_are_mixed_in_from_the_start()
             label(learner, truth, audit_rows, "audit")
             label(learner, truth, 15)
         block = learner.pool.encoder.encode(new)
-        audit, given = learner.audit(), learner._fit()[1].predictor.predict(block) == 1
+        audit, given = learner.audit(), learner.current_fit()[1].predictor.predict(block) == 1
         truths = {
             "accuracy": (given == deserving).mean(),
             "precision": deserving[given].mean(),

@@ -46,31 +46,31 @@ def test_once_every_row_is_drawn_each_stands_for_itself():
 
 def test_audit_rows_come_from_the_reserve_and_are_never_trained_on():
     learner, truth = trained()
-    before = learner._training()
+    before = learner.training_set()
     rows = label(learner, truth, 50, "audit")
     assert learner.reserved[rows].all()
     assert len(set(rows)) == 50
-    assert learner._training() is before
-    assert [json.loads(json.dumps(learner._history.asks[row].note))["among"] for row in rows] == list(
+    assert learner.training_set() is before
+    assert [json.loads(json.dumps(learner.event_log.asks[row].note))["among"] for row in rows] == list(
         range(400, 350, -1)
     )
 
 
 def test_the_draw_favours_doubtful_rows():
     learner, _ = trained(n=10_000)
-    doubt = 1 - learner.pool.apply(learner._training().model.probabilities).max(axis=1)
+    doubt = 1 - learner.pool.apply(learner.training_set().model.probabilities).max(axis=1)
     assert doubt[learner.ask(400, purpose="audit")].mean() > 1.1 * doubt.mean()
 
 
 def test_released_rows_are_offered_again_first():
     learner, _ = trained()
     rows = learner.ask(10, purpose="audit")
-    note = learner._history.asks[rows[3]].note
+    note = learner.event_log.asks[rows[3]].note
     learner.release(rows[[3, 7]])
     again = learner.ask(5, purpose="audit")
     assert again[:2].tolist() == rows[[3, 7]].tolist()
     assert not set(again[2:]) & set(rows)
-    assert learner._history.asks[rows[3]].note == note
+    assert learner.event_log.asks[rows[3]].note == note
 
 
 def test_a_resumed_campaign_draws_the_same_rows():

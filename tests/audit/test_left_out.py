@@ -33,7 +33,7 @@ def test_left_out_decisions_are_those_of_a_literal_refit(target):
     learner = fp.ActiveLearner(frame, sensitive="sex", fairness=target, decision=fp.Rate(0.3), **CLASSES)
     for _ in range(2):
         label(learner, truth, 25)
-    training, (base, final) = learner._training(), learner._fit()
+    training, (base, final) = learner.training_set(), learner.current_fit()
     literal = np.zeros(len(training.rows))
     for fold in training.folds == np.unique(training.folds)[:, None]:
         without = replace(training, rows=training.rows[~fold], labels=training.labels[~fold])
@@ -104,7 +104,7 @@ class Unchanged(FairnessTarget):
 @pytest.mark.parametrize("target", [None, Unchanged()])
 def test_a_model_that_memorises_its_labels_is_not_flattered(target):
     learner, _ = trained(600, labels=300, estimator=DecisionTreeClassifier(), fairness=target)
-    predicted = learner._fit()[1].predictor.predict(learner.pool.encoder.encode(NEW))
+    predicted = learner.current_fit()[1].predictor.predict(learner.pool.encoder.encode(NEW))
     assert (predicted == (NEW_TRUTH == "yes")).mean() in learner.audit()["accuracy"]
     assert learner.audit()["accuracy"].high < 0.9
 
@@ -139,7 +139,7 @@ def test_labels_without_a_chance_speak_only_for_themselves():
     later = np.setdiff1d(hard[250:], list(learner.labels))
     learner.tell(later, truth[later])
     assert (learner.model().predict(NEW) == NEW_TRUTH).mean() in learner.audit()["accuracy"]
-    sample = Sample.left_out(learner._history, learner.reserved, learner.task)
+    sample = Sample.left_out(learner.event_log, learner.reserved, learner.task)
     assert sample.weights.sum() == pytest.approx(3000, rel=0.01)
 
 

@@ -101,8 +101,8 @@ def test_a_reserved_person_told_unasked_does_not_flatter_the_audit(memoriser):
 
 def test_a_person_who_was_trained_on_is_new_on_none_of_their_rows(memoriser):
     learner, truth = memoriser
-    evidence, who = learner._audit_data(), learner.pool.people
-    theirs = pl.Series(who).is_in(who[learner._training().rows].tolist()).to_numpy()
+    evidence, who = learner.audit_data(), learner.pool.people
+    theirs = pl.Series(who).is_in(who[learner.training_set().rows].tolist()).to_numpy()
     right = learner.task.encode(truth.tolist())[theirs]
     assert (evidence.on_pool[theirs] == right).all()
     assert (evidence.out_of_sample.predicted[theirs] == right).mean() < 0.65

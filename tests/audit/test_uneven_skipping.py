@@ -37,7 +37,7 @@ def test_one_stratum_is_fishers_exact_test():
 
 def test_it_is_said_everywhere_and_no_estimate_from_the_labels_is_shown_as_sound():
     learner = answer(new_learner(fairness=fp.EqualOpportunity()), DESERVING_WOMEN)
-    audit, account, report = learner.audit(), learner._fitted().account, build_report(learner)
+    audit, account, report = learner.audit(), learner.fitted().account, build_report(learner)
     assert "in the group f, against 0 of" in audit.uneven_skipping
     for text in (audit.headline, str(account), " ".join(report.verdict), report.html(), report.to_json()):
         assert audit.uneven_skipping in text
@@ -48,7 +48,7 @@ def test_it_is_said_everywhere_and_no_estimate_from_the_labels_is_shown_as_sound
 
 
 def test_a_parity_gap_needs_no_labels_and_stays():
-    account = answer(new_learner(fairness=fp.DemographicParity()), DESERVING_WOMEN)._fitted().account
+    account = answer(new_learner(fairness=fp.DemographicParity()), DESERVING_WOMEN).fitted().account
     assert account.pool_gap < 0.06
     assert math.isnan(account.accuracy_cost)
 
@@ -78,4 +78,4 @@ def test_it_is_found_for_regression_and_for_an_outside_model():
 @pytest.mark.parametrize("chances", [0.2, 0.3 * (FRAME["skill"] > 0.9).to_numpy()], ids=["even", "by outcome alone"])
 def test_false_alarms_are_rare(chances):
     learners = (answer(new_learner(random_state=seed), chances, seed=seed) for seed in range(40))
-    assert sum(uneven_skipping(each._training(), each._history) is not None for each in learners) <= 4
+    assert sum(uneven_skipping(each.training_set(), each.event_log) is not None for each in learners) <= 4

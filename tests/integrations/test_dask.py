@@ -65,7 +65,7 @@ def test_picks_and_model_equal_the_local_ones(client, folder, strategy, task):
     local = fp.ActiveLearner(folder, sensitive="group", strategy=strategy, **task)
     assert len(pool.partitions) > 2
     assert run(remote) == run(local)
-    np.testing.assert_allclose(*(each.pool.apply(each._fit()[1].predictor.predict) for each in (remote, local)))
+    np.testing.assert_allclose(*(each.pool.apply(each.current_fit()[1].predictor.predict) for each in (remote, local)))
     assert remote.pool.raw([2999, 1005]).equals(TABLE.drop("repaid", "amount")[[2999, 1005]])
 
 

@@ -88,7 +88,7 @@ def test_new_rows_are_covered_and_left_out_rows_tell_each_groups_share(estimator
     learner = fp.ActiveLearner(pool, sensitive="group", regression=True, fairness=target, estimator=estimator)
     for _ in range(2):
         learner.tell(rows := learner.ask(200), labels[rows])
-    training, (base, found) = learner._training(), learner._fit()
+    training, (base, found) = learner.training_set(), learner.current_fit()
     covered = inside(fit_conformal(training, base, found.predictor).interval(learner.model().predict(new)), truth)
     assert 0.86 < covered.mean() < 0.94
     told = is_covered(training, left_out_predictions(training, base, found.predictor))

@@ -79,8 +79,8 @@ def test_as_the_learners_estimator(every_round):
     learner = started(frame, labels, 10, strategy, estimator=FairLogisticRegression() if every_round else None)
     run(learner, labels, 3)
     final = started(frame, labels, 10, estimator=FairLogisticRegression(), history=learner.history)
-    rows = final._training().rows
-    logits = final._training().model.estimator.decision_function(features_of(final)[rows])
+    rows = final.training_set().rows
+    logits = final.training_set().model.estimator.decision_function(features_of(final)[rows])
     assert len(rows) == 13
     assert covariances(logits, final.pool.groups[rows]) == pytest.approx(0, abs=1e-7)
     assert set(final.model().predict(frame)) <= {0, 1}

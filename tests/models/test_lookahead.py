@@ -66,7 +66,7 @@ def check_coefficients(training, features, reference):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_coefficients_are_those_of_a_refit(estimator, data, weighted):
     learner = started(*people(**data), 30, estimator=estimator)
-    training = replace(learner._training(), weights=np.arange(30) % 3 * 1.0 if weighted else None)
+    training = replace(learner.training_set(), weights=np.arange(30) % 3 * 1.0 if weighted else None)
     reference = clone(TIGHT if estimator is None else estimator).set_params(tol=1e-12, max_iter=1000)
     if reference.solver == "lbfgs":
         reference.set_params(solver="newton-cholesky")
@@ -76,7 +76,7 @@ def test_coefficients_are_those_of_a_refit(estimator, data, weighted):
 @pytest.mark.parametrize("columns", [4, 60])
 def test_a_penalised_intercept_is_liblinears_problem(columns):
     learner = started(*people(columns=columns), 30, estimator=PenalisedInterceptLogistic())
-    training, features = replace(learner._training(), weights=np.arange(30) % 3 * 1.0), features_of(learner)
+    training, features = replace(learner.training_set(), weights=np.arange(30) % 3 * 1.0), features_of(learner)
     expected = replace(training, estimator=LIBLINEAR).model.probabilities(training.block)
     assert training.model.probabilities(training.block) == pytest.approx(expected, abs=1e-6)
     check_coefficients(training, features, LIBLINEAR)
@@ -86,7 +86,7 @@ def test_a_penalised_intercept_is_liblinears_problem(columns):
 def test_models_that_do_not_converge_together_are_solved_alone(monkeypatch, classes):
     monkeypatch.setattr(solver, "_MAX_STEPS", 0)
     learner = started(*people(classes=classes, heavy=True), 8)
-    check_coefficients(learner._training(), features_of(learner), TIGHT)
+    check_coefficients(learner.training_set(), features_of(learner), TIGHT)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_pruned_counts_equal_brute_force(classes, groups):
     block, codes = learner.pool.take(rows), learner.pool.groups[rows]
     codes[7::50] = 0
     codes[::50] = -1
-    fast = looking(learner._training()).solver
+    fast = looking(learner.training_set()).solver
     coefficients, distances = solved(fast, block[:1000], np.float32)
     current, safety = map(np.concatenate, zip(*standing(fast, block), strict=True))
     counts = count_nearby(coefficients, distances, groups, block, codes, current, safety)
@@ -144,7 +144,7 @@ def test_threads_change_nothing_and_give_blas_its_cores_back():
     for cores in (1, 2):
         with threadpool_limits(cores, "blas"):
             with own_threads():
-                answers.append(looking(learner._training()).after(np.arange(40, 6000)))
+                answers.append(looking(learner.training_set()).after(np.arange(40, 6000)))
             assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {cores}
     assert np.mean(answers[0] == answers[1]) > 0.999
 
@@ -152,7 +152,7 @@ def test_threads_change_nothing_and_give_blas_its_cores_back():
 def test_passes_and_blocks_change_nothing(monkeypatch):
     frame, labels = people(600, 3, 3)
     training, rows = (
-        started(pl.concat([frame, frame[:50]]), np.append(labels, labels[:50]), 20)._training(),
+        started(pl.concat([frame, frame[:50]]), np.append(labels, labels[:50]), 20).training_set(),
         np.arange(650),
     )
     whole = looking(training).after(rows, exact=True)
@@ -163,7 +163,7 @@ def test_passes_and_blocks_change_nothing(monkeypatch):
 
 
 def test_a_weak_penalty_on_separable_labels():
-    training = started(*people(separable=True), 4, estimator=LogisticRegression(C=1e4))._training()
+    training = started(*people(separable=True), 4, estimator=LogisticRegression(C=1e4)).training_set()
     rows = np.arange(60, 160)
     literal = looking(replace(training, estimator=clone(TIGHT).set_params(C=1e4))).by_refits(rows, np.arange(2))
     assert looking(training).after(rows) == pytest.approx(literal, abs=1e-12)
@@ -172,14 +172,14 @@ def test_a_weak_penalty_on_separable_labels():
 def test_sparse_columns():
     frame, labels = people()
     words = sparse.random(160, 40, density=0.1, format="csr", random_state=0)
-    training, rows = started(words, labels, 20, sensitive=frame["group"])._training(), np.arange(60, 160)
+    training, rows = started(words, labels, 20, sensitive=frame["group"]).training_set(), np.arange(60, 160)
     assert looking(training).after(rows, exact=True) == pytest.approx(looking(training).by_refits(rows, np.arange(2)))
 
 
 def test_refits_in_parallel_are_the_literal_ones():
     tree = DecisionTreeClassifier(max_depth=2, random_state=0)
     learner = started(*people(), 20, estimator=tree)
-    training, features, rows = learner._training(), features_of(learner), np.arange(100, 120)
+    training, features, rows = learner.training_set(), features_of(learner), np.arange(100, 120)
     expected = [
         [
             mutual_information(refit(training, features, tree, row, k).predict(features), learner.pool.groups)

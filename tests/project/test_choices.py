@@ -69,7 +69,7 @@ def test_choices_are_recorded_and_can_be_taken_away():
 def test_the_models_options_reach_the_training_set_and_can_be_changed(capsys):
     def in_force():
         with fp.Project("p").learner() as learner:
-            settings = learner._training().settings
+            settings = learner.training_set().settings
         return settings.max_columns, settings.keep_directions
 
     assert init("--max-columns 2") == 0

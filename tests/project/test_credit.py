@@ -164,7 +164,7 @@ def test_a_ruling_leaves_each_persons_count_as_it_was():
     project.settle(1, "no", who="owner")
     counted = project.status(with_model=False).labellers
     assert {who: counts["labelled"] for who, counts in counted.items()} == {"ann": 2, "bob": 1}
-    assert project._store.record.answer_counts == Counter(ann=2, bob=1)
+    assert project.store.record.answer_counts == Counter(ann=2, bob=1)
 
 
 def test_the_owners_correction_stands_when_the_holders_answer_comes(team):

@@ -85,7 +85,7 @@ def test_a_project_and_a_learner_grow_alike(project):
 def test_sheets_that_are_out_come_back_to_any_open_project(project, tmp_path):
     label(project, 20)
     old = project.next_sheet(10, tmp_path / "old.csv")
-    labels, reserved, other = project.labels, project._store.reserved, fp.Project(project.path)
+    labels, reserved, other = project.labels, project.store.reserved, fp.Project(project.path)
     other.add(applicants(300, 2))
     new = other.next_sheet(10, tmp_path / "new.csv")
     for sheet in (tmp_path / "new.csv", tmp_path / "old.csv"):
@@ -93,8 +93,8 @@ def test_sheets_that_are_out_come_back_to_any_open_project(project, tmp_path):
         assert project.import_sheet(sheet).labelled == 10
     assert new.min() >= 300
     assert project.labels == labels | dict.fromkeys([*old, *new], "no")
-    assert np.array_equal(project._store.reserved[:300], reserved)
-    assert project._store.reserved[300:].sum() == 60
+    assert np.array_equal(project.store.reserved[:300], reserved)
+    assert project.store.reserved[300:].sum() == 60
 
 
 def test_a_served_project_offers_the_new_rows(project):
@@ -213,7 +213,7 @@ def test_an_audit_of_predictions_grows(tmp_path):
 @pytest.mark.parametrize("record", sorted(Path(__file__).parents[1].glob("fixtures/*/*/project.sqlite")), ids=str)
 def test_older_projects_grow(record, tmp_path):
     project = fp.Project(shutil.copytree(record.parent, tmp_path / "p"))
-    labels, reserved, n = project.labels, project._store.reserved, len(project.pool)
+    labels, reserved, n = project.labels, project.store.reserved, len(project.pool)
     more = project.pool.raw(np.arange(n))
     shuffled = pl.DataFrame(column.shuffle(seed) for seed, column in enumerate(more))
     if name := project.settings.id_column:
@@ -222,7 +222,7 @@ def test_older_projects_grow(record, tmp_path):
     assert project.add(shuffled).new == n
     project = fp.Project(project.path)
     assert project.labels == labels
-    assert np.array_equal(project._store.reserved[:n], reserved)
+    assert np.array_equal(project.store.reserved[:n], reserved)
     project.change(budget=project.budget + 10)
     assert project.ask(10).max() >= n
     assert project.status().pool_rows == 2 * n

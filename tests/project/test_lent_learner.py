@@ -23,17 +23,17 @@ def test_a_callers_learner_changes_neither_the_project_nor_the_next_callers(chan
     label(project, 40)
     with project.learner() as learner:
         change(learner)
-        learner._fitted()
+        learner.fitted()
     fresh = fp.Project("p")
     assert project.model().predict(POOL).tolist() == fresh.model().predict(POOL).tolist()
     assert project.entries() == fresh.entries()
     with project.learner() as learner, fresh.learner() as untouched:
-        assert str(learner._fitted().account) == str(untouched._fitted().account)
+        assert str(learner.fitted().account) == str(untouched.fitted().account)
         assert learner.ask(5).tolist() == untouched.ask(5).tolist()
 
 
 def test_it_has_the_projects_reserve():
     project = make(data=POOL.with_columns(known=TRUTH.clone().scatter(range(100, 400), None)), target="known")
-    with project.learner() as learner, project._campaign() as own:
+    with project.learner() as learner, project.own_campaign() as own:
         assert learner.reserved.tolist() == own.reserved.tolist()
         assert not learner.reserved[:100].any()

@@ -129,8 +129,8 @@ def test_status_asks_for_no_sheet_of_rows_that_were_on_screen():
     project = make(budget=2)
     with project.learner() as learner:
         learner.ask(2)
-        offers = list(learner._history.events)
-    page = Leases(project._store)
+        offers = list(learner.event_log.events)
+    page = Leases(project.store)
     page.lease("desk-1", lambda: offers)
     assert project.status().next_step.startswith("get rows to label")
     page.lease("desk-2", lambda: offers)

@@ -130,7 +130,7 @@ def test_held_out_rows_are_never_doubted_and_count_once_they_are_settled():
 
 def test_a_wild_number_is_listed_and_its_correction_reaches_the_audit():
     project = labelled(lambda who, rows, rng: AMOUNT[rows], budget=120, regression=True)
-    row = next(row for row, who in project._store.record.single.items() if who == "ann")
+    row = next(row for row, who in project.store.record.single.items() if who == "ann")
     project.tell([row], [AMOUNT[row] * 1000], who="ann")
     assert project.review()[0][:3] == (row, project.ids.of(row), "wild")
     project.settle(row, AMOUNT[row])

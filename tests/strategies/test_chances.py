@@ -40,7 +40,7 @@ def test_rows_come_as_often_as_their_chances_say_though_some_are_copies(strategy
         assert len(set(x[rows])) == min(n, len(set(x[known:])))
         anywhere[rows] += 1
         first[rows[0]] += 1
-        for event in learner._history.events[-2 * n : -n]:
+        for event in learner.event_log.events[-2 * n : -n]:
             assert event.note["among"] == 36 - known
             chances[event.row] = event.note["chance"]
     for counts, expected in ((anywhere, n * chances), (first, chances)):
@@ -55,24 +55,24 @@ def test_weights_estimate_the_pools_totals_through_skips_releases_and_pending_ro
         learner = run(start(random_state=seed, reserve=0.2, **options), 1, 20)
         learner.release(learner.ask(5))
         learner.skip(learner.ask(8)[:3])
-        training = run(learner, 2, 20)._training()
+        training = run(learner, 2, 20).training_set()
         estimates.append(training.draw_weights @ values[training.rows])
     assert (np.abs(np.mean(estimates, 0) - values.sum(0)) < 3.5 * np.std(estimates, 0) / np.sqrt(60)).all()
 
 
 def test_a_census_weighs_every_row_once():
     learner = run(start(TABLE.drop("repaid", "amount")[:60]), 4, 15)
-    assert learner._training().draw_weights == pytest.approx(1)
+    assert learner.training_set().draw_weights == pytest.approx(1)
 
 
 def test_only_drawn_rows_have_weights_and_a_correction_keeps_them():
     learner = start(labels=[*REPAID[:10], *[None] * 2990], strategy="uncertainty")
     undrawn = list(run(learner, 1, 5).labels)
     learner.strategy = "auto"
-    before = run(learner, 2, 10)._training()
+    before = run(learner, 2, 10).training_set()
     assert before.rows[np.isnan(before.draw_weights)].tolist() == sorted(undrawn)
     learner.tell(before.rows, 1 - REPAID[before.rows])
-    np.testing.assert_array_equal(learner._training().draw_weights, before.draw_weights)
+    np.testing.assert_array_equal(learner.training_set().draw_weights, before.draw_weights)
 
 
 @pytest.mark.parametrize("strategy", ["auto", "uncertainty"])
@@ -125,7 +125,7 @@ def test_auto_ranks_adult_better_than_random():
     pool, truth = Pool.from_table(adult.pool[:8000]), (adult.labels[:8000] == ">50K").cast(int).to_numpy()
 
     def auc(**options):
-        scorecard = run(start(pool, **options), 6, 30, truth)._training().posterior.scorecard
+        scorecard = run(start(pool, **options), 6, 30, truth).training_set().posterior.scorecard
         return roc_auc_score(truth, scorecard.scores(pool.encoded)[:, 0])
 
     assert np.mean([auc(random_state=i) - auc(random_state=i, strategy="random") for i in range(20)]) > 0.002

@@ -26,7 +26,7 @@ def test_the_sample_is_bought_first_evenly_by_group_and_not_trained_on(strategy)
     learner, asked, _ = campaign(strategy, [25, 25, 25, 5], budget=90)
     assert (len(set(asked)), learner.remaining) == (80, 10)
     assert np.bincount(learner.pool.groups[asked[:60]]).tolist() == [30, 30]
-    training = learner._training()
+    training = learner.training_set()
     assert set(training.rows[training.weights > 0]) == set(asked[60:])
     assert len(learner.model().predict(learner.pool.raw(np.arange(5)))) == 5
 
@@ -53,7 +53,7 @@ def test_a_skipped_validation_row_is_replaced():
     learner.skip(learner.ask(3))
     rows = learner.ask(10)
     learner.tell(rows, labels[rows])
-    assert np.count_nonzero(learner._training().weights == 0) == 60
+    assert np.count_nonzero(learner.training_set().weights == 0) == 60
 
 
 def test_it_needs_a_good_outcome_before_any_label_is_bought():

@@ -90,7 +90,7 @@ def test_a_constant_fairness_term_leaves_the_pick_to_entropy():
 def alphas(alpha, budget):
     learner, values = started(*people(budget + 10), 6, "random", budget=budget), []
     while learner.remaining:
-        values.append(alpha_now(FAL(alpha).alpha, State(None, learner._history, None, None, budget, None)))
+        values.append(alpha_now(FAL(alpha).alpha, State(None, learner.event_log, None, None, budget, None)))
         learner.ask(1)
     return values
 

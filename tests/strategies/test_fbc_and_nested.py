@@ -31,7 +31,7 @@ def cov(left, right):
 
 def literal_covariance_terms(learner, rows):
     """The entropy of each row, and Equation 5 on indicators."""
-    training, features = learner._training(), features_of(learner)
+    training, features = learner.training_set(), features_of(learner)
     model, weights = refit(training, features), training.weights
     repeats = np.repeat(np.arange(len(training.rows)), 1 if weights is None else weights.astype(int))
     labelled, labels = training.rows[repeats], training.labels[repeats]
@@ -57,7 +57,7 @@ def test_fbc_is_equation_5(data, alpha):
 
 def test_the_covariance_gain_takes_weights_and_sparse_columns():
     learner, rows = started(*people(), 20), np.arange(100, 160)
-    training = replace(learner._training(), weights=1.0 + np.arange(20) % 2)
+    training = replace(learner.training_set(), weights=1.0 + np.arange(20) % 2)
     learner._training = lambda: training
     block, expected = learner.pool.take(rows), literal_covariance_terms(learner, rows)[1]
     as_sparse = Block(block.numbers[:, :1], block.codes[:, :0], (), sparse.csr_matrix(block.dense()[:, 1:]))
@@ -100,11 +100,11 @@ def test_append_doubles_the_rows_whose_label_made_the_model_fairer(term):
         return mutual_information(model.predict(features), groups)
 
     for _ in range(12):
-        training, (row,) = learner._training(), learner.ask(1)
+        training, (row,) = learner.training_set(), learner.ask(1)
         after = unfairness(refit(training, features, row=row, label=labels[row]))
         expected[row] = 2 if after < unfairness(refit(training, features)) - 1e-9 else 1
         learner.tell([row], [labels[row]])
-    training = learner._training()
+    training = learner.training_set()
     assert set(expected.values()) == {1, 2}
     assert training.weights.tolist() == [expected.get(row, 1) for row in training.rows]
 
@@ -118,6 +118,6 @@ def test_a_correction_gives_the_weight_that_the_right_label_would_have_had():
         direct = started(frame, start, 10, "fal-nested-append", classes=[0, 1, 2])
         direct.tell(direct.ask(8), [label] * 8)
         corrected.tell(rows, [label] * 8)
-        assert corrected._training().is_same(direct._training())
-        weights.append(tuple(corrected._training().weights))
+        assert corrected.training_set().is_same(direct.training_set())
+        weights.append(tuple(corrected.training_set().weights))
     assert len(set(weights)) == 3

@@ -47,7 +47,7 @@ def qualifying(rows, predictions, partners, radius, tolerance):
 def test_amf_picks_rows_that_satisfy_equation_8(n_rows):
     rows, labels = table(n_rows)
     learner = start(rows, labels, "amf", 20, fairness=fp.MetricFairness(1, 0.5))
-    wanted = qualifying(rows, learner._training().model.predict(learner.pool.encoded), np.arange(20), 1, 0.5)
+    wanted = qualifying(rows, learner.training_set().model.predict(learner.pool.encoded), np.arange(20), 1, 0.5)
     assert len(wanted) < n_rows / 2
     assert set(learner.ask(10).tolist()) <= wanted
 
@@ -55,7 +55,7 @@ def test_amf_picks_rows_that_satisfy_equation_8(n_rows):
 def test_amf_finds_the_few_that_qualify_and_fills_up_at_random():
     rows, labels = table(20_000)
     learner = start(rows, labels, AMF(radius=0.3, tolerance=0.3), 20, fairness=None)
-    wanted = qualifying(rows, learner._training().model.predict(learner.pool.encoded), np.arange(20), 0.3, 0.3)
+    wanted = qualifying(rows, learner.training_set().model.predict(learner.pool.encoded), np.arange(20), 0.3, 0.3)
     asked = learner.ask(len(wanted) + 5)
     assert 0 < len(wanted) < 100
     assert set(asked[: len(wanted)].tolist()) == wanted
@@ -85,7 +85,7 @@ def test_greedy_equals_the_literal_rule(shortlist, monkeypatch):
     monkeypatch.setattr(greedy, "_SHORTLIST", shortlist)
     rows, labels = table()
     learner = start(rows, labels, "greedy", 10, fairness=None)
-    predictions = learner._training().model.predict(learner.pool.encoded)
+    predictions = learner.training_set().model.predict(learner.pool.encoded)
     values, taken = np.concatenate([labels[:10], predictions[10:]]), list(range(10))
     for _ in range(25):
         scores = (cdist(rows, rows[taken]) * np.abs(predictions[:, None] - values[taken])).min(axis=1)

@@ -18,7 +18,10 @@ NAMES = ["fal", "fbc", "fal-nested", "fal-nested-append", "falcon", "minmax", "d
 def test_falcon_hunts_the_cells_that_close_the_gap_and_keeps_other_labels_out():
     frame, labels = people(600)
     learner = started(frame, labels, 40, Falcon(fair_share=1))
-    probabilities, rows = learner._training().model.probabilities(learner.pool.take(range(600))), candidates_of(learner)
+    probabilities, rows = (
+        learner.training_set().model.probabilities(learner.pool.take(range(600))),
+        candidates_of(learner),
+    )
     (row,) = learner.ask(1)
     note = learner.history[-1].note
     assert note["cells"] == [[0, 1], [1, 0]]  # g1 is favoured
@@ -27,7 +30,7 @@ def test_falcon_hunts_the_cells_that_close_the_gap_and_keeps_other_labels_out():
     assert row == rows[np.abs(probabilities[rows, label] - (1 - risk)).argmin()]
     for told, weight in ((label, 1), (1 - label, 0)):
         learner.tell([row], [told])
-        assert learner._training().weights[learner._training().rows == row] == weight
+        assert learner.training_set().weights[learner.training_set().rows == row] == weight
     assert learner.spent == 1
 
 
@@ -60,7 +63,7 @@ def test_falcon_pays_for_the_validation_labels_that_it_needs(target):
     run(learner, labels, 13, 10)
     notes = {event.row: event.note for event in learner.history if event.kind == "asked"}
     validation = [row for row, note in notes.items() if "validation" in note]
-    training = learner._training()
+    training = learner.training_set()
     assert len(notes) == learner.spent == 120
     assert len(validation) == (30 if target.needs_labels else 0)
     assert not training.weights[np.isin(training.rows, validation)].any()
@@ -81,7 +84,7 @@ def test_minmax_samples_the_group_of_highest_loss(explore, share):
 def test_decoupled_draws_at_random_among_the_rows_that_pass_its_threshold():
     frame, labels = people(300, groups=3)
     learner = started(frame, labels, 60, "decoupled")
-    features, rows = features_of(learner), learner._training().rows
+    features, rows = features_of(learner), learner.training_set().rows
     models = [
         clone(TIGHT).fit(features[own], labels[own]) for own in (rows[learner.pool.groups[rows] == g] for g in range(3))
     ]
@@ -130,7 +133,7 @@ def test_a_pool_too_wide_to_be_dense(name):
     frame, labels = people(18)
     words = sparse.random(18, 9000, density=0.2, format="csr", random_state=0)
     learner = started(words, labels, 10, name, sensitive=frame["group"])
-    assert learner._training().block.is_wide
+    assert learner.training_set().block.is_wide
     assert len(set(run(learner, labels, 2, 2))) == 4
 
 

@@ -82,7 +82,7 @@ def test_the_default_rule_gives_a_rare_class_to_half_as_many_as_have_it(fairness
 )
 def test_an_estimator_that_decides_for_itself_is_left_alone(estimator):
     learner = learner_of(rare(POOL), estimator=estimator)
-    own = learner._training().model.predict(learner.pool.encoded)
+    own = learner.training_set().model.predict(learner.pool.encoded)
     assert own.mean() < 0.05
     assert ((learner.model().predict(POOL) == "yes") == own).all()
 

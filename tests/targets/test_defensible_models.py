@@ -158,7 +158,7 @@ def test_labels_that_a_review_brought_to_the_model_do_not_flatter_the_curve():
     before, said = learner.tradeoff([1.0])["accuracy"].item(), learner.model().predict(applicants(3000, 0)[0])
     doubted = [(row, label) for row, label in learner.labels.items() if label != said[row]][:60]
     for row, label in doubted:
-        learner._history.extend(
+        learner.event_log.extend(
             [Event("told", row, str(said[row])), Event("reviewed", row, label, note={"before": "told"})]
         )
     assert learner.tradeoff([1.0])["accuracy"].item() == pytest.approx(before, abs=0.015)

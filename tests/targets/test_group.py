@@ -71,7 +71,7 @@ def test_the_other_targets_hold_on_new_rows(target, measure, is_met):
 
 def test_with_known_groups_it_is_as_accurate_as_the_best_pair_of_thresholds():
     learner = learner_under(fp.DemographicParity(max_gap=0.06), sensitive_at_prediction=True)
-    base, account = learner._fit()[0], learner._fit()[1].account
+    base, account = learner.current_fit()[0], learner.current_fit()[1].account
     chance = base.probabilities(learner.pool.encoded)[:, 1]
     gains, rates = [], []
     for group in (0, 1):

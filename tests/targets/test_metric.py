@@ -65,7 +65,7 @@ def test_a_curved_estimator_stays_curved():
 def test_the_default_model_stays_one_scorecard_within_the_labels_range(options):
     (pool, labels), (new, _) = people(600), people(600, seed=1)
     learner = labelled(pool, labels, fp.MetricFairness(1, 0.3), **options)
-    predictor = learner._fit()[1].predictor
+    predictor = learner.current_fit()[1].predictor
     assert isinstance(predictor, ScorecardRegressor)
     assert predictor.base is None
     assert learner.model().account.plain_share > 0.001 >= share_on(new, learner)
@@ -80,7 +80,7 @@ def test_many_features_do_not_overfit_the_pool():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(3000, 80)) + rng.normal(size=(3000, 3)) @ rng.normal(size=(3, 80)) / 2
     learner = labelled(rows[:600], rows @ rng.normal(size=80), fp.MetricFairness(tolerance=2), 200)
-    positions, held_out = learner._fit()[1].out_of_sample
+    positions, held_out = learner.current_fit()[1].out_of_sample
     numbers = {"radius": learner.fairness.radius, "tolerance": 2}
     held_out_share = fp.metrics.unfair_share(rows[positions], held_out, reference=learner, **numbers)
     assert learner.model().account.pool_share < share_on(rows[600:], learner) <= 0.001
@@ -99,7 +99,7 @@ def test_a_share_of_zero_leaves_no_unfair_pair_in_the_pool():
 def test_a_large_pool_is_sampled_and_says_so():
     pool, labels = people(60_000)
     learner = labelled(pool, labels, fp.MetricFairness(1, 0.3))
-    rows, predictions = learner._fit()[1].out_of_sample
+    rows, predictions = learner.current_fit()[1].out_of_sample
     assert predictions == pytest.approx(learner.model().predict(pool[rows]))
     assert share_on(pool[rows], learner) <= 0.001
     assert "4,000 random rows" in str(learner.model().account)
@@ -170,7 +170,7 @@ def test_wide_sparse_pools_work():
 def test_target_and_model_survive_storage():
     pool, labels = people(300)
     learner = labelled(pool, labels, fp.MetricFairness(1, 0.3, distance={"age": 2}))
-    target, fitted = from_json(json.loads(json.dumps(to_json([learner.fairness, learner._fitted()]))))
+    target, fitted = from_json(json.loads(json.dumps(to_json([learner.fairness, learner.fitted()]))))
     assert (target, fitted.account) == (learner.fairness, learner.model().account)
     assert fitted.predictor.predict(learner.pool.encoded).tolist() == learner.model().predict(pool).tolist()
 
@@ -221,7 +221,7 @@ import sys, numpy as np, fairpick as fp
 rows = np.random.default_rng(0).normal(size=(200, 3))
 learner = fp.ActiveLearner(rows, regression=True, fairness=fp.MetricFairness(tolerance=0.1))
 learner.tell(asked := learner.ask(20), rows[asked, 0])
-learner._fitted()
+learner.fitted()
 print({"sklearn"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

@@ -44,7 +44,7 @@ def test_equal_means_take_the_coefficients_that_slsqp_finds_for_the_stated_objec
     frame = pl.DataFrame(columns > 0, list("abcd")).cast(pl.Int8)  # flags, so that no curve can bend
     options = {"keep_directions": False, "max_columns": "all", "labels": [*numbers[:200], *[None] * 2800]}
     learner = fp.ActiveLearner(frame, sensitive=codes, regression=True, fairness=fp.MeanParity(max_gap=0.2), **options)
-    model, posterior = learner.model(), learner._training().posterior
+    model, posterior = learner.model(), learner.training_set().posterior
     design, precision = posterior.basis.design(learner.pool.encoded), np.linalg.inv(posterior.covariance)
     contrast, mode = design[codes == 1].mean(axis=0) - design[codes == 0].mean(axis=0), posterior.mode[:, 0]
     shrunk = np.ptp(model.fitted.predictor.bounds) / np.ptp(posterior.bounds)  # a last step, for sampling noise
@@ -58,7 +58,7 @@ def test_classes_take_the_likeliest_scorecard_of_a_grid():
     columns, codes, chances = table(20_000)
     options = {"decision": fp.Rate(0.3), "keep_directions": False, "max_columns": "all"}
     learner = learner_of(columns[:, [0, 1, 3]], codes, chances, labels=300, **options)
-    model, posterior = learner.model(), learner._training().posterior
+    model, posterior = learner.model(), learner.training_set().posterior
     design = posterior.basis.design(learner.pool.encoded)
     fitted = np.linalg.lstsq(design, model.decision_function(columns[:, [0, 1, 3]]))[0]
     trends = [own.start for own in posterior.basis.slices]

@@ -43,14 +43,14 @@ class Run:
 class GrownPool(Pool):
     """``first`` and then the ``runs``. ``encoded`` has no rows here."""
 
-    _first: Pool
-    _runs: Sequence[Run]
+    first: Pool
+    runs: Sequence[Run]
 
     def __init__(self, first: Pool, runs: Sequence[Run], raw: Callable[[Rows], pl.DataFrame] | None = None) -> None:
         if isinstance(first, GrownPool):
-            runs = [*first._runs, *runs]
-            first = first._first
-        self._first, self._runs = first, runs
+            runs = [*first.runs, *runs]
+            first = first.first
+        self.first, self.runs = first, runs
         pools, latest = [first, *(run.pool for run in runs)], runs[-1].pool
         edges, people = np.cumsum([0, *map(len, pools)]), None
         if latest.people is not None:

@@ -47,13 +47,13 @@ class Points:
         return Points(self.coordinates[rows])
 
     @cached_property
-    def _lifted(self) -> Floats:
+    def lifted(self) -> Floats:
         """Each point, its squared length and 1: so that one matrix product gives squared distances."""
         lengths = np.einsum("ij,ij->i", self.coordinates, self.coordinates)
         return np.column_stack([self.coordinates, lengths, np.ones(len(self))])
 
     def squared_distances(self, other: "Points") -> Floats:
-        return np.column_stack([-2 * self.coordinates, self._lifted[:, :-3:-1]]) @ other._lifted.T
+        return np.column_stack([-2 * self.coordinates, self.lifted[:, :-3:-1]]) @ other.lifted.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,9 +180,9 @@ class SparsePoints:
         return SparsePoints(self.coordinates[rows])
 
     @cached_property
-    def _lengths(self) -> NDArray[np.float64]:
+    def lengths(self) -> NDArray[np.float64]:
         return self.coordinates.power(2).sum(axis=1)
 
     def squared_distances(self, other: "SparsePoints") -> NDArray[np.float64]:
         products = (self.coordinates @ other.coordinates.T).toarray()
-        return self._lengths[:, None] + other._lengths - 2 * products
+        return self.lengths[:, None] + other.lengths - 2 * products

@@ -24,7 +24,7 @@ def project_audit(store: EventStore, campaign: Campaign, team: Reliability | Non
     from fairpick.audit.findings import caution
 
     audit = campaign.audit()
-    team = team or assess_team(store, campaign._training() if isinstance(campaign, ActiveLearner) else None)
+    team = team or assess_team(store, campaign.training_set() if isinstance(campaign, ActiveLearner) else None)
     flagged = [name for name, each in team.labellers.items() if each.flagged and not each.discarded]
     findings = (*audit.findings, *[caution("flagged labellers", names=flagged)] * bool(flagged))
     return replace(audit, findings=findings, earlier_targets=_earlier_targets(store, campaign.fairness))

@@ -36,7 +36,7 @@ def draw_batch(learner: Campaign, n: int, choices: Mapping[str, Any]) -> list[Ev
 
     The audit's share is counted over all batches since it was set, so that batches of one row keep it too.
     """
-    history, start = learner._history, len(learner._history.events)
+    history, start = learner.event_log, len(learner.event_log.events)
     learner.reserved = reserve_in_force(learner.reserved, history)
     n, share = min(n, learner.remaining), choices["audit_share"]
     lacking = n - int(np.count_nonzero((history.status == Status.FREE.value) & ~learner.reserved))

@@ -34,7 +34,7 @@ class Learners:
             if self._own is None or self._own[0] != (chosen, folder):
                 self._own = (chosen, folder), self._make(folder, chosen)
             campaign = self._own[1]
-            campaign._history, campaign.budget = history, self._store.read("choices")["budget"]
+            campaign.event_log, campaign.budget = history, self._store.read("choices")["budget"]
             campaign.reserved = reserve_in_force(reserved, history)
             yield campaign
 
@@ -48,14 +48,14 @@ class Learners:
 
     def training(self) -> TrainingSet | None:
         with self.own() as campaign:
-            return campaign._training() if isinstance(campaign, ActiveLearner) else None
+            return campaign.training_set() if isinstance(campaign, ActiveLearner) else None
 
     @contextmanager
     def lent(self) -> Iterator[Campaign]:
         """A new learner that a caller may change. It has its own pool and history, since they may write to those."""
         folder, reserved, history = self._store.state()
         campaign = self._make(Folder(folder.path, copy.deepcopy(folder.settings)), self._chosen())
-        campaign._history, campaign.budget = _detached(history), self._store.read("choices")["budget"]
+        campaign.event_log, campaign.budget = _detached(history), self._store.read("choices")["budget"]
         campaign.reserved = reserve_in_force(reserved, history)
         yield campaign
 

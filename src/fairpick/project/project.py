@@ -69,14 +69,14 @@ class Project:
         self.name, self.path = os.fspath(path), Path(path).expanduser().absolute()
         if not (self.path / FILE_NAME).is_file():
             raise FairpickError(f"There is no project in {path}. Name its folder, or make one with `fairpick init`.")
-        self._store = EventStore(self.path, trusted)
-        self.task = self._store.task
+        self.store = EventStore(self.path, trusted)
+        self.task = self.store.task
 
     @cached_property
     def _learners(self) -> "Learners":
         from fairpick.project.learners import Learners
 
-        return Learners(self._store)
+        return Learners(self.store)
 
     @classmethod
     def create(cls, path: str | os.PathLike[str], data: Any, *, trusted: Collection[str] = (), **options: Any) -> Self:
@@ -147,23 +147,23 @@ class Project:
         """
         from fairpick.project.growth import add
 
-        return add(self._store, data, target, encoding, copies=copies, force=force)
+        return add(self.store, data, target, encoding, copies=copies, force=force)
 
     @property
     def settings(self) -> Settings:
-        return self._store.current().settings
+        return self.store.current().settings
 
     @property
     def ids(self) -> RowIds:
-        return self._store.ids
+        return self.store.ids
 
     @property
     def snapshot(self) -> ParquetRowStore:
-        return self._store.current().folder.table
+        return self.store.current().folder.table
 
     @property
     def pool(self) -> Pool:
-        return self._store.current().folder.pool
+        return self.store.current().folder.pool
 
     @property
     def columns(self) -> dict[str, str]:
@@ -173,27 +173,27 @@ class Project:
     @property
     def revision(self) -> int:
         """The length of the record. It changes exactly when something has happened."""
-        with self._store.reading() as store:
+        with self.store.reading() as store:
             return len(store.entries)
 
     @property
     def budget(self) -> int:
-        return self._store.read("choices")["budget"]
+        return self.store.read("choices")["budget"]
 
     @property
     def remaining(self) -> int:
         """How many more rows the budget allows."""
-        return self._store.read("remaining")
+        return self.store.read("remaining")
 
     @property
     def fairness(self) -> "FairnessTarget | None":
         """The fairness target in force."""
-        return from_json(self._store.read("choices")["fairness"])
+        return from_json(self.store.read("choices")["fairness"])
 
     @property
     def model_settings(self) -> ModelSettings:
         """The model's options in force, as one record."""
-        return stored_model_settings(self._store.read("choices"))
+        return stored_model_settings(self.store.read("choices"))
 
     @property
     def decision(self) -> "DecisionRule | None":
@@ -214,27 +214,27 @@ class Project:
 
     @property
     def strategy_name(self) -> str:
-        return self._store.read("choices")["strategy_name"]
+        return self.store.read("choices")["strategy_name"]
 
     @property
     def audit_share(self) -> float:
         """The share of the coming rows that is held out for the audit."""
-        return self._store.read("choices")["audit_share"]
+        return self.store.read("choices")["audit_share"]
 
     @property
     def overlap(self) -> float:
         """The share of rows that go to a second person too."""
-        return self._store.read("choices")["overlap"]
+        return self.store.read("choices")["overlap"]
 
     @property
     def guide(self) -> str | None:
         """The instructions for labellers, in Markdown."""
-        return self._store.read("choices")["guide"]
+        return self.store.read("choices")["guide"]
 
     @property
     def labels(self) -> dict[int, Label]:
         """The current label of each labelled row, by position."""
-        with self._store.reading() as store:
+        with self.store.reading() as store:
             return dict(store.history.labels)
 
     @property
@@ -244,24 +244,24 @@ class Project:
 
     def entries(self) -> list[StoredEvent]:
         """The whole record, in order."""
-        return self._store.read("entries")
+        return self.store.read("entries")
 
     def ledger(self) -> History:
         """A copy of where each row stands now."""
-        return self._store.copy_history()
+        return self.store.copy_history()
 
     def held(self, who: str | None = ANYONE) -> list[StoredEvent]:
         """For each pending row of ``who``, the entry that handed it over: oldest batch first, shuffled within it."""
-        return self._store.held(who)
+        return self.store.held(who)
 
     def answers(self, who: str | None = ANYONE) -> list[StoredEvent]:
         """The answers of ``who`` that stand, oldest first. A skip has the label None."""
-        return self._store.standing_answers(who, rulings=True)
+        return self.store.standing_answers(who, rulings=True)
 
     def rows(self, rows: Any, *, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows. ``pool.raw`` has every column."""
-        rows = self._store.positions(rows)
-        return self._store.folder.shown(rows, show_sensitive)
+        rows = self.store.positions(rows)
+        return self.store.folder.shown(rows, show_sensitive)
 
     def tell(
         self, rows: Any, labels: Any, *, who: str | None = None, note: str | None = None, request: str | None = None
@@ -270,14 +270,14 @@ class Project:
 
         Telling a row again corrects it. Under another name than the first answer's, it is a second answer.
         """
-        told = told_labels(self._store.positions(rows), labels, self.task, None)
+        told = told_labels(self.store.positions(rows), labels, self.task, None)
         return self.answer([Answer(row, label, who, note) for row, label in told.items()], request=request)
 
     def skip(
         self, rows: Any, *, who: str | None = None, note: str | None = None, request: str | None = None
     ) -> WriteResult:
         """Mark rows whose label cannot be determined. They count against the budget, and are not offered again."""
-        return self.answer([Answer(row, SKIP, who, note) for row in self._store.positions(rows)], request=request)
+        return self.answer([Answer(row, SKIP, who, note) for row in self.store.positions(rows)], request=request)
 
     def answer(
         self, answers: Iterable[Answer], *, replace: bool = True, source: str | None = None, request: str | None = None
@@ -289,28 +289,28 @@ class Project:
         Without ``replace``, an answer that differs from the same person's is only listed. A label still takes the
         place of a skip, unless the skip came on second thoughts.
         """
-        return self._store.answer(answers, replace=replace, source=source, request=request)
+        return self.store.answer(answers, replace=replace, source=source, request=request)
 
     def retract(self, rows: Any, *, who: str | None = None, request: str | None = None) -> None:
         """Take labels or skips back: the rows are pending again, held by ``who``."""
-        rows, who = self._store.positions(rows), labeller(who)
-        with self._store.writing(request) as new:
-            new += [StoredEvent.of(event, who=who) for event in self._store.history.to_retract(rows)]
+        rows, who = self.store.positions(rows), labeller(who)
+        with self.store.writing(request) as new:
+            new += [StoredEvent.of(event, who=who) for event in self.store.history.to_retract(rows)]
 
     def undo(self, who: str | None = ANYONE, *, request: str | None = None) -> int | None:
         """Take back the latest standing answer of ``who``, and return its row; None if there is none.
 
         The row gets their earlier answer again, or else is held by the same labeller. Other people's answers stay.
         """
-        return self._store.undo(who, request=request, rulings=True)
+        return self.store.undo(who, request=request, rulings=True)
 
     def assign(self, rows: Any, who: str | None, *, held_by: str | None = ANYONE) -> Rows:
         """Hand to ``who`` those of ``rows`` that are pending and held by ``held_by``, and return them."""
-        return self._store.hand_over("assigned", rows, labeller(who), held_by)
+        return self.store.hand_over("assigned", rows, labeller(who), held_by)
 
     def release(self, rows: Any, *, held_by: str | None = ANYONE) -> Rows:
         """Return to the pool, and to the budget, those of ``rows`` that are pending and held by ``held_by``."""
-        return self._store.hand_over("released", rows, None, held_by)
+        return self.store.hand_over("released", rows, None, held_by)
 
     def ask(self, n: int = 1, *, who: str | None = None) -> Rows:
         """Positions of up to ``n`` rows for ``who`` to label, audit rows shuffled in among them.
@@ -320,19 +320,19 @@ class Project:
         from fairpick.project.batches import draw_batch, store_asks
 
         n, who = check_int(n, "n"), labeller(who)
-        release_orphans(self._store)
-        with self._store.writing() as seconds:
-            self._store.refuse_discarded([who])
-            seconds += second_asks(self._store, who, n)
+        release_orphans(self.store)
+        with self.store.writing() as seconds:
+            self.store.refuse_discarded([who])
+            seconds += second_asks(self.store, who, n)
         rows = [entry.row for entry in seconds]
         while True:
             seen = self.revision
-            with self._campaign() as learner:
-                events = draw_batch(learner, n - len(rows), self._store.read("choices"))
-                stored = store_asks(self._store, events, who, seen) if events else []
+            with self.own_campaign() as learner:
+                events = draw_batch(learner, n - len(rows), self.store.read("choices"))
+                stored = store_asks(self.store, events, who, seen) if events else []
             rows += stored
             if len(stored) == len(events):
-                return np.array(sorted(rows, key=self._store.lot), np.intp)
+                return np.array(sorted(rows, key=self.store.lot), np.intp)
 
     def next_sheet(
         self, n: int, path: StrPath, *, who: str | None = None, show_sensitive: bool = False, force: bool = False
@@ -341,7 +341,7 @@ class Project:
 
         Without ``force``, a file at ``path`` is replaced only if it is a sheet whose answers are all stored.
         """
-        with claim(*sheet_outputs(self._store, path := Path(path).expanduser()), force=force):
+        with claim(*sheet_outputs(self.store, path := Path(path).expanduser()), force=force):
             if self.overlap and not labeller(who):
                 notify("Only a named person is sent second opinions. Say who the sheet is for: --for NAME.")
             rows = self.ask(check_int(n, "n", 1), who=who)
@@ -350,7 +350,7 @@ class Project:
                 cause = "No row is left to ask for." if self.remaining else spent
                 raise FairpickError(f"{cause} No sheet was written, and {len(self.held()):,} rows are pending.")
             try:
-                write_sheet(self._store, rows, path, show_sensitive)
+                write_sheet(self.store, rows, path, show_sensitive)
             except FairpickError:
                 self.release(rows, held_by=who)
                 raise
@@ -360,12 +360,12 @@ class Project:
         self, path: StrPath, *, who: str | None = ANYONE, show_sensitive: bool = False, force: bool = False
     ) -> Rows:
         """Write the rows that ``who`` still holds to a sheet, as when the first was lost."""
-        with claim(*sheet_outputs(self._store, path := Path(path).expanduser()), force=force):
+        with claim(*sheet_outputs(self.store, path := Path(path).expanduser()), force=force):
             if not len(rows := np.array(list(dict.fromkeys(e.row for e in self.held(who))), np.intp)):
                 raise FairpickError(
                     f"No rows are pending{'' if who is ANYONE else f' for {who}'}, so no sheet was written."
                 )
-            write_sheet(self._store, rows, path, show_sensitive)
+            write_sheet(self.store, rows, path, show_sensitive)
         return rows
 
     def import_sheet(
@@ -376,27 +376,27 @@ class Project:
         Another person's answer stands beside the first. One that differs from the same person's is only listed. With
         ``replace``, each row takes the file's answer. Those in a review sheet settle their rows.
         """
-        return import_sheet(self._store, Path(path).expanduser(), who, replace, encoding)
+        return import_sheet(self.store, Path(path).expanduser(), who, replace, encoding)
 
     def find(self, row_id: str) -> int:
         """The position of the row with this row id, or with this value in the owner's id column."""
-        return row_finder(self._store, [str(row_id)])(str(row_id))
+        return row_finder(self.store, [str(row_id)])(str(row_id))
 
     def correct(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
         """Set one row's answer from what a person typed: a label, or "skip". It settles a dispute or a doubt."""
         answer = Answer(row, typed_label(label, self.task, "The label"), who, note)
         holders = {person(entry.who) for entry in self.held() if entry.row == row and entry.who}
-        result = self._store.answer([answer], overrule=True, source=CORRECTION)
+        result = self.store.answer([answer], overrule=True, source=CORRECTION)
         if result.labelled and who and holders - {person(labeller(who))}:  # it must stand when their sheet comes back
-            self._store.settle([answer], source=CORRECTION)
-        is_confirmed = result.unchanged and (note or row in self._store.record.doubted)
-        return self._store.settle([answer], source=CORRECTION) if is_confirmed else result
+            self.store.settle([answer], source=CORRECTION)
+        is_confirmed = result.unchanged and (note or row in self.store.record.doubted)
+        return self.store.settle([answer], source=CORRECTION) if is_confirmed else result
 
     def reliability(self, *, with_model: bool = True) -> "Reliability":
         """How well the team agrees, and each labeller's record. Without the model it never waits for a fit."""
         from fairpick.project.reliability import assess_team
 
-        return assess_team(self._store, self._learners.training() if with_model else None)
+        return assess_team(self.store, self._learners.training() if with_model else None)
 
     def review(self, n: int = 20) -> "list[ReviewRow]":
         """The rows to look at: disputed ones, wild numbers, and then the ``n`` labels that the model doubts most.
@@ -405,38 +405,38 @@ class Project:
         """
         from fairpick.project.review import to_review
 
-        return to_review(self._store, self._learners.training(), check_int(n, "n"))
+        return to_review(self.store, self._learners.training(), check_int(n, "n"))
 
     def review_sheet(
         self, path: StrPath, n: int = 20, *, show_sensitive: bool = False, force: bool = False
     ) -> "list[ReviewRow]":
         """Write :meth:`review` to a sheet for :meth:`import_sheet`, unless it is empty."""
         table_format(path := Path(path).expanduser())
-        with claim(*sheet_outputs(self._store, path), force=force):
+        with claim(*sheet_outputs(self.store, path), force=force):
             if found := self.review(n):
-                write_review(self._store, found, path, show_sensitive)
+                write_review(self.store, found, path, show_sensitive)
         return found
 
     def settle(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
         """Rule on an answered row, as ``who`` or under the login's name: a label, which may be its own, or "skip"."""
-        return self._store.settle([Answer(row, typed_label(label, self.task, "The label"), who, note)])
+        return self.store.settle([Answer(row, typed_label(label, self.task, "The label"), who, note)])
 
     def unsettle(self, rows: Any, *, who: str | None = None) -> Rows:
         """Take back the latest ruling on each of ``rows``, and return those that had one."""
-        return self._store.unsettle(rows, who)
+        return self.store.unsettle(rows, who)
 
     def discard(self, name: str, *, undo: bool = False, who: str | None = None) -> int:
         """Take one labeller's answers out of use, or with ``undo`` put them back. Returns how many there are.
 
         They stay in the record, and stay spent. Rows that nobody else answered return to the pool.
         """
-        return self._store.discard(name, who, undo)
+        return self.store.discard(name, who, undo)
 
     def status(self, *, with_model: bool = True) -> "Summary":
         """What was spent, how each group fares, and what to do next. Without the model it never waits for a fit."""
         from fairpick.project.status import summarise
 
-        return summarise(self._store, self.name, self._campaign() if with_model else None)
+        return summarise(self.store, self.name, self.own_campaign() if with_model else None)
 
     def export(
         self,
@@ -461,7 +461,7 @@ class Project:
         from fairpick.project.export import export
 
         form = Scaling.of(pdo, base_score, base_odds), dialect
-        export(self._store, self.fitted, labels, model, scorecard, history, *form, every_row=every_row, force=force)
+        export(self.store, self.fitted, labels, model, scorecard, history, *form, every_row=every_row, force=force)
 
     def learner(self) -> AbstractContextManager[Any]:
         """A new learner with the project's settings and labels as of now.
@@ -470,7 +470,8 @@ class Project:
         """
         return self._learners.lent()
 
-    def _campaign(self) -> "AbstractContextManager[Campaign]":
+    def own_campaign(self) -> "AbstractContextManager[Campaign]":
+        """The learner or auditor behind the project's results, locked to this thread. For fairpick's own packages."""
         return self._learners.own()
 
     def change(
@@ -498,14 +499,14 @@ class Project:
 
         given = {name: value for name, value in locals().items() if name in LEARNER_CHOICES and value is not _SAME}
         checked = {} if guide is _SAME else {"guide": read_guide(guide)}
-        change(self._store, given, checked, budget=budget, audit_share=audit_share, overlap=overlap, who=who)
+        change(self.store, given, checked, budget=budget, audit_share=audit_share, overlap=overlap, who=who)
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""
         from fairpick.project.audit import project_audit
 
-        with self._campaign() as learner:
-            return project_audit(self._store, learner)
+        with self.own_campaign() as learner:
+            return project_audit(self.store, learner)
 
     def alternatives(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.alternatives`."""
@@ -515,7 +516,7 @@ class Project:
     def fitted(self) -> "Fitted":
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
         with self._learners.trainer("there is no model to give") as learner:
-            return learner._fitted()
+            return learner.fitted()
 
     def model(self) -> "Model":
         """The model that the labels so far give. It takes raw rows, and meets the target."""

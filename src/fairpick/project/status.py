@@ -107,12 +107,12 @@ class Summary:
     next_step: str = ""
     _good_outcome: Any = field(default=None)
     _constraints: list[str] = field(default_factory=list)
-    _extra: int = 0  # of what was spent, the second and the discarded answers
-    _compared_rows: int = 0
+    extra_answers: int = 0  # of what was spent, the second and the discarded answers
+    compared_rows: int = 0
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON values."""
-        public = {each.name: getattr(self, each.name) for each in fields(self) if not each.name.startswith("_")}
+        public = {each.name: getattr(self, each.name) for each in fields(self)}
         audit = None if self.audit is None else self.audit.to_dict()
         public["labeller_quality"] = {name: asdict(each) for name, each in self.labeller_quality.items()}
         return {**public, "audit": audit, "outlook": self.outlook and asdict(self.outlook)}
@@ -122,7 +122,7 @@ class Summary:
         others = {
             "second opinions pending": self.pending_opinions,
             "disputed": self.disputed,
-            "second or discarded answers": self._extra - self.pending_opinions,
+            "second or discarded answers": self.extra_answers - self.pending_opinions,
         }
         labelled = self.spent - self.skipped - self.pending - sum(others.values())
         more = "".join(f", {n:,} {what}" for what, n in others.items() if n)
@@ -167,7 +167,7 @@ class Summary:
         lines = []
         if self.agreement is not None:
             lines.append(
-                f"Agreement on {count(self._compared_rows, 'row')} labelled by two or more: {self.agreement:.2f} "
+                f"Agreement on {count(self.compared_rows, 'row')} labelled by two or more: {self.agreement:.2f} "
                 "(Krippendorff's alpha: 1 is full, 0 is chance)."
             )
         for name, quality in self.labeller_quality.items():
@@ -213,7 +213,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         labellers=_by_labeller(store),
         pending_opinions=len(held) - len({entry.row for entry in held} & set(rows["pending"].tolist())),
         disputed=len(history.rows(Status.DISPUTED)),
-        _extra=sum(history.extra.values()),
+        extra_answers=sum(history.extra.values()),
         columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
         decision=None if chosen.decision is None else chosen.decision.describe(),
@@ -227,14 +227,14 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
     if campaign is not None:
         try:
             with campaign as learner:
-                team = assess_team(store, learner._training() if isinstance(learner, ActiveLearner) else None)
-                summary.model = str(learner._account(store.ids.of)) if isinstance(learner, ActiveLearner) else None
+                team = assess_team(store, learner.training_set() if isinstance(learner, ActiveLearner) else None)
+                summary.model = str(learner.account(store.ids.of)) if isinstance(learner, ActiveLearner) else None
                 summary.audit = project_audit(store, learner, team)
                 summary.outlook = _outlook(summary.audit, summary, learner)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
     team = team or assess_team(store, None)
-    summary.agreement, summary._compared_rows, summary.labeller_quality = team.alpha, team.rows, team.labellers
+    summary.agreement, summary.compared_rows, summary.labeller_quality = team.alpha, team.rows, team.labellers
     step = _next_step(summary, held, is_unreachable, exports=settings.predictions_column is None)
     summary.next_step = "\nThen ".join([*_team_steps(summary), step])
     return summary
@@ -243,7 +243,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
 def _outlook(audit: "Audit", summary: Summary, learner: Campaign) -> "Outlook | None":
     from fairpick.audit.outlook import outlook
 
-    training = learner._training() if isinstance(learner, ActiveLearner) else None
+    training = learner.training_set() if isinstance(learner, ActiveLearner) else None
     more = min(_NEXT_LABELS, summary.pool_rows - summary.labelled - summary.skipped)
     return outlook(audit, training, summary.labelled, more) if more else None
 

@@ -96,10 +96,10 @@ class Report:
 def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
     team = None if project is None else project.reliability()
-    audit = learner.audit() if project is None else project_audit(project._store, learner, team)
-    evidence, pool = learner._audit_data(), learner.pool
+    audit = learner.audit() if project is None else project_audit(project.store, learner, team)
+    evidence, pool = learner.audit_data(), learner.pool
     ours = learner if isinstance(learner, ActiveLearner) else None
-    is_ours, account = ours is not None, None if ours is None else ours._account()
+    is_ours, account = ours is not None, None if ours is None else ours.account()
     proxies = find_proxies(pool, with_all=is_ours)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
@@ -133,7 +133,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         limits=words.limits(learner, audit, account, project),
         reads=reads,
         agreement=team,
-        scorecard=find_shapes(ours._fitted()) if ours and has_scores(ours._fitted()) else None,
+        scorecard=find_shapes(ours.fitted()) if ours and has_scores(ours.fitted()) else None,
         reversed_effects=list(evidence.reversed_effects),
         partly_reversed=list(evidence.partly_reversed),
         alternatives=ours.alternatives() if ours and is_comparable else None,
@@ -164,10 +164,10 @@ def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: li
     if learner.directions:
         facts["Directions"] = describe_directions(learner.directions)
     kind = "a scorecard (a Bayesian additive model)" if learner.estimator is None else type(learner.estimator).__name__
-    facts["Model"] = f"{kind}, trained on {count(len(learner._training().rows), 'label')}"
+    facts["Model"] = f"{kind}, trained on {count(len(learner.training_set().rows), 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next
         with contextlib.suppress(FairpickError):  # a user's own target may give a rule that no file can hold
-            facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner._fitted()).encode()).hexdigest()
+            facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner.fitted()).encode()).hexdigest()
     return facts
 
 

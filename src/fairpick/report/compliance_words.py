@@ -154,7 +154,7 @@ def pair_rule(evidence: AuditData) -> str | None:
 
 def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str]:
     """How the labels were chosen."""
-    history, counts, lines = learner._history, audit.counts, []
+    history, counts, lines = learner.event_log, audit.counts, []
     if not isinstance(learner, ActiveLearner):
         lines.append("No label was used for training: the model came from elsewhere.")
     else:
@@ -213,7 +213,7 @@ def labellers(team: Reliability) -> list[list[str]]:
 
 def _corrected(learner: Campaign, is_left_out: bool) -> int:
     first: dict[int, Any] = {}
-    history = learner._history.for_audit()
+    history = learner.event_log.for_audit()
     for event in history.events:
         if event.kind in ("told", "skipped") and history.is_audit(event.row) != is_left_out:
             first.setdefault(event.row, event.label)
@@ -240,7 +240,7 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
             lines.append(f"A labeller's answers were discarded on {', '.join(days)}, perhaps after results were seen.")
     if isinstance(learner, Auditor):
         lines.append("If the model was trained on any of these rows, the figures flatter it.")
-    elif learner._history.known and audit.evidence != LEFT_OUT:
+    elif learner.event_log.known and audit.evidence != LEFT_OUT:
         lines.append("The audit stands for the rows that came without a label. Those that came with one may differ.")
     return [
         *lines,

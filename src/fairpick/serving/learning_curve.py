@@ -22,8 +22,8 @@ def learning_curve(project: Project) -> dict[str, Any]:
     So a correction or a discarded labeller changes the past points too, and all are of today's rule and target.
     """
     revision = project.revision
-    with project._campaign() as campaign:
-        history, kept, points = campaign._history, _POINTS.get(campaign, {}), {}
+    with project.own_campaign() as campaign:
+        history, kept, points = campaign.event_log, _POINTS.get(campaign, {}), {}
         order = list(dict.fromkeys(e.row for e in history.events if history.status[e.row] != Status.FREE))
         step = _FIRST_STEP
         while step * _MOST_POINTS < len(order):
@@ -43,7 +43,7 @@ def learning_curve(project: Project) -> dict[str, Any]:
 
 def _point(campaign: Campaign, history: History) -> dict[str, Any] | None:
     then = copy.copy(campaign)
-    then._history = history
+    then.event_log = history
     with contextlib.suppress(NotEnoughLabelsError, TargetUnreachableError):
         audit = then.audit()
         name, blind = audit.achievement

@@ -22,7 +22,7 @@ def progress(project: Project, is_present: Callable[[str], bool], picking_proble
         **counts,
         "revision": revision,
         "answered": summary.spent - len(held),
-        "extra": summary._extra,
+        "extra": summary.extra_answers,
         "present": [name for name in summary.labellers if is_present(name)],
         "picking_problem": picking_problem,
         "login": login(),
@@ -34,7 +34,7 @@ def findings(project: Project) -> dict[str, Any]:
     """The current model's account and audit, who is reliable, and the steps that follow."""
     revision, summary = project.revision, project.status()
     # Without a model, a review records nothing.
-    wild = sum(row.reason == "wild" for row in to_review(project._store, None, 0))
+    wild = sum(row.reason == "wild" for row in to_review(project.store, None, 0))
     plain, audit = summary.to_dict(), summary.audit
     found = {
         **{name: plain[name] for name in ("labelled", "model", "problem", "audit", "labeller_quality")},
@@ -52,7 +52,7 @@ def findings(project: Project) -> dict[str, Any]:
             for group, each in audit.groups.items()
         },
     }
-    with project._campaign() as campaign:
+    with project.own_campaign() as campaign:
         return {**found, "words": words, "selection": selection(campaign)}
 
 

@@ -28,10 +28,10 @@ class Pick(NamedTuple):
 
 def pick_ahead(project: Project, n: int, ahead: list[Event]) -> list[Pick]:
     """Up to ``n`` rows to follow those ``ahead``, in the order in which to show them. Nothing is stored."""
-    with project._campaign() as learner:
-        learner._history.extend([event for event in ahead if learner._history.status[event.row] == Status.FREE])
-        events = draw_batch(learner, n, project._store.read("choices"))
-        rng = random.Random(f"{project.settings.seed} {learner._history.rounds}")
+    with project.own_campaign() as learner:
+        learner.event_log.extend([event for event in ahead if learner.event_log.status[event.row] == Status.FREE])
+        events = draw_batch(learner, n, project.store.read("choices"))
+        rng = random.Random(f"{project.settings.seed} {learner.event_log.rounds}")
     # Audit rows take random places. Each kind keeps its order, since a recorded chance assumes the draws before it.
     places = rng.sample([event.purpose for event in events], len(events))
     by_purpose = {purpose: iter([e for e in events if e.purpose == purpose]) for purpose in set(places)}

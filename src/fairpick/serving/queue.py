@@ -49,7 +49,7 @@ class AnnotationQueue:
         self.project, self.lease_seconds = project, lease_seconds
         self.problem: str | None = None
         self._run = run
-        self._leases, self._buffer = Leases(project._store), PrefetchBuffer()
+        self._leases, self._buffer = Leases(project.store), PrefetchBuffer()
         self._lock = threading.RLock()
         self._wake = threading.Event()
         self._due: dict[str, float] = {}  # when each person's lease ends
@@ -127,7 +127,7 @@ class AnnotationQueue:
 
     def history(self, name: str, offset: int, limit: int) -> View:
         """The labeller's standing answers, latest first."""
-        answers = self.project._store.standing_answers(_named(name))[::-1]
+        answers = self.project.store.standing_answers(_named(name))[::-1]
         some = answers[offset : offset + limit]
         views = self._row_views([entry.row for entry in some])
         lines = [
@@ -148,7 +148,7 @@ class AnnotationQueue:
     def refill(self) -> None:
         """Pick more rows if the buffer is low. Labellers are not held up meanwhile."""
         with self._lock:
-            remaining, outside = self.project.remaining, self.project._store.off_page
+            remaining, outside = self.project.remaining, self.project.store.off_page
             n, ahead = self._buffer.order(outside, len(self._present()), remaining)
         if n:
             start = time.monotonic()
@@ -203,7 +203,7 @@ class AnnotationQueue:
             self._leases.lease(who, self._offers)
 
     def _offers(self) -> list[Event]:
-        return self._buffer.events(self.project._store.off_page)
+        return self._buffer.events(self.project.store.off_page)
 
     def _present(self) -> set[str]:
         since = time.monotonic() - _PRESENT_SECONDS

@@ -13,7 +13,7 @@ RowView = dict[str, Any]
 def row_views(project: Project, rows: list[int]) -> list[RowView]:
     """Each row's id, and the cells that labellers may see, as text. Nothing tells how the row was picked."""
     data = project.rows(rows)
-    columns, kept = {column.name: _texts(column) for column in data}, kept_text(project._store.folder.table, rows)
+    columns, kept = {column.name: _texts(column) for column in data}, kept_text(project.store.folder.table, rows)
     return [
         {
             "row_id": project.ids.of(row),

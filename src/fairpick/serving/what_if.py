@@ -48,11 +48,11 @@ def controls(project: Project) -> dict[str, Any]:
 
 def preview(project: Project, choice: Choice) -> dict[str, Any]:
     """The audit and the selection that a choice would give. Nothing is stored."""
-    with project._campaign() as campaign:
+    with project.own_campaign() as campaign:
         trial = copy.copy(campaign)
         for name, value in _changes(project, choice).items():
             setattr(trial, name, value)
-        return {"audit": project_audit(project._store, trial).to_dict(), "selection": selection(trial)}
+        return {"audit": project_audit(project.store, trial).to_dict(), "selection": selection(trial)}
 
 
 def apply(project: Project, choice: Choice, who: str | None = None) -> None:
@@ -63,7 +63,7 @@ def selection(campaign: Campaign) -> list[dict[str, Any]]:
     """For each group of the pool, or else for all of it: how many rows get each class, or the mean prediction."""
     pool, task = campaign.pool, campaign.task
     if isinstance(campaign, ActiveLearner):
-        predicted = pool.apply(campaign._fit()[1].predictor.predict, pool.groups)
+        predicted = pool.apply(campaign.current_fit()[1].predictor.predict, pool.groups)
     else:
         assert isinstance(campaign, Auditor)
         predicted = campaign.predictions

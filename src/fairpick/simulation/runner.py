@@ -166,10 +166,10 @@ def _records(
     split: Split, design: Design, learner: ActiveLearner, name: str, checkpoint: int, seconds: float
 ) -> Iterator[Record]:
     models: dict[str, Callable[[ActiveLearner], Predictor]] = {
-        PLAIN: lambda learner: fit(None, learner._training())[1].predictor
+        PLAIN: lambda learner: fit(None, learner.training_set())[1].predictor
     }
     if split.fairness is not None:
-        models[CONSTRAINED] = lambda learner: learner._fit()[1].predictor
+        models[CONSTRAINED] = lambda learner: learner.current_fit()[1].predictor
     for model, build in (models | dict(design.models)).items():
         record: Record = {"trial": split.trial, "strategy": name, "model": model, "labels": checkpoint}
         record["labels_used"] = len(learner.labels)

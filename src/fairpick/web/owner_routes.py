@@ -73,7 +73,7 @@ def owner_routes(queue: AnnotationQueue, run: Runner, labeller_link: str) -> API
     @router.post("/budget")
     def set_budget(body: Budget) -> dict[str, Any]:
         counts = project.status(with_model=False)
-        if body.budget > (most := counts._extra + counts.pool_rows * (2 if project.overlap else 1)):
+        if body.budget > (most := counts.extra_answers + counts.pool_rows * (2 if project.overlap else 1)):
             raise FairpickError(f"The pool has {counts.pool_rows:,} rows, so at most {most:,} can be spent.")
         project.change(budget=body.budget)
         return get_progress()

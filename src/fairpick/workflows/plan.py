@@ -20,7 +20,7 @@ _USUAL_AUDIT_SHARE = 0.2
 def learner_of(campaign: Project | Campaign) -> Iterator[Campaign]:
     """A project's learner as of now, or the learner itself."""
     if isinstance(campaign, Project):
-        with campaign._campaign() as learner:
+        with campaign.own_campaign() as learner:
             yield learner
     elif isinstance(campaign, Campaign):
         yield campaign
@@ -68,7 +68,7 @@ def plan(
         if budget is None and learner.budget is None:
             raise FairpickError("There is no budget to plan for. Pass budget=.")
         budget = check_int(learner.budget if budget is None else budget, "The budget")
-        pool, known, reserved = learner.pool, len(learner._history.known), int(np.count_nonzero(learner.reserved))
+        pool, known, reserved = learner.pool, len(learner.event_log.known), int(np.count_nonzero(learner.reserved))
         if isinstance(learner, Auditor):
             # Known labels count only once every row has one.
             labels = len(pool) if known + budget >= len(pool) else budget

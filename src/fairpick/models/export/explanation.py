@@ -47,8 +47,8 @@ def centred(fitted: Fitted, pool: Pool) -> Fitted:
     block, groups = pool.take(rows), pool.groups[rows]
     explainer = Explainer(replace(fitted, centres={}))
     centres: dict[str, Any] = defaultdict(lambda: np.zeros(len(explainer.outputs)))
-    for part in explainer._parts(block, groups):
-        for name, _, points in explainer._contributions(*part):
+    for part in explainer.parts(block, groups):
+        for name, _, points in explainer.contributions(*part):
             centres[name] += points.sum(axis=0) / len(block)
     return replace(fitted, centres=dict(centres))
 
@@ -210,13 +210,13 @@ class Explainer:
 
     def scores(self, block: Block, groups: Groups) -> Floats:
         """Shape (rows, outputs)."""
-        found = [self.scored.scores(*part) for part in self._parts(block, groups)]
+        found = [self.scored.scores(*part) for part in self.parts(block, groups)]
         return self.oriented(np.concatenate(found or [np.empty((0, len(self.outputs)))]))
 
     def probabilities(self, block: Block, groups: Groups) -> Floats:
         """Shape (rows, classes), with the classes sorted."""
         predictor: Any = self.fitted.predictor
-        parts = self._parts(block, groups)
+        parts = self.parts(block, groups)
         found = [predictor.probabilities(*(part[:1] if groups is None else part)) for part in parts]
         return np.concatenate(found or [np.empty((0, len(self.order)))])[:, self.order]
 
@@ -286,11 +286,11 @@ class Explainer:
         starts = np.cumsum([0, *(len(each.texts) for each in self.wordings)])
         none = np.empty((0, len(self.wordings[:top])), np.intp)
         found = [Ranking(none, none.astype(np.float64), none, np.empty((0, len(self.outputs))))]
-        for rows, own_groups in self._parts(block, groups, len(self.reasons)):
+        for rows, own_groups in self.parts(block, groups, len(self.reasons)):
             scores = self.scores(rows, own_groups)
             explained = np.arange(len(rows)), self.explained(scores)
             points = np.zeros((len(self.reasons), len(rows)))
-            for _, columns, added in self._contributions(rows, own_groups):
+            for _, columns, added in self.contributions(rows, own_groups):
                 for name in columns:
                     points[place_of[name]] += added[explained] / len(columns)
             sentences = np.empty(points.shape, np.intp)
@@ -301,7 +301,7 @@ class Explainer:
             found.append(Ranking(places, *ranked, scores))
         return Ranking(*map(np.concatenate, zip(*found, strict=True)))
 
-    def _contributions(self, block: Block, groups: Groups) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
+    def contributions(self, block: Block, groups: Groups) -> Iterator[tuple[str, tuple[str, ...], Floats]]:
         """Each term's name, the columns that share its points evenly, and those, of shape (rows, outputs)."""
         for name, terms in self.columns.items():
             if name in self._sources and isinstance(weights := terms[0], Weights):
@@ -316,7 +316,7 @@ class Explainer:
         if self.group_points is not None:
             yield self.group_term, (self.group_term,), self.group_points[groups]
 
-    def _parts(self, block: Block, groups: Groups, width: int = 1) -> Iterator[tuple[Block, Groups]]:
+    def parts(self, block: Block, groups: Groups, width: int = 1) -> Iterator[tuple[Block, Groups]]:
         return in_parts(block, groups, max(_CHUNK_CELLS // (max(width, 1) * len(self.outputs)), 1))
 
 

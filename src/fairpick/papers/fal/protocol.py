@@ -181,11 +181,11 @@ def _some_of_each_class(labels: NDArray[Any], rng: np.random.Generator) -> Rows:
 
 def _plain_model(learner: ActiveLearner) -> Predictor:
     """The classifier's own decisions: the paper has neither calibration nor a decision rule."""
-    return learner._training().model
+    return learner.training_set().model
 
 
 def _fair_model(learner: ActiveLearner) -> Predictor:
-    return dataclasses.replace(learner._training(), estimator=FairLogisticRegression()).model
+    return dataclasses.replace(learner.training_set(), estimator=FairLogisticRegression()).model
 
 
 def _on_test_rows(outcome: Outcome) -> float:
