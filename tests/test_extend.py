@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
 from fairpick.audit.sampling import Sample
@@ -24,7 +25,8 @@ def label(learner, n, **purpose):
 
 
 def test_new_rows_get_the_draws_until_they_have_had_their_share():
-    learner = fp.ActiveLearner(numbers(1000, 0), **PLAIN)
+    # The default model would change with the pool, whose quantiles are its knots.
+    learner = fp.ActiveLearner(numbers(1000, 0), estimator=LogisticRegression(), **PLAIN)
     label(learner, 60)
     before = learner.audit()["accuracy"]
     assert np.array_equal(learner.extend(numbers(500, 1, 1)), np.arange(1000, 1500))

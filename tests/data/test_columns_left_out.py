@@ -16,11 +16,12 @@ def features(table, **options):
 
 
 def test_race_changes_no_decision_unless_it_is_used():
+    settings = SETTINGS | {"sensitive": "sex", "labels": LABELS, "max_columns": "all"}
     with pytest.warns(fp.FairpickNotice, match="protected traits: 'marital-status', 'race', 'native-country'"):
-        learner = fp.ActiveLearner(POOL, sensitive="sex", labels=LABELS, **SETTINGS)
+        learner = fp.ActiveLearner(POOL, **settings)
     black, model = POOL.with_columns(race=pl.lit("Black")), learner.model()
     assert (model.predict(black) == model.predict(POOL.drop("race"))).all()
-    model = fp.ActiveLearner(POOL, sensitive="sex", labels=LABELS, use=["race"], **SETTINGS).model()
+    model = fp.ActiveLearner(POOL, use=["race"], **settings).model()
     assert (model.predict(black) != model.predict(POOL)).any()
     assert "The model reads 'race'" in str(model.account)
 

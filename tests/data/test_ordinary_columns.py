@@ -94,7 +94,7 @@ def test_a_row_reads_alone_as_it_did_in_the_pool(tmp_path, separator):
 
 def test_the_subgroup_that_lacks_a_value_is_scored_but_a_wiped_column_is_not():
     pool = TABLE.with_columns(test=pl.when(pl.col("u") + 0.06 * pl.col("x") > 0.17).then(pl.col("u"))).drop("u")
-    model = fp.ActiveLearner(pool, regression=True, fairness=None, labels=pool["x"]).model()
+    model = fp.ActiveLearner(pool, regression=True, fairness=None, labels=pool["x"], max_columns="all").model()
     with pytest.warns(fp.FairpickNotice, match="'test' is blank"):
         model.predict(pool.filter(pl.col("test").is_null()))
     with pytest.raises(fp.FairpickError, match="'test' is blank"):

@@ -59,7 +59,7 @@ def test_a_date_is_read_however_it_comes(cell):
     assert read_numbers(pl.Series("day", [cell]), is_date=True) == [(date(2024, 1, 31) - date(1970, 1, 1)).days]
 
 
-@pytest.mark.parametrize("cell", [45322, 45322.5, "45322", 2024, "2024", "2024-01", 1706659200, True, "01/02/2024"])
+@pytest.mark.parametrize("cell", [75322, 45322.5, "75322", 2024, "2024", "2024-01", 1706659200, True, "01/02/2024"])
 def test_what_is_no_sure_date_is_refused_and_never_blank(cell):
     with pytest.raises(fp.FairpickError, match="Column 'day'"):
         read_numbers(pl.Series("day", [None, cell]), is_date=True)

@@ -40,7 +40,7 @@ POOL, NEW = applicants(1500, 0), applicants(400, 1)
 def trained(**task):
     terms = [pl.col("rate") * 8, pl.col("postcode") == "01234", pl.col("owner") == "true", "insured", "married"]
     score = POOL.select(pl.sum_horizontal(terms)).to_series().to_numpy()
-    learner = fp.ActiveLearner(POOL, fairness=None, strategy="random", **task)
+    learner = fp.ActiveLearner(POOL, fairness=None, strategy="random", max_columns="all", **task)
     rows = learner.ask(200)
     learner.tell(rows, score[rows] > 3 if "classes" in task else score[rows])
     return learner.model()

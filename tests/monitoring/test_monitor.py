@@ -50,6 +50,8 @@ def trained(pool=None, label="hired", **options):
     pool = people(3000, 0) if pool is None else pool
     task = {"regression": True} if label == "wage" else {"classes": ["no", "yes"], "good_outcome": "yes"}
     options = {"sensitive": "sex", "fairness": fp.DemographicParity(max_gap=0.05), **task, **options}
+    if "estimator" not in options:
+        options["max_columns"] = "all"  # Only the columns that a model reads are monitored.
     labels = [*pool[label][:200], *[None] * (len(pool) - 200)]
     return fp.ActiveLearner(pool.drop("hired", "wage"), labels=labels, **options).model()
 

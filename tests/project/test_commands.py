@@ -183,16 +183,18 @@ def test_a_mistake_gets_one_message(command, message):
     [
         (
             ["next p --out s.csv", "import p s.csv", "status p", "export p --model m", "predict m new.csv --out o.csv"],
-            {"sklearn", "scipy", "skops", "pandas", "matplotlib"},
+            {"sklearn", "scipy.stats", "skops", "pandas", "matplotlib"},
             "Wrote 50 predictions to o.csv.",
         ),
-        (["--help"], {"numpy", "polars"}, "Usage: fairpick"),
+        (["predict first.json new.csv --out o.csv"], {"scipy"}, "Wrote 50 predictions to o.csv."),
+        (["--help"], {"numpy", "scipy", "polars"}, "Usage: fairpick"),
         (["import p first.csv"], {"fairpick.learner", "fairpick.targets"}, "to go."),
     ],
 )
 def test_commands_import_no_more_than_they_need(project, commands, unwanted, said):
     NEW.write_csv("new.csv")
     run("next p -n 2 --out first.csv")
+    run("export p --model first.json")
     script = f"""
 import contextlib, sys
 from fairpick.cli import main

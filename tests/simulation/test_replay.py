@@ -197,7 +197,7 @@ def test_groups_too_small_to_judge_are_named_and_measured_apart():
 
 
 def test_if_no_group_can_be_judged_the_gaps_compare_them_all():
-    table = LabelledTable.of(loans(150).with_columns(group=pl.int_range(pl.len()) % 15), **ROLES)
+    table = LabelledTable.of(loans(390).with_columns(group=pl.int_range(pl.len()) % 15), **ROLES)
     with pytest.warns(fp.FairpickNotice, match="two groups") as notices:
         found = run(table, strategies=["random"])
     assert ["compare all groups" in str(notice.message) for notice in notices] == [False, True]
