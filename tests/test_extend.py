@@ -49,7 +49,7 @@ def test_the_weights_add_up_to_the_size_of_each_run(purpose):
             learner.extend(numbers(sizes[run], run, 0.3))
         label(learner, 90, purpose=purpose)
         sample = (Sample.left_out if purpose == "train" else Sample.held_out)(
-            learner._history, learner.reserved, learner.task
+            learner.event_log, learner.reserved, learner.task
         )
         assert not sample.unreached
         totals.append(np.bincount(np.searchsorted(sizes.cumsum(), sample.rows, "right"), sample.weights, 4))

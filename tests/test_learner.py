@@ -59,14 +59,14 @@ def test_training_and_audit_rows_never_mix():
     learner.tell(audit, TRUTH[audit])
     train = label(learner, 1000)
     assert (len(audit), len(train)) == (60, 240)
-    assert learner._training().rows.tolist() == sorted(train)
+    assert learner.training_set().rows.tolist() == sorted(train)
 
 
 def test_a_reserved_row_told_unasked_leaves_the_reserve():
     learner = learner_with()
     row = np.flatnonzero(learner.reserved)[0]
     learner.tell(row, TRUTH[row])
-    assert row in learner._training().rows
+    assert row in learner.training_set().rows
     assert row not in learner.ask(1000, purpose="audit")
 
 

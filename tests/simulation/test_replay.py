@@ -84,9 +84,9 @@ def test_a_derived_tolerance_is_the_same_for_every_trial():
     enforced = set()
 
     def note_the_numbers(learner):
-        account = learner._fit()[1].account
+        account = learner.current_fit()[1].account
         enforced.add((account.radius, account.tolerance))
-        return learner._fit()[1].predictor
+        return learner.current_fit()[1].predictor
 
     found = run(table, strategies=["random"], fairness=fp.MetricFairness(), models={"noted": note_the_numbers})
     assert enforced == {(found.design.fairness.radius, found.design.fairness.tolerance)}
