@@ -83,18 +83,23 @@ def test_a_plot_follows_the_models_score_whichever_outcome_is_good(good):
 
 def test_a_reversed_effect_is_said_on_the_first_page_and_marked_on_its_plot():
     rng = np.random.default_rng(0)
-    is_man = rng.random(3000) < 0.5
-    skill, hours = rng.normal(size=3000) + 1.5 * is_man, 0.4 * rng.normal(size=3000) + 2 * is_man
-    truth = np.where(2 * skill + hours + rng.normal(size=3000) > 2.5, "yes", "no")
-    frame = pl.DataFrame({"sex": is_man, "skill": skill, "hours": hours})
-    learner = fp.ActiveLearner(frame, sensitive="sex", fairness=fp.DemographicParity(), strategy="random", **CLASSES)
+    is_man, is_local, is_chief = rng.random((3, 3000)) < [[0.5], [0.5], [0.3]]
+    skill, hours = rng.normal(size=3000) + 1.5 * is_man + 1.5 * is_local, 0.4 * rng.normal(size=3000) + 2 * is_man
+    at_night = rng.random(3000) < np.where(is_local, 0.9, 0.1)
+    post = np.select([is_chief, at_night], ["chief", "night"], "day")
+    score = 2 * skill + hours + np.select([is_chief, at_night], [6, 1.5], 0)
+    truth = np.where(score + rng.normal(size=3000) > 6, "yes", "no")
+    frame = pl.DataFrame({"sex": is_man, "local": is_local, "skill": skill, "hours": hours, "post": post})
+    # Only hours can offset the gap by sex, and only the post that by origin.
+    settings = {"sensitive": ["sex", "local"], "fairness": fp.DemographicParity(), "keep_directions": False}
+    learner = fp.ActiveLearner(frame, strategy="random", **settings, **CLASSES)
     label(learner, truth, 400)
     report = build_report(learner)
-    assert report.reversed_effects == ["skill", "hours"]
-    assert learner.model().account.partly_reversed == ("skill",)  # among the lowest fiftieth
+    assert report.reversed_effects == ["hours", "post"]
+    assert learner.model().account.partly_reversed == ("post",)  # Days pass nights, and chiefs stay first.
     first, rest = report.html().split("</section>")
-    assert "reverses what the labels show of hours, and of skill between some values only." in first
-    assert '<b>skill</b> <span class="badge unsure">partly reversed' in rest
+    assert "reverses what the labels show of hours, and of post between some values only." in first
+    assert '<b>post</b> <span class="badge unsure">partly reversed' in rest
     assert '<b>hours</b> <span class="badge unsure">reversed' in rest
 
 
