@@ -92,21 +92,21 @@ def test_a_contradicted_direction_holds_and_is_named():
 def test_predicted_numbers_stay_plausible_and_ignore_a_slip():
     wages = np.exp(SIGNAL / 4)
     clean = labelled(n=100, truth=wages, regression=True).model()
-    assert clean.predict(ROWS * 10).min() >= 0
-    slipped = labelled(n=100, truth=wages * np.where(np.arange(1000) == 7, 1000, 1), regression=True).model()
-    assert np.abs(slipped.predict(ROWS) - clean.predict(ROWS)).mean() < 0.05 * wages.std()
-    assert "row 7 " in str(slipped.account)
+    assert clean.predict(ROWS * 10, force=True).min() >= 0
+    slipped = labelled(n=100, truth=wages * np.where(np.arange(1000) == 7, 1000, 1), regression=True)
+    assert np.abs(slipped.model().predict(ROWS) - clean.predict(ROWS)).mean() < 0.05 * wages.std()
+    assert slipped.doubtful.tolist() == [7]
 
 
 @pytest.mark.parametrize(
     ("estimator", "truth", "method"), [(LogisticRegression(), TRUTH, "decision_function"), (Ridge(), SIGNAL, "predict")]
 )
 def test_an_estimators_left_out_scores_are_cross_validations(estimator, truth, method):
-    training = labelled(n=60, truth=truth, regression=method == "predict", estimator=estimator)._training()
+    training = labelled(n=60, truth=truth, regression=method == "predict", estimator=estimator).training_set()
     folds = PredefinedSplit(training.folds)
     expected = cross_val_predict(estimator, training.block.dense(), truth[:60], cv=folds, method=method)
     assert training.left_out[:, 0] == pytest.approx(expected, abs=1e-4)
 
 
 def test_left_out_scores_exist_where_an_estimator_needs_every_label():
-    assert np.isfinite(labelled(n=5, estimator=KNeighborsClassifier())._training().left_out).all()
+    assert np.isfinite(labelled(n=5, estimator=KNeighborsClassifier()).training_set().left_out).all()

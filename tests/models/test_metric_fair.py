@@ -47,9 +47,9 @@ def test_more_features_than_rows_gives_finite_coefficients():
 def test_as_the_learners_estimator_a_changed_category_counts_as_two():
     def close_pairs(radius):
         estimator = MetricFairRegressor(radius=radius)
-        pool, labels = {"town": ["a", "a", "b", "b"]}, [1, 1, 5, 5]
+        pool, labels = {"town": ["a", "a", "b", "b"] * 5}, [1, 1, 5, 5, *[None] * 16]
         learner = fp.ActiveLearner(pool, regression=True, fairness=None, estimator=estimator, labels=labels)
-        return learner._training().model.estimator.n_close_pairs_
+        return learner.training_set().model.estimator.n_close_pairs_
 
     assert (close_pairs(1.9), close_pairs(2)) == (2, 6)
 

@@ -94,9 +94,11 @@ class RegressionMetrics:
     @allowing_for_corrections
     def rmse(self, members: Members) -> Interval:
         # Its high end has a margin of its own, which covers the covariance between folds too.
-        earlier = self.evidence.train_residuals**2
-        squares = self._mean(members, np.square, lambda mean: mean.interval_of_squares(earlier))
-        return self._tidy(squares.through(math.sqrt)) if squares.known else _UNKNOWN_SIZE
+        residuals = self.evidence.train_residuals
+        unit = float(np.abs(residuals).max(initial=0)) or 1.0  # the variance of huge squares would overflow
+        earlier = (residuals / unit) ** 2
+        squares = self._mean(members, lambda e: (e / unit) ** 2, lambda mean: mean.interval_of_squares(earlier))
+        return self._tidy(squares.through(lambda mean: unit * math.sqrt(mean))) if squares.known else _UNKNOWN_SIZE
 
     def _mean(
         self, members: Members, loss: Callable[[Floats], Floats], interval: Callable[[PPIMean], Interval]

@@ -31,24 +31,22 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
     """The likeliest scorecard that meets all these instances of ``GroupTarget``, under the decision rule."""
     adjustment = Adjustment.of(training, model)
     sample, scores, few = adjustment.sample, adjustment.design @ adjustment.start, adjustment.reduced()
-    probabilities, rule = (
-        np.ascontiguousarray(to_probabilities(scores).T),
-        rule_of(training, model, scores, sample.weights),
-    )
+    probabilities = np.ascontiguousarray(to_probabilities(scores).T)
+    rule = rule_of(training, model, scores, sample.weights)
     comparisons = [compare(own, sample.weights) for own in _constraints(targets, adjustment)]
     solver = ClassSolver(few, probabilities, rule, [c for own in comparisons for c in own])
     plain, bias = solver.plain, np.log(rule.costs)
-    if not solver.binds:
+    solution = search(adjustment, solver) if solver.binds else None
+    if solution is not None and (plain.miss > 0 or solution.details.merit < plain.merit):
+        found, gain_kept = solution.details, solution.gain_kept
+        chosen, coefficients = solution.adjustment, solution.coefficients
+        effects = adjustment.changed_effects(coefficients)
+        calibration = calibrate(chosen.design @ coefficients, probabilities, sample.weights)
+        predictor = classifier(chosen.fields(coefficients), bias, calibration)
+    elif all(bands.misses[0] <= bands.errors[bands.comparison.judged].max(initial=0) for bands in plain.bands):
+        # Nothing better was found, and any miss may be noise. The account and the audit both say so.
         found, effects, gain_kept = plain, ChangedEffects(), 1.0
         predictor = classifier(few.fields(few.start), bias + plain.shift)
-    elif solution := search(adjustment, solver):
-        found, effects, gain_kept = (
-            solution.details,
-            adjustment.changed_effects(solution.coefficients),
-            solution.gain_kept,
-        )
-        calibration = calibrate(solution.adjustment.design @ solution.coefficients, probabilities, sample.weights)
-        predictor = classifier(solution.adjustment.fields(solution.coefficients), bias, calibration)
     else:
         raise _refusal(adjustment, solver)
 

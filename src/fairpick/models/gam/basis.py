@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder
+from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder, Unread
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.models.gam.terms import category_term, number_term
 from fairpick.models.logistic import Floats
@@ -63,7 +63,7 @@ class Basis:
                 terms.append(category_term(encoding, position, block, bends))
             elif isinstance(encoding, NumericEncoder):
                 terms += filter(None, [number_term(encoding, position, block, bends)])
-            else:
+            elif not isinstance(encoding, Unread):
                 linear.append(Weights(encoding.name, position, np.zeros((count, 0)), encoding.part == "sparse"))
         bulk = _bulk(terms, directed)
         terms, linear = [t for t in terms if t.name not in bulk], [t for t in terms if t.name in bulk] + linear

@@ -39,7 +39,7 @@ _TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 1.5
 
 _FREE = 10.0  # the prior standard deviation of a threshold that follows a rate, in logits
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model
-LITTLE_GAIN, _LITTLE_RANKING = 0.5, 0.25  # of the plain model's gain, and of its AUC, over drawing lots
+LITTLE_GAIN = 0.5  # of the plain model's gain over drawing lots
 _SUREST = 0.1  # of the rows
 
 
@@ -79,7 +79,7 @@ class ClassSolver:
             return None
         blind = self.rule.blind_loss(self.prevalence, best.is_raised)
         gain_kept = (blind - best.loss) / max(blind - self.plain.loss, blind - best.loss)
-        if gain_kept < LITTLE_GAIN and self._is_lottery(best):
+        if gain_kept < LITTLE_GAIN and self._passes_over(best):
             return None
         return Solution(adjustment, family, best.coefficients, gain_kept, best)
 
@@ -178,19 +178,10 @@ class ClassSolver:
             optimism.append((scale * (below - above)).clip(-most, most))
         return found, optimism
 
-    def _is_lottery(self, trial: Trial) -> bool:
-        """Whether the scores hardly rank the rows, or the likeliest tenth of a class gets it at under half its rate."""
+    def _passes_over(self, trial: Trial) -> bool:
+        """Whether the tenth of rows most likely to have a class are given it at less than half of its overall rate."""
         for code, chances in enumerate(self.probabilities):
             is_sure = chances >= np.quantile(chances, 1 - _SUREST, weights=self.weights, method="inverted_cdf")
             if np.average(trial.decisions == code, weights=self.weights * is_sure) < trial.shares[code] / 2:
                 return True
-        return self._ranking(trial) < _LITTLE_RANKING * self._ranking(self.plain)
-
-    def _ranking(self, trial: Trial) -> float:
-        """The covariance of each class's probability with the rank of its score, which is a multiple of AUC − ½."""
-        total = 0.0
-        for scores, chances in zip(trial.scores - trial.scores.mean(axis=0), self.probabilities, strict=True):
-            places = np.unique(scores, return_inverse=True)[1]
-            masses = np.bincount(places, self.weights)
-            total += float(self.weights * chances @ (masses.cumsum() - masses / 2 - 0.5)[places])
-        return total
+        return False

@@ -16,6 +16,7 @@ _AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.25  # within this share of the band, room 
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
 _FINE = 0.1  # errors a row: the most that is spent on meeting a limit on the pool, where the miss may be noise
+_IMPUTED_MARGIN = 0.075  # about the standard error of a rate within one true class, from a few hundred labels
 _ASSURED = 0.9  # the chance that a limit holds on new rows
 _PRICE = 3.0  # of a unit of a judged group's rate, in errors on all its rows; a small group's is 1
 _LEVEL_REACH = 10.0  # the band's level may move so many times as far as the groups are apart, for next to nothing
@@ -133,7 +134,7 @@ class Bands:
         shares = np.hypot(errors.clip(second), least) - np.hypot(second, least) / 2  # of a gap's standard error
         margins = np.maximum(_ERRORS * shares, np.minimum(_AUDIT_ERRORS * shares, _CHEAP_MARGIN * self.width))
         if self.comparison.constraint.among is not None:  # imputed labels are far less sure than the pool's size says
-            margins = np.full(count, _LARGEST_MARGIN * self.width)
+            margins = np.full(count, min(_LARGEST_MARGIN * self.width, _IMPUTED_MARGIN))
         else:
             margins = margins.clip(0, (_TWO_GROUPS_MARGIN if count == 2 else _LARGEST_MARGIN) * self.width)
         return np.minimum(margins, self.width / 2 - errors * max(count - 3, 0) / (count - 1))

@@ -11,7 +11,7 @@ from fairpick.models.gam.projection import Family, Inequalities
 from fairpick.models.logistic import Floats
 from fairpick.targets.refitting.adjustment import Adjustment
 
-_USEFUL = 0.2  # of the plain model's gain over ignoring every column: with less, new rows may show no gain at all
+_USEFUL = 0.3  # of the plain model's gain over ignoring every column: with less, new rows may show no gain at all
 _TRIED_ALONE = 3  # of the columns that the free solution reverses most
 _DEAR = 0.05  # of that gain: few columns are not worth more
 
@@ -42,14 +42,15 @@ def search(adjustment: Adjustment, solve: Solver) -> Solution | None:
     kept = _with_few_columns(adjustment, solve, nothing if keep is False else effects)
     if keep is not None or _is_useful(kept):
         return kept
-    if (free := solve(adjustment, adjustment.family, None)) is None or not _is_useful(free):
-        return kept or (free and _with_few_columns(adjustment, solve, nothing))
-    dips = adjustment.reversals(free.coefficients)
+    if (free := solve(adjustment, adjustment.family, None)) is None:
+        return kept
+    dips, tried = adjustment.reversals(free.coefficients), []
     worst = np.argsort(-dips, kind="stable")[: np.count_nonzero(dips)]
-    for freed in (*worst[:_TRIED_ALONE, None], *(worst[:count] for count in range(2, len(worst) + 1))):
+    for freed in (*worst[:_TRIED_ALONE, None], *(worst[:count] for count in range(2, len(worst) + 1)), effects.terms):
         if _is_useful(found := _with_few_columns(adjustment, solve, effects[~np.isin(effects.terms, freed)])):
             return found
-    return kept or _with_few_columns(adjustment, solve, nothing)
+        tried.append(found)
+    return kept or next(filter(None, tried), None)
 
 
 def _is_useful(solution: Solution | None) -> bool:
