@@ -28,9 +28,9 @@ from fairpick.models.export.points_table import points_table
 from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard
 from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted, ModelSummary
-from fairpick.models.persistence.model_file import load_fitted, save_fitted
 from fairpick.models.scored import Groups
 from fairpick.models.settings import checked_reasons
+from fairpick.persistence.model_file import load_fitted, save_fitted
 
 if TYPE_CHECKING:
     from fairpick.monitoring.result import Monitoring

@@ -16,7 +16,6 @@ VERSION = 3  # of projects and model files
 MODULES = {
     "additive classifier": "migrations.predictors",
     "amf": "strategies.amf",
-    "boundary design": "strategies.importance",
     "categorical encoder": "data.encoding.columns",
     "classification": "data.task",
     "cluster": "strategies.cluster",
@@ -65,7 +64,6 @@ MODULES = {
     "redaction": "data.redaction",
     "reference": "models.reference",
     "regression": "data.task",
-    "robust design": "strategies.importance",
     "scorecard": "models.scorecard",
     "scorecard classifier": "models.scored",
     "scorecard regressor": "models.scored",
@@ -79,29 +77,11 @@ MODULES = {
     "tfidf encoder": "data.encoding.columns",
     "transformed": "data.encoding.transformer",
     "transformer input": "data.encoding.transformer",
-    "tree": "models.persistence.trees",
-    "trees": "models.persistence.trees",
+    "tree": "persistence.trees",
+    "trees": "persistence.trees",
     "uncertainty": "strategies.uncertainty",
     "unread": "data.encoding.columns",
     "weights": "models.scorecard",
-}
-# What format 1 called some records, and some records' fields.
-_OLD_NAMES = {
-    "number": "numeric encoder",
-    "category": "categorical encoder",
-    "tfidf": "tfidf encoder",
-    "account": "model summary",
-    "group account": "group summary",
-    "metric account": "metric summary",
-    "group rule": "group postprocessor",
-    "membership": "group proxy model",
-    "curve": "linear spline",
-}
-_OLD_FIELDS = {
-    "additive classifier": {"curves": "splines"},
-    "group proxy model": {"curves": "splines"},
-    "group postprocessor": {"plain": "base_model", "membership": "group_model"},
-    "smoothed regressor": {"teacher": "base_model", "waves": "fourier_features", "heights": "fourier_coef"},
 }
 
 T = TypeVar("T", bound=type)
@@ -141,9 +121,9 @@ def to_json(value: Any, other: Callable[[Any], Any] = _refuse) -> Any:
         return [to_json(item, other) for item in value]
     if isinstance(value, dict):
         return {"is": "dict", "value": {key: to_json(item, other) for key, item in value.items()}}
-    if "_stored_as" in vars(type(value)):
+    if name := vars(type(value)).get("_stored_as"):
         fields = {f.name: to_json(getattr(value, f.name), other) for f in dataclasses.fields(value) if f.init}
-        return {"is": value._stored_as, **fields}
+        return {"is": name, **fields}
     return {"is": "other", "value": other(value)}
 
 
@@ -165,22 +145,6 @@ def from_json(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
         case name if _is_storable(name):
             return _CLASSES[name](**{key: from_json(item, other) for key, item in plain.items() if key != "is"})
     raise FairpickError(f"The file holds a {plain['is']!r}, which this release does not know. Upgrade fairpick.")
-
-
-def upgraded(stored: Any) -> Any:
-    """JSON of format 1, in the words of the current one."""
-    if isinstance(stored, list):
-        return [upgraded(item) for item in stored]
-    if not isinstance(stored, dict) or stored["is"] == "array":
-        return stored
-    if stored["is"] == "dict":
-        return {"is": "dict", "value": {key: upgraded(item) for key, item in stored["value"].items()}}
-    if stored["is"] == "task":
-        return {**stored, "is": "classification"} if stored["classes"] else {"is": "regression"}
-    name: Any = _OLD_NAMES.get(stored["is"], stored["is"])
-    return {_OLD_FIELDS.get(name, {}).get(field, field): upgraded(item) for field, item in stored.items()} | {
-        "is": name
-    }
 
 
 def _is_storable(name: str) -> bool:

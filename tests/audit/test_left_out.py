@@ -84,8 +84,6 @@ def test_regression_figures_cover_the_truth():
             ((low <= NEW_VALUES) & (high >= NEW_VALUES))[is_woman].mean() in audit.groups["f"]["interval_coverage"],
         ]
     assert np.mean(covered) >= 0.9
-    assert audit["mean_prediction_gap"] == audit["mean_gap"]
-    assert "mean_prediction_gap" in audit.to_dict()["figures"]
 
 
 class Unchanged(FairnessTarget):

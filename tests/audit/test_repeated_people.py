@@ -62,7 +62,7 @@ def test_regression_figures_are_no_surer_for_copies_and_pair_only_different_peop
         return fp.Auditor(frame, predictions=10 * frame["skill"], labels=truth, person="who", **settings).audit()
 
     once, fivefold = audit(1), audit(5)
-    for name in ("rmse", "mean_error", "mean_prediction_gap", "unfair_share", "unfair_share_of_close"):
+    for name in ("rmse", "mean_error", "mean_gap", "unfair_share", "unfair_share_of_close"):
         assert ends(fivefold[name]) == pytest.approx(ends(once[name]), rel=0.02), name
 
 

@@ -11,7 +11,8 @@ import fairpick as fp
 from fairpick.data.encoding.columns import CategoricalEncoder
 from fairpick.data.inference.screening import Screening
 from fairpick.data.pool import Pool
-from fairpick.serialization import from_json, to_json, upgraded
+from fairpick.migrations.records import upgraded
+from fairpick.serialization import from_json, to_json
 
 
 def visits(rows_each, seed=0):

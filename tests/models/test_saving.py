@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
-from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
+from fairpick.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.serialization import MODULES
 
 PARITY = fp.DemographicParity(max_gap=0.1)

@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 from sklearn import ensemble, tree
 from sklearn.base import clone
 
-from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
-from fairpick.models.persistence.trees import Tree, Trees
+from fairpick.persistence.skops import pack_estimator, unpack_estimator
+from fairpick.persistence.trees import Tree, Trees
 from fairpick.serialization import from_json, to_json
 
 FEATURES = np.random.default_rng(0).normal(size=(400, 4)).round(1)

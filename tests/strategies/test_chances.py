@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
 from fairpick.data.pool import Pool
+from fairpick.migrations.records import upgraded
 from fairpick.serialization import from_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
@@ -115,8 +116,8 @@ def test_an_estimator_changes_no_pick():
 
 @pytest.mark.parametrize("record", [{"is": "boundary design"}, {"is": "robust design", "curvature": 1.0}])
 def test_a_stored_strategy_of_an_earlier_release_is_auto(record):
-    strategy = from_json(record)
-    assert isinstance(strategy, fp.strategies.BoundaryDesign | fp.strategies.RobustDesign)
+    strategy = from_json(upgraded(record))
+    assert strategy == fp.strategies.ImportanceSampling()
     assert run(start(strategy=strategy), 3, 10).history == run(start(), 3, 10).history
 
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import Ridge
 
 import fairpick as fp
-from fairpick.strategies import AMF, Cluster, Committee, RobustDesign, greedy
+from fairpick.strategies import AMF, Cluster, Committee, greedy
 from fairpick.strategies.registry import STRATEGIES
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -118,7 +118,7 @@ def test_auto_labels_a_rare_kind_of_row_more_often_than_its_share():
 
 @pytest.mark.parametrize(
     "make",
-    [lambda: AMF("both"), lambda: AMF(radius=-1), lambda: Committee(1), lambda: Cluster(0), lambda: RobustDesign(-1)],
+    [lambda: AMF("both"), lambda: AMF(radius=-1), lambda: Committee(1), lambda: Cluster(0)],
 )
 def test_bad_options_are_refused(make):
     with pytest.raises(fp.FairpickError):

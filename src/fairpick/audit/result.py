@@ -186,7 +186,7 @@ class Audit(Mapping[str, Interval]):
             "target": self.target,
             "limit": self.limit and bound_dict(self.limit),
             "decisive": None if self.decisive is None else self.decisive.to_dict(),
-            "figures": _plain(self.figures | {old: self[old] for old in ["mean_prediction_gap"] if old in self}),
+            "figures": _plain(self.figures),
             "sensitive": list(self.sensitive),
             "groups": _plain(self.groups),
             "columns": {column: _plain(groups) for column, groups in self.columns.items()},

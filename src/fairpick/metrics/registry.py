@@ -134,7 +134,6 @@ _TABLE = (
     ),
 )
 METRICS = {name: each for each in _TABLE for name in (each.key, each.column)}
-METRICS["mean_prediction_gap"] = METRICS["mean_gap"]  # its released name
 
 
 def metric(name: str) -> Metric:

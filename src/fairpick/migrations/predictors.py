@@ -13,8 +13,8 @@ from fairpick.models.logistic import Floats, sigmoid
 from fairpick.models.predictors import LinearClassifier, LinearRegressor, Predictor, ProbabilisticClassifier
 from fairpick.serialization import storable
 
-_LONG = 5000
-_TIE_WEIGHT = 0.01
+_TIE_WEIGHT = 0.01  # as in format 1, whose decisions depend on it
+_OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than the tie-breaker has
 
 
 @storable("linear spline")
@@ -27,18 +27,11 @@ class LinearSpline:
     values: Floats
 
     def __call__(self, column: Floats) -> Floats:
-        """``np.interp``, whose branching search is several times slower on long columns."""
         knots, values = self.knots, self.values
-        if len(knots) == 2:
+        if len(knots) == 2:  # in the column's own precision, as format 1 computed it
             (low, high), (first, last) = knots.tolist(), values.tolist()
             return first + ((column - low) * (1 / (high - low))).clip(0, 1) * (last - first)
-        if len(column) < _LONG:
-            return np.interp(column, knots, values)
-        column, passed = column.clip(*knots[[0, -1]].tolist()), np.zeros(len(column), np.uint8)
-        for knot in knots[1:-1].tolist():
-            passed += (column >= knot).view(np.uint8)
-        piece = passed.astype(np.intp)
-        return values.take(piece) + (column - knots.take(piece)) * (np.diff(values) / np.diff(knots)).take(piece)
+        return np.interp(column, knots, values)
 
 
 def with_splines(block: Block, splines: tuple[LinearSpline, ...]) -> Block:
@@ -113,7 +106,7 @@ class GroupPostprocessor:
             raise FairpickError("This model reads the sensitive column, and was not given it.")
         else:
             chances = (groups == np.arange(self.offsets.shape[2])[:, None]).astype(np.float64)
-        proba = self.base_model.proba(block)
+        proba = _deciding_probabilities(self.base_model, block)
         if self.tie_breaker is not None:
             proba = (1 - _TIE_WEIGHT) * proba + _TIE_WEIGHT * self.tie_breaker.probabilities(block)
         proba = np.ascontiguousarray(proba.T)
@@ -121,6 +114,15 @@ class GroupPostprocessor:
         for condition, by_group in enumerate(self.offsets):
             scores -= (by_group @ chances) * (proba[condition] if len(self.offsets) > 1 else 1)
         return scores.argmax(axis=0)
+
+
+def _deciding_probabilities(model: ProbabilisticClassifier, block: Block) -> Floats:
+    """The probabilities, weighted so that the greatest is the model's own decision."""
+    if getattr(model, "threshold", None) is None:
+        return model.probabilities(block)
+    proba = (1 - _OWN_WEIGHT) * model.weighted_probabilities(block)
+    proba[np.arange(len(block)), model.predict(block)] += _OWN_WEIGHT
+    return proba
 
 
 @storable("smoothed regressor")

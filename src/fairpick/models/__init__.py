@@ -1,4 +1,4 @@
-"""scikit-learn estimators, decision rules, saving and loading."""
+"""scikit-learn estimators, the additive model and decision rules."""
 
 from typing import TYPE_CHECKING
 

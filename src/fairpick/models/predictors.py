@@ -12,7 +12,6 @@ from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, logit, to_probabilities
 from fairpick.serialization import storable
 
-_OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than a group rule gives to its tie-breaker
 OWN_LEAD = 0.002  # the least by which an estimator's own decision leads in its scores
 _TAIL = 0.005  # below this probability a logarithm is continued by its tangent, since trees give zeros
 
@@ -39,21 +38,17 @@ class ProbabilisticClassifier:
         of_all[:, self.seen] = of_seen
         return of_all
 
-    def proba(self, block: Block) -> Floats:
-        """The probabilities, weighted so that the greatest is the model's own decision, for older files."""
-        return self.probabilities(block)
-
     @property
     def decides_itself(self) -> bool:
         """Whether it has a threshold of its own, or no probabilities. The default rule then leaves it alone."""
         return False
 
-    def _weighted(self, block: Block) -> Floats:
+    def weighted_probabilities(self, block: Block) -> Floats:
         return self.probabilities(block)
 
     def scores(self, block: Block) -> Floats:
         """Finite logits that are highest for the model's own decision; of two classes, the second's alone."""
-        logs, own = finite_log(self._weighted(block)), self.predict(block)
+        logs, own = finite_log(self.weighted_probabilities(block)), self.predict(block)
         logs[np.arange(len(block)), own] = logs.max(axis=1) + OWN_LEAD
         return np.diff(logs, axis=1) if self.n_classes == 2 else logs
 
@@ -115,7 +110,7 @@ class EstimatorClassifier(ProbabilisticClassifier):
     def decides_itself(self) -> bool:
         return self.threshold is not None or not hasattr(self.estimator, "predict_proba")
 
-    def _weighted(self, block: Block) -> Floats:
+    def weighted_probabilities(self, block: Block) -> Floats:
         """A threshold is a ratio of costs (Elkan, 2001), so the odds are divided by its own."""
         if self.threshold is None:
             return self.probabilities(block)
@@ -125,13 +120,6 @@ class EstimatorClassifier(ProbabilisticClassifier):
         weighted = np.zeros((len(block), self.n_classes))
         weighted[:, self.seen] = self._reordered(to_probabilities(logits[:, None]))
         return weighted
-
-    def proba(self, block: Block) -> Floats:
-        if self.threshold is None:
-            return self.probabilities(block)
-        proba = (1 - _OWN_WEIGHT) * self._weighted(block)
-        proba[np.arange(len(block)), self.predict(block)] += _OWN_WEIGHT
-        return proba
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[np.intp]:
         """The estimator's own decisions, which need not be the likeliest class: it may have a threshold."""

@@ -4,8 +4,8 @@ from typing import Any
 
 from fairpick._validation import check_float
 from fairpick.errors import FairpickError
-from fairpick.models.persistence.skops import pack_estimator
 from fairpick.models.settings import MODEL_SETTINGS
+from fairpick.persistence.skops import pack_estimator
 from fairpick.project.batches import audited, reserve_in_force, usual_audit_share
 from fairpick.project.create import as_checked, campaign_for, name_of
 from fairpick.project.database import StoredEvent

@@ -28,8 +28,8 @@ from fairpick.io.names import matching_columns
 from fairpick.io.reading import Chunk, repeats_of, scan_table
 from fairpick.io.sheet import row_numbers
 from fairpick.learner import ActiveLearner
-from fairpick.models.persistence.skops import pack_estimator
 from fairpick.models.settings import MODEL_SETTINGS
+from fairpick.persistence.skops import pack_estimator
 from fairpick.project.answers import saved_label
 from fairpick.project.batches import usual_audit_share
 from fairpick.project.cell_text import keep_text

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from fairpick.errors import FairpickError
 from fairpick.history import Event
-from fairpick.project.settings import reserve_of
-from fairpick.serialization import VERSION, from_json, upgraded
+from fairpick.migrations.projects import first_reserve, upgraded_settings
+from fairpick.serialization import VERSION
 
 FILE_NAME = "project.sqlite"
 _APPLICATION = int.from_bytes(b"fpck")
@@ -132,7 +132,7 @@ class Database:
         with self.reading() as database:
             database.execute("BEGIN")
             if _version(database) == 1:
-                return _first_reserve(database)
+                return first_reserve(_settings(database), _known(database))
             runs = database.execute("SELECT n_rows, reserved FROM runs ORDER BY start").fetchall()
         return np.concatenate([np.unpackbits(np.frombuffer(bits, np.uint8), count=n) for n, bits in runs])[:n_rows] > 0
 
@@ -163,11 +163,7 @@ def _version(database: sqlite3.Connection) -> int:
 def _settings(database: sqlite3.Connection) -> dict[str, Any]:
     """In the current format, whichever they are stored in."""
     stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
-    if _version(database) == 1:
-        stored = {"decision": None} | {name: upgraded(value) for name, value in stored.items()}
-    if _version(database) < 3:  # False was the default then, so it does not stand for a choice
-        stored["keep_directions"] = stored.get("keep_directions") or None
-    return stored
+    return upgraded_settings(stored, _version(database))
 
 
 def _known(database: sqlite3.Connection) -> dict[int, Any]:
@@ -194,17 +190,11 @@ def _add_run(database: sqlite3.Connection, start: int, reserved: NDArray[np.bool
     database.execute("INSERT INTO runs VALUES (?, ?, ?)", (start, len(reserved), np.packbits(reserved).tobytes()))
 
 
-def _first_reserve(database: sqlite3.Connection) -> NDArray[np.bool_]:
-    """Format 1 drew its reserve again at every opening, row by row."""
-    settings = from_json(_settings(database)["settings"], other=lambda packed: None)
-    return reserve_of(settings, None, _known(database))
-
-
 def _migrate(database: sqlite3.Connection) -> None:
-    """Upgrade an older format, within the caller's transaction. The record itself is the same in all of them."""
+    """Rewrite an older file in the current format, within the caller's transaction."""
     if _version(database) == 1:
         database.execute(_RUNS)
-        _add_run(database, 0, _first_reserve(database))
+        _add_run(database, 0, first_reserve(_settings(database), _known(database)))
     settings = [(name, json.dumps(value)) for name, value in _settings(database).items()]
     database.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
     database.execute(f"PRAGMA user_version = {VERSION}")

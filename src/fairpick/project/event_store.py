@@ -20,7 +20,8 @@ from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
 from fairpick.history import Event, History, Label, Status, added
 from fairpick.metrics.agreement import tolerance
-from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
+from fairpick.migrations.records import upgraded
+from fairpick.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
 from fairpick.project.credit import USER, Handouts
 from fairpick.project.database import Database, StoredEvent, append, entries_after, store_run
@@ -115,7 +116,8 @@ class EventStore:
         return self.unpack(self._stored[name])
 
     def unpack(self, stored: Any) -> Any:
-        return from_json(stored, partial(unpack_estimator, trusted=self._trusted))
+        # The record is never rewritten, so a change in it may still name a strategy as an earlier format did.
+        return from_json(upgraded(stored), partial(unpack_estimator, trusted=self._trusted))
 
     @cached_property
     def reserved(self) -> np.ndarray:

@@ -10,8 +10,8 @@ from fairpick.io.outputs import Output, StrPath, claim, json_of
 from fairpick.io.writing import has_types, table_format, write_table
 from fairpick.models.export.units import Scaling
 from fairpick.models.fitted import Fitted
-from fairpick.models.persistence.model_file import FORMAT as MODEL_FORMAT
-from fairpick.models.persistence.model_file import model_text
+from fairpick.persistence.model_file import FORMAT as MODEL_FORMAT
+from fairpick.persistence.model_file import model_text
 from fairpick.project.answers import LABEL
 from fairpick.project.event_store import EventStore
 from fairpick.project.sheets import naming_sheets

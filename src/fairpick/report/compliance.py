@@ -27,7 +27,7 @@ from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
 from fairpick.models.export.explanation import has_scores
 from fairpick.models.knowledge import describe_directions
-from fairpick.models.persistence.model_file import model_text
+from fairpick.persistence.model_file import model_text
 from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fairpick.strategies.falcon import Falcon
     from fairpick.strategies.fbc import FBC
     from fairpick.strategies.greedy import Greedy
-    from fairpick.strategies.importance import BoundaryDesign, ImportanceSampling, RobustDesign
+    from fairpick.strategies.importance import ImportanceSampling
     from fairpick.strategies.minmax import MinMax
     from fairpick.strategies.nested import Nested
     from fairpick.strategies.random import Random

@@ -5,7 +5,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairpick._validation import check_float
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.decision.rules import Rate
@@ -45,23 +44,6 @@ class ImportanceSampling:
             worth = _for_error_rates(state, rows, scores, variance, worth)
         worth = _EVEN_SHARE + (1 - _EVEN_SHARE) * worth / worth.mean()
         return draw(state, n, rows, block.row_hashes(), worth, np.lexsort((scores.max(axis=1), scores.argmax(axis=1))))
-
-
-@storable("boundary design")
-@dataclass(frozen=True)
-class BoundaryDesign(ImportanceSampling):
-    """An earlier name of ``auto`` for classes."""
-
-
-@storable("robust design")
-@dataclass(frozen=True)
-class RobustDesign(ImportanceSampling):
-    """An earlier name of ``auto`` for regression. ``curvature`` has no effect: the model learns it from the labels."""
-
-    curvature: float = 1.0
-
-    def __post_init__(self) -> None:
-        check_float(self.curvature, "curvature", 0, np.inf, open_ends="high")
 
 
 def _impurity(scores: Floats) -> Floats:

@@ -34,7 +34,6 @@ STRATEGIES: dict[str, dict[str, tuple[str, str, dict[str, Any]]]] = {
     },
 }
 EXPORTS = {module: [name] for named in STRATEGIES.values() for module, name, _ in named.values()}
-EXPORTS["importance"] += ["BoundaryDesign", "RobustDesign"]
 
 
 @dataclass(frozen=True)

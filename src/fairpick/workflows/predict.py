@@ -21,7 +21,7 @@ from fairpick.io.type_inference import with_types
 from fairpick.io.writing import has_types, write_table
 from fairpick.models.export.explanation import Explainer
 from fairpick.models.fitted import Fitted
-from fairpick.models.persistence.model_file import load_fitted
+from fairpick.persistence.model_file import load_fitted
 
 _TELLING_ROWS = 1000
 

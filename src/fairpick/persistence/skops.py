@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.errors import FairpickError
-from fairpick.models.persistence.trees import check_links
+from fairpick.persistence.trees import check_links
 
 _TREE = "sklearn.tree._tree.Tree"
 _BOOSTED_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"

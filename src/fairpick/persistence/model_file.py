@@ -11,10 +11,11 @@ from fairpick.errors import FairpickError
 from fairpick.io.atomic import write_text
 from fairpick.io.limits import check_limit
 from fairpick.io.outputs import Output, claim, json_of
+from fairpick.migrations.records import upgraded
 from fairpick.models.fitted import Fitted
-from fairpick.models.persistence.skops import pack_estimator, unpack_estimator
-from fairpick.models.persistence.trees import Trees
-from fairpick.serialization import VERSION, from_json, to_json, upgraded
+from fairpick.persistence.skops import pack_estimator, unpack_estimator
+from fairpick.persistence.trees import Trees
+from fairpick.serialization import VERSION, from_json, to_json
 
 FORMAT = "fairpick model"
 MAX_MODEL_BYTES = 2 * 10**9

@@ -1,0 +1,27 @@
+"""What a project of an earlier format lacks, or meant otherwise. Its record of events is the same in all formats."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.data.reserve import draw_reserve
+from fairpick.migrations.records import upgraded
+
+
+def upgraded_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    """A project's table of settings, as the current format would hold it."""
+    if version == 1:
+        stored = {"decision": None} | {name: upgraded(value) for name, value in stored.items()}
+    if version < 3:  # False was the default then, so it does not stand for a choice
+        stored = stored | {"keep_directions": stored.get("keep_directions") or None}
+    return stored
+
+
+def first_reserve(stored: dict[str, Any], known: Collection[int]) -> NDArray[np.bool_]:
+    """The reserve of a project of format 1, which did not store it, but drew it from the seed at every opening."""
+    settings = stored["settings"]
+    if settings["predictions_column"] is not None:
+        return np.ones(settings["n_rows"], bool)
+    return draw_reserve(settings["n_rows"], None, known, settings["reserve"], settings["seed"])
