@@ -99,7 +99,7 @@ def test_status_counts_rows_by_group_and_labeller(project, capsys):
     words = " ".join(capsys.readouterr().out.split())
     assert project.audit().headline in words
     assert "Given yes" in words
-    assert "Next: import the 3 pending rows" in words
+    assert "What to do next: 1. Import 3 rows that went out in a sheet" in words
 
 
 def test_pending_rows_are_listed_and_released(capsys):

@@ -289,7 +289,7 @@ def test_status_asks_for_budget_while_added_rows_are_unaudited(project):
     label(project, 200)
     assert "save the model" in project.status().next_step
     project.add(applicants(300, 2))
-    assert project.status().next_step.startswith("raise the budget")
+    assert project.status().next_step.startswith("1. Raise the budget, to label some of the added rows")
     project.change(budget=260)
     label(project, 60)
     assert "save the model" in project.status().next_step

@@ -132,9 +132,9 @@ def test_status_asks_for_no_sheet_of_rows_that_were_on_screen():
         offers = list(learner.event_log.events)
     page = Leases(project.store)
     page.lease("desk-1", lambda: offers)
-    assert project.status().next_step.startswith("get rows to label")
+    assert project.status().next_step.startswith("1. Keep labelling")
     page.lease("desk-2", lambda: offers)
-    assert project.status().next_step.startswith("finish 2 rows on the labelling page")
+    assert project.status().next_step.startswith("1. Wait for 2 rows on the labelling page")
 
 
 def test_fal_is_no_default_on_words_with_many_classes():

@@ -11,7 +11,8 @@ from serving import TABLE, here, make_desk, make_project
 
 import fairpick as fp
 from fairpick.estimation.intervals import Interval
-from fairpick.serving import advice
+from fairpick.project.advice import closing_steps
+from fairpick.project.steps import word_step
 from fairpick.web.access import Site, Tokens
 from fairpick.web.app import make_app
 
@@ -41,20 +42,48 @@ def kinds(reply):
     return [step["kind"] for step in reply["steps"]]
 
 
-def test_the_steps_follow_the_campaign(tmp_path):
+def steps_of(project, ask):
+    """The kinds of the page's steps, once it is checked that ``status`` gives the same steps in the same words."""
+    steps, status = ask("findings")["steps"], project.status()
+    assert steps == status.to_dict()["steps"]
+    printed = " ".join(str(status).partition("What to do next:")[2].split())
+    each = (f"{n}. {step['title']}. {step['detail']} {' '.join(step['commands'])}" for n, step in enumerate(steps, 1))
+    assert printed == " ".join(" ".join(each).split())
+    counted = ask("progress")["steps"]
+    assert [step for step in steps if step in counted] == counted
+    return [step["kind"] for step in steps]
+
+
+def test_the_page_and_status_give_the_same_steps_through_a_campaign(tmp_path):
     table = TABLE.with_columns(known=pl.when(pl.int_range(pl.len()) < 10).then("repaid")).drop("repaid", "amount")
     project = fp.Project.create(tmp_path / "p", table, classes=["no", "yes"], target="known", fairness=None, budget=60)
     ask = owner_of(project)
-    assert (kinds(ask("progress")), ask("progress")["known"]) == (["invite"], 10)
-    rows = project.next_sheet(60, tmp_path / "sheet.csv")
-    assert kinds(ask("progress")) == ["import"]
+    assert (steps_of(project, ask), ask("progress")["known"]) == (["invite"], 10)
+    rows = project.next_sheet(40, tmp_path / "sheet.csv")
+    assert steps_of(project, ask) == ["import", "label"]
     project.tell(rows, TABLE["repaid"].gather(rows))
-    assert (kinds(ask("progress")), kinds(ask("findings"))) == ([], ["report"])
+    assert steps_of(project, ask) == ["label"]
+    assert steps_of(labelled(project, 20), ask) == ["export"]
     assert "at most 400" in ask("budget", {"budget": 10**20}, 400)["error"]
-    assert kinds(ask("budget", {"budget": 400})) == ["label"]
+    assert kinds(ask("budget", {"budget": 400})) == steps_of(project, ask) == ["label"]
 
 
-def test_a_random_labeller_leads_the_steps_until_discarded(tmp_path):
+def test_a_model_no_better_than_a_constant_is_first_to_be_made_useful(tmp_path):
+    rng = np.random.default_rng(1)
+    pool, labels = pl.DataFrame(rng.normal(size=(1000, 3))), rng.random(1000) < 0.3
+    project = fp.Project.create(tmp_path / "p", pool, classes=[False, True], fairness=None, budget=60)
+    ask = owner_of(project)
+    for budget, kind, outlook in ((60, "improve", "are worth buying"), (600, "rethink", "would add little")):
+        project.change(budget=budget)
+        rows = project.ask(project.remaining)
+        project.tell(rows, labels[rows])
+        found = ask("findings")
+        assert kinds(found)[0] == kind
+        assert found["steps"][0]["budget"] == (160 if kind == "improve" else None)
+        assert f"100 labels {outlook}: they should improve the accuracy" in found["outlook"]
+
+
+def test_a_random_labeller_leads_the_steps_and_hides_none(tmp_path):
     table, rng = loans(1500), np.random.default_rng(0)
     options = {"classes": ["no", "yes"], "fairness": None, "budget": 300, "overlap": 0.3, "strategy": "random"}
     project = fp.Project.create(tmp_path / "p", table.drop("repaid", "amount"), **options)
@@ -63,12 +92,13 @@ def test_a_random_labeller_leads_the_steps_until_discarded(tmp_path):
         project.tell(rows, rng.choice(["no", "yes"], 50) if who == "Cy" else table["repaid"].gather(rows), who=who)
     ask = owner_of(project)
     found = ask("findings")
-    assert [step["title"] for step in found["steps"]] == ["Talk to Cy, or discard their answers"]
+    assert found["steps"][0]["title"] == "Talk to Cy, or discard their answers"
+    assert steps_of(project, ask) == ["flag", "review", "export"]
     assert "flagged labeller: Cy" in found["audit"]["words"]["cautions"][-1]
     assert kinds(ask("progress")) == ["review"]
     assert ask("discard", {"labeller": "Cy", "name": "Olga"})["disputed"] == 0
     assert [entry.who for entry in project.entries() if entry.kind == "discarded"] == ["Olga"]
-    assert kinds(ask("findings")) == ["report"]
+    assert kinds(ask("findings")) == ["export"]
     last = ask("curve")["points"][-1]
     assert (last["spent"], last["value"]) == (300, project.audit()["accuracy"].value)
 
@@ -82,19 +112,19 @@ def finished(tmp_path_factory):
     ("needs_labels", "width", "kind", "words"),
     [
         (True, 0.19, "budget", "a budget of 220 or more"),  # 60 labels × (0.19 / 0.1)²
-        (True, 0.5, "rows", "the pool has only 400 rows"),
-        (False, 0.19, "rows", "More labels will not help. It takes a pool of 1,500 rows"),
-        (False, 0.09, "choose", "too near its limit"),
+        (True, 0.5, "small pool", "the pool's 400 rows can give. If you have no more rows"),
+        (False, 0.19, "rows", "halve its interval. If you have no more rows"),
+        (False, 0.09, "near limit", "too near its limit"),
     ],
 )
 def test_an_open_verdict_says_whether_labels_rows_or_neither_would_help(finished, needs_labels, width, kind, words):
     summary = replace(finished)
     decisive = Interval(0.09, 0.02, 0.02 + width)
     found = replace(summary.audit.verdicts[0], verdict="cannot tell", needs_labels=needs_labels, decisive=decisive)
-    summary.audit = replace(summary.audit, verdict="cannot tell", verdicts=(found,))
-    [step] = advice.from_findings(summary, overlap=0, wild=0)
-    assert step["kind"] == kind
-    assert words in step["detail"]
+    summary.audit = replace(summary.audit, verdict="cannot tell", verdicts=(found,), findings=())
+    step, last = closing_steps(summary, overlap=0, is_unreachable=False)
+    assert (step.kind, last.kind) == (kind, "export")
+    assert words in word_step(step, "p")["detail"]
 
 
 def test_the_curve_holds_the_audits_that_the_campaign_had(tmp_path):
@@ -159,14 +189,15 @@ def test_a_model_that_refuses_nearly_everyone_is_not_green(tmp_path):
     ask = owner_of(labelled(make_project(tmp_path / "p", decision=fp.Costs({"no": 500})), 60))
     found = ask("findings")
     assert sum(group["given"][1] for group in found["selection"]) <= 8
-    assert (found["audit"]["verdict"], found["audit"]["words"]["tone"], kinds(found)) == ("met", "unsure", ["choose"])
+    assert (found["audit"]["verdict"], found["audit"]["words"]["tone"]) == ("met", "unsure")
+    assert "nearly a constant" in found["steps"][kinds(found).index("check")]["detail"]
 
 
 def test_a_wild_number_is_corrected_under_the_owners_name_and_undone(tmp_path):
     project = labelled(make_project(tmp_path / "p", regression=True), 40)
     row, ask = next(iter(project.labels)), owner_of(project)
     project.tell([row], [1e9], who="Ann")
-    assert kinds(ask("findings")) == ["review"]
+    assert kinds(ask("findings")) == ["numbers", "label"]
     assert not any(entry.kind == "doubted" for entry in project.entries())
     first = ask("review", {})["rows"][0]
     assert (first["row_id"], first["reason"], first["expected"]) == (project.ids.of(row), "wild", None)

@@ -6,12 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairpick.audit.result import Audit
-from fairpick.metrics.registry import metric
-from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.models.decision.thresholds import class_scores, decide
+from fairpick.models.logistic import to_probabilities
 from fairpick.models.training import TrainingSet
+from fairpick.targets.classification.decision import rule_of
 
 _ROWS, _DRAWS = 1000, 8
 _LEARNABLE = 0.6  # of the posterior variance; the rest lies where the prior outweighs any few hundred labels
+# Labels are worth buying if they should remove this share of the model's error. It is a convention: at an accuracy of
+# 0.75 it is a quarter of a point, or 25 better decisions in 10,000.
+_WORTHWHILE = 0.01
+_NARROWER = 0.9  # where no gain can be forecast, they must narrow the interval by a tenth, which is also a convention
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,9 @@ class Outlook:
     Attributes
     ----------
     metric, gain : str and float, or None
-        By how much the plain model's AUC or accuracy should rise, or its RMSE fall. None for a user's estimator.
+        By how much the plain model should improve in the audit's main figure. None for a user's estimator.
+    is_worth_buying : bool
+        Whether that gain is over 1% of the model's error or, without one, whether the interval narrows by a tenth.
     figure : str
         The audit's main figure.
     width, width_after : float or None
@@ -31,46 +38,47 @@ class Outlook:
     labels: int
     metric: str | None
     gain: float | None
+    is_worth_buying: bool
     figure: str
     width: float | None
     width_after: float | None
-
-    def __str__(self) -> str:
-        parts = []
-        if self.metric is not None and self.gain is not None:
-            verb, measure = "raise" if metric(self.metric).higher_is_better else "lower", metric(self.metric)
-            size = f"about {measure.format(self.gain)}" if self.gain >= 5e-4 or verb == "lower" else "under 0.001"
-            parts.append(f"{verb} the {measure.in_text} by {size}")
-        if self.width is not None and self.width_after is not None:
-            now, after = (metric(self.figure).format(width, self.width) for width in (self.width, self.width_after))
-            parts.append(f"narrow the interval of the {metric(self.figure).in_text} from {now} to {after} wide")
-        return f"The next {self.labels:,} labels are likely to {', and to '.join(parts)}." if parts else ""
 
 
 def outlook(audit: Audit, training: TrainingSet | None, labelled: int, more: int) -> Outlook:
     """For ``more`` labels after so many ``labelled``, which divide between training and a hold-out as those did."""
     growth, figure = more / max(labelled + more, 1), audit.achievement[0]
-    name, gain = (None, None) if training is None or training.estimator is not None else _gain(training, growth)
     width = audit[figure].width if audit[figure].known else None
-    return Outlook(more, name, gain, figure, width, width and width * math.sqrt(1 - growth))
+    width_after = width and width * math.sqrt(1 - growth)
+    if training is None or training.estimator is not None:
+        return Outlook(more, None, None, math.sqrt(1 - growth) < _NARROWER, figure, width, width_after)
+    now, after = _expected_errors(training, growth)
+    return Outlook(more, figure, max(now - after, 0), now - after > _WORTHWHILE * now, figure, width, width_after)
 
 
-def _gain(training: TrainingSet, growth: float) -> tuple[str, float]:
-    """New labels move each score by the part of its variance that they resolve. The gain is that of following them."""
+def _expected_errors(training: TrainingSet, growth: float) -> tuple[float, float]:
+    """The error that the decision rule aims to lower, now and once the new labels are in.
+
+    New labels move each score at random, by the part of its posterior variance that they resolve. Today's decisions and
+    those by the moved scores are both judged by the moved scores' probabilities.
+    """
     posterior, block = training.posterior, training.pool.take(training.pool.sample(_ROWS))
     variance = posterior.variance(block)
     resolved = _LEARNABLE * growth * variance
     if training.task.regression:
         error = posterior.noise + float(variance.mean())
-        return "rmse", math.sqrt(error) - math.sqrt(error - resolved.mean())
+        return math.sqrt(error), math.sqrt(error - resolved.mean())
     scores = np.tile(posterior.scorecard.scores(block), (_DRAWS, 1))
-    moves = np.tile(np.sqrt(resolved), _DRAWS)[:, None] * np.random.default_rng(0).normal(size=scores.shape)
-    chances = to_probabilities(scores + moves)
-    if scores.shape[1] > 1:
-        return "accuracy", float((chances.max(axis=1) - chances[np.arange(len(scores)), scores.argmax(axis=1)]).mean())
-    return "auc", _expected_auc(chances[:, 1], chances[:, 1]) - _expected_auc(scores[:, 0], chances[:, 1])
+    noise = np.random.default_rng(0).normal(size=scores.shape)
+    moved = scores + np.tile(np.sqrt(resolved), _DRAWS)[:, None] * noise
+    chances, weights = to_probabilities(moved).T, np.full(len(scores), 1 / len(scores))
+    rule = rule_of(training, posterior, scores, weights)
 
+    def error_by(some: np.ndarray) -> float:
+        biased = class_scores(some) + np.log(rule.costs)[:, None]
+        decisions = decide(biased + rule.shift(biased, weights)[:, None])
+        for rated in np.flatnonzero(rule.low == rule.high):
+            if (is_given := decisions == rated).any():
+                return float(1 - chances[rated, is_given].mean())  # one less the precision
+        return rule.loss(decisions, chances, weights)
 
-def _expected_auc(scores: Floats, chances: Floats) -> float:
-    ordered = chances[np.argsort(scores, kind="stable")]
-    return float(ordered @ (np.cumsum(1 - ordered) - (1 - ordered) / 2) / (ordered.sum() * (1 - ordered).sum()))
+    return error_by(scores), error_by(moved)

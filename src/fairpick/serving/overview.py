@@ -5,10 +5,9 @@ from typing import Any
 
 from fairpick.estimation.intervals import Interval
 from fairpick.metrics.registry import metric
-from fairpick.project.event_store import is_from_page, login
+from fairpick.project.event_store import login
 from fairpick.project.project import Project
-from fairpick.project.review import to_review
-from fairpick.serving import advice
+from fairpick.project.steps import word_outlook
 from fairpick.serving.what_if import controls, selection
 
 _OF_THE_MODEL = ("model", "problem", "audit", "outlook", "next_step")
@@ -26,22 +25,18 @@ def progress(project: Project, is_present: Callable[[str], bool], picking_proble
         "present": [name for name in summary.labellers if is_present(name)],
         "picking_problem": picking_problem,
         "login": login(),
-        "steps": advice.from_counts(summary, sum(not is_from_page(entry) for entry in held)),
     }
 
 
 def findings(project: Project) -> dict[str, Any]:
-    """The current model's account and audit, who is reliable, and the steps that follow."""
+    """The current model's account and audit, who is reliable, and all the next steps."""
     revision, summary = project.revision, project.status()
-    # Without a model, a review records nothing.
-    wild = sum(row.reason == "wild" for row in to_review(project.store, None, 0))
     plain, audit = summary.to_dict(), summary.audit
     found = {
-        **{name: plain[name] for name in ("labelled", "model", "problem", "audit", "labeller_quality")},
+        **{name: plain[name] for name in ("labelled", "model", "problem", "audit", "labeller_quality", "steps")},
         "revision": revision,
-        "outlook": str(summary.outlook or ""),
+        "outlook": word_outlook(summary.outlook),
         "controls": controls(project),
-        "steps": advice.from_findings(summary, project.overlap, wild),
     }
     if audit is None:
         return {**found, "words": None, "selection": None}

@@ -9,7 +9,7 @@ import { showWhatIf, startWhatIf } from "./what-if.js";
 
 const POLL = 2000;
 const GROUP_FIGURES = ["selection_rate", "mean_prediction", "true_positive_rate", "accuracy", "rmse"];
-const FIRST_STEPS = ["invite", "flag", "review", "import"];
+const LASTING_STEPS = ["flag", "numbers", "evidence"]; // these stay true while a few more answers come in
 
 let progress = null;
 let findings = null;
@@ -20,27 +20,34 @@ const go = (id) => {
   $(id).scrollIntoView({ behavior: "smooth" });
   $(id).focus({ preventScroll: true });
 };
+const review = ["Review", () => (go("review"), openReview())];
+const whoIsSelected = ["See who is selected", () => go("what-if")];
+const report = ["Open the report", () => $("report").click()];
 const ACTIONS = {
-  flag: () => ["See the labellers", () => go("team")],
-  review: () => ["Review", () => (go("review"), openReview())],
-  choose: () => ["See who is selected", () => go("what-if")],
-  report: () => ["Open the report", () => $("report").click()],
-  budget: ({ budget }) => [`Raise it to ${count(budget)}`, () => setBudget(budget)],
+  flag: ["See the labellers", () => go("team")],
+  numbers: review,
+  review,
+  rethink: whoIsSelected,
+  missed: whoIsSelected,
+  check: whoIsSelected,
+  report,
+  export: report,
 };
+const actionOf = ({ kind, budget }) => (budget ? [`Raise the budget to ${count(budget)}`, () => setBudget(budget)] : (ACTIONS[kind] ?? []));
 
 const isStale = () => Boolean(findings) && findings.revision < progress.revision;
 const labels = (n) => `${count(n)} label${n === 1 ? "" : "s"}`;
 
 function drawSteps() {
-  // A flag or a wild number outlasts a few more answers. What the verdict calls for does not.
-  const holds = ({ kind }) => FIRST_STEPS.includes(kind) || !isStale();
-  const rank = ({ kind }) => (FIRST_STEPS.includes(kind) ? FIRST_STEPS.indexOf(kind) : FIRST_STEPS.length);
-  const steps = [...progress.steps, ...(findings?.steps.filter(holds) ?? [])].sort((a, b) => rank(a) - rank(b));
+  const lasting = findings?.steps.filter(({ kind }) => LASTING_STEPS.includes(kind)) ?? [];
+  const steps = findings && !isStale() ? [...findings.steps] : [...lasting, ...progress.steps];
   if (!steps.length) steps.push({ title: failure ? "The model could not be fitted" : "Fitting the model…", detail: failure });
   redraw("steps", steps, () =>
     steps.map((step, i) => {
-      const [caption, onclick] = ACTIONS[step.kind]?.(step) ?? [];
-      const words = element("div", {}, element("strong", {}, step.title), element("p", { className: "muted" }, step.detail ?? ""));
+      const [caption, onclick] = actionOf(step);
+      // What the page cannot do, a command must.
+      const command = ["import", "rows", "small pool"].includes(step.kind) ? element("code", {}, step.commands[0]) : "";
+      const words = element("div", {}, element("strong", {}, step.title), element("p", { className: "muted" }, step.detail ?? ""), command);
       return element("li", {}, words, caption ? element("button", { className: i ? "" : "primary", onclick }, caption) : "");
     }),
   );

@@ -1,0 +1,97 @@
+"""Which steps a project's owner should take next. :mod:`fairpick.project.steps` puts them into words."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from fairpick.audit.findings import Severity
+from fairpick.audit.result import Audit
+from fairpick.audit.verdict import CANNOT_TELL, MISSED, TargetVerdict
+from fairpick.project.steps import Step
+from fairpick.project.summary import Summary
+
+NEXT_LABELS = 100  # the outlook's horizon, and the rise in the budget that a step suggests
+_HAVE_OWN_STEPS = ("flagged labellers", "doubtful labels", "quality unknown", "unreached rows")
+_LEAST_BATCH, _BATCHES = 20, 10  # a sheet is a tenth of the budget, so that most rows are picked by a trained model
+
+
+def mending_steps(summary: Summary, far_numbers: int) -> Iterator[Step]:
+    """What the fitted model shows to be wrong with the labels. These steps hide no others."""
+    for name, quality in summary.labeller_quality.items():
+        if quality.flagged and not quality.discarded:
+            yield Step("flag", {"name": name, "reasons": quality.reasons})
+    if far_numbers:
+        yield Step("numbers", {"rows": far_numbers})
+    if summary.audit is not None and summary.audit.remedy and summary.spent > summary.pending:
+        yield Step("evidence", {"remedy": summary.audit.remedy})
+
+
+def labelling_steps(summary: Summary, in_sheets: int, on_page: int) -> Iterator[Step]:
+    """The steps that follow from the counts alone, with so many rows out in sheets and on the labelling page."""
+    if summary.disputed:
+        yield Step("review", {"rows": summary.disputed})
+    if in_sheets:
+        yield Step("import", {"rows": in_sheets})
+    if rows := min(summary.remaining, summary.free_rows):
+        batch = min(rows, max(_LEAST_BATCH, summary.budget // _BATCHES))
+        yield Step("label" if summary.spent else "invite", {"rows": rows, "batch": batch})
+    elif on_page:
+        yield Step("wait", {"rows": on_page})
+
+
+def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Iterator[Step]:
+    """What the model and its verdicts call for, once the labelling is over."""
+    if summary.pending or min(summary.remaining, summary.free_rows):
+        return
+    outlook, audit = summary.outlook, summary.audit
+    more = {"budget": summary.spent + min(NEXT_LABELS, summary.free_rows)}
+    if audit is None:
+        problem = {"problem": summary.problem}
+        if is_unreachable or not summary.free_rows:
+            yield Step("unreachable" if is_unreachable else "no rows", problem)
+        else:
+            yield Step("no model", problem | more)
+        return
+    cautions = {each.kind: each for each in audit.findings if each.severity != Severity.NOTE}
+    # A model from elsewhere does not learn from these labels.
+    if summary.model and (useless := cautions.pop("no better", None)):
+        if outlook is not None and outlook.is_worth_buying:
+            yield Step("improve", {**useless.figures, **more})
+        else:
+            yield Step("rethink", useless.figures)
+    if "unreached rows" in cautions and summary.free_rows:
+        yield Step("added rows", more)
+    if audit.verdict == MISSED:
+        yield Step("missed")
+    for found in audit.verdicts:
+        if found.verdict == CANNOT_TELL == audit.verdict and not (found.needs_labels and audit.remedy):
+            yield _to_settle(found, audit, summary, overlap)
+    if others := [each for kind, each in cautions.items() if kind not in _HAVE_OWN_STEPS]:
+        yield Step("check", {"finding": others[0]})
+    yield Step("export" if summary.model and audit.verdict != MISSED else "report")
+
+
+def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: float) -> Step:
+    """Whether labels, unlabelled rows or neither would decide a verdict.
+
+    As in a plan, a target can be proved once its interval fits in the room that the limit allows, and an interval
+    narrows with the square root of its evidence. No pool size is named: a model is fitted anew to a larger pool and
+    uses up part of the room that it gains, so any such size would prove too small.
+    """
+    room = 1 - found.limit.limit if found.limit.is_floor else found.limit.limit
+    times = (found.decisive.width / room) ** 2 if room else math.inf
+    figures: dict[str, Any] = {"measure": found.title}
+    if times <= 1 or not math.isfinite(times):
+        return Step("near limit" if times <= 1 else "unprovable", figures)
+    if not found.needs_labels:
+        return Step("rows", figures)
+    budget = _rounded_up(summary.spent + (times - 1) * max(summary.spent, audit.labels))
+    if budget > summary.spent + summary.free_rows * (1 + overlap):
+        return Step("small pool", figures | {"rows": summary.pool_rows})
+    return Step("budget", figures | {"budget": budget})
+
+
+def _rounded_up(amount: float) -> int:
+    """To two digits."""
+    unit = 10 ** max(0, len(str(int(amount))) - 2)
+    return math.ceil(amount / unit) * unit
