@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from fairpick.errors import notify
 from fairpick.io import dates
 from fairpick.io.numbers import MISSING_MARKS, NO_VALUE
-from fairpick.io.type_inference import FORMATTED, Conversions
+from fairpick.io.type_inference import FORMATTED, MAYBE_VALUE, Conversions
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
 _EPOCH_DAY = 86_400_000_000  # microseconds
@@ -29,11 +29,15 @@ def is_scalar(column: pl.Series) -> bool:
 
 def as_text(column: pl.Series) -> pl.Series:
     """Cells as trimmed text, null where missing. A whole number reads the same as 1, 1.0 or "1.0"."""
-    return _evaluated(column, _TEXT)
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String) if column.dtype.is_integer() else _evaluated(column, _TEXT)
 
 
 def as_keys(column: pl.Series) -> pl.Series:
     """What identifies a category: its text, whatever the case, spacing, width and quotes, and "" where missing."""
+    if column.dtype.is_float() or column.dtype.is_integer():
+        return as_text(column).fill_null("")
     return _evaluated(column, _KEY)
 
 
@@ -85,10 +89,10 @@ def as_days(column: pl.Series, notation: str = "") -> pl.Series:
 
 
 def _parsed(column: pl.Series, holds: str, cast: pl.Expr, notation: str) -> pl.Series:
-    """Text as the reader of files takes it. Plain cells are spared its survey, which would slow a single row."""
+    """Text as the reader of files takes it. Plain cells and mere words are spared its slow survey."""
     text = _strings(column)
     values = text.to_frame().select(cast).to_series()
-    if notation == ".," or first_unread(text, values) is not None:
+    if (notation == ".," or first_unread(text, values) is not None) and text.str.contains(MAYBE_VALUE).any():
         values = pl.select(Conversions.of([text], notation).choose(text.name, holds)(text)).to_series()
     return values.rename(column.name)
 
@@ -128,7 +132,6 @@ def look_up(column: pl.Series, codes: dict[str, int], default: int) -> NDArray[n
 
 def spellings(column: pl.Series) -> pl.DataFrame:
     """A column's distinct ``key``s, commonest first, each with its ``count`` and its usual ``text``."""
-    counted = _strings(column).rename("text").value_counts(name="count")
-    counted = counted.with_columns(key=as_keys(counted["text"]), text=as_text(counted["text"]))
+    counted = _strings(column).rename("cell").value_counts(name="count").select("count", key=_KEY, text=_TEXT)
     merged = counted.sort(["count", "text"], descending=[True, False]).group_by("key", maintain_order=True)
     return merged.agg(pl.first("text"), pl.sum("count")).sort(["count", "key"], descending=[True, False])

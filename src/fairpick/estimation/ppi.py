@@ -17,7 +17,7 @@ from fairpick.errors import NotEnoughLabelsError
 from fairpick.estimation.clusters import People, among, design_effect, totals
 from fairpick.estimation.intervals import Interval, Z, t_quantile
 from fairpick.models.defaults import base_model
-from fairpick.models.logistic import Floats, logit, sigmoid
+from fairpick.models.logistic import Floats, logit
 from fairpick.models.training import TrainingSet
 
 _POWERS = np.linspace(0, 1.5, 16)
@@ -221,7 +221,7 @@ class PPIProportion:
         all_people: People = None,
     ) -> None:
         answered = ~np.isnan(events)
-        chances = sigmoid(_SHIFTS[:, None] + logit(guess))
+        chances = _shifted(logit(guess))
         noise = chances * (1 - chances)
         seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
         fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
@@ -252,12 +252,18 @@ class PPIProportion:
         return float(np.interp(events, by_shift, self._share, 0, 1))
 
 
+def _shifted(log_odds: Floats) -> Floats:
+    """Probabilities of shape (shifts, rows). Multiplying odds spares an exponential in every cell."""
+    odds = np.outer(np.exp(_SHIFTS), np.exp(log_odds))
+    return odds / (1 + odds)
+
+
 def _shares(guess: Floats) -> tuple[Floats, Floats]:
     """For each shift, the share among these rows, and its variance as an estimate for new rows."""
     odds = logit(guess)
     bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
     sizes = np.bincount(bins)
-    chances = sigmoid(_SHIFTS[:, None] + np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
+    chances = _shifted(np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
     parts = sizes[sizes > 0] / len(odds)
     share = chances @ parts
     return share, (chances - share[:, None]) ** 2 @ parts / len(odds)

@@ -15,6 +15,7 @@ from fairpick.io.sheet import Cells, row_numbers
 
 WORD, LETTERED = "word", "lettered"
 FORMATTED = "formatted"
+MAYBE_VALUE = "[0-9０-９]|^[+-]?(?i:inf)"  # Every number and date matches it.
 # Codes such as V57, E885.9 and 0001F. A number with a unit, or with a slip of the finger, has another form.
 _LETTERED = r"^([A-Za-z]{1,3}-?[0-9][0-9A-Za-z.-]*|[0-9]{4,}[A-Z]{1,2})$"
 _VALUES = sorted(numbers.KINDS | dates.KINDS)
@@ -135,7 +136,7 @@ def _classify(cells: pl.DataFrame, no_value: list[str]) -> pl.DataFrame:
     short = text.str.len_bytes() <= _LONGEST_VALUE
     done.append(cells.filter(~short))
     cells = cells.filter(short).filter(~text.str.to_lowercase().is_in(no_value))
-    maybe_value = text.str.contains("[0-9０-９]|^[+-]?(?i:inf)")
+    maybe_value = text.str.contains(MAYBE_VALUE)
     done.append(cells.filter(~maybe_value))
     if (cells := cells.filter(maybe_value)).height:
         cells = cells.with_columns(
