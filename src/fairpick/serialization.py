@@ -10,92 +10,91 @@ import numpy as np
 
 from fairpick.errors import FairpickError
 
+T = TypeVar("T", bound=type)
 VERSION = 3  # of projects and model files
 
-# The module of each storable class, so that loading a file imports only what the file holds.
-MODULES = {
-    "additive classifier": "migrations.predictors",
-    "amf": "strategies.amf",
-    "categorical encoder": "data.encoding.columns",
-    "classification": "data.task",
-    "cluster": "strategies.cluster",
-    "committee": "strategies.committee",
-    "conformal": "models.conformal",
-    "costs": "models.decision.rules",
-    "decision summary": "targets.classification.summary",
-    "decoupled": "strategies.decoupled",
-    "embedding": "data.encoding.embeddings",
-    "encoder": "data.encoding.encoder",
-    "equal opportunity": "targets.group",
-    "equalized odds": "targets.group",
-    "estimator classifier": "models.predictors",
-    "estimator regressor": "models.predictors",
-    "evidence": "models.scorecard",
-    "fal": "strategies.fal",
-    "falcon": "strategies.falcon",
-    "fbc": "strategies.fbc",
-    "fitted": "models.fitted",
-    "fourier features": "models.fourier",
-    "greedy": "strategies.greedy",
-    "group postprocessor": "migrations.predictors",
-    "group proxy model": "migrations.predictors",
-    "group summary": "targets.classification.summary",
-    "grouping": "data.groups",
-    "importance sampling": "strategies.importance",
-    "joint summary": "targets.joint",
-    "joint target": "targets.joint",
-    "linear classifier": "models.predictors",
-    "linear regressor": "models.predictors",
-    "linear spline": "migrations.predictors",
-    "mean parity": "targets.mean_parity",
-    "mean summary": "targets.regression.summary",
-    "metric fairness": "targets.metric_fairness",
-    "metric summary": "targets.individual.summary",
-    "minmax": "strategies.minmax",
-    "model summary": "models.fitted",
-    "nested": "strategies.nested",
-    "numeric encoder": "data.encoding.columns",
-    "pair": "models.scorecard",
-    "parity": "targets.group",
-    "profile": "data.encoding.profiles",
-    "project settings": "project.settings",
-    "random": "strategies.random",
-    "rate": "models.decision.rules",
-    "redaction": "data.redaction",
-    "reference": "models.reference",
-    "regression": "data.task",
-    "scorecard": "models.scorecard",
-    "scorecard classifier": "models.scored",
-    "scorecard regressor": "models.scored",
-    "sentence encoder": "data.encoding.sentence_encoder",
-    "sentences": "data.encoding.embeddings",
-    "smoothed regressor": "migrations.predictors",
-    "sparse matrix": "data.encoding.columns",
-    "spline": "models.scorecard",
-    "stored target": "models.reference",
-    "table": "models.scorecard",
-    "tfidf encoder": "data.encoding.columns",
-    "transformed": "data.encoding.transformer",
-    "transformer input": "data.encoding.transformer",
-    "tree": "persistence.trees",
-    "trees": "persistence.trees",
-    "uncertainty": "strategies.uncertainty",
-    "unread": "data.encoding.columns",
-    "weights": "models.scorecard",
+# The name under which each dataclass is stored. The names, and the classes' fields, are part of the file formats: keep
+# them stable. Classes are given by their paths, so that loading a file imports only what the file holds.
+STORED_CLASSES = {
+    "additive classifier": "migrations.predictors.AdditiveClassifier",
+    "amf": "strategies.amf.AMF",
+    "categorical encoder": "data.encoding.columns.CategoricalEncoder",
+    "classification": "data.task.Classification",
+    "cluster": "strategies.cluster.Cluster",
+    "committee": "strategies.committee.Committee",
+    "conformal": "models.conformal.Conformal",
+    "costs": "models.decision.rules.Costs",
+    "decision summary": "targets.classification.summary.DecisionSummary",
+    "decoupled": "strategies.decoupled.Decoupled",
+    "embedding": "data.encoding.embeddings.Embedding",
+    "encoder": "data.encoding.encoder.Encoder",
+    "equal opportunity": "targets.group.EqualOpportunity",
+    "equalized odds": "targets.group.EqualizedOdds",
+    "estimator classifier": "models.predictors.EstimatorClassifier",
+    "estimator regressor": "models.predictors.EstimatorRegressor",
+    "evidence": "models.scorecard.Evidence",
+    "fal": "strategies.fal.FAL",
+    "falcon": "strategies.falcon.Falcon",
+    "fbc": "strategies.fbc.FBC",
+    "fitted": "models.fitted.Fitted",
+    "fourier features": "models.fourier.Fourier",
+    "greedy": "strategies.greedy.Greedy",
+    "group postprocessor": "migrations.predictors.GroupPostprocessor",
+    "group proxy model": "migrations.predictors.GroupProxyModel",
+    "group summary": "targets.classification.summary.GroupSummary",
+    "grouping": "data.groups.Grouping",
+    "importance sampling": "strategies.importance.ImportanceSampling",
+    "joint summary": "targets.joint.JointSummary",
+    "joint target": "targets.joint.JointTarget",
+    "linear classifier": "models.predictors.LinearClassifier",
+    "linear regressor": "models.predictors.LinearRegressor",
+    "linear spline": "migrations.predictors.LinearSpline",
+    "mean parity": "targets.mean_parity.MeanParity",
+    "mean summary": "targets.regression.summary.MeanSummary",
+    "metric fairness": "targets.metric_fairness.MetricFairness",
+    "metric summary": "targets.individual.summary.MetricSummary",
+    "minmax": "strategies.minmax.MinMax",
+    "model summary": "models.fitted.ModelSummary",
+    "nested": "strategies.nested.Nested",
+    "numeric encoder": "data.encoding.columns.NumericEncoder",
+    "pair": "models.scorecard.Pair",
+    "parity": "targets.group.DemographicParity",
+    "profile": "data.encoding.profiles.Profile",
+    "project settings": "project.settings.Settings",
+    "random": "strategies.random.Random",
+    "rate": "models.decision.rules.Rate",
+    "redaction": "data.redaction.Redaction",
+    "reference": "models.reference.Reference",
+    "regression": "data.task.Regression",
+    "scorecard classifier": "models.scored.ScorecardClassifier",
+    "scorecard regressor": "models.scored.ScorecardRegressor",
+    "scorecard": "models.scorecard.Scorecard",
+    "sentence encoder": "data.encoding.sentence_encoder.SentenceEncoder",
+    "sentences": "data.encoding.embeddings.Sentences",
+    "smoothed regressor": "migrations.predictors.SmoothedRegressor",
+    "sparse matrix": "data.encoding.columns.Matrix",
+    "spline": "models.scorecard.Spline",
+    "stored target": "models.reference.StoredTarget",
+    "table": "models.scorecard.Table",
+    "tfidf encoder": "data.encoding.columns.TfidfEncoder",
+    "transformed": "data.encoding.transformer.Transformed",
+    "transformer input": "data.encoding.transformer.Layout",
+    "tree": "persistence.trees.Tree",
+    "trees": "persistence.trees.Trees",
+    "uncertainty": "strategies.uncertainty.Uncertainty",
+    "unread": "data.encoding.columns.Unread",
+    "weights": "models.scorecard.Weights",
 }
+_STORED_NAMES = {f"fairpick.{path}": name for name, path in STORED_CLASSES.items()}
 
-T = TypeVar("T", bound=type)
-_CLASSES: dict[str, type] = {}
+
+def stored_name(cls: type) -> str | None:
+    """The name under which exactly this class is stored, if any."""
+    return _STORED_NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
 
 
 def storable(name: str) -> Callable[[T], T]:
-    """Mark a dataclass for storage. The name and the fields are part of the file formats: keep them stable.
-
-    List the name in ``MODULES``.
-    """
-
     def mark(cls: T) -> T:
-        _CLASSES[name] = cls
         cls._stored_as = name  # type: ignore[attr-defined]
         return cls
 
@@ -121,7 +120,7 @@ def to_json(value: Any, other: Callable[[Any], Any] = _refuse) -> Any:
         return [to_json(item, other) for item in value]
     if isinstance(value, dict):
         return {"is": "dict", "value": {key: to_json(item, other) for key, item in value.items()}}
-    if name := vars(type(value)).get("_stored_as"):
+    if name := stored_name(type(value)):
         fields = {f.name: to_json(getattr(value, f.name), other) for f in dataclasses.fields(value) if f.init}
         return {"is": name, **fields}
     return {"is": "other", "value": other(value)}
@@ -142,13 +141,8 @@ def from_json(plain: Any, other: Callable[[Any], Any] = _refuse) -> Any:
             return {key: from_json(item, other) for key, item in plain["value"].items()}
         case "other":
             return other(plain["value"])
-        case name if _is_storable(name):
-            return _CLASSES[name](**{key: from_json(item, other) for key, item in plain.items() if key != "is"})
+        case name if name in STORED_CLASSES:
+            module, _, class_name = STORED_CLASSES[name].rpartition(".")
+            cls = getattr(importlib.import_module(f"fairpick.{module}"), class_name)
+            return cls(**{key: from_json(item, other) for key, item in plain.items() if key != "is"})
     raise FairpickError(f"The file holds a {plain['is']!r}, which this release does not know. Upgrade fairpick.")
-
-
-def _is_storable(name: str) -> bool:
-    """Whether a class has this name. Only its own module is imported: others would bring in scikit-learn."""
-    if name not in _CLASSES and name in MODULES:
-        importlib.import_module(f"fairpick.{MODULES[name]}")
-    return name in _CLASSES

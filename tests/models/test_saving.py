@@ -1,8 +1,9 @@
+import dataclasses
 import functools
 import json
 import os
 import pickle
-import re
+import pkgutil
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
 from fairpick.persistence.skops import pack_estimator, unpack_estimator
-from fairpick.serialization import MODULES
+from fairpick.serialization import STORED_CLASSES, stored_name
 
 PARITY = fp.DemographicParity(max_gap=0.1)
 
@@ -85,14 +86,11 @@ def test_a_damaged_tree_is_refused_before_it_predicts():
         unpack_estimator(pack_estimator(tree))
 
 
-def test_every_record_has_a_name_of_its_own_in_the_table():
-    root = Path(fp.__file__).parent
-    marks = [
-        (json.loads(mark), ".".join(path.relative_to(root).with_suffix("").parts))
-        for path in root.rglob("*.py")
-        for mark in re.findall(r"^@storable\((.*)\)$", path.read_text("utf-8"), re.MULTILINE)
-    ]
-    assert sorted(marks) == sorted(MODULES.items())
+def test_every_stored_name_leads_to_a_dataclass_that_is_stored_under_it():
+    for name, path in STORED_CLASSES.items():
+        cls = pkgutil.resolve_name(f"fairpick.{path}")
+        assert dataclasses.is_dataclass(cls)
+        assert stored_name(cls) == name
 
 
 def test_a_model_loads_with_the_package_in_a_zip(tmp_path):

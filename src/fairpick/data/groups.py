@@ -14,7 +14,6 @@ from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.frames import column_name
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
-from fairpick.serialization import storable
 
 Members = tuple[int, ...]  # the codes of the groups that are taken together; () is everyone, ungrouped rows too
 
@@ -30,7 +29,6 @@ ENOUGH_PEOPLE = 200
 _FEWEST_JUDGED = 30  # the usual least sample for the normal approximation
 
 
-@storable("grouping")
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """Which group a row is in.

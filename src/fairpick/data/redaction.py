@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from fairpick.data.cells import as_keys
-from fairpick.serialization import storable
 
 
-@storable("redaction")
 @dataclass(frozen=True)
 class Redaction:
     """Removes ``words``, and writes ``stand_in`` for every value whose key is among ``levels``."""

@@ -17,7 +17,6 @@ from fairpick.data.frames import is_missing, plain_value
 from fairpick.errors import FairpickError
 from fairpick.history import Label
 from fairpick.io import numbers
-from fairpick.serialization import storable
 
 MAX_CLASSES = 100
 MAX_MAGNITUDE = 1e100  # squared errors must stay finite
@@ -115,7 +114,6 @@ class Task(ABC):
         """The best single prediction for encoded labels, and its :attr:`main_metric`."""
 
 
-@storable("classification")
 @dataclass(frozen=True)
 class Classification(Task):
     """One of some classes, of which a person would want the ``good_outcome``."""
@@ -176,7 +174,6 @@ class Classification(Task):
         return counts.argmax(), float(counts.max() / counts.sum())
 
 
-@storable("regression")
 @dataclass(frozen=True)
 class Regression(Task):
     """A number."""

@@ -11,13 +11,11 @@ from fairpick.errors import FairpickError
 from fairpick.models.fourier import Fourier
 from fairpick.models.logistic import Floats, sigmoid
 from fairpick.models.predictors import LinearClassifier, LinearRegressor, Predictor, ProbabilisticClassifier
-from fairpick.serialization import storable
 
 _TIE_WEIGHT = 0.01  # as in format 1, whose decisions depend on it
 _OWN_WEIGHT = 0.011  # of an estimator's own decision: just more than the tie-breaker has
 
 
-@storable("linear spline")
 @dataclass(frozen=True, eq=False)
 class LinearSpline:
     """Runs through ``values`` at the ``knots`` of one numeric feature, and is level beyond them."""
@@ -45,7 +43,6 @@ def with_splines(block: Block, splines: tuple[LinearSpline, ...]) -> Block:
     return dataclasses.replace(block, numbers=numbers)
 
 
-@storable("additive classifier")
 @dataclass(frozen=True, eq=False)
 class AdditiveClassifier(LinearClassifier):
     """Logistic regression on the curves, then the features."""
@@ -56,7 +53,6 @@ class AdditiveClassifier(LinearClassifier):
         return super().logits(with_splines(block, self.splines), dtype)
 
 
-@storable("group proxy model")
 @dataclass(frozen=True, eq=False)
 class GroupProxyModel:
     """A logistic model of each group against the rest. ``coefficients`` has shape (curves + features + 1, groups)."""
@@ -71,7 +67,6 @@ class GroupProxyModel:
         return chances / chances.sum(axis=0)
 
 
-@storable("group postprocessor")
 @dataclass(frozen=True, eq=False)
 class GroupPostprocessor:
     """Predicts the class k of greatest ``p[k] + bias[k] − Σ offsets[j, k, a] · p[j] · g[a]``.
@@ -125,7 +120,6 @@ def _deciding_probabilities(model: ProbabilisticClassifier, block: Block) -> Flo
     return proba
 
 
-@storable("smoothed regressor")
 @dataclass(frozen=True, eq=False)
 class SmoothedRegressor:
     """A share of any regressor's prediction, plus a linear model, plus a linear model of Fourier features."""

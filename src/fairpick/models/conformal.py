@@ -11,14 +11,12 @@ from fairpick.models.gam.labelled import Labelled
 from fairpick.models.logistic import Floats, logit
 from fairpick.models.scored import ScorecardRegressor
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
 
 _LOG_ODDS = np.sinh(np.linspace(-4.4, 4.4, 89))  # of the quantiles that are kept; as far as a float below 1 goes
 _LEAST_SPREAD = 0.25  # of the mean spread
 _ENOUGH_DRAWN = 50  # with so many rows of known chance, one without counts for half
 
 
-@storable("conformal")
 @dataclass(frozen=True, eq=False)
 class Conformal:
     """Weighted, locally scaled conformal prediction from left-out residuals (Tibshirani et al. 2019; Lei et al. 2018).

@@ -15,7 +15,6 @@ from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError, notify
 from fairpick.models.predictors import Predictor
-from fairpick.serialization import storable
 
 if TYPE_CHECKING:
     from fairpick.models.conformal import Conformal
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
 _CHUNK_ROWS = 50_000
 
 
-@storable("model summary")
 @dataclass(frozen=True, kw_only=True)
 class ModelSummary:
     """What a model can say of itself without an audit. Each kind of target adds its figures.
@@ -63,7 +61,6 @@ class ModelSummary:
         )
 
 
-@storable("fitted")
 @dataclass(frozen=True, eq=False)
 class Fitted:
     """Everything that a prediction needs.

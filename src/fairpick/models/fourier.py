@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from fairpick.models.logistic import Floats
-from fairpick.serialization import storable
 
 
-@storable("fourier features")
 @dataclass(frozen=True, eq=False)
 class Fourier:
     """``frequencies`` has shape (features, waves), and ``phases`` shape (waves,)."""

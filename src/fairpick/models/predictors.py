@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, logit, to_probabilities
-from fairpick.serialization import storable
 
 OWN_LEAD = 0.002  # the least by which an estimator's own decision leads in its scores
 _TAIL = 0.005  # below this probability a logarithm is continued by its tangent, since trees give zeros
@@ -56,7 +55,6 @@ class ProbabilisticClassifier:
         return self.probabilities(block).argmax(axis=1)
 
 
-@storable("linear classifier")
 @dataclass(frozen=True, eq=False)
 class LinearClassifier(ProbabilisticClassifier):
     """Logistic regression. ``coefficients`` has shape (features + 1, outputs), the intercept last."""
@@ -74,7 +72,6 @@ class LinearClassifier(ProbabilisticClassifier):
         return self.logits(block) if len(self.seen) == self.n_classes else super().scores(block)
 
 
-@storable("estimator classifier")
 @dataclass(frozen=True, eq=False)
 class EstimatorClassifier(ProbabilisticClassifier):
     """Any fitted scikit-learn classifier. Scores stand in for logits where it gives no probabilities.
@@ -128,7 +125,6 @@ class EstimatorClassifier(ProbabilisticClassifier):
         return self.seen[order[np.searchsorted(self._names, decisions, sorter=order)]]
 
 
-@storable("linear regressor")
 @dataclass(frozen=True, eq=False)
 class LinearRegressor:
     """``coefficients`` has shape (features + 1,), the intercept last."""
@@ -142,7 +138,6 @@ class LinearRegressor:
         return self.predict(block)[:, None]
 
 
-@storable("estimator regressor")
 @dataclass(frozen=True, eq=False)
 class EstimatorRegressor:
     """Any fitted scikit-learn regressor."""

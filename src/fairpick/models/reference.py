@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from fairpick.data.encoding.profiles import Floats, Profile
 from fairpick.data.groups import Grouping
 from fairpick.models.decision.rules import DecisionRule
-from fairpick.serialization import storable
 
 
-@storable("stored target")
 @dataclass(frozen=True, eq=False)
 class StoredTarget:
     """A target without its code, so that a user's own is kept too.
@@ -31,7 +29,6 @@ class StoredTarget:
     stretch: Floats | None = None
 
 
-@storable("reference")
 @dataclass(frozen=True, eq=False)
 class Reference:
     """The pool as far as the encoder's profiles do not describe it, from one row a person.

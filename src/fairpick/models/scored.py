@@ -10,7 +10,6 @@ from fairpick.data.block import Block
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.scorecard import Scorecard
-from fairpick.serialization import storable
 
 Groups = NDArray[np.int16] | None
 
@@ -48,7 +47,6 @@ class Scored:
         return scores
 
 
-@storable("scorecard classifier")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScorecardClassifier(Scored):
     """The class of highest score; of two, the second if its score is above 0. The intercept holds the decision rule.
@@ -71,7 +69,6 @@ class ScorecardClassifier(Scored):
         return to_probabilities(scores if self.calibration is None else with_intercept(scores) @ self.calibration)
 
 
-@storable("scorecard regressor")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ScorecardRegressor(Scored):
     """The score, kept within ``bounds``."""

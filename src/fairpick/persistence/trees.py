@@ -10,13 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.serialization import storable
 
 _AVERAGED = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
 _DENSE_CELLS = 4_000_000
 
 
-@storable("tree")
 @dataclass(frozen=True, eq=False)
 class Tree:
     """A row goes to a node's ``left`` child if its ``feature`` is at most the ``threshold``. A leaf's ``left`` is −1.
@@ -48,7 +46,6 @@ class Tree:
         return self.values[nodes]
 
 
-@storable("trees")
 @dataclass(frozen=True, eq=False)
 class Trees:
     """Stands in for the fitted estimator: the mean of its trees or, with a ``start``, that plus their sum."""

@@ -15,7 +15,7 @@ from fairpick.data.reserve import draw_reserve
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.models.settings import MODEL_SETTINGS, ModelSettings
-from fairpick.serialization import from_json, storable
+from fairpick.serialization import from_json
 
 _MOST_BUDGET = 10**9
 
@@ -23,7 +23,6 @@ LEARNER_CHOICES = ("fairness", *MODEL_SETTINGS, "strategy")
 """The learner's settings that a project may change."""
 
 
-@storable("project settings")
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
     """A project's settings, but for its learner's choices, which are loaded only to pick or to fit.

@@ -10,7 +10,6 @@ from fairpick.errors import FairpickError
 from fairpick.metrics.distances import DistanceMetric, Floats, Space, distance_key, within
 from fairpick.metrics.pairwise import pair_share, unfair_partners
 from fairpick.models.predictors import LinearRegressor
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
@@ -21,7 +20,6 @@ _FIRST_TRY = 512
 _TILE_PAIRS = 2**17
 
 
-@storable("amf")
 @dataclass(frozen=True)
 class AMF:
     """Random rows among those that are close to a labelled row, yet predicted far from it (Eq. 8).

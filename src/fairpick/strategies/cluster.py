@@ -8,7 +8,6 @@ import numpy as np
 from fairpick._validation import check_float
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Points
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import placed, top_k
 from fairpick.strategies.greedy import IGSScores
@@ -16,7 +15,6 @@ from fairpick.strategies.greedy import IGSScores
 _LEAST_SHORTLIST = 10
 
 
-@storable("cluster")
 @dataclass(frozen=True)
 class Cluster:
     """Of the rows that :class:`Greedy` scores highest, the one nearest each k-means centre.

@@ -11,12 +11,10 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
 
 
-@storable("committee")
 @dataclass(frozen=True)
 class Committee:
     """The rows on which several models disagree most.

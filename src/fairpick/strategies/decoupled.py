@@ -12,12 +12,10 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import top_k
 
 
-@storable("decoupled")
 @dataclass(frozen=True)
 class Decoupled:
     """Random rows among those on which the groups' own models disagree. Until two groups have a model, it explores.

@@ -14,7 +14,6 @@ from fairpick.history import History
 from fairpick.metrics.independence import measure_named
 from fairpick.models.logistic import Floats
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State
 from fairpick.strategies.batch import shortlist_size, spread
 from fairpick.strategies.lookahead.measure import OPPORTUNITY, Measure, PoolMeasure
@@ -71,7 +70,6 @@ def minmax_scale(values: Floats) -> Floats:
     return (values - low) / (high - low)
 
 
-@storable("fal")
 @dataclass(frozen=True)
 class FAL:
     """The row that best combines high entropy with a low expected unfairness once it is labelled.

@@ -13,7 +13,6 @@ from fairpick.history import History, Status
 from fairpick.metrics import counts
 from fairpick.models.logistic import Floats
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.uncertainty import uncertainty_scores
@@ -25,7 +24,6 @@ _RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
 Cell = list[int]  # a group and a class
 
 
-@storable("falcon")
 @dataclass(frozen=True)
 class Falcon:
     """Grows the (group, class) cells that would close the gap, and keeps out rows that come back with another label.

@@ -12,13 +12,11 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
 from fairpick.strategies.fal import Alpha, alpha_now, checked_alpha, minmax_scale
 
 
-@storable("fbc")
 @dataclass(frozen=True)
 class FBC:
     """FAL without the look-ahead: prefers rows that loosen the label's tie to features that stand in for the group.

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Floats, Space, points
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import top_k
 
@@ -18,7 +17,6 @@ _SHORTLIST = 1024
 _TILE_PAIRS = 2**16
 
 
-@storable("greedy")
 @dataclass(frozen=True)
 class Greedy:
     """The rows least like any labelled one: by the least product of distance and |prediction − label|.

@@ -9,7 +9,6 @@ from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.decision.rules import Rate
 from fairpick.models.logistic import Floats, to_probabilities
-from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State
 from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
 from fairpick.targets.base import evaluated_groups
@@ -18,7 +17,6 @@ _EVEN_SHARE = 0.25  # of the chance, spread evenly, which bounds the weights
 _OUTLYING = 0.95  # the quantile of variance past which a row is worth no more
 
 
-@storable("importance sampling")
 @dataclass(frozen=True)
 class ImportanceSampling:
     """Rows drawn at random with recorded chances, so that every label both trains and audits.

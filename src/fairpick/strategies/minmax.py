@@ -10,7 +10,6 @@ from fairpick._validation import check_float
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.logistic import Floats
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate, top_k
 
@@ -18,7 +17,6 @@ _FOLDS = 5
 _LEAST_PROBABILITY = 1e-3  # a tree's 0 would make one mistake outweigh all others
 
 
-@storable("minmax")
 @dataclass(frozen=True)
 class MinMax:
     """Random rows of the group on which the model does worst.

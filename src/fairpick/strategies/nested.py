@@ -13,7 +13,6 @@ from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.history import History
 from fairpick.models.logistic import Floats
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.fal import check_lookahead_options, minmax_scale
@@ -27,7 +26,6 @@ _NOTE = "fairer_if"
 _ROUNDING = 1e-12
 
 
-@storable("nested")
 @dataclass(frozen=True)
 class Nested:
     """Of the rows of highest entropy, the one that is expected to leave the model fairest.

@@ -5,12 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairpick.serialization import storable
 from fairpick.strategies.base import Picks, State
 from fairpick.strategies.draws import candidate_count, draw
 
 
-@storable("random")
 @dataclass(frozen=True)
 class Random:
     """Rows drawn uniformly, but that copies of one row share a place in a batch. Every label also audits."""

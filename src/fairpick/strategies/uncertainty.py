@@ -10,12 +10,10 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import LinearClassifier
-from fairpick.serialization import storable
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import spread
 
 
-@storable("uncertainty")
 @dataclass(frozen=True)
 class Uncertainty:
     """The rows whose predicted class has the highest entropy."""

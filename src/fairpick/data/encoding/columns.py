@@ -17,7 +17,6 @@ from fairpick.data.people import People
 from fairpick.data.sparse import matrix_of
 from fairpick.errors import FairpickError, notify
 from fairpick.io.numbers import CAP, CAPS_ARE_NUMBERS, uncapped
-from fairpick.serialization import storable
 
 MAX_LEVELS = 50
 MAX_TERMS = 500
@@ -49,7 +48,6 @@ class Encoding(Protocol):
     def describe(self) -> str: ...
 
 
-@storable("unread")
 @dataclass(frozen=True)
 class Unread:
     """Keeps the place of ``width`` features whose column is not read. They are zeros, or the code of no level."""
@@ -94,7 +92,6 @@ def read_numbers(column: pl.Series, is_date: bool = False, notation: str = "") -
     return values.to_numpy()
 
 
-@storable("numeric encoder")
 @dataclass(frozen=True)
 class NumericEncoder:
     """A standardised number. A date counts in days, and true and false as 1 and 0.
@@ -145,7 +142,6 @@ class NumericEncoder:
         return "date" if self.is_date else "number"
 
 
-@storable("categorical encoder")
 @dataclass(frozen=True)
 class CategoricalEncoder:
     """One feature for each common level, "missing" included. Other values are not stored, so rare and new are alike.
@@ -310,7 +306,6 @@ def _count(people: People | None, rows: int) -> int:
     return rows if people is None else pl.Series(people).n_unique()
 
 
-@storable("tfidf encoder")
 @dataclass(frozen=True, eq=False)
 class TfidfEncoder:
     """TF-IDF over the commonest words that enough people use, each row of the same ``length``."""
@@ -379,7 +374,6 @@ def words_of(text: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"word": text.str.extract_all(_WORD)}).with_row_index("row").explode("word").drop_nulls()
 
 
-@storable("sparse matrix")
 @dataclass(frozen=True, eq=False)
 class Matrix:
     """The columns that the pool uses, times a factor each. Zeros stay zeros, and signs stay as they are.

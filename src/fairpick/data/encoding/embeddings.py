@@ -11,7 +11,6 @@ from fairpick.data.cells import as_text
 from fairpick.data.encoding.columns import MAX_DEVIATIONS, read_numbers
 from fairpick.data.encoding.sentence_encoder import SentenceEncoder
 from fairpick.errors import FairpickError
-from fairpick.serialization import storable
 
 Vectors = NDArray[np.float32]
 
@@ -23,7 +22,6 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TYPED_VECTOR = rf"^\[\s*(?:{_NUMBER}[\s,]+){{7,}}{_NUMBER}\s*\]$"
 
 
-@storable("embedding")
 @dataclass(frozen=True, eq=False)
 class Embedding:
     """Centred, stretched along the directions in which the pool varies most, and scaled as a whole.
@@ -92,7 +90,6 @@ class Embedding:
         return f"{'part of an ' if self.columns else ''}embedding ({len(self.centre):,} dimensions)"
 
 
-@storable("sentences")
 @dataclass(frozen=True, eq=False)
 class Sentences:
     """Text as the embedding that a pretrained encoder gives."""

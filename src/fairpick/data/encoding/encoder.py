@@ -32,13 +32,11 @@ from fairpick.data.people import People
 from fairpick.data.redaction import Redaction
 from fairpick.data.sparse import MATRIX, is_sparse, matrix_of, sparse_frame
 from fairpick.errors import FairpickError
-from fairpick.serialization import storable
 
 _PARTS = ("numbers", "codes", "sparse")
 PROFILE_ROWS = 20_000  # enough to place a share within 0.01
 
 
-@storable("encoder")
 @dataclass(frozen=True, eq=False)
 class Encoder:
     """The fitted encoding of a table.

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
-from fairpick.serialization import storable
 
 Floats = NDArray[np.float64]
 
@@ -21,7 +20,6 @@ _LADDER = np.array([0.15, 0.5, 0.85])
 _END_SHARE = 0.001  # of the values lie beyond either end of the range, or else those of five people
 
 
-@storable("profile")
 @dataclass(frozen=True)
 class Profile:
     """A column's summary. Only numbers and dates have more than ``blank``.

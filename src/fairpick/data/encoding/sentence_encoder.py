@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
-from fairpick.serialization import storable
 
 MAX_TOKENS = 256
 _BATCH_TOKENS = 2048
@@ -29,7 +28,6 @@ _NOT_GIVEN = "is no folder, and Hugging Face did not give its"
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 
 
-@storable("sentence encoder")
 @dataclass(frozen=True)
 class SentenceEncoder:
     """Where an encoder is and which one it is. Its weights are never stored.

@@ -16,12 +16,10 @@ from fairpick.data.frames import as_column, as_frame, has_names, is_pandas
 from fairpick.data.sparse import MATRIX, is_sparse, matrix_of
 from fairpick.errors import FairpickError, notify
 from fairpick.io.names import usable_name
-from fairpick.serialization import storable
 
 _NAME = "transformer"
 
 
-@storable("transformer input")
 @dataclass(frozen=True, eq=False)
 class Layout:
     """The table that a transformer is handed: the pool's own kind, with every column in its place.
@@ -141,7 +139,6 @@ def _storable(levels: pl.Series) -> tuple[Any, ...]:
     return tuple(levels.cast(pl.String) if levels.dtype.is_temporal() else levels)
 
 
-@storable("transformed")
 @dataclass(frozen=True, eq=False)
 class Transformed:
     """The transformer's output as it is, but that a missing value is the pool's mean, or 0 in a sparse output.

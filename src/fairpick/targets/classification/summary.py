@@ -5,12 +5,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fairpick.models.fitted import ModelSummary
-from fairpick.serialization import storable
 
 NEARLY_CONSTANT = 0.95  # of the pool gets one class
 
 
-@storable("decision summary")
 @dataclass(frozen=True, kw_only=True)
 class DecisionSummary(ModelSummary):
     """The account of any model for classes.
@@ -34,7 +32,6 @@ class DecisionSummary(ModelSummary):
         return "\n".join([first, f"Decision rule: {self.decision}.", *rest])
 
 
-@storable("group summary")
 @dataclass(frozen=True, kw_only=True)
 class GroupSummary(DecisionSummary):
     """Figures on the pool, among the groups that are large enough to judge.

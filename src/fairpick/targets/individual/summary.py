@@ -4,13 +4,11 @@ from dataclasses import dataclass, replace
 
 from fairpick.formatting import rounded, share
 from fairpick.models.fitted import ModelSummary
-from fairpick.serialization import storable
 from fairpick.targets.individual.solver import FEWEST_PAIRS
 
 NEARLY_CONSTANT = 0.1  # the predictions' standard deviation, as a share of the labels'
 
 
-@storable("metric summary")
 @dataclass(frozen=True, kw_only=True)
 class MetricSummary(ModelSummary):
     """The account of a model under :class:`fairpick.MetricFairness`.

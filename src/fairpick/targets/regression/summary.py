@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 from fairpick.formatting import rounded
 from fairpick.models.fitted import ModelSummary
-from fairpick.serialization import storable
 from fairpick.targets.individual.summary import cost_sentence
 from fairpick.targets.partition import over_phrase
 
 
-@storable("mean summary")
 @dataclass(frozen=True, kw_only=True)
 class MeanSummary(ModelSummary):
     """The account of a model under :class:`fairpick.MeanParity`. Its numbers are in the label's unit.
