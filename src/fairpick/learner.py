@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import os
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from operator import is_
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -308,6 +309,8 @@ class ActiveLearner(Campaign):
 
     def _forget_fits(self) -> None:
         self._latest: TrainingSet | None = None
+        self._moment: tuple[Any, ...] = ()
+        self._events_seen = 0
         self._latest_fit: tuple[TrainingSet, Any, tuple[Any, ConstrainedFit]] | None = None
         self._memo: dict[Hashable, Any] = {}
 
@@ -318,6 +321,9 @@ class ActiveLearner(Campaign):
 
     def training_set(self) -> TrainingSet:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""
+        moment = self.event_log, self.settings, self.strategy
+        if self._latest and self._events_seen == len(self.event_log.events) and all(map(is_, moment, self._moment)):
+            return self._latest
         rows = self.event_log.rows(Status.LABELLED, "train")
         labels = self.task.encode([self.event_log.labels[row] for row in rows.tolist()])
         training = TrainingSet(
@@ -341,6 +347,7 @@ class ActiveLearner(Campaign):
             training = dataclasses.replace(training, weights=np.asarray(weights, np.float64))
         if self._latest is None or not self._latest.is_same(training):
             self._latest = training
+        self._moment, self._events_seen = moment, len(self.event_log.events)
         return self._latest
 
     def current_fit(self) -> tuple[Any, ConstrainedFit]:
@@ -381,11 +388,8 @@ class ActiveLearner(Campaign):
 
     def account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
         """With ``name_of``, for the owner's eyes alone, it names the rows whose labels are to be checked."""
-        account, predictor, training = (
-            self.current_fit()[1].account,
-            self.current_fit()[1].predictor,
-            self.training_set(),
-        )
+        final, training = self.current_fit()[1], self.training_set()
+        account, predictor = final.account, final.predictor
         if isinstance(predictor, ScorecardClassifier):
             account = dataclasses.replace(account, instability=instability(training, predictor))
         account = dataclasses.replace(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.block import CACHED_CELLS, Block, is_blank
+from fairpick.data.block import BLANK, CACHED_CELLS, Block
 from fairpick.models.logistic import Floats
 from fairpick.serialization import storable
 
@@ -45,12 +45,12 @@ class Spline:
 
     @cached_property
     def _encoded_specials(self) -> NDArray[np.float32]:
-        return np.nan_to_num((np.array(self.specials) - self.mean) / self.scale).astype(np.float32)
+        return np.nan_to_num((np.array(self.specials) - self.mean) / self.scale + 0.0, nan=BLANK).astype(np.float32)
 
     def is_special(self, block: Block) -> NDArray[np.bool_]:
         """Shape (rows, specials): whether the row holds that value."""
-        column = block.numbers[:, [self.position]]
-        return (column == self._encoded_specials) & (is_blank(column) == np.isnan(self.specials))
+        # Bits are compared, since a blank differs from the mean only in its sign.
+        return (block.numbers[:, self.position].view(np.uint32) == self._encoded_specials.view(np.uint32)[:, None]).T
 
     def locate(self, block: Block) -> NDArray[np.intp]:
         """For each row, the row of ``values`` that stands for it: its special value, or else the nearest knot."""
@@ -62,7 +62,7 @@ class Spline:
 
     def jumps(self, block: Block) -> Floats:
         """What the special values add to the points that the curve alone gives each row."""
-        return self.is_special(block) @ self._jumps
+        return (self._jumps.T @ self.is_special(block).T.astype(np.float64)).T
 
     @cached_property
     def _jumps(self) -> Floats:

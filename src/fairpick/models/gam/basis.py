@@ -19,6 +19,7 @@ from fairpick.models.scorecard import Pair, Scorecard, Spline, Table, Term, Weig
 
 _MAX_DENSE = 400  # of the terms' outputs, since a fit's time grows with their cube
 _OWN_SHARE = 0.1  # of a coefficient's prior variance, that it shares with no other column
+_TWIN_ROWS, _TWIN_MINORITY = 3000, 20  # rows in which twins agree, and of them those without the commonest value
 _FEW_BENDS, _MANY_BENDS = 90, 280  # over all curves and outputs: what any labels can tell, and what fits in _MAX_DENSE
 _BENDS = {0: 3, 1000: 7, 3000: 15, 10_000: 31}  # of one curve, from so many labels on
 
@@ -72,7 +73,7 @@ class Basis:
         prior = _OWN_SHARE + (1 - _OWN_SHARE) * np.sqrt(variances.clip(0))
         precision = (axes / prior) @ axes.T * (prior @ variances.clip(1e-9))
         shares = (np.bincount(term.locate(block), minlength=len(term.values)) / len(block) for term in terms)
-        return cls(tuple(terms), tuple(linear), precision, tuple(shares), bends, _twins(terms, block))
+        return cls(tuple(terms), tuple(linear), precision, tuple(shares), bends, _twins(terms, block[:: 1 + len(block) // _TWIN_ROWS]))
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -148,7 +149,8 @@ def _twins(terms: list[Spline | Table], block: Block) -> tuple[tuple[int, ...], 
     for i, term in enumerate(terms):
         column = (block.codes if isinstance(term, Table) else block.numbers)[:, term.position]
         _, firsts, values = np.unique(column, return_index=True, return_inverse=True)
-        if 1 < len(firsts) <= MAX_LEVELS and len(firsts) < len(block) / 2:
+        # Two rare flags could agree by chance.
+        if len(firsts) <= min(MAX_LEVELS, len(column) / 2) and len(column) - np.bincount(values).max() >= _TWIN_MINORITY:
             divisions[firsts[values].tobytes()].append(i)
     return tuple(tuple(twins) for twins in divisions.values() if len(twins) > 1)
 

@@ -36,7 +36,7 @@ class Inequalities:
     def join(cls, parts: Iterable[Self], shape: tuple[int, ...]) -> Self:
         """All of ``parts``, for leading coefficients of this shape."""
         parts = [cls.of(np.zeros((0, shape[0])), np.zeros(shape[1]), 0), *parts]
-        rows = [np.pad(part.rows, ((0, 0), (0, shape[0] - part.rows.shape[1]))) for part in parts]
+        rows = [np.hstack([part.rows, np.zeros((len(part.rows), shape[0] - part.rows.shape[1]))]) for part in parts]
         return cls(np.vstack(rows), np.vstack([p.contrasts for p in parts]), np.concatenate([p.terms for p in parts]))
 
     def __getitem__(self, chosen: NDArray[Any]) -> Self:

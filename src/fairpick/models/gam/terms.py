@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.bands import band_order
-from fairpick.data.block import Block, is_blank
+from fairpick.data.block import BLANK, Block, is_blank
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Spline, Table
@@ -55,15 +55,16 @@ def number_term(number: NumericEncoder, position: int, block: Block, bends: int)
     knots = _knots(raw[~is_special].repeat(counts[~is_special]), bends)
     if not len(knots) or (size := len(knots) + len(specials)) < 2:
         return None
-    hats = Spline(number.name, position, np.eye(size), knots, number.mean, number.scale, tuple(specials))
-    weights = hats(block)
-    moments, shares = weights.T @ weights / len(block), weights.mean(axis=0)  # the pool's inner product of curves
+    hats = Spline(number.name, 0, np.eye(size), knots, number.mean, number.scale, tuple(specials))
+    weights = hats(Block(np.append(values, np.float32(BLANK))[:, None], block.codes[:0]))
+    mass = np.append(counts, blank.sum()) / len(block)
+    moments, shares = weights.T * mass @ weights, mass @ weights  # the pool's inner product of curves, and their means
     order = ordered_lines(hats)
     damping = np.sqrt(np.where(order < len(knots), 1, _SPIKE_MASS / shares[order].clip(_SPIKE_MASS)))
     moments = moments[np.ix_(order, order)] * np.outer(damping, damping)
     curve = _curve(np.append(knots, specials)[order], moments / moments.sum(), bends)
     functions = np.hstack([np.eye(size)[:, order] @ curve, np.eye(size)[:, len(knots) :] * _LEVEL_SIZE])
-    term = replace(hats, values=functions - shares @ functions)
+    term = replace(hats, position=position, values=functions - shares @ functions)
     if number.marks_blanks and specials and not np.isnan(specials[-1]):
         # A blank would count as the mean, which special values pull to where no row lies. It gets average points.
         return replace(term, values=np.pad(term.values, ((0, 1), (0, 0))), specials=(*specials, np.nan))

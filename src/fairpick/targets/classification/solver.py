@@ -85,11 +85,13 @@ class ClassSolver:
 
     def _descend(self, adjustment: Adjustment, family: Family, start: Floats | None) -> Trial:
         """The best iterate."""
-        design, price = adjustment.design, float(len(adjustment.training.rows))
+        design, rows = adjustment.design, adjustment.sample.sketch[0]
+        price = float(len(adjustment.training.rows))
         trial, best = self._trial(design, family.mean if start is None else start, self.plain), None
         length = _STEP if start is None else 1.0  # a start need not be in the family, so it is left altogether
         for step in range(_MAX_STEPS):
-            spread = 2 * float(np.sqrt((trial.scores - trial.scores.mean(axis=0)).var(axis=1).mean())) + 1e-9
+            some = trial.scores[:, rows]
+            spread = 2 * float(np.sqrt((some - some.mean(axis=0)).var(axis=1).mean())) + 1e-9
             bandwidth = spread * _BANDWIDTHS[step > 1 or start is not None]
             aim, optimism = self._linearised(trial, adjustment, family, bandwidth, price)
             last, before = trial, (bands.pool_rates - bands.rates for bands in trial.bands)
@@ -99,7 +101,7 @@ class ClassSolver:
                 best, length = trial, min(length, _STEP)
             else:
                 length *= _STEP
-            if np.diff(trial.scores - last.scores, axis=0).std() < _SETTLED * spread:
+            if np.diff(trial.scores[:, rows] - some, axis=0).std() < _SETTLED * spread:
                 if not best.miss and not any(bands.misses[1] * bands.reliability for bands in best.bands):
                     break
                 price, length = 3 * price, _STEP  # a limit is still missed, so its price was too low
@@ -140,7 +142,8 @@ class ClassSolver:
         optimism is the constraint's multiplier times the sampling variance of its slope. ``price`` scales what a missed
         margin costs.
         """
-        soft = np.exp((trial.scores - trial.scores.max(axis=0)) / bandwidth)
+        design, (rows, counts) = adjustment.sketch, adjustment.sample.sketch
+        soft = np.exp((trial.scores[:, rows] - trial.scores[:, rows].max(axis=0)) / bandwidth)
         soft /= soft.sum(axis=0)
         classes, outputs = np.arange(len(soft)), np.arange(len(soft))[-family.mean.shape[1] :]
 
@@ -148,16 +151,17 @@ class ClassSolver:
             """How each row's chance of class k moves with each output's score."""
             return soft[k] * ((outputs == k)[:, None] - soft[outputs]) / bandwidth
 
-        design, parts, scales = adjustment.design, [], []
+        parts, scales = [], []
         for bands in trial.bands:
             comparison, own = bands.comparison, kernels(bands.comparison.constraint.of)
-            slopes = np.stack([comparison.slopes(kernel, design) for kernel in own], axis=2)
+            slopes = np.stack([comparison.slopes(counts * kernel, design, rows) for kernel in own], axis=2)
             prices = bands.prices * price * max(2 * _TWO_GROUPS_PRICE / len(bands.rates), _LEAST_PRICE)
             softness = np.sqrt(bands.errors / prices)
             parts.append(bands.inequalities(slopes, bands.margins, softness))
-            scales.append(adjustment.leverage * comparison.rates((own**2).sum(axis=0)) / comparison.sizes / softness)
+            squares = comparison.slopes(counts, (own**2).sum(axis=0)[:, None], rows)[:, 0]
+            scales.append(adjustment.leverage * squares / comparison.sizes / softness)
         for k in classes[self.is_pinned | ((self.rule.low > 0) & (trial.shares < 2 * self.rule.low))]:
-            slope = (kernels(k) * self.weights @ design).T
+            slope = (kernels(k) * self.weights[rows] * counts @ design).T
             signs = np.array([1.0, -1.0][: 1 + self.is_pinned[k]])
             wanted = self.plain.shares[k] if self.is_pinned[k] else self.rule.low[k]
             bounds = signs * (wanted - trial.shares[k])

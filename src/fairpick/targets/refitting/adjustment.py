@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.groups import FEWEST_PEOPLE
-from fairpick.data.schema import sample_rows
 from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.lines import with_evidence
 from fairpick.models.gam.projection import Family, Inequalities
@@ -118,7 +117,7 @@ class Adjustment:
             is_whole = len(own) == len(self.plain)
             return own, None if is_whole else self.on_sample() @ self.plain - self._free_design @ own
         scores = self.training.calibration(scores_as_new(self.training, self.sample, self.estimator_scores))
-        some = sample_rows(len(scores), _SURVEY_ROWS)
+        some = self.sample.sketch[0]
         design = self._free_design[some]
         own = np.linalg.solve(design.T @ design + _RIDGE * np.eye(len(own)), design.T @ scores[some])
         return own, scores - self._free_design @ own
@@ -151,18 +150,19 @@ class Adjustment:
         return family.given(np.eye(len(self.start))[dropped])
 
     @cached_property
-    def _some(self) -> Floats:
-        return self.design[sample_rows(len(self.design), _SURVEY_ROWS)]
+    def sketch(self) -> Floats:
+        """The design on the sample's sketch."""
+        return np.ascontiguousarray(self.design[self.sample.sketch[0]])
 
     @cached_property
     def leverage(self) -> float:
         """The posterior variance of a typical row's score. Every column counts, since the few were chosen from all."""
-        return float((self._some @ self._root).var(axis=0).sum())
+        return float((self.sketch[::10] @ self._root).var(axis=0).sum())
 
     @cached_property
     def slope(self) -> Floats:
         """Its inner product with any coefficients is the slope of their additive scores on the plain model's."""
-        additive = self._some[:, : len(self._free)] - self._some[:, : len(self._free)].mean(axis=0)
+        additive = self.sketch[:, : len(self._free)] - self.sketch[:, : len(self._free)].mean(axis=0)
         plain = additive @ self.start[: len(self._free)]
         return np.pad(additive.T @ plain, ((0, len(self.start) - len(self._free)), (0, 0))) / (
             np.vdot(plain, plain) or 1
@@ -174,9 +174,9 @@ class Adjustment:
         posterior, is_number = self.training.posterior, self.training.task.regression
         root, rests = posterior.shape.family.root, 0 if self._rest[1] is None else self.plain.shape[1]
         if others := len(self.start) - len(root) - rests:
-            chances = to_probabilities(self._some @ self.start)
+            chances = to_probabilities(self.sketch @ self.start)
             curvature = 1 / posterior.noise if is_number else (chances * (1 - chances)).mean(axis=1, keepdims=True)
-            weighted = self._some * np.sqrt(curvature * len(self.training.rows) / len(self._some))
+            weighted = self.sketch * np.sqrt(curvature * len(self.training.rows) / len(self.sketch))
             lead, wide, groups, _ = np.hsplit(weighted, [len(root), len(self._free), len(self.start) - rests])
             more = np.hstack([wide, groups / _GROUP_FREEDOM])
             follows = -root @ (root.T @ (lead.T @ more))  # how the leading coefficients give way to each of the others

@@ -86,13 +86,13 @@ class Comparison:
     def rates(self, values: NDArray[Any]) -> Floats:
         return np.bincount(self.codes, self.parts * values, len(self.shares) + 1)[1:].astype(np.float64)
 
-    def slopes(self, kernel: Floats | float, features: Floats) -> Floats:
-        """:meth:`rates` of each column of ``features``, with each row multiplied by its ``kernel``."""
+    def slopes(self, kernel: Floats | float, features: Floats, rows: Any = slice(None)) -> Floats:
+        """:meth:`rates` of each column of ``features`` times ``kernel``, which are zero outside these ``rows``."""
         from scipy.sparse import csc_array
 
-        rows = len(self.codes)
-        members = csc_array((self.parts * kernel, self.codes, np.arange(rows + 1)), (len(self.shares) + 1, rows))
-        return (members @ features)[1:]
+        count = len(features)
+        entries = self.parts[rows] * kernel, self.codes[rows], np.arange(count + 1)
+        return (csc_array(entries, (len(self.shares) + 1, count)) @ features)[1:]
 
     def at(
         self, values: NDArray[Any], plain: "Bands | None", optimism: Floats | float = 0.0, variance: float | None = None

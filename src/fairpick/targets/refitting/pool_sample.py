@@ -1,6 +1,7 @@
 """The pool rows on which decision rules are fixed and group targets are enforced."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fairpick.models.logistic import Floats
 from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 
 _MAX_ROWS = 100_000
+_SKETCH_ROWS = 6000  # with more, a slope would steer no better
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,12 @@ class StratifiedSample:
     groups: NDArray[np.int16]
     people: NDArray[Any]
     weights: Floats
+
+    @cached_property
+    def sketch(self) -> tuple[Rows, Floats]:
+        """Fewer of its positions, for slopes and covariances, and how many positions each stands for."""
+        places, shares = _stratified(self.groups, _SKETCH_ROWS)
+        return places, shares * len(self.groups)
 
     def sizes(self, codes: NDArray[np.int16], n_groups: int) -> Floats:
         """Kish's effective number of people in each group."""
