@@ -73,7 +73,14 @@ class Basis:
         prior = _OWN_SHARE + (1 - _OWN_SHARE) * np.sqrt(variances.clip(0))
         precision = (axes / prior) @ axes.T * (prior @ variances.clip(1e-9))
         shares = (np.bincount(term.locate(block), minlength=len(term.values)) / len(block) for term in terms)
-        return cls(tuple(terms), tuple(linear), precision, tuple(shares), bends, _twins(terms, block[:: 1 + len(block) // _TWIN_ROWS]))
+        return cls(
+            tuple(terms),
+            tuple(linear),
+            precision,
+            tuple(shares),
+            bends,
+            _twins(terms, block[:: 1 + len(block) // _TWIN_ROWS]),
+        )
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -150,7 +157,10 @@ def _twins(terms: list[Spline | Table], block: Block) -> tuple[tuple[int, ...], 
         column = (block.codes if isinstance(term, Table) else block.numbers)[:, term.position]
         _, firsts, values = np.unique(column, return_index=True, return_inverse=True)
         # Two rare flags could agree by chance.
-        if len(firsts) <= min(MAX_LEVELS, len(column) / 2) and len(column) - np.bincount(values).max() >= _TWIN_MINORITY:
+        if (
+            len(firsts) <= min(MAX_LEVELS, len(column) / 2)
+            and len(column) - np.bincount(values).max() >= _TWIN_MINORITY
+        ):
             divisions[firsts[values].tobytes()].append(i)
     return tuple(tuple(twins) for twins in divisions.values() if len(twins) > 1)
 

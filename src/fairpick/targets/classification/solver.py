@@ -33,7 +33,8 @@ from fairpick.targets.refitting.search import Solution
 _BANDWIDTHS = (0.3, 0.18)  # of the logistic kernel, in the scores' standard deviations: at first, and then
 _STEP, _MAX_STEPS = 0.7, 30
 _LEAST_SLOPE = 0.5  # of the new scores on the plain ones
-_SETTLED = 0.02  # a step that moves the scores by less than this share of their spread ends the search
+# A step that moves the scores by less than this share of their spread ends the search: the first, and the second.
+_SETTLED = 0.05, 0.02
 # What an error a row costs in the objective, for each label. With more groups, more of a missed margin is noise.
 _TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 1.5
 
@@ -101,7 +102,7 @@ class ClassSolver:
                 best, length = trial, min(length, _STEP)
             else:
                 length *= _STEP
-            if np.diff(trial.scores[:, rows] - some, axis=0).std() < _SETTLED * spread:
+            if np.diff(trial.scores[:, rows] - some, axis=0).std() < _SETTLED[start is not None] * spread:
                 if not best.miss and not any(bands.misses[1] * bands.reliability for bands in best.bands):
                     break
                 price, length = 3 * price, _STEP  # a limit is still missed, so its price was too low
