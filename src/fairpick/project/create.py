@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pool import Pool
 from fairpick.data.storage import ParquetRowStore, fit_snapshot, write_pool
 from fairpick.data.task import Task
-from fairpick.errors import FairpickError, notify
+from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import quoted
 from fairpick.history import Label
 from fairpick.io.limits import check_shape
@@ -44,38 +44,43 @@ from fairpick.serialization import to_json
 _SAMPLE_ROWS = 2000
 
 
-def create(
-    path: str | os.PathLike[str],
-    data: Any,
-    *,
-    fairness: Any,
-    budget: int,
-    classes: Iterable[Any] | None = None,
-    regression: bool = False,
-    good_outcome: Any = None,
-    target: str | None = None,
-    id_column: str | None = None,
-    predictions: str | None = None,
-    show: Sequence[str] = (),
-    hide: Sequence[str] = (),
-    strategy: Any = "auto",
-    estimator: Any = None,
-    transformer: Any = None,
-    audit_share: float | None = None,
-    overlap: float = 0.0,
-    guide: str | os.PathLike[str] | None = None,
-    reserve: float = 0.2,
-    random_state: int = 0,
-    **keywords: Any,
-) -> None:
-    """Build the folder for ``Project.create``. Other ``keywords`` go to ``ModelSettings`` and ``ColumnOptions``."""
-    task = Task.define(classes, regression, good_outcome)
-    budget = checked_budget(budget)
-    audit_share = None if audit_share is None else check_float(audit_share, "The audit share", 0, 1)
-    reserve = check_float(reserve, "The reserve", 0, 1, open_ends="high")
-    team = {"overlap": check_float(overlap, "The overlap", 0, 1), "guide": read_guide(guide)}
-    seed = check_int(random_state, "The seed")
-    transformer, estimator = split_pipeline(transformer, estimator)
+@dataclass(kw_only=True)
+class ProjectOptions:
+    """The keywords of ``Project.create`` that are in neither ``ModelSettings`` nor ``ColumnOptions``, checked."""
+
+    fairness: Any
+    budget: int
+    classes: Iterable[Any] | None = None
+    regression: bool = False
+    good_outcome: Any = None
+    target: str | None = None
+    id_column: str | None = None
+    predictions: str | None = None
+    show: Sequence[str] = ()
+    hide: Sequence[str] = ()
+    strategy: Any = "auto"
+    estimator: Any = None
+    audit_share: float | None = None
+    overlap: float = 0.0
+    guide: str | os.PathLike[str] | None = None
+    reserve: float = 0.2
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        self.task = Task.define(self.classes, self.regression, self.good_outcome)
+        self.budget = checked_budget(self.budget)
+        self.audit_share = None if self.audit_share is None else check_float(self.audit_share, "The audit share", 0, 1)
+        self.reserve = check_float(self.reserve, "The reserve", 0, 1, open_ends="high")
+        self.overlap = check_float(self.overlap, "The overlap", 0, 1)
+        self.guide = read_guide(self.guide)
+        self.random_state = check_int(self.random_state, "The seed")
+
+
+def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
+    """Build the folder for ``Project.create``."""
+    given = ProjectOptions(**{f.name: keywords.pop(f.name) for f in fields(ProjectOptions) if f.name in keywords})
+    task, target, id_column = given.task, given.target, given.id_column
+    transformer, estimator = split_pipeline(keywords.pop("transformer", None), given.estimator)
     choices = {name: keywords.pop(name, None) for name in MODEL_SETTINGS}
     options = ColumnOptions(transformer=transformer, **keywords)
     if not isinstance(options.proxy_label, str | None):
@@ -95,9 +100,9 @@ def create(
         def found(names: Any) -> list[str]:
             return list(dict.fromkeys(source.feature(columns, name) for name in as_list(names)))
 
-        groups, drop, ids, audited = found(options.sensitive), found(drop), found(id_column), found(predictions)
+        groups, drop, ids, audited = found(options.sensitive), found(drop), found(id_column), found(given.predictions)
         proxy = found(proxy)
-        _check_proxy(proxy, groups + ids + found(options.use), found(show), is_audit=bool(audited))
+        _check_proxy(proxy, groups + ids + found(options.use), found(given.show), is_audit=bool(audited))
         for name in ids:
             source.check_distinct(snapshot, name)
         options = replace(
@@ -112,7 +117,11 @@ def create(
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)
         vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
-        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(show))) | {*found(hide), *audited, *proxy}
+        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(given.show))) | {
+            *found(given.hide),
+            *audited,
+            *proxy,
+        }
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
         write_pool(snapshot, folder / ENCODED, schema)
@@ -122,11 +131,11 @@ def create(
             created=now(),
             n_rows=len(snapshot),
             task=task,
-            budget=budget,
+            budget=given.budget,
             audit_share=1.0,
-            reserve=reserve,
-            seed=seed,
-            strategy_name=name_of(strategy),
+            reserve=given.reserve,
+            seed=given.random_state,
+            strategy_name=name_of(given.strategy),
             id_column=ids[0] if ids else None,
             target_column=source.label_column,
             predictions_column=audited[0] if audited else None,
@@ -135,10 +144,10 @@ def create(
             grouping=schema.grouping,
             sensitive_at_prediction=options.sensitive_at_prediction,
         )
-        choices |= {"fairness": fairness, "strategy": strategy, "estimator": estimator}
-        choices, share = _check_choices(Folder(folder, settings), choices, source.known, audit_share)
-        stored = {"settings": replace(settings, audit_share=share), "audit_share_follows_strategy": audit_share is None}
-        stored |= choices | team
+        choices |= {"fairness": given.fairness, "strategy": given.strategy, "estimator": estimator}
+        choices, share = _check_choices(Folder(folder, settings), choices, source.known, given.audit_share)
+        stored = {"settings": replace(settings, audit_share=share), "overlap": given.overlap, "guide": given.guide}
+        stored |= choices | {"audit_share_follows_strategy": given.audit_share is None}
         reserved = reserve_of(settings, schema.people, source.known)
         Database(folder).create(
             {name: to_json(v, pack_estimator) for name, v in stored.items()}, source.known, reserved
@@ -250,10 +259,8 @@ class Source:
         return self._column(columns, name)
 
     def _column(self, columns: list[str], name: str) -> str:
-        try:
+        with naming(self):
             return column_name(columns, name)
-        except FairpickError as error:
-            raise FairpickError(f"{self}: {error}") from None
 
     def check_distinct(self, snapshot: ParquetRowStore, name: str) -> None:
         """Refuse a column of the owner's ids in which one is repeated."""
