@@ -2,7 +2,8 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 
 class FairpickError(ValueError):
@@ -27,20 +28,27 @@ def notify(message: str) -> None:
 
 
 @contextlib.contextmanager
-def collected_notices() -> Iterator[list[str]]:
-    """Gather the block's notices in a list, in place of showing them. Other warnings pass."""
-    notices: list[str] = []
+def notices_to(receive: Callable[[str], None]) -> Iterator[None]:
+    """Pass the block's notices to ``receive``, in place of showing them as warnings. Other warnings are shown."""
     with warnings.catch_warnings():
-        warnings.simplefilter("always", FairpickNotice)
         show = warnings.showwarning
 
-        def collect(message: Warning | str, category: type[Warning], *where: object) -> None:
+        def divert(message: Warning | str, category: type[Warning], *where: Any, **more: Any) -> None:
             if issubclass(category, FairpickNotice):
-                notices.append(str(message))
+                receive(str(message))
             else:
-                show(message, category, *where)  # type: ignore[arg-type]
+                show(message, category, *where, **more)
 
-        warnings.showwarning = collect  # type: ignore[assignment]
+        warnings.showwarning = divert  # type: ignore[assignment]
+        yield
+
+
+@contextlib.contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """Gather all of the block's notices in a list, repeated ones too."""
+    notices: list[str] = []
+    with notices_to(notices.append):
+        warnings.simplefilter("always", FairpickNotice)
         yield notices
 
 

@@ -5,9 +5,7 @@ import codecs
 import gc
 import io
 import sys
-import warnings
 from collections import Counter
-from functools import partial
 from typing import Annotated, Any
 
 import typer
@@ -20,7 +18,7 @@ from fairpick.cli.monitor import monitor
 from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
 from fairpick.cli.simulate import demo, reproduce, simulate
-from fairpick.errors import FairpickError, FairpickNotice
+from fairpick.errors import FairpickError, notices_to
 from fairpick.io.started import one_command
 
 app = typer.Typer(
@@ -89,16 +87,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         codecs.register_error("fairpick", _in_ascii)
         sys.stdout.reconfigure(errors="fairpick")
-    show_warning = warnings.showwarning
-
-    def show(message: Any, category: type[Warning], *where: Any, **more: Any) -> None:
-        if issubclass(category, FairpickNotice):
-            print(f"Note: {message}", file=sys.stderr)
-        else:
-            show_warning(message, category, *where, **more)
-
-    with warnings.catch_warnings(), one_command():
-        warnings.showwarning = show
+    with notices_to(lambda notice: print(f"Note: {notice}", file=sys.stderr)), one_command():
         try:
             app(arguments, prog_name="fairpick")
         except FairpickError as error:

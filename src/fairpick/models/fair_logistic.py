@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cholesky, solve_triangular
-from scipy.optimize import nnls
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
@@ -14,6 +13,7 @@ from fairpick.data.frames import aligned, index_of
 from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.sensitive import sensitive_values
 from fairpick.errors import FairpickError, notify
+from fairpick.models.gam.projection import least_distance
 from fairpick.models.logistic import Floats, fit_logistic, hessian, to_probabilities, with_intercept
 from fairpick.models.logistic_estimators import LogisticClassifier
 from fairpick.models.newton import minimise
@@ -134,15 +134,10 @@ def _fit_bounded(
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, limits: Floats, slack: Floats) -> Floats:
-    """Quadratic programme: the Newton step subject to ``limits @ step <= slack``, as a least-distance problem.
-
-    That is solved exactly by non-negative least squares (Lawson and Hanson, chapter 23).
-    """
+    """Quadratic programme: the Newton step subject to ``limits @ step <= slack``, as a least-distance problem."""
     root = cholesky(curvature, lower=True)
-    free, normals = -solve_triangular(root, gradient, lower=True), solve_triangular(root, limits.T, lower=True)
-    lengths = np.linalg.norm(normals, axis=0) + 1e-12
+    free, normals = -solve_triangular(root, gradient, lower=True), solve_triangular(root, limits.T, lower=True).T
+    lengths = np.linalg.norm(normals, axis=1)
     # A sliver of room keeps the problem feasible under rounding when the bound is 0.
-    excess = (free @ normals - slack) / lengths - 1e-10
-    system, unit = np.vstack([-normals / lengths, excess]), np.append(np.zeros(len(free)), 1)
-    residual = system @ nnls(system, unit)[0] - unit
-    return solve_triangular(root.T, free - residual[:-1] / residual[-1])
+    excess = normals @ free - slack - 1e-10 * lengths
+    return solve_triangular(root.T, free + least_distance(-normals[lengths > 0], excess[lengths > 0])[0])

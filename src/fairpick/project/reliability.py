@@ -211,16 +211,14 @@ def _expected(scores: Floats, regression: bool) -> NDArray[Any]:
 
 
 def _rank_sum_z(values: Floats, is_own: NDArray[np.bool_]) -> float | None:
-    """Wilcoxon's statistic for larger ``values`` among one's own, with ties.
-
-    SciPy's is in ``scipy.stats``, whose import would add half a second to every ``status`` of a team.
-    """
-    n, own = len(values), int(is_own.sum())
-    _, tie, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if min(own, n - own) < _FEWEST_PAIRS or len(counts) < 2:
+    """The normal score of Wilcoxon's rank-sum test for larger ``values`` among one's own."""
+    own, rest = values[is_own], values[~is_own]
+    if min(len(own), len(rest)) < _FEWEST_PAIRS or values.min() == values.max():
         return None
-    ranks = (np.cumsum(counts) - counts / 2)[tie]
-    return float((ranks[is_own] - ranks.mean()).sum() / math.sqrt(ranks.var() * own * (n - own) / (n - 1)))
+    from scipy import stats  # slow to import, so only a team with answers to compare waits for it
+
+    test = stats.mannwhitneyu(own, rest, use_continuity=False, method="asymptotic")
+    return math.copysign(stats.norm.isf(max(test.pvalue / 2, math.ulp(0))), test.statistic - len(own) * len(rest) / 2)
 
 
 def _flatter_slope_z(scores: Floats, codes: NDArray[np.intp], is_own: NDArray[np.bool_]) -> float | None:
