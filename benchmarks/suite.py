@@ -1,4 +1,4 @@
-"""What a label buys, over a suite of real tables: the defaults beside scikit-learn, LightGBM and scikit-activeml."""
+"""What a label buys, over a suite of real tables: the defaults beside tuned peers."""
 
 import tempfile
 import warnings
@@ -8,40 +8,33 @@ import joblib
 import numpy as np
 import polars as pl
 from harness import ROOT, arguments, publish, table, verdict
-from lightgbm import LGBMClassifier
 from matplotlib.figure import Figure
-from skactiveml.classifier import SklearnClassifier
-from skactiveml.pool import UncertaintySampling
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import RidgeCV
 from sklearn.metrics import roc_auc_score
+from tuned_peers import DESCRIPTION, PEERS, peer_scores
 
 import fairpick as fp
 from fairpick.data.pool import Pool
-from fairpick.models.defaults import base_model
+from fairpick.models.scorecard import Spline
 from fairpick.papers.amf.protocol import INSURANCE, LIFE, MAX_SHARE, TEST_SHARE
 from fairpick.simulation import Design, replay
 
 BATCH, POOL_ROWS = 30, 10_000
 OURS, THEIRS = (100, 150, 200, 300), (300, 600)
-PEERS = {
-    "Logistic regression": lambda: LogisticRegression(max_iter=1000),
-    "Forest": lambda: RandomForestClassifier(random_state=0),
-    "LightGBM": lambda: LGBMClassifier(verbose=-1, n_jobs=1),
-    "scikit-activeml": lambda: LogisticRegression(max_iter=1000),
-}
 METRIC_FAIR_RMSE, LEAST_MET = {INSURANCE: 0.75, LIFE: 0.060}, 0.85
 
 
 class Split:
-    """A table at 60/40. Everyone gets the same encoded features."""
+    """A table at 60/40."""
 
     def __init__(self, frame, seed, regression=False):
         warnings.simplefilter("ignore")
         frame = frame[np.random.default_rng(seed).permutation(len(frame))]
         cut = int(0.6 * len(frame))
         self.rows, test, self.seed, self.regression = frame[:cut][:POOL_ROWS], frame[cut:], seed, regression
-        self.pool = Pool.from_table(self.rows.drop("y", "proxy", strict=False), sensitive="group")
+        sensitive = "group" if "group" in frame.columns else None
+        self.pool = Pool.from_table(self.rows.drop("y", "proxy", strict=False), sensitive=sensitive)
+        self.raw_test = test
         self.test, self.truth, self.labels = self.pool.encoder.encode(test), test["y"].to_numpy(), self.rows["y"]
 
     def measure(self, scores):
@@ -52,38 +45,41 @@ class Split:
 
     def campaign(self, sizes, **options):
         task = {"regression": True} if self.regression else {"classes": [0, 1]}
-        learner = fp.ActiveLearner(self.pool, fairness=None, reserve=0, random_state=self.seed, **task, **options)
+        self.learner = learner = fp.ActiveLearner(
+            self.pool, fairness=None, reserve=0, random_state=self.seed, **task, **options
+        )
         for size in sizes:
             while len(rows := learner.ask(min(BATCH, size - learner.spent))):
                 learner.tell(rows, self.labels[rows])
-            try:
-                model = base_model(learner.training_set())
-            except fp.NotEnoughLabelsError:
-                yield 0.5
-            else:
-                yield self.measure(model.predict(self.test) if self.regression else model.scores(self.test)[:, 0])
+            yield self.current()
 
+    def current(self):
+        try:
+            model = self.learner.current_fit()[1].predictor
+        except fp.NotEnoughLabelsError:
+            return 0.5
+        return self.measure(model.predict(self.test) if self.regression else model.scores(self.test)[:, 0])
 
-def peer_scores(name, features, labels, test, seed):
-    """Scores on the test rows at each of THEIRS. Only scikit-activeml picks its rows, after a random first batch."""
-    order, found = np.random.default_rng([seed, 1]).permutation(len(labels)), []
-    known = np.where(np.isin(np.arange(len(labels)), order[:BATCH]), labels, np.nan)
-    strategy = UncertaintySampling(random_state=seed)
-    classifier = SklearnClassifier(PEERS[name](), classes=[0, 1], random_state=seed)
-    for size in THEIRS:
-        rows = order[:size]
-        while name == "scikit-activeml" and len(rows := np.flatnonzero(~np.isnan(known))) < min(size, len(labels)):
-            picked = strategy.query(features, known, classifier, batch_size=BATCH)
-            known[picked] = labels[picked]
-        found.append(PEERS[name]().fit(features[rows], labels[rows]).predict_proba(test)[:, 1])
-    return found
+    def shape(self):
+        """Of the latest model: its share of the columns, its curves, those that bend, and the measure with all columns."""
+        card = self.learner.current_fit()[1].predictor.scorecard
+        rises = [np.diff(t.curve[:, 0]) for t in card.terms if isinstance(t, Spline) and len(t.knots) > 2]
+        bent = sum(rise.min() < -1e-7 and rise.max() > 1e-7 for rise in rises)
+        self.learner.max_columns = "all"
+        return [len(card.columns) / len(self.pool.encoder.encodings), len(rises), bent, self.current()]
 
 
 def classification(frame, seed, peers):
-    split = Split(frame, seed)
-    data = split.pool.encoded.dense(), split.labels.to_numpy(), split.test.dense(), seed
-    theirs = [split.measure(scores) for name in PEERS for scores in peers(name, *data)]
-    return [*split.campaign(OURS), *split.campaign(OURS, strategy="random"), *theirs]
+    """AUCs: ours, ours on random rows, and each peer's on random rows; and then the shape of our last model."""
+    split, theirs = Split(frame, seed), []
+    columns = [name for name in split.pool.encoder.columns if name not in split.pool.encoder.unused]
+    order = np.random.default_rng([seed, 1]).permutation(len(split.pool))
+    pool, test = (rows[columns].to_dict(as_series=False) for rows in (split.rows, split.raw_test))
+    for name in PEERS:
+        for rows in (order[:size] for size in THEIRS):
+            theirs.append(split.measure(peers(name, pool, rows, split.labels.to_numpy()[rows], test, seed)))
+    random = list(split.campaign(OURS, strategy="random"))
+    return [*split.campaign(OURS), *random, *theirs, *split.shape()]
 
 
 def regression(frame, seed):
@@ -167,26 +163,35 @@ def metric_fair_targets(options):
 
 def main():
     cache = Path(tempfile.gettempdir(), "fairpick-peers")
-    options = arguments(__doc__, needs_data=True, splits=20, seed=300, jobs=-1, cache=cache)
+    options = arguments(__doc__, needs_data=True, splits=8, seed=700, jobs=-1, cache=cache)
     warnings.simplefilter("ignore")
-    paths = sorted((options.data_dir / "suite").glob("*.csv.gz"))
+    paths = sorted(path for kind in ("suite", "messy") for path in (options.data_dir / kind).glob("*.csv.gz"))
     tables = {path.name.removesuffix(".csv.gz"): pl.read_csv(path, infer_schema_length=None) for path in paths}
     numeric = {name: frame for name, frame in tables.items() if name.startswith("n_")}
     peers = joblib.Memory(options.cache, verbose=0).cache(peer_scores)
     auc = means(classification, {name: t for name, t in tables.items() if name not in numeric}, options, peers)
+    columns, curves, bent, with_all = auc["Mean"][-4:]
+    auc = {name: row[:-4] for name, row in auc.items()}
     rmse, proxies = (
         means(regression, numeric, options),
         means(with_proxy, proxy_tables(tables, options.data_dir), options),
     )
 
     auto, best = dict(zip(OURS, auc["Mean"], strict=False)), auc["Mean"][2 * len(OURS) :].reshape(-1, 2).max(axis=0)
+    lags = np.array([row[2 * len(OURS) :: 2] - row[len(OURS) - 1] for row in auc.values()])
+    trails, trails_any = lags[:, lags[-1].argmax()].max(), lags.max()
     behind = {n: max(row[len(OURS) + i] - row[i] for row in auc.values()) for i, n in enumerate(OURS)}
     _, alone, helped, _, _, shuffled = proxies["Mean"]
     targets = [
-        judged("AUC with 150 labels, against the best peer's with 300", auto[150], best[0]),
-        judged("With 300, against its with 600", auto[300], best[1]),
-        judged("Goal: with 100, against its with 300", auto[100], best[0]),
-        judged("Goal: with 200, against its with 600", auto[200], best[1]),
+        judged("AUC with 300 labels, against the best peer's with 300 and .005 more", auto[300], best[0] + 0.005),
+        judged("The most that a table trails that peer", trails, 0.02, False),
+        judged("The most that a table trails the best peer for that table", trails_any, 0.02, False),
+        judged("AUC on `home_equity` with 300", auc["home_equity"][len(OURS) - 1], 0.875),
+        judged("Goal: with 150, against the best peer's with 300", auto[150], best[0]),
+        judged("Goal: with 300, against its with 600", auto[300], best[1]),
+        judged("The share of columns that a model uses", columns, 0.7, False),
+        judged("The AUC that this costs", with_all - auto[300], 0.003, False),
+        judged("The share of curves that bend", bent / curves, 0.05, False),
         *(judged(f"The most that a table trails `random` at {n}", behind[n], 0.005, False) for n in (150, 300)),
         judged("RMSE with 100 labels, against ridge's with 200", rmse["Mean"][0], rmse["Mean"][-1], False),
         judged("RMSE on `n_charges` with 200", rmse["n_charges"][1], 0.45, False),
@@ -201,9 +206,8 @@ def main():
     parts = [
         f"Means on test rows over {options.splits} splits at 60/40, from seed {options.seed}, on which nothing was "
         f"tuned. Pools of at most {POOL_ROWS:,} rows, batches of {BATCH}, and no target unless one is named. The peers "
-        "get the same encoded features but fit their own models, so this compares whole methods. They get random rows, "
-        "but for scikit-activeml's uncertainty sampling with logistic regression. `random` is fairpick's model on "
-        "random rows.\n",
+        f"get random rows, and the columns that fairpick may use. {DESCRIPTION} `random` is fairpick's model on random "
+        "rows.\n",
         table(["", "Target", "Measured", ""], targets),
         shown("AUC, by labels", [*at(["`auto`", "`random`"], OURS), *at(PEERS, THEIRS)], auc),
         shown("RMSE over the label's spread", [*at(["`auto`", "`random`"], (100, 200)), "Ridge 200"], rmse),

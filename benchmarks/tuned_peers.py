@@ -1,5 +1,7 @@
 """The models that a careful user would fit to a few hundred labels, each from the raw columns."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -42,7 +44,9 @@ DESCRIPTION = (
 
 
 def peer_scores(name, pool, rows, labels, test, seed):
-    """A peer's scores for the ``test`` frame, from the ``labels`` of some ``rows`` of the ``pool`` frame."""
+    """A peer's scores for ``test``, from the ``labels`` of some ``rows`` of the ``pool``. Both are dicts of columns."""
+    warnings.simplefilter("ignore")
+    pool, test = pl.DataFrame(pool, strict=False), pl.DataFrame(test, strict=False)
     numbers = [column for column in pool.columns if pool[column].dtype.is_numeric()]
     categories = [column for column in pool.columns if column not in numbers]
     filled = (frame.with_columns(pl.col(categories).cast(pl.String).fill_null("(blank)")) for frame in (pool, test))
