@@ -61,7 +61,7 @@ class Split:
         return self.measure(model.predict(self.test) if self.regression else model.scores(self.test)[:, 0])
 
     def shape(self):
-        """Of the latest model: its share of the columns, its curves, those that bend, and the measure with all columns."""
+        """The latest model's share of the columns, its curves, those that bend, and its measure with every column."""
         card = self.learner.current_fit()[1].predictor.scorecard
         rises = [np.diff(t.curve[:, 0]) for t in card.terms if isinstance(t, Spline) and len(t.knots) > 2]
         bent = sum(rise.min() < -1e-7 and rise.max() > 1e-7 for rise in rises)
