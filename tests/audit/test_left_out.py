@@ -39,11 +39,11 @@ def test_left_out_decisions_are_those_of_a_literal_refit(target):
         without = replace(training, rows=training.rows[~fold], labels=training.labels[~fold])
         literal[fold] = fit(target, without)[1].predictor.probabilities(training.block[fold])[:, 1]
     quick = left_out(training, base, final.predictor).probabilities[:, 1]
-    by_heart = final.predictor.probabilities(training.block)[:, 1]
+    in_sample = final.predictor.probabilities(training.block)[:, 1]
     signs = 2 * training.labels - 1
-    flattery = signs @ (by_heart - literal)
-    assert flattery > 1
-    assert abs(signs @ (quick - literal)) < 0.35 * flattery
+    optimism = signs @ (in_sample - literal)
+    assert optimism > 1
+    assert abs(signs @ (quick - literal)) < 0.35 * optimism
     assert np.corrcoef(quick, literal)[0, 1] > 0.9
 
 

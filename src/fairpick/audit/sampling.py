@@ -36,14 +36,14 @@ def draw(
     fresh = np.delete(fresh, np.searchsorted(fresh, list(notes)))
     n -= len(notes)
     candidates = rng.choice(fresh, min(len(fresh), max(_CANDIDATES, 20 * n)), replace=False)
-    worth = aim(candidates)
-    worth = _EVEN_SHARE + (1 - _EVEN_SHARE) * worth / worth.mean()
-    # Sorting exponential waiting times draws one row after another, each in proportion to its worth.
-    order = np.argsort(rng.exponential(size=len(worth)) / worth)[:n]
-    left = worth.sum() - np.cumsum(worth[order]) + worth[order]
+    utility = aim(candidates)
+    utility = _EVEN_SHARE + (1 - _EVEN_SHARE) * utility / utility.mean()
+    # Sorting exponential waiting times draws one row after another, each in proportion to its utility.
+    order = np.argsort(rng.exponential(size=len(utility)) / utility)[:n]
+    left = utility.sum() - np.cumsum(utility[order]) + utility[order]
     for i, position in enumerate(order):
         among = len(fresh) - i
-        chance = worth[position] / left[i] * (len(candidates) - i) / among
+        chance = utility[position] / left[i] * (len(candidates) - i) / among
         notes[int(candidates[position])] = {"chance": float(f"{chance:.8g}"), "among": among}
     return notes
 

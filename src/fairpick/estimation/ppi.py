@@ -27,8 +27,8 @@ _CHUNK_ROWS = 5000
 UNKNOWN_NUMBER = Interval(math.nan, -math.inf, math.inf)
 
 _FEWEST = 3
-_USUAL_TAILS, _USUAL_WORTH = 5.0, 20  # squared errors' variance over their squared mean (2 if normal), as so many rows
-_MOST_WORTH = 100
+_USUAL_TAILS, _PRIOR_LABELS = 5.0, 20  # squared errors' variance over their squared mean (2 if normal), as so many rows
+_MOST_EARLIER_LABELS = 100
 _LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
 # From benchmarks/audit_stress.py: normal errors are scaled by about 1, and lognormal ones enough for 90% coverage.
 _TAIL_ROWS, _TAIL_SCALE = 4, 0.7
@@ -56,18 +56,18 @@ def current_auxiliary(training: TrainingSet, rows: Rows) -> Floats | None:
         return None
 
 
-def fit_temperature(guess: Floats, labels: NDArray[np.intp]) -> float:
+def fit_temperature(auxiliary: Floats, labels: NDArray[np.intp]) -> float:
     """The power that :func:`temperature_scale` should take, judged by some true labels."""
     rows = np.arange(len(labels))
-    fit = np.array([np.log(temperature_scale(guess, power)[rows, labels]).sum() for power in _POWERS])
+    fit = np.array([np.log(temperature_scale(auxiliary, power)[rows, labels]).sum() for power in _POWERS])
     belief = fit - ((_POWERS - _USUAL_POWER) / _POWER_SPREAD) ** 2 / 2
     belief = np.exp(belief - belief.max())
     return float(_POWERS @ belief / belief.sum())
 
 
-def temperature_scale(guess: Floats, power: float) -> Floats:
+def temperature_scale(auxiliary: Floats, power: float) -> Floats:
     """Probabilities made less sure of themselves, by a power below 1, or more."""
-    raised = guess.clip(1e-3) ** power
+    raised = auxiliary.clip(1e-3) ** power
     return raised / raised.sum(axis=1, keepdims=True)
 
 
@@ -86,26 +86,29 @@ class PPIMean:
         cls,
         values: Floats,
         weights: Floats,
-        guess: Floats,
+        auxiliary: Floats,
         everyone: Floats,
         people: People = None,
         all_people: People = None,
     ) -> "PPIMean":
-        """``guess`` is for the sample, and ``everyone`` the same for all rows. It is trusted as far as it helps."""
+        """``auxiliary`` holds the predictions for the sample, and ``everyone`` those for all rows.
+
+        They count by the power-tuning weight λ, which minimises the variance (Angelopoulos, Duchi and Zrnic, 2023).
+        """
         weights, n = weights / weights.sum(), len(totals(values, people))
-        everyone, all_people = (everyone, all_people) if len(everyone) else (guess, people)
-        centred = guess - weights @ guess
-        # A guess that varies less in the sample than elsewhere is not stretched to the rest.
+        everyone, all_people = (everyone, all_people) if len(everyone) else (auxiliary, people)
+        centred = auxiliary - weights @ auxiliary
+        # A prediction that varies less in the sample than elsewhere is not stretched to the rest.
         spread = max(weights @ centred**2, everyone.var())
-        trust = float(np.clip(weights @ (centred * values) / spread, 0, 1)) if spread > 0 else 0
-        left = values - trust * guess
+        tuning = float(np.clip(weights @ (centred * values) / spread, 0, 1)) if spread > 0 else 0
+        left = values - tuning * auxiliary
         terms = weights * (left - weights @ left)
         effect = design_effect(left - weights @ left, people, weights)
-        of_guess = everyone.var() * design_effect(everyone - everyone.mean(), all_people if trust else None)
-        variance = effect * (terms @ terms) * n / (n - 1 - (trust > 0)) + trust**2 * of_guess / len(everyone)
+        of_auxiliary = everyone.var() * design_effect(everyone - everyone.mean(), all_people if tuning else None)
+        variance = effect * (terms @ terms) * n / (n - 1 - (tuning > 0)) + tuning**2 * of_auxiliary / len(everyone)
         skewness = ((totals(terms, people) / math.sqrt(variance)) ** 3).sum() if variance > 0 else 0
         size = 1 / (weights @ weights) / effect
-        return cls(trust * everyone.mean() + weights @ left, variance, skewness, size, values)
+        return cls(tuning * everyone.mean() + weights @ left, variance, skewness, size, values)
 
     def interval(self, z: float = Z, earlier: Floats | None = None) -> Interval:
         """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values.
@@ -131,11 +134,11 @@ class PPIMean:
         """
         if self.value <= 0:
             return Interval(0, 0, z * math.sqrt(self.variance))
-        tails, worth = [self.variance / self.value**2 * self.size, _USUAL_TAILS], [self.size, _USUAL_WORTH]
+        tails, counts = [self.variance / self.value**2 * self.size, _USUAL_TAILS], [self.size, _PRIOR_LABELS]
         if earlier.any():
             tails.append(float((earlier / earlier.mean()).var()))
-            worth.append(min(len(earlier), _MOST_WORTH))
-        usual = float(np.average(tails, weights=worth))
+            counts.append(min(len(earlier), _MOST_EARLIER_LABELS))
+        usual = float(np.average(tails, weights=counts))
         # A high mean may be one freak row's doing, which the sample's own tails then show.
         low = self.value * gamma_quantile(-z, max(usual, tails[0]) / self.size)
         unseen = self.values.max() * _tail_factor(max(self.values, earlier, key=len)) / self.size
@@ -167,7 +170,7 @@ def _tail_factor(squares: Floats) -> float:
 def mean_interval(
     values: Floats,
     weights: Floats,
-    guess: Floats,
+    auxiliary: Floats,
     everyone: Floats,
     interval: Callable[[PPIMean], Interval],
     people: People = None,
@@ -178,12 +181,14 @@ def mean_interval(
     answering = among(people, answered)
     if len(totals(values[answered], answering)) < _FEWEST:
         return UNKNOWN_NUMBER
-    middle = interval(PPIMean.of(values[answered], weights[answered], guess[answered], everyone, answering, all_people))
+    middle = interval(
+        PPIMean.of(values[answered], weights[answered], auxiliary[answered], everyone, answering, all_people)
+    )
     if answered.all():
         return middle
     ends = (np.nanmin(values), np.nanmax(values))
     filled = (np.where(answered, values, end) for end in ends)
-    lower, upper = (interval(PPIMean.of(each, weights, guess, everyone, people, all_people)) for each in filled)
+    lower, upper = (interval(PPIMean.of(each, weights, auxiliary, everyone, people, all_people)) for each in filled)
     least, most = min(lower.value, middle.value), max(upper.value, middle.value)
     return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high), least, most)
 
@@ -197,16 +202,16 @@ def plain_mean(values: Floats, z: float = Z, people: People = None) -> Interval:
 class PPIProportion:
     """The share of some rows for which an event holds.
 
-    The guessed log odds are shifted until the sample, weighted, shows as many events as they predict. The interval
-    holds every shift that a score test accepts. With even weights and one guess for all, it is all but Wilson's.
+    The auxiliary log odds are shifted until the sample, weighted, shows as many events as they predict. The interval
+    holds every shift that a score test accepts. With even weights and one prediction, it is all but Wilson's.
 
     Parameters
     ----------
     events : array of shape (sample,)
         1, 0, or NaN for an unanswered row, which may have gone either way. At least one is answered.
-    weights, guess : arrays of shape (sample,)
+    weights, auxiliary : arrays of shape (sample,)
     everyone : array of shape (rows,)
-        The guess for all the rows that the sample was drawn from.
+        The auxiliary prediction for all the rows that the sample was drawn from.
     people, all_people : int arrays or None
         The person of each row of the sample, and of ``everyone``.
     """
@@ -215,18 +220,18 @@ class PPIProportion:
         self,
         events: Floats,
         weights: Floats,
-        guess: Floats,
+        auxiliary: Floats,
         everyone: Floats,
         people: People = None,
         all_people: People = None,
     ) -> None:
         answered = ~np.isnan(events)
-        chances = _shifted(logit(guess))
+        chances = _shifted(logit(auxiliary))
         noise = chances * (1 - chances)
         seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
         fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
         # For each shift: the share among everyone, and the mean and variance of the sample's weighted events.
-        self._share, share_variance = _shares(everyone if len(everyone) else guess)
+        self._share, share_variance = _shares(everyone if len(everyone) else auxiliary)
         self._expected = chances @ weights
         slope = (noise @ weights) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
         dispersion = _dispersion(events[answered], weights[answered], fitted)
@@ -239,7 +244,7 @@ class PPIProportion:
         self._may_be_all, self._size = bool((events != 0).all()), len(events) / effect
 
     def interval(self, z: float = Z) -> Interval:
-        # The guess was tempered on these same labels, which costs a little certainty.
+        # The auxiliary prediction was tempered on these same labels, which costs a little certainty.
         reach = t_quantile(z, 2 * self._size + 20) * np.sqrt(self._variance)
         ceiling = np.maximum.accumulate(self._expected + reach)
         floor = np.minimum.accumulate((self._expected - reach)[::-1])[::-1]
@@ -258,9 +263,9 @@ def _shifted(log_odds: Floats) -> Floats:
     return odds / (1 + odds)
 
 
-def _shares(guess: Floats) -> tuple[Floats, Floats]:
+def _shares(auxiliary: Floats) -> tuple[Floats, Floats]:
     """For each shift, the share among these rows, and its variance as an estimate for new rows."""
-    odds = logit(guess)
+    odds = logit(auxiliary)
     bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
     sizes = np.bincount(bins)
     chances = _shifted(np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
@@ -270,7 +275,7 @@ def _shares(guess: Floats) -> tuple[Floats, Floats]:
 
 
 def _dispersion(events: Floats, weights: Floats, fitted: Floats) -> float:
-    """How much noisier the labels are than the guess expects, where they weigh most. It never narrows."""
+    """How much noisier the labels are than predicted, where they weigh most. It never narrows."""
     found, expected = weights**2 @ (events - fitted) ** 2, weights**2 @ (fitted * (1 - fitted))
     one_row = weights @ weights / len(weights) / 4
     return max(1, float((found + one_row) / (expected + one_row)))

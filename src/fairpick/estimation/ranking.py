@@ -16,15 +16,15 @@ def auc_interval(
     events: Floats,
     weights: Floats,
     scores: tuple[Floats, Floats],
-    guesses: tuple[Floats, Floats],
+    auxiliaries: tuple[Floats, Floats],
     people: tuple[People, People],
     z: float,
 ) -> Interval:
     """The Mann-Whitney statistic. Each pair holds the sample's values, and then those of the rows that it stands for.
 
     Every row's rank is known without labels, so these have only to tell the mean rank of the rows with the event. An
-    unanswered row, NaN, may have gone either way. The guess is first recalibrated on the labels, with the rank beside
-    it, so that the variance is near DeLong's however timid the guess was.
+    unanswered row, NaN, may have gone either way. The auxiliary prediction is first recalibrated on the labels,
+    with the rank beside it, so that the variance is near DeLong's however underconfident the prediction was.
     """
     from scipy.special import ndtri
 
@@ -34,7 +34,7 @@ def auc_interval(
     ordered = np.sort(scores[1])
     own, ranks = ((ordered.searchsorted(s) + ordered.searchsorted(s, "right")) / (2 * len(ordered)) for s in scores)
     normal_scores = (ndtri(each.clip(0.5 / len(ordered), 1 - 0.5 / len(ordered))) for each in (own, ranks))
-    sampled, everyone = (np.column_stack([logit(g), n]) for g, n in zip(guesses, normal_scores, strict=True))
+    sampled, everyone = (np.column_stack([logit(g), n]) for g, n in zip(auxiliaries, normal_scores, strict=True))
 
     def estimate(events: Floats) -> tuple[Interval, float]:
         """And the rank above which a further event would raise it."""
@@ -49,7 +49,7 @@ def auc_interval(
         pivot = share + value * (1 - 2 * share)
         leverage = (own[some] - pivot) / pairs
         errors = leverage * (seen - fitted)
-        # A sample may lack the rare events among the lowest scores, which count most. The guess knows of them.
+        # A sample may lack the rare events among the lowest scores, which count most. The fit expects them.
         variance = max(parts**2 @ errors**2, parts**2 @ (leverage**2 * fitted * (1 - fitted)))
         variance *= design_effect(errors, among(people[0], some), parts)
         of_pool = _influence(ranks, chances, value)

@@ -117,11 +117,8 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)
         vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
-        hidden = ({*groups, *schema.restating, *drop, *vectors} - set(found(given.show))) | {
-            *found(given.hide),
-            *audited,
-            *proxy,
-        }
+        hidden = {*groups, *schema.restating, *drop, *vectors} - set(found(given.show))
+        hidden |= {*found(given.hide), *audited, *proxy}
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
         write_pool(snapshot, folder / ENCODED, schema)

@@ -40,7 +40,7 @@ class Handouts:
             return name
         held = record.held_by(row)
         if len(held) > 1 or not all(map(record.held_by, rows)):
-            raise _whose(entry.who for entry in (record.voices(row) | held).values())
+            raise _whose(entry.who for entry in (record.annotations(row) | held).values())
         return next(iter(held.values())).who
 
     def credited(self, answers: list[Answer], by: str | None) -> list[str | None]:

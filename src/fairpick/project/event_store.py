@@ -240,8 +240,8 @@ class EventStore:
     ) -> list[str | None]:
         """The purposes under which to store an answer, if any. It is counted in ``result``."""
         record, (row, label, who, note) = self.record, answer
-        me, voices, ruling = person(who), record.voices(row), record.ruling(row)
-        own, status, current = voices.get(me), self.history.status[row], self.history.labels.get(row)
+        me, annotations, ruling = person(who), record.annotations(row), record.ruling(row)
+        own, status, current = annotations.get(me), self.history.status[row], self.history.labels.get(row)
         is_answered = status not in (Status.FREE, Status.PENDING)
         is_current = is_answered and status != Status.DISPUTED and current == label
         beside = OPINION if row in record.shared or is_started else None
@@ -251,7 +251,7 @@ class EventStore:
             return [beside]
         # Without a name on both answers, nothing says that they are two people's.
         has_ruled = ruling is not None and person(ruling.who) == me
-        is_another = me and (is_started or me in record.held_by(row) or (voices.keys() - {""} and not has_ruled))
+        is_another = me and (is_started or me in record.held_by(row) or (annotations.keys() - {""} and not has_ruled))
         if own is None and is_another and (me in record.held_by(row) or not overrule):
             result.second += 1
             return [OPINION, RULING] if overrule and not is_current else [OPINION]
@@ -264,7 +264,7 @@ class EventStore:
             result.conflicts.append(Conflict(row, label, standing))
             return []
         result.corrected += 1
-        is_alone = ruling is None and voices.keys() <= {me}
+        is_alone = ruling is None and annotations.keys() <= {me}
         is_own = is_alone or (own is not None and me and not overrule and not has_ruled)
         return [beside if is_own else RULING]
 
@@ -350,7 +350,7 @@ class EventStore:
             for row in rows:
                 held = [entry for entry in self.record.held_by(row).values() if _is(entry.who, held_by)]
                 if kind == "assigned":  # nobody gives their own second opinion
-                    is_theirs = person(who) in (*self.record.voices(row), *self.record.held_by(row))
+                    is_theirs = person(who) in (*self.record.annotations(row), *self.record.held_by(row))
                     held = [entry for entry in held if not is_theirs or _is(entry.who, who)][:1]
                 new += [ending(entry)._replace(kind=kind, who=who) for entry in held]
         return np.array([entry.row for entry in new], np.intp)

@@ -14,11 +14,11 @@ takes the place of those before it."""
 UNDO = "undo"  # a source
 ANSWERS = ("told", "skipped")
 
-Voices = dict[str, StoredEvent]  # by person
+Annotations = dict[str, StoredEvent]  # by person
 
 
 class Record:
-    """A project's entries, replayed. Those of a row that never had two voices go to ``history`` as they are.
+    """A project's entries, replayed. Events for rows with one annotator are copied to ``history`` unchanged.
 
     Attributes
     ----------
@@ -47,7 +47,7 @@ class Record:
         self.holders: dict[tuple[int, str], StoredEvent] = {}
         self.answers: dict[int, dict[int, StoredEvent]] = {}
         self.answer_counts: Counter[str] = Counter()
-        self.released_from: dict[int, Voices] = {}
+        self.released_from: dict[int, Annotations] = {}
         self.discarded: set[str] = set()
         self.doubted: dict[int, list[StoredEvent]] = {}
         self.single: dict[int, str] = {}
@@ -84,23 +84,23 @@ class Record:
         """A row's answers, oldest first, corrected and discarded ones too."""
         return list(self.answers.get(row, {}).values())
 
-    def voices(self, row: int) -> Voices:
+    def annotations(self, row: int) -> Annotations:
         """Each labeller's own latest answer, whether it is in use or not."""
         return _heard(self.given(row), ())[0]
 
-    def in_use(self, row: int) -> Voices:
-        """The :meth:`voices` that were not discarded."""
+    def in_use(self, row: int) -> Annotations:
+        """The :meth:`annotations` that were not discarded."""
         return _heard(self.given(row), self.discarded)[0]
 
     def ruling(self, row: int) -> StoredEvent | None:
         return _heard(self.given(row), self.discarded)[1]
 
-    def standing(self, row: int) -> Voices:
+    def standing(self, row: int) -> Annotations:
         """The answers that decide a row: the latest ruling, or else each labeller's latest."""
         if not self.answers.get(row):
             return {}
-        voices, ruling = _heard(self.given(row), self.discarded)
-        return voices if ruling is None else {person(ruling.who): ruling}
+        annotations, ruling = _heard(self.given(row), self.discarded)
+        return annotations if ruling is None else {person(ruling.who): ruling}
 
     def is_checked(self, row: int) -> bool:
         """Whether a review ruled on the row, or two people labelled it."""
@@ -110,7 +110,7 @@ class Record:
         """Every standing answer."""
         return (e for e in reversed(self._in_order.values()) if self.standing(e.row).get(person(e.who)) is e)
 
-    def held_by(self, row: int) -> Voices:
+    def held_by(self, row: int) -> Annotations:
         return {who: self.holders[row, who] for who in self._involved.get(row, ()) if (row, who) in self.holders}
 
     def has_met(self, row: int, who: str | None) -> bool:
@@ -121,7 +121,7 @@ class Record:
         row, who, held = entry.row, person(entry.who), self.held_by(entry.row)
         given = self.answers.setdefault(row, {})
         lapsed = None if entry.kind == "released" else self.released_from.pop(row, None)
-        if lapsed and who in (*held, *lapsed, *self.voices(row)):
+        if lapsed and who in (*held, *lapsed, *self.annotations(row)):
             self.released_from[row] = {name: ended for name, ended in lapsed.items() if name != who}
         if entry.kind in ("released", "assigned"):
             named = (entry.note or {}).get("from")
@@ -139,7 +139,7 @@ class Record:
             self._retracted.discard(row)
         elif entry.kind in ANSWERS:
             # A sheet may come back under another name than it went out with.
-            if entry.purpose != RULING and held and (who in held or who not in self.voices(row)):
+            if entry.purpose != RULING and held and (who in held or who not in self.annotations(row)):
                 del self.holders[row, who if who in held else next(iter(held))]
             given[number] = self._in_order[number] = entry
             self._involved.setdefault(row, {})[who] = None
@@ -167,7 +167,7 @@ class Record:
             self._recount(standing, self.in_use(row))
             self._update(row)
 
-    def _recount(self, before: Voices, after: Voices) -> None:
+    def _recount(self, before: Annotations, after: Annotations) -> None:
         self.answer_counts.subtract(before.keys())
         self.answer_counts.update(after.keys())
 
@@ -187,8 +187,8 @@ class Record:
             extra = max(0, _cost(given) + len(held) - int(history.status[row] != Status.FREE))
             if extra != history.extra.get(row, 0):
                 history.extend([Event("charged", row, note={"extra": extra})])
-        voices, ruling = _heard(given, self.discarded)
-        people = voices.keys() | held.keys()
+        annotations, ruling = _heard(given, self.discarded)
+        people = annotations.keys() | held.keys()
         (self.repeated.add if len(people) > 1 else self.repeated.discard)(row)
         self.single.pop(row, None)
         is_wanted = ruling is None and history.status[row] != Status.SKIPPED and row not in history.known
@@ -199,14 +199,14 @@ class Record:
         """Whether a doubted row would be disputed without the answers that the doubt may have brought about."""
         listed = self.doubted[row]
         people = {person(entry.who) for entry in listed}
-        drawn = [e for who, e in self.voices(row).items() if who not in people and (row, who) in self._by_lot]
+        drawn = [e for who, e in self.annotations(row).items() if who not in people and (row, who) in self._by_lot]
         outcome = self._outcome(row, [*listed, *drawn])
         return outcome is not None and outcome.kind == "disputed"
 
     def _outcome(self, row: int, given: list[StoredEvent]) -> Event | None:
         """What some answers come to. A label outweighs a skip, and numbers that lie close give their mean."""
-        voices, ruling = _heard(given, self.discarded)
-        deciding = list(voices.values()) if ruling is None else [ruling]
+        annotations, ruling = _heard(given, self.discarded)
+        deciding = list(annotations.values()) if ruling is None else [ruling]
         labels = [entry.label for entry in deciding if entry.label is not None]
         if not deciding:
             is_known = row in self.history.known and row not in self._retracted
@@ -221,9 +221,9 @@ class Record:
         return Event("disputed", row)
 
 
-def _heard(given: list[StoredEvent], discarded: Collection[str]) -> tuple[Voices, StoredEvent | None]:
+def _heard(given: list[StoredEvent], discarded: Collection[str]) -> tuple[Annotations, StoredEvent | None]:
     """Each labeller's latest answer, and the latest ruling."""
-    voices: Voices = {}
+    annotations: Annotations = {}
     ruling = None
     for entry in given:
         if (who := person(entry.who)) in discarded:
@@ -231,8 +231,8 @@ def _heard(given: list[StoredEvent], discarded: Collection[str]) -> tuple[Voices
         if entry.purpose == RULING:
             ruling = entry
         else:
-            voices = {**voices, who: entry} if entry.purpose == OPINION else {who: entry}
-    return voices, ruling
+            annotations = {**annotations, who: entry} if entry.purpose == OPINION else {who: entry}
+    return annotations, ruling
 
 
 def _cost(given: list[StoredEvent]) -> int:

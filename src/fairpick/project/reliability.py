@@ -89,10 +89,10 @@ def assess_team(store: EventStore, training: TrainingSet | None) -> Reliability:
     """Without ``training``, which lends its pool and its settings, no model is fitted."""
     with store.reading():
         record = store.record
-        voices = [entry for row in sorted(record.answers) for entry in record.voices(row).values() if entry.who]
+        named = [entry for row in sorted(record.answers) for entry in record.annotations(row).values() if entry.who]
         discarded = set(record.discarded)
     own: dict[str, list[StoredEvent]] = {}
-    for entry in sorted(voices, key=lambda entry: entry.at):
+    for entry in sorted(named, key=lambda entry: entry.at):
         own.setdefault(person(entry.who), []).append(entry)
     codes = {who: code for code, who in enumerate(sorted(own))}
     people = [
@@ -104,7 +104,7 @@ def assess_team(store: EventStore, training: TrainingSet | None) -> Reliability:
         )
         for who in codes
     ]
-    told = [entry for entry in voices if entry.label is not None]
+    told = [entry for entry in named if entry.label is not None]
     labels = _Labels(
         np.array([entry.row for entry in told], np.intp),
         np.array([codes[person(entry.who)] for entry in told], np.intp),

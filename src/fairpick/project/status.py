@@ -101,7 +101,7 @@ def _by_labeller(store: EventStore) -> dict[str, dict[str, int]]:
     spellings: dict[str, str] = {}
     with store.reading():
         record = store.record
-        own = [e for row in record.answers for who, e in record.voices(row).items() if who not in record.discarded]
+        own = [e for row in record.answers for who, e in record.annotations(row).items() if who not in record.discarded]
     for entry in [*sorted(own, key=lambda entry: entry.at or ""), *store.held()]:
         name = spellings.setdefault(person(entry.who), entry.who or "")
         counts.setdefault(name, dict.fromkeys(_COUNTED, 0))[_KINDS.get(entry.kind, "pending")] += 1

@@ -18,7 +18,7 @@ def candidate_count(n: int) -> int:
 
 
 def draw(
-    state: State, n: int, rows: Rows, hashes: Floats, worth: Floats, order: Rows, kept: Floats | None = None
+    state: State, n: int, rows: Rows, hashes: Floats, utility: Floats, order: Rows, kept: Floats | None = None
 ) -> Picks:
     """Systematic sampling with unequal probabilities (Madow, 1949): ``n`` of ``rows``, spread along ``order``.
 
@@ -30,48 +30,48 @@ def draw(
     _, firsts, point = np.unique(hashes[order], return_index=True, return_inverse=True)
     together = np.argsort(firsts[point], kind="stable")  # neighbours whose chances add up to 1 are never both drawn
     order = order[together]
-    inclusion = _inclusion(worth[order], point[together], n)
+    inclusion = _inclusion(utility[order], point[together], n)
     places = np.searchsorted(np.cumsum(inclusion)[:-1], np.arange(n) + state.rng.uniform(1e-9, 1 - 1e-9))
     picked = order[places := state.rng.permutation(places)]
     chances = inclusion[places] / n * (len(rows) / among if kept is None else kept[picked])
     return Picks(rows[picked], [{"chance": float(f"{chance:.8g}"), "among": among} for chance in chances.tolist()])
 
 
-def _inclusion(worth: Floats, point: NDArray[np.intp], n: int) -> Floats:
-    """Probabilities that add up to ``n``, by ``worth``. Copies share a ``point``, and its places, while others last."""
-    sizes, totals = np.bincount(point), np.bincount(point, worth).astype(np.float64)
+def _inclusion(utility: Floats, point: NDArray[np.intp], n: int) -> Floats:
+    """Probabilities that add up to ``n``, by ``utility``. Copies of a row share a ``point``, and count as one."""
+    sizes, totals = np.bincount(point), np.bincount(point, utility).astype(np.float64)
     places = np.maximum(sizes * n // (len(point) * _DUE_A_COPY), 1)
     if (lacking := n - places.sum()) >= 0:
         shares = places + lacking * (sizes - places) / max((sizes - places).sum(), 1)
     else:
         shares = _capped(totals, places, n)
-    return shares[point] * np.where(shares[point] > 1, 1 / sizes[point], worth / totals[point])
+    return shares[point] * np.where(shares[point] > 1, 1 / sizes[point], utility / totals[point])
 
 
-def _capped(worth: Floats, caps: NDArray[np.intp], total: int) -> Floats:
-    """``total`` shared out in proportion to ``worth``, with no share above its cap."""
-    is_full = np.zeros(len(worth), bool)
+def _capped(utility: Floats, caps: NDArray[np.intp], total: int) -> Floats:
+    """``total`` shared out in proportion to ``utility``, with no share above its cap."""
+    is_full = np.zeros(len(utility), bool)
     while True:
-        shares = np.where(is_full, caps, worth * (total - caps[is_full].sum()) / worth[~is_full].sum())
+        shares = np.where(is_full, caps, utility * (total - caps[is_full].sum()) / utility[~is_full].sum())
         if (shares <= caps).all():
             return shares
         is_full |= shares > caps
 
 
 def balance(sizes: NDArray[np.intp]) -> Floats:
-    """The worth of a row of each group, if the groups share the labels half by size and half in equal parts."""
+    """The utility of a row of each group, if the groups share the labels half by size and half in equal parts."""
     return (1 + sizes.sum() / np.count_nonzero(sizes) / np.maximum(sizes, 1)) / 2
 
 
 def cold_start(state: State, n: int) -> Picks:
     """Stratified random rows: half in equal parts for the groups, half by their size."""
     groups = state.pool.groups[state.candidates] + 1  # rows without a group make one more
-    worth = balance(np.bincount(groups))
-    kept = np.minimum(2 * worth * candidate_count(n) / len(groups), 1).astype(np.float32)
+    utility = balance(np.bincount(groups))
+    kept = np.minimum(2 * utility * candidate_count(n) / len(groups), 1).astype(np.float32)
     some = state.rng.permutation(np.flatnonzero(state.rng.random(len(groups), np.float32) < kept[groups]))
     rows, groups = state.candidates[some], groups[some]
     hashes, order = state.pool.take(rows).row_hashes(), np.argsort(groups, kind="stable")
-    return draw(state, n, rows, hashes, (worth / kept)[groups], order, kept[groups])
+    return draw(state, n, rows, hashes, (utility / kept)[groups], order, kept[groups])
 
 
 def draw_weights(history: History, rows: Rows, reserved: NDArray[np.bool_]) -> dict[int, float]:

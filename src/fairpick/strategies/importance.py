@@ -14,7 +14,7 @@ from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
 from fairpick.targets.base import evaluated_groups
 
 _EVEN_SHARE = 0.25  # of the chance, spread evenly, which bounds the weights
-_OUTLYING = 0.95  # the quantile of variance past which a row is worth no more
+_OUTLYING = 0.95  # the quantile of variance past which a row gains no utility
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,15 @@ class ImportanceSampling:
         block = state.pool.take(rows := state.sample(candidate_count(n)))
         scores, variance = posterior.moments(block)
         variance = variance.clip(1e-100)
-        worth = np.minimum(variance / np.quantile(variance, _OUTLYING), 1) ** 2
+        utility = np.minimum(variance / np.quantile(variance, _OUTLYING), 1) ** 2
         if state.task.classes:
-            worth *= _impurity(scores) * _impurity(_decisive(state, scores))
+            utility *= _impurity(scores) * _impurity(_decisive(state, scores))
         if state.target is not None and state.target.needs_labels:
-            worth = _for_error_rates(state, rows, scores, variance, worth)
-        worth = _EVEN_SHARE + (1 - _EVEN_SHARE) * worth / worth.mean()
-        return draw(state, n, rows, block.row_hashes(), worth, np.lexsort((scores.max(axis=1), scores.argmax(axis=1))))
+            utility = _for_error_rates(state, rows, scores, variance, utility)
+        utility = _EVEN_SHARE + (1 - _EVEN_SHARE) * utility / utility.mean()
+        return draw(
+            state, n, rows, block.row_hashes(), utility, np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))
+        )
 
 
 def _impurity(scores: Floats) -> Floats:
@@ -62,17 +64,17 @@ def _decisive(state: State, scores: Floats) -> Floats:
     return scores + np.log([dict(rule.of_missing).get(name, 1) for name in classes])
 
 
-def _for_error_rates(state: State, rows: Rows, scores: Floats, variance: Floats, worth: Floats) -> Floats:
+def _for_error_rates(state: State, rows: Rows, scores: Floats, variance: Floats, utility: Floats) -> Floats:
     """Only a group's own labels tell its error rates, so a small group that the target judges gets more.
 
-    Half of the worth goes by how far a label may move its group's rate, which rows far from the threshold do too.
+    Half of the utility goes by how far a label may move its group's rate, which rows far from the threshold do too.
     """
     sizes, groups = state.pool.group_sizes * evaluated_groups(state.target, state.pool), state.pool.groups[rows]
     if not (is_judged := np.append(sizes > 0, False)[groups]).any():
-        return worth
-    worth = worth * np.append(np.where(sizes > 0, balance(sizes), 0.5), 0.5)[groups]
+        return utility
+    utility = utility * np.append(np.where(sizes > 0, balance(sizes), 0.5), 0.5)[groups]
     if not state.task.classes:
-        return worth
+        return utility
     rarest = np.min([np.bincount(groups + 1, chances) for chances in to_probabilities(scores).T], axis=0)
     influence = is_judged * _impurity(scores) * np.sqrt(variance) / (rarest[groups + 1] + 1)
-    return worth / worth.mean() + influence / influence.mean()
+    return utility / utility.mean() + influence / influence.mean()

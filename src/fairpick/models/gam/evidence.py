@@ -45,8 +45,8 @@ class Coordinates:
         return np.hstack([_dense(design[:, : self.start]), rest, design @ self.hints])
 
     def coefficients(self, theta: Floats) -> Floats:
-        first, rest, trust = np.split(theta, [self.start, len(theta) - self.hints.shape[1]])
-        return np.vstack([first, rest if self.axes is None else self.rows.T @ (self.axes @ rest)]) + self.hints @ trust
+        first, rest, hinted = np.split(theta, [self.start, len(theta) - self.hints.shape[1]])
+        return np.vstack([first, rest if self.axes is None else self.rows.T @ (self.axes @ rest)]) + self.hints @ hinted
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,8 +146,8 @@ def maximise_evidence(
         sizes, precision = np.sqrt(variances[group]), np.zeros((dense, dense))
         precision[0, 0] = 1 / intercept
         precision[1:, 1:] = basis.precision / np.outer(sizes[: dense - 1], sizes[: dense - 1])
-        trust = np.full(hinted, outputs / (_HINT_VARIANCE * signal))
-        return Prior(mean, precision, np.append(sizes[dense - 1 :] ** -2, trust))
+        hint_precision = np.full(hinted, outputs / (_HINT_VARIANCE * signal))
+        return Prior(mean, precision, np.append(sizes[dense - 1 :] ** -2, hint_precision))
 
     variances, intercept = usual, _INTERCEPT_VARIANCE
     theta: Floats = mean

@@ -17,7 +17,7 @@ from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.predictors import OWN_LEAD
 from fairpick.models.training import TrainingSet
 from fairpick.targets.refitting.effects import ChangedEffects, established_effects
-from fairpick.targets.refitting.pool_sample import StratifiedSample, scores_as_new, stratified_sample
+from fairpick.targets.refitting.pool_sample import StratifiedSample, out_of_sample_scores, stratified_sample
 
 _SURVEY_ROWS = 3000  # enough to know a term's variance on the pool to a few per cent
 _MAX_LINEAR = 400  # of the words or other wide features, those that vary most may change
@@ -116,7 +116,7 @@ class Adjustment:
         if self.training.estimator is None:
             is_whole = len(own) == len(self.plain)
             return own, None if is_whole else self.on_sample() @ self.plain - self._free_design @ own
-        scores = self.training.calibration(scores_as_new(self.training, self.sample, self.estimator_scores))
+        scores = self.training.calibration(out_of_sample_scores(self.training, self.sample, self.estimator_scores))
         some = self.sample.sketch[0]
         design = self._free_design[some]
         own = np.linalg.solve(design.T @ design + _RIDGE * np.eye(len(own)), design.T @ scores[some])

@@ -53,7 +53,7 @@ def stratified_sample(training: TrainingSet) -> StratifiedSample:
     return training.cached("stratified sample", lambda: _build(training.pool))
 
 
-def scores_as_new(training: TrainingSet, sample: StratifiedSample, scores: Floats) -> Floats:
+def out_of_sample_scores(training: TrainingSet, sample: StratifiedSample, scores: Floats) -> Floats:
     """An estimator's ``scores``, with all rows of labelled people cross-validated: a forest knows them by heart."""
     people = np.arange(len(training.pool)) if training.pool.people is None else training.pool.people
     fold_of_person = np.full(len(people), -1)

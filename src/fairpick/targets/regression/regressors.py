@@ -23,13 +23,13 @@ class Regressors:
     def __init__(self, adjustment: Adjustment, family: Family) -> None:
         self.adjustment, self.family = adjustment, family
         self.training, self.sample = training, sample = adjustment.training, adjustment.sample
-        as_new, (low, high) = adjustment.design @ family.mean[:, 0], training.posterior.bounds
-        base = as_new if training.estimator is None else adjustment.estimator_scores[:, 0]
+        out_of_sample, (low, high) = adjustment.design @ family.mean[:, 0], training.posterior.bounds
+        base = out_of_sample if training.estimator is None else adjustment.estimator_scores[:, 0]
         # A user's estimator may reach past the labels' range, and a target takes it no further.
         self.bounds = (low, high) if training.estimator is None else (min(low, base.min()), max(high, base.max()))
         self.level = float(np.clip(sample.weights @ base.clip(*self.bounds), *self.bounds))
         self.unit = max(float(np.sqrt(sample.weights @ (base - self.level) ** 2)), 1e-9 * abs(self.level)) or 1.0
-        self.memorised = (base - as_new) / self.unit
+        self.memorised = (base - out_of_sample) / self.unit
 
         axes, sizes, _ = np.linalg.svd(family.root, full_matrices=False)
         self._root = (axes * sizes)[:, sizes > 1e-7 * sizes[0]]
