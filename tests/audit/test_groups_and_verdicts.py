@@ -36,7 +36,7 @@ def kinds(audit):
 
 
 def box(page):
-    tone, text = re.search(r'class="callout (\w*)" id="four-fifths"><p><strong>(.*?)</strong>', page).groups()
+    tone, text = re.search(r'class="callout (\w*)" id="four-fifths"><p><strong>(.*?)<small>', page).groups()
     return tone, unescape(text)
 
 

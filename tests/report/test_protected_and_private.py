@@ -34,7 +34,7 @@ def test_rates_by_a_protected_column_and_whether_the_model_reads_it(use):
     found, page = json.loads(report.to_json())["protected"], report.html()
     assert {name: each["is_read"] for name, each in found.items()} == {
         "race": bool(use),
-        "age": True,
+        "age": False,  # a feature, but noise, so the final model does without it
         "religion": False,
     }
     given = learner.model().predict(frame.filter(race="Plum")) == "yes"

@@ -90,7 +90,7 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
     assert "<script" not in page
     assert re.search(r"<text[^>]*>&lt;script&gt;\$\\x\$ 收入</text>", page)
     assert not re.search(r'src=|href="(?!#)|url\((?!#)|@import', page)
-    assert page.count("<svg") == 6
+    assert page.count("<svg") == 4
 
 
 def test_the_page_opens_with_the_recommended_strategy_on_a_picture_and_a_table_by_budget(simulation):
@@ -116,11 +116,14 @@ def test_axes_end_on_ticks_that_hold_the_data_and_the_good_side_is_shaded():
         return [float(text.replace("−", "-")) for text in re.findall(r">(−?[\d.]+)%</text>", panel.svg)]
 
     shares = [Estimate(0, 0, 0, 2), Estimate(0.8, 0.7, 0.83, 2)]
-    curve = plots.curve_panel("", [plots.Curve("red", [1, 2], shares)], percent="y", good_side=(-np.inf, 0.05))
-    dots = plots.scatter_panel("", [plots.Point("red", x, x) for x in shares], "", "", percent="x", good_side=(0, 0.05))
-    for panel in (curve, dots):
-        assert min(ticks(panel)) == 0 < 83 <= max(ticks(panel)) <= 100
-        assert "var(--good-wash)" in panel.svg
+    curve = plots.curve_panel("", [plots.Curve("red", [1, 2], shares)], percent=True, good_side=(-np.inf, 0.05))
+    assert min(ticks(curve)) == 0 < 83 <= max(ticks(curve)) <= 100
+    assert "var(--good-wash)" in curve.svg
+
+
+def test_the_table_of_strategies_gives_the_paired_gain_over_random(simulation):
+    ours, theirs = (simulation.values("accuracy", name) for name in ("uncertainty", "random"))
+    assert f'"Gain over random">{percent((ours - theirs).mean())}<' in simulation_page(simulation)
 
 
 def test_groups_left_out_are_counted_by_trial(simulation):

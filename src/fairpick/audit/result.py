@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from itertools import compress
 from typing import Any
@@ -35,6 +35,8 @@ from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import POOLED, over_phrase, partition
 
 _ABOUT_THE_SAMPLE = ("uneven skipping", "unreached rows")  # cautions that are listed among the notes
+# The audit has its own findings, and its own figures, for the notes of a model's account that hold these words.
+_SUPERSEDED = ("Too small to judge", "until audited", "cannot be assured", "The rate could not be met")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -151,6 +153,11 @@ class Audit(Mapping[str, Interval]):
     def _sentence_on(self, kind: str) -> str | None:
         return next((sentence(each) for each in self.findings if each.kind == kind), None)
 
+    def news_in(self, account: Iterable[str]) -> list[str]:
+        """The lines of a model's account that the audit neither repeats nor has better figures for."""
+        said = " ".join(map(sentence, self.findings))
+        return [line for line in account if line not in said and not any(words in line for words in _SUPERSEDED)]
+
     @property
     def rival(self) -> str:
         """What decides with no model at all."""
@@ -202,13 +209,13 @@ class Audit(Mapping[str, Interval]):
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False)
 
+    def overall_table(self, names: Iterable[str]) -> list[list[str]]:
+        """These figures over all rows as text, headings first."""
+        return [["Figure", "Estimate", "95% interval"], *([self.title_of(n), *self[n].parts(n)] for n in names)]
+
     def _tables(self) -> list[list[list[str]]]:
         """The overall figures, then the groups, a few at a time so that lines stay short."""
-        overall = [[self.title_of(name), *figure.parts(name)] for name, figure in self.items()]
-        tables, groups = (
-            [[["Figure", "Estimate", "95% interval"], *overall]],
-            list(natural_order(self.groups).items()),
-        )
+        tables, groups = [self.overall_table(self)], list(natural_order(self.groups).items())
         for start in range(0, len(groups), 3):
             names, some = zip(*groups[start : start + 3], strict=True)
             sizes = ["Rows / labels", *(f"{group.rows:,} / {group.labels:,}" for group in some)]

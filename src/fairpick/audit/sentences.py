@@ -1,6 +1,6 @@
 """A sentence for each kind of finding."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fairpick.audit.findings import Finding
@@ -10,18 +10,10 @@ from fairpick.formatting import count, listed, percent
 from fairpick.metrics.registry import metric
 from fairpick.targets.partition import POOLED
 
-# The audit has its own findings, and its own figures, for the notes of a model's account that hold these words.
-_SUPERSEDED = ("Too small to judge", "until audited", "cannot be assured", "The rate could not be met")
-
 
 def sentence(finding: Finding) -> str:
     words = _SENTENCES[finding.kind]
     return words.format(**finding.figures) if isinstance(words, str) else words(**finding.figures)
-
-
-def beside_the_audit(account: Iterable[str], said: str) -> list[str]:
-    """The lines of a model's account that add something to what the audit has ``said``."""
-    return [line for line in account if line not in said and not any(words in line for words in _SUPERSEDED)]
 
 
 def reversal(columns: Sequence[str], partly: Sequence[str], most: int = 6) -> str:

@@ -22,10 +22,6 @@ _LEADS = {
     CANNOT_TELL: "The evidence cannot tell whether the model meets {}",
     NO_TARGET: "No fairness target was set, so there is no verdict",
 }
-_REASONS = {
-    MISSED: "The whole 95% interval is beyond the {}.",
-    CANNOT_TELL: "The 95% interval holds values on both sides of the {}.",
-}
 _MOST_EXTRA_DIGITS = 9
 
 
@@ -122,12 +118,15 @@ def _tone(verdict: str, has_cautions: bool) -> str:
 
 def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> TargetWording:
     side, (value, interval) = _side(found.limit), _figure(found)
-    reason = _REASONS.get(found.verdict, "The whole 95% interval is within the {}.").format(side)
+    where = "above" if (found.verdict == MISSED) != found.limit.is_floor else "below"
+    reason = f"The whole 95% interval is {where} the {side}."
+    if found.verdict == CANNOT_TELL:
+        reason = f"The 95% interval holds values on both sides of the {side}."
     if not interval:
         reason = "There is too little evidence to measure it."
     if found.verdict == CANNOT_TELL:
-        labels = f"{'Labels' if audit.evidence == LEFT_OUT else 'Audit labels'} for more people"
-        reason += f" {labels if found.needs_labels else 'More people in the pool, unlabelled,'} would narrow it down."
+        labels = "More labels" if audit.evidence == LEFT_OUT else "More audit labels"
+        reason += f" {labels if found.needs_labels else 'More unlabelled rows in the pool'} would narrow it."
     compared = apart = ""
     if found.compared:
         share = percent(found.compared_share, 0 if found.compared_share == 1 else 1)

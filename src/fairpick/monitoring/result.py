@@ -25,7 +25,6 @@ from fairpick.monitoring.drift import Drift, find_drift
 from fairpick.monitoring.fairness import audit_of
 from fairpick.monitoring.performance import degradation, main_figure
 from fairpick.monitoring.scan import GROUP, Scan
-from fairpick.targets.partition import over_phrase
 
 FORMAT = "fairpick monitoring"
 _MOST_NAMED = 5  # in the headline
@@ -97,10 +96,6 @@ class Monitoring:
         return natural_order(self.audit.groups) if self.audit else {}
 
     @property
-    def on_degradation(self) -> str:
-        return " ".join(["The model does badly on these rows.", *self.degraded]) if self.degraded else ""
-
-    @property
     def on_drift(self) -> str:
         names = [repr(name) for name in self.drifted[:_MOST_NAMED]]
         if (more := len(self.drifted) - _MOST_NAMED) > 0:
@@ -125,9 +120,8 @@ class Monitoring:
     @property
     def headline(self) -> str:
         """The drift, each verdict, and with labels what the model achieves."""
-        return " ".join(
-            filter(None, [f"{count(self.rows, 'row')}.", self.on_degradation, self.on_drift, self.on_targets])
-        )
+        degraded = ["The model does badly on these rows.", *self.degraded] if self.degraded else []
+        return " ".join(filter(None, [f"{count(self.rows, 'row')}.", *degraded, self.on_drift, self.on_targets]))
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values. A figure that is unknown is None."""
@@ -163,12 +157,6 @@ class Monitoring:
             lines = [[name, f"{g.rows:,}", *(g[n].format(n) for n in shown)] for name, g in groups.items()]
             yield [[heading, "Rows", *(metric(name).title for name in shown)], *lines]
 
-    def overall_table(self) -> list[list[str]]:
-        """A gap here is over all the sensitive columns, and a target's may be over some."""
-        over = over_phrase(self.audit.sensitive if self.audit and self.audit.columns else ())
-        lines = [[metric(n).title + over * compares_groups(n), *figure.parts(n)] for n, figure in self.figures.items()]
-        return [["All rows", "Estimate", "95% interval"], *lines]
-
     def _tables(self) -> Iterator[list[list[str]]]:
         shown = [each for place, each in enumerate(self.columns) if each.drifted or place < _MOST_LISTED]
         lines = [
@@ -179,8 +167,8 @@ class Monitoring:
         main = ("selection_rate", "impact_ratio", "accuracy", "mean_prediction", "rmse")
         by_class = [name for g in self.groups.values() for name in g.figures if name.startswith("predicted ")]
         yield from self.group_tables([*main, *by_class])
-        if self.figures:
-            yield self.overall_table()
+        if self.audit and self.figures:
+            yield self.audit.overall_table(self.figures)
 
     def __repr__(self) -> str:
         return "\n\n".join([self.headline, *map(text_table, self._tables()), "\n".join(self.notes)]).rstrip()

@@ -6,8 +6,7 @@ from typing import Any
 
 from fairpick.audit.outlook import Outlook
 from fairpick.audit.result import Audit
-from fairpick.audit.sentences import beside_the_audit
-from fairpick.formatting import count, text_table
+from fairpick.formatting import count, number, text_table
 from fairpick.metrics.registry import metric
 from fairpick.models.settings import MaxColumns
 from fairpick.project.reliability import LabellerQuality
@@ -144,8 +143,7 @@ class Summary:
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
-            findings = [self.audit.headline, *beside_the_audit(findings, self.audit.headline)]
-            findings += filter(None, [word_outlook(self.outlook)])
+            findings = [self.audit.headline, *self.audit.news_in(findings), word_outlook(self.outlook)]
         blocks += [_wrapped(findings), f"What to do next:\n{self.next_step}" if self.steps else ""]
         return "\n\n".join(filter(None, blocks))
 
@@ -162,12 +160,7 @@ class Summary:
         return text_table(lines)
 
     def _team_findings(self) -> list[str]:
-        lines = []
-        if self.agreement is not None:
-            lines.append(
-                f"Agreement on {count(self.compared_rows, 'row')} labelled by two or more: {self.agreement:.2f} "
-                "(Krippendorff's alpha: 1 is full, 0 is chance)."
-            )
+        lines = [] if self.agreement is None else [describe_agreement(self.agreement, self.compared_rows)]
         for name, quality in self.labeller_quality.items():
             if quality.discarded:
                 lines.append(f"Out of use: {count(quality.answers, 'answer')} by {name}.")
@@ -187,5 +180,15 @@ class Summary:
         return text_table(lines)
 
 
+def describe_agreement(alpha: float, rows: int) -> str:
+    """The labellers' agreement as a sentence, for ``status`` and the report."""
+    return (
+        f"On the {count(rows, 'row')} that several people labelled, their agreement is {number(alpha, 2)} "
+        "(Krippendorff's alpha: 1 is full agreement, and 0 is chance)."
+    )
+
+
 def _wrapped(lines: list[str], indent: str = "") -> str:
-    return "\n".join(textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_on_hyphens=False) for line in lines)
+    return "\n".join(
+        textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_on_hyphens=False) for line in lines if line
+    )

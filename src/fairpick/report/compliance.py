@@ -26,11 +26,13 @@ from fairpick.errors import FairpickError
 from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
 from fairpick.models.export.explanation import has_scores
+from fairpick.models.fitted import Fitted
 from fairpick.models.knowledge import describe_directions
 from fairpick.persistence.model_file import model_text
 from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
+from fairpick.project.summary import describe_agreement
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
 from fairpick.report.shapes import Shapes, find_shapes
@@ -87,6 +89,8 @@ class Report:
             alternatives=others,
             better=better,
             reversal=reversal,
+            agreement=describe_agreement,
+            listed=listed,
         )
 
     def __repr__(self) -> str:
@@ -99,13 +103,14 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     audit = learner.audit() if project is None else project_audit(project.store, learner, team)
     evidence, pool = learner.audit_data(), learner.pool
     ours = learner if isinstance(learner, ActiveLearner) else None
-    is_ours, account = ours is not None, None if ours is None else ours.account()
-    proxies = find_proxies(pool, with_all=is_ours)
+    fitted = None if ours is None else ours.fitted()
+    proxies = find_proxies(pool, with_all=ours is not None)
     predictions_column = getattr(learner, "predictions_column", "")
     for found in proxies.values():
         found.alone.pop(predictions_column, None)
-    read = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
-    protected = find_traits(evidence, read if is_ours else None, predictions_column)
+    encoder = pool.encoder if fitted is None else fitted.encoder  # a model may do without some of the pool's features
+    read = [name for name in encoder.columns if name not in encoder.unused]
+    protected = find_traits(evidence, read if ours else None, predictions_column)
     four_fifths = {
         heading: {name: judge(FOUR_FIFTHS, group["impact_ratio"]) for name, group in groups.items()}
         for heading, groups in audit.group_tables.items()
@@ -113,13 +118,14 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     }
     limits = nearby_limits(learner.fairness)
     is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
-    groups_read = pool.grouping.columns if pool.grouping and pool.sensitive_at_prediction else ()
-    reads = list(dict.fromkeys([*read, *groups_read])) if is_ours else None
+    groups_read = fitted.grouping.columns if fitted and fitted.grouping else ()
+    reads = list(dict.fromkeys([*read, *groups_read])) if ours else None
+    _, four_fifths_said = words.four_fifths_finding(audit, protected)
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
         written=datetime.datetime.now(datetime.UTC).date().isoformat(),
-        verdict=words.verdict(audit, protected),
-        subject=_subject(learner, audit, project, reads),
+        verdict=list(filter(None, [audit.words.lead, audit.headline, *four_fifths_said, words.traits_read(protected)])),
+        subject=_subject(learner, audit, project, fitted, reads),
         good_outcome=learner.task.good_outcome,
         audit=audit,
         four_fifths=four_fifths,
@@ -130,17 +136,19 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         pair_rule=words.pair_rule(evidence),
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read),
         labels=words.labels(learner, audit, project),
-        limits=words.limits(learner, audit, account, project),
+        limits=words.limits(learner, audit, fitted.account.notes if fitted else (), project),
         reads=reads,
         agreement=team,
-        scorecard=find_shapes(ours.fitted()) if ours and has_scores(ours.fitted()) else None,
+        scorecard=find_shapes(fitted) if fitted and has_scores(fitted) else None,
         reversed_effects=list(evidence.reversed_effects),
         partly_reversed=list(evidence.partly_reversed),
         alternatives=ours.alternatives() if ours and is_comparable else None,
     )
 
 
-def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: list[str] | None) -> dict[str, str]:
+def _subject(
+    learner: Campaign, audit: Audit, project: Project | None, fitted: Fitted | None, reads: list[str] | None
+) -> dict[str, str]:
     task, pool = learner.task, learner.pool
     source = f" from {project.settings.source}" if project else ""
     if project and (runs := project.settings.later_runs):
@@ -153,7 +161,7 @@ def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: li
         "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
         "Target": audit.target or "none",
     }
-    if not isinstance(learner, ActiveLearner):
+    if fitted is None or not isinstance(learner, ActiveLearner):
         column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
         return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
     facts["Reads"] = listed(reads or ["no column"], _MOST_COLUMNS)
@@ -164,10 +172,10 @@ def _subject(learner: Campaign, audit: Audit, project: Project | None, reads: li
     if learner.directions:
         facts["Directions"] = describe_directions(learner.directions)
     kind = "a scorecard (a Bayesian additive model)" if learner.estimator is None else type(learner.estimator).__name__
-    facts["Model"] = f"{kind}, trained on {count(len(learner.training_set().rows), 'label')}"
+    facts["Model"] = f"{kind}, trained on {count(fitted.account.labels, 'label')}"
     if learner.estimator is None:  # other estimators' files differ from one saving to the next
         with contextlib.suppress(FairpickError):  # a user's own target may give a rule that no file can hold
-            facts["Model file's SHA-256"] = hashlib.sha256(model_text(learner.fitted()).encode()).hexdigest()
+            facts["Model file's SHA-256"] = hashlib.sha256(model_text(fitted).encode()).hexdigest()
     return facts
 
 

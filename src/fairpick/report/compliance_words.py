@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from fairpick.audit.data import LEFT_OUT, AuditData
 from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.result import Audit
-from fairpick.audit.sentences import beside_the_audit
 from fairpick.audit.traits import Trait, TraitValue
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, judge
 from fairpick.audit.wording import TONES
@@ -18,7 +17,6 @@ from fairpick.formatting import count, listed, number, percent
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import compares_groups, metric
-from fairpick.models.fitted import ModelSummary
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
 
@@ -28,7 +26,6 @@ FOUR_FIFTHS_SOURCE = (
     "A smaller gap can still count, if it is statistically significant. The highest rate is taken among the groups "
     "that have 2% of the rows and 30 people."
 )
-_MOST_DIFFERENCES = 8  # as many as fit a table's cell
 _SETTINGS = {
     "fairness": "target",
     "budget": "budget",
@@ -41,37 +38,26 @@ _SETTINGS = {
 }
 
 
-def verdict(audit: Audit, protected: dict[str, Trait]) -> list[str]:
-    """The first page's findings as sentences, for the JSON."""
-    said = audit.words
-    lines = [said.lead, *said.cautions, said.achievement]
-    for each, own in zip(audit.verdicts, said.targets, strict=True):
-        figure = f"The {each.title} is {own.value}{f' ({own.interval})' * bool(own.interval)}, {own.side} {own.limit}."
-        lines += [f"{own.label.capitalize()}: {each.target}.", figure, own.reason, own.apart, own.compared]
-    lines += [four_fifths_finding(audit, protected)[1], traits_read(protected)]
-    return list(filter(None, lines))
-
-
 def traits_read(protected: dict[str, Trait]) -> str:
     """The protected columns that the model reads. Age is an ordinary feature."""
     read = [name for name, found in protected.items() if found.is_read and found.trait != AGE]
     return f"The model reads {', '.join(read)}: a protected trait that no target covers." if read else ""
 
 
-def four_fifths_finding(audit: Audit, protected: dict[str, Trait]) -> tuple[str, str]:
-    """The tone and the sentences. The rule is judged for the sensitive columns, and what it leaves out is named."""
+def four_fifths_finding(audit: Audit, protected: dict[str, Trait]) -> tuple[str, list[str]]:
+    """The tone, and sentences: the rule's verdict for the sensitive columns, and then what that verdict leaves out."""
     found = sorted(each for heading, groups in audit.group_tables.items() for each in _ratios(heading, groups))
-    doubts = "".join(f" {doubt}" for doubt in _four_fifths_doubts(audit, protected))
+    doubts = list(_four_fifths_doubts(audit, protected))
     if missed := [each.text for each in found if each.verdict == MISSED]:
-        return TONES[MISSED], f"The four-fifths rule is missed for {listed(missed, 3)}.{doubts}"
+        return TONES[MISSED], [f"The four-fifths rule is missed for {listed(missed, 3)}.", *doubts]
     if len(found) < 2:
-        return TONES[CANNOT_TELL] * bool(doubts), doubts.strip()
-    details = f"for {', '.join(audit.group_tables)}. The lowest ratio is for {found[0].text}.{doubts}"
+        return TONES[CANNOT_TELL], doubts
+    details = f"for {', '.join(audit.group_tables)}. The lowest ratio is for {found[0].text}."
     if any(each.verdict == CANNOT_TELL for each in found):
-        return TONES[CANNOT_TELL], f"The evidence cannot tell whether the four-fifths rule is met {details}"
+        return TONES[CANNOT_TELL], [f"The evidence cannot tell whether the four-fifths rule is met {details}", *doubts]
     is_clear = not audit.words.cautions and audit.verdict != MISSED
     tone = TONES[CANNOT_TELL] if doubts else TONES[MET] * is_clear
-    return tone, f"Among the groups that are large enough to count, the four-fifths rule is met {details}"
+    return tone, [f"Among the groups that are large enough to count, the four-fifths rule is met {details}", *doubts]
 
 
 def _four_fifths_doubts(audit: Audit, protected: dict[str, Trait]) -> Iterator[str]:
@@ -85,7 +71,7 @@ def _four_fifths_doubts(audit: Audit, protected: dict[str, Trait]) -> Iterator[s
         yield f"The rule would be missed against a group that is too small to count as the highest: {listed(favoured)}."
     lowest = sorted(min(ratios) for name, found in protected.items() if (ratios := list(_ratios(name, found.values))))
     if failing := [each.text for each in lowest if each.value < FOUR_FIFTHS.limit]:
-        yield f"By protected columns that were not named as sensitive, ratios fall below 0.8: {listed(failing, 4)}."
+        yield f"Ratios fall below 0.8 in protected columns that were not named as sensitive: {listed(failing, 4)}."
 
 
 class _Ratio(NamedTuple):
@@ -122,7 +108,7 @@ def trait(name: str, found: Trait) -> str:
 
 
 def cost(audit: Audit) -> list[str]:
-    """What the target cost, and what a model that says the same to everyone would score."""
+    """What the target cost, and what the model achieves beside a constant."""
     lines = []
     if (lost := audit.get("accuracy_cost")) is not None and lost.known:
         value, low, high = (f"{100 * end:z.1f}".replace("-", "−") for end in (lost.value, lost.low, lost.high))
@@ -133,12 +119,7 @@ def cost(audit: Audit) -> list[str]:
     if "plain_rmse" in audit and audit["rmse"].known:
         ours, plain = (audit[name].format("rmse") for name in ("rmse", "plain_rmse"))
         lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
-    name, blind = audit.achievement
-    if audit[blind].known and not audit.uneven_skipping:
-        rival = "a lottery" if blind == "constant_precision" else "giving everyone the same answer"
-        figure = f"its {metric(name).in_text} would be {audit[blind].format(blind)}"
-        lines.append(f"For scale: {rival} is perfectly even, and {figure}.")
-    return lines
+    return lines if audit.uneven_skipping else [*lines, audit.words.achievement]
 
 
 def pair_rule(evidence: AuditData) -> str | None:
@@ -170,8 +151,8 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
         lines.append(f"The model was trained on {count(len(trained), 'label')}: {listed}.")
         if audit.evidence == LEFT_OUT:
             lines.append(
-                "The evidence is cross-validated, not a pure hold-out: the same labels test the model, each predicted "
-                "as if it had been left out. The ranges are a little wider to allow for that."
+                "The evidence is cross-validated, not a pure hold-out: each labelled row is predicted by a model that "
+                "was fitted without it. The ranges are a little wider to allow for that."
             )
         elif counts.reserve:
             lines.append(
@@ -181,9 +162,9 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
     if drawn := counts.labelled + counts.skipped + counts.pending + counts.released:
         who, use = ("strategy", "") if audit.evidence == LEFT_OUT else ("audit", " The model never learns from them.")
         lines.append(
-            f"The {who} drew {count(drawn, 'row')} at random from {counts.reserve:,}: {counts.labelled:,} labelled, "
-            f"{counts.skipped:,} skipped and {counts.pending + counts.released:,} unanswered.{use} Each row's chance "
-            "is on record, and allowed for."
+            f"The {who} drew {count(drawn, 'row')} at random from the {counts.reserve:,} open to it: "
+            f"{counts.labelled:,} labelled, {counts.skipped:,} skipped and {counts.pending + counts.released:,} "
+            f"unanswered.{use} The figures weight each row by its recorded chance of being drawn."
         )
     if disputed := len(history.rows(Status.DISPUTED)):
         lines.append(f"Labellers disagree on {count(disputed, 'row')}: not trained on, and counted as skipped.")
@@ -191,15 +172,6 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
         rows = count(corrected, "row" if audit.evidence == LEFT_OUT else "audit row")
         lines.append(f"The answers of {rows} were changed after they were first given.")
     return lines
-
-
-def agreement(team: Reliability) -> str:
-    if team.alpha is None:
-        return "Too few rows were labelled by two people to measure it. `--overlap` asks for second opinions."
-    return (
-        f"On the {count(team.rows, 'row')} that several people labelled, Krippendorff's alpha is "
-        f"{number(team.alpha, 2)}: 1 is full agreement, and 0 is chance."
-    )
 
 
 def labellers(team: Reliability) -> list[list[str]]:
@@ -221,10 +193,9 @@ def _corrected(learner: Campaign, is_left_out: bool) -> int:
     return sum(label != history.labels.get(row) for row, label in undisputed.items())
 
 
-def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, project: Project | None) -> list[str]:
+def limits(learner: Campaign, audit: Audit, model_notes: Iterable[str], project: Project | None) -> list[str]:
     """What the evidence does not show."""
-    own = () if account is None else account.notes
-    lines = [*audit.notes, *beside_the_audit(own, " ".join([*audit.notes, *audit.concerns]))]
+    lines = [*audit.notes, *audit.news_in(model_notes)]
     if audit.provisional:
         unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
         lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
@@ -252,17 +223,8 @@ def limits(learner: Campaign, audit: Audit, account: ModelSummary | None, projec
     ]
 
 
-def differences(columns: list[str]) -> str:
-    """The columns in which two rows differ, kept to a few lines."""
-    return listed(columns, _MOST_DIFFERENCES) or "In no column that the model reads"
-
-
 def fairness_metrics(audit: Audit) -> list[str]:
     """The measures that are not already a verdict's figure."""
     judged = [metric(each.limit.metric).key for each in audit.verdicts if each.limit.over in ((), audit.sensitive)]
     names = [name for name in audit if compares_groups(name) or name.startswith("unfair_")]
     return [name for name in names if name not in judged]
-
-
-def named(figures: Iterable[str], prefix: str) -> list[str]:
-    return [name for name in figures if name.startswith(prefix)]

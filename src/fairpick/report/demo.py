@@ -46,7 +46,7 @@ def _picture(simulation: Simulation) -> Panel:
         "Precision: the share of those selected who do earn over $50,000",
         curves,
         levels={EVERY_LABEL: simulation.estimate(quality, EVERY_LABEL).mean},
-        percent="y",
+        percent=True,
         size=(9, 4),
     )
 

@@ -94,9 +94,7 @@ class Findings:
         return [*self.simulation.strategies, *[EVERY_LABEL] * self.simulation.design.every_label, CONSTANT]
 
     def name(self, strategy: str) -> str:
-        if strategy != CONSTANT:
-            return strategy
-        return _CONSTANTS[self.quality][0]
+        return _CONSTANTS[self.quality][0] if strategy == CONSTANT else strategy
 
     def mean(self, measure: str, strategy: str | None = None, model: str | None = None) -> str:
         return metric(measure).format_mean(self.simulation.estimate(measure, strategy or self.featured, model).mean)
@@ -283,16 +281,13 @@ class Findings:
         return f"{text}." + (f" With {enough:,} labels it did as well as random with {budget:,}." if enough else "")
 
     def _best(self) -> str:
-        gains = {name: self.gain(name, self.featured) for name in self.simulation.strategies if name != self.featured}
-        gains = {name: gain for name, gain in gains.items() if gain.trials > 1}
-        if not gains.keys() - {"random"}:
-            return ""
-        ahead = [name for name, gain in gains.items() if gain.low > 0]
-        if not ahead:
-            return f"No other strategy was clearly better than {self.featured}."
-        best = max(ahead, key=lambda name: gains[name].mean)
-        caution = " Among several, one may lead by luck: confirm it with another seed." * (len(gains) > 2)
-        return f"The strategy {best} beat {self.featured} by {self._amount(gains[best])}.{caution}"
+        """The same choice as the report recommends."""
+        if (best := self.recommended) != self.featured:
+            return f"The strategy {best} beat {self.featured} by {self._amount(self.gain(best, self.featured))}."
+        others = set(self.simulation.strategies) - {self.featured, "random"}
+        is_compared = any(self.gain(name, self.featured).trials > 1 for name in others)
+        as_fair = " and met the target as often" * bool(self.bound)
+        return f"No other strategy was clearly better than {self.featured}{as_fair}." if is_compared else ""
 
     def _side_effects(self) -> str:
         measures = [name for name in _GAPS if name in self.simulation.measures and self.bound]

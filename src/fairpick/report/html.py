@@ -26,6 +26,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(number=number, percent=percent)
+    environment.tests.update(starting_with=str.startswith)
     stylesheet = (resources.files("fairpick.report") / "static" / "report.css").read_text(encoding="utf-8")
     environment.globals.update(
         metric=metric, pictured=pictured, span=span, stylesheet=stylesheet, version=metadata.version("fairpick")

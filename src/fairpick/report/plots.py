@@ -114,8 +114,6 @@ class Point:
     x: Estimate
     y: Estimate
     hollow: bool = False
-    marker: str = "o"
-    name: str = ""
 
 
 def colours(names: Sequence[str]) -> dict[str, str]:
@@ -131,14 +129,13 @@ def curve_panel(
     good_side: tuple[float, float] | None = None,
     x_label: str = "Labels",
     caption: str = "",
-    percent: str = "",
+    percent: bool = False,
     size: tuple[float, float] = _HALF_PAGE,
     **axes: Any,
 ) -> Panel:
     """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``.
 
-    Later curves lie on top. ``good_side`` is the range that meets a target.
-    Here and in the other panels, ``percent`` names the axes that show shares as percentages: "x", "y" or "xy".
+    Later curves lie on top. ``good_side`` is the range that meets a target. ``percent`` shows shares as such.
     """
 
     def draw(ax: Axes) -> None:
@@ -161,7 +158,8 @@ def curve_panel(
         for value in shown.values():
             ax.axhline(value, color=INK, linewidth=0.9, linestyle=":")
         ax.set(xlabel=x_label, **axes)
-        _as_percent(ax, percent)
+        if percent:
+            ax.yaxis.set_major_formatter(lambda value, _: f"{round(100 * value, 10):zg}%".replace("-", "−"))
         _end_on_ticks(ax, "y", [*shown.values(), *drawn])
         if good_side is not None:
             ax.axhspan(*np.clip(good_side, *ax.get_ylim()), color=GOOD_SIDE, zorder=0)
@@ -171,79 +169,20 @@ def curve_panel(
     return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}", size), caption)
 
 
-def scatter_panel(
-    title: str,
-    points: Sequence[Point],
-    x_label: str,
-    y_label: str,
-    *,
-    limit: float | None = None,
-    good_side: tuple[float, float] | None = None,
-    caption: str = "",
-    percent: str = "",
-) -> Panel:
-    """Points with an interval each way. ``limit`` marks a target on the horizontal axis. Later points lie on top."""
+def scatter_panel(title: str, points: Sequence[Point], x_label: str, y_label: str, *, caption: str = "") -> Panel:
+    """Points with an interval each way. Later points lie on top."""
 
     def draw(ax: Axes) -> None:
         for point in points:
             ax.plot([point.x.low, point.x.high], [point.y.mean] * 2, color=point.colour, linewidth=0.9, alpha=0.45)
             ax.plot([point.x.mean] * 2, [point.y.low, point.y.high], color=point.colour, linewidth=0.9, alpha=0.45)
             face = PAPER if point.hollow else point.colour
-            ax.plot(
-                point.x.mean,
-                point.y.mean,
-                point.marker,
-                color=point.colour,
-                markerfacecolor=face,
-                zorder=3,
-                clip_on=False,
-                markersize=7 if point.name else 5,
-            )
-        if limit is not None:
-            ax.axvline(limit, color=INK, linewidth=0.9, linestyle=":")
-            ax.text(limit, 1.01, "target", transform=ax.get_xaxis_transform(), ha="center", va="bottom", size=8)
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            ax.plot(point.x.mean, point.y.mean, "o", color=point.colour, mfc=face, ms=5, zorder=3, clip_on=False)
         ax.set(xlabel=x_label, ylabel=y_label)
-        _as_percent(ax, percent)
-        _end_on_ticks(ax, "x", [limit or math.nan, *(end for p in points for end in (p.x.mean, p.x.low, p.x.high))])
+        _end_on_ticks(ax, "x", [end for p in points for end in (p.x.mean, p.x.low, p.x.high)])
         _end_on_ticks(ax, "y", [end for p in points for end in (p.y.mean, p.y.low, p.y.high)])
-        if good_side is not None:
-            ax.axvspan(*np.clip(good_side, *ax.get_xlim()), color=GOOD_SIDE, zorder=0)
-        _name_in_margin(ax, [(p.y.mean, p.name, p.colour) for p in points if p.name])
 
     return Panel(title, inline_svg(draw, f"{y_label} against {x_label.lower()}"), caption)
-
-
-def interval_panel(
-    title: str,
-    estimates: dict[str, Estimate],
-    legend: dict[str, str],
-    x_label: str,
-    *,
-    caption: str = "",
-    percent: str = "",
-) -> Panel:
-    """A row for each named estimate, beside a line at zero."""
-
-    def draw(ax: Axes) -> None:
-        for place, (name, estimate) in enumerate(estimates.items()):
-            ax.plot([estimate.low, estimate.high], [place] * 2, color=legend[name], linewidth=2, alpha=0.55)
-            ax.plot(estimate.mean, place, "o", color=legend[name])
-        ax.axvline(0, color=INK, linewidth=0.9)
-        names = list(map(shortened, estimates))
-        ax.set_yticks(range(len(names)), names)
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        ax.set(xlabel=x_label, ylim=(len(names) - 0.4, -0.6))
-        _as_percent(ax, percent)
-
-    return Panel(title, inline_svg(draw, f"{title}: {x_label}"), caption)
-
-
-def _as_percent(ax: Axes, which: str) -> None:
-    for name in which:
-        axis = getattr(ax, f"{name}axis")
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axis.set_major_formatter(lambda value, _: f"{round(100 * value, 10):zg}%".replace("-", "−"))
 
 
 def shortened(name: str) -> str:

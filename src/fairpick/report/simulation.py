@@ -9,20 +9,9 @@ from fairpick.metrics.registry import METRICS, RATE, metric
 from fairpick.models.knowledge import describe_directions
 from fairpick.report.findings import Findings
 from fairpick.report.html import render
-from fairpick.report.plots import (
-    INK,
-    MUTED,
-    Curve,
-    Panel,
-    Point,
-    colours,
-    curve_panel,
-    interval_panel,
-    scatter_panel,
-    shortened,
-)
+from fairpick.report.plots import Curve, Panel, colours, curve_panel, shortened
 from fairpick.simulation.by_group import BY_GROUP
-from fairpick.simulation.config import CONSTANT, EVERY_LABEL
+from fairpick.simulation.config import CONSTANT
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.base import targets_of
@@ -38,8 +27,7 @@ def simulation_page(simulation: Simulation, template: str = "simulation.html", *
     legend = colours(simulation.strategies)
     task, names = simulation.table.task, partition(simulation.table.whole).names
 
-    def cell(measure: str, strategy: str, model: str | None = None, labels: int | None = None) -> dict[str, str]:
-        estimate = simulation.estimate(measure, strategy, model, labels)
+    def cell(measure: str, estimate: Estimate) -> dict[str, str]:
         mean, low, high = map(metric(measure).format_mean, (estimate.mean, estimate.low, estimate.high))
         return {"mean": mean, "interval": "" if math.isnan(estimate.low) else f"{low.removesuffix('%')} to {high}"}
 
@@ -61,7 +49,6 @@ def simulation_page(simulation: Simulation, template: str = "simulation.html", *
             for model in findings.models[::-1]
             for measure in findings.key_measures[2 * (model == simulation.final_model) :]
         ],
-        comparisons=[*_trade_off(findings, legend), *_against_random(findings, legend)],
         groups={title: columns for title, prefix in _group_figures(task).items() if (columns := by_group(prefix))},
         protocol=_protocol(simulation),
         columns=_columns(simulation),
@@ -82,16 +69,6 @@ def _names(findings: Findings) -> dict[str, str]:
     return names | {findings.recommended: f"{shortened(findings.recommended)}\n(recommended)"}
 
 
-def _good_side(findings: Findings, measure: str) -> tuple[float, float] | None:
-    if (limit := dict(findings.bounds).get(measure)) is None:
-        return None
-    return (limit, math.inf) if metric(measure).higher_is_better else (-math.inf, limit)
-
-
-def _direction(measure: str) -> str:
-    return f"{'higher' if metric(measure).higher_is_better else 'lower'} is better"
-
-
 def _learning(findings: Findings, legend: dict[str, str], measure: str, model: str) -> Panel:
     simulation, limits, names = findings.simulation, dict(findings.bounds), _names(findings)
     curves = [
@@ -108,64 +85,22 @@ def _learning(findings: Findings, legend: dict[str, str], measure: str, model: s
         name for name in findings.rows if name not in legend and (name != CONSTANT or measure == findings.quality)
     ]
     levels = {findings.name(name): simulation.estimate(measure, name, model).mean for name in baselines}
+    is_up, good_side = metric(measure).higher_is_better, None
     if measure in limits:
         levels["target"] = limits[measure]
+        good_side = (limits[measure], math.inf) if is_up else (-math.inf, limits[measure])
     title = metric(measure).title + f", {model} model" * (len(findings.models) > 1)
-    caption = f"{_direction(measure).capitalize()}." + " The shaded side meets the target." * (measure in limits)
+    caption = f"{'Higher' if is_up else 'Lower'} is better." + " The shaded side meets the target." * (
+        measure in limits
+    )
     return curve_panel(
         title,
         curves,
         levels=levels,
         caption=caption,
-        percent="y" * bool(metric(measure).in_percent),
-        good_side=_good_side(findings, measure),
+        percent=bool(metric(measure).in_percent),
+        good_side=good_side,
     )
-
-
-def _trade_off(findings: Findings, legend: dict[str, str]) -> list[Panel]:
-    simulation, quality, unfairness = findings.simulation, findings.quality, findings.unfairness
-    if unfairness is None:
-        return []
-    looks = {CONSTANT: (MUTED, "s"), EVERY_LABEL: (INK, "D")} | {name: (c, "o") for name, c in legend.items()}
-    names = {name: findings.name(name) for name in findings.rows if name not in legend} | _names(findings)
-    points = [
-        Point(
-            looks[name][0],
-            simulation.estimate(unfairness, name, model),
-            simulation.estimate(quality, name, model),
-            hollow=model != simulation.final_model and name != CONSTANT,
-            marker=looks[name][1],
-            name=names.get(name, "") if model == simulation.final_model else "",
-        )
-        for model in findings.models
-        for name in [*(name for name in legend if name not in names), *names]
-    ]
-    caption = "Filled: constrained. Hollow: plain. " * (len(findings.models) > 1)
-    caption += "Diamond: every label. " * simulation.design.every_label + f"Square: {findings.name(CONSTANT)}."
-    caption += " The shaded side meets the target." * bool(findings.bound)
-    return [
-        scatter_panel(
-            f"{metric(quality).title} against unfairness",
-            points,
-            f"{metric(unfairness).title} ({_direction(unfairness)})",
-            f"{metric(quality).title} ({_direction(quality)})",
-            good_side=_good_side(findings, unfairness),
-            limit=findings.bound[1] if findings.bound else None,
-            caption=caption,
-            percent="x" * bool(metric(unfairness).in_percent) + "y" * bool(metric(quality).in_percent),
-        )
-    ]
-
-
-def _against_random(findings: Findings, legend: dict[str, str]) -> list[Panel]:
-    if "random" not in legend or len(legend) < 2:
-        return []
-    gains: dict[str, Estimate] = {name: findings.gain(name, "random") for name in legend if name != "random"}
-    quality = metric(findings.quality)
-    axis = f"{quality.title} {'gained' if quality.higher_is_better else 'saved'}"
-    caption = f"The {findings.simulation.final_model} model. Where a bar crosses zero, the difference could be chance."
-    title, percent = "Gain over random labelling, split by split", "x" * bool(metric(findings.quality).in_percent)
-    return [interval_panel(title, gains, legend, axis, caption=caption, percent=percent)]
 
 
 def _protocol(simulation: Simulation) -> dict[str, str]:
