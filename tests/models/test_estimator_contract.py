@@ -78,7 +78,8 @@ ESTIMATORS = {
 
 def labelled(estimator, labels=ANSWERS, pool=POOL, **settings):
     task = {"regression": True} if is_regressor(estimator) else {"classes": sorted(set(labels))}
-    settings = {"sensitive": "group", "fairness": None, **task, **settings}
+    # Labels in the audit's reserve would have every model fitted once more, without them.
+    settings = {"sensitive": "group", "fairness": None, "reserve": 0, **task, **settings}
     learner = fp.ActiveLearner(pool, estimator=estimator, **settings)
     learner.tell(range(100), labels[:100])
     return learner
@@ -158,8 +159,9 @@ def test_any_order_of_classes_gives_the_model_of_a_direct_fit(estimator, labels)
     learner = labelled(estimator, labels, classes=classes[1:] + classes[:1])
     features = learner.pool.take(range(N)).dense()
     direct = clone(estimator).fit(features[:100], labels[:100])
-    assert same(learner.model().predict(POOL), direct.predict(features))
-    own = learner.model().fitted.predictor.base.probabilities(learner.pool.take(range(N)))
+    model = learner.model()
+    assert same(model.predict(POOL), direct.predict(features))
+    own = model.fitted.predictor.base.probabilities(learner.pool.take(range(N)))
     np.testing.assert_allclose(np.roll(own, 1, axis=1), direct.predict_proba(features), atol=1e-6)
 
 
@@ -187,8 +189,8 @@ def test_the_order_of_classes_changes_nothing_under_a_target(target):
 )
 def test_a_target_that_does_not_bind_leaves_an_estimators_threshold_alone(estimator, tmp_path):
     learner = labelled(estimator, classes=["yes", "no"])
-    own = learner.model().predict(POOL)
-    likeliest = learner.model().fitted.predictor.base.probabilities(learner.pool.take(range(N))).argmax(axis=1)
+    own = (model := learner.model()).predict(POOL)
+    likeliest = model.fitted.predictor.base.probabilities(learner.pool.take(range(N))).argmax(axis=1)
     assert (own != np.array(["yes", "no"])[likeliest]).sum() > 10
     learner.fairness = fp.DemographicParity(max_gap=0.9)
     learner.model().save(tmp_path / "model.json")

@@ -1,6 +1,7 @@
 """What sqlglot cannot know of each database: how to test a cell's type, compare text exactly and read a moment."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 from fairpick.errors import FairpickError
@@ -103,11 +104,13 @@ class Dialect:
 
         target = "mysql" if self.engine is _MYSQL else self.name
 
+        @cache  # A query uses each one many times.
+        def filled(name: str) -> str:
+            text, parts = self._natives[int(name.removeprefix("native_"))]
+            return text.format(**{key: tree(part).sql(target) for key, part in parts.items()})
+
         def fill(node: Any) -> Any:
-            if not isinstance(node, exp.Placeholder):
-                return node
-            text, parts = self._natives[int(node.name.removeprefix("native_"))]
-            return exp.Var(this=text.format(**{key: tree(part).sql(target) for key, part in parts.items()}))
+            return exp.Var(this=filled(node.name)) if isinstance(node, exp.Placeholder) else node
 
         def tree(text: str) -> Any:
             return sqlglot.parse_one(text).transform(fill, copy=False)
