@@ -53,9 +53,9 @@ def straightened(family: Family, basis: Basis, terms: NDArray[np.intp]) -> Famil
 
 
 def turned_towards(curves: Inequalities, coefficients: Floats) -> Inequalities:
-    """The same curves, each held to the direction in which these coefficients take it from end to end."""
+    """The same curves, each held to the direction in which these coefficients take it. A level one stays as it is."""
     curve = curves.terms * curves.contrasts.shape[1] + curves.contrasts.argmax(axis=1)
-    falls = np.bincount(curve, curves.slack(coefficients)) < 0
+    falls = np.bincount(curve, curves.slack(coefficients)) < -1e-7 * np.abs(coefficients[1:]).max(initial=0)
     return replace(curves, rows=np.where(falls[curve, None], -curves.rows, curves.rows))
 
 
