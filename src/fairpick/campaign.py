@@ -22,7 +22,7 @@ from fairpick.data.labels import known_labels, label_column, told_labels
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.reserve import draw_later_reserve, draw_reserve
-from fairpick.data.sensitive import sensitive_values
+from fairpick.data.sensitive import named_values
 from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
@@ -181,7 +181,8 @@ class Campaign(ABC):
                 raise FairpickError(f"The model reads the column {name!r}, so it cannot hold the labels too.")
             frame = frame if name in schema else frame.drop(name)
         given = known_labels(labels, frame.height, self.task, index)
-        values = None if sensitive is None else self._sensitive(aligned(sensitive, index, "sensitive"), frame.height)
+        names = pool.grouping.columns if pool.grouping else ()
+        values = None if sensitive is None else named_values(sensitive, names, frame.height, index)
         columns = {key: as_column(aligned(v, index, key), key) for key, v in per_row.items() if v is not None}
         if wrong := [key for key, column in columns.items() if len(column) != frame.height]:
             raise FairpickError(f"{wrong[0]} has {len(columns[wrong[0]]):,} values for {frame.height:,} rows.")
@@ -203,16 +204,6 @@ class Campaign(ABC):
 
             self._index = self._index.append(pd.Index(places[is_new]) if index is None else index[is_new])
         return places
-
-    def _sensitive(self, given: Any, n_rows: int) -> pl.DataFrame:
-        values, names = sensitive_values(given), self.pool.grouping.columns if self.pool.grouping else ()
-        if values.shape != (n_rows, len(names)):
-            raise FairpickError(f"sensitive must have {len(names)} values for each of the {n_rows:,} new rows.")
-        return (
-            values[list(names)]
-            if set(names) == set(values.columns)
-            else values.rename(dict(zip(values.columns, names, strict=True)))
-        )
 
     @abstractmethod
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:

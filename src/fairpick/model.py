@@ -17,7 +17,7 @@ from fairpick.data.block import Block
 from fairpick.data.frames import aligned, as_column, index_of
 from fairpick.data.inference.screening import Screening
 from fairpick.data.options import as_list
-from fairpick.data.sensitive import sensitive_values
+from fairpick.data.sensitive import named_values
 from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
@@ -163,7 +163,7 @@ class Model(BaseEstimator):
             return monitor(fitted, map(fitted.encoder.frame, stream(X, typed_columns(fitted, label))), label, ignore)
         frame = fitted.encoder.frame(X)
         if sensitive is not None and (names := [each.columns[0] for each in reference_of(fitted).sensitive]):
-            frame = _with_values(frame, names, sensitive, X)
+            frame = frame.with_columns(named_values(sensitive, names, frame.height, index_of(X)))
         if labels is not label:
             label = make_room([*frame.columns, "labels"], ["labels"])["labels"]
             values = as_column(aligned(labels, index_of(X), "labels", partial=True), label)
@@ -175,7 +175,7 @@ class Model(BaseEstimator):
     def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:
         grouping = self.fitted.grouping
         if grouping is not None and sensitive is not None:
-            frame = _with_values(frame, list(grouping.columns), sensitive, X)
+            frame = frame.with_columns(named_values(sensitive, list(grouping.columns), frame.height, index_of(X)))
         elif grouping is not None and not all(matching_columns(frame.columns, name) for name in grouping.columns):
             raise FairpickError(
                 f"This model reads {quoted(grouping.columns)}, which the rows lack. Pass the values as sensitive=."
@@ -252,16 +252,6 @@ class Model(BaseEstimator):
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
-
-
-def _with_values(frame: pl.DataFrame, names: list[str], sensitive: Any, X: Any) -> pl.DataFrame:
-    """``frame`` with the ``sensitive`` values, which a user gave beside ``X``, as these columns."""
-    values = sensitive_values(aligned(sensitive, index_of(X), "sensitive"))
-    if values.shape != (frame.height, len(names)):
-        raise FairpickError(f"sensitive must give {', '.join(names)} for each of {frame.height:,} rows.")
-    if set(values.columns) != set(names):
-        values.columns = names
-    return frame.with_columns(values)
 
 
 class Classifier(ClassifierMixin, Model):

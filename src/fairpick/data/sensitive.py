@@ -1,5 +1,6 @@
 """The sensitive columns, whether they are named or given as values."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -55,6 +56,16 @@ def sensitive_values(sensitive: Any) -> pl.DataFrame:
     if is_series or np.asarray(sensitive, dtype=object if isinstance(sensitive, list) else None).ndim < 2:
         return as_column(sensitive, str(getattr(sensitive, "name", None) or "sensitive")).to_frame()
     return as_frame(sensitive).rename(lambda name: f"sensitive {name}")
+
+
+def named_values(sensitive: Any, names: Sequence[str], n_rows: int, index: Any) -> pl.DataFrame:
+    """The ``sensitive`` values that a user gave beside some new rows, under the ``names`` of the pool's columns."""
+    values = sensitive_values(aligned(sensitive, index, "sensitive"))
+    if values.shape != (n_rows, len(names)):
+        raise FairpickError(f"sensitive must give {', '.join(names) or 'no values'} for each of {n_rows:,} rows.")
+    if set(values.columns) == set(names):
+        return values[list(names)]
+    return values.rename(dict(zip(values.columns, names, strict=True)))
 
 
 def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:

@@ -1,12 +1,16 @@
 """What a project of an earlier format lacks, or meant otherwise. Its record of events is the same in all formats."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.data.groups import NO_GROUP
+from fairpick.data.pool import Pool
 from fairpick.data.reserve import draw_reserve
+from fairpick.data.storage import ParquetRowStore
 from fairpick.migrations.records import upgraded
 
 
@@ -25,3 +29,16 @@ def first_reserve(stored: dict[str, Any], known: Collection[int]) -> NDArray[np.
     if settings["predictions_column"] is not None:
         return np.ones(settings["n_rows"], bool)
     return draw_reserve(settings["n_rows"], None, known, settings["reserve"], settings["seed"])
+
+
+def with_partly_blank_groups(pools: list[Pool], table: ParquetRowStore) -> list[Pool]:
+    """Formats 1 and 2 stored a row as of no group if any sensitive column was blank. Give such rows their groups."""
+    grouping, groups = pools[0].grouping, [pool.groups for pool in pools]
+    if grouping is None or len(grouping.columns) == 1 or not any((each == NO_GROUP).any() for each in groups):
+        return pools
+    codes = np.concatenate(groups)
+    values = table.take(rows := np.flatnonzero(codes == NO_GROUP), list(grouping.columns))
+    grouping = grouping.extended(values)
+    codes[rows] = grouping.codes(values)
+    parts = np.split(codes, np.cumsum(list(map(len, pools)))[:-1])
+    return [replace(pool, grouping=grouping, groups=part) for pool, part in zip(pools, parts, strict=True)]

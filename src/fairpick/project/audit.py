@@ -12,7 +12,7 @@ from fairpick.serialization import from_json
 from fairpick.targets.base import FairnessTarget, bounds_of
 
 if TYPE_CHECKING:
-    from fairpick.audit import Audit
+    from fairpick.audit.result import Audit
     from fairpick.audit.verdict import EarlierTarget
 
 

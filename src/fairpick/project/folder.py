@@ -6,20 +6,19 @@ import shutil
 import sqlite3
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from fairpick.data.groups import NO_GROUP
 from fairpick.data.growth import GrownPool
 from fairpick.data.pool import Pool
 from fairpick.data.storage import ParquetRowStore, open_pool, open_run
 from fairpick.errors import FairpickError
 from fairpick.io.atomic import BusyError, cannot_write, sole_writer
+from fairpick.migrations.projects import with_partly_blank_groups
 from fairpick.project.database import FILE_NAME
 from fairpick.project.settings import Settings
 
@@ -159,7 +158,7 @@ class Folder:
             return open_pool(self.table, path, settings.encoder, settings.grouping, settings.sensitive_at_prediction)
 
         paths = [path / ENCODED for path in (self.path, *self._later)]
-        first, *later = _with_partly_blank_groups(list(map(opened, paths)), self.table)
+        first, *later = with_partly_blank_groups(list(map(opened, paths)), self.table)
         runs = list(map(open_run, later, paths[1:]))
         return GrownPool(first, runs, self.table.take) if runs else first
 
@@ -168,19 +167,6 @@ class Folder:
         grouping = self.settings.grouping
         shown = {*self.settings.shown, *(grouping.columns if show_sensitive and grouping else ())}
         return self.table.take(rows, [name for name in self.settings.encoder.columns if name in shown])
-
-
-def _with_partly_blank_groups(pools: list[Pool], table: ParquetRowStore) -> list[Pool]:
-    """Formats 1 and 2 stored a row as of no group if any sensitive column was blank. Give such rows their groups."""
-    grouping, groups = pools[0].grouping, [pool.groups for pool in pools]
-    if grouping is None or len(grouping.columns) == 1 or not any((each == NO_GROUP).any() for each in groups):
-        return pools
-    codes = np.concatenate(groups)
-    values = table.take(rows := np.flatnonzero(codes == NO_GROUP), list(grouping.columns))
-    grouping = grouping.extended(values)
-    codes[rows] = grouping.codes(values)
-    parts = np.split(codes, np.cumsum(list(map(len, pools)))[:-1])
-    return [replace(pool, grouping=grouping, groups=part) for pool, part in zip(pools, parts, strict=True)]
 
 
 def own_ids(table: ParquetRowStore, name: str) -> pl.Series:

@@ -34,7 +34,7 @@ from fairpick.project.sheets import import_sheet, row_finder, sheet_outputs, wri
 from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
-    from fairpick.audit import Audit
+    from fairpick.audit.result import Audit
     from fairpick.campaign import Campaign
     from fairpick.model import Model
     from fairpick.models.decision.rules import DecisionRule

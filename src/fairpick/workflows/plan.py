@@ -11,9 +11,8 @@ from fairpick.audit.sampling import is_enough
 from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
+from fairpick.project.batches import usual_audit_share
 from fairpick.project.project import Project
-
-_USUAL_AUDIT_SHARE = 0.2
 
 
 @contextlib.contextmanager
@@ -62,8 +61,8 @@ def plan(
     if audit_share is None and isinstance(campaign, Project):
         audit_share = campaign.audit_share
     with learner_of(campaign) as learner:
-        draws = getattr(getattr(learner, "strategy", None), "records_chances", False)
-        usual = 0 if draws else _USUAL_AUDIT_SHARE
+        usual = usual_audit_share(getattr(learner, "strategy", None))
+        draws = usual == 0  # then the training labels audit too
         share = check_float(usual if audit_share is None else audit_share, "The audit share", 0, 1)
         if budget is None and learner.budget is None:
             raise FairpickError("There is no budget to plan for. Pass budget=.")
