@@ -16,6 +16,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.history import History
 from fairpick.metrics import counts, pairwise
+from fairpick.metrics.disparities import standard_disparities
 from fairpick.models.conformal import fit_conformal
 from fairpick.targets.base import fit
 from fairpick.targets.metric_fairness import pair_rule
@@ -111,7 +112,6 @@ class Population:
         references = np.isin(names, np.compress(reference_groups(rows_of, shown.sizes), shown.names))
         highest = counts.rates(table.sum(axis=0))[references, good].max()
         table = table[:, np.isin(names, _compared(learner))]
-        decisions = table.sum(axis=0)
         chances = self.everyone.apply(learner.current_fit()[1].predictor.probabilities, self.everyone.groups)
         ranked = [1] if n_classes == 2 else range(n_classes)
 
@@ -138,10 +138,7 @@ class Population:
             **groups,
             "constant_accuracy": np.bincount(self.codes).max() / len(right),
             "accuracy_cost": (plain == self.codes).mean() - right.mean(),
-            "demographic_parity_gap": counts.parity_gap(decisions),
-            "demographic_parity_ratio": counts.parity_ratio(decisions, good),
-            "equal_opportunity_gap": counts.opportunity_gap(table, good),
-            "equalized_odds_gap": counts.odds_gap(table),
+            **{name: each.of(table) for name, each in standard_disparities(n_classes, good).items()},
             "predictive_parity_gap": _spread(groups, learner, "precision"),
             "accuracy_gap": _spread(groups, learner, "accuracy"),
         }

@@ -25,7 +25,7 @@ from fairpick.errors import FairpickError, notify
 from fairpick.estimation.ppi import current_auxiliary
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
-from fairpick.models.decision.rules import DecisionRule, Rate
+from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.instability import instability
 from fairpick.models.knowledge import ColumnName, proxy_column, proxy_labels, read_proxy
@@ -37,7 +37,7 @@ from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
 from fairpick.strategies.draws import draw_weights
 from fairpick.strategies.registry import resolve
-from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, targets_of
+from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 from fairpick.targets.metric_fairness import pair_rule
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class ActiveLearner(Campaign):
         The class that a person would want. Ratios and equal opportunity need it.
     fairness : target, list of targets, or None
         Required, since the choice is yours. None gives a plain model.
-    decision : Rate or Costs
+    decision : Rate, Costs or another DecisionRule
         How scores become classes. By default for the fewest errors.
     strategy : name, object or function
     estimator : scikit-learn estimator
@@ -238,10 +238,11 @@ class ActiveLearner(Campaign):
         """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""
         from fairpick.model import as_estimator
 
-        fitted, rule = self.fitted(), self.decision
-        shares = getattr(fitted.account, "shares", ())
-        if isinstance(rule, Rate) and shares and not shares[self.task.classes.index(rule.of)]:
-            notify(f"This model gives nobody {rule.of!r}: too many rows tie on the top score. Choose a higher rate.")
+        fitted, rule = self.fitted(), rule_or_default(self.decision)
+        for code, share in enumerate(getattr(fitted.account, "shares", ())):
+            if not share and rule.threshold(self.task).low[code]:
+                name = self.task.classes[code]
+                notify(f"This model gives nobody {name!r}: too many rows tie on the top score. Choose a higher rate.")
         return as_estimator(fitted)
 
     def tradeoff(self, limits: Iterable[float] | None = None) -> pl.DataFrame:
@@ -378,11 +379,7 @@ class ActiveLearner(Campaign):
     def _encoder(self) -> Encoder:
         """The pool's encoder, less the columns that the model does without. Close pairs are told by all of them."""
         predictor, encoder = self.current_fit()[1].predictor, self.pool.encoder
-        if (
-            not isinstance(predictor, Scored)
-            or predictor.base is not None
-            or any(map(pair_rule, targets_of(self.fairness)))
-        ):
+        if not isinstance(predictor, Scored) or predictor.base is not None or pair_rule(self.fairness):
             return encoder
         return encoder.reading_only(predictor.scorecard.columns)
 

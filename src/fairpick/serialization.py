@@ -44,7 +44,7 @@ STORED_CLASSES = {
     "group summary": "targets.classification.summary.GroupSummary",
     "grouping": "data.groups.Grouping",
     "importance sampling": "strategies.importance.ImportanceSampling",
-    "joint summary": "targets.joint.JointSummary",
+    "joint summary": "targets.regression.summary.JointSummary",
     "joint target": "targets.joint.JointTarget",
     "linear classifier": "models.predictors.LinearClassifier",
     "linear regressor": "models.predictors.LinearRegressor",

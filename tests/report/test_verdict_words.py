@@ -44,7 +44,7 @@ def test_a_model_that_is_no_better_than_a_constant_or_unmeasured_is_not_green():
     assert auditor.audit().words.tone == "unsure"
     label(auditor, truth, 400, "audit")
     assert (auditor.audit().verdict, auditor.audit().words.tone) == ("met", "unsure")
-    assert "no better than a constant" in auditor.audit().headline
+    assert "no better than one answer for everyone" in auditor.audit().headline
 
 
 def test_a_target_changed_after_labels_gives_its_old_and_new_limits(tmp_path):

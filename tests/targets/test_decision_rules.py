@@ -30,15 +30,26 @@ def rare(table):
     return table.with_columns(repaid=np.where(np.random.default_rng(0).random(len(table)) < chances, "yes", "no"))
 
 
-@pytest.mark.parametrize("fairness", [None, fp.DemographicParity()])
+# Each floor is about two points under the precision that the estimator reaches.
 @pytest.mark.parametrize(
-    "estimator", [None, RandomForestClassifier(20), DecisionTreeClassifier(max_depth=2), LinearSVC()], ids=str
+    ("estimator", "fairness", "least_precision"),
+    [
+        (None, None, 0.98),
+        (None, fp.DemographicParity(), 0.88),
+        (RandomForestClassifier(20), None, 0.94),
+        (RandomForestClassifier(20), fp.DemographicParity(), 0.86),
+        (DecisionTreeClassifier(max_depth=2), None, 0.98),
+        (DecisionTreeClassifier(max_depth=2), fp.DemographicParity(), 0.87),
+        (LinearSVC(), None, 0.98),
+        (LinearSVC(), fp.DemographicParity(), 0.90),
+    ],
+    ids=str,
 )
-def test_a_rate_holds_on_new_rows_whatever_their_batch(estimator, fairness):
+def test_a_rate_holds_on_new_rows_whatever_their_batch(estimator, fairness, least_precision):
     model = learner_of(decision=fp.Rate(0.1), estimator=estimator, fairness=fairness).model()
     chosen = model.predict(NEW) == "yes"
     assert chosen.mean() == pytest.approx(0.1, abs=0.02)
-    assert (NEW["repaid"].to_numpy()[chosen] == "yes").mean() > 0.72
+    assert (NEW["repaid"].to_numpy()[chosen] == "yes").mean() > least_precision
     assert (model.predict(NEW.filter(chosen), force=True) == "yes").all()
     assert fairness is None or fp.metrics.demographic_parity_gap(chosen, NEW["group"]) <= 0.05
     assert "Decision rule: yes for the 10% with the highest scores" in str(model.account)

@@ -21,12 +21,11 @@ from fairpick.models.training import TrainingSet
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import over_phrase
-from fairpick.targets.tradeoff import tightened, usual_target
+from fairpick.targets.tradeoff import usual_target
 
 UNREACHABLE = "unreachable"
 _PROXIES = 3
 _QUALITY = ("accuracy", "precision", "true_positive_rate", "auc", "rmse")
-_LOSSES = ("rmse", "mean_cost")
 _SAME = 1e-3  # figures are shown to three digits
 
 
@@ -90,7 +89,7 @@ def _is_better(audit: Audit, data: AuditData, current: Audit, current_data: Audi
 
     def merits(of: Audit) -> NDArray[np.float64]:
         name = of.achievement[0]
-        quality = -of[name].value if name in _LOSSES else of[name].value
+        quality = of[name].value if metric(name).higher_is_better else -of[name].value
         return np.array([quality, *(each.decisive.value * (1 if each.limit.is_floor else -1) for each in of.verdicts)])
 
     theirs, ours = merits(audit), merits(current)
@@ -141,7 +140,7 @@ def _candidates(
     pool = training.pool
     yield "current", training, target
     yield ("no target", training, None) if target else ("parity", training, standard)
-    if tighter := tightened(standard):
+    if tighter := standard.tightened():
         yield "tighter limits", training, tighter
     if pair_rule(standard) or pool.grouping is None:  # without a column, other rows would count as similar
         return

@@ -26,9 +26,9 @@ from fairpick.estimation.intervals import (
 from fairpick.estimation.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
 from fairpick.estimation.ranking import auc_interval, macro_average
 from fairpick.metrics import counts
-from fairpick.models.decision.rules import Costs, Rate
+from fairpick.metrics.disparities import GroupRate
 from fairpick.models.logistic import Floats
-from fairpick.targets.group import informative_classes
+from fairpick.targets.base import disparities_of
 
 Mask = NDArray[np.bool_]
 
@@ -47,6 +47,7 @@ class ClassificationMetrics:
         sample, guess = evidence.sample, evidence.sampled.guess
         self._power = 0.0 if guess is None else fit_temperature(guess[sample.answered], sample.labels[sample.answered])
         self._labels = self._table(sample.labels[sample.answered], evidence.sampled.groups[sample.answered])
+        self._disparities = disparities_of(evidence.target, evidence.task)
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
         self._effect = cache(self._effect_on_selection)
@@ -58,30 +59,14 @@ class ClassificationMetrics:
         figures = self.rates(())
         if (plain := self.evidence.without_target()) is not None:
             figures["accuracy_cost"] = self._cost(ClassificationMetrics(replace(plain, proxy=None)))
-        rule, task = self.evidence.decision, self.evidence.task
-        shares = [self._prevalence(code) for code in range(self.n_classes)]
-        ends = np.max([(share.value, share.low, share.high) for share in shares], axis=0)
-        figures["constant_accuracy"] = Interval(*ends)
-        if isinstance(rule, Rate):
-            code = task.classes.index(rule.of)
-            figures |= {self.achievement[0]: self.precision(code, ()), "constant_precision": shares[code]}
-        elif isinstance(rule, Costs) and rule.of_missing:
-            costs = np.array([dict(rule.of_missing).get(name, 1.0) for name in task.classes])
-            best = np.nan_to_num(costs * [share.value for share in shares]).argmax()
-            figures["mean_cost"] = self._mean_cost(costs)
-            figures["constant_cost"] = self._mean_cost(costs, best)
+        figures["constant_accuracy"], aim = self.constant_accuracy(), self.evidence.aim
+        figures[aim.figure], figures[aim.baseline] = aim.estimates(self)
         return figures
 
-    @property
-    def achievement(self) -> tuple[str, str]:
-        """The figure that the decision rule aims at, and the same for a model that ignores every column."""
-        rule = self.evidence.decision
-        if isinstance(rule, Rate):
-            is_good = rule.of == self.evidence.task.good_outcome
-            return "precision" if is_good else f"precision of {rule.of}", "constant_precision"
-        if isinstance(rule, Costs) and rule.of_missing:
-            return "mean_cost", "constant_cost"
-        return "accuracy", "constant_accuracy"
+    def constant_accuracy(self) -> Interval:
+        """The accuracy of giving everyone the commonest class."""
+        shares = map(self.prevalence, range(self.n_classes))
+        return Interval(*np.max([(share.value, share.low, share.high) for share in shares], axis=0))
 
     def rates(self, members: Members) -> dict[str, Interval]:
         """The figures of one group."""
@@ -150,11 +135,11 @@ class ClassificationMetrics:
         return self._widened(self._share_among(in_sample, in_reserve, self.good, True))
 
     @allowing_for_corrections
-    def _prevalence(self, code: int) -> Interval:
+    def prevalence(self, code: int) -> Interval:
         return self._interval((), None, True, code, True, Z)[0]
 
     @allowing_for_corrections
-    def _mean_cost(self, costs: Floats, constant: int | None = None) -> Interval:
+    def mean_cost(self, costs: Floats, constant: int | None = None) -> Interval:
         """Of the model, or of giving everyone the class ``constant``."""
         evidence = self.evidence if constant is None else self.evidence.of_constant(constant)
         sample, sampled, reserve = evidence.sample, evidence.sampled, evidence.reserve
@@ -181,22 +166,45 @@ class ClassificationMetrics:
             own |= {f"predicted {name}": self.selection(code, members) for code, name in self._listed_classes}
         return figures
 
-    def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
-        """Every fairness measure between the groups, each worked out when it is called."""
-        predicted = informative_classes(self.evidence.task)
-        rates, is_pinned = partial(each_group, groups, self.selection), self.evidence.is_fitted_to_pool
-        gaps: dict[str, Callable[[], Interval]] = {}
-        gaps["demographic_parity_gap"] = partial(widest_gap, list(map(rates, predicted)), is_pinned=is_pinned)
+    def compared(self) -> dict[str, list[tuple[str, Callable[..., Interval]]]]:
+        """For each measure between groups, what it compares: in words, and as functions of a group and z."""
+        found = {name: list(map(self._rate, each.rates)) for name, each in self._disparities.items()}
         if self.good is not None:
-            gaps["demographic_parity_ratio"] = lambda: (
-                lowest_ratio(rates(self.good), is_pinned) if len(groups) > 1 else UNKNOWN_SHARE
-            )
-            opportunity = each_group(groups, self.error_rate, self.good, True, self.good)
-            gaps["equal_opportunity_gap"] = partial(widest_gap, [opportunity])
-        gaps["equalized_odds_gap"] = partial(self._odds_gap, groups, predicted)
-        if self.good is not None:
-            gaps["predictive_parity_gap"] = partial(widest_gap, [each_group(groups, self.precision, self.good)])
-        return {**gaps, "accuracy_gap": partial(widest_gap, [each_group(groups, self.accuracy)])}
+            found["predictive_parity_gap"] = [("precision", partial(self.precision, self.good))]
+        return found | {"accuracy_gap": [("accuracy", self.accuracy)]}
+
+    def _rate(self, rate: GroupRate) -> tuple[str, Callable[..., Interval]]:
+        classes, (given, true) = self.evidence.task.classes, rate
+        if true is None:
+            return f"the share given {classes[given]!r}", partial(self.selection, given)
+        return f"the share of true {classes[true]!r} given {classes[given]!r}", partial(
+            self.error_rate, true, True, given
+        )
+
+    def gap(self, name: str, groups: Sequence[Members]) -> Interval:
+        """One of the measures of :meth:`compared`, between these groups."""
+        figures = [each_group(groups, figure) for _, figure in self.compared()[name]]
+        if (disparity := self._disparities.get(name)) is None:
+            return widest_gap(figures)
+        is_pinned = self.evidence.is_fitted_to_pool and not disparity.needs_labels
+        if disparity.is_ratio:
+            return lowest_ratio(figures[0], is_pinned) if len(groups) > 1 else UNKNOWN_SHARE
+        labelled = {
+            true: [g for g in groups if true is None or self._has_labels(true, True, g)]
+            for true in {rate.true for rate in disparity.rates}
+        }
+        if len(figures) == 1 or all(len(some) == len(groups) for some in labelled.values()):
+            return widest_gap(figures, is_pinned=is_pinned)
+        # A group with no label of some class leaves the high end at 1. Then only the confusions that were seen matter,
+        # which with many classes are few. With two classes, that of the second stands for both.
+        seen = set(zip(self.evidence.sampled.predicted.tolist(), self.evidence.sample.labels.tolist(), strict=True))
+        figures = [
+            each_group(labelled[rate.true], self._rate(rate)[1])
+            for rate in disparity.rates
+            if len(labelled[rate.true]) > 1 and (1 if self.n_classes == 2 else rate.given, rate.true) in seen
+        ]
+        gap = widest_gap(figures) if figures else UNKNOWN_SHARE
+        return Interval(gap.value, gap.low, 1)
 
     def on_pool(self, groups: Sequence[Members]) -> dict[str, float]:
         """The measures between the groups that need no labels, on the pool itself."""
@@ -204,10 +212,7 @@ class ClassificationMetrics:
             return {}
         by_code = self._table(self.evidence.on_pool, self.evidence.pool.groups)
         table = np.array([by_code[list(members)].sum(axis=0) for members in groups])
-        facts = {"demographic_parity_gap": float(counts.parity_gap(table))}
-        if self.good is not None:
-            facts["demographic_parity_ratio"] = float(counts.parity_ratio(table, self.good))
-        return facts
+        return {name: each.of(table[None]) for name, each in self._disparities.items() if not each.needs_labels}
 
     def selection(self, predicted: int, members: Members, z: float = Z) -> Interval:
         """The share that is given a class. It needs no labels."""
@@ -257,23 +262,6 @@ class ClassificationMetrics:
         seen = self._labels[list(members) or slice(None)].sum(axis=0)
         return bool(seen[true] if is_true else seen.sum() - seen[true])
 
-    def _odds_gap(self, groups: Sequence[Members], predicted: Sequence[int]) -> Interval:
-        labelled = [[g for g in groups if self._has_labels(true, True, g)] for true in range(self.n_classes)]
-        is_complete = all(len(some) == len(groups) for some in labelled)
-        # A group with no label of some class leaves the high end at 1. Then only the mix-ups that were seen matter,
-        # which with many classes are few.
-        seen = set(zip(self.evidence.sample.labels.tolist(), self.evidence.sampled.predicted.tolist(), strict=True))
-        figures = [
-            each_group(some, self.error_rate, true, True, k)
-            for true, some in enumerate(labelled)
-            for k in predicted
-            if is_complete or (len(some) > 1 and (true, k) in seen)
-        ]
-        if not figures:
-            return UNKNOWN_SHARE
-        gap = widest_gap(figures)
-        return gap if is_complete else Interval(gap.value, gap.low, 1)
-
     def _cost(self, plain: "ClassificationMetrics") -> Interval:
         """The plain model's accuracy less this one's. Only the rows on which they differ count."""
         in_sample, in_reserve = (
@@ -299,9 +287,9 @@ class ClassificationMetrics:
     def _share_of(
         self, members: Members, predicted: int | None, given: bool, true: int | None, is_true: bool
     ) -> tuple[PPIProportion | None, int, float]:
-        """Among the members that are ``given`` a class or not, those whose label ``is_true`` or not.
+        """Of the members ``given`` the class ``predicted`` (or not), the share whose label is ``true`` (or not).
 
-        Then the number of the former, and their rows a person.
+        Returns the proportion, the number of rows, and the mean number of rows per person.
         ``predicted=None`` takes all the members, and ``true=None`` stands for each row's own prediction.
         """
         in_sample, in_reserve = (

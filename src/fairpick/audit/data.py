@@ -21,7 +21,8 @@ from fairpick.estimation.clusters import rows_of_same_people
 from fairpick.estimation.intervals import ByGroup, Interval
 from fairpick.history import History
 from fairpick.models.conformal import fit_conformal, is_covered
-from fairpick.models.decision.rules import DecisionRule
+from fairpick.models.decision.aims import Aim
+from fairpick.models.decision.rules import DecisionRule, FewestErrors
 from fairpick.models.logistic import Floats
 from fairpick.models.outliers import find_doubts
 from fairpick.models.training import TrainingSet
@@ -72,7 +73,7 @@ class AuditData:
         Whether the sample's rows were trained on, and are each predicted as if they had not been.
     unused_labels : int
         Held-out labels that were too few to use.
-    decision : Rate, Costs or None
+    decision : DecisionRule
     is_fitted_to_pool : bool
         Whether the model was fitted on this pool, so that a target may have moved the groups' rates together on it.
         This does not depend on the target, so that one model gets one verdict.
@@ -106,7 +107,7 @@ class AuditData:
     uneven_skipping: str | None = None
     is_left_out: bool = False
     unused_labels: int = 0
-    decision: DecisionRule | None = None
+    decision: DecisionRule = field(default_factory=FewestErrors)
     is_fitted_to_pool: bool = False
     reversed_effects: tuple[str, ...] = ()
     partly_reversed: tuple[str, ...] = ()
@@ -116,6 +117,10 @@ class AuditData:
     covered: NDArray[np.bool_] | None = None
     label_inflation: float = 1.0
     mended: Sample | None = None
+
+    @property
+    def aim(self) -> Aim:
+        return self.decision.aim(self.task)
 
     @property
     def kind(self) -> str:
@@ -173,9 +178,9 @@ def reserve_rows(reserved: NDArray[np.bool_], is_quick: bool = False) -> Rows:
     return rows[sample_rows(len(rows), _RESERVE_ROWS // 10 if is_quick else _RESERVE_ROWS)]
 
 
-def each_group(groups: Sequence[Members], figure: Callable[..., Interval], *options: Any) -> ByGroup:
-    """``figure(*options, members, z)`` for each of the groups."""
-    return cache(lambda z: [figure(*options, members, z) for members in groups])
+def each_group(groups: Sequence[Members], figure: Callable[..., Interval]) -> ByGroup:
+    """``figure(members, z)`` for each of the groups."""
+    return cache(lambda z: [figure(members, z) for members in groups])
 
 
 def se_inflation_for(trained_share: float) -> float:

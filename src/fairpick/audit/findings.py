@@ -9,13 +9,8 @@ import numpy as np
 
 from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData
 from fairpick.estimation.intervals import Interval
-from fairpick.models.decision.rules import Rate
-from fairpick.targets.classification.summary import NEARLY_CONSTANT
+from fairpick.metrics.registry import metric
 from fairpick.targets.individual.summary import NEARLY_CONSTANT as FLAT
-
-# A rate counts as reached within a tenth of itself or of its complement, and at most one point. That is three standard
-# errors of the 100,000 rows on which a threshold is set, for any rate from 1%.
-_RATE_SHARE, _RATE_POINTS = 0.1, 0.01
 
 
 class Severity(StrEnum):
@@ -45,29 +40,27 @@ def note(kind: str, **figures: Any) -> Finding:
 
 def about_the_model(evidence: AuditData, achieved: Interval, blind: Interval) -> Iterator[Finding]:
     """Why a met target would be no good news. A constant meets every target, for one."""
-    task, rule = evidence.task, evidence.decision
-    if not task.regression:
+    if not evidence.task.regression:
         yield from _about_the_decisions(evidence)
     elif np.std(evidence.on_pool) <= (FLAT * blind.value if blind.known else 0):
         yield caution("flat predictions")
     if evidence.reversed_effects:
         yield caution("reversed effects", columns=[*evidence.reversed_effects], partly=[*evidence.partly_reversed])
-    is_loss = task.regression or bool(getattr(rule, "of_missing", None))
+    is_loss = not metric(evidence.aim.figure).higher_is_better
     if not achieved.known:
         yield caution("quality unknown")
     elif (blind.value - achieved.value if is_loss else achieved.value - blind.value) <= 0:
-        yield caution("no better", rival="a lottery" if isinstance(rule, Rate) else "a constant")
+        yield caution("no better", rival=evidence.aim.rival)
 
 
 def _about_the_decisions(evidence: AuditData) -> Iterator[Finding]:
-    task, rule, predicted = evidence.task, evidence.decision, evidence.out_of_sample.predicted
+    task, predicted = evidence.task, evidence.out_of_sample.predicted
+    rule = evidence.decision.threshold(task)
     shares = np.bincount(predicted, minlength=len(task.classes)) / len(predicted)
-    if isinstance(rule, Rate):
-        reached = float(shares[task.classes.index(rule.of)])
-        allowed = max(min(_RATE_SHARE * min(rule.share, 1 - rule.share), _RATE_POINTS), 1 / len(predicted))
-        if abs(reached - rule.share) > allowed + 1e-9:
-            yield caution("rate not reached", outcome=rule.of, asked=rule.share, reached=reached)
-    if shares.max() >= (1 if isinstance(rule, Rate) else NEARLY_CONSTANT):  # a low rate is the user's choice
+    for code in rule.missed_rates(shares, 1 / len(predicted)):
+        asked, reached = float(rule.low[code]), float(shares[code])
+        yield caution("rate not reached", outcome=task.classes[code], asked=asked, reached=reached)
+    if rule.is_nearly_constant(shares):
         yield caution("nearly constant", outcome=task.classes[shares.argmax()], share=float(shares.max()))
     elif task.good is not None and not shares[task.good]:
         yield caution("nobody selected", outcome=task.good_outcome)

@@ -11,8 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.findings import Finding, Severity, caution, note
-from fairpick.audit.verdict import compared_figures
-from fairpick.data.groups import Members
 from fairpick.estimation.intervals import Interval, Z, impact_ratios, share_of
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
@@ -107,7 +105,7 @@ def small_groups_apart(
     """The groups that a verdict leaves out, but that differ from a compared group by plainly more than its limit."""
     named = list(zip(groups.names, groups.members, strict=True))
     small, large = dict(compress(named, ~compared)), dict(compress(named, compared))
-    figures = list(compared_figures(measures, metric(bound.metric).key)) if small else []
+    figures = measures.compared()[metric(bound.metric).key] if small else []
     z = _bonferroni(len(small) * len(large) * len(figures))
     scale, slack = (bound.limit, 0) if bound.is_floor else (1, bound.limit)
     found = []
@@ -141,9 +139,7 @@ def unknown_values(measures: Any, column: str, groups: Partition) -> Iterator[Fi
     keys = ["demographic_parity_gap"] if task.good is None else ["demographic_parity_ratio", "equal_opportunity_gap"]
     if task.regression:
         keys, enough = ["mean_gap"], _SMALL_EFFECT * float(np.std(evidence.on_pool))
-    figures: list[tuple[str, Callable[[Members, float], Interval]]] = []
-    for key in keys:
-        figures += compared_figures(measures, key)
+    figures = [figure for key in keys for figure in measures.compared()[key]]
     for figure, of in figures:
         own, others = (of(members, _bonferroni(len(figures))) for members in (groups.unknown, known))
         low, high = (others, own) if task.good is None and own.value > others.value else (own, others)

@@ -25,7 +25,7 @@ from fairpick.estimation.intervals import Z, wilson
 from fairpick.estimation.ppi import gamma_quantile
 from fairpick.formatting import count, text_table
 from fairpick.metrics.registry import metric
-from fairpick.models.decision.rules import DecisionRule, Rate
+from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.logistic import Floats
 from fairpick.targets.base import Bound, bounds_of
 from fairpick.targets.partition import Partition, over_phrase, partition
@@ -80,7 +80,9 @@ def forecasts(task: Task, decision: DecisionRule | None, shares: Floats, trainin
             "unfair_share": Forecast(_pairs, False, is_relative=True),
         }
     found = {"accuracy": Forecast(_accuracy, True)}
-    fixed_rate = decision.share if isinstance(decision, Rate) else None
+    rule = rule_or_default(decision).threshold(task)
+    fixed_rates = {code: float(rule.low[code]) for code in np.flatnonzero(rule.low == rule.high).tolist()}
+    fixed_rate = min(fixed_rates.values(), default=None)
     if fixed_rate is not None:
         found["precision"] = Forecast(lambda outlook, labels: _accuracy(outlook, labels * fixed_rate), True)
     if len(shares) < 2:
@@ -104,7 +106,7 @@ def forecasts(task: Task, decision: DecisionRule | None, shares: Floats, trainin
 
     found["demographic_parity_gap"] = Forecast(lambda outlook, rows: min(parity(outlook, rows), 1), False, is_gap=True)
     if task.good is not None:
-        good_rate = fixed_rate if isinstance(decision, Rate) and decision.of == task.good_outcome else None
+        good_rate = fixed_rates.get(task.good)
 
         def ratio(outlook: Assumptions, rows: float) -> float:
             rate = good_rate or outlook.good_share

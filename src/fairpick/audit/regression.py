@@ -24,8 +24,6 @@ _ROUNDING_ERROR = 1e-12  # relative: a sum of a million doubles is good to about
 class RegressionMetrics:
     """Errors and mean predictions for any union of groups, and the gaps between such unions."""
 
-    achievement = ("rmse", "constant_rmse")
-
     def __init__(self, evidence: AuditData) -> None:
         self.evidence, self._z = evidence, Z * evidence.label_inflation
         self.mended = None if (mended := evidence.as_mended()) is None else RegressionMetrics(mended)
@@ -36,7 +34,7 @@ class RegressionMetrics:
             figures["plain_rmse"] = RegressionMetrics(plain).rmse(())
         sample, figures["constant_rmse"] = self.evidence.sample, _UNKNOWN_SIZE
         if sample.size:
-            mean = self.evidence.task.constant(sample.labels[sample.answered], sample.weights[sample.answered])[0]
+            mean = np.average(sample.labels[sample.answered], weights=sample.weights[sample.answered])
             figures["constant_rmse"] = _rmse_of(self.evidence.of_constant(mean), ())
         return figures if self.evidence.closeness is None else figures | pair_figures(self.evidence)
 
@@ -67,9 +65,12 @@ class RegressionMetrics:
     def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
         return [self.rates(members) for members in groups]
 
-    def gaps(self, groups: Sequence[Members]) -> dict[str, Callable[[], Interval]]:
+    def compared(self) -> dict[str, list[tuple[str, Callable[..., Interval]]]]:
+        return {"mean_gap": [("the mean prediction", self.mean_prediction)]}
+
+    def gap(self, name: str, groups: Sequence[Members]) -> Interval:
         means = [each_group(groups, self.mean_prediction)]
-        return {"mean_gap": lambda: self._tidy(widest_gap(means, math.inf, self.evidence.is_fitted_to_pool))}
+        return self._tidy(widest_gap(means, math.inf, self.evidence.is_fitted_to_pool))
 
     def _tidy(self, difference: Interval) -> Interval:
         """With zero in place of what is only rounding error, as between the means of equal predictions."""

@@ -54,6 +54,8 @@ class Audit(Mapping[str, Interval]):
         each "left out" in turn; or "none".
     achievement : (str, str)
         The names of the figure that the decision rule aims at, and of the same for a constant or a lottery.
+    rival : str
+        What that constant or lottery is called in a sentence.
     calibration : tuple of (float, Interval)
         For each fifth of the rows by the model's probability: its mean, and how often the outcome came.
     provisional : bool
@@ -88,6 +90,7 @@ class Audit(Mapping[str, Interval]):
     verdicts: tuple[TargetVerdict, ...]
     evidence: str
     achievement: tuple[str, str]
+    rival: str
     calibration: tuple[tuple[float, Interval], ...]
     provisional: bool
     target: str | None
@@ -157,11 +160,6 @@ class Audit(Mapping[str, Interval]):
         """The lines of a model's account that the audit neither repeats nor has better figures for."""
         said = " ".join(map(sentence, self.findings))
         return [line for line in account if line not in said and not any(words in line for words in _SUPERSEDED)]
-
-    @property
-    def rival(self) -> str:
-        """What decides with no model at all."""
-        return "a lottery" if self.achievement[1] == "constant_precision" else "one answer for everyone"
 
     @property
     def group_tables(self) -> dict[str, dict[str, GroupFigures]]:
@@ -247,7 +245,7 @@ def _plain(records: Mapping[str, Interval] | Mapping[str, GroupFigures]) -> dict
 
 def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> Audit:
     """The audit that the evidence supports. Without ``by_group`` it lacks the groups' tables, most of its work."""
-    pool, target = evidence.pool, evidence.target
+    pool, target, aim = evidence.pool, evidence.target, evidence.aim
     measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
     sensitive, whole = pool.grouping.columns if pool.grouping else (), partition(pool)
     # For each set of columns, the groups that all of its figures compare.
@@ -259,7 +257,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
 
     figures, members = measures.overall(), list(compress(whole.members, compared[sensitive]))
     if sensitive:
-        figures |= {name: gap() for name, gap in measures.gaps(members).items()}
+        figures |= {name: measures.gap(name, members) for name in measures.compared()}
     verdicts, findings = [], list[Finding]()
     for single, bound in bounds:
         if (name := metric(bound.metric).key) not in figures:
@@ -280,7 +278,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
     groups = tables.pop(" × ".join(sensitive), {})
     for column in sensitive:
         findings += unknown_values(measures, column, partition(pool, (column,)))
-    findings += about_the_model(evidence, *(figures[name] for name in measures.achievement))
+    findings += about_the_model(evidence, figures[aim.figure], figures[aim.baseline])
     findings += about_the_labels(evidence)
     if small := {name: group.rows for name, group in groups.items() if group.too_small}:
         findings.append(note("small groups", rows=small))
@@ -292,7 +290,8 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
         verdict=NO_TARGET if worst is None else worst.verdict,
         verdicts=tuple(verdicts),
         evidence=evidence.kind,
-        achievement=measures.achievement,
+        achievement=(aim.figure, aim.baseline),
+        rival=aim.rival,
         calibration=tuple(measures.calibration()),
         provisional=provisional,
         target="; and ".join(dict.fromkeys(each.target for each in verdicts)) or (target and target.describe()),

@@ -1,9 +1,8 @@
 """The verdict on one target, and what it rests on."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
-from itertools import compress, product
+from itertools import compress
 from typing import Any, NamedTuple
 
 from fairpick.audit.ordering import natural_order
@@ -88,7 +87,7 @@ def verdict_on_groups(measures: Any, target: Any, bound: Bound, groups: Partitio
     """The verdict on a gap or a ratio. Its one figure covers the ``compared`` groups, whatever the others' are."""
     name, evidence = metric(bound.metric).key, measures.evidence
     named = natural_order(dict(compress(zip(groups.names, groups.members, strict=True), compared)))
-    figure, small = measures.gaps(list(named.values()))[name](), groups.others(compared)
+    figure, small = measures.gap(name, list(named.values())), groups.others(compared)
     verdict = judge(bound, figure)
     return TargetVerdict(
         target=target.describe(),
@@ -109,30 +108,9 @@ def _clearest_pair(measures: Any, name: str, groups: Mapping[str, Members]) -> A
     Going by the estimates would name the smallest groups, whose figures are mostly noise.
     """
     found = []
-    for figure, of in compared_figures(measures, name):
+    for figure, of in measures.compared()[name]:
         if known := {group: rate for group, members in groups.items() if (rate := of(members)).known}:
             low, high = min(known, key=lambda g: known[g].high), max(known, key=lambda g: known[g].low)
             pair = Apart(figure, ((low, known[low].value), (high, known[high].value)))
             found += [(round(known[high].low - known[low].high, 9), pair)] * (low != high)
     return max(found, key=lambda each: each[0])[1] if found else None
-
-
-def compared_figures(measures: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """What a gap compares, in words and as a function of a group and z. Those of the good outcome come first."""
-    task = measures.evidence.task
-    codes = sorted(range(len(task.classes)), key=lambda code: (code != task.good, -code))
-    if name in ("demographic_parity_ratio", "equal_opportunity_gap"):
-        codes = codes[:1]
-    predicted = codes[:1] if len(task.classes) == 2 else codes  # the other class's gap is the same
-    if name == "mean_gap":
-        yield "the mean prediction", measures.mean_prediction
-    elif name.startswith("demographic_parity"):
-        yield from ((f"the share given {task.classes[k]!r}", partial(measures.selection, k)) for k in predicted)
-    elif name in ("equal_opportunity_gap", "equalized_odds_gap"):
-        for true, given in product(codes, predicted):
-            figure = f"the share of true {task.classes[true]!r} given {task.classes[given]!r}"
-            yield figure, partial(measures.error_rate, true, True, given)
-    elif name == "predictive_parity_gap":
-        yield "precision", partial(measures.precision, task.good)
-    elif name == "accuracy_gap":
-        yield "accuracy", measures.accuracy

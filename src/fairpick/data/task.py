@@ -109,10 +109,6 @@ class Task(ABC):
     def decide(self, expected: NDArray[Any]) -> NDArray[Any]:
         """The encoded predictions of least expected loss."""
 
-    @abstractmethod
-    def constant(self, labels: NDArray[Any], weights: NDArray[Any] | None = None) -> tuple[Any, float]:
-        """The best single prediction for encoded labels, and its :attr:`main_metric`."""
-
 
 @dataclass(frozen=True)
 class Classification(Task):
@@ -169,10 +165,6 @@ class Classification(Task):
     def decide(self, expected: NDArray[Any]) -> NDArray[Any]:
         return expected.argmax(axis=1)
 
-    def constant(self, labels: NDArray[Any], weights: NDArray[Any] | None = None) -> tuple[Any, float]:
-        counts = np.bincount(labels, weights)
-        return counts.argmax(), float(counts.max() / counts.sum())
-
 
 @dataclass(frozen=True)
 class Regression(Task):
@@ -210,10 +202,6 @@ class Regression(Task):
 
     def decide(self, expected: NDArray[Any]) -> NDArray[Any]:
         return expected
-
-    def constant(self, labels: NDArray[Any], weights: NDArray[Any] | None = None) -> tuple[Any, float]:
-        mean = np.average(labels, weights=weights)
-        return mean, math.sqrt(np.average((labels - mean) ** 2, weights=weights))
 
 
 @lru_cache(maxsize=1024)

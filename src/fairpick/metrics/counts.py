@@ -13,17 +13,21 @@ from numpy.typing import NDArray
 Table = NDArray[Any]
 
 
-def decision_table(predicted: Table, groups: Table, n_groups: int, n_classes: int) -> Table:
-    """Counts by group and predicted class, from codes. Rows with a negative group are left out."""
+def decision_table(
+    predicted: Table, groups: Table, n_groups: int, n_classes: int, weights: Table | None = None
+) -> Table:
+    """Counts, or total weights, by group and predicted class. Rows with a negative group are left out."""
     cells = (groups.astype(np.intp) + 1) * n_classes + predicted
-    return np.bincount(cells, minlength=(n_groups + 1) * n_classes)[n_classes:].reshape(n_groups, n_classes)
+    return np.bincount(cells, weights, (n_groups + 1) * n_classes)[n_classes:].reshape(n_groups, n_classes)
 
 
-def confusion_table(true: Table, predicted: Table, groups: Table, n_groups: int, n_classes: int) -> Table:
-    """Counts by true class, group and predicted class, from codes."""
-    return np.stack(
-        [decision_table(predicted[true == k], groups[true == k], n_groups, n_classes) for k in range(n_classes)]
-    )
+def confusion_table(
+    true: Table, predicted: Table, groups: Table, n_groups: int, n_classes: int, weights: Table | None = None
+) -> Table:
+    """Counts, or total weights, by true class, group and predicted class."""
+    cells = np.where(groups < 0, -1, true.astype(np.intp) * n_groups + groups)
+    table = decision_table(predicted, cells, n_classes * n_groups, n_classes, weights)
+    return table.reshape(n_classes, n_groups, n_classes)
 
 
 def rates(table: Table) -> Table:
@@ -47,21 +51,3 @@ def ratio(values: Table) -> Table:
     """The least over the greatest; 1 where all are 0."""
     low, high = extremes(values)
     return np.where(high == 0, 1 + low, low / np.where(high == 0, 1, high))
-
-
-def parity_gap(table: Table) -> Table:
-    """The widest difference between two groups' rates of any class."""
-    return np.fmax.reduce(gap(rates(table).swapaxes(-1, -2)), -1)
-
-
-def parity_ratio(table: Table, good: int) -> Table:
-    return ratio(rates(table)[..., good])
-
-
-def opportunity_gap(confusion: Table, good: int) -> Table:
-    return gap(rates(confusion[..., good, :, :])[..., good])
-
-
-def odds_gap(confusion: Table) -> Table:
-    """The widest parity gap among the rows of one true class."""
-    return np.fmax.reduce(parity_gap(confusion), -1)

@@ -13,6 +13,7 @@ from fairpick.data.sensitive import sensitive_values
 from fairpick.data.task import MAX_CLASSES
 from fairpick.errors import FairpickError, notify
 from fairpick.metrics import counts
+from fairpick.metrics.disparities import standard_disparities
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,10 @@ class Tally:
             raise FairpickError("Name good_outcome: the class that a person would want.")
         return self.classes.index(_class_keys([good_outcome])[0])
 
+    def disparity(self, name: str, good: int | None = None) -> float:
+        confusion = self.table if self.table.ndim == 3 else self.table[None]
+        return standard_disparities(len(self.classes), good)[name].of(confusion)
+
     def by_group(self, values: counts.Table) -> dict[Any, float]:
         names = [group if len(group) > 1 else group[0] for group in self.grouping.groups]
         return dict(zip(names, values.tolist(), strict=True))
@@ -95,13 +100,13 @@ def demographic_parity_gap(predictions: Any, sensitive: Any) -> float:
     >>> demographic_parity_gap(["yes", "yes", "no", "no"], ["a", "a", "b", "b"])
     1.0
     """
-    return float(counts.parity_gap(Tally.of(predictions, sensitive).table))
+    return Tally.of(predictions, sensitive).disparity("demographic_parity_gap")
 
 
 def demographic_parity_ratio(predictions: Any, sensitive: Any, *, good_outcome: Any) -> float:
     """The lowest group's rate of the good outcome over the highest's. The four-fifths rule asks for 0.8."""
     tally = Tally.of(predictions, sensitive, good_outcome=good_outcome)
-    return float(counts.parity_ratio(tally.table, tally.code(good_outcome)))
+    return tally.disparity("demographic_parity_ratio", tally.code(good_outcome))
 
 
 def true_positive_rates(labels: Any, predictions: Any, sensitive: Any, *, good_outcome: Any) -> dict[Any, float]:
@@ -122,4 +127,4 @@ def equalized_odds_gap(labels: Any, predictions: Any, sensitive: Any) -> float:
     """The widest parity gap among the rows of one true class: for two classes, in true or in false positives."""
     tally = Tally.of(predictions, sensitive, labels)
     tally.notify_undefined(np.flatnonzero(tally.table.sum(axis=(1, 2))).tolist())
-    return float(counts.odds_gap(tally.table))
+    return tally.disparity("equalized_odds_gap")

@@ -51,12 +51,12 @@ def correlation(table: Table, good: Any = None) -> Table:
 
 def rate_difference(table: Table, good: Any = None) -> Table:
     """|P(ŷ = 1 | S = 0) − P(ŷ = 1 | S = 1)|: the demographic parity gap."""
-    return counts.parity_gap(table)
+    return np.fmax.reduce(counts.gap(counts.rates(table).swapaxes(-1, -2)), -1)
 
 
 def rate_ratio(table: Table, good: int) -> Table:
     """1 less the lowest group's rate of the good outcome over the highest's."""
-    return 1 - counts.parity_ratio(table, good)
+    return 1 - counts.ratio(counts.rates(table)[..., good])
 
 
 def _shares_among_accepted(table: Table, good: int) -> tuple[Table, Table]:

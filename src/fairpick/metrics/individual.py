@@ -132,7 +132,8 @@ def _read(
     if isinstance(pool := getattr(reference, "__dict__", {}).get("pool"), Pool):
         if len(drop):
             raise FairpickError("A learner has settled which columns count. Leave out drop, or give weights of 0.")
-        distance = getattr(reference.fairness, "distance", None) if distance is None else distance
+        if distance is None and (rule := reference.fairness and reference.fairness.pair_rule()):
+            distance = rule.distance
     else:
         pool = Pool.from_table(rows if reference is None else reference, drop=drop, person=False, for_model=False)
     space = DistanceMetric.fit(pool, "euclidean" if distance is None else distance).place(rows)

@@ -145,7 +145,11 @@ def metric(name: str) -> Metric:
     if over and whole in METRICS:
         return replace(METRICS[whole], key=name, column=name, title=f"{METRICS[whole].title} by {over}")
     title = name[0].upper() + (name[1:] if " " in name else name[1:].replace("_", " "))
-    return METRICS.get(name) or Metric(name, title, in_percent=1 if name.startswith(RATE) else None)
+    higher_is_better, in_percent = (
+        name.startswith(("precision of ", "recall of ")),
+        1 if name.startswith(RATE) else None,
+    )
+    return METRICS.get(name) or Metric(name, title, higher_is_better=higher_is_better, in_percent=in_percent)
 
 
 def compares_groups(name: str) -> bool:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.metrics.counts import decision_table, rates
 from fairpick.models.conformal import left_out_predictions
-from fairpick.models.decision.rules import Costs
+from fairpick.models.decision.aims import Aim, Precision
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.training import TrainingSet
 
@@ -30,17 +31,16 @@ class LeftOut:
             else:
                 labels[place] = task.encode([label])[0]
 
-        def mean(values: NDArray[Any], among: Any = True) -> float:
-            return float(weights @ (values * among) / total) if (total := (weights * among).sum()) else np.nan
-
         if task.regression:
-            return {"rmse": mean((self.predicted - labels) ** 2) ** 0.5}
-        figures = {"accuracy": mean(right := self.predicted == labels)}
+            squares = np.average((self.predicted - labels) ** 2, weights=weights) if weights.any() else np.nan
+            return {"rmse": float(squares**0.5)}
+        n_classes, aim = len(task.classes), training.decision.aim(task)
+        table = decision_table(self.predicted, labels, n_classes, n_classes, weights)
+        figures = {"accuracy": Aim().value(table)}
         if task.good is not None:
-            figures["precision"] = mean(right, self.predicted == task.good)
-            figures["true_positive_rate"] = mean(right, labels == task.good)
-        if isinstance(training.decision, Costs):
-            figures["mean_cost"] = mean(training.decision.by_code(task)[labels] * ~right)
+            figures["precision"] = Precision(task.good).value(table)
+            figures["true_positive_rate"] = float(rates(table)[task.good, task.good])
+        figures.setdefault(aim.metric, aim.value(table))
         return figures
 
 

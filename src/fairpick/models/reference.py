@@ -19,6 +19,8 @@ class StoredTarget:
     needs_labels : bool
     radius, tolerance, stretch
         Of a target on pairs. ``stretch`` is the ``DistanceMetric``'s, and None if the distance is a function.
+    rates : dict
+        For each measure between groups that the target defines, the fields of each ``GroupRate``.
     """
 
     text: str
@@ -27,6 +29,7 @@ class StoredTarget:
     radius: float | None = None
     tolerance: float | None = None
     stretch: Floats | None = None
+    rates: dict[str, tuple[tuple[int, int | None], ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)

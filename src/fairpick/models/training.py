@@ -15,7 +15,7 @@ from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
 from fairpick.history import History, Label
-from fairpick.models.decision.rules import DecisionRule
+from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis, bends_for
 from fairpick.models.logistic import Floats, fit_logistic
@@ -78,9 +78,9 @@ class TrainingSet:
     confirmed: frozenset[int] = frozenset()
 
     @property
-    def decision(self) -> DecisionRule | None:
-        """The decision rule; None for the fewest errors."""
-        return self.settings.decision
+    def decision(self) -> DecisionRule:
+        """The decision rule in force, which may be the default one."""
+        return rule_or_default(self.settings.decision)
 
     @property
     def directions(self) -> dict[str, int]:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from itertools import starmap
+from typing import Any, NoReturn
 
 import numpy as np
 import polars as pl
@@ -19,14 +20,18 @@ from fairpick.data.block import Block
 from fairpick.data.encoding.columns import Unread
 from fairpick.data.groups import NO_GROUP, Grouping
 from fairpick.data.pool import Pool
+from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import quoted
+from fairpick.metrics.disparities import Disparity, GroupRate
 from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.registry import compares_groups, metric
+from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.reference import StoredTarget
 from fairpick.monitoring.scan import GROUP, Scan
-from fairpick.targets.base import Bound, large_groups
+from fairpick.targets.base import Bound, FairnessTarget
+from fairpick.targets.joint import JointTarget
 from fairpick.targets.partition import partition
 
 _SCORED = ("auc", "calibration_error")  # figures that come only with labels
@@ -39,35 +44,33 @@ _MOST_BANDS, _LABELS_A_BAND = 5, 20
 
 
 @dataclass(frozen=True, eq=False)
-class _Target:
-    """One bound of a stored target, with as much of a target's interface as the audit uses."""
+class _Target(StoredTarget, FairnessTarget):
+    """A stored target with only one of its limits. It can be audited, but not enforced."""
 
-    stored: StoredTarget
-    bound: Bound
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.stored, name)
+    @property
+    def bound(self) -> Bound:
+        return Bound(*self.limits[0])
 
     def describe(self) -> str:
-        return self.stored.text
+        return self.text
 
     def bounds(self) -> Sequence[Bound]:
         return [self.bound]
 
-    def evaluated_groups(self, pool: Pool) -> NDArray[np.bool_]:
-        return large_groups(pool)
+    def enforce(self, training: Any, model: Any) -> NoReturn:
+        raise NotImplementedError
+
+    def disparities(self, task: Task) -> dict[str, Disparity]:
+        rates = {name: tuple(starmap(GroupRate, own)) for name, own in self.rates.items()}
+        return {name: Disparity(own, self.bound.is_floor) for name, own in rates.items()}
 
     def ruler(self, pool: Pool) -> DistanceMetric:
+        assert self.stretch is not None
         return DistanceMetric(pool, self.stretch)
 
     def verdict(self, figure: Interval | None = None) -> TargetVerdict:
         verdict = CANNOT_TELL if figure is None else judge(self.bound, figure)
         return TargetVerdict(self.describe(), verdict, self.bound, figure or _UNKNOWN, self.needs_labels)
-
-
-@dataclass(frozen=True)
-class _Several:
-    targets: tuple[_Target, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +91,7 @@ class _Outcomes(AuditData):
 def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[str]]:
     """The figures, the verdict on each target, and what could not be said."""
     reference, notes = scan.reference, []
-    targets = [_Target(stored, Bound(*limit)) for stored in reference.targets for limit in stored.limits]
+    targets = [replace(_Target(**vars(each)), limits=(limit,)) for each in reference.targets for limit in each.limits]
     if lacking := scan.lacking:
         so = "those groups are not compared" if scan.is_scored else "the model, which reads it, cannot score them"
         notes.append(f"The rows lack the sensitive column {quoted(lacking)}, so {so}.")
@@ -106,7 +109,7 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
             verdicts[target] = target.verdict(_pair_figures(scan, target)[name])
         elif compares_groups(name) and not is_compared:
             verdicts[target] = target.verdict()
-        elif name not in audit.figures and not (
+        elif name not in (*audit.figures, *target.rates) and not (
             scan.has_labels and name in _SCORED and "chances" in scan.reserve.rows()
         ):
             verdicts[target] = target.verdict()
@@ -115,7 +118,7 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     judged = tuple(target for target in targets if target not in verdicts)
     if judged or scan.has_labels:
         evidence = _with_labels(scan, unlabelled, decided, notes) if scan.has_labels else unlabelled
-        audit = assess(replace(evidence, target=_Several(judged) if judged else None), provisional=False)
+        audit = assess(replace(evidence, target=JointTarget(judged) if judged else None), provisional=False)
     verdicts |= zip(judged, audit.verdicts, strict=True)
     if not scan.labels and any(target.needs_labels for target in targets):
         notes.append("A target needs true labels. Name their column with --label (labels= in Python).")
@@ -161,7 +164,7 @@ def _evidence(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None, block: 
     sample = _sample(np.zeros(0), np.zeros(0, bool), fitted.task.encode([]), len(rows))
     return AuditData(
         pool, fitted.task, None, None, everyone.predicted, everyone, nobody, nobody, sample,
-        decision=scan.reference.decision,
+        decision=rule_or_default(scan.reference.decision),
     )  # fmt: skip
 
 

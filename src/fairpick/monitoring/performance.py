@@ -32,7 +32,7 @@ def audited_figures(evidence: AuditData) -> dict[str, tuple[float, float, float]
     if evidence.sample.size < FEWEST_PEOPLE:
         return {}
     measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
-    figures = {name: each for name, each in measures.overall().items() if name in (measures.achievement[0], *_KEPT)}
+    figures = {name: each for name, each in measures.overall().items() if name in (evidence.aim.figure, *_KEPT)}
     return {
         name: (
             _rounded(each.value, ROUND_HALF_EVEN),
@@ -70,8 +70,7 @@ def degradation(audit: Audit, audited: Stored, labelled: pl.DataFrame) -> Iterat
 
 
 def _is_worse(name: str, figure: Interval, rival: Interval) -> bool:
-    is_loss = not (metric(name).higher_is_better or name.startswith("precision of "))
-    return figure.low > rival.high if is_loss else figure.high < rival.low
+    return figure.high < rival.low if metric(name).higher_is_better else figure.low > rival.high
 
 
 def _errs_more_than_the_mean(labelled: pl.DataFrame) -> bool:

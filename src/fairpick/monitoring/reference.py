@@ -26,6 +26,7 @@ from fairpick.models.scored import Scored
 from fairpick.models.training import TrainingSet
 from fairpick.monitoring import features
 from fairpick.monitoring.performance import audited_figures
+from fairpick.serialization import stored_name
 from fairpick.targets.base import FairnessTarget, targets_of
 from fairpick.targets.metric_fairness import pair_rule
 
@@ -57,7 +58,7 @@ def summarise(fitted: Fitted, training: TrainingSet, target: FairnessTarget | No
         score=score,
         trained_share=math.ceil(100 * trained) / 100,
         targets=tuple(_stored(single, training) for single in targets_of(target)),
-        decision=training.decision,
+        decision=training.decision if stored_name(type(training.decision)) else None,
     )
 
 
@@ -119,7 +120,8 @@ def _alone(whole: Grouping, name: str, values: list[str]) -> Grouping:
 def _stored(target: FairnessTarget, training: TrainingSet) -> StoredTarget:
     limits = tuple((bound.metric, float(bound.limit), bound.is_floor, tuple(bound.over)) for bound in target.bounds())
     if (rule := pair_rule(target)) is None:
-        return StoredTarget(target.describe(), limits, bool(target.needs_labels))
+        rates: Any = {name: each.rates for name, each in target.disparities(training.task).items()}
+        return StoredTarget(target.describe(), limits, bool(target.needs_labels), rates=rates)
     rule = rule.resolved(training)
     stretch: Any = None if callable(rule.distance) else rule.ruler(training.pool).stretch
     return StoredTarget(rule.describe(), limits, False, rule.radius, rule.tolerance, stretch)

@@ -25,6 +25,7 @@ from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, listed
 from fairpick.learner import ActiveLearner
+from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.export.explanation import has_scores
 from fairpick.models.fitted import Fitted
 from fairpick.models.knowledge import describe_directions
@@ -36,7 +37,6 @@ from fairpick.project.summary import describe_agreement
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
 from fairpick.report.shapes import Shapes, find_shapes
-from fairpick.targets.tradeoff import nearby_limits
 
 FORMAT = "fairpick report"
 _PAIRS, _MOST_COLUMNS = 5, 30
@@ -116,7 +116,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         for heading, groups in audit.group_tables.items()
         if learner.task.good is not None
     }
-    limits = nearby_limits(learner.fairness)
+    limits = [] if learner.fairness is None else learner.fairness.nearby_limits()
     is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
     groups_read = fitted.grouping.columns if fitted and fitted.grouping else ()
     reads = list(dict.fromkeys([*read, *groups_read])) if ours else None
@@ -168,7 +168,7 @@ def _subject(
     if unread := [name for name in pool.encoder.columns if name not in (reads or ())]:
         facts["Does not read"] = listed(unread, _MOST_COLUMNS)
     if not task.regression:
-        facts["Decision rule"] = "the fewest errors" if learner.decision is None else learner.decision.describe()
+        facts["Decision rule"] = rule_or_default(learner.decision).describe()
     if learner.directions:
         facts["Directions"] = describe_directions(learner.directions)
     kind = "a scorecard (a Bayesian additive model)" if learner.estimator is None else type(learner.estimator).__name__

@@ -126,7 +126,8 @@ def pair_rule(evidence: AuditData) -> str | None:
     closeness: Any = evidence.closeness
     if closeness is None:
         return None
-    origin = "" if closeness is evidence.target else " No target set these two numbers: they come from the data."
+    is_given = evidence.target is not None and evidence.target.pair_rule() == closeness
+    origin = "" if is_given else " No target set these two numbers: they come from the data."
     return (
         f"Two people count as similar within a distance of {closeness.radius:g}, and their predictions as far apart "
         f"beyond {closeness.tolerance:,g}.{origin}"

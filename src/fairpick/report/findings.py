@@ -10,26 +10,21 @@ from scipy.special import stdtrit
 
 from fairpick.formatting import UNDEFINED, listed, number, percent
 from fairpick.metrics.counts import decision_table
+from fairpick.metrics.disparities import Disparity
 from fairpick.metrics.registry import metric
-from fairpick.models.decision.rules import Rate
+from fairpick.models.decision.aims import Aim
+from fairpick.models.decision.rules import rule_or_default
+from fairpick.models.decision.thresholds import NEARLY_CONSTANT
 from fairpick.simulation.by_group import SMALL_GROUPS
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import column_of
-from fairpick.targets.base import bounds_of
-from fairpick.targets.classification.summary import NEARLY_CONSTANT
+from fairpick.targets.base import bounds_of, disparities_of
 from fairpick.targets.partition import partition
 
-_CONSTANTS = {
-    "rmse": ("always the mean", "always predicting the mean"),
-    "accuracy": ("majority class", "always predicting the majority class"),
-    "precision": ("lottery", "a lottery"),
-    "mean_cost": ("cheapest class", "always predicting the cheapest class"),
-}
 _MOSTLY = 0.8
 _SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
 _MOST_NAMED = 8
-_GAPS = ("parity_gap", "opportunity_gap", "odds_gap")
 
 
 @dataclass(frozen=True)
@@ -59,17 +54,23 @@ class Findings:
         return max(filter(is_ahead, rivals), key=lambda n: self.gain(n, self.featured).mean, default=self.featured)
 
     @property
+    def aim(self) -> Aim:
+        return rule_or_default(self.simulation.design.decision).aim(self.simulation.table.task)
+
+    @property
     def quality(self) -> str:
         """The measure that the decision rule aims at."""
-        if isinstance(self.simulation.design.decision, Rate):
-            return "precision"
-        return "mean_cost" if "mean_cost" in self.simulation.measures else self.simulation.table.task.main_metric
+        return self.aim.metric
 
     @property
     def bounds(self) -> list[tuple[str, float]]:
         """Each column of the results that a target limits, and the limit."""
         pool = self.simulation.table.whole
         return [(column_of(each, pool), each.limit) for each in bounds_of(self.simulation.design.fairness)]
+
+    @property
+    def _disparities(self) -> dict[str, Disparity]:
+        return disparities_of(self.simulation.design.fairness, self.simulation.table.task)
 
     @property
     def bound(self) -> tuple[str, float] | None:
@@ -94,7 +95,7 @@ class Findings:
         return [*self.simulation.strategies, *[EVERY_LABEL] * self.simulation.design.every_label, CONSTANT]
 
     def name(self, strategy: str) -> str:
-        return _CONSTANTS[self.quality][0] if strategy == CONSTANT else strategy
+        return self.aim.rival_label if strategy == CONSTANT else strategy
 
     def mean(self, measure: str, strategy: str | None = None, model: str | None = None) -> str:
         return metric(measure).format_mean(self.simulation.estimate(measure, strategy or self.featured, model).mean)
@@ -152,7 +153,7 @@ class Findings:
     def _amount(self, change: Estimate) -> str:
         """The size of a change in quality, with its interval."""
         sign = -1 if change.mean < 0 else 1
-        is_share = self.quality in ("accuracy", "precision")
+        is_share = metric(self.quality).unit == "proportion"
         mean, low, high = (
             number(100 * value, 1) if is_share else number(value, None)
             for value in (sign * change.mean, *sorted([sign * change.low, sign * change.high]))
@@ -229,18 +230,17 @@ class Findings:
 
     def _noise(self) -> str:
         """With few test rows even a perfectly fair model shows a gap, which must not be blamed on the model."""
-        if not self.bound or self.bound[0] not in _GAPS:
+        if not self.bound or not (disparity := self._disparities.get(metric(self.bound[0]).key)) or disparity.is_ratio:
             return ""
         is_often_missed = self.simulation.estimate("target_met", self.featured).mean < _MOSTLY
-        margin = gap_noise(self.simulation, self.bound[0], self.featured)
+        margin = gap_noise(self.simulation, disparity, self.featured)
         if not (is_often_missed and margin >= self.bound[1] / 2):
             return ""
         return f"So few test rows measure the gap only to about ±{margin:.2f}: some misses may be that noise alone."
 
     def _scale(self) -> str:
         simulation, design = self.simulation, self.simulation.design
-        blind = _CONSTANTS[self.quality][1]
-        text = f"For scale, {blind} gives {self.mean(self.quality, CONSTANT)}"
+        text = f"For scale, {self.aim.rival_phrase} gives {self.mean(self.quality, CONSTANT)}"
         if design.every_label and simulation.estimate(self.quality, EVERY_LABEL).trials:
             rows, under = design.sizes(len(simulation.table))[0], " under the same target" * bool(design.fairness)
             text += f", and all {rows:,} labels{under} give {self.mean(self.quality, EVERY_LABEL)}"
@@ -290,7 +290,8 @@ class Findings:
         return f"No other strategy was clearly better than {self.featured}{as_fair}." if is_compared else ""
 
     def _side_effects(self) -> str:
-        measures = [name for name in _GAPS if name in self.simulation.measures and self.bound]
+        gaps = [metric(name).column for name, each in self._disparities.items() if not each.is_ratio]
+        measures = [name for name in gaps if name in self.simulation.measures and self.bound]
         worse = [
             f"the {metric(name).in_text} rose from {self.mean(name, model=PLAIN)} to {self.mean(name)}"
             for name in measures
@@ -322,7 +323,7 @@ class Findings:
         )
 
 
-def gap_noise(simulation: Simulation, measure: str, strategy: str) -> float:
+def gap_noise(simulation: Simulation, disparity: Disparity, strategy: str) -> float:
     """Roughly, the 95% margin of a gap between the two judged groups that have fewest test rows behind their rates."""
     table, groups = simulation.table, partition(simulation.table.whole)
     evaluated = [name not in simulation.small_groups for name in groups.names]
@@ -332,9 +333,9 @@ def gap_noise(simulation: Simulation, measure: str, strategy: str) -> float:
     counts = decision_table(table.labels, codes, len(evaluated), len(table.task.classes))[evaluated]
     rows = counts * simulation.design.sizes(len(table))[1] / len(table)
     rate = 0.5  # within a true class the rate is not recorded, and a half is the worst case
-    if measure == "parity_gap":
+    if disparity.needs_labels:
+        rows = rows[:, [each.true for each in disparity.rates if each.true is not None]]
+    else:
         rows, rate = rows.sum(axis=1, keepdims=True), simulation.estimate("commonest_share", strategy).mean
-    elif measure == "opportunity_gap":
-        rows = rows[:, table.task.good, None]
     fewest = np.sort(np.maximum(rows, 1), axis=0)[:2]
     return min(1.96 * math.sqrt(rate * (1 - rate) * (1 / fewest).sum(axis=0).max()), 1)

@@ -14,7 +14,6 @@ from fairpick.simulation.by_group import BY_GROUP
 from fairpick.simulation.config import CONSTANT
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
-from fairpick.targets.base import targets_of
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import POOLED, partition
 
@@ -118,7 +117,7 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
         facts["Groups"] = f"{len(table.whole.grouping.complete())}, by {' and '.join(table.whole.grouping.columns)}."
     if design.fairness is not None:
         facts["Target"] = f"{design.fairness.describe()[:1].upper()}{design.fairness.describe()[1:]}."
-    if any(map(pair_rule, targets_of(design.fairness))):
+    if pair_rule(design.fairness):
         facts["Target"] += " A radius or tolerance that was not given is derived once, from the whole table."
         if test_rows > MAX_PAIRED_ROWS:
             facts["Target"] += f" Pairs are counted among {MAX_PAIRED_ROWS:,} of the test rows."

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
-from fairpick.models.decision.rules import Costs, DecisionRule, Rate
+from fairpick.models.decision.rules import Costs, DecisionRule, Rate, rule_or_default
 from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.targets.base import Bound, targets_of
@@ -32,11 +31,7 @@ class Choice(NamedTuple):
 def controls(project: Project) -> dict[str, Any]:
     """The choice in force, and what the owner may move. Another model's predictions and numbers have no rule."""
     task, rule, bounds = project.task, project.decision, _bounds(project)
-    choice = Choice([bound.limit for bound in bounds])
-    if isinstance(rule, Rate):
-        choice = choice._replace(rate=rule.share, of=str(rule.of))
-    elif isinstance(rule, Costs):
-        choice = choice._replace(costs={str(name): cost for name, cost in rule.of_missing})
+    choice = Choice([bound.limit for bound in bounds], **rule_or_default(rule).controls())
     return {
         "choice": choice._asdict(),
         "limits": [_slider(bound) for bound in bounds],
@@ -96,22 +91,19 @@ def _slider(bound: Bound) -> dict[str, Any]:
 
 def _changes(project: Project, choice: Choice) -> dict[str, Any]:
     """The keywords of ``Project.change``, for only what differs."""
-    targets, changes = targets_of(project.fairness), dict[str, Any]()
+    targets: Sequence[Any] = targets_of(project.fairness)
+    changes = dict[str, Any]()
     if len(choice.limits) != len(targets):
         raise FairpickError(f"Give one limit for each of the project's targets, which are now {len(targets)}.")
     if list(choice.limits) != [bound.limit for bound in _bounds(project)]:
-        changes["fairness"] = as_target(list(map(_with_limit, targets, choice.limits)))
+        changes["fairness"] = as_target(
+            [each.with_limit(limit) for each, limit in zip(targets, choice.limits, strict=True)]
+        )
     if (rule := _rule(choice)) is not None and not controls(project)["has_rule"]:
         raise FairpickError("This project has no decision rule to choose: only its limits can move.")
     if (rule := rule and rule.validate(project.task)) != project.decision:
         changes["decision"] = rule
     return changes
-
-
-def _with_limit(target: Any, limit: float) -> Any:
-    (bound,) = target.bounds()
-    option = "min_ratio" if bound.is_floor else "max_share" if bound.metric == "unfair_share" else "max_gap"
-    return replace(target, **{option: limit})
 
 
 def _rule(choice: Choice) -> DecisionRule | None:

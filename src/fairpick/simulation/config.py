@@ -19,9 +19,7 @@ from fairpick.models.training import TrainingSet
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.strategies.lookahead.objective import Objective
 from fairpick.strategies.registry import STRATEGIES, resolve
-from fairpick.targets.base import FairnessTarget, targets_of
-from fairpick.targets.joint import as_target
-from fairpick.targets.metric_fairness import pair_rule
+from fairpick.targets.base import FairnessTarget
 
 PLAIN, CONSTRAINED = "plain", "constrained"
 # Two baselines stand among the strategies.
@@ -167,12 +165,7 @@ def learner_for(pool: Pool, task: Task, **settings: Any) -> ActiveLearner:
 def _fixed(target: FairnessTarget | None, table: LabelledTable) -> FairnessTarget | None:
     """The target with every number fixed, so that all trials and strategies are held to the same one."""
     everything = TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels)
-    return as_target(
-        [
-            rule.resolved(everything) if (rule := pair_rule(each)) and rule.tolerance is None else each
-            for each in targets_of(target)
-        ]
-    )
+    return None if target is None else target.resolved(everything)
 
 
 def _suits(name: str, table: LabelledTable) -> bool:

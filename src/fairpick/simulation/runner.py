@@ -14,12 +14,11 @@ from fairpick.data.block import Block
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, collected_notices, notify
 from fairpick.learner import ActiveLearner
-from fairpick.models.decision.rules import Rate
 from fairpick.models.predictors import Predictor
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
-from fairpick.simulation.scoring import Outcome, constant_of, measure, small_groups
+from fairpick.simulation.scoring import Outcome, measure, small_groups
 from fairpick.simulation.splits import Split
 from fairpick.targets.base import bounds_of, fit
 
@@ -90,35 +89,27 @@ def _tidy(records: list[Record]) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class _Constant:
-    value: Any
-
-    def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[Any]:
-        return np.full(len(block), self.value)
-
-
-@dataclass(frozen=True)
 class _Lottery:
-    """Gives the class ``drawn`` to a share of the rows by lot, and ``other`` to the rest."""
+    """Gives each of ``values`` to its share of the rows, by lot. With one value it is a constant."""
 
-    share: float
-    drawn: int
-    other: int
+    values: NDArray[Any]
+    shares: NDArray[Any]
     seed: int
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None = None) -> NDArray[Any]:
         places = np.random.default_rng(self.seed).permutation(len(block))
-        return np.where(places < round(self.share * len(block)), self.drawn, self.other)
+        return self.values[np.round(self.shares.cumsum() * len(block)).searchsorted(places, "right")]
 
 
-def _without_columns(split: Split) -> _Constant | _Lottery:
-    """The best that the decision rule allows a model that ignores every column."""
-    if not isinstance(split.decision, Rate):
-        return _Constant(constant_of(split))
-    drawn = split.task.classes.index(split.decision.of)
-    labels = np.bincount(split.pool_labels, minlength=len(split.task.classes))
-    labels[drawn] = -1
-    return _Lottery(split.decision.share, drawn, int(labels.argmax()), split.seed)
+def _without_columns(split: Split) -> _Lottery:
+    """The best model that ignores every column and keeps to the decision rule."""
+    task, labels = split.task, split.pool_labels
+    if task.regression:
+        return _Lottery(np.array([labels.mean()]), np.ones(1), split.seed)
+    rule = split.decision.threshold(task)
+    shares = rule.blind_shares(np.bincount(labels, minlength=len(task.classes)) / len(labels))
+    order = np.argsort(-rule.low, kind="stable")
+    return _Lottery(order, shares[order], split.seed)
 
 
 def campaign(split: Split, design: Design, name: str) -> Iterator[Record]:

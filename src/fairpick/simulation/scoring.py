@@ -12,11 +12,10 @@ from fairpick.data.pool import Pool
 from fairpick.errors import notify
 from fairpick.metrics import counts, pairwise
 from fairpick.metrics.registry import RATE, metric
-from fairpick.models.decision.rules import Costs, Rate
 from fairpick.models.predictors import Predictor
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.simulation.splits import Split
-from fairpick.targets.base import Bound, bounds_of, compared_groups
+from fairpick.targets.base import Bound, bounds_of, compared_groups, disparities_of
 from fairpick.targets.partition import partition
 
 
@@ -73,12 +72,6 @@ def small_groups(split: Split) -> list[str]:
     return [name for over in overs for name in partition(split.pool, over).others(_compared(split, over))]
 
 
-def constant_of(split: Split) -> Any:
-    """The best prediction that ignores every column."""
-    costs = _costs(split)
-    return split.task.constant(split.pool_labels, None if costs is None else costs[split.pool_labels])[0]
-
-
 def _is_partial(over: tuple[str, ...], pool: Pool) -> bool:
     return bool(over) and pool.grouping is not None and len(over) < len(pool.grouping.columns)
 
@@ -93,18 +86,11 @@ def _compared(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:
     return compared_groups(split.fairness, split.pool, over)
 
 
-def _costs(split: Split) -> NDArray[np.float64] | None:
-    """What missing each class costs, if the rule has costs."""
-    if not isinstance(split.decision, Costs) or not split.decision.of_missing:
-        return None
-    return np.array([dict(split.decision.of_missing).get(name, 1.0) for name in split.task.classes])
-
-
 def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
     split, predicted = outcome.split, outcome.predictions
     true, task = split.test_labels, split.task
     is_right = predicted == true
-    wanted = task.classes.index(split.decision.of) if isinstance(split.decision, Rate) else task.featured
+    wanted = split.decision.featured(task)
     values = {
         "accuracy": is_right.mean(),
         "balanced_accuracy": np.mean([is_right[true == code].mean() for code in np.unique(true)]),
@@ -114,12 +100,13 @@ def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
         "selected_share": np.mean(predicted == wanted),
         "commonest_share": np.bincount(predicted).max() / len(predicted),
     }
-    if (costs := _costs(split)) is not None:
-        values["mean_cost"] = np.mean(costs[true] * ~is_right)
+    aim, n_classes = split.decision.aim(task), len(task.classes)
+    values[aim.metric] = aim.value(counts.decision_table(predicted, true, n_classes, n_classes))
     if not (groups := partition(split.pool)).names:
         return values
     decisions = counts.decision_table(predicted, groups.codes(split.test.groups), len(groups.names), len(task.classes))
-    values |= _gaps(outcome, ()) | {"parity_gap_all_groups": counts.parity_gap(decisions)}
+    parity = disparities_of(None, task)["demographic_parity_gap"]
+    values |= _gaps(outcome, ()) | {"parity_gap_all_groups": parity.of(decisions[None])}
     rates = counts.rates(decisions)[:, task.featured]
     return values | {RATE + name: rate for name, rate in zip(groups.names, rates, strict=True)}
 
@@ -134,16 +121,13 @@ def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
         with np.errstate(invalid="ignore"):
             means = (count_by_group(groups, len(compared), predicted) / count_by_group(groups, len(compared)))[compared]
         return {"mean_gap": counts.gap(means)}
-    good, n_classes = split.task.good, len(split.task.classes)
+    n_classes = len(split.task.classes)
     confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes)[:, compared]
     decisions = confusion.sum(axis=0)
     with np.errstate(invalid="ignore"):
         values = {"worst_group_accuracy": np.fmin.reduce(np.einsum("kgk->g", confusion) / decisions.sum(axis=1))}
-    values["parity_gap"] = counts.parity_gap(decisions)
-    if good is not None:
-        values["parity_ratio"] = counts.parity_ratio(decisions, good)
-        values["opportunity_gap"] = counts.opportunity_gap(confusion, good)
-    return values | {"odds_gap": counts.odds_gap(confusion)}
+    disparities = disparities_of(split.fairness, split.task)
+    return values | {metric(name).column: each.of(confusion) for name, each in disparities.items()}
 
 
 def _auc(outcome: Outcome) -> float:

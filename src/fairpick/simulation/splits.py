@@ -1,6 +1,6 @@
 """One trial's division of the table, which every strategy shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,10 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import Space
-from fairpick.models.decision.rules import DecisionRule
+from fairpick.models.decision.rules import DecisionRule, FewestErrors, rule_or_default
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
-from fairpick.targets.base import FairnessTarget, targets_of
+from fairpick.targets.base import FairnessTarget
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 MAX_PAIRED_ROWS = 4000
@@ -37,7 +37,7 @@ class Split:
     start : int array
         The pool rows whose labels every strategy starts with.
     fairness : target or None
-    decision : Rate, Costs or None
+    decision : DecisionRule
     """
 
     trial: int
@@ -49,7 +49,7 @@ class Split:
     test_labels: NDArray[Any]
     start: Rows
     fairness: FairnessTarget | None
-    decision: DecisionRule | None = None
+    decision: DecisionRule = field(default_factory=FewestErrors)
 
     @classmethod
     def draw(cls, table: LabelledTable, design: Design, trial: int) -> "Split":
@@ -74,13 +74,13 @@ class Split:
         test = Pool(pool.encoder, pool.grouping, groups, pool.encoder.encode(new), new.__getitem__)
         labels, seed = table.labels[pool_rows], int(rng.integers(2**32))
         start = _starting_rows(design, labels, rng)
-        held_out = table.labels[test_rows]
-        return cls(trial, seed, table.task, pool, test, labels, held_out, start, design.fairness, design.decision)
+        held_out, rule = table.labels[test_rows], rule_or_default(design.decision)
+        return cls(trial, seed, table.task, pool, test, labels, held_out, start, design.fairness, rule)
 
     @property
     def pair_rule(self) -> MetricFairness | None:
         """The one of the targets that judges pairs."""
-        return next(filter(None, map(pair_rule, targets_of(self.fairness))), None)
+        return pair_rule(self.fairness)
 
     @cached_property
     def pairs(self) -> tuple[Space, float]:

@@ -11,13 +11,14 @@ from fairpick._validation import check_float, check_int
 from fairpick.data.pool import Rows
 from fairpick.history import History, Status
 from fairpick.metrics import counts
+from fairpick.metrics.disparities import GroupRate
 from fairpick.models.logistic import Floats
 from fairpick.models.training import TrainingSet
 from fairpick.strategies.base import Picks, State, notes_on
 from fairpick.strategies.batch import spread, top_k
 from fairpick.strategies.uncertainty import uncertainty_scores
 from fairpick.strategies.validation import NOTE, is_validation
-from fairpick.targets.base import bounds_of
+from fairpick.targets.base import bounds_of, disparities_of
 
 _RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
 
@@ -111,6 +112,11 @@ class Falcon:
         return (1 - gamma) * odds / odds.sum() + gamma / arms
 
 
+def _compared_rates(state: State) -> list[GroupRate]:
+    known = disparities_of(state.target, state.task)
+    return [rate for bound in bounds_of(state.target) if bound.metric in known for rate in known[bound.metric].rates]
+
+
 def _widest_gap(state: State, decided: Rows) -> tuple[float, list[Cell]]:
     """The gap that the target concerns, and the cells whose growth would close it; none if there is no gap to see."""
     pool, target, n_classes = state.pool, state.target, len(state.task.classes)
@@ -123,8 +129,9 @@ def _widest_gap(state: State, decided: Rows) -> tuple[float, list[Cell]]:
             training.labels[held], decided[rows], pool.groups[rows], pool.n_groups, n_classes
         )
         rates = np.einsum("kgk->kg", counts.rates(table)).copy()  # each class's recall in each group
-        if [bound.metric for bound in bounds_of(target)] == ["equal_opportunity_gap"]:
-            rates[np.arange(n_classes) != state.task.good] = np.nan
+        compared = [each.true for each in _compared_rates(state)]
+        if compared and None not in compared:
+            rates[[code not in compared for code in range(n_classes)]] = np.nan
     else:
         rates = counts.rates(counts.decision_table(decided, pool.groups, pool.n_groups, n_classes)).T
     if target is not None:

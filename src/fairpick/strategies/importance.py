@@ -7,7 +7,7 @@ import numpy as np
 
 from fairpick.data.pool import Rows
 from fairpick.errors import NotEnoughLabelsError
-from fairpick.models.decision.rules import Rate
+from fairpick.models.decision.thresholds import class_scores
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.strategies.base import Picks, State
 from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
@@ -53,15 +53,13 @@ def _impurity(scores: Floats) -> Floats:
 
 def _decisive(state: State, scores: Floats) -> Floats:
     """The scores, moved so that the greatest is the decision rule's choice."""
-    rule, classes = state.training.decision, state.task.classes
-    if rule is None:
-        return scores
-    scores = np.hstack([np.zeros_like(scores), scores]) if len(classes) == 2 else scores.copy()
-    if isinstance(rule, Rate):
-        lead = scores[:, k := classes.index(rule.of)] - np.delete(scores, k, axis=1).max(axis=1)
-        scores[:, k] -= np.quantile(lead, 1 - rule.share)
-        return scores
-    return scores + np.log([dict(rule.of_missing).get(name, 1) for name in classes])
+    rule = state.training.decision.threshold(state.task)
+    scores = class_scores(scores).T + np.log(rule.costs)
+    for k in rule.bounded:
+        lead = scores[:, k] - np.delete(scores, k, axis=1).max(axis=1)
+        if not rule.low[k] < (share := np.mean(lead > 0)) < rule.high[k]:
+            scores[:, k] -= np.quantile(lead, 1 - np.clip(share, rule.low[k], rule.high[k]))
+    return scores
 
 
 def _for_error_rates(state: State, rows: Rows, scores: Floats, variance: Floats, utility: Floats) -> Floats:

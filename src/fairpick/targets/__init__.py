@@ -7,12 +7,11 @@ from fairpick._lazy import lazy_exports
 if TYPE_CHECKING:
     from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, ModelSummary
     from fairpick.targets.classification.summary import DecisionSummary, GroupSummary
-    from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity
+    from fairpick.targets.group import DemographicParity, EqualizedOdds, EqualOpportunity, GroupRate, GroupTarget
     from fairpick.targets.individual.summary import MetricSummary
-    from fairpick.targets.joint import JointSummary
     from fairpick.targets.mean_parity import MeanParity
     from fairpick.targets.metric_fairness import MetricFairness
-    from fairpick.targets.regression.summary import MeanSummary
+    from fairpick.targets.regression.summary import JointSummary, MeanSummary
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -20,11 +19,10 @@ __getattr__, __dir__ = lazy_exports(
         "base": ["Bound", "ConstrainedFit", "FairnessTarget", "ModelSummary"],
         "classification.summary": ["DecisionSummary", "GroupSummary"],
         "individual.summary": ["MetricSummary"],
-        "regression.summary": ["MeanSummary"],
-        "joint": ["JointSummary"],
+        "regression.summary": ["JointSummary", "MeanSummary"],
         "mean_parity": ["MeanParity"],
         "metric_fairness": ["MetricFairness"],
-        "group": ["EqualizedOdds", "EqualOpportunity", "DemographicParity"],
+        "group": ["EqualizedOdds", "EqualOpportunity", "DemographicParity", "GroupRate", "GroupTarget"],
     },
 )
 __all__ = __dir__()

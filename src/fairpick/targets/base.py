@@ -1,14 +1,16 @@
 """What every fairness target provides."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
+from fairpick.metrics.disparities import Disparity, standard_disparities
 from fairpick.models.defaults import base_model
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.predictors import Predictor
@@ -29,6 +31,13 @@ class Bound(NamedTuple):
         return self.limit - value if self.is_floor else value - self.limit
 
 
+class Curve(NamedTuple):
+    """The usual ``limits`` of a trade-off curve, and its ``columns``: fields of the account, or left-out figures."""
+
+    limits: Sequence[float]
+    columns: Sequence[str]
+
+
 @dataclass(frozen=True, eq=False)
 class ConstrainedFit:
     """A model that meets a target on the pool.
@@ -47,19 +56,24 @@ class ConstrainedFit:
     out_of_sample: tuple[Rows, NDArray[Any]] | None = None
 
 
-@runtime_checkable
-class FairnessTarget(Protocol):
+class FairnessTarget(ABC):
     """A fairness constraint. A subclass needs only ``describe``, ``bounds`` and ``enforce``."""
 
     needs_labels: bool = False
     """Whether the bounded metrics depend on true labels."""
 
+    uses_solver: bool = False
+    """Whether a built-in solver meets it. That solver applies the decision rule, and can meet other targets too."""
+
+    @abstractmethod
     def describe(self) -> str:
         """The target in plain words, without a full stop."""
 
+    @abstractmethod
     def bounds(self) -> Sequence[Bound]:
         """What audits and simulations hold the model to."""
 
+    @abstractmethod
     def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
         """Post-process ``model``, which was fitted to ``training``, until it meets the target."""
 
@@ -70,6 +84,34 @@ class FairnessTarget(Protocol):
     def evaluated_groups(self, pool: Pool) -> NDArray[np.bool_]:
         """For each group, whether it is held to the target."""
         return large_groups(pool)
+
+    def singles(self) -> Sequence["FairnessTarget"]:
+        """The single targets that this one consists of."""
+        return (self,)
+
+    def disparities(self, task: Task) -> dict[str, Disparity]:
+        """The measures between groups that this target defines, by the names that its bounds use."""
+        return {}
+
+    def pair_rule(self) -> Any:
+        """The target whose radius, tolerance and distance judge pairs of rows; None if pairs are not judged."""
+        return None
+
+    def resolved(self, training: TrainingSet) -> "FairnessTarget":
+        """The target with the numbers that it derives from the labels filled in."""
+        return self
+
+    def tightened(self) -> "FairnessTarget | None":
+        """The target with every limit halfway to perfect fairness; None if its limits cannot be moved."""
+        return None
+
+    def curve(self, training: TrainingSet) -> Curve | None:
+        """What the trade-off curve shows for this target; None if it has no curve."""
+        return None
+
+    def nearby_limits(self) -> list[float]:
+        """The target's own limit among a few usual ones, for the report's short trade-off table."""
+        return []
 
 
 def large_groups(pool: Pool) -> NDArray[np.bool_]:
@@ -98,20 +140,25 @@ def bounds_of(target: FairnessTarget | None) -> Sequence[Bound]:
 
 def targets_of(target: FairnessTarget | None) -> Sequence[FairnessTarget]:
     """The single targets that ``target`` consists of."""
-    return () if target is None else getattr(target, "targets", (target,))
+    return () if target is None else target.singles()
+
+
+def disparities_of(target: FairnessTarget | None, task: Task) -> dict[str, Disparity]:
+    """The measures between groups for a task with classes: the standard ones, then those that the target defines."""
+    return standard_disparities(len(task.classes), task.good) | ({} if target is None else target.disparities(task))
 
 
 def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, ConstrainedFit]:
     """The model with neither decision rule nor target, and the model with both.
 
-    A target that sets ``applies_rule`` is given the first. Any other starts from the model under the rule.
+    A built-in solver starts from the first. A target that enforces itself starts from the model under the rule.
     """
     from fairpick.targets.classification.decision import with_rule
     from fairpick.targets.refitting.adjustment import Adjustment
     from fairpick.targets.regression.refit import plain_regressor
 
     model = base_model(training)
-    if target is not None and (training.task.regression or getattr(target, "applies_rule", False)):
+    if target is not None and (training.task.regression or target.uses_solver):
         return model, target.enforce(training, model)
     if training.task.regression:
         plain = model if training.estimator is not None else plain_regressor(Adjustment.of(training, model).reduced())
@@ -120,7 +167,7 @@ def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, Cons
     if target is None:
         return model, ConstrainedFit(ruled, account)
     own = target.enforce(training, ruled)
-    if training.decision is not None:
+    if training.settings.decision is not None:
         note = f"The target was given decisions by the rule ({account.decision}), and may have changed them."
         own = replace(own, account=replace(own.account, notes=(*own.account.notes, note)))
     return model, own

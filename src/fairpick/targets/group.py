@@ -8,75 +8,80 @@ from fairpick._validation import check_float
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.metrics.disparities import Disparity, GroupRate
+from fairpick.metrics.registry import METRICS, compares_groups
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
-from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.base import Bound, Curve, disparities_of
 from fairpick.targets.partition import as_columns, checked_over, over_phrase
+from fairpick.targets.solved import SolvedTarget
 
 DEFAULT_GAP = 0.05
+# The limits on the trade-off curve run from strict to none at all, and include the usual 0.05 and four fifths.
+_GAPS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
+_RATIOS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.01)
 
 
 @dataclass(frozen=True, kw_only=True)
-class GroupTarget(FairnessTarget):
-    """Some rates must be alike in every group."""
+class GroupTarget(SolvedTarget):
+    """Some rates must be alike in every group. The built-in solver for classes meets it.
+
+    A subclass gives ``metric``, the name of its figure, which ends in "_gap"; ``describe``; ``rates``, unless the
+    figure is a standard one; and ``needs_labels = True`` if a rate is among the rows of a true class.
+    """
 
     metric: ClassVar[str]
-
-    applies_rule: ClassVar[bool] = True
 
     max_gap: float | None = DEFAULT_GAP
     over: Any = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "over", as_columns(self.over))
-        if self.ratio is None:
+        if self.limit_field == "max_gap":
             check_float(self.max_gap, "max_gap", 0, 1)
 
-    @property
-    def ratio(self) -> float | None:
-        """The least ratio allowed, if the target is one on ratios."""
-        return getattr(self, "min_ratio", None)
+    def bounds(self) -> Sequence[Bound]:
+        return [Bound(self.metric, self.max_gap or 0.0, over=self.over)]
 
-    def compared(self, task: Task) -> dict[int | None, list[int]]:
-        """The predicted classes whose rates are compared, for each true class or for None: among all rows."""
-        raise NotImplementedError
+    def rates(self, task: Task) -> Sequence[GroupRate]:
+        """The rates that are compared between groups."""
+        if (standard := disparities_of(None, task).get(self.bounds()[0].metric)) is None:
+            raise FairpickError(
+                f"{self!r} concerns the good outcome. Name it, with good_outcome= or --good-outcome: "
+                "the class that a person would want."
+            )
+        return standard.rates
+
+    def disparities(self, task: Task) -> dict[str, Disparity]:
+        return {bound.metric: Disparity(tuple(self.rates(task)), bound.is_floor) for bound in self.bounds()}
 
     def validate(self, pool: Pool, task: Task) -> Self:
+        kind = type(self).__name__
         if task.regression:
             raise FairpickError(
-                f"{type(self).__name__} is for classes. For regression, use MeanParity (--fairness mean-parity) "
+                f"{kind} is for classes. For regression, use MeanParity (--fairness mean-parity) "
                 "or MetricFairness (--fairness metric)."
             )
         over = checked_over(self, pool)
-        self.compared(task)
+        ((name, own),) = self.disparities(task).items()
+        if own.needs_labels != self.needs_labels:
+            raise FairpickError(f"To agree with its rates, {kind} must set needs_labels = {own.needs_labels}.")
+        if not compares_groups(name) or (name in METRICS and own != disparities_of(None, task).get(name)):
+            raise FairpickError(f"The metric of {kind} needs a name of its own that ends in '_gap'; got {name!r}.")
         return self if over == self.over else replace(self, over=over)
 
-    def bounds(self) -> Sequence[Bound]:
-        if self.ratio is not None:
-            return [Bound("demographic_parity_ratio", self.ratio, is_floor=True, over=self.over)]
-        return [Bound(self.metric, self.max_gap or 0.0, over=self.over)]
+    def curve(self, training: TrainingSet) -> Curve:
+        aim = training.decision.aim(training.task)
+        columns = ["pool_gap", "pool_ratio", "expected_accuracy", "accuracy_cost", "nearly_constant"]
+        columns += [f"expected_{aim.account_field}"] * bool(aim.account_field)
+        achieved = ["accuracy", *["precision", "true_positive_rate"] * (training.task.good is not None)]
+        achieved += [aim.metric] * (aim.metric not in achieved)
+        return Curve(_RATIOS if self.bounds()[0].is_floor else _GAPS, [*columns, *achieved])
 
-    def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
-        from fairpick.targets.group_fit import enforce_group_targets
-
-        return enforce_group_targets([self], training, model)
-
-
-def good_class(target: Any, task: Task) -> int:
-    if task.good is None:
-        raise FairpickError(
-            f"{target!r} concerns the good outcome. Name it, with good_outcome= or --good-outcome: "
-            "the class that a person would want."
-        )
-    return task.good
+    def nearby_limits(self) -> list[float]:
+        (bound,) = self.bounds()
+        return sorted({bound.limit, *((0.5, 0.7, 0.8, 0.9) if bound.is_floor else (0.02, 0.05, 0.1, 0.2))})
 
 
-def informative_classes(task: Task) -> list[int]:
-    """Every class, but of two only the second: the first one's gap is the same."""
-    return [1] if len(task.classes) == 2 else list(range(len(task.classes)))
-
-
-@storable("parity")
 @dataclass(frozen=True, kw_only=True)
 class DemographicParity(GroupTarget):
     """Groups get each decision at nearly the same rate. It needs no labels to check.
@@ -105,8 +110,14 @@ class DemographicParity(GroupTarget):
             object.__setattr__(self, "max_gap", DEFAULT_GAP)
         super().__post_init__()
 
-    def compared(self, task: Task) -> dict[int | None, list[int]]:
-        return {None: informative_classes(task) if self.min_ratio is None else [good_class(self, task)]}
+    @property
+    def limit_field(self) -> str:
+        return "max_gap" if self.min_ratio is None else "min_ratio"
+
+    def bounds(self) -> Sequence[Bound]:
+        if self.min_ratio is None:
+            return super().bounds()
+        return [Bound("demographic_parity_ratio", self.min_ratio, is_floor=True, over=self.over)]
 
     def describe(self) -> str:
         if self.min_ratio is None:
@@ -120,7 +131,6 @@ class DemographicParity(GroupTarget):
         )
 
 
-@storable("equal opportunity")
 @dataclass(frozen=True, kw_only=True)
 class EqualOpportunity(GroupTarget):
     """People who deserve the good outcome get it at nearly the same rate in every group.
@@ -136,9 +146,6 @@ class EqualOpportunity(GroupTarget):
     metric = "equal_opportunity_gap"
     needs_labels = True
 
-    def compared(self, task: Task) -> dict[int | None, list[int]]:
-        return {good_class(self, task): [good_class(self, task)]}
-
     def describe(self) -> str:
         return (
             f"equal opportunity{over_phrase(self.over)}, "
@@ -146,7 +153,6 @@ class EqualOpportunity(GroupTarget):
         )
 
 
-@storable("equalized odds")
 @dataclass(frozen=True, kw_only=True)
 class EqualizedOdds(GroupTarget):
     """Among the people of each true class, every group gets each decision at nearly the same rate.
@@ -161,9 +167,6 @@ class EqualizedOdds(GroupTarget):
 
     metric = "equalized_odds_gap"
     needs_labels = True
-
-    def compared(self, task: Task) -> dict[int | None, list[int]]:
-        return dict.fromkeys(range(len(task.classes)), informative_classes(task))
 
     def describe(self) -> str:
         return (

@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.metrics import counts
-from fairpick.models.decision.rules import Costs, Rate
+from fairpick.metrics.disparities import worst_between
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import ConstrainedFit
+from fairpick.targets.base import ConstrainedFit, disparities_of
 from fairpick.targets.classification.calibration import calibrate
 from fairpick.targets.classification.decision import classifier, decision_summary, rule_of
 from fairpick.targets.classification.imputation import impute
-from fairpick.targets.classification.solver import LITTLE_GAIN, ClassSolver
+from fairpick.targets.classification.solver import LITTLE_GAIN, ClassSolver, Trial
 from fairpick.targets.classification.summary import GroupSummary
 from fairpick.targets.partition import Partition, over_phrase, partition
 from fairpick.targets.refitting.adjustment import Adjustment
@@ -53,20 +53,21 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
     pool, whole = training.pool, decision_summary(training, found.shares, found.is_raised)
     is_exact = len(sample.rows) == len(pool) and training.estimator is None
     on_pool = found.decisions if is_exact else pool.apply(predictor.predict, pool.groups)
-    accuracy, before = (_accuracy(probabilities, sample.weights, trial.decisions) for trial in (found, plain))
+
+    def expected(trial: Trial) -> Floats:
+        """The confusion table, with the model's probabilities in place of the pool's labels."""
+        return np.array([np.bincount(trial.decisions, own * sample.weights, len(bias)) for own in probabilities])
+
+    accuracy, before = (float(expected(trial).trace()) for trial in (found, plain))
     shared: dict[str, Any] = vars(whole) | {
         "expected_accuracy": accuracy,
         "accuracy_cost": before - accuracy,
         "constant_accuracy": float((probabilities @ sample.weights).max()),
         **effects.fields(),
     }
-    if isinstance(training.decision, Costs) and training.decision.of_missing:
-        shared |= {"expected_cost": found.loss, "plain_cost": plain.loss}
-    elif isinstance(training.decision, Rate):
-        of = training.task.classes.index(training.decision.of)
-        for name, decisions in (("expected", found.decisions), ("plain", plain.decisions)):
-            chosen = sample.weights * (decisions == of)
-            shared[f"{name}_precision"] = float(chosen @ probabilities[of] / chosen.sum()) if chosen.any() else 0.0
+    if (aim := training.decision.aim(training.task)).account_field:
+        for name, trial in (("expected", found), ("plain", plain)):
+            shared[f"{name}_{aim.account_field}"] = float(np.nan_to_num(aim.value(expected(trial))))
     parts = []
     for target, own in zip(targets, comparisons, strict=True):
         after, before_target = ([each for each in trial.bands if each.comparison in own] for trial in (found, plain))
@@ -115,17 +116,19 @@ def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Co
     for target in targets:
         groups = partition(training.pool, target.over)
         codes = groups.codes(sample.groups)
-        compared = {true: classes for true, classes in target.compared(task).items() if true is None or true in seen}
-        if not compared:
-            raise NotEnoughLabelsError(f"The target needs labels of {task.good_outcome!r}, and has none yet.")
-        among: Any = _label_chances(adjustment, groups) if target.needs_labels else None
-        sizes, limits = sample.sizes(codes, len(groups.names)), (target.max_gap or 0.0, target.ratio or 1.0)
+        ((bound,), (disparity,)) = target.bounds(), target.disparities(task).values()
+        rates = [rate for rate in disparity.rates if rate.true is None or rate.true in seen]
+        if not rates:
+            name = task.classes[disparity.rates[0].true]
+            raise NotEnoughLabelsError(f"The target needs labels of {name!r}, and has none yet.")
+        if len(task.classes) == 2 and not disparity.is_ratio:  # both classes have the same gap, so use the scored one
+            rates = [rate._replace(given=1) for rate in rates]
+        chances = dict(enumerate(_label_chances(adjustment, groups))) if target.needs_labels else {}
+        sizes = sample.sizes(codes, len(groups.names))
+        gap, ratio = (0.0, bound.limit) if bound.is_floor else (bound.limit, 1.0)
+        rates.sort(key=lambda rate: (rate.true or 0, rate.given))
         constraints.append(
-            [
-                Constraint(target.describe(), codes, sizes, of, *limits, None if true is None else among[true])
-                for true, classes in compared.items()
-                for of in classes
-            ]
+            [Constraint(target.describe(), codes, sizes, k, gap, ratio, chances.get(true)) for k, true in rates]
         )
     return constraints
 
@@ -140,33 +143,31 @@ def _label_chances(adjustment: Adjustment, groups: Partition) -> Floats:
     return chances
 
 
-def _accuracy(probabilities: Floats, weights: Floats, decisions: NDArray[Any]) -> float:
-    return float(weights @ np.take_along_axis(probabilities, decisions[None], 0)[0])
-
-
 def _figures(
     target: Any, training: TrainingSet, found: list[Bands], plain: list[Bands], on_pool: NDArray[Any], is_named: bool
 ) -> dict[str, Any]:
     """The fields of the account that are one target's own."""
     pool, task, groups = training.pool, training.task, partition(training.pool, target.over)
     table = counts.decision_table(on_pool, groups.codes(pool.groups), len(groups.names), len(task.classes))
-    table = np.where(groups.judged[:, None], table, 0)
+    table, (bound,) = table[None, groups.judged], target.bounds()
+    disparities = disparities_of(target, task)
 
     def gap(bands: list[Bands]) -> float:
-        rates = [each.pool_rates[each.comparison.judged] for each in bands if each.comparison.judged.sum() > 1]
-        return max((float(np.ptp(each)) for each in rates), default=math.nan)
+        return worst_between(each.pool_rates[each.comparison.judged] for each in bands)
 
-    pool_gap = gap(found) if target.needs_labels else float(counts.parity_gap(table))
-    pool_ratio = None if task.good is None else float(counts.parity_ratio(table, task.good))
-    is_missed = pool_gap > target.max_gap + 1e-9 if target.ratio is None else pool_ratio < target.ratio - 1e-9
+    pool_gap = gap(found)
+    if not target.needs_labels:  # the bands may rest on a sample of the pool
+        pool_gap = disparities["demographic_parity_gap" if bound.is_floor else bound.metric].of(table)
+    pool_ratio = None if task.good is None else disparities["demographic_parity_ratio"].of(table)
+    figure = disparities[bound.metric].of(table) if bound.is_floor else pool_gap
+    is_missed = bound.excess(figure) > 1e-9
     estimates = [bands.estimate() for bands in found]
     name = f"target of {target.describe().partition(', with')[0]}" if is_named else "target"
     notes, plain_gap = (
         [*small_group_notes(pool, target.over), *doubts(target, name, _worst(target, estimates), is_missed)],
         gap(plain),
     )
-    is_far_inside = pool_gap < target.max_gap / 2 if target.ratio is None else pool_ratio > (1 + target.ratio) / 2
-    if is_far_inside and pool_gap < plain_gap:
+    if target.tightened().bounds()[0].excess(figure) < 0 and pool_gap < plain_gap:
         notes.append(
             f"The pool is well inside the {name} on purpose: new rows differ from it by chance, and a model looks "
             "fairer on the rows that it was fitted to. A larger pool needs less margin."
@@ -209,7 +210,7 @@ def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:
 def _worst(target: Any, estimates: list[Estimate]) -> str | None:
     if target.needs_labels or all(estimate.is_assured for estimate in estimates):
         return None
-    if target.ratio is not None and target.ratio < 1:
+    if (bound := target.bounds()[0]).is_floor and bound.limit < 1:
         return f"the ratio may be as low as {math.floor(100 * min(e.worst_ratio for e in estimates)) / 100:.2f}"
     return f"the gap may be as wide as {min(max(e.worst_gap for e in estimates), 1):.3f}"
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,30 +10,17 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
-from fairpick.models.fitted import ModelSummary
+from fairpick.metrics.disparities import Disparity
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
 from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget, targets_of
-from fairpick.targets.group import GroupTarget
+from fairpick.targets.solved import solve
 
 
-@storable("joint summary")
-@dataclass(frozen=True, kw_only=True)
-class JointSummary(ModelSummary):
-    """The account of a regression model under several targets; ``targets`` holds each one's."""
-
-    targets: tuple[ModelSummary, ...]
-
-    def figures(self) -> list[str]:
-        return list(dict.fromkeys(sentence for part in self.targets for sentence in part.figures()))
-
-
-@storable("joint target")
 @dataclass(frozen=True)
 class JointTarget(FairnessTarget):
     """What a list of targets becomes. All must hold."""
 
-    applies_rule: ClassVar[bool] = True
+    uses_solver = True
 
     targets: tuple[Any, ...]
 
@@ -52,27 +39,32 @@ class JointTarget(FairnessTarget):
 
     def validate(self, pool: Pool, task: Task) -> "JointTarget":
         for target in self.targets:
-            if not isinstance(target, GroupTarget) and not hasattr(target, "_stored_as"):
+            if not target.uses_solver:
                 raise FairpickError(
                     f"{type(target).__name__} enforces itself, so it cannot be met together with others. Give it alone."
                 )
         return JointTarget(tuple(target.validate(pool, task) for target in self.targets))
 
     def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
-        from fairpick.targets.group_fit import enforce_group_targets
-        from fairpick.targets.mean_parity import enforce_together
+        return solve(self, training, model)
 
-        if not training.task.regression:
-            return enforce_group_targets(self.targets, training, model)
-        predictor, parts, out_of_sample = enforce_together(self.targets, training, model)
-        account = JointSummary(
-            labels=len(training.rows),
-            target="; and ".join(part.target for part in parts),
-            nearly_constant=any(part.nearly_constant for part in parts),
-            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
-            targets=tuple(parts),
-        )
-        return ConstrainedFit(predictor, account, out_of_sample)
+    def singles(self) -> Sequence[FairnessTarget]:
+        return self.targets
+
+    def disparities(self, task: Task) -> dict[str, Disparity]:
+        return {name: own for target in self.targets for name, own in target.disparities(task).items()}
+
+    def pair_rule(self) -> Any:
+        return next(filter(None, (target.pair_rule() for target in self.targets)), None)
+
+    def resolved(self, training: TrainingSet) -> "JointTarget":
+        return JointTarget(tuple(target.resolved(training) for target in self.targets))
+
+    def tightened(self) -> "JointTarget":
+        return JointTarget(tuple(target.tightened() for target in self.targets))
+
+    def nearby_limits(self) -> list[float]:
+        return self.targets[0].nearby_limits()
 
 
 def as_target(given: Any) -> FairnessTarget | None:

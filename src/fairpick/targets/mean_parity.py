@@ -11,27 +11,26 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.formatting import rounded
-from fairpick.models.fitted import ModelSummary
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
-from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.base import Bound, Curve
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
-from fairpick.targets.metric_fairness import MetricFairness, label_spread
+from fairpick.targets.metric_fairness import label_spread
 from fairpick.targets.partition import as_columns, checked_over, over_phrase, partition
 from fairpick.targets.refitting.constraints import Constraint
 from fairpick.targets.refitting.pool_sample import stratified_sample
 from fairpick.targets.regression.summary import MeanSummary
+from fairpick.targets.solved import SolvedTarget
 
 if TYPE_CHECKING:
     from fairpick.targets.regression.means import GroupMeans
     from fairpick.targets.regression.refit import Refitted
 
 _MUCH_SHRUNK = 0.8
+_CURVE_GAPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # in standard deviations of the label
 
 
-@storable("mean parity")
 @dataclass(frozen=True, kw_only=True)
-class MeanParity(FairnessTarget):
+class MeanParity(SolvedTarget):
     """Groups get nearly the same prediction on average. For regression. It needs no labels to check.
 
     Parameters
@@ -78,15 +77,19 @@ class MeanParity(FairnessTarget):
             )
         return replace(self, over=over)
 
-    def enforce(self, training: TrainingSet, model: Any) -> ConstrainedFit:
-        """The likeliest scorecard that meets the target, with a margin for new rows."""
-        predictor, (account,), out_of_sample = enforce_together([self], training, model)
-        return ConstrainedFit(predictor, account, out_of_sample)
+    def curve(self, training: TrainingSet) -> Curve:
+        spread = label_spread(training) or 1.0
+        limits = [float(f"{gap * spread:.2g}") for gap in _CURVE_GAPS]
+        return Curve(limits, ["rmse", "pool_gap", "expected_gap", "shift", "nearly_constant"])
 
-    def _constraint(self, training: TrainingSet) -> Constraint:
-        groups, sample = partition(training.pool, self.over), stratified_sample(training)
+    def constrain(self, training: TrainingSet, pairs: list[Any], constraints: list[Constraint]) -> Any:
+        """Add this target to the regression solver's ``constraints``. Returns the function that writes its account."""
+        groups, sample, place = partition(training.pool, self.over), stratified_sample(training), len(constraints)
         codes = groups.codes(sample.groups)
-        return Constraint(self.describe(), codes, sample.sizes(codes, len(groups.names)), max_gap=self.limit)
+        constraints.append(
+            Constraint(self.describe(), codes, sample.sizes(codes, len(groups.names)), max_gap=self.limit)
+        )
+        return lambda found: self._account(found.means[place], found)
 
     def _account(self, means: "GroupMeans", found: "Refitted") -> MeanSummary:
         from fairpick.targets.group_fit import doubts, small_group_notes, use_of_groups
@@ -133,21 +136,3 @@ class MeanParity(FairnessTarget):
             **found.effects.fields(),
             small_groups=tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         )
-
-
-def enforce_together(
-    targets: Sequence[MeanParity | MetricFairness], training: TrainingSet, model: Any
-) -> tuple[Any, list[ModelSummary], Any]:
-    """One regressor under all the targets: the fields of a ``ConstrainedFit``, with an account for each target."""
-    from fairpick.targets.regression.refit import refit
-
-    of_groups = [target for target in targets if isinstance(target, MeanParity)]
-    of_pairs = [target for target in targets if isinstance(target, MetricFairness)]
-    pairs = [target.close_pairs(training) for target in of_pairs]
-    found = refit(training, model, pairs, [target._constraint(training) for target in of_groups])
-    means = [target._account(own, found) for target, own in zip(of_groups, found.means, strict=True)]
-    metric = (target.account(own, found) for target, own in zip(of_pairs, pairs, strict=True))
-    accounts: list[ModelSummary] = [
-        means.pop(0) if isinstance(target, MeanParity) else next(metric) for target in targets
-    ]
-    return found.predictor, accounts, found.out_of_sample(pairs)

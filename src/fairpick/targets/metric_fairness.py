@@ -25,13 +25,12 @@ from fairpick.metrics.distances import (
     within,
 )
 from fairpick.models.outliers import is_outlier
-from fairpick.models.predictors import Predictor
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.training import TrainingSet
-from fairpick.serialization import storable
-from fairpick.targets.base import Bound, ConstrainedFit, FairnessTarget
+from fairpick.targets.base import Bound, FairnessTarget
 from fairpick.targets.individual.summary import MetricSummary
 from fairpick.targets.refitting.pool_sample import stratified_sample
+from fairpick.targets.solved import SolvedTarget
 
 if TYPE_CHECKING:
     from fairpick.targets.regression.close_pairs import ClosePairs
@@ -44,9 +43,8 @@ _FEW_PAIRS = 200
 _CLOSE_SHARE = 0.02
 
 
-@storable("metric fairness")
 @dataclass(frozen=True)
-class MetricFairness(FairnessTarget):
+class MetricFairness(SolvedTarget):
     """Similar rows must get similar predictions. For regression.
 
     A pair of rows is unfair if they lie within ``radius`` of each other and their predictions differ by more than
@@ -99,6 +97,13 @@ class MetricFairness(FairnessTarget):
     def bounds(self) -> Sequence[Bound]:
         return [Bound("unfair_share", self.max_share)]
 
+    @property
+    def limit_field(self) -> str:
+        return "max_share"
+
+    def pair_rule(self) -> "MetricFairness":
+        return self
+
     def evaluated_groups(self, pool: Pool) -> NDArray[np.bool_]:
         return np.ones(pool.n_groups, bool)
 
@@ -141,13 +146,10 @@ class MetricFairness(FairnessTarget):
         radius, tolerance = self.resolved_parameters(training)
         return replace(self, radius=radius, tolerance=tolerance)
 
-    def enforce(self, training: TrainingSet, model: Predictor) -> ConstrainedFit:
-        """The model nearest to the plain one that meets the target on the pool, with a margin for new rows."""
-        from fairpick.targets.regression.refit import refit
-
-        pairs = self.close_pairs(training)
-        found = refit(training, model, [pairs], [])
-        return ConstrainedFit(found.predictor, self.account(pairs, found), found.out_of_sample([pairs]))
+    def constrain(self, training: TrainingSet, pairs: list["ClosePairs"], constraints: list[Any]) -> Any:
+        """Add this target to the regression solver's ``pairs``. Returns the function that writes its account."""
+        pairs.append(own := self.close_pairs(training))
+        return lambda found: self.account(own, found)
 
     def close_pairs(self, training: TrainingSet) -> "ClosePairs":
         """The rows that the target is enforced on, and its numbers."""
@@ -197,7 +199,7 @@ class MetricFairness(FairnessTarget):
 
 def pair_rule(target: FairnessTarget | None) -> MetricFairness | None:
     """The radius, tolerance and distance by which a target judges pairs; None if it judges none."""
-    return target if isinstance(target, MetricFairness) else None
+    return None if target is None else target.pair_rule()
 
 
 @dataclass(frozen=True, eq=False)

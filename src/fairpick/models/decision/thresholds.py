@@ -1,4 +1,4 @@
-"""Decision rules: each is one bias a class, fixed on the pool and added to the scores before the arg max.
+"""A decision rule as numbers: a bias for each class, fixed on the pool and added to the scores before the arg max.
 
 Scores and probabilities have shape (classes, rows), and row weights add up to 1.
 """
@@ -13,6 +13,10 @@ from fairpick.models.logistic import Floats
 
 _LEAST_SHARE = 0.5  # of the rows that are expected to have a class
 _PASSES = 50
+NEARLY_CONSTANT = 0.95  # of the pool gets one class
+# A rate counts as reached within a tenth of itself or of its complement, and at most one point. That is three standard
+# errors of the 100,000 rows on which a threshold is set, for any rate from 1%.
+_RATE_SHARE, _RATE_POINTS = 0.1, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +42,35 @@ class Rule:
         is_rated = np.arange(n_classes) == of
         return cls(np.ones(n_classes), np.where(is_rated, rate, 0.0), np.where(is_rated, rate, 1.0))
 
+    @property
+    def bounded(self) -> NDArray[np.intp]:
+        """The classes whose share of the rows has a bound."""
+        return np.flatnonzero((self.low > 0) | (self.high < 1))
+
+    @property
+    def has_cap(self) -> bool:
+        return bool((self.high < 1).any())
+
+    def missed_rates(self, shares: NDArray[Any], one_row: float) -> list[int]:
+        """The classes with a fixed rate that their ``shares`` miss noticeably, and by more than one row's share."""
+        allowed = np.minimum(_RATE_SHARE * np.minimum(self.low, 1 - self.low), _RATE_POINTS).clip(one_row)
+        return np.flatnonzero((self.low == self.high) & (np.abs(shares - self.low) > allowed + 1e-9)).tolist()
+
+    def is_nearly_constant(self, shares: NDArray[Any]) -> bool:
+        """Whether almost every row gets one class. Under a cap, it is the user's choice that few get another."""
+        return bool(shares.max() >= (1 - 1e-9 if self.has_cap else NEARLY_CONSTANT))
+
     def shift(self, scores: Floats, weights: Floats) -> Floats:
         """The least further bias that brings each class within its bounds, as nearly as tied rows allow."""
-        shift, bounded = np.zeros(len(scores)), np.flatnonzero((self.low > 0) | (self.high < 1))
+        shift, bounded = np.zeros(len(scores)), self.bounded
         for _ in range(_PASSES):
             before = shift.copy()
             for k in bounded:
                 lead = scores[k] + shift[k] - np.delete(scores + shift[:, None], k, axis=0).max(axis=0)
-                if self.low[k] == self.high[k]:
-                    shift[k] -= _threshold(lead, weights, self.low[k], at_least=False)
-                elif weights @ (lead > 0) < self.low[k] - 1e-9:
+                share = weights @ (lead > 0)
+                if self.low[k] == self.high[k] or share > self.high[k] + 1e-9:
+                    shift[k] -= _threshold(lead, weights, self.high[k], at_least=False)
+                elif share < self.low[k] - 1e-9:
                     shift[k] -= _threshold(lead, weights, self.low[k], at_least=True)
             if len(bounded) < 2 or (shift == before).all():
                 break
@@ -68,11 +91,18 @@ class Rule:
         right = np.take_along_axis(probabilities, decisions[None], 0)[0] * self.costs[decisions]
         return float(self.costs @ probabilities @ weights - right @ weights)
 
-    def blind_loss(self, expected_shares: Floats, bound_acted: NDArray[np.bool_]) -> float:
-        """The least loss of ignoring the rows: a constant, but for what a rate or an acting bound hands out by lot."""
-        gains, given = self.costs * expected_shares, self.low * (bound_acted | (self.low == self.high))
-        given[np.where(self.high < 1, -1, gains).argmax()] += 1 - given.sum()
-        return float(gains @ (1 - given))
+    def blind_shares(self, prevalence: Floats, bound_acted: NDArray[np.bool_] | bool = True) -> Floats:
+        """Each class's share under the best model that ignores the rows.
+
+        A fixed rate, or a lower bound that acted, is handed out by lot. The other rows get the class of least loss.
+        """
+        given = self.low * (bound_acted | (self.low == self.high))
+        given[np.where(self.high < 1, -1, self.costs * prevalence).argmax()] += 1 - given.sum()
+        return given
+
+    def blind_loss(self, prevalence: Floats, bound_acted: NDArray[np.bool_]) -> float:
+        """The expected cost of a row under :meth:`blind_shares`."""
+        return float((self.costs * prevalence) @ (1 - self.blind_shares(prevalence, bound_acted)))
 
 
 def class_scores(scores: Floats) -> Floats:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.pool import Pool, Rows
 from fairpick.learner import ActiveLearner
-from fairpick.metrics.counts import confusion_table, decision_table, opportunity_gap
+from fairpick.metrics.counts import confusion_table, decision_table
+from fairpick.metrics.disparities import standard_disparities
 from fairpick.metrics.independence import mutual_information
 from fairpick.models import FairLogisticRegression
 from fairpick.models.logistic_estimators import PenalisedInterceptLogistic
@@ -200,7 +201,7 @@ def _opportunity_gap(outcome: Outcome) -> float:
     split = outcome.split
     assert split.task.good is not None
     confusion = confusion_table(split.test_labels, outcome.predictions, split.test.groups, 2, 2)
-    return float(opportunity_gap(confusion, split.task.good))
+    return standard_disparities(len(confusion), split.task.good)[OPPORTUNITY_GAP].of(confusion)
 
 
 def _seconds(outcome: Outcome) -> float:

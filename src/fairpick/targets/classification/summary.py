@@ -6,8 +6,6 @@ from typing import Any
 
 from fairpick.models.fitted import ModelSummary
 
-NEARLY_CONSTANT = 0.95  # of the pool gets one class
-
 
 @dataclass(frozen=True, kw_only=True)
 class DecisionSummary(ModelSummary):

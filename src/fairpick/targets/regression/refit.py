@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.data.pool import Rows
+from fairpick.models.fitted import ModelSummary
 from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
 from fairpick.models.scored import ScorecardRegressor
@@ -22,6 +23,7 @@ from fairpick.targets.refitting.search import Solution, search
 from fairpick.targets.regression.close_pairs import ClosePairs
 from fairpick.targets.regression.means import GroupMeans, equalise
 from fairpick.targets.regression.regressors import Regressors
+from fairpick.targets.regression.summary import JointSummary
 
 _ENOUGH_UNUSED = 4000
 
@@ -75,6 +77,17 @@ def plain_regressor(adjustment: Adjustment) -> Any:
     if adjustment.training.estimator is not None:
         return adjustment.model
     return ScorecardRegressor(**adjustment.fields(adjustment.start), bounds=adjustment.training.posterior.bounds)
+
+
+def enforce_on_numbers(targets: Sequence[Any], training: TrainingSet, model: Any) -> tuple[Any, ModelSummary, Any]:
+    """The fields of a ``ConstrainedFit`` for one regressor under all the targets.
+
+    Each target's ``constrain`` adds what it asks to the two lists, and returns the function that writes its account.
+    """
+    pairs, constraints = list[ClosePairs](), list[Constraint]()
+    accounts = [target.constrain(training, pairs, constraints) for target in targets]
+    found = refit(training, model, pairs, constraints)
+    return found.predictor, JointSummary.of([account(found) for account in accounts]), found.out_of_sample(pairs)
 
 
 def refit(

@@ -1,4 +1,4 @@
-"""What a model under mean parity says of itself."""
+"""The account of a regression model under mean parity, or under several targets."""
 
 from dataclasses import dataclass
 
@@ -54,3 +54,26 @@ class MeanSummary(ModelSummary):
             f"Among new people, expect {rounded(self.expected_gap, 2)}.",
             cost_sentence(self.shift, self.label_spread) if self.shift else "The plain model is unchanged.",
         ]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JointSummary(ModelSummary):
+    """The account of a regression model under several targets; ``targets`` holds each one's."""
+
+    targets: tuple[ModelSummary, ...]
+
+    @classmethod
+    def of(cls, parts: list[ModelSummary]) -> ModelSummary:
+        """The targets' accounts as one. A single account is returned as it is."""
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            labels=parts[0].labels,
+            target="; and ".join(part.target for part in parts),
+            nearly_constant=any(part.nearly_constant for part in parts),
+            notes=tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+            targets=tuple(parts),
+        )
+
+    def figures(self) -> list[str]:
+        return list(dict.fromkeys(sentence for part in self.targets for sentence in part.figures()))
