@@ -82,9 +82,9 @@ class Auditor(Campaign):
             budget=budget,
             labels=labels,
             reserve=0,
-            history=history,
             random_state=random_state,
         )
+        self.replay(history)
         self._named = {
             key: given
             for key, given in (("predictions", predictions), ("scores", scores))

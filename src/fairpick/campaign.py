@@ -26,9 +26,9 @@ from fairpick.data.sensitive import named_values
 from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.estimation.multiframe import Draws, has_chance
 from fairpick.history import Event, History, Label, Purpose, Status, added
 from fairpick.io.names import data_column
-from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.joint import as_target
 
@@ -58,7 +58,6 @@ class Campaign(ABC):
         budget: int | None,
         labels: Any,
         reserve: float,
-        history: Iterable[Event],
         random_state: int | None,
     ) -> None:
         self.task = task
@@ -77,7 +76,6 @@ class Campaign(ABC):
         self.fairness = fairness
         self._label_column = labels if isinstance(labels, str) else None
         self.event_log = History(len(pool), self._known(labels))
-        self.replay(history)
 
     def _known(self, labels: Any) -> dict[int, Label]:
         """The labels that are known at the start. A feature that holds them is refused: a model would only copy it."""

@@ -207,9 +207,9 @@ class ActiveLearner(Campaign):
             budget=budget,
             labels=labels,
             reserve=reserve,
-            history=history,
             random_state=random_state,
         )
+        self.replay(history)
         self.settings = ModelSettings(
             decision=decision,
             directions=directions,

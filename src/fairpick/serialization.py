@@ -4,13 +4,12 @@ import dataclasses
 import importlib
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from fairpick.errors import FairpickError
 
-T = TypeVar("T", bound=type)
 VERSION = 3  # of projects and model files
 
 # The name under which each dataclass is stored. The names, and the classes' fields, are part of the file formats: keep
@@ -91,14 +90,6 @@ _STORED_NAMES = {f"fairpick.{path}": name for name, path in STORED_CLASSES.items
 def stored_name(cls: type) -> str | None:
     """The name under which exactly this class is stored, if any."""
     return _STORED_NAMES.get(f"{cls.__module__}.{cls.__qualname__}")
-
-
-def storable(name: str) -> Callable[[T], T]:
-    def mark(cls: T) -> T:
-        cls._stored_as = name  # type: ignore[attr-defined]
-        return cls
-
-    return mark
 
 
 def _refuse(value: Any) -> Any:

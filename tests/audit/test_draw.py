@@ -8,8 +8,8 @@ from audited import CLASSES, label, people, trained
 
 import fairpick as fp
 from fairpick.audit.sampling import draw
+from fairpick.estimation.multiframe import Draws
 from fairpick.history import Event, History
-from fairpick.metrics.multiframe import Draws
 
 
 def lure_weights(asks, size):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import AuditData, each_group
-from fairpick.audit.scoring import Scored
+from fairpick.audit.scoring import Predictions
 from fairpick.data.groups import Members
 from fairpick.estimation.clusters import among, clustered_share, design_effect, rows_a_person
 from fairpick.estimation.intervals import (
@@ -44,8 +44,10 @@ class ClassificationMetrics:
         # Of two classes, the figures for the good outcome say it all.
         self._listed_classes = list(enumerate(evidence.task.classes)) if self.good is None or self.n_classes > 2 else []
         self._decisions = self._table(evidence.out_of_sample.predicted, evidence.out_of_sample.groups)
-        sample, guess = evidence.sample, evidence.sampled.guess
-        self._power = 0.0 if guess is None else fit_temperature(guess[sample.answered], sample.labels[sample.answered])
+        sample, auxiliary = evidence.sample, evidence.sampled.auxiliary
+        self._power = (
+            0.0 if auxiliary is None else fit_temperature(auxiliary[sample.answered], sample.labels[sample.answered])
+        )
         self._labels = self._table(sample.labels[sample.answered], evidence.sampled.groups[sample.answered])
         self._disparities = disparities_of(evidence.target, evidence.task)
         self._chances = cache(self._chances_of)
@@ -118,10 +120,10 @@ class ClassificationMetrics:
         return [self._calibration(sampled == part, parts == part) for part in np.unique(parts)]
 
     @property
-    def _both(self) -> tuple[Scored, Scored]:
+    def _both(self) -> tuple[Predictions, Predictions]:
         return self.evidence.sampled, self.evidence.reserve
 
-    def _said(self, scored: Scored) -> Floats:
+    def _said(self, scored: Predictions) -> Floats:
         """The model's probability of the good outcome or, if there is none, of the class that it gives."""
         scores: Any = scored.scores
         return scores[np.arange(len(scores)), scored.predicted if self.good is None else self.good]
@@ -132,7 +134,7 @@ class ClassificationMetrics:
 
     @allowing_for_corrections
     def _frequency(self, in_sample: Mask, in_reserve: Mask) -> Interval:
-        return self._widened(self._share_among(in_sample, in_reserve, self.good, True))
+        return self._widened(self.share_among(in_sample, in_reserve, self.good, True))
 
     @allowing_for_corrections
     def prevalence(self, code: int) -> Interval:
@@ -147,13 +149,13 @@ class ClassificationMetrics:
         if not evidence.stands_for(sampled.within(())):
             return unknown
         losses = np.where(sample.answered, costs[sample.labels] * (sample.labels != sampled.predicted), np.nan)
-        guess, everyone = (
+        auxiliary, everyone = (
             (self._chances(ours) * (theirs.predicted[:, None] != np.arange(self.n_classes))) @ costs
             for ours, theirs in zip(self._both, (sampled, reserve), strict=True)
         )
         z = Z * evidence.label_inflation
         found = mean_interval(
-            losses, sample.weights, guess, everyone, lambda mean: mean.interval(z), sampled.people, reserve.people
+            losses, sample.weights, auxiliary, everyone, lambda mean: mean.interval(z), sampled.people, reserve.people
         )
         return found.through(lambda cost: min(max(cost, 0), costs.max())) if found.known else unknown
 
@@ -267,7 +269,7 @@ class ClassificationMetrics:
         in_sample, in_reserve = (
             np.asarray(s.plain != s.predicted) for s in (self.evidence.sampled, self.evidence.reserve)
         )
-        shares = (figures._share_among(in_sample, in_reserve, None, True) for figures in (plain, self))
+        shares = (figures.share_among(in_sample, in_reserve, None, True) for figures in (plain, self))
         theirs, ours = map(self._widened, shares)
         # One model is right only where the other is wrong, so their errors add up in full.
         value, low, high = theirs.value - ours.value, theirs.low - ours.high, theirs.high - ours.low
@@ -298,14 +300,14 @@ class ClassificationMetrics:
         )
         rows, people = int(np.count_nonzero(in_reserve)), self.evidence.reserve.people
         effect = rows_a_person(among(people, in_reserve) if rows else people)
-        return self._share_among(in_sample, in_reserve, true, is_true), rows, effect
+        return self.share_among(in_sample, in_reserve, true, is_true), rows, effect
 
-    def _share_among(self, in_sample: Mask, in_reserve: Mask, true: int | None, is_true: bool) -> PPIProportion | None:
+    def share_among(self, in_sample: Mask, in_reserve: Mask, true: int | None, is_true: bool) -> PPIProportion | None:
         evidence, sample = self.evidence, self.evidence.sample
         if not evidence.stands_for(in_sample):
             return None
 
-        def guess(scored: Scored, chosen: Mask) -> Floats:
+        def auxiliary(scored: Predictions, chosen: Mask) -> Floats:
             chances = self._chances(scored)[chosen, scored.predicted[chosen] if true is None else true]
             return chances if is_true else 1 - chances
 
@@ -314,16 +316,16 @@ class ClassificationMetrics:
         return PPIProportion(
             events,
             sample.weights[in_sample],
-            guess(evidence.sampled, in_sample),
-            guess(evidence.reserve, in_reserve),
+            auxiliary(evidence.sampled, in_sample),
+            auxiliary(evidence.reserve, in_reserve),
             among(evidence.sampled.people, in_sample),
             among(evidence.reserve.people, in_reserve),
         )
 
-    def _chances_of(self, scored: Scored) -> Floats:
-        if scored.guess is None:
+    def _chances_of(self, scored: Predictions) -> Floats:
+        if scored.auxiliary is None:
             return np.full((len(scored.rows), self.n_classes), 1 / self.n_classes)
-        return temperature_scale(scored.guess, self._power)
+        return temperature_scale(scored.auxiliary, self._power)
 
     def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16]) -> counts.Table:
         """Counts by group and class; the last row holds those of no group."""

@@ -21,29 +21,29 @@ from fairpick.models.logistic import Floats
 _PRIOR_CHECKS = 2  # of labels that proved right, as in Laplace's rule, so that one correction of one is not 100%
 
 
-def mended_sample(sample: Sample, guess: Floats | None, history: History, task: Task) -> Sample | None:
+def mended_sample(sample: Sample, auxiliary: Floats | None, history: History, task: Task) -> Sample | None:
     """The sample with the labels that favour the model most; None if no review corrected a label.
 
-    It takes the corrections. Of the labels that contradict the model's ``guess`` and were never listed, it takes the
-    same share to be wrong as among the listed ones. That errs high, since the likeliest mistakes are listed first.
+    It takes the corrections. Of the labels that contradict the ``auxiliary`` prediction and were never listed, it takes
+    the same share to be wrong as among the listed ones. That errs high, since the likeliest mistakes are listed first.
     """
     listed = {row: label for row, label in history.reviewed.items() if label is not None}
     corrected = [row for row, label in listed.items() if history.labels.get(row, label) != label]
-    if not corrected or guess is None or not sample.size:
+    if not corrected or auxiliary is None or not sample.size:
         return None
     labels, is_corrected = sample.labels.copy(), np.isin(sample.rows, corrected) & sample.answered
     labels[is_corrected] = task.encode([history.labels[row] for row in sample.rows[is_corrected].tolist()])
 
     if task.regression:
-        doubt = np.abs(guess - sample.labels)
+        doubt = np.abs(auxiliary - sample.labels)
         doubt -= np.median(doubt[sample.answered])
     else:
-        doubt = guess.max(axis=1) - guess[np.arange(len(labels)), sample.labels]
+        doubt = auxiliary.max(axis=1) - auxiliary[np.arange(len(labels)), sample.labels]
     is_exempt = np.isin(sample.rows, [*listed, *_held_out_since(corrected, history)])
     suspects = np.flatnonzero((doubt > 0) & sample.answered & ~is_exempt)
     n_wrong = round(len(suspects) * len(corrected) / (len(listed) + _PRIOR_CHECKS))
     wrong = suspects[np.argsort(-doubt[suspects], kind="stable")[:n_wrong]]
-    labels[wrong] = task.decide(guess[wrong])
+    labels[wrong] = task.decide(auxiliary[wrong])
     return replace(sample, labels=labels) if (labels != sample.labels).any() else None
 
 

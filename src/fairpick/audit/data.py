@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fairpick.audit.corrections import mended_sample
 from fairpick.audit.sampling import Sample, is_enough
-from fairpick.audit.scoring import Models, Scored, cross_validated
+from fairpick.audit.scoring import Models, Predictions, cross_validated
 from fairpick.audit.skipping import find_uneven_skipping, uneven_skipping
 from fairpick.data.groups import Members
 from fairpick.data.pool import Pool, Rows
@@ -55,11 +55,11 @@ class AuditData:
         For regression, the radius and the tolerance by which pairs are judged, even if they are no target.
     on_pool : array of shape (pool rows,)
         The model's actual predictions.
-    out_of_sample : Scored
+    out_of_sample : Predictions
         The rows whose predictions are like those of new rows. They give the figures that need no labels.
-    reserve : Scored
+    reserve : Predictions
         The rows that ``sample`` stands for, or of many a uniform sample.
-    sampled : Scored
+    sampled : Predictions
         The rows of ``sample``.
     sample : Sample
     se_inflation : float
@@ -97,9 +97,9 @@ class AuditData:
     target: Any
     closeness: MetricFairness | None
     on_pool: NDArray[Any]
-    out_of_sample: Scored
-    reserve: Scored
-    sampled: Scored
+    out_of_sample: Predictions
+    reserve: Predictions
+    sampled: Predictions
     sample: Sample
     se_inflation: float = 1.0
     train_residuals: Floats = field(default_factory=lambda: np.zeros(0))
@@ -157,14 +157,14 @@ class AuditData:
         if (proxy := self.proxy) is None:
             return None
 
-        def given(scored: Scored) -> Scored:
+        def given(scored: Predictions) -> Predictions:
             values = proxy[scored.rows]
             predicted = np.nan_to_num(values).astype(np.float64 if self.task.regression else np.intp)
             return replace(scored, predicted=predicted, is_counted=~np.isnan(values))
 
         return self._with(given)
 
-    def _with(self, change: Callable[[Scored], Scored]) -> "AuditData":
+    def _with(self, change: Callable[[Predictions], Predictions]) -> "AuditData":
         return replace(self, reserve=change(self.reserve), sampled=change(self.sampled))
 
     def stands_for(self, chosen: NDArray[np.bool_]) -> bool:
@@ -216,17 +216,17 @@ def from_learner(
     left_out = constrained.out_of_sample if task.regression else None
     rows, predicted = left_out or (np.arange(len(pool)), on_pool if errors_only else cross_validated(models, on_pool))
     if is_left_out:
-        as_new: Scored | None = models.left_out
+        held_out: Predictions | None = models.left_out
     else:
         # Reserved rows that were told unasked were trained on. Leaving them out of the audit would flatter the model,
         # if they are the hard ones.
-        as_new = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
+        held_out = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
     reserve, sampled = (
         models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out), errors_only)),
         models.scored(sample.rows),
     )
-    if as_new is not None:
-        reserve, sampled = reserve.overwritten(as_new), sampled.overwritten(as_new)
+    if held_out is not None:
+        reserve, sampled = reserve.overwritten(held_out), sampled.overwritten(held_out)
 
     covered = None
     if task.regression and is_left_out:
@@ -250,7 +250,7 @@ def from_learner(
         target=None if errors_only else target,
         closeness=closeness,
         on_pool=on_pool,
-        out_of_sample=Scored.of(pool, rows, predicted),
+        out_of_sample=Predictions.of(pool, rows, predicted),
         reserve=reserve,
         sampled=sampled,
         sample=sample,
@@ -269,7 +269,7 @@ def from_learner(
         proxy=training.proxy,
         covered=covered,
         label_inflation=max(_LEAST_INFLATION, math.sqrt(1 + models.noise_share / 2)) if is_left_out else 1.0,
-        mended=mended_sample(sample, sampled.guess, ledger, task),
+        mended=mended_sample(sample, sampled.auxiliary, ledger, task),
     )
 
 
@@ -303,10 +303,10 @@ def from_predictions(
     sample = Sample.held_out(ledger.for_audit(), reserved, task)
     are_probabilities = scores is not None and bool(((scores >= 0) & (scores <= 1)).all())
 
-    def scored(rows: Rows) -> Scored:
+    def scored(rows: Rows) -> Predictions:
         own = None if scores is None else scores[rows]
-        guess = own if are_probabilities else auxiliary_from(predictions[rows], task)
-        return Scored.of(pool, rows, predictions[rows], guess=guess, scores=own)
+        auxiliary = own if are_probabilities else auxiliary_from(predictions[rows], task)
+        return Predictions.of(pool, rows, predictions[rows], auxiliary=auxiliary, scores=own)
 
     return AuditData(
         pool=pool,
@@ -314,7 +314,7 @@ def from_predictions(
         target=target,
         closeness=pair_rule(target),
         on_pool=predictions,
-        out_of_sample=Scored(np.arange(len(pool)), pool.groups, pool.people, predictions),
+        out_of_sample=Predictions(np.arange(len(pool)), pool.groups, pool.people, predictions),
         reserve=scored(reserve_rows(sample.spoken_for(reserved))),
         sampled=scored(sample.rows),
         sample=sample,

@@ -246,10 +246,10 @@ def make_plan(
     # The more of the reserve is labelled, the more often a draw meets a person again.
     drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
     each = _LEFT_OUT_WORTH if spending.is_left_out else 1
-    worth = each * spending.audit_labels / (1 + (repeats - 1) * drawn_share)
+    effective_labels = each * spending.audit_labels / (1 + (repeats - 1) * drawn_share)
 
     def promise(forecast: Forecast, wanted: float) -> ExpectedWidth:
-        size = worth if forecast.needs_labels else people
+        size = effective_labels if forecast.needs_labels else people
         needed = required_sample_size(partial(forecast.width, usual), wanted)
         labels: int | None = 0
         rows = needed and math.ceil(needed * repeats)

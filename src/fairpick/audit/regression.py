@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import INTERVAL_LEVEL, AuditData, each_group
 from fairpick.audit.pairs import pair_figures, pool_share
-from fairpick.audit.scoring import Scored
+from fairpick.audit.scoring import Predictions
 from fairpick.data.groups import Members
 from fairpick.estimation.clusters import among
 from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
@@ -59,8 +59,8 @@ class RegressionMetrics:
         if not self.evidence.stands_for(chosen):
             return UNKNOWN_SHARE
         events = np.where(sample.answered, covered, np.nan)[chosen]
-        guess, people = np.full(len(events), INTERVAL_LEVEL), among(self.evidence.sampled.people, chosen)
-        return PPIProportion(events, sample.weights[chosen], guess, guess[:0], people).interval(self._z)
+        auxiliary, people = np.full(len(events), INTERVAL_LEVEL), among(self.evidence.sampled.people, chosen)
+        return PPIProportion(events, sample.weights[chosen], auxiliary, auxiliary[:0], people).interval(self._z)
 
     def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
         return [self.rates(members) for members in groups]
@@ -109,14 +109,19 @@ class RegressionMetrics:
         if not evidence.stands_for(chosen):
             return UNKNOWN_NUMBER
 
-        def guess(scored: Scored) -> Floats:
-            errors = np.zeros(len(scored.rows)) if scored.guess is None else scored.predicted - scored.guess
+        def auxiliary(scored: Predictions) -> Floats:
+            errors = np.zeros(len(scored.rows)) if scored.auxiliary is None else scored.predicted - scored.auxiliary
             return loss(errors[scored.within(members)])
 
         losses = np.where(sample.answered, loss(evidence.sampled.predicted - sample.labels), np.nan)
         people = (among(scored.people, scored.within(members)) for scored in (evidence.sampled, evidence.reserve))
         return mean_interval(
-            losses[chosen], sample.weights[chosen], guess(evidence.sampled), guess(evidence.reserve), interval, *people
+            losses[chosen],
+            sample.weights[chosen],
+            auxiliary(evidence.sampled),
+            auxiliary(evidence.reserve),
+            interval,
+            *people,
         )
 
 

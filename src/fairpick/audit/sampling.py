@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
+from fairpick.estimation.multiframe import Draws, has_chance
 from fairpick.estimation.ppi import fit_temperature, temperature_scale
 from fairpick.history import Event, History, Status
-from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.models.logistic import Floats
 
 _CANDIDATES = 2000  # at least; a random subset, so that a draw costs the same on a pool of any size
@@ -49,7 +49,7 @@ def draw(
 
 
 def neyman_scores(
-    pool: Pool, task: Task, target: Any, ledger: History, guess: Callable[[Rows], Floats | None], rows: Rows
+    pool: Pool, task: Task, target: Any, ledger: History, auxiliary: Callable[[Rows], Floats | None], rows: Rows
 ) -> Floats:
     """How much each row's label is expected to narrow the intervals, by Neyman's allocation."""
     doubt: Floats = np.ones(len(rows))
@@ -57,7 +57,7 @@ def neyman_scores(
     if task.regression:
         return doubt
     audited = ledger.rows(Status.LABELLED, "audit")
-    if (chances := guess(np.concatenate([rows, audited]))) is not None:
+    if (chances := auxiliary(np.concatenate([rows, audited]))) is not None:
         labels = task.encode([ledger.labels[row] for row in audited.tolist()])
         chances = temperature_scale(chances[: len(rows)], fit_temperature(chances[len(rows) :], labels))
         doubt = np.sqrt(1 - (chances**2).sum(axis=1))

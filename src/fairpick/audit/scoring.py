@@ -20,7 +20,7 @@ from fairpick.targets.base import ConstrainedFit, fit
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class Predictions:
     """Some rows as the audited model sees them.
 
     Attributes
@@ -31,7 +31,7 @@ class Scored:
         Each row's person, if people repeat.
     predicted : array
         Class codes or numbers.
-    guess : array or None
+    auxiliary : array or None
         A model's probabilities or numbers for the true label, which the row's own label did not go into.
     plain : array or None
         The predictions of the model without the target, if there is one.
@@ -45,13 +45,13 @@ class Scored:
     groups: NDArray[np.int16]
     people: People
     predicted: NDArray[Any]
-    guess: Floats | None = None
+    auxiliary: Floats | None = None
     plain: NDArray[Any] | None = None
     scores: Floats | None = None
     is_counted: NDArray[np.bool_] | None = None
 
     @classmethod
-    def of(cls, pool: Pool, rows: Rows, predicted: NDArray[Any], **others: Any) -> "Scored":
+    def of(cls, pool: Pool, rows: Rows, predicted: NDArray[Any], **others: Any) -> "Predictions":
         return cls(rows, pool.groups[rows], among(pool.people, rows), predicted, **others)
 
     def within(self, members: Members) -> NDArray[np.bool_]:
@@ -61,11 +61,11 @@ class Scored:
             inside = np.isin(self.groups, members) if members else np.ones(len(self.rows), bool)
         return inside if self.is_counted is None else inside & self.is_counted
 
-    def overwritten(self, others: "Scored") -> "Scored":
+    def overwritten(self, others: "Predictions") -> "Predictions":
         """With the predictions of ``others``, whose rows are in order, for the rows that both hold."""
         own = np.flatnonzero(np.isin(self.rows, others.rows))
         theirs, changes = np.searchsorted(others.rows, self.rows[own]), {}
-        for name in ("predicted", "guess", "plain", "scores"):
+        for name in ("predicted", "auxiliary", "plain", "scores"):
             if getattr(self, name) is not None and getattr(others, name) is not None:
                 changes[name] = getattr(self, name).copy()
                 changes[name][own] = getattr(others, name)[theirs]
@@ -93,22 +93,22 @@ class Models:
         """Without the plain model, and with approximate leave-one-out for cross-validation."""
         return cls(training, target, fitted[0], fitted[1].predictor, None, refits_folds=False)
 
-    def scored(self, rows: Rows) -> Scored:
+    def scored(self, rows: Rows) -> Predictions:
         pool, task = self.training.pool, self.training.task
 
         def each(method: Any) -> Any:
             return method and in_chunks(lambda some: method(pool.take(some), pool.groups[some]), rows)
 
-        return Scored.of(
+        return Predictions.of(
             pool,
             rows,
             each(self.final.predict),
-            guess=auxiliary_predictions(self.base, pool, task, rows),
+            auxiliary=auxiliary_predictions(self.base, pool, task, rows),
             plain=each(self.plain and self.plain.predict),
             scores=each(self.final.probabilities) if isinstance(self.final, ScorecardClassifier) else None,
         )
 
-    def blind(self, rows: Rows) -> Scored | None:
+    def blind(self, rows: Rows) -> Predictions | None:
         """These rows, by the models that a refit without their labels gives; None if it gives no other."""
         training = self.training
         if (kept := ~np.isin(training.rows, rows)).all():
@@ -120,7 +120,7 @@ class Models:
         except (NotEnoughLabelsError, TargetUnreachableError):
             return None
 
-    def by_folds(self, scored: Scored) -> Scored:
+    def by_folds(self, scored: Predictions) -> Predictions:
         """With every row of the trained people predicted by a refit that has not seen them."""
         training = self.training
         for fold in np.unique(training.folds):
@@ -146,17 +146,17 @@ class Models:
         return float(noise / max(self.base.scores(self.training.block).var(axis=0).sum(), noise, 1e-300))
 
     @cached_property
-    def left_out(self) -> Scored:
+    def left_out(self) -> Predictions:
         """The labelled rows, each as if its person had not been labelled."""
         training = self.training
         if not training.task.regression and not isinstance(self.final, ScorecardClassifier):
             return self.by_folds(self.scored(training.rows))  # a user's own target, which has no score to move
         final = left_out(training, self.base, self.final, None if self.refits_folds else self._shifts)
-        return Scored.of(
+        return Predictions.of(
             training.pool,
             training.rows,
             final.predicted,
-            guess=training.left_out[:, 0] if training.task.regression else to_probabilities(self._fold_scores),
+            auxiliary=training.left_out[:, 0] if training.task.regression else to_probabilities(self._fold_scores),
             plain=self.plain and left_out(training, self.base, self.plain).predicted,
             scores=final.probabilities,
         )
@@ -171,5 +171,5 @@ def cross_validated(models: Models, on_pool: NDArray[Any]) -> NDArray[Any]:
     is_needed = models.target is None if models.training.task.regression else models.training.estimator is not None
     if not is_needed or len(rows_of_same_people(pool, rows)) < NEGLIGIBLE_SHARE * len(pool):
         return on_pool
-    everyone = Scored.of(pool, np.arange(len(pool)), on_pool)
+    everyone = Predictions.of(pool, np.arange(len(pool)), on_pool)
     return (everyone.overwritten(models.left_out) if pool.people is None else models.by_folds(everyone)).predicted

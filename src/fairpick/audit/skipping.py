@@ -38,8 +38,8 @@ def uneven_skipping(training: TrainingSet, ledger: History) -> str | None:
     """:func:`find_uneven_skipping`, with the outcomes that the plain model predicts."""
 
     def predict(rows: Rows) -> NDArray[Any]:
-        guess = current_auxiliary(training, rows)
-        return np.zeros(len(rows), np.intp) if guess is None else training.task.decide(guess)
+        auxiliary = current_auxiliary(training, rows)
+        return np.zeros(len(rows), np.intp) if auxiliary is None else training.task.decide(auxiliary)
 
     return find_uneven_skipping(training.pool, training.task, ledger, predict)
 

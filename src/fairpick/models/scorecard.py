@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 
 from fairpick.data.block import BLANK, CACHED_CELLS, Block
 from fairpick.models.logistic import Floats
-from fairpick.serialization import storable
 
 
-@storable("spline")
 @dataclass(frozen=True, eq=False)
 class Spline:
     """Linear spline of ``block.numbers[:, position]``, level beyond its knots.
@@ -78,7 +76,6 @@ class Spline:
         return points + self.jumps(block) if self.specials else points
 
 
-@storable("table")
 @dataclass(frozen=True, eq=False)
 class Table:
     """Points for each level of ``block.codes[:, position]``: shape (levels + 1, outputs), an unseen level last.
@@ -105,7 +102,6 @@ class Table:
         return self.values.take(block.codes[:, self.position], axis=0)
 
 
-@storable("weights")
 @dataclass(frozen=True, eq=False)
 class Weights:
     """Weights of shape (features, outputs) for a run of the block's numbers, or of its sparse columns."""
@@ -123,7 +119,6 @@ class Weights:
         return self.features(block) @ self.values
 
 
-@storable("pair")
 @dataclass(frozen=True, eq=False)
 class Pair:
     """The product of two columns' terms, which have one output each, times ``values`` of shape (1, outputs)."""
@@ -143,7 +138,6 @@ class Pair:
 Term = Spline | Table | Weights
 
 
-@storable("evidence")
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """For each row of a term's ``values``: its share of the pool, its labels, and each output's standard error."""
@@ -153,7 +147,6 @@ class Evidence:
     errors: Floats
 
 
-@storable("scorecard")
 @dataclass(frozen=True, eq=False)
 class Scorecard:
     """Generalised additive model: the score is ``intercept``, of shape (outputs,), plus every term and pair."""

@@ -100,8 +100,9 @@ class TrainingSet:
 
     @cached_property
     def model(self) -> Any:
-        """What the papers' strategies steer by: the estimator, or else L2 logistic regression with C = 1, or ridge.
+        """The plain model that the papers' strategies steer by, which is not the model that users get.
 
+        It is the estimator, or else L2 logistic regression with C = 1, or ridge, with no decision rule or target.
         It has ``predict(block)``, and for classes ``probabilities(block)``.
         """
         return self.fit(self.rows, self.labels, self.weights)

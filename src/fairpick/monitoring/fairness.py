@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Scored
+from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Predictions
 from fairpick.audit.pairs import pair_figures
 from fairpick.audit.result import Audit, assess
 from fairpick.audit.sampling import Counts, Sample
@@ -148,12 +148,14 @@ def _grouping(scan: Scan, decided: pl.DataFrame, notes: list[str]) -> Grouping |
     return grouping
 
 
-def _scored(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None) -> Scored:
+def _scored(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None) -> Predictions:
     groups = np.full(len(rows), NO_GROUP, np.int16) if grouping is None else grouping.codes(_values(scan, rows))
     people = (rows["person"].rank("dense") - 1).to_numpy().astype(np.int32)
     scores = rows["chances"].to_numpy() if "chances" in rows else None
     repeat = len(rows) > 0 and people.max() + 1 < len(rows)
-    return Scored(np.arange(len(rows)), groups, people if repeat else None, rows["predicted"].to_numpy(), scores=scores)
+    return Predictions(
+        np.arange(len(rows)), groups, people if repeat else None, rows["predicted"].to_numpy(), scores=scores
+    )
 
 
 def _evidence(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None, block: Block | None = None) -> AuditData:
@@ -173,14 +175,16 @@ def _sample(weights: NDArray[Any], answered: NDArray[np.bool_], labels: NDArray[
     return Sample(np.arange(len(labels)), weights, np.ones(len(labels), bool), answered, labels, counts, False)
 
 
-def _strata(labelled: Scored, everyone: Scored, regression: bool) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def _strata(
+    labelled: Predictions, everyone: Predictions, regression: bool
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Code each row of both sets by its group, its decision and, where there are labels enough, its band of score."""
 
-    def cells(rows: Scored) -> NDArray[np.intp]:
+    def cells(rows: Predictions) -> NDArray[np.intp]:
         groups = rows.groups.astype(np.intp) + 1
         return groups if regression else groups * n_classes + rows.predicted
 
-    def score(rows: Scored) -> NDArray[Any]:
+    def score(rows: Predictions) -> NDArray[Any]:
         return rows.predicted if rows.scores is None else rows.scores[np.arange(len(rows.predicted)), rows.predicted]
 
     n_classes = 0 if regression else int(max(labelled.predicted.max(), everyone.predicted.max())) + 1

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
+from fairpick.estimation.multiframe import Draws, has_chance
 from fairpick.history import History
-from fairpick.metrics.multiframe import Draws, has_chance
 from fairpick.models.logistic import Floats
 from fairpick.strategies.base import Picks, State
 

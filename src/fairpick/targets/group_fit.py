@@ -22,7 +22,7 @@ from fairpick.targets.classification.solver import LITTLE_GAIN, ClassSolver, Tri
 from fairpick.targets.classification.summary import GroupSummary
 from fairpick.targets.partition import Partition, over_phrase, partition
 from fairpick.targets.refitting.adjustment import Adjustment
-from fairpick.targets.refitting.constraints import Bands, Constraint, Estimate, compare
+from fairpick.targets.refitting.constraints import Bands, Constraint, GapEstimate, compare
 from fairpick.targets.refitting.effects import ChangedEffects
 from fairpick.targets.refitting.search import search
 
@@ -207,7 +207,7 @@ def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:
         )
 
 
-def _worst(target: Any, estimates: list[Estimate]) -> str | None:
+def _worst(target: Any, estimates: list[GapEstimate]) -> str | None:
     if target.needs_labels or all(estimate.is_assured for estimate in estimates):
         return None
     if (bound := target.bounds()[0]).is_floor and bound.limit < 1:

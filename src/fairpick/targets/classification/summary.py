@@ -102,10 +102,10 @@ class GroupSummary(DecisionSummary):
             price = f"takes the precision at this rate from {self.plain_precision:.1%} to {self.expected_precision:.1%}"
         cost = [] if math.isnan(self.accuracy_cost) else [f"By the model's own estimate, the target {price}."]
         if self.targets:
-            return [f"For {part.target}: t{gap[1:]}" for part in self.targets for gap in part._gap()] + cost
-        return self._gap() + cost
+            return [f"For {part.target}: t{gap[1:]}" for part in self.targets for gap in part.gap_sentences()] + cost
+        return self.gap_sentences() + cost
 
-    def _gap(self) -> list[str]:
+    def gap_sentences(self) -> list[str]:
         if math.isnan(self.pool_gap):
             return []
         kind = "estimated gap" if self.needs_audit else "gap"

@@ -58,7 +58,7 @@ class Constraint:
 
 
 @dataclass(frozen=True)
-class Estimate:
+class GapEstimate:
     """Judged groups' gap and ratio on the pool, as expected on new rows, and at worst but for one time in twenty."""
 
     pool_gap: float
@@ -194,7 +194,7 @@ class Bands:
         others = np.column_stack([levels, np.diag(np.tile(softness, 2))])
         return np.concatenate([-slopes, slopes]), others, np.append(tops, bottoms)
 
-    def estimate(self) -> Estimate:
+    def estimate(self) -> GapEstimate:
         """From posterior draws of the true rates, in a normal hierarchical model with a flat prior on their spread."""
         constraint, judged, rng = self.comparison.constraint, self.comparison.judged, np.random.default_rng(0)
         judged = judged if judged.sum() > 1 else np.ones_like(judged)
@@ -213,7 +213,7 @@ class Bands:
         summary = gaps.mean(), ratios.mean(), np.quantile(gaps, 0.95), np.quantile(ratios, 0.05)
         gap, ratio, worst_gap, worst_ratio = map(float, summary)
         pool_gap = float(np.ptp(self.pool_rates[judged]))
-        return Estimate(pool_gap, gap, ratio, worst_gap, worst_ratio, bool(holds) and constraint.among is None)
+        return GapEstimate(pool_gap, gap, ratio, worst_gap, worst_ratio, bool(holds) and constraint.among is None)
 
 
 def beside_each_other(parts: Sequence[Linearised]) -> Linearised:

@@ -18,7 +18,7 @@ from fairpick.targets.refitting.constraints import (
     Bands,
     Comparison,
     Constraint,
-    Estimate,
+    GapEstimate,
     Linearised,
     beside_each_other,
 )
@@ -79,7 +79,7 @@ class GroupMeans:
         optimism = scale * (x[0] * comparison.rates(self.regressors.memorised) + self.optimism @ x)
         return comparison.at(values, None, optimism, float(comparison.weights @ within**2) + 1e-24)
 
-    def estimate(self, x: Floats, scale: float) -> Estimate:
+    def estimate(self, x: Floats, scale: float) -> GapEstimate:
         """The gap among new people. Patterns that were cancelled keep their share of the groups' noise."""
         bands = self.bands(x, scale)
         found, errors = bands.estimate(), bands.errors[self.comparison.judged]

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
+from fairpick.estimation.weights import lure_weights
 from fairpick.history import Event, History
-from fairpick.metrics.weights import lure_weights
 
 Floats = NDArray[np.float64]
 
