@@ -1,6 +1,15 @@
+import compileall
 import gc
+from pathlib import Path
 
 import pytest
+
+import fairpick
+
+
+def pytest_sessionstart():
+    """Compile the package as an installer does. Where Python writes no bytecode, each subprocess would compile it."""
+    compileall.compile_dir(Path(fairpick.__file__).parent, quiet=2)
 
 
 def pytest_collection_finish():

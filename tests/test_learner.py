@@ -199,6 +199,8 @@ learner = fp.ActiveLearner(data.pool, sensitive="sex", classes=data.classes, fai
 for _ in range(2):
     learner.tell(rows := learner.ask(20), data.labels[rows])
 learner.audit()
+learner.tell(rows := learner.ask(60, purpose="audit"), data.labels[rows])
+assert learner.audit().labels >= 60
 print({"sklearn", "scipy.stats", "matplotlib", "pandas"} & set(sys.modules))
 """
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

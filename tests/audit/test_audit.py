@@ -2,8 +2,6 @@
 
 import json
 import math
-import subprocess
-import sys
 from collections import defaultdict
 
 import numpy as np
@@ -178,16 +176,3 @@ def test_the_audit_prints_and_converts_with_text_kept_as_text():
     assert "<script>" not in audit._repr_html_()
     with pytest.raises(KeyError, match="It has accuracy"):
         audit["rmse"]
-
-
-def test_the_audit_imports_nothing_slow():
-    script = """
-import sys, fairpick as fp
-german = fp.datasets.load_german_credit()
-learner = fp.ActiveLearner(german.pool, sensitive="sex", classes=german.classes, fairness=fp.DemographicParity())
-for purpose in ("train", "audit"):
-    rows = learner.ask(60, purpose=purpose)
-    learner.tell(rows, german.labels[rows])
-print(learner.audit().labels, {"scipy.stats", "sklearn", "matplotlib"} & set(sys.modules))
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "60 set()"

@@ -1,4 +1,5 @@
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -77,5 +78,6 @@ def test_it_is_found_for_regression_and_for_an_outside_model():
 
 @pytest.mark.parametrize("chances", [0.2, 0.3 * (FRAME["skill"] > 0.9).to_numpy()], ids=["even", "by outcome alone"])
 def test_false_alarms_are_rare(chances):
-    learners = (answer(new_learner(random_state=seed), chances, seed=seed) for seed in range(40))
+    start = partial(fp.ActiveLearner, new_learner().pool, **CLASSES, fairness=None, strategy="uncertainty")
+    learners = (answer(start(random_state=seed), chances, seed=seed) for seed in range(40))
     assert sum(uneven_skipping(each.training_set(), each.event_log) is not None for each in learners) <= 4

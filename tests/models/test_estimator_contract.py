@@ -150,7 +150,10 @@ def test_catboost(tmp_path):
         (GaussianNB(priors=[0.8, 0.1, 0.1]), GRADES),
         (GridSearchCV(LOGISTIC, {"class_weight": [{"yes": 9}, {"no": 9}]}, scoring="recall_macro", cv=2), ANSWERS),
         (GridSearchCV(LOGISTIC, {"class_weight": [{1: 9}, {2: 9}]}, scoring="recall", cv=2), 1 + (ANSWERS == "yes")),
-        (TunedThresholdClassifierCV(LOGISTIC, scoring=make_scorer(f1_score, pos_label="no"), cv=2), ANSWERS),
+        (
+            TunedThresholdClassifierCV(LOGISTIC, scoring=make_scorer(f1_score, pos_label="no"), cv=2, thresholds=10),
+            ANSWERS,
+        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")

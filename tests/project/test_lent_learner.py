@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from campaigns import POOL, TRUTH, label, make
 from sklearn.linear_model import LogisticRegression
@@ -17,19 +19,30 @@ CHANGES = {
 }
 
 
+def behaviour(project):
+    decisions, entries = project.model().predict(POOL).tolist(), project.entries()
+    with project.learner() as learner:
+        return decisions, entries, str(learner.account()), learner.ask(5).tolist()
+
+
+@pytest.fixture(scope="module")
+def untouched(tmp_path_factory):
+    """The folder of a project, and how it behaves."""
+    path = tmp_path_factory.mktemp("untouched") / "p"
+    label(make(path, fairness=fp.DemographicParity(max_gap=0.02), estimator=LogisticRegression()), 40)
+    return path, behaviour(fp.Project(path))
+
+
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-def test_a_callers_learner_changes_neither_the_project_nor_the_next_callers(change):
-    project = make(fairness=fp.DemographicParity(max_gap=0.02), estimator=LogisticRegression())
-    label(project, 40)
+def test_a_callers_learner_changes_neither_the_project_nor_the_next_callers(change, untouched):
+    path, expected = untouched
+    project = fp.Project(shutil.copytree(path, "p"))
+    with project.own_campaign():
+        pass  # The project now keeps a learner of its own, which a careless loan would share.
     with project.learner() as learner:
         change(learner)
         learner.fitted()
-    fresh = fp.Project("p")
-    assert project.model().predict(POOL).tolist() == fresh.model().predict(POOL).tolist()
-    assert project.entries() == fresh.entries()
-    with project.learner() as learner, fresh.learner() as untouched:
-        assert str(learner.fitted().account) == str(untouched.fitted().account)
-        assert learner.ask(5).tolist() == untouched.ask(5).tolist()
+    assert behaviour(project) == expected
 
 
 def test_it_has_the_projects_reserve():

@@ -42,7 +42,8 @@ def refused(monkeypatch):
         original = getattr(module, name)
 
         def watched(*arguments, **options):
-            if options.get("dir_fd") is None:  # those calls come from rmtree, which is watched as a whole
+            # Calls with dir_fd come from rmtree, which is watched as a whole.
+            if options.get("dir_fd") is None and os.path.lexists(arguments[0]):
                 touched = tuple(f"{os.path.realpath(path)}/" for path in arguments[:n_paths])
                 found.extend((name, path) for path in files_in_use() if f"{path}/".startswith(touched))
             return original(*arguments, **options)
