@@ -216,17 +216,17 @@ def from_learner(
     left_out = constrained.out_of_sample if task.regression else None
     rows, predicted = left_out or (np.arange(len(pool)), on_pool if errors_only else cross_validated(models, on_pool))
     if is_left_out:
-        held_out: Predictions | None = models.left_out
+        blinded: Predictions | None = models.left_out
     else:
         # Reserved rows that were told unasked were trained on. Leaving them out of the audit would flatter the model,
         # if they are the hard ones.
-        held_out = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
+        blinded = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
     reserve, sampled = (
         models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out), errors_only)),
         models.scored(sample.rows),
     )
-    if held_out is not None:
-        reserve, sampled = reserve.overwritten(held_out), sampled.overwritten(held_out)
+    if blinded is not None:
+        reserve, sampled = reserve.overwritten(blinded), sampled.overwritten(blinded)
 
     covered = None
     if task.regression and is_left_out:
