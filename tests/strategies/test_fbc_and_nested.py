@@ -58,7 +58,7 @@ def test_fbc_is_equation_5(data, alpha):
 def test_the_covariance_gain_takes_weights_and_sparse_columns():
     learner, rows = started(*people(), 20), np.arange(100, 160)
     training = replace(learner.training_set(), weights=1.0 + np.arange(20) % 2)
-    learner._training = lambda: training
+    learner.training_set = lambda: training
     block, expected = learner.pool.take(rows), literal_covariance_terms(learner, rows)[1]
     as_sparse = Block(block.numbers[:, :1], block.codes[:, :0], (), sparse.csr_matrix(block.dense()[:, 1:]))
     for form in (block, as_sparse):

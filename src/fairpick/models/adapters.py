@@ -159,7 +159,8 @@ def _threshold(fitted: Any) -> tuple[str, float] | None:
     if isinstance(fitted, FixedThresholdClassifier) and fitted.threshold != "auto":
         turn, positive = fitted.threshold, fitted.pos_label
     elif isinstance(fitted, TunedThresholdClassifierCV):
-        turn, positive = fitted.best_threshold_, fitted._curve_scorer._get_pos_label()
+        # scikit-learn has no public name for the class that the threshold was tuned for.
+        turn, positive = fitted.best_threshold_, fitted._curve_scorer._get_pos_label()  # noqa: SLF001
     else:
         return None
     is_first = positive is not None and positive == fitted.classes_[0]
