@@ -99,3 +99,16 @@ def test_a_uniform_draw_is_not_said_to_be_aimed():
     said = " ".join(build_report(learner).labels)
     assert "drew 40 rows at random" in said
     assert "higher chance" not in said
+
+
+def test_many_small_groups_are_counted_and_only_a_few_named():
+    rng = np.random.default_rng(0)
+    groups = [*["a", "b"] * 300, *(f"g{i}" for i in range(30) for _ in range(12))]
+    pool = pl.DataFrame({"group": groups, "x": rng.normal(size=len(groups))})
+    target = fp.DemographicParity(max_gap=0.3)
+    learner = fp.ActiveLearner(pool, classes=[False, True], sensitive="group", fairness=target)
+    rows = learner.ask(40)
+    learner.tell(rows, pool["x"].gather(rows) > 0)
+    for notes in (learner.account().notes, learner.audit().notes):
+        [note] = [each for each in notes if each.startswith("Too small to judge")]
+        assert (note.count("(12 rows)"), note.endswith(" and 24 more.")) == (6, True)

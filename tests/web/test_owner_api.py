@@ -78,7 +78,7 @@ def test_a_model_no_better_than_a_constant_is_first_to_be_made_useful(tmp_path):
         rows = project.ask(project.remaining)
         project.tell(rows, labels[rows])
         found = ask("findings")
-        assert kinds(found)[0] == kind
+        assert kinds(found) == [kind, "report"]
         assert found["steps"][0]["budget"] == (160 if kind == "improve" else None)
         assert f"100 labels {outlook}: they should improve the accuracy" in found["outlook"]
 

@@ -23,7 +23,7 @@ from fairpick.errors import FairpickError
 from fairpick.estimation.clusters import rows_a_person
 from fairpick.estimation.intervals import Z, wilson
 from fairpick.estimation.ppi import gamma_quantile
-from fairpick.formatting import count, text_table
+from fairpick.formatting import count, listed, text_table
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.logistic import Floats
@@ -270,7 +270,7 @@ def make_plan(
     if not spending.is_left_out and spending.audit_labels < round(spending.audit_share * spending.budget):
         findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
     small = [name for each in (main, *groups.values()) for name in compress(each.names, ~each.judged)]
-    if names := ", ".join(dict.fromkeys(small)):
+    if names := listed(list(dict.fromkeys(small))):
         findings.append(f"Too small to judge on any budget, and left out of these widths: {names}.")
     if pool.people is not None:
         findings.append(

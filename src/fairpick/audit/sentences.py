@@ -107,7 +107,7 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
         f"To meet the target, the model reverses what the labels show {reversal(columns, partly)}."
     ),
     "quality unknown": "No label shows yet how well the model does.",
-    "no better": "By these labels it does no better than {rival}.",
+    "no better": "By these labels, the model does no better than {rival}.",
     "doubtful labels": "Some labels lie far from all others, and may be mistyped.",
     "wrong labels": (
         "A review's corrections suggest that up to {wrong:,} of the audit's {labels:,} labels were wrong when first "
@@ -132,7 +132,7 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
         "Each counts for itself alone, not as part of the random sample."
     ),
     "small groups": lambda rows: (
-        "Too small to judge: " + listed([f"{name} ({count(n, 'row')})" for name, n in rows.items()], 20) + "."
+        "Too small to judge: " + listed([f"{name} ({count(n, 'row')})" for name, n in rows.items()]) + "."
     ),
     "pooled groups": _pooled_groups,
     "unknown values": lambda column, rows: (

@@ -54,7 +54,7 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
         return
     cautions = {each.kind: each for each in audit.findings if each.severity != Severity.NOTE}
     # A model from elsewhere does not learn from these labels.
-    if summary.model and (useless := cautions.pop("no better", None)):
+    if useless := cautions.pop("no better", None) if summary.model else None:
         if outlook is not None and outlook.is_worth_buying:
             yield Step("improve", {**useless.figures, **more})
         else:
@@ -68,7 +68,7 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
             yield _to_settle(found, audit, summary, overlap)
     if others := [each for kind, each in cautions.items() if kind not in _HAVE_OWN_STEPS]:
         yield Step("check", {"finding": others[0]})
-    yield Step("export" if summary.model and audit.verdict != MISSED else "report")
+    yield Step("export" if summary.model and not useless and audit.verdict != MISSED else "report")
 
 
 def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: float) -> Step:

@@ -186,10 +186,10 @@ class Findings:
         limit = metric(self.bound[0]).format_mean(self.bound[1])
         change = self._effect_of_target(self.quality)
         if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
-            return f"It changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
+            return f"The target changed nothing: the plain model's {title} was {plain}, against a limit of {limit}."
         is_worse = change.mean == 0 or (change.mean < 0) == metric(self.quality).higher_is_better
         return (
-            f"It moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
+            f"The target moved the {title} from {plain} to {self.mean(self.unfairness)}, against a limit of {limit}. "
             f"The constrained model was {'behind' if is_worse else 'ahead of'} the plain one by {self._amount(change)}."
         )
 
@@ -286,8 +286,8 @@ class Findings:
             return f"The strategy {best} beat {self.featured} by {self._amount(self.gain(best, self.featured))}."
         others = set(self.simulation.strategies) - {self.featured, "random"}
         is_compared = any(self.gain(name, self.featured).trials > 1 for name in others)
-        as_fair = " and met the target as often" * bool(self.bound)
-        return f"No other strategy was clearly better than {self.featured}{as_fair}." if is_compared else ""
+        as_fair = " that met the target as often" * bool(self.bound)
+        return f"No other strategy{as_fair} was clearly better than {self.featured}." if is_compared else ""
 
     def _side_effects(self) -> str:
         gaps = [metric(name).column for name, each in self._disparities.items() if not each.is_ratio]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
+from fairpick.formatting import listed
 from fairpick.metrics import counts
 from fairpick.metrics.disparities import worst_between
 from fairpick.models.logistic import Floats, to_probabilities
@@ -203,7 +204,7 @@ def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:
     if small := [f"{groups.names[i]} ({groups.sizes[i]:,.0f} {unit})" for i in np.flatnonzero(~groups.judged)]:
         yield (
             f"Too small to judge{over_phrase(over)}, so helped where that is cheap but not held to the target: "
-            f"{', '.join(small)}."
+            f"{listed(small)}."
         )
 
 
