@@ -54,7 +54,7 @@ def stratified_sample(training: TrainingSet) -> StratifiedSample:
 
 
 def out_of_sample_scores(training: TrainingSet, sample: StratifiedSample, scores: Floats) -> Floats:
-    """An estimator's ``scores``, with all rows of labelled people cross-validated: a forest knows them by heart."""
+    """An estimator's ``scores``, with all rows of labelled people cross-validated, against in-sample optimism."""
     people = np.arange(len(training.pool)) if training.pool.people is None else training.pool.people
     fold_of_person = np.full(len(people), -1)
     fold_of_person[people[training.rows]] = training.folds
