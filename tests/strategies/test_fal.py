@@ -28,11 +28,11 @@ from fairpick.strategies.lookahead.outcomes import LookAhead
 )
 def test_the_pick_is_the_best_under_literal_refits(known, data, estimator):
     frame, labels = people(**{"rows": known + 80} | data)
-    learner = started(frame, labels, known)
+    learner = started(frame, labels, known, estimator=estimator)
     entropy, expected = literal_terms(learner, candidates_of(learner), estimator or TIGHT)
     assert np.ptp(expected) > 1e-4
     for alpha in (0, 0.3, 0.6, 0.9, 1):
-        learner = started(frame, labels, known, FAL(alpha), estimator=estimator)
+        learner.strategy = FAL(alpha)
         assert shortfall(learner, combined(alpha, entropy, -expected)) <= 0.001
 
 
