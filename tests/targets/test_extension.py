@@ -90,6 +90,7 @@ def test_both_are_simulated(tmp_path):
     gaps = [found.estimate("false_positive_gap", "random", model=name).mean for name in ("constrained", "plain")]
     assert gaps[0] < gaps[1]
     assert found.estimate("target_met", "random").mean == (gaps[0] <= 0.05)
+    assert found.estimate("selected_share", "constant").mean == pytest.approx(1 / 3, abs=0.002)
     assert "precision on new rows" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
@@ -108,8 +109,9 @@ def test_a_target_that_contradicts_its_rates_is_refused(change, message):
 
 
 def test_metric_fairness_in_a_list_is_audited_by_its_own_radius_and_tolerance():
-    pairs = fp.MetricFairness(radius=1, tolerance=100)
+    loose, strict = fp.MetricFairness(radius=1, tolerance=1000), fp.MetricFairness(1, 20, max_share=0.5)
     table, labels = POOL.drop("repaid", "amount")[:400], [*POOL["amount"][:100], *[None] * 300]
-    fairness = [fp.MeanParity(max_gap=50), pairs]
+    fairness = [fp.MeanParity(max_gap=50), loose, strict]
     audit = fp.ActiveLearner(table, regression=True, sensitive="group", fairness=fairness, labels=labels).audit()
-    assert audit.verdicts[1].target == pairs.describe()
+    assert [each.target for each in audit.verdicts[1:]] == [loose.describe(), strict.describe()]
+    assert audit.verdicts[1].decisive.value == 0 < audit.verdicts[2].decisive.value

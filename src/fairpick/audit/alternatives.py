@@ -19,7 +19,6 @@ from fairpick.history import History
 from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
-from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import over_phrase
 from fairpick.targets.tradeoff import usual_target
 
@@ -42,7 +41,7 @@ def alternatives(
     the caller may have already.
     """
     standard = target or usual_target(training)
-    closeness = (rule := pair_rule(standard)) and rule.resolved(training)
+    resolved = standard.resolved(training)
     found: list[dict[str, Any]] = []
     remedy = None
     blind: dict[str, Any] = {}
@@ -57,7 +56,7 @@ def alternatives(
         if twin := next((row for decisions, row in seen if np.allclose(decisions, data.on_pool, 1e-9, 0)), None):
             twin["same_as"] = " / ".join(filter(None, [twin["same_as"], name]))
             continue
-        data = replace(data, target=standard, closeness=closeness or data.closeness)
+        data = replace(data, target=resolved, closeness=resolved.pair_rule() or data.closeness)
         audit = assess(data, provisional=False, by_group=False)
         if not seen:
             ours, remedy = (audit, data), audit.remedy
@@ -142,7 +141,7 @@ def _candidates(
     yield ("no target", training, None) if target else ("parity", training, standard)
     if tighter := standard.tightened():
         yield "tighter limits", training, tighter
-    if pair_rule(standard) or pool.grouping is None:  # without a column, other rows would count as similar
+    if standard.pair_rule() or pool.grouping is None:  # without a column, other rows would count as similar
         return
     for kept, name in ((True, "directions kept"), (False, "directions not kept")):
         if kept is not training.settings.keep_directions:

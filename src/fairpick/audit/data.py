@@ -236,18 +236,18 @@ def from_learner(
     elif task.regression and sample.size:
         low, high = fit_conformal(training, base, constrained.predictor).interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= sample.labels) & (sample.labels <= high)
+    target = None if errors_only or target is None else target.resolved(training)
     closeness, residuals, plain_residuals = None, np.zeros(0), np.zeros(0)
     if task.regression:
-        closeness = (
-            (pair_rule(target) or MetricFairness()).resolved(training) if len(pool) > 1 and not errors_only else None
-        )
+        if len(pool) > 1 and not errors_only:
+            closeness = pair_rule(target) or MetricFairness().resolved(training)
         trained = models.left_out if is_left_out else models.scored(training.rows)
         residuals = trained.predicted - training.labels
         plain_residuals = residuals if trained.plain is None else trained.plain - training.labels
     return AuditData(
         pool=pool,
         task=task,
-        target=None if errors_only else target,
+        target=target,
         closeness=closeness,
         on_pool=on_pool,
         out_of_sample=Predictions.of(pool, rows, predicted),

@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -13,6 +13,7 @@ from fairpick.audit.data import AuditData
 from fairpick.audit.findings import Finding, Severity, about_the_labels, about_the_model, note
 from fairpick.audit.groups import GroupFigures, group_table, small_groups_apart, unknown_values
 from fairpick.audit.ordering import natural_order
+from fairpick.audit.pairs import pair_figures
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.sampling import Counts
 from fairpick.audit.sentences import sentence
@@ -31,7 +32,6 @@ from fairpick.estimation.intervals import Interval
 from fairpick.formatting import text_table
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.targets.base import Bound, compared_groups, targets_of
-from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import POOLED, over_phrase, partition
 
 _ABOUT_THE_SAMPLE = ("uneven skipping", "unreached rows")  # cautions that are listed among the notes
@@ -267,8 +267,10 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
             verdicts.append(verdict_on_groups(measures, single, bound, *among))
             findings += small_groups_apart(measures, bound, *among)
         else:
-            text, figure = ((pair_rule(single) and evidence.closeness) or single).describe(), figures[name]
-            verdicts.append(TargetVerdict(text, judge(bound, figure), bound, figure, single.needs_labels))
+            figure = figures[name]
+            if (rule := single.pair_rule()) not in (None, evidence.closeness):  # a second target on pairs
+                figure = pair_figures(replace(evidence, closeness=rule))[name]
+            verdicts.append(TargetVerdict(single.describe(), judge(bound, figure), bound, figure, single.needs_labels))
 
     tables = {
         " × ".join(over): group_table(measures, partition(pool, over), held)

@@ -126,7 +126,7 @@ def pair_rule(evidence: AuditData) -> str | None:
     closeness: Any = evidence.closeness
     if closeness is None:
         return None
-    is_given = evidence.target is not None and evidence.target.pair_rule() == closeness
+    is_given = evidence.target is not None and evidence.target.pair_rule() is not None
     origin = "" if is_given else " No target set these two numbers: they come from the data."
     return (
         f"Two people count as similar within a distance of {closeness.radius:g}, and their predictions as far apart "

@@ -13,8 +13,7 @@ from fairpick.metrics.counts import decision_table
 from fairpick.metrics.disparities import Disparity
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.aims import Aim
-from fairpick.models.decision.rules import rule_or_default
-from fairpick.models.decision.thresholds import NEARLY_CONSTANT
+from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.simulation.by_group import SMALL_GROUPS
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
@@ -54,8 +53,12 @@ class Findings:
         return max(filter(is_ahead, rivals), key=lambda n: self.gain(n, self.featured).mean, default=self.featured)
 
     @property
+    def decision(self) -> DecisionRule:
+        return rule_or_default(self.simulation.design.decision)
+
+    @property
     def aim(self) -> Aim:
-        return rule_or_default(self.simulation.design.decision).aim(self.simulation.table.task)
+        return self.decision.aim(self.simulation.table.task)
 
     @property
     def quality(self) -> str:
@@ -170,7 +173,8 @@ class Findings:
         return gain.mean <= 0 or gain.low <= 0
 
     def _is_nearly_constant(self) -> bool:
-        return self.quality == "accuracy" and self._commonest_share() >= NEARLY_CONSTANT
+        task = self.simulation.table.task
+        return not task.regression and self.decision.threshold(task).is_nearly_constant(self._commonest_share())
 
     def _commonest_share(self) -> float:
         return self.simulation.estimate("commonest_share", self.featured).mean

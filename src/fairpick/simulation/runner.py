@@ -107,7 +107,8 @@ def _without_columns(split: Split) -> _Lottery:
     if task.regression:
         return _Lottery(np.array([labels.mean()]), np.ones(1), split.seed)
     rule = split.decision.threshold(task)
-    shares = rule.blind_shares(np.bincount(labels, minlength=len(task.classes)) / len(labels))
+    prevalence = np.bincount(labels, minlength=len(task.classes)) / len(labels)
+    shares = split.decision.aim(task).baseline_shares(rule, prevalence)
     order = np.argsort(-rule.low, kind="stable")
     return _Lottery(order, shares[order], split.seed)
 

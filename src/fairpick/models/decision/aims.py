@@ -1,10 +1,11 @@
 """The figure that a decision rule aims at, and the baseline that it is compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from fairpick.models.decision.thresholds import Rule
 from fairpick.models.logistic import Floats
 
 
@@ -41,6 +42,10 @@ class Aim:
         """Intervals for the figure and for its baseline, from the audit's ``ClassificationMetrics``."""
         return measures.accuracy(()), measures.constant_accuracy()
 
+    def baseline_shares(self, rule: Rule, prevalence: Floats) -> Floats:
+        """The share of the rows that a simulation's baseline gives to each class, by lot."""
+        return rule.blind_shares(prevalence)
+
 
 @dataclass(frozen=True)
 class Precision(Aim):
@@ -61,6 +66,11 @@ class Precision(Aim):
 
     def estimates(self, measures: Any) -> tuple[Any, Any]:
         return measures.precision(self.code, ()), measures.prevalence(self.code)
+
+    def baseline_shares(self, rule: Rule, prevalence: Floats) -> Floats:
+        # A lottery has a precision only if it draws some rows, so it draws as many as the rule allows.
+        low = np.where(np.arange(len(prevalence)) == self.code, rule.high, rule.low)
+        return replace(rule, low=low).blind_shares(prevalence)
 
 
 @dataclass(frozen=True, eq=False)

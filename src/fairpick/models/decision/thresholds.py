@@ -56,9 +56,9 @@ class Rule:
         allowed = np.minimum(_RATE_SHARE * np.minimum(self.low, 1 - self.low), _RATE_POINTS).clip(one_row)
         return np.flatnonzero((self.low == self.high) & (np.abs(shares - self.low) > allowed + 1e-9)).tolist()
 
-    def is_nearly_constant(self, shares: NDArray[Any]) -> bool:
+    def is_nearly_constant(self, shares: NDArray[Any] | float) -> bool:
         """Whether almost every row gets one class. Under a cap, it is the user's choice that few get another."""
-        return bool(shares.max() >= (1 - 1e-9 if self.has_cap else NEARLY_CONSTANT))
+        return bool(np.max(shares) >= (1 - 1e-9 if self.has_cap else NEARLY_CONSTANT))
 
     def shift(self, scores: Floats, weights: Floats) -> Floats:
         """The least further bias that brings each class within its bounds, as nearly as tied rows allow."""
