@@ -54,6 +54,9 @@ def left_out(training: TrainingSet, base: Any, predictor: Any, shifts: Floats | 
     if training.task.regression:
         return LeftOut(training, left_out_predictions(training, base, predictor))
     scores = predictor.scores(training.block, training.pool.groups[training.rows])
-    scores = scores + predictor.gain * (training.fold_shifts if shifts is None else shifts)
+    gain = predictor.gain
+    if training.estimator is None:  # a target may have shrunk all of the scores, and a label's effect with them
+        gain = min(float(scores.std() / (base.scores(training.block).std() or 1)), 1)
+    scores = scores + gain * (training.fold_shifts if shifts is None else shifts)
     logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
     return LeftOut(training, to_probabilities(scores).argmax(axis=1), to_probabilities(logits))

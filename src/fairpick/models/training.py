@@ -18,6 +18,7 @@ from fairpick.history import History, Label
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis, bends_for
+from fairpick.models.gam.selection import Selection
 from fairpick.models.logistic import Floats, fit_logistic
 from fairpick.models.outliers import Doubts, find_doubts
 from fairpick.models.platt import Platt, fit_platt
@@ -29,7 +30,7 @@ T = TypeVar("T")
 
 NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model knows those by heart
 _FOLDS = 5
-_BASIS_ROWS = 10_000
+_BASIS_ROWS, _SURVEY_ROWS = 10_000, 3000
 _PROXY_CELLS = 100_000  # rows times classes, which the proxy's fit takes its time by
 
 
@@ -165,14 +166,26 @@ class TrainingSet:
         """
         if self.estimator is not None:
             return self.left_out - self.model.scores(self.block)
-        whole = self.posterior.scorecard.scores(self.block)
+        whole = self._scores_of_few_columns(self.posterior)
         shifts = np.zeros_like(whole)
         for fold in self.folds == np.unique(self.folds)[:, None]:
             if self.posterior.labelled.weights[~fold].any():
-                change = self.posterior.refit(~fold).scorecard.scores(self.block) - whole
+                change = self._scores_of_few_columns(self.posterior.refit(~fold)) - whole
                 # A threshold that is set on the pool would follow a change in the level of all scores.
                 shifts[fold] = (change - change.mean(axis=0))[fold]
         return shifts
+
+    def _scores_of_few_columns(self, posterior: bayes.Posterior) -> Floats:
+        """The labelled rows' scores by the columns that this posterior would keep."""
+        basis = posterior.basis
+        selection = Selection(basis, basis.design(self.survey, compact=True), posterior.mean)
+        coefficients = selection.projected(selection.choose(self.settings.max_columns))
+        return basis.design(self.block, compact=True) @ coefficients
+
+    @cached_property
+    def survey(self) -> Block:
+        """Some of the pool's rows, encoded: enough to know a term's variance to a few per cent."""
+        return self.cached("survey", lambda: self.pool.take(self.pool.sample(_SURVEY_ROWS)))
 
     @cached_property
     def fold_models(self) -> dict[int, Any]:

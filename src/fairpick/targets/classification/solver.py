@@ -31,6 +31,7 @@ from fairpick.targets.refitting.search import Solution
 
 # These were chosen on the benchmark suite.
 _BANDWIDTHS = (0.3, 0.18)  # of the logistic kernel, in the scores' standard deviations: at first, and then
+_DEAREST = 3.0  # times the usual price: the most that is paid for a miss that may be noise
 _STEP, _MAX_STEPS = 0.7, 30
 _LEAST_SLOPE = 0.5  # of the new scores on the plain ones
 # A step that moves the scores by less than this share of their spread ends the search: the first, and the second.
@@ -38,6 +39,7 @@ _SETTLED = 0.05, 0.02
 # What an error a row costs in the objective, for each label. With more groups, more of a missed margin is noise.
 _TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 1.5
 
+_PEAK = 1.5  # the kernel at the threshold, where decisions flip, over its mean among the rows that it weighs
 _FREE = 10.0  # the prior standard deviation of a threshold that follows a rate, in logits
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model
 LITTLE_GAIN = 0.5  # of the plain model's gain over drawing lots
@@ -103,7 +105,8 @@ class ClassSolver:
             else:
                 length *= _STEP
             if np.diff(trial.scores[:, rows] - some, axis=0).std() < _SETTLED[start is not None] * spread:
-                if not best.miss and not any(bands.misses[1] * bands.reliability for bands in best.bands):
+                is_met = not any(bands.misses[1] * bands.reliability for bands in best.bands)
+                if not best.miss and (is_met or price >= _DEAREST * len(adjustment.training.rows)):
                     break
                 price, length = 3 * price, _STEP  # a limit is still missed, so its price was too low
         return best or trial
@@ -159,8 +162,8 @@ class ClassSolver:
             prices = bands.prices * price * max(2 * _TWO_GROUPS_PRICE / len(bands.rates), _LEAST_PRICE)
             softness = np.sqrt(bands.errors / prices)
             parts.append(bands.inequalities(slopes, bands.margins, softness))
-            squares = comparison.slopes(counts, (own**2).sum(axis=0)[:, None], rows)[:, 0]
-            scales.append(adjustment.leverage * squares / comparison.sizes / softness)
+            squares = comparison.slopes(counts * adjustment.leverages, (own**2).sum(axis=0)[:, None], rows)[:, 0]
+            scales.append(_PEAK * squares / comparison.sizes / softness)
         for k in classes[self.is_pinned | ((self.rule.low > 0) & (trial.shares < 2 * self.rule.low))]:
             slope = (kernels(k) * self.weights[rows] * counts @ design).T
             signs = np.array([1.0, -1.0][: 1 + self.is_pinned[k]])
@@ -176,10 +179,12 @@ class ClassSolver:
         )
         found[0] += thresholds @ free[: thresholds.shape[1]]
         optimism, variables = [], free[thresholds.shape[1] :]
-        for bands, scale in zip(trial.bands, scales, strict=True):
+        for bands, plain, scale in zip(trial.bands, self.plain.bands, scales, strict=True):
             (_,), above, below, variables = np.split(variables, [1, 1 + len(scale), 1 + 2 * len(scale)])
             # To cancel more than this would be to chase noise, the sooner the more groups there are.
             most = bands.errors * max(4 / len(scale), 1) * bands.comparison.judged
+            # Nor can more of a change be optimism than all of it.
+            most = np.minimum(most, np.abs(bands.pool_rates - bands.mean - plain.pool_rates + plain.mean))
             optimism.append((scale * (below - above)).clip(-most, most))
         return found, optimism
 

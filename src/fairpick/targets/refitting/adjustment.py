@@ -19,7 +19,6 @@ from fairpick.models.training import TrainingSet
 from fairpick.targets.refitting.effects import ChangedEffects, established_effects
 from fairpick.targets.refitting.pool_sample import StratifiedSample, out_of_sample_scores, stratified_sample
 
-_SURVEY_ROWS = 3000  # enough to know a term's variance on the pool to a few per cent
 _MAX_LINEAR = 400  # of the words or other wide features, those that vary most may change
 _RIDGE = 1.0  # in rows, since the levels of a column add up to a constant
 _GROUP_FREEDOM = 10.0  # a group's own points move so many times as freely as labels allow, so other points hardly do
@@ -63,7 +62,7 @@ class Adjustment:
         """With every column."""
         pool, posterior, sample = training.pool, training.posterior, stratified_sample(training)
         basis, everything = posterior.shape.basis, np.ones(len(posterior.basis.names), bool)
-        survey = basis.design(pool.take(pool.sample(_SURVEY_ROWS)), compact=True)
+        survey = basis.design(training.survey, compact=True)
         on_sample = cache(lambda: basis.design(sample.block, compact=True))
         return cls(
             training, model, sample, basis, posterior.mean, everything, survey, on_sample, pool.sensitive_at_prediction
@@ -155,9 +154,9 @@ class Adjustment:
         return np.ascontiguousarray(self.design[self.sample.sketch[0]])
 
     @cached_property
-    def leverage(self) -> float:
-        """The posterior variance of a typical row's score. Every column counts, since the few were chosen from all."""
-        return float((self.sketch[::10] @ self._root).var(axis=0).sum())
+    def leverages(self) -> Floats:
+        """The posterior variance of each sketched row's score. Every column counts, as the few were chosen from all."""
+        return ((self.sketch @ self._root) ** 2).sum(axis=1)
 
     @cached_property
     def slope(self) -> Floats:
