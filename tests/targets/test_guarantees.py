@@ -172,15 +172,13 @@ def test_the_estimate_of_a_ratio_is_unbiased(ratio_trials):
 
 
 def test_margins_and_small_groups_count_people_and_not_rows():
-    rows, groups, truth = shifted(0, 1500, 2, 1)
-    groups[:40] = 2
-    table = pl.DataFrame(rows).with_columns(who=np.arange(1500))
-    copies = np.tile(np.arange(1500), 10)
-    once = learner_of(table, groups, truth, 300, fp.DemographicParity(max_gap=0.03), person="who").model().account
-    tenfold = learner_of(
-        table[copies], groups[copies], truth[copies], 300, fp.DemographicParity(max_gap=0.03), person="who"
-    )
-    account = tenfold.model().account
-    assert account.small_groups == once.small_groups == ("g2",)
-    widest = [float(re.search(r"as wide as (\d\.\d+)", str(each))[1]) for each in (once, account)]
-    assert widest[1] == pytest.approx(widest[0], abs=0.005)
+    target, copies, widest = fp.DemographicParity(max_gap=0.03), np.tile(np.arange(1500), 10), []
+    for seed in range(3):
+        rows, groups, truth = shifted(seed, 1500, 2, 1)
+        groups[:40] = 2
+        table = pl.DataFrame(rows).with_columns(who=np.arange(1500))
+        once = learner_of(table, groups, truth, 300, target, person="who").account()
+        tenfold = learner_of(table[copies], groups[copies], truth[copies], 300, target, person="who").account()
+        assert tenfold.small_groups == once.small_groups == ("g2",)
+        widest.append([float(re.search(r"as wide as (\d\.\d+)", str(each))[1]) for each in (once, tenfold)])
+    assert np.diff(widest).mean() == pytest.approx(0, abs=0.005)

@@ -28,7 +28,7 @@ from fairpick.models.settings import ModelSettings
 
 T = TypeVar("T")
 
-NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model knows those by heart
+NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model has memorised those
 _FOLDS = 5
 _BASIS_ROWS, _SURVEY_ROWS = 10_000, 3000
 _PROXY_CELLS = 100_000  # rows times classes, which the proxy's fit takes its time by

@@ -42,7 +42,10 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         found, gain_kept = solution.details, solution.gain_kept
         chosen, coefficients = solution.adjustment, solution.coefficients
         effects = adjustment.changed_effects(coefficients)
-        calibration = calibrate(chosen.design @ coefficients, probabilities, sample.weights)
+        rows, counts_each = sample.sketch
+        calibration = calibrate(
+            chosen.sketch @ coefficients, probabilities[:, rows], sample.weights[rows] * counts_each
+        )
         predictor = classifier(chosen.fields(coefficients), bias, calibration)
     elif all(bands.misses[0] <= bands.errors[bands.comparison.judged].max(initial=0) for bands in plain.bands):
         # Nothing better was found, and any miss may be noise. The account and the audit both say so.

@@ -121,10 +121,14 @@ def decide(scores: Floats) -> NDArray[np.intp]:
 
 def _threshold(lead: Floats, weights: Floats, share: float, at_least: bool) -> float:
     """A value with ``share`` of the rows above it, midway between two rows so that rounding decides nothing."""
-    order = np.argsort(-lead)
-    ordered = np.concatenate([[lead.max() + 1], lead[order], [lead.min() - 1]])
+    if weights.min() == weights.max():  # sorting values alone is several times quicker
+        lead = np.sort(lead)[::-1]
+    else:
+        order = np.argsort(-lead)
+        lead, weights = lead[order], weights[order]
+    ordered = np.concatenate([[lead[0] + 1], lead, [lead[-1] - 1]])
     cuts = np.flatnonzero(ordered[:-1] - ordered[1:] > 1e-9)
-    surplus = np.append(0, weights[order].cumsum())[cuts] - share
+    surplus = np.append(0, weights.cumsum())[cuts] - share
     cut = cuts[np.argmax(surplus > -1e-9) if at_least else np.abs(surplus).argmin()]
     if len(cuts) > 2:  # a share is never met by choosing nobody, or everybody, while the scores part any rows
         cut = np.clip(cut, cuts[1], cuts[-1] if at_least else cuts[-2])

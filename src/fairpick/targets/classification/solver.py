@@ -39,7 +39,6 @@ _SETTLED = 0.05, 0.02
 # What an error a row costs in the objective, for each label. With more groups, more of a missed margin is noise.
 _TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 1.5
 
-_PEAK = 1.5  # the kernel at the threshold, where decisions flip, over its mean among the rows that it weighs
 _FREE = 10.0  # the prior standard deviation of a threshold that follows a rate, in logits
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model
 LITTLE_GAIN = 0.5  # of the plain model's gain over drawing lots
@@ -163,7 +162,7 @@ class ClassSolver:
             softness = np.sqrt(bands.errors / prices)
             parts.append(bands.inequalities(slopes, bands.margins, softness))
             squares = comparison.slopes(counts * adjustment.leverages, (own**2).sum(axis=0)[:, None], rows)[:, 0]
-            scales.append(_PEAK * squares / comparison.sizes / softness)
+            scales.append(squares / comparison.sizes / softness)
         for k in classes[self.is_pinned | ((self.rule.low > 0) & (trial.shares < 2 * self.rule.low))]:
             slope = (kernels(k) * self.weights[rows] * counts @ design).T
             signs = np.array([1.0, -1.0][: 1 + self.is_pinned[k]])

@@ -149,7 +149,7 @@ class Bands:
 
     @cached_property
     def limits(self) -> list[tuple[Floats, Floats]]:
-        """Rates, and how far outside the band each may be: as new, beyond doubt; on the pool, as the most extreme."""
+        """Rates, and how far outside the band each may be: on new rows, beyond doubt; on the pool, by chance."""
         extreme = np.sqrt(2 * np.log(max(self.comparison.judged.sum() - 2, 1)))
         room = (extreme * self.errors - self.width / 2).clip(0)
         return [(self.rates, room + _ERRORS * self.errors / np.sqrt(2)), (self.pool_rates, room)]
