@@ -93,12 +93,15 @@ def numbers_in(text):
         yield float(plain), len(plain.replace(".", "").strip("0")), len(plain.partition(".")[2])
 
 
-def quoted(texts, values, least_digits):
-    """By file, the numbers that repeat one of ``values`` in all their digits, if they have so many."""
+def quoted(texts, values, least_digits, blur=1e-7):
+    """By file, the numbers that repeat one of ``values`` in all their digits, if they have so many.
+
+    Features pass through single precision, which ``blur`` allows for.
+    """
     values, found = np.abs(values), {}
     for name, text in texts.items():
         for number, digits, decimals in numbers_in(text):
-            if digits >= least_digits and (np.abs(values - number) <= max(0.5 * 10.0**-decimals, 1e-7 * number)).any():
+            if digits >= least_digits and (np.abs(values - number) <= max(0.5 * 10.0**-decimals, blur * number)).any():
                 found.setdefault(name, []).append(number)
     return found
 
@@ -124,4 +127,5 @@ def test_no_file_holds_one_persons_number(exported):
 def test_no_file_holds_one_persons_label(exported):
     labels = TABLE["cost"].sort()
     assert quoted(exported, [labels[0], *labels[-2:]], 5) == {}
-    assert quoted(exported, labels, 8) == {}
+    # Labels stay in double precision. Among so many figures, some agree with one to seven digits by chance.
+    assert quoted(exported, labels, 8, blur=1e-10) == {}
