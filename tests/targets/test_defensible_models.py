@@ -99,6 +99,18 @@ def test_a_target_keeps_a_linear_estimators_effect_monotone_in_a_skewed_column()
     assert np.diff(model.decision_function(rows, force=True)).min() > -0.02
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_behind_a_transformer_a_target_moves_the_points_and_not_the_threshold(seed):
+    table = applicants(2000, seed)[0]
+    merit = table["income"].to_numpy() - table["debt"].to_numpy() + np.random.default_rng(0).normal(size=2000) / 2
+    known = [*(merit > np.median(merit))[:200].tolist(), *[None] * 1800]
+    steps = make_column_transformer((StandardScaler(), ["income", "debt"]), (OneHotEncoder(), ["job"]))
+    options = {"sensitive": "sex", "classes": [False, True], "labels": known, "transformer": steps}
+    model = fp.ActiveLearner(table, fairness=PARITY, **options).model()
+    assert model.account.pool_gap <= 0.05 < model.account.plain_gap
+    assert model.predict(NEW).mean() == pytest.approx(0.5, abs=0.1)
+
+
 def test_a_column_whose_points_come_from_the_target_is_named():
     account = learner_of(labels=2000, decision=fp.Rate(0.5)).model().account
     assert account.added_effects == ("job",)

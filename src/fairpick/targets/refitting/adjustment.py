@@ -177,6 +177,11 @@ class Adjustment:
             curvature = 1 / posterior.noise if is_number else (chances * (1 - chances)).mean(axis=1, keepdims=True)
             weighted = self.sketch * np.sqrt(curvature * len(self.training.rows) / len(self.sketch))
             lead, wide, groups, _ = np.hsplit(weighted, [len(root), len(self._free), len(self.start) - rests])
+            if wide.size:
+                # Given the wide features, the rest is as well known as the labels make it. The posterior's own variance
+                # is far larger where they can stand in for it, as one-hot columns do for the intercept.
+                sizes, axes = np.linalg.eigh((lead @ root).T @ (lead @ root))
+                root = root @ axes / np.sqrt(sizes.clip(1))
             more = np.hstack([wide, groups / _GROUP_FREEDOM])
             follows = -root @ (root.T @ (lead.T @ more))  # how the leading coefficients give way to each of the others
             prior = np.repeat([1 / posterior.fits[0].linear_variance, 1e-3], [wide.shape[1], groups.shape[1]])
