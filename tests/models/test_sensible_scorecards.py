@@ -1,5 +1,7 @@
 """What a reader of the scorecard expects: values that are no quantities, monotone curves, few columns, evidence."""
 
+import json
+
 import numpy as np
 import polars as pl
 import pytest
@@ -160,3 +162,13 @@ def test_the_account_says_how_many_decisions_other_labels_would_change(wide, lab
     decisions = np.array([model.predict(pl.DataFrame(wide[0])) for model in models])
     changed = (decisions[:, None] != decisions).mean(axis=2)[np.triu_indices(6, 1)].mean()
     assert np.mean([model.account.instability for model in models]) == pytest.approx(changed, rel=0.3)
+
+
+def test_the_model_file_withholds_the_small_counts_that_the_scorecard_does(tmp_path):
+    kind = np.random.default_rng(0).choice(4, N)
+    kind[:100] = np.repeat(range(4), [1, 20, 30, 49])
+    model = model_of({"kind": np.array([*"abcd"])[kind]}, 2.0 * kind - 4, labels=100)
+    model.save(tmp_path / "model.json")
+    card = json.loads((tmp_path / "model.json").read_text())["model"]["predictor"]["scorecard"]
+    assert sorted(count for count in card["evidence"]["value"]["kind"]["labels"]["value"] if count > 0) == [30, 49]
+    assert sorted(filter(None, lines(model, "kind")["labels"])) == [30, 49]

@@ -138,6 +138,9 @@ class Pair:
 Term = Spline | Table | Weights
 
 
+WITHHELD = -1  # in place of a count of labels that could give a label away
+
+
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """For each row of a term's ``values``: its share of the pool, its labels, and each output's standard error."""

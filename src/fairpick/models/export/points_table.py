@@ -14,12 +14,11 @@ from fairpick.models.export.explanation import BASE, BOUNDS, ESTIMATOR, NEGLIGIB
 from fairpick.models.export.reasons import level_texts, points_at, shown
 from fairpick.models.export.units import Scaling, Units, decision_rule
 from fairpick.models.logistic import Floats
-from fairpick.models.scorecard import Pair, Spline, Table, Term
+from fairpick.models.scorecard import WITHHELD, Pair, Spline, Table, Term
 
 THRESHOLD, EVERY_ROW = "(threshold)", "(every row)"
 MISSING, OTHER, OTHER_OR_MISSING = "(missing)", "(any other)", "(any other, or missing)"
 _BETWEEN = " | "  # the levels of one line, which often hold commas and slashes themselves
-FEWEST_LABELS = 5  # the usual least count of a published cell, in statistical disclosure control
 _Z = 1.96  # standard errors in half of a 95% interval
 _SCHEMA = {
     **dict.fromkeys(["column", "value"], pl.String),
@@ -91,30 +90,17 @@ def _column_lines(explainer: Explainer, name: str, factor: float) -> list[Line]:
     # Beside a user's estimator, the evidence is that of the adjustment alone.
     if explainer.scored.base is None and (evidence := explainer.scored.scorecard.evidence.get(name)):
         errors = np.abs(factor * explainer.oriented(evidence.errors))
-        lines = _without_small_counts([_with_evidence(line, evidence, errors) for line in lines])
+        lines = [_with_evidence(line, evidence, errors) for line in lines]
     return lines + _offset_lines(factor * explainer.offset(name))
 
 
 def _with_evidence(line: Line, evidence: Any, errors: Floats) -> Line:
     if not (rows := list(line.rows)):
         return line
-    share, labels = float(evidence.shares[rows].sum()), round(evidence.labels[rows].sum())
+    share, counts = float(evidence.shares[rows].sum()), evidence.labels[rows]
+    labels = None if WITHHELD in counts else int(counts.sum())
     error = errors[rows].max(axis=0)  # 0 for a value that the pool lacks, whose points are not estimated
     return replace(line, share=share, labels=labels, error=np.where(error > 0, error, np.nan))
-
-
-def _without_small_counts(lines: list[Line]) -> list[Line]:
-    """The points of a line with one label would give that label away, so small counts are withheld.
-
-    A column's counts add up to a known total. The next smallest are therefore withheld too, until no subtraction
-    gives a small count or a single line's.
-    """
-    counts = sorted((line.labels, place) for place, line in enumerate(lines) if line.labels)
-    hidden = [(count, place) for count, place in counts if count < FEWEST_LABELS]
-    if len(hidden) == 1 or 0 < sum(count for count, _ in hidden) < FEWEST_LABELS:
-        hidden = counts[: len(hidden) + 1]
-    places = {place for _, place in hidden}
-    return [replace(line, labels=None) if place in places else line for place, line in enumerate(lines)]
 
 
 def _pair_lines(explainer: Explainer, pair: Pair, factor: float) -> list[Line]:

@@ -4,16 +4,18 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fairpick.data.block import Block
 from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
-from fairpick.models.scorecard import Evidence, Scorecard, Table
+from fairpick.models.scorecard import WITHHELD, Evidence, Scorecard, Table
 
 # A level is thinly held if it has under this share of the pool, and fewer labels than scorecard builders ask of a bin.
 _THIN_SHARE, _THIN_LABELS = 0.02, 30
 _APART = 2.0  # posterior standard deviations from the other thin levels, at which one keeps its own line
+_FEWEST_LABELS = 5  # the usual least count of a published cell, in statistical disclosure control
 
 
 def share_thin_lines(basis: Basis, family: Family, labelled: Block, weights: Floats) -> tuple[Basis, Floats]:
@@ -67,6 +69,19 @@ def with_evidence(
             # A shared line's counts stand at its first level, so that the model file holds none of a rare one.
             first = np.array([*map(term.lines.index, term.lines)] if isinstance(term, Table) else range(len(errors)))
             shares = np.bincount(first[term.locate(pool)], weights, len(errors)).astype(np.float64)
-            labels = np.bincount(first[term.locate(labelled)], minlength=len(errors))
+            labels = _without_small_counts(np.bincount(first[term.locate(labelled)], minlength=len(errors)))
             evidence[term.name] = Evidence(shares, labels, np.tile(errors[:, None], len(card.intercept)))
     return replace(card, evidence=evidence)
+
+
+def _without_small_counts(counts: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The points of a line with one label would give that label away, so small counts are withheld.
+
+    A column's counts add up to a known total. The next smallest is therefore withheld too, if subtraction would
+    otherwise give a small count or a single line's.
+    """
+    order = np.argsort(counts, kind="stable")[np.count_nonzero(counts == 0) :]
+    hidden = order[counts[order] < _FEWEST_LABELS]
+    if len(hidden) == 1 or 0 < counts[hidden].sum() < _FEWEST_LABELS:
+        hidden = order[: len(hidden) + 1]
+    return np.where(np.isin(np.arange(len(counts)), hidden), WITHHELD, counts)
