@@ -171,3 +171,14 @@ def test_the_tradeoff_curve_is_that_of_the_models_one_would_get():
 def test_impossible_numbers_are_refused(numbers):
     with pytest.raises(fp.FairpickError, match=next(iter(numbers))):
         fp.DemographicParity(**numbers)
+
+
+def test_under_a_ratio_the_gaps_with_and_without_the_target_are_both_of_the_good_outcome():
+    table = POOL.with_columns(repaid=np.digitize(POOL["amount"].to_numpy(), [980, 1120]))
+    targets = (None, fp.DemographicParity(min_ratio=0.6))
+    plain, fair = (learner_under(target, table, classes=[0, 1, 2], good_outcome=2).model() for target in targets)
+    before, after = (
+        reference.demographic_parity_difference(good, good, sensitive_features=table["group"].to_numpy())
+        for good in (plain.predict(table) == 2, fair.predict(table) == 2)
+    )
+    assert (fair.account.plain_gap, fair.account.pool_gap) == pytest.approx((before, after), abs=1e-3)

@@ -182,3 +182,10 @@ def test_a_gap_of_less_than_its_noise_costs_nothing():
     fair = labelled(fp.MeanParity(max_gap=gap(plain, pool) / 2), pool, pay).model()
     assert np.array_equal(fair.predict(pool), plain.predict(pool))
     assert "no more than sampling noise" in str(fair.account)
+
+
+def test_the_account_says_that_groups_were_used_where_the_target_only_chose_the_columns():
+    pool = POOL.select("sex", "grade", "tenure")
+    plain, fair = (labelled(target, pool, max_columns=1).model() for target in (None, fp.MeanParity(max_gap=1)))
+    assert ("grade" in plain.scorecard()["column"], "grade" in fair.scorecard()["column"]) == (True, False)
+    assert "changed to meet the target" in str(fair.account)

@@ -161,7 +161,7 @@ def _figures(
 
     pool_gap = gap(found)
     if not target.needs_labels:  # the bands may rest on a sample of the pool
-        pool_gap = disparities["demographic_parity_gap" if bound.is_floor else bound.metric].of(table)
+        pool_gap = replace(disparities[bound.metric], is_ratio=False).of(table)
     pool_ratio = None if task.good is None else disparities["demographic_parity_ratio"].of(table)
     figure = disparities[bound.metric].of(table) if bound.is_floor else pool_gap
     is_missed = bound.excess(figure) > 1e-9

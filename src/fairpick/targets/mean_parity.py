@@ -120,7 +120,7 @@ class MeanParity(SolvedTarget):
             nearly_constant=is_flat,
             notes=(
                 *notes,
-                use_of_groups(training.pool, found.is_changed and found.kept is not None),
+                use_of_groups(training.pool, found.is_changed_by_groups),
                 *found.effects.notes(),
             ),
             pool_gap=pool_gap,

@@ -40,6 +40,7 @@ class Refitted:
     kept: float | None  # the share of the predictions' spread that group targets left; None if none acted
     held_out: Floats | float  # what the first metric target's rows would gain, had they not helped the fit
     is_changed: bool
+    is_changed_by_groups: bool = False  # in its points, or in the choice of its columns
 
     @cached_property
     def predictor(self) -> Any:
@@ -109,10 +110,12 @@ def refit(
 
     held = [few.curves, *[few.effects] * (training.settings.keep_directions is not False)]
     solution = solve(few, few.family.under(*held))
-    if solution.details.kept is not None:
+    if groups_bind := solution.details.kept is not None:
         solution = search(whole, solve) or solution
     found = _meet(plain, solution.details.regressors, pairs, constraints) if pairs else solution.details
-    return replace(found, is_changed=found.is_changed or solution.adjustment is not few)
+    is_changed = found.is_changed or solution.adjustment is not few
+    by_groups = is_changed and (groups_bind or found.kept is not None)
+    return replace(found, is_changed=is_changed, is_changed_by_groups=by_groups)
 
 
 def _meet(
