@@ -312,6 +312,16 @@ def test_a_surveys_two_header_rows_are_joined(saved, header, names):
     assert [find_column(columns, name) for name in (header.split(",")[2], "column_4")] == names[1:]
 
 
+def test_a_surveys_first_row_is_no_title_when_its_last_question_spans_columns(saved):
+    answers = "".join(f"{100 + i},{'FM'[i % 2]},{i % 5},{i % 3},{i % 4}\n" for i in range(30))
+    with pytest.warns(FairpickNotice, match="go on to row 2"):
+        table = read_table(saved("id,sex,Rate us,,\n,Response,Speed,Price,Staff\n" + answers))
+    assert table.columns == ["id", "sex", "Rate us | Speed", "Rate us | Price", "Rate us | Staff"]
+    with pytest.warns(FairpickNotice, match="left out as a title"):
+        table = read_table(saved("Exported,today\nid,Response,Speed,Price,Staff\n" + answers))
+    assert table.columns == ["id", "Response", "Speed", "Price", "Staff"]
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("first", ["0,X,Car,,maybe,19\n", ",F,Car,Tram,y,\n", "NA,NA,NA,NA,NA,NA\n"])
 def test_an_unusual_first_row_is_kept(saved, first):

@@ -131,11 +131,20 @@ def _below_titles(head: Sequence[Record], used: list[int]) -> int:
         record, count = head[index], counts[index]
         if extent(record) >= usual_extent and (count > 1 or usual_extent == 2):
             return index
+        # A survey's first row is narrow when its last question spans several columns.
+        if count > 1 and below == index + 1 and _answers_questions(head[below], record):
+            return index
         # A header is narrow too when its last columns have no names, but then data follow it directly.
         names_below = not _holds_number(head[below]) and any(map(_holds_number, head[below + 1 :]))
         if 2 * count > usual_filled and below == index + 1 and not names_below:
             return index
     return used[-1]
+
+
+def _answers_questions(line: Record, above: Record) -> bool:
+    """Whether a line has a survey tool's own words, and leaves some column to be named by the row above."""
+    leaves_one = any(name.strip() and not cell.strip() for name, cell in zip(above, line, strict=False))
+    return leaves_one and any(map(_SURVEY_WORDS.fullmatch, filled(line)))
 
 
 def _refuse_data_as_header(path: Path, header: Header, below: Sequence[Record], *, titled: bool) -> None:
