@@ -182,3 +182,9 @@ def test_under_a_ratio_the_gaps_with_and_without_the_target_are_both_of_the_good
         for good in (plain.predict(table) == 2, fair.predict(table) == 2)
     )
     assert (fair.account.plain_gap, fair.account.pool_gap) == pytest.approx((before, after), abs=1e-3)
+
+
+def test_a_model_that_the_target_left_alone_is_not_said_to_be_inside_it_on_purpose():
+    account = str(learner_under(fp.DemographicParity(max_gap=0.9)).model().account)
+    assert "changed nothing" in account
+    assert "on purpose" not in account

@@ -171,7 +171,7 @@ def _figures(
         [*small_group_notes(pool, target.over), *doubts(target, name, _worst(target, estimates), is_missed)],
         gap(plain),
     )
-    if target.tightened().bounds()[0].excess(figure) < 0 and pool_gap < plain_gap:
+    if target.tightened().bounds()[0].excess(figure) < 0 and pool_gap < plain_gap and found[0] is not plain[0]:
         notes.append(
             f"The pool is well inside the {name} on purpose: new rows differ from it by chance, and a model looks "
             "fairer on the rows that it was fitted to. A larger pool needs less margin."
