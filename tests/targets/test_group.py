@@ -70,7 +70,7 @@ def test_the_other_targets_hold_on_new_rows(target, measure, is_met):
 
 
 def test_with_known_groups_it_is_as_accurate_as_the_best_pair_of_thresholds():
-    learner = learner_under(fp.DemographicParity(max_gap=0.06), sensitive_at_prediction=True)
+    learner = learner_under(fp.DemographicParity(max_gap=0.06), sensitive_at_prediction=True, max_columns="all")
     base, account = learner.current_fit()[0], learner.current_fit()[1].account
     chance = base.probabilities(learner.pool.encoded)[:, 1]
     gains, rates = [], []
@@ -80,7 +80,7 @@ def test_with_known_groups_it_is_as_accurate_as_the_best_pair_of_thresholds():
         rates.append(np.arange(1, len(ranked) + 1) / len(ranked))
     is_allowed = np.abs(rates[0][:, None] - rates[1]) <= account.pool_gap + 1e-9
     best = ((gains[0][:, None] + gains[1])[is_allowed].max() + (1 - chance).sum()) / len(chance)
-    assert account.expected_accuracy == pytest.approx(best, abs=1e-3)  # it is judged with each row left out
+    assert account.expected_accuracy == pytest.approx(best, abs=1e-3)
 
 
 def test_the_model_reads_the_sensitive_column_only_if_allowed():
