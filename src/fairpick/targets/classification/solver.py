@@ -37,7 +37,7 @@ _LEAST_SLOPE = 0.5  # of the new scores on the plain ones
 # A step that moves the scores by less than this share of their spread ends the search: the first, and the second.
 _SETTLED = 0.05, 0.02
 # What an error a row costs in the objective, for each label. With more groups, more of a missed margin is noise.
-_TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 1.5
+_TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 2.0
 
 _FREE = 10.0  # the prior standard deviation of a threshold that follows a rate, in logits
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model

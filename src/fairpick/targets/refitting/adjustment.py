@@ -163,39 +163,45 @@ class Adjustment:
         """Its inner product with any coefficients is the slope of their additive scores on the plain model's."""
         additive = self.sketch[:, : len(self._free)] - self.sketch[:, : len(self._free)].mean(axis=0)
         plain = additive @ self.start[: len(self._free)]
-        return np.pad(additive.T @ plain, ((0, len(self.start) - len(self._free)), (0, 0))) / (
-            np.vdot(plain, plain) or 1
-        )
+        slope = additive.T @ plain / (np.vdot(plain, plain) or 1)
+        return np.pad(slope, ((0, len(self.start) - len(slope)), (0, 0)))
 
     @cached_property
     def _root(self) -> Floats:
-        """The posterior's, extended to the other design columns by Laplace's approximation."""
-        posterior, is_number = self.training.posterior, self.training.task.regression
-        root, rests = posterior.shape.family.root, 0 if self._rest[1] is None else self.plain.shape[1]
-        if others := len(self.start) - len(root) - rests:
-            chances = to_probabilities(self.sketch @ self.start)
-            curvature = 1 / posterior.noise if is_number else (chances * (1 - chances)).mean(axis=1, keepdims=True)
-            weighted = self.sketch * np.sqrt(curvature * len(self.training.rows) / len(self.sketch))
-            lead, wide, groups, _ = np.hsplit(weighted, [len(root), len(self._free), len(self.start) - rests])
-            if wide.size:
-                # Given the wide features, the rest is as well known as the labels make it. The posterior's own variance
-                # is far larger where they can stand in for it, as one-hot columns do for the intercept.
-                sizes, axes = np.linalg.eigh((lead @ root).T @ (lead @ root))
-                root = root @ axes / np.sqrt(sizes.clip(1))
-            more = np.hstack([wide, groups / _GROUP_FREEDOM])
-            follows = -root @ (root.T @ (lead.T @ more))  # how the leading coefficients give way to each of the others
-            prior = np.repeat([1 / posterior.fits[0].linear_variance, 1e-3], [wide.shape[1], groups.shape[1]])
-            fresh = more + lead @ follows
-            own = np.linalg.inv(
-                np.linalg.cholesky(fresh.T @ fresh + np.diag(prior) / posterior.labelled.units[1] ** 2)
-            ).T
-            root = np.block([[root, follows @ own], [np.zeros((others, root.shape[1])), own]])
-            if len(self._groups):  # the groups' points average 0, which is where equal rates cost the fewest errors
-                sizes = self.training.pool.group_sizes[self._groups]
-                root[len(self._free) :] -= np.average(root[len(self._free) :], axis=0, weights=sizes)
+        """A square root of the posterior covariance of all the design's coefficients."""
+        root = self.training.posterior.shape.family.root
+        rests = 0 if self._rest[1] is None else self.plain.shape[1]
+        if len(self._free) + len(self._groups) > len(root):
+            root = self._extended(root)
         # With two classes, the rest of the score grows and shrinks with the additive part. Otherwise its gain stays 1.
-        gain = self.slope[: len(root)].T @ root if rests == 1 and not is_number else np.zeros((rests, root.shape[1]))
-        return np.vstack([root, gain])
+        is_tied = rests == 1 and not self.training.task.regression
+        return np.vstack([root, self.slope[: len(root)].T @ root if is_tied else np.zeros((rests, root.shape[1]))])
+
+    def _extended(self, root: Floats) -> Floats:
+        """With rows for the wide features and the groups' points, by Laplace's approximation."""
+        training, posterior, free = self.training, self.training.posterior, len(self._free)
+        if training.task.regression:
+            curvature = 1 / posterior.noise
+        else:
+            chances = to_probabilities(self.sketch @ self.start)
+            curvature = (chances * (1 - chances)).mean(axis=1, keepdims=True)
+        weighted = self.sketch * np.sqrt(curvature * len(training.rows) / len(self.sketch))
+        lead, wide, groups, _ = np.hsplit(weighted, [len(root), free, free + len(self._groups)])
+        if wide.size:
+            # Given the wide features, the rest is as well known as the labels make it. The posterior's own variance is
+            # far larger where they can stand in for it, as one-hot columns do for the intercept.
+            sizes, axes = np.linalg.eigh((lead @ root).T @ (lead @ root))
+            root = root @ axes / np.sqrt(sizes.clip(1))
+        more = np.hstack([wide, groups / _GROUP_FREEDOM])
+        follows = -root @ (root.T @ (lead.T @ more))  # how the leading coefficients give way to each of the others
+        fresh = more + lead @ follows
+        prior = np.repeat([1 / posterior.fits[0].linear_variance, 1e-3], [wide.shape[1], groups.shape[1]])
+        precision = fresh.T @ fresh + np.diag(prior) / posterior.labelled.units[1] ** 2
+        own = np.linalg.inv(np.linalg.cholesky(precision)).T
+        root = np.block([[root, follows @ own], [np.zeros((len(own), root.shape[1])), own]])
+        if groups.size:  # the groups' points average 0, which is where equal rates cost the fewest errors
+            root[free:] -= np.average(root[free:], axis=0, weights=training.pool.group_sizes[self._groups])
+        return root
 
     @cached_property
     def effects(self) -> Inequalities:
@@ -256,12 +262,10 @@ class Adjustment:
         names, is_reversed = np.array(self.basis.names), self.reversals(coefficients) > 0
         after = self.plain.copy()
         after[self._free] = coefficients[: len(self._free)]
-        old, new, change = (
-            Selection(self.basis, self.survey, c).sizes for c in (self.plain, after, after - self.plain)
-        )
-        is_added = (
-            (change > new.clip(None, old)) & (new > old) & (new > _MATERIAL * (self.survey @ after).std(axis=0).mean())
-        )
+        sizes = (Selection(self.basis, self.survey, each).sizes for each in (self.plain, after, after - self.plain))
+        old, new, change = sizes
+        is_material = new > _MATERIAL * (self.survey @ after).std(axis=0).mean()
+        is_added = is_material & (new > old) & (change > old)
         is_partly = change**2 < old**2 + new**2  # the points still correlate with the plain ones
         chosen = is_reversed, is_reversed & is_partly, is_added & ~is_reversed
         return ChangedEffects(*(tuple(names[own].tolist()) for own in chosen))

@@ -68,4 +68,6 @@ def _with_few_columns(adjustment: Adjustment, solve: Solver, held: Inequalities)
     if is_capped or (second is not None and (few is adjustment or second.gain_kept > first.gain_kept - _DEAR)):
         return second
     every = solve(adjustment, family.under(held, curves), first.coefficients)
-    return every if second is None or (every is not None and every.gain_kept > second.gain_kept + _DEAR) else second
+    if second is None:
+        return every or first
+    return every if every is not None and every.gain_kept > second.gain_kept + _DEAR else second
