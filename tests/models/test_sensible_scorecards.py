@@ -119,6 +119,13 @@ def test_thin_levels_share_a_line_until_the_labels_tell_one_apart():
     assert apart > alike[0] + 1
 
 
+def test_a_lone_rare_level_scores_as_the_commonest():
+    names = np.array(["private", "state", "unpaid"])
+    job = np.random.default_rng(0).choice(3, N, p=[0.7, 0.295, 0.005])
+    private, state, unpaid = curve(model_of({"job": names[job]}, 2.0 * (job == 1) - 1), "job", names)
+    assert unpaid == private < state
+
+
 @pytest.fixture(scope="module")
 def wide():
     columns = np.random.default_rng(0).normal(size=(N, 10))

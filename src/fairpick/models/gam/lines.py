@@ -28,8 +28,10 @@ def share_thin_lines(basis: Basis, family: Family, labelled: Block, weights: Flo
         shares = np.bincount(lines, basis.shares[i])[lines]
         labels = np.bincount(lines[term.locate(labelled)], weights, len(lines))[lines]
         thin = np.flatnonzero((shares < _THIN_SHARE)[:-1] & (labels < _THIN_LABELS)[:-1])
+        if basis.shares[i][thin].sum() < _THIN_SHARE:  # too few even together, so they join the commonest level
+            thin = np.union1d(thin, np.flatnonzero(lines == lines[shares.argmax()]))
         rows = basis.line_rows(i)
-        while len(thin) > 1:
+        while len(set(lines[thin])) > 1:
             offsets = rows[thin] - np.average(rows[thin], axis=0, weights=shares[thin] + 1e-9)
             apart = np.abs(offsets @ family.mean).max(axis=1) / np.linalg.norm(offsets @ family.root, axis=1).clip(
                 1e-300
