@@ -57,7 +57,7 @@ def measure(population, seeds):
             if truth is None:
                 truth, predicted = population.truth(learner), population.predictions(learner.current_fit()[1].predictor)
             for name, interval in intervals_of(audit).items():
-                if not np.isnan(truth[name]):
+                if not np.isnan(truth.get(name, np.nan)):  # pooled groups differ from one pool to the next
                     found.covered[name].append(interval.low - 1e-12 <= truth[name] <= interval.high + 1e-12)
             for name in PLANNED:
                 if name in audit and (scale := truth[name] if population.task.regression else 1):
