@@ -143,7 +143,7 @@ def draw(auc, n_tables):
         axes.plot(THEIRS, values, marker=marker, color="#777777", linewidth=1, label=name)
     axes.set(xlabel="Labels", ylabel=f"Mean AUC over {n_tables} tables", xticks=sorted({*OURS, *THEIRS}))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower left", fontsize="small")
+    axes.legend(frameon=False, loc="lower right", fontsize="small")
     axes.figure.savefig(ROOT / "docs" / "images" / "suite.png", dpi=130)
 
 
