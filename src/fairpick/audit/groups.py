@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.findings import Finding, Severity, caution, note
-from fairpick.estimation.intervals import Interval, Z, impact_ratios, share_of
+from fairpick.estimation.intervals import Interval, impact_ratios, share_of, simultaneous
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.group import DEFAULT_GAP
@@ -89,7 +89,7 @@ def reference_groups(rows: NDArray[Any], people: NDArray[Any]) -> NDArray[np.boo
 def ratios_to_highest(rates: Sequence[Callable[[float], Interval]], is_reference: NDArray[np.bool_]) -> list[Interval]:
     """Each rate, given as a function of z, over the highest of the reference groups'. Another group's may pass 1."""
     references = cache(lambda z: [rate(z) for rate in compress(rates, is_reference)])
-    own, z = iter(impact_ratios(references)), _bonferroni(int((~is_reference).sum()))
+    own, z = iter(impact_ratios(references)), simultaneous(2 * int((~is_reference).sum()))
     highest = max(references(z), key=lambda rate: rate.value)
 
     def odds(share: float) -> float:
@@ -106,7 +106,7 @@ def small_groups_apart(
     named = list(zip(groups.names, groups.members, strict=True))
     small, large = dict(compress(named, ~compared)), dict(compress(named, compared))
     figures = measures.compared()[metric(bound.metric).key] if small else []
-    z = _bonferroni(len(small) * len(large) * len(figures))
+    z = simultaneous(2 * len(small) * len(large) * len(figures))
     scale, slack = (bound.limit, 0) if bound.is_floor else (1, bound.limit)
     found = []
     for name, members in small.items():
@@ -141,7 +141,7 @@ def unknown_values(measures: Any, column: str, groups: Partition) -> Iterator[Fi
         keys, enough = ["mean_gap"], _SMALL_EFFECT * float(np.std(evidence.on_pool))
     figures = [figure for key in keys for figure in measures.compared()[key]]
     for figure, of in figures:
-        own, others = (of(members, _bonferroni(len(figures))) for members in (groups.unknown, known))
+        own, others = (of(members, simultaneous(2 * len(figures))) for members in (groups.unknown, known))
         low, high = (others, own) if task.good is None and own.value > others.value else (own, others)
         is_large = high.value - low.value > enough or (
             not task.regression and low.value < FOUR_FIFTHS.limit * high.value
@@ -156,10 +156,3 @@ def _least_lead(first: Interval, second: Interval, scale: float = 1) -> float:
     """The low end of ``scale * first - second``, by Zou and Donner's recovery of variances."""
     down, up = first.worst_case_low - first.low, second.high - second.worst_case_high
     return scale * first.worst_case_low - second.worst_case_high - math.hypot(scale * down, up)
-
-
-def _bonferroni(comparisons: int) -> float:
-    """The z at which so many two-sided intervals all hold, 19 times in 20."""
-    from scipy.special import ndtri
-
-    return float(ndtri(1 - 0.025 / comparisons)) if comparisons > 1 else Z

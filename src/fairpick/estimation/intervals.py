@@ -132,7 +132,8 @@ def _lowest_ratios(amounts: Sequence[Interval]) -> NDArray[np.float64]:
     return spread / below.clip(1e-100)
 
 
-def _simultaneous(comparisons: int) -> float:
+def simultaneous(comparisons: int) -> float:
+    """Bonferroni's z, at which so many one-sided bounds all hold 19 times in 20. An interval is two bounds."""
     return NormalDist().inv_cdf(1 - 0.05 / max(comparisons, 2))
 
 
@@ -147,7 +148,7 @@ def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1, is_pinned: bool =
         return Interval(math.nan, 0, ceiling)
     values, _, highs = np.hstack([_differences(figure(Z)) for figure in figures])
     values = values[~np.isnan(values)]
-    z = _simultaneous(len(values))
+    z = simultaneous(len(values))
     _, lows, joint_highs = np.hstack([_differences(figure(z)) for figure in figures])
     high = (joint_highs if is_pinned else highs).max()
     return Interval(values.max() if len(values) else math.nan, max(lows.max(), 0), min(high, ceiling))
@@ -170,7 +171,7 @@ def impact_ratios(rates: ByGroup, comparisons: int | None = None) -> list[Interv
     """Each group's rate over the highest group's. The high end holds for all the ``comparisons`` at once."""
     values = _columns(rates(Z))[0]
     best = np.fmax.reduce(values)
-    lowest, jointly = _lowest_ratios(rates(Z)), _lowest_ratios(rates(_simultaneous(comparisons or 2 * len(values) - 2)))
+    lowest, jointly = _lowest_ratios(rates(Z)), _lowest_ratios(rates(simultaneous(comparisons or 2 * len(values) - 2)))
     for ratios in (lowest, jointly):
         np.fill_diagonal(ratios, 1)
     ends = zip(values / best if best else values + 1, lowest.min(axis=1), 1 / jointly.max(axis=0), strict=True)
@@ -182,5 +183,5 @@ def lowest_ratio(rates: ByGroup, is_pinned: bool = False) -> Interval:
     pairs = len(rates(Z)) * (len(rates(Z)) - 1)
     value, low, high, _, _ = np.fmin.reduce(_columns(impact_ratios(rates, pairs)), axis=1)
     if is_pinned:
-        low = min(low, _lowest_ratios(rates(_simultaneous(pairs))).min())
+        low = min(low, _lowest_ratios(rates(simultaneous(pairs))).min())
     return Interval(value, low, high)
