@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs examples
 
 demo: .venv/installed
 	$(BIN)/fairpick demo
@@ -18,6 +18,10 @@ lint: .venv/installed-dev
 
 docs: .venv/installed-dev
 	$(BIN)/mkdocs build --strict
+
+# Runs the examples in the manual, and writes their output into its pages.
+examples: .venv/installed-dev
+	UPDATE_EXAMPLES=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q tests/test_docs.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

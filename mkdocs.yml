@@ -33,41 +33,41 @@ markdown_extensions:
   - toc: { permalink: true, toc_depth: 3 }
 nav:
   - index.md
-  - Start:
-      - Tutorial: tutorial.md
+  - Tutorial: tutorial.md
+  - Guides:
       - guide-lending.md
       - guide-places.md
       - guide-number.md
+  - "Reference: learning":
       - learner.md
+      - inputs.md
       - model.md
       - scorecard.md
+      - strategies.md
       - simulate.md
-  - Fairness:
+  - "Reference: fairness":
       - targets.md
       - decisions.md
       - regression.md
       - metric-fairness.md
       - audit.md
-      - Alternatives: alternatives.md
+      - alternatives.md
       - monitoring.md
-  - Picking rows:
-      - strategies.md
-      - paper-strategies.md
-      - reproduction.md
-  - Campaigns:
+  - "Reference: labelling":
       - projects.md
       - labellers.md
       - serve.md
-  - Data:
-      - inputs.md
-      - scale.md
-      - integrations.md
-  - Reference:
+  - "Reference: interfaces":
       - commands.md
       - api.md
       - http-api.md
+      - integrations.md
       - table-formats.md
       - project-formats.md
+      - scale.md
       - glossary.md
+  - Methods:
+      - paper-strategies.md
+      - reproduction.md
       - benchmarks.md
       - architecture.md

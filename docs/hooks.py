@@ -1,11 +1,18 @@
-"""What MkDocs needs to build the reference pages from the code."""
+"""What MkDocs needs to build formulas, and the reference pages that come from the code."""
 
 import re
 
 import typer.main
+from latex2mathml.converter import convert
 from typer.testing import CliRunner
 
 from fairpick.cli import app
+
+
+def on_config(config):
+    """Turn `math` blocks into MathML, which browsers draw without a script."""
+    fence = {"name": "math", "class": "math", "format": lambda latex, *_, **__: convert(latex, display="block")}
+    config.mdx_configs["pymdownx.superfences"] = {"custom_fences": [fence]}
 
 
 def on_page_markdown(markdown, **_):
