@@ -132,9 +132,9 @@ def _lowest_ratios(amounts: Sequence[Interval]) -> NDArray[np.float64]:
     return spread / below.clip(1e-100)
 
 
-def simultaneous(comparisons: int) -> float:
-    """Bonferroni's z, at which so many one-sided bounds all hold 19 times in 20. An interval is two bounds."""
-    return NormalDist().inv_cdf(1 - 0.05 / max(comparisons, 2))
+def simultaneous(comparisons: int, alpha: float = 0.05) -> float:
+    """Bonferroni's z: the chance that any of so many one-sided bounds fails is ``alpha``. An interval is two bounds."""
+    return NormalDist().inv_cdf(1 - alpha / max(comparisons, 2))
 
 
 def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1, is_pinned: bool = False) -> Interval:

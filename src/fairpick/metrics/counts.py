@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fairpick.data.groups import count_by_group
+
 Table = NDArray[Any]
 
 
@@ -34,6 +36,13 @@ def rates(table: Table) -> Table:
     """Each group's share of each predicted class."""
     with np.errstate(invalid="ignore"):
         return table / table.sum(axis=-1, keepdims=True)
+
+
+def means(values: Table, groups: Table, n_groups: int, weights: Table | None = None) -> Table:
+    """Each group's mean of one number a row, which is to regression what :func:`rates` is to classes."""
+    totals = count_by_group(groups, n_groups, values if weights is None else values * weights)
+    with np.errstate(invalid="ignore"):
+        return totals / count_by_group(groups, n_groups, weights)
 
 
 def extremes(values: Table) -> tuple[Table, Table]:

@@ -1,4 +1,4 @@
-"""How groups are compared for classes: the rates that must be alike, and the gap or the ratio between them.
+"""How groups are compared: the rates or means that must be alike, and the gap or the ratio between them.
 
 Targets, the solver, audits, simulations and the public metrics all read these definitions.
 """
@@ -40,7 +40,7 @@ class Disparity:
 
 
 def worst_between(by_rate: Iterable[counts.Table], is_ratio: bool = False) -> float:
-    """The widest gap or the lowest ratio, from the groups' values of each rate. NaN if no two groups have one."""
+    """The widest gap or the lowest ratio, from each rate or mean by group. NaN if no two groups have one."""
     compare, worst = (counts.ratio, np.fmin) if is_ratio else (counts.gap, np.fmax)
     return float(worst.reduce([compare(values) for values in by_rate if len(values) > 1], initial=np.nan))
 

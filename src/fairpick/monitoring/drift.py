@@ -13,12 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import ndtri
 
 from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder, TfidfEncoder
 from fairpick.data.encoding.profiles import Floats, Profile
 from fairpick.data.groups import Grouping
+from fairpick.estimation.intervals import simultaneous
 from fairpick.formatting import percent, rounded
 from fairpick.monitoring.features import score_name
 from fairpick.monitoring.scan import BLANK, CODE, GROUP, NUMBER, VECTOR, WORDS, Scan
@@ -80,7 +80,7 @@ def find_drift(scan: Scan, ignore: Collection[str] = ()) -> tuple[list[Drift], D
             by_column.setdefault(name, []).append(comparison)
     of_score = [each for each in _score(scan, people) if each.differences]
     tests = sum(len(each.differences) for some in (*by_column.values(), of_score) for each in some)
-    z = -float(ndtri(FALSE_ALARMS / 2 / max(tests, 1)))
+    z = simultaneous(2 * tests, FALSE_ALARMS)
 
     def drift(name: str, comparisons: Sequence[_Comparison]) -> Drift:
         clearest = max((d for each in comparisons for d in each.differences), key=lambda d: d.size / d.error)

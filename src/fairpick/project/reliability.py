@@ -9,7 +9,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from statistics import NormalDist, fmean, median
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.schema import sample_rows
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.estimation.intervals import simultaneous
 from fairpick.metrics.agreement import krippendorff_alpha, tolerance
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.training import TrainingSet
@@ -143,6 +144,7 @@ def _compare(
     apart = np.abs(np.diff(labels.values[pairs], axis=1)[:, 0])
     apart, pair_of = apart if regression else np.sign(apart), labels.who[pairs]
     scores = {} if training is None else dict(_scores_without(labels, in_use, training))
+    critical = simultaneous(len(people), _LEVEL)
     for code, quality in enumerate(people):
         counts = in_use | (np.arange(len(people)) == code)
         kept, theirs = counts[pair_of].all(axis=1), (pair_of == code).any(axis=1)
@@ -161,16 +163,12 @@ def _compare(
                 else _flatter_slope_z(scores[code][some], labels.values[some], is_own[some])
             )
         found = {what: z for what, z in evidence.items() if z is not None}
-        if is_own.sum() >= _FEWEST_LABELS and sum(found.values()) > _critical(len(people)) * math.sqrt(len(found)):
+        if is_own.sum() >= _FEWEST_LABELS and sum(found.values()) > critical * math.sqrt(len(found)):
             quality.flagged = True
             with_whom = " and with ".join(what for what, z in found.items() if z > 1)
             quality.reasons.append(f"agrees less than the rest do with {with_whom}")
     if scores and store.settings.grouping is not None:
         _compare_groups(people, labels, in_use, scores, store)
-
-
-def _critical(tests: int) -> float:
-    return NormalDist().inv_cdf(1 - _LEVEL / tests)
 
 
 def _own_and_rest(labels: _Labels, code: int, rest: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -262,7 +260,7 @@ def _compare_groups(
     groups, names = shown.codes(pool.groups[labels.rows]), shown.names
     outcomes = [0] if task.regression else [task.good] if task.good is not None else range(len(task.classes))
     outcomes = outcomes[-1:] if len(task.classes) == 2 else outcomes
-    critical = _critical(2 * len(people) * len(outcomes) * (len(names) if len(names) > 2 else 1))
+    critical = simultaneous(2 * len(people) * len(outcomes) * (len(names) if len(names) > 2 else 1), _LEVEL)
     rest = in_use & ~np.array([quality.flagged for quality in people])
 
     def leanings(code: int) -> Iterator[tuple[float, int, int, int]]:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from fairpick.metrics import counts
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.scoring import Outcome, small_groups
 from fairpick.targets.partition import partition
@@ -20,8 +21,8 @@ def group_measures(table: LabelledTable, has_target: bool) -> dict[str, Callable
     if has_target and len(names) > 2:
         measures[SMALL_GROUPS] = _count_small
     if table.task.regression:
-        for prefix, of in zip(BY_GROUP, (_mean, _rmse), strict=True):
-            measures |= {prefix + name: partial(_in_group, of, name) for name in names}
+        for prefix, is_error in zip(BY_GROUP, (False, True), strict=True):
+            measures |= {prefix + name: partial(_in_group, is_error, name) for name in names}
     return measures
 
 
@@ -29,18 +30,12 @@ def _count_small(outcome: Outcome) -> float:
     return len(small_groups(outcome.split))
 
 
-def _in_group(of: Callable[[np.ndarray, np.ndarray], float], name: str, outcome: Outcome) -> float:
+def _in_group(is_error: bool, name: str, outcome: Outcome) -> float:
+    """One group's RMSE, or its mean prediction."""
     split = outcome.split
     groups = partition(split.pool)
     if name not in groups.names:  # too small in this trial's pool to be shown by itself
         return np.nan
-    own = groups.codes(split.test.groups) == groups.names.index(name)
-    return of(outcome.predictions[own], split.test_labels[own]) if own.any() else np.nan
-
-
-def _mean(predicted: np.ndarray, true: np.ndarray) -> float:
-    return predicted.mean()
-
-
-def _rmse(predicted: np.ndarray, true: np.ndarray) -> float:
-    return np.sqrt(np.mean((predicted - true) ** 2))
+    values = (outcome.predictions - split.test_labels) ** 2 if is_error else outcome.predictions
+    mean = counts.means(values, groups.codes(split.test.groups), len(groups.names))[groups.names.index(name)]
+    return np.sqrt(mean) if is_error else mean

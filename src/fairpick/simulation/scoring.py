@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool
 from fairpick.errors import notify
 from fairpick.metrics import counts, pairwise
+from fairpick.metrics.disparities import worst_between
 from fairpick.metrics.registry import RATE, metric
 from fairpick.models.predictors import Predictor
 from fairpick.models.scored import ScorecardClassifier
@@ -118,9 +118,7 @@ def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
     if len(compared) < 2:
         return {}
     if split.task.regression:
-        with np.errstate(invalid="ignore"):
-            means = (count_by_group(groups, len(compared), predicted) / count_by_group(groups, len(compared)))[compared]
-        return {"mean_gap": counts.gap(means)}
+        return {"mean_gap": worst_between([counts.means(predicted, groups, len(compared))[compared]])}
     n_classes = len(split.task.classes)
     confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes)[:, compared]
     decisions = confusion.sum(axis=0)

@@ -11,6 +11,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.formatting import rounded
+from fairpick.metrics.disparities import worst_between
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
@@ -98,7 +99,7 @@ class MeanParity(SolvedTarget):
         training, weights, unit = regressors.training, comparison.weights, regressors.unit
         groups, estimate = partition(training.pool, self.over), means.estimate(found.x, found.scale)
         compared = comparison.judged | (comparison.judged.sum() < 2)
-        pool_gap, plain_gap = (float(np.ptp(comparison.rates(each)[compared])) for each in (predictions, plain))
+        pool_gap, plain_gap = (worst_between([comparison.rates(each)[compared]]) for each in (predictions, plain))
         spread, plain_spread = (
             float(np.sqrt(np.cov(each - each[0], aweights=weights))) for each in (predictions, plain)
         )
