@@ -28,8 +28,8 @@ from fairpick.history import Event, Status
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.instability import instability
-from fairpick.models.knowledge import ColumnName, proxy_column, proxy_labels, read_proxy
 from fairpick.models.notes import knowledge_notes, outlier_notes
+from fairpick.models.proxy import ColumnName, proxy_column, proxy_labels
 from fairpick.models.scored import ScorecardClassifier, Scored
 from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet, uncorrected_labels
@@ -86,7 +86,9 @@ class ActiveLearner(Campaign):
     labels : column, or one value a row
         Labels that are known already, missing elsewhere. They are free of the budget.
     proxy_label : column, or one value a row
-        A cheap and doubtful label, such as a past decision: a prior that true labels correct, never a feature.
+        A cheap and doubtful label, such as a past decision, or a score that rises with the chance of the good outcome.
+        It is a prior that true labels correct, and the audit compares the model with it.
+        It is a feature only if ``use`` names it too.
     directions : dict
         "up" for a numeric column of which more makes the good outcome likelier, or the number larger; or "down".
         They bind the default model, so they do not go with ``estimator``.
@@ -225,7 +227,7 @@ class ActiveLearner(Campaign):
         if self._proxy is not None:
             name = proxy_column(grown.encoder)
             column = given.get("proxy_label", rows[name] if name else pl.repeat(None, rows.height, eager=True))
-            self._proxy = np.append(self._proxy, read_proxy(column, self.task))
+            self._proxy = self._proxy.extended(column, self.task)
         elif given:
             raise FairpickError("This learner has no proxy label, so give the new rows none.")
         self._forget_fits()

@@ -64,7 +64,8 @@ def test_a_proxy_of_pure_noise_is_not_used():
     ("options", "message"),
     [
         ({"pool": WITH_OLD, "proxy_label": OLD}, "proxy_label='old'"),
-        ({"proxy_label": SIGNAL}, "cut a score"),
+        ({"proxy_label": [*SIGNAL.astype(str)[1:], "high"]}, "row 999: .high. is not a finite number"),
+        ({"proxy_label": ROWS["a"]}, "proxy_label=.a., and name it in use="),
         ({"proxy_label": OLD[:5]}, "5 values"),
         ({"proxy_label": ["no"] * 1000}, "says nothing"),
         ({"directions": {"a": "sideways"}}, "'up' or 'down'"),

@@ -175,7 +175,7 @@ def test_labellers_never_see_the_proxy_label():
         assert "YES" not in text
 
 
-@pytest.mark.parametrize("option", ["--show", "--sensitive", "--use", "--id", "--target"])
+@pytest.mark.parametrize("option", ["--show", "--sensitive", "--id", "--target"])
 def test_the_proxy_label_has_no_other_use(option):
     assert "'old'" in init(f"--proxy-label old {option} old", POOL.with_columns(old=TRUTH))
     assert not Path("p/project.sqlite").exists()

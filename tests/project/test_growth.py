@@ -150,8 +150,8 @@ def test_known_labels_and_the_proxy_label_are_taken_in(tmp_path):
     assert project.remaining == 200
     with project.learner() as learner:
         assert not learner.reserved[known].any()
-        assert np.array_equal(learner._proxy[200:400], table(2)["old"] == "yes")
-        assert np.isnan(learner._proxy[400:]).all()
+        assert np.array_equal(learner._proxy.values[200:400], table(2)["old"] == "yes")
+        assert np.isnan(learner._proxy.values[400:]).all()
 
 
 def test_our_own_columns_never_become_features(project, tmp_path):

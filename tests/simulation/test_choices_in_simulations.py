@@ -66,7 +66,7 @@ def test_the_proxy_label_is_split_with_the_rows_and_is_no_feature(is_column):
     table = LabelledTable.of(data, **ROLES, proxy_label="old" if is_column else LOANS["repaid"].to_numpy())
     split = Split.draw(table, Design(), 0)
     learner = fp.ActiveLearner(split.pool, **split.task.keywords, fairness=None)
-    assert (learner.training_set().proxy == split.pool_labels).all()
+    assert (learner.training_set().proxy.values == split.pool_labels).all()
     assert split.pool.width == Split.draw(LabelledTable.of(LOANS, **ROLES), Design(), 0).pool.width
 
 

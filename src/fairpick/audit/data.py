@@ -84,6 +84,7 @@ class AuditData:
     has_probabilities : bool
         Whether the scores are meant as probabilities.
     proxy : array of shape (pool rows,) or None
+        The proxy label's decisions, NaN where it is blank.
     covered : bool array or None
         For regression, whether each label of the sample lies in its prediction interval.
     label_inflation : float
@@ -266,7 +267,7 @@ def from_learner(
         partly_reversed=_columns_in(constrained.account, "partly_reversed"),
         has_doubtful_labels=task.regression
         and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, ledger))),
-        proxy=training.proxy,
+        proxy=None if errors_only else training.proxy_decisions(on_pool),
         covered=covered,
         label_inflation=max(_LEAST_INFLATION, math.sqrt(1 + models.noise_share / 2)) if is_left_out else 1.0,
         mended=mended_sample(sample, sampled.auxiliary, ledger, task),

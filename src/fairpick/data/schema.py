@@ -1,6 +1,6 @@
 """What a table's columns are for: which make the groups, which name the person, and which are features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.encoding.encoder import Encoder
-from fairpick.data.frames import has_names
+from fairpick.data.frames import column_name, has_names
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
 from fairpick.data.inference.people import persons_of
 from fairpick.data.inference.plan import given_roles, notify_left_out, plan_columns
@@ -56,6 +56,8 @@ def fit_schema(
     plan = plan_columns(sample, options, given, grouping, groups[rows], sampled)
     named = table is None or has_names(table)
     encoder = Encoder.fit(sample, plan, named, options.text_encoder, options.transformer, table, options.for_model)
+    if options.proxy_label is not None:
+        encoder = replace(encoder, proxy=column_name(sample.columns, options.proxy_label))
     if options.for_model:  # An audit of another model has no features to speak of.
         notify_left_out(encoder.unused, chosen=[name for name, role in given.items() if role in ("id", "constant")])
     return Schema(encoder, grouping, groups, persons.codes, plan.restating)

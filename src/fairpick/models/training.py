@@ -23,6 +23,7 @@ from fairpick.models.logistic import Floats, fit_logistic
 from fairpick.models.outliers import Doubts, find_doubts
 from fairpick.models.platt import Platt, fit_platt
 from fairpick.models.predictors import LinearClassifier, LinearRegressor
+from fairpick.models.proxy import Proxy
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.settings import ModelSettings
 
@@ -54,8 +55,7 @@ class TrainingSet:
         Lasts as long as the learner; see :meth:`cached`.
     settings : ModelSettings
         The decision rule and the model's other options, already checked.
-    proxy : array of shape (pool rows,) or None
-        The proxy label, as floats: class codes or numbers, and NaN where it is blank.
+    proxy : Proxy or None
     drawn : dict
         By row, the :attr:`draw_weights` of those that were drawn with a recorded chance.
     uncorrected : dict
@@ -73,7 +73,7 @@ class TrainingSet:
     seed: int = 0
     memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
     settings: ModelSettings = field(default_factory=ModelSettings)
-    proxy: NDArray[Any] | None = None
+    proxy: Proxy | None = None
     drawn: Mapping[int, float] = field(default_factory=dict, repr=False)
     uncorrected: Mapping[int, Label | None] = field(default_factory=dict, repr=False)
     confirmed: frozenset[int] = frozenset()
@@ -119,14 +119,43 @@ class TrainingSet:
         )
 
         def fit_proxy() -> Floats | None:
-            if self.proxy is None:
+            if (proxy := self.proxy) is None:
                 return None
-            rows = np.flatnonzero(~np.isnan(self.proxy))
-            rows = rows[sample_rows(len(rows), min(_BASIS_ROWS, _PROXY_CELLS // max(n_classes, 1)))]
-            return bayes.fit_proxy(basis, pool.take(rows), self.proxy[rows].astype(self.labels.dtype), n_classes)
+            rows = proxy.known[sample_rows(len(proxy.known), min(_BASIS_ROWS, _PROXY_CELLS // max(n_classes, 1)))]
+            if proxy.is_score:  # A fit to the ranks stands in for the log odds of the second class.
+                ranks = proxy.normal_scores()[rows]
+                return bayes.fit_proxy(basis, pool.take(rows), ranks if self.task.featured else -ranks, 0)
+            return bayes.fit_proxy(basis, pool.take(rows), proxy.values[rows].astype(self.labels.dtype), n_classes)
 
         knowledge = bayes.Knowledge(self.cached(("proxy", shape), fit_proxy), self.directions, self.task.featured)
         return bayes.fit(basis, self.block, self.labels, n_classes, self.weights, knowledge, self.is_confirmed)
+
+    def proxy_decisions(self, predicted: NDArray[Any] | None = None) -> Floats | None:
+        """What the proxy label decides for each row of the pool: class codes or numbers, and NaN where it is blank.
+
+        A score is cut at the decision rule's rate. Without a rate it selects as many rows as the model, whose decisions
+        on the pool are ``predicted``, or else half of them.
+        """
+        if (proxy := self.proxy) is None:
+            return None
+        if proxy.is_score:
+            return proxy.cut(self.decision.threshold(self.task), self.task.featured, predicted)
+        return proxy.values if self.proxy_line is None else np.polyval(self.proxy_line, proxy.values)
+
+    @cached_property
+    def proxy_line(self) -> Floats | None:
+        """For regression, the least-squares line from the proxy label to the labels, if it is on another scale.
+
+        It is taken to be so if, as it stands, it predicts the labels worse than their mean does.
+        """
+        if self.proxy is None or not self.task.regression:
+            return None
+        is_used = ~np.isnan(self.proxy.values[self.rows]) & ~self.doubts.isolated
+        values, labels = self.proxy.values[self.rows[is_used]], self.labels[is_used]
+        if len(np.unique(values)) < 2 or np.mean((values - labels) ** 2) <= labels.var():
+            return None
+        weights = self.draw_weights[is_used]
+        return np.polyfit(values, labels, 1, w=None if np.isnan(weights).any() else np.sqrt(weights))
 
     @cached_property
     def is_confirmed(self) -> NDArray[np.bool_]:

@@ -102,7 +102,7 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
 
         groups, drop, ids, audited = found(options.sensitive), found(drop), found(id_column), found(given.predictions)
         proxy = found(proxy)
-        _check_proxy(proxy, groups + ids + found(options.use), found(given.show), is_audit=bool(audited))
+        _check_proxy(proxy, groups + ids, found(given.show), is_audit=bool(audited))
         for name in ids:
             source.check_distinct(snapshot, name)
         options = replace(

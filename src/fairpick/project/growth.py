@@ -21,14 +21,14 @@ from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import count, quoted
 from fairpick.history import Label
 from fairpick.io.names import data_column, find_column, matching_columns
-from fairpick.models.knowledge import proxy_column, read_proxy
+from fairpick.models.proxy import Proxy, proxy_column
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
 from fairpick.project.cell_text import keep_text
 from fairpick.project.create import Source, campaign_for
 from fairpick.project.event_store import EventStore
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_run, one_adder
 from fairpick.project.row_ids import RowIds
-from fairpick.project.settings import LEARNER_CHOICES, Settings
+from fairpick.project.settings import LEARNER_CHOICES
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +103,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
             return Added(rows, untaken=untaken)
         start, frame = settings.n_rows, run.pool.raw(np.arange(len(run.pool)))
         with naming(source):
-            _check_predictions(settings, frame, np.flatnonzero(is_new))
+            _check_predictions(folder, frame, np.flatnonzero(is_new))
         grown = replace(
             settings,
             n_rows=start + frame.height,
@@ -191,10 +191,11 @@ def _unnamed_labels(spare: pl.DataFrame, task: Task) -> dict[int, Label]:
     return labels
 
 
-def _check_predictions(settings: Settings, frame: pl.DataFrame, places: Rows) -> None:
+def _check_predictions(folder: Folder, frame: pl.DataFrame, places: Rows) -> None:
     """Every later command reads these, so a bad one must not get in."""
+    settings = folder.settings
     if (name := proxy_column(settings.encoder)) is not None:
-        read_proxy(frame[name], settings.task)
+        Proxy.read(folder.pool.column(name), settings.task).extended(frame[name], settings.task)
     if (name := settings.predictions_column) is not None:
         settings.task.read(frame[name], lambda i: f"The prediction in column {name!r} for new row {places[i] + 1:,}")
 

@@ -64,6 +64,8 @@ class Encoder:
         have None.
     redactions : dict
         What is taken out of a column before it is read, because it reveals a group.
+    proxy : str or None
+        The column that holds the proxy label. It is a feature only if it is among ``vouched``.
     """
 
     columns: tuple[str, ...]
@@ -76,6 +78,7 @@ class Encoder:
     vouched: tuple[str, ...] = ()
     traits: dict[str, str] | None = None
     redactions: dict[str, Redaction] = field(default_factory=dict)
+    proxy: str | None = None
 
     @classmethod
     def fit(

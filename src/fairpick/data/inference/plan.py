@@ -119,7 +119,8 @@ def notify_left_out(unused: Mapping[str, str], chosen: Collection[str] = ()) -> 
 def _set_aside(names: list[str], options: ColumnOptions, used: list[str], given: Mapping[str, str]) -> dict[str, str]:
     """Return the reasons of the columns that the options or an export of ours give another use."""
     unused = {column_name(names, name): reasons.DROPPED for name in options.drop}
-    unused |= {column_name(names, name): reasons.PROXY for name in as_list(options.proxy_label)}
+    proxies = (column_name(names, name) for name in as_list(options.proxy_label))
+    unused |= {name: reasons.PROXY for name in proxies if name not in used}
     if both := [name for name in used if name in unused]:
         raise FairpickError(f"The column {both[0]!r} is both dropped and to be used. Choose one.")
     is_export = STATE_COLUMNS[0] in names and STATE_COLUMNS[1] in names
