@@ -13,6 +13,7 @@ ROLES: tuple[str, ...] = get_args(Role)
 # The reasons why a column is not a feature. Projects and model files store these words, so they must not change.
 SENSITIVE = "sensitive: measured, never a feature"
 PROXY = "the proxy label: a prior, never a feature"
+WEIGHT = "the weight: how many people the row stands for, never a feature"
 DROPPED = "not used: dropped"
 PERSON = "not used: it tells which rows are one person's"
 OUR_OWN = "not used: fairpick wrote it"

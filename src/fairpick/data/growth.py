@@ -66,6 +66,7 @@ class GrownPool(Pool):
             raw or partial(_raw, [pool.raw for pool in pools], edges),
             first.sensitive_at_prediction,
             people,
+            None if first.given_weights is None else np.concatenate([pool.given_weights for pool in pools]),  # type: ignore[misc]
         )
         self.is_local = first.is_local  # type: ignore[misc]
         self._recoded = {place: codes for run in runs for place, codes in run.recoded.items()}
@@ -91,7 +92,7 @@ def _merged(pools: list[Pool]) -> Iterator[Pool]:
         some = list(same)
         if is_small:
             groups, block = np.concatenate([pool.groups for pool in some]), Block.join([pool.encoded for pool in some])
-            some = [replace(some[-1], groups=groups, encoded=block, people=None)]
+            some = [replace(some[-1], groups=groups, encoded=block, people=None, given_weights=None)]
         yield from some
 
 

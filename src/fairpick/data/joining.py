@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
-from fairpick.data.column_plan import CONSTANT, DROPPED, IDENTIFIER, OUR_OWN, PERSON, PROXY, ROW_ID
+from fairpick.data.column_plan import CONSTANT, DROPPED, IDENTIFIER, OUR_OWN, PERSON, PROXY, ROW_ID, WEIGHT
 from fairpick.data.conforming import conform, widened
 from fairpick.data.encoding.columns import MAX_LEVELS, CategoricalEncoder, NumericEncoder
 from fairpick.data.encoding.encoder import PROFILE_ROWS, Encoder
@@ -29,6 +29,7 @@ from fairpick.data.people import People, first_rows
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_position, hashes, rows_like
 from fairpick.data.schema import sample_rows
+from fairpick.data.weights import read_weights, weight_column
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import count, quoted
 
@@ -71,6 +72,7 @@ def join(
     frame: pl.DataFrame,
     *,
     sensitive: pl.DataFrame | None = None,
+    weights: pl.Series | None = None,
     id_column: str | None = None,
     positions: Rows | None = None,
     needed: Collection[str] = (),
@@ -79,16 +81,21 @@ def join(
 ) -> Joined:
     """What ``frame`` adds to a pool whose runs lie between the ``edges``. The pool itself stays as it is.
 
-    ``sensitive`` has the values that are no columns of the pool. ``positions`` are what the rows' own row ids say, or
-    ``NEW``. With ``copies``, a row is new though it equals one of the pool's. With ``force``, rows that are unlike the
-    pool join it too.
+    ``sensitive`` and ``weights`` have the values that are no columns of the pool. ``positions`` are what the rows' own
+    row ids say, or ``NEW``. With ``copies``, a row is new though it equals one of the pool's. With ``force``, rows that
+    are unlike the pool join it too.
     """
     encoder, grouping, n_rows = pool.encoder, pool.grouping, len(pool)
     recent = table.take(np.arange(max(n_rows - _RECENT_ROWS, 0), n_rows))
     grouped_by = grouping.columns if grouping is not None and sensitive is None else ()
     needed = {*needed, *grouped_by, *(encoder.person or ()), *filter(None, [id_column])}
     needed |= {name for name in encoder.columns if encoder.unused.get(name, PERSON) == PERSON}
-    frame = conform(frame, recent.schema, needed, encoder.notations)
+    named = weight_column(encoder) if weights is None else None
+    frame = conform(frame, recent.schema, {*needed, *filter(None, [named])}, encoder.notations)
+    weights = weights if named is None else frame[named]
+    if (weights is None) != (pool.given_weights is None):
+        raise FairpickError("Give weights for the new rows if the pool was given weights, and only then.")
+    given_weights = None if weights is None else read_weights(weights, lambda row: f"New row {row + 1:,}")
     compared = [column.name for column in frame if column.name != id_column and _is_compared(column, encoder, needed)]
     if id_column is not None:
         repeats = by_id(table, frame, id_column, compared)
@@ -127,6 +134,7 @@ def join(
     if int(math.log(n_rows + frame.height, _PROFILE_STEP)) > int(math.log(n_rows, _PROFILE_STEP)):
         encoder = encoder.profiled(_sample(pool, table, frame, people))
     added = Pool(encoder, grouping, groups, block, frame.__getitem__, pool.sensitive_at_prediction, people)
+    added.given_weights = None if given_weights is None else given_weights[is_new]
     return Joined(rows, is_new, Run(added, recoded, tuple(found.restating)))
 
 
@@ -147,7 +155,7 @@ def _is_compared(column: pl.Series, encoder: Encoder, needed: Collection[str]) -
     reason = encoder.unused[column.name]
     if reason == IDENTIFIER and column.dtype.is_integer() and not column.has_nulls() and len(column):
         return not (column[0] in (0, 1) and (column.diff().drop_nulls() == 1).all())
-    return reason not in (DROPPED, PROXY, OUR_OWN) and column.null_count() < len(column)
+    return reason not in (DROPPED, PROXY, WEIGHT, OUR_OWN) and column.null_count() < len(column)
 
 
 def _check_ids(repeats: Repeats, id_column: str, force: bool) -> None:

@@ -26,6 +26,7 @@ class ColumnOptions:
     merge: Mapping[str, Mapping[Any, Any]] | None = None
     sensitive_at_prediction: bool = False
     person: Any = None
+    weights: Any = None
     proxy_label: Any = None
     drop: Sequence[Any] = ()
     use: Sequence[Any] = ()

@@ -19,6 +19,7 @@ from fairpick.data.people import People, first_rows
 from fairpick.data.schema import Schema, encoder_rows, fit_schema, sample_rows
 from fairpick.data.sensitive import sensitive_frame, sensitive_values
 from fairpick.data.sparse import copies_of, is_sparse, sparse_frame
+from fairpick.data.weights import NEGLIGIBLE, Weights, kish_terms, relative, resampled
 from fairpick.errors import FairpickError
 
 Rows = NDArray[np.intp]
@@ -47,6 +48,8 @@ class Pool:
         Whether models may read the sensitive columns.
     people : int32 array of shape (rows,) or None
         Each row's person, numbered from 0. None if every row is another person.
+    given_weights : array of shape (rows,) or None
+        The survey weights as the user gave them. Read them as :attr:`weights`.
     """
 
     encoder: Encoder
@@ -56,6 +59,7 @@ class Pool:
     raw: Callable[[Rows], pl.DataFrame]
     sensitive_at_prediction: bool = False
     people: People | None = None
+    given_weights: Weights | None = None
     is_local: ClassVar[bool] = True  # only then may it be sent to other processes
 
     @classmethod
@@ -80,8 +84,8 @@ class Pool:
     def holding(
         cls, schema: Schema, encoded: Block, raw: Callable[[Rows], pl.DataFrame], options: ColumnOptions
     ) -> Self:
-        at_prediction = options.sensitive_at_prediction
-        return cls(schema.encoder, schema.grouping, schema.groups, encoded, raw, at_prediction, schema.people)
+        at_prediction, per_row = options.sensitive_at_prediction, (schema.people, schema.given_weights)
+        return cls(schema.encoder, schema.grouping, schema.groups, encoded, raw, at_prediction, *per_row)
 
     def __len__(self) -> int:
         return len(self.groups)
@@ -110,12 +114,32 @@ class Pool:
         return count_by_group(self.groups, self.n_groups)
 
     @cached_property
+    def weights(self) -> Weights | None:
+        """How much of the population each row stands for, scaled to a mean of 1. None if all rows count equally."""
+        return relative(self.given_weights)
+
+    def weights_of(self, rows: Rows | slice = slice(None)) -> Weights:
+        """The :attr:`weights` of these rows, which are ones if the pool has none."""
+        return np.ones(len(self.groups[rows])) if self.weights is None else self.weights[rows]
+
+    @cached_property
+    def weighted_terms(self) -> Weights:
+        """The ``kish_terms`` of the groups, for their shares of the population and their standard errors."""
+        if self.weights is None:
+            return self.people_terms
+        return kish_terms(self.groups, self.n_groups, self.people, self.weights * (self.weights > NEGLIGIBLE))
+
+    @cached_property
+    def people_terms(self) -> Weights:
+        """The same with every row counted once, as privacy thresholds need. A row of weight 0 hides nobody."""
+        counted = None if self.weights is None else (self.weights > NEGLIGIBLE).astype(np.float64)
+        return kish_terms(self.groups, self.n_groups, self.people, counted)
+
+    @cached_property
     def effective_sizes(self) -> NDArray[np.float64]:
-        """Kish's effective size of each group: as many independent rows as tell as much as its people do."""
-        if self.people is None:
-            return self.group_sizes.astype(np.float64)
-        squares = count_by_group(self.groups, self.n_groups, np.bincount(self.people)[self.people])
-        return self.group_sizes.astype(np.float64) ** 2 / np.maximum(squares, 1)
+        """Each group's effective number of people, whatever their weights. It is never more than their number."""
+        rows, squares = self.people_terms[:, :-1]
+        return rows**2 / np.maximum(squares, 1)
 
     def one_a_person(self, rows: Rows) -> NDArray[np.intp]:
         """Where among ``rows`` each person first appears."""
@@ -143,8 +167,12 @@ class Pool:
         return np.concatenate(self.map(function, *per_row))
 
     def sample(self, size: int) -> Rows:
-        """At most ``size`` positions that stand for the whole pool, the same on every call."""
+        """At most ``size`` distinct positions, drawn uniformly, the same on every call."""
         return sample_rows(len(self), size)
+
+    def resample(self, size: int) -> Rows:
+        """Positions whose plain mean stands for the population: :meth:`sample` or, under weights, some repeated."""
+        return self.sample(size) if self.weights is None else resampled(self.weights, size)
 
 
 def map_blocks(function: Callable[..., Any], step: int, per_row: Sequence[NDArray[Any]], rows: Block) -> list[Any]:
@@ -156,6 +184,7 @@ def map_blocks(function: Callable[..., Any], step: int, per_row: Sequence[NDArra
 def _sparse_pool(matrix: Any, options: ColumnOptions) -> pl.DataFrame:
     """A sparse pool as a frame. Each column that the options name, or that ``sensitive`` copies, stands apart."""
     sensitive, others = options.sensitive, [*options.drop, *options.person_column, *(options.roles or ())]
+    others += [options.weights] * isinstance(options.weights, str | int | np.integer)
     is_several = isinstance(sensitive, list | tuple) and len(sensitive) != matrix.shape[0]
     if is_several or isinstance(sensitive, str | int | np.integer):
         others = others + as_list(sensitive)

@@ -8,13 +8,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.encoding.encoder import Encoder
-from fairpick.data.frames import column_name, has_names
+from fairpick.data.frames import aligned, as_column, column_name, has_names, index_of
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
 from fairpick.data.inference.people import persons_of
 from fairpick.data.inference.plan import given_roles, notify_left_out, plan_columns
 from fairpick.data.inference.spellings import refuse_split_groups, without_rare_merges
 from fairpick.data.options import ColumnOptions
 from fairpick.data.people import People, Scan
+from fairpick.data.sensitive import twin_of
+from fairpick.data.weights import Weights, check_usable, read_weights
+from fairpick.errors import FairpickError, notify
 
 _ENCODER_ROWS = 200_000
 _ENCODER_CELLS = 20_000_000
@@ -22,13 +25,14 @@ _ENCODER_CELLS = 20_000_000
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """How a pool is read, with each row's group and person. ``restating`` columns give the group away."""
+    """How a pool is read, with each row's group, person and weight. ``restating`` columns give the group away."""
 
     encoder: Encoder
     grouping: Grouping | None
     groups: NDArray[np.int16]
     people: People | None = None
     restating: tuple[str, ...] = ()
+    given_weights: Weights | None = None
 
 
 def fit_schema(
@@ -44,6 +48,7 @@ def fit_schema(
     ``table`` is the user's own container, if the pool did not come from a file.
     """
     given, rows = given_roles(sample.columns, options, table), encoder_rows(n_rows, sample.width)
+    weights, options = _weights(sample, scan, n_rows, options, table)
     grouping, groups = None, np.full(n_rows, NO_GROUP, np.int16)
     if sensitive is not None:
         grouping = Grouping.fit(sensitive, options.bands, options.merge)
@@ -60,7 +65,27 @@ def fit_schema(
         encoder = replace(encoder, proxy=column_name(sample.columns, options.proxy_label))
     if options.for_model:  # An audit of another model has no features to speak of.
         notify_left_out(encoder.unused, chosen=[name for name, role in given.items() if role in ("id", "constant")])
-    return Schema(encoder, grouping, groups, persons.codes, plan.restating)
+    return Schema(encoder, grouping, groups, persons.codes, plan.restating, weights)
+
+
+def _weights(
+    sample: pl.DataFrame, scan: Scan, n_rows: int, options: ColumnOptions, table: Any
+) -> tuple[Weights | None, ColumnOptions]:
+    """Each row's weight, and the options with ``weights`` as the name of the column that holds them, or None."""
+    if options.weights is None:
+        return None, options
+    if isinstance(options.weights, str | int | np.integer):
+        column = pl.concat(scan([column_name(sample.columns, options.weights)])).to_series()
+        name: str | None = column.name
+    else:
+        if len(column := as_column(aligned(options.weights, index_of(table), "weights"), "weights")) != n_rows:
+            raise FairpickError(f"There are {len(column):,} weights for {n_rows:,} rows. Give one a row.")
+        # Values that were copied from a column make it the weight column, or it would leak in as a feature.
+        others = sample.drop(column_name(sample.columns, name) for name in options.use)
+        if name := twin_of(others, column.gather(encoder_rows(n_rows, sample.width))):
+            notify(f"The column {name!r} holds the weights, so it is no feature.")
+    check_usable(weights := read_weights(column))
+    return weights, replace(options, weights=name)
 
 
 def encoder_rows(n_rows: int, n_columns: int) -> NDArray[np.intp]:

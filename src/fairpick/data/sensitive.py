@@ -23,7 +23,7 @@ def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_predicti
     # Values that were copied from a column of the pool, or derived from it and so bear its name, make that column
     # sensitive, or it would leak in as a feature. But a model must not look for derived values in that column.
     derived = {name: f"sensitive {name}" for name in values.columns if at_prediction and name in frame.columns}
-    names = [_twin(frame, column) or derived.get(column.name, column.name) for column in values.iter_columns()]
+    names = [twin_of(frame, column) or derived.get(column.name, column.name) for column in values.iter_columns()]
     return pl.DataFrame(dict(zip(names, values.iter_columns(), strict=True)))
 
 
@@ -68,7 +68,8 @@ def named_values(sensitive: Any, names: Sequence[str], n_rows: int, index: Any) 
     return values.rename(dict(zip(values.columns, names, strict=True)))
 
 
-def _twin(frame: pl.DataFrame, values: pl.Series) -> str | None:
+def twin_of(frame: pl.DataFrame, values: pl.Series) -> str | None:
+    """The column that holds these same values, if there is one."""
     head = as_keys(values.head(100))
     for column in frame.iter_columns():
         if not is_scalar(column) or not as_keys(column.head(100)).equals(head):

@@ -232,8 +232,9 @@ def write_run(run: Run, folder: Path) -> None:
 def _write_arrays(blocks: Iterable[Block], rows: Schema | Pool, folder: Path) -> None:
     folder.mkdir(parents=True)
     np.save(folder / "groups.npy", rows.groups)
-    if rows.people is not None:
-        np.save(folder / "people.npy", rows.people)
+    for name, values in (("people", rows.people), ("weights", rows.given_weights)):
+        if values is not None:
+            np.save(folder / f"{name}.npy", values)
     _write_blocks(blocks, len(rows.groups), folder)
 
 
@@ -250,12 +251,21 @@ def open_pool(
 ) -> Pool:
     """The pool that :func:`write_pool` stored."""
     numbers, codes, groups = (_mapped(folder / f"{name}.npy") for name in ("numbers", "codes", "groups"))
-    people = _mapped(path) if (path := folder / "people.npy").exists() else None
+    people, weights = (_mapped(p) if (p := folder / f"{name}.npy").exists() else None for name in ("people", "weights"))
     levels = tuple(len(encoding.features) for encoding in encoder.encodings if encoding.part == "codes")
     sparse_width = len(encoder.features) - numbers.shape[1] - sum(levels)
     block = Block(numbers, codes, levels, _open_sparse(folder, sparse_width) if sparse_width else None)
     kind = LargePool if numbers.nbytes > _RESIDENT_BYTES else Pool
-    return kind(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction, people)
+    return kind(
+        encoder,
+        grouping,
+        groups,
+        block,
+        snapshot.take,
+        sensitive_at_prediction,
+        people,
+        None if weights is None else weights.copy(),
+    )
 
 
 def _write_blocks(blocks: Iterable[Block], n_rows: int, folder: Path) -> None:

@@ -28,7 +28,7 @@ class Partition:
     of_group : int array of shape (the pool's groups + 1,)
         Where each of the pool's groups belongs, or ``NO_GROUP``. The last entry is for the rows of no group.
     sizes : array of shape (groups,)
-        Each one's effective number of people in the pool.
+        Each one's effective number of people in the pool, which uneven weights make smaller.
     unknown : tuple of int
         The pool's group codes, ``NO_GROUP`` included, of the rows with a blank in one of the columns. It is empty if
         they are too few to show.
@@ -81,19 +81,18 @@ def partition(pool: Pool, over: Sequence[str] = ()) -> Partition:
 
     unknown = (*np.flatnonzero(of_group[:-1] == NO_GROUP).tolist(), NO_GROUP)
     is_unknown = np.where(of_group == NO_GROUP, 0, NO_GROUP).astype(np.int16)
-    if not names or _effective_sizes(pool, is_unknown, 1)[0] < FEWEST_PEOPLE:
+    if not names or _effective_sizes(pool.people_terms, is_unknown, 1)[0] < FEWEST_PEOPLE:
         unknown = ()
 
-    is_pooled, has_withheld = _pooled(_effective_sizes(pool, of_group, len(names))), False
+    is_pooled, has_withheld = _pooled(_effective_sizes(pool.people_terms, of_group, len(names))), False
     if is_pooled.any():
         names = [*compress(names, ~is_pooled), POOLED]
         of_group = np.append(np.where(is_pooled, len(names) - 1, np.cumsum(~is_pooled) - 1), NO_GROUP)[of_group]
-        if has_withheld := bool(_effective_sizes(pool, of_group, len(names))[-1] < FEWEST_PEOPLE):
+        if has_withheld := bool(_effective_sizes(pool.people_terms, of_group, len(names))[-1] < FEWEST_PEOPLE):
             names.pop()
             of_group[of_group == len(names)] = NO_GROUP
-    return Partition(
-        names, of_group.astype(np.int16), _effective_sizes(pool, of_group, len(names)), unknown, has_withheld
-    )
+    sizes = _effective_sizes(pool.weighted_terms, of_group, len(names))
+    return Partition(names, of_group.astype(np.int16), sizes, unknown, has_withheld)
 
 
 def _pooled(sizes: Floats) -> NDArray[np.bool_]:
@@ -105,14 +104,10 @@ def _pooled(sizes: Floats) -> NDArray[np.bool_]:
     return is_pooled
 
 
-def _effective_sizes(pool: Pool, of_group: NDArray[Any], n_groups: int) -> Floats:
-    """Kish's effective size of each union of the pool's groups. It is never more than the number of its people."""
-    rows = np.append(pool.group_sizes, len(pool) - pool.group_sizes.sum())
-    squares = np.append(pool.group_sizes**2 / pool.effective_sizes.clip(1e-9), rows[-1])
-    if pool.people is not None and of_group[-1] != NO_GROUP:
-        squares[-1] = np.bincount(pool.people)[pool.people[pool.groups == NO_GROUP]].sum()
-    sizes = count_by_group(of_group, n_groups, rows) ** 2 / count_by_group(of_group, n_groups, squares).clip(1)
-    return sizes.round(6)
+def _effective_sizes(terms: Floats, of_group: NDArray[Any], n_groups: int) -> Floats:
+    """Kish's effective size of each union of the pool's groups, from the ``terms`` of those."""
+    totals, squares = (count_by_group(of_group, n_groups, each) for each in terms)
+    return (totals**2 / np.where(squares > 0, squares, 1)).round(6)
 
 
 def as_columns(over: Any) -> tuple[Any, ...]:

@@ -121,6 +121,11 @@ def _set_aside(names: list[str], options: ColumnOptions, used: list[str], given:
     unused = {column_name(names, name): reasons.DROPPED for name in options.drop}
     proxies = (column_name(names, name) for name in as_list(options.proxy_label))
     unused |= {name: reasons.PROXY for name in proxies if name not in used}
+    if options.weights is not None:
+        named = (column_name(names, name) for name in (*options.person_column, *as_list(options.proxy_label)))
+        if options.weights in (*used, *named):
+            raise FairpickError(f"The column {options.weights!r} holds the weights, so it cannot have another use too.")
+        unused[options.weights] = reasons.WEIGHT
     if both := [name for name in used if name in unused]:
         raise FairpickError(f"The column {both[0]!r} is both dropped and to be used. Choose one.")
     is_export = STATE_COLUMNS[0] in names and STATE_COLUMNS[1] in names

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.block import Block
-from fairpick.data.groups import count_by_group
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
+from fairpick.data.weights import NEGLIGIBLE, kish_terms
 from fairpick.models.logistic import Floats
 from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 
@@ -27,7 +27,7 @@ class StratifiedSample:
     rows, block, groups, people
         Positions in the pool, features, group codes, and each row's person.
     weights : array of shape (rows,)
-        Each row's share of the pool.
+        Each row's share of the population, which is the pool unless it has survey weights.
     """
 
     rows: Rows
@@ -44,9 +44,9 @@ class StratifiedSample:
 
     def sizes(self, codes: NDArray[np.int16], n_groups: int) -> Floats:
         """Kish's effective number of people in each group."""
-        weights = self.weights / self.weights.min()
-        squares = count_by_group(codes, n_groups, weights * np.bincount(self.people, weights)[self.people])
-        return count_by_group(codes, n_groups, weights) ** 2 / squares.clip(1)
+        weights = self.weights * (self.weights > NEGLIGIBLE)
+        totals, squares = kish_terms(codes, n_groups, self.people, weights / weights[weights > 0].min())[:, :-1]
+        return totals**2 / squares.clip(1)
 
 
 def stratified_sample(training: TrainingSet) -> StratifiedSample:
@@ -71,6 +71,8 @@ def out_of_sample_scores(training: TrainingSet, sample: StratifiedSample, scores
 
 def _build(pool: Pool) -> StratifiedSample:
     rows, weights = _stratified(pool.groups, _MAX_ROWS)
+    if pool.weights is not None:
+        weights = weights * pool.weights[rows] / (weights @ pool.weights[rows])
     people = rows if pool.people is None else pool.people[rows]
     return StratifiedSample(rows, pool.take(rows), pool.groups[rows], people, weights)
 
