@@ -147,7 +147,7 @@ def test_awkward_columns_work_and_none_explodes():
         born=[datetime.date(1950 + i % 50, 1, 1) for i in range(n)],
         written=[f"2021-0{1 + i % 9}-15" for i in range(n)],
     )
-    with pytest.warns(fp.FairpickNotice, match="Left out of the features"):
+    with pytest.warns(fp.FairpickNotice, match="The model does not read columns"):
         learner = learner_on(pool)
     run(learner)
     assert set(learner.pool.encoder.sources) == {"income", "debt", "area", "note", "applied", "born", "written"}

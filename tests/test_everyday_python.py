@@ -38,14 +38,14 @@ def learner_on(pool=FRAME, **options):
     ],
 )
 def test_a_column_that_restates_the_groups_is_no_feature(pool, sensitive, left_out):
-    with pytest.warns(fp.FairpickNotice, match=f"restating the sensitive column: '{left_out}'"):
+    with pytest.warns(fp.FairpickNotice, match=f"restate the sensitive column: '{left_out}'"):
         model = learner_on(pool, sensitive=sensitive).model()
     assert (model.predict(FRAME.drop(columns="group")) == learner_on().model().predict(FRAME)).all()
 
 
 def test_a_flag_that_all_but_equals_the_groups_is_left_out_with_a_notice():
     pool = FRAME.assign(nearly=(FRAME["group"] == "a") | (FRAME.index == FRAME["group"].eq("b")[::-1].idxmax()))
-    with pytest.warns(fp.FairpickNotice, match="nearly giving the group away: 'nearly'"):
+    with pytest.warns(fp.FairpickNotice, match="nearly reveal the group: 'nearly'"):
         assert "nearly" not in learner_on(pool).pool.encoder.sources
     assert learner_on(pool, use=["nearly"]).columns["nearly"] == "number"
 

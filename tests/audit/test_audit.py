@@ -55,7 +55,7 @@ def test_with_no_audit_labels_only_the_figures_that_need_them_are_unknown():
     audit = learner.audit()
     assert (audit["accuracy"].known, audit["accuracy"].low, audit["accuracy"].high) == (False, 0, 1)
     assert audit["demographic_parity_gap"].low > 0.1
-    assert "no labels yet" in audit.notes[0]
+    assert "no randomly drawn labels yet" in audit.notes[0]
     frame = people(2000)[0]
     fact = fp.metrics.demographic_parity_gap(learner.model().predict(frame), frame["sex"])
     assert audit.on_pool["demographic_parity_gap"] == pytest.approx(fact)

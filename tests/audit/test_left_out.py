@@ -122,7 +122,7 @@ def test_held_out_labels_stand_alone_once_there_are_enough():
     label(learner, truth, 3, "audit")
     audit = learner.audit()
     assert (audit.evidence, audit.labels) == ("left out", 300)
-    assert "Not used: 3 held-out labels" in " ".join(audit.notes)
+    assert "does not use 3 held-out labels" in " ".join(audit.notes)
     label(learner, truth, 27, "audit")
     assert (learner.audit().evidence, learner.audit().labels) == ("held out", 30)
 

@@ -60,7 +60,7 @@ def test_labellers_see_no_column_that_restates_the_group(tmp_path, options):
 
 def test_a_column_of_the_classes_is_named_before_any_label(tmp_path):
     table = POOL.with_columns(approved=(LABELS == ">50K").cast(int))
-    with pytest.warns(fp.FairpickNotice, match="will read 'approved', which may be the labels"):
+    with pytest.warns(fp.FairpickNotice, match="will read 'approved', whose name or values suggest"):
         fp.Project.create(tmp_path / "project", table, **SETTINGS | {"classes": [0, 1]})
 
 
@@ -76,8 +76,8 @@ def test_a_column_that_gives_the_label_away_is_named_once_labels_show_it(kind):
     table = POOL.with_columns(bracket=leak)
     learner = fp.ActiveLearner(table, **SETTINGS)
     learner.tell(range(100), LABELS[:100])
-    assert "The labels follow from 'bracket' alone" in str(learner.model().account)
-    with pytest.warns(fp.FairpickNotice, match="The labels follow from 'bracket' alone"):
+    assert "predicted almost perfectly from 'bracket' alone" in str(learner.model().account)
+    with pytest.warns(fp.FairpickNotice, match="predicted almost perfectly from 'bracket' alone"):
         fp.simulate(table.with_columns(LABELS), target="income", strategies=["random"], trials=1, budget=20, n_jobs=1)
 
 
@@ -85,13 +85,13 @@ def test_an_honest_table_is_not_said_to_leak():
     for n in (20, 40, 100, 3000):
         learner = fp.ActiveLearner(POOL, **SETTINGS)
         learner.tell(range(n), LABELS[:n])
-        assert "follow from" not in str(learner.model().account)
+        assert "almost perfectly from" not in str(learner.model().account)
 
 
 def test_a_number_that_is_the_label_in_another_unit_is_named():
     table = POOL.with_columns(minutes=pl.col("hours-per-week") * 60)
     learner = fp.ActiveLearner(table, labels="hours-per-week", regression=True, fairness=None)
-    assert "The labels follow from 'minutes' alone" in str(learner.model().account)
+    assert "predicted almost perfectly from 'minutes' alone" in str(learner.model().account)
 
 
 def test_a_verdict_is_final_once_no_row_is_left(tmp_path):

@@ -28,7 +28,7 @@ def test_other_columns_are_neither_needed_nor_screened_nor_stored():
     text = json.dumps(to_json(whole.reading_only(["income", "job"])))
     assert not any(value in text.lower() for value in ("leeds", "rent"))
     encoder, full = from_json(json.loads(text)), whole.encode(TABLE)
-    assert encoder.describe()["town"] == "not used: the model does without it"
+    assert encoder.describe()["town"] == "not used: the model does not need it"
     assert encoder.numeric == ["income"]
     for rows in (TABLE["job", "income"], TABLE.with_columns(debt=pl.lit("ten"), town=None)):
         block = (screening := Screening(encoder)).encode(rows)

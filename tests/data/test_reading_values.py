@@ -93,8 +93,8 @@ def test_thousands_in_a_comma_separated_file(column_file):
         (",", ["1.234", "2.345", "1,5"], "row 2.*could mean"),
         (";", ["1.5", "1,5", "1,234"], "row 4.*could mean"),
         (";", ["01/02/2024"], "row 2.*day first or the month first"),
-        (";", ["$5", "€5"], "row 3.*another unit"),
-        (";", ["5%", "5"], "row 3.*another unit"),
+        (";", ["$5", "€5"], "row 3.*different unit"),
+        (";", ["5%", "5"], "row 3.*different unit"),
     ],
 )
 def test_ambiguous_values_are_refused_unless_kept_as_text(column_file, separator, cells, message):

@@ -124,7 +124,7 @@ def test_every_column_that_is_left_out_is_named_in_a_notice(given):
     with pytest.warns(fp.FairpickNotice) as notices:
         columns_of(table)
     text = " ".join(str(notice.message) for notice in notices)
-    assert all(part in text for part in ("as ids: 'id'", "every row: 'planet'", "share their values: 'bonus'"))
+    assert all(part in text for part in ("hold ids: 'id'", "every row: 'planet'", "too few people share: 'bonus'"))
 
 
 @pytest.mark.parametrize("name", ["Zip", "zip_code", "HomePostcode", "PLZ", "county_fips"])

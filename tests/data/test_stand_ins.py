@@ -63,7 +63,7 @@ def test_flags_and_blanks_that_reveal_the_group_are_not_read():
     )
     with pytest.warns(fp.FairpickNotice, match="In 'role', '(Wife|Husband)', '(Wife|Husband)' are read as one"):
         encoder = learner(table).pool.encoder
-    assert encoder.unused["on_leave"] == "not used: it nearly gives the group away"
+    assert encoder.unused["on_leave"] == "not used: it nearly reveals the group"
     assert {e.name: e.marks_blanks for e in encoder.encodings[:3]} == {"x": True, "weeks": False, "smokes": True}
 
 

@@ -91,7 +91,7 @@ def test_from_the_commands(tmp_path, monkeypatch):
 def test_an_encoder_without_text_or_a_wrong_path_is_refused(tmp_path):
     with pytest.raises(fp.FairpickError, match="no column is read as text"):
         fp.ActiveLearner(np.eye(3), classes=[0, 1], fairness=None, text_encoder=NAME)
-    with pytest.raises(fp.FairpickError, match="is no folder"):
+    with pytest.raises(fp.FairpickError, match="is not a folder"):
         learner_with(tmp_path / "absent")
 
 
@@ -127,5 +127,5 @@ def test_a_failed_download_of_the_pooling_is_not_taken_for_the_mean(monkeypatch)
 
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
-    with pytest.raises(fp.FairpickError, match="did not give its 1_Pooling"):
+    with pytest.raises(fp.FairpickError, match="did not provide its 1_Pooling"):
         sentence_encoder.SentenceEncoder.find(NAME)

@@ -44,8 +44,8 @@ def test_a_named_encoding_outweighs_the_detector(tmp_path):
 @pytest.mark.parametrize(
     ("real", "named", "message"),
     [
-        ("cp1252", "western", "'western' is no text encoding"),
-        ("cp1252", "hex", "'hex' is no text encoding"),
+        ("cp1252", "western", "'western' is not a text encoding"),
+        ("cp1252", "hex", "'hex' is not a text encoding"),
         ("cp1252", "utf-8", "--encoding"),
         ("cp1251", "utf-16", "--encoding"),
         ("utf-8", "cp1252", "is UTF-8 text, not cp1252"),

@@ -169,7 +169,7 @@ def test_a_respelled_category_is_known_and_a_new_one_is_announced():
 @pytest.mark.parametrize("kept", [{"use": ["email"]}, {"roles": {"email": "category"}}])
 def test_identifiers_reach_the_transformer_only_if_the_user_says_so(kept, tmp_path):
     pool = PANDAS.assign(email=[f"person{i}@example.org" for i in range(400)])
-    with pytest.warns(fp.FairpickNotice, match="as ids: 'email'"):
+    with pytest.warns(fp.FairpickNotice, match="hold ids: 'email'"):
         learner = labelled(pool, transformer=by_name("area", "email"))
     assert learner.columns["email"] == "not used: an identifier"
     learner.model().save(tmp_path / "model.json")

@@ -70,7 +70,7 @@ def test_a_proxy_of_pure_noise_is_not_used():
         ({"proxy_label": ["no"] * 1000}, "says nothing"),
         ({"directions": {"a": "sideways"}}, "'up' or 'down'"),
         ({"pool": WITH_OLD, "directions": {"old": "up"}}, "for a number or a date"),
-        ({"directions": {"a": "up"}, "estimator": LogisticRegression()}, "cannot bind LogisticRegression"),
+        ({"directions": {"a": "up"}, "estimator": LogisticRegression()}, "not to LogisticRegression"),
     ],
 )
 def test_knowledge_that_cannot_be_used_is_refused(options, message):

@@ -61,7 +61,7 @@ def test_a_feature_with_no_value_at_all_is_refused():
 
 
 def test_a_forgotten_column_of_labels_is_pointed_out():
-    with pytest.warns(fp.FairpickNotice, match="'repaid', which may be the labels.*--target"):
+    with pytest.warns(fp.FairpickNotice, match="'repaid', .* holds the labels.*--target"):
         make(data=LOANS.drop("amount"))
 
 

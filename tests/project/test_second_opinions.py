@@ -129,7 +129,7 @@ def test_discarding_frees_rows_keeps_the_spending_and_can_be_undone():
     assert project.discard("BOB", who="owner") == 2
     assert (project.labels, spent(project), len(project.pending)) == ({1: "yes", 2: "yes"}, 4, 0)
     assert project.ledger().status[3] == Status.FREE
-    with pytest.raises(fp.FairpickError, match="out of use"):
+    with pytest.raises(fp.FairpickError, match="were discarded"):
         project.tell([4], ["no"], who="bob")
     with pytest.raises(fp.FairpickError, match="'ann', 'bob'"):
         project.discard("rob")

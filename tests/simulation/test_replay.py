@@ -152,7 +152,7 @@ def test_estimators_for_all_and_for_one(table):
 
 
 def test_strategies_that_would_refit_a_forest_for_hours_are_not_among_the_default(table):
-    with pytest.warns(fp.FairpickNotice, match="Left out unless named"):
+    with pytest.warns(fp.FairpickNotice, match="only if you name"):
         strategies = Design(estimator=RandomForestClassifier()).settle(table).strategies
     assert "fal" not in strategies
     assert "falcon" in strategies

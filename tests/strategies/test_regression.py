@@ -179,7 +179,7 @@ def test_messy_columns_work(strategy):
             "note": [f"seen on visit {i} with mood {i % 7}" for i in range(120)],
         }
     )
-    with pytest.warns(fp.FairpickNotice, match="Left out of the features"):
+    with pytest.warns(fp.FairpickNotice, match="The model does not read columns"):
         learner = start(frame, labels, strategy)
     model = run(learner, labels, 3, 10).model()
     assert np.isfinite(model.predict(frame)).all()

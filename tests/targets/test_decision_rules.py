@@ -84,7 +84,7 @@ def test_the_default_rule_gives_a_rare_class_to_half_as_many_as_have_it(fairness
     model = learner.model()
     assert np.mean(model.predict(POOL) == "yes") == pytest.approx(expected / 2, abs=0.002)
     assert model.account.raised_classes == ("yes",)
-    assert "at least half as many" in str(model.account)
+    assert "at least half of its estimated prevalence" in str(model.account)
     assert learner_of(fairness=fairness).model().account.raised_classes == ()
 
 

@@ -171,7 +171,7 @@ def test_unsuitable_settings_are_named():
             fp.MeanParity(max_gap=bad)
     with pytest.raises(fp.FairpickError, match="for regression"):
         fp.ActiveLearner(POOL, sensitive="sex", classes=[0, 1], fairness=fp.MeanParity(max_gap=1))
-    with pytest.raises(fp.FairpickError, match="only over sensitive columns"):
+    with pytest.raises(fp.FairpickError, match="compare only sensitive columns"):
         labelled(fp.MeanParity(max_gap=1, over="grade"))
 
 

@@ -93,7 +93,7 @@ def test_a_share_of_zero_leaves_no_unfair_pair_in_the_pool():
     assert share_on(pool, learner) == 0
     widest = fp.metrics.worst_pairs(pool, learner.model().predict(pool), radius=0.5, n=1)["difference"][0]
     assert 0.27 < widest <= 0.3
-    assert "too few to vouch" in str(learner.model().account)
+    assert "too few to confirm" in str(learner.model().account)
 
 
 def test_a_large_pool_is_sampled_and_says_so():
@@ -157,7 +157,7 @@ def test_other_distances_are_enforced(distance):
 
 
 def test_the_sensitive_column_cannot_be_weighted_into_the_distance():
-    with pytest.raises(fp.FairpickError, match="'smokes' cannot weigh"):
+    with pytest.raises(fp.FairpickError, match="'smokes' cannot have a weight"):
         labelled(*people(50), fp.MetricFairness(distance={"smokes": 1}), sensitive="smokes")
 
 

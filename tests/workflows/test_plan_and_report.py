@@ -154,4 +154,4 @@ def test_a_report_with_little_to_go_on_says_so(settings, tmp_path):
         trained(300, strategy="greedy" if "regression" in settings else "uncertainty", **settings)[0],
         tmp_path / "r.html",
     )
-    assert "The audit has no labels" in report.limits[0]
+    assert "The audit has no randomly drawn labels" in report.limits[0]

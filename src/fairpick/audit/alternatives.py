@@ -100,7 +100,10 @@ def better_in_words(found: pl.DataFrame) -> str:
     """A sentence on the :func:`alternatives` that are better than the current model in every way, if any is."""
     if not (names := [row["alternative"] for row in found.iter_rows(named=True) if row.get("better")]):
         return ""
-    return f"By these estimates, better than the current model and worse in no way: {quoted(names)}."
+    return (
+        "By these estimates, the following are better than the current model in some way and worse in none: "
+        f"{quoted(names)}."
+    )
 
 
 def shown(found: pl.DataFrame) -> list[list[str]]:

@@ -278,10 +278,13 @@ def make_plan(
             f"{people:,.0f}. Further rows help only if they are of new people."
         )
     assumptions = (
-        "Expected widths assume a few large errors; hard means many."
+        "The expected widths assume a few large errors, and the hard case assumes many."
         if task.regression
-        else f"Expected widths assume an accuracy of {usual.accuracy:.0%}, and that {usual.good_share:.0%} of rows "
-        f"deserve the good outcome; hard means 50% and {hard.good_share:.0%}. Give your own guesses for a closer plan."
+        else (
+            f"The expected widths assume an accuracy of {usual.accuracy:.0%}, and that {usual.good_share:.0%} of rows "
+            f"deserve the good outcome. The hard case assumes 50% and {hard.good_share:.0%}. For a closer plan, give "
+            "your own guesses."
+        )
     )
     promises = {name: promise(forecast, width) for name, forecast in over(main).items()}
     return Plan(

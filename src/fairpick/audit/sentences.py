@@ -28,8 +28,8 @@ def _small_groups_apart(measure: str, groups: Sequence[Mapping[str, Any]]) -> st
     show, first = metric(measure).format, groups[0]
     more = f" The same holds for {listed([each['group'] for each in groups[1:]])}." if len(groups) > 1 else ""
     return (
-        f"{first['group']} is too small a group for the verdict to cover, but it differs from the others by plainly "
-        f"more than the target allows: {first['figure']} is {show(first['value'])}, against "
+        f"{first['group']} is too small a group for the verdict to cover, but it differs from the others by "
+        f"significantly more than the target allows: {first['figure']} is {show(first['value'])}, against "
         f"{show(first['other_value'])} for {first['other']}.{more}"
     )
 
@@ -51,8 +51,8 @@ def _rate_not_reached(outcome: Any, asked: float, reached: float) -> str:
 def _unreached(rows: int, spans: Sequence[Sequence[int]]) -> str:
     positions = " and ".join(f"{first:,} to {last:,}" for first, last in spans)
     return (
-        f"The pool has grown, and the figures that need labels do not speak yet for {count(rows, 'row')} of it "
-        f"(positions {positions}). Label more: the next draws go there."
+        f"The pool has grown, and the figures that need labels do not yet cover {count(rows, 'row')} of it (positions "
+        f"{positions}). Label more rows: the next ones are drawn from there."
     )
 
 
@@ -68,8 +68,8 @@ def _no_evidence(reserved: int, rows: int) -> str:
     elif reserved:
         how += ", or for the audit alone (purpose='audit', --audit-share)"
     return (
-        "The audit has no labels yet that speak for other rows, so the figures that need them are unknown. "
-        f"Label rows that are drawn at random: {how}."
+        "The audit has no randomly drawn labels yet, so the figures that need labels are unknown. Label rows that are "
+        f"drawn at random: {how}."
     )
 
 
@@ -120,16 +120,17 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
     "repeated people": _repeated_people,
     "no evidence": _no_evidence,
     "cross-validated": "The labels also trained the model, so the figures come from cross-validation.",
-    "unused labels": _of_rows(f"Not used: {{labels}}. With {ENOUGH_HELD_OUT}, the audit would rest on those alone."),
+    "unused labels": _of_rows(
+        f"The audit does not use {{labels}}. Once there are {ENOUGH_HELD_OUT}, it will use the held-out labels alone."
+    ),
     "skipped": _of_rows("Labellers skipped or disagreed on {drawn}. The intervals {allowance}."),
     "passed over": _of_rows(
         "Labellers left {drawn} unanswered and went on to later ones. "
         "Until the answers come, the intervals {allowance}."
     ),
-    "waiting": _of_rows("Not counted, since no answer is back: {drawn}."),
+    "waiting": _of_rows("The audit leaves out {drawn}, since no answer is back yet."),
     "unasked": _of_rows(
-        "Answered without being drawn at random: {rows}. "
-        "Each counts for itself alone, not as part of the random sample."
+        "Answered without being drawn at random: {rows}. The audit does not take them to represent any other rows."
     ),
     "small groups": lambda rows: (
         "Too small to judge: " + listed([f"{name} ({count(n, 'row')})" for name, n in rows.items()]) + "."

@@ -68,7 +68,8 @@ _COMMANDS = (  # in the order of --help
 for command in _COMMANDS:
     # A label may be a negative number, which looks like an option.
     settings = {"ignore_unknown_options": command is labelling.correct}
-    app.command(command.__name__.partition("_")[0], cls=_Command, context_settings=settings)(with_groups(command))
+    name, summary = command.__name__.partition("_")[0], (command.__doc__ or "").partition("\n")[0]
+    app.command(name, cls=_Command, context_settings=settings, short_help=summary)(with_groups(command))
 
 
 _ASCII_SIGNS = {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "…": "..."}

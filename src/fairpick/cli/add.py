@@ -16,7 +16,9 @@ def add(
         str | None, Option(metavar="COL", help="A column of labels already known. By default the one named at init.")
     ] = None,
     copies: Annotated[bool, Option("--copies", help="Add every row, even one that equals a row of the pool.")] = False,
-    force: Annotated[bool, Option("--force", help="Add rows though they are unlike the pool.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Add the rows even if their columns look unlike the pool's.")
+    ] = False,
     encoding: Encoding = None,
 ) -> None:
     """Add rows to a project's pool. Those that it has already are left out."""

@@ -11,9 +11,9 @@ from fairpick.formatting import text_table
 
 def alternatives(
     project: OpenedToFit,
-    as_json: Annotated[bool, Option("--json", help="For programs, with more figures.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, which has more figures.")] = False,
 ) -> None:
-    """Compare other models from the same labels: what each achieves, and its gaps."""
+    """Search for a less discriminatory model, using the same labels."""
     from fairpick.audit.alternatives import better_in_words, shown
 
     found = project.alternatives()
@@ -21,6 +21,9 @@ def alternatives(
         print(json.dumps(found.to_dicts(), indent=2))
     else:
         print(text_table(shown(found)))
-        print("\nEstimates for new rows, with 95% intervals. The models share their labels, and so their errors.")
+        print(
+            "\nThese are estimates for new rows, with 95% intervals. They use the same labels, so their errors are "
+            "correlated."
+        )
         if better := better_in_words(found):
             print(better)

@@ -12,8 +12,8 @@ from fairpick.errors import FairpickError
 
 NONE = "none"
 FAIRNESS_HELP = (
-    "What the model must satisfy: parity, equal-opportunity, equalized-odds, mean-parity, metric or none. "
-    "Repeatable, each with its own columns and limit if you like: 'parity:sex:min-ratio=0.8'."
+    "The fairness target: parity, equal-opportunity, equalized-odds, mean-parity, metric or none. Repeat it for "
+    "several. Each may name its own columns and limit, as in 'parity:sex:min-ratio=0.8'."
 )
 
 
@@ -26,38 +26,47 @@ class _Limits:
         Option(metavar="G", help="The widest gap allowed between groups' rates (0.05 if unset), or their means."),
     ] = None
     min_ratio: Annotated[
-        float | None, Option(metavar="R", help="For parity, in place of a gap: the least ratio of rates, such as 0.8.")
+        float | None,
+        Option(metavar="R", help="For parity: the lowest ratio allowed between groups' rates, such as 0.8."),
     ] = None
     radius: Annotated[
-        float | None, Option(metavar="D", help="For metric: the distance within which two rows are similar.")
+        float | None, Option(metavar="D", help="For metric fairness: the distance within which rows are similar.")
     ] = None
     tolerance: Annotated[
-        float | None, Option(metavar="T", help="For metric: how far similar rows' predictions may differ.")
+        float | None, Option(metavar="T", help="For metric fairness: how far similar rows' predictions may differ.")
     ] = None
     max_share: Annotated[
-        float | None, Option(metavar="S", help="For metric: the share of all pairs that may be unfair.")
+        float | None, Option(metavar="S", help="For metric fairness: the share of all pairs that may be unfair.")
     ] = None
 
 
 def _decisions(
     rate: Annotated[
         str | None,
-        Option(metavar="CLASS=SHARE", help="Give a class to this share of people, as in 'yes=10%'; or none."),
+        Option(metavar="CLASS=SHARE", help="Give a class to this share of rows, as in 'yes=10%'. 'none' removes it."),
     ] = None,
     cost: Annotated[
         list[str] | None,
-        Option(metavar="CLASS=COST", help="What missing a class costs, if other errors cost 1; or none. Repeatable."),
+        Option(
+            metavar="CLASS=COST",
+            help="The cost of missing a class, where other errors cost 1. Repeatable. 'none' removes all costs.",
+        ),
     ] = None,
     direction: Annotated[
         list[str] | None,
-        Option(metavar="COL=WAY", help="up if more of it favours the good outcome; down; or none. Repeatable."),
+        Option(
+            metavar="COL=WAY",
+            help="WAY is up if higher values make the good outcome likelier, down if less likely, or none. Repeatable.",
+        ),
     ] = None,
     keep_directions: Annotated[
         bool | None,
         Option(
             "--keep-directions/--no-keep-directions",
-            help="Forbid or allow a target to reverse an effect that the labels establish. If unset, it does so only "
-            "when no useful model meets it otherwise.",
+            help=(
+                "Forbid or allow the target to reverse an effect that the labels establish. By default it may do so "
+                "only if no useful model meets the target otherwise."
+            ),
         ),
     ] = None,
     max_columns: Annotated[
@@ -68,7 +77,10 @@ def _decisions(
         list[str] | None,
         Option(
             metavar="NAME=COL,COL",
-            help="Columns that count together as one reason; or none. Repeatable. A change replaces all the groups.",
+            help=(
+                "Report these columns as one reason. Repeatable. New groups replace all earlier ones, and 'none' "
+                "removes them."
+            ),
         ),
     ] = None,
 ) -> dict[str, Any]:
@@ -112,7 +124,7 @@ def _rule(rate: str | None, costs: Sequence[str]) -> Any:
 
     has_rate, has_costs = rate is not None and not _is_none([rate]), bool(costs) and not _is_none(costs)
     if has_rate and has_costs:
-        raise FairpickError("Give --rate or --cost, not both: each alone says where the threshold lies.")
+        raise FairpickError("Give --rate or --cost, not both: each of them sets the threshold.")
     if has_costs:
         example = "--cost 'yes=5'"
         return Costs({k: typed_figure(v, f"{k}={v}", example) for k, v in assignments(costs, example).items()})

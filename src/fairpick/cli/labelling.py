@@ -62,12 +62,12 @@ def import_sheet(
 
 def correct(
     project: Opened,
-    row_id: Annotated[str, Argument(metavar="ROW_ID", help="From the sheet, or from your own id column.")],
+    row_id: Annotated[str, Argument(metavar="ROW_ID", help="The row's id in the sheet, or in your own id column.")],
     label: Annotated[str, Argument(metavar="LABEL", help="The right label, or 'skip'.")],
     who: By = None,
     note: Annotated[str | None, Option(metavar="TEXT", help="Why, for the record.")] = None,
 ) -> None:
-    """Set the label of one row. The record keeps the old one."""
+    """Set the label of one row. The old label stays in the history."""
     row = project.find(row_id)
     before = project.labels.get(row)
     project.correct(row, label, who=who, note=note)
@@ -100,7 +100,7 @@ def release(
     who: Labeller = None,
     every_row: Annotated[bool, Option("--all", help="Every pending row.")] = False,
 ) -> None:
-    """Give pending rows back to the pool, and their cost back to the budget."""
+    """Return pending rows to the pool, and refund them to the budget."""
     from fairpick.project.event_store import ANYONE
 
     if not (row_ids or who or every_row):

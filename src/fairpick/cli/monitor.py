@@ -27,7 +27,7 @@ def monitor(
     encoding: Encoding = None,
     force: Force = False,
 ) -> None:
-    """Check new rows for drift, and the targets and the model's errors on them.
+    """Check new rows for drift, missed targets and a fall in the model's quality.
 
     The exit status is 0 with no alarm, 3 for drift, 4 for a missed target, and 5 if the labels show that the model
     has become worse. Of several, the highest is given. 1 or 2 is an error.

@@ -17,12 +17,20 @@ if TYPE_CHECKING:
 Regression = Annotated[bool, Option("--regression", help="The label is a number, not a class.")]
 GoodOutcome = Annotated[
     str | None,
-    Option("--good-outcome", metavar="CLASS", help="The class that a person would want, for ratios and opportunity."),
+    Option(
+        "--good-outcome",
+        metavar="CLASS",
+        help="The class that a person would want. Ratios and equal opportunity need it.",
+    ),
 ]
 
 ProxyLabel = Annotated[
     str | None,
-    Option("--proxy-label", metavar="COL", help="A cheap and doubtful label, such as a past decision. No feature."),
+    Option(
+        "--proxy-label",
+        metavar="COL",
+        help="A cheap, unreliable label, such as a past decision. It is never a feature.",
+    ),
 ]
 
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
@@ -38,11 +46,11 @@ ShowSensitive = Annotated[bool, Option("--show-sensitive", help="Let labellers s
 Force = Annotated[bool, Option("--force", help="Replace a file that is not an earlier output of this kind.")]
 Encoding = Annotated[
     str | None,
-    Option("--encoding", metavar="NAME", help="The text encoding of a CSV file, such as cp1250; else detected."),
+    Option("--encoding", metavar="NAME", help="A CSV file's text encoding, such as cp1250. By default it is detected."),
 ]
 Trust = Annotated[
     list[str] | None,
-    Option("--trust", metavar="TYPE", help="A type from outside scikit-learn that the estimator may hold."),
+    Option("--trust", metavar="TYPE", help="Allow a stored estimator to contain this Python type. Repeatable."),
 ]
 
 
@@ -64,9 +72,11 @@ def _columns(
         Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it."),
     ] = False,
     person: Annotated[
-        str | None, Option(metavar="COL", help="Says whose row each is, where one person has several.")
+        str | None, Option(metavar="COL", help="The column that identifies a person, if people have several rows.")
     ] = None,
-    drop: Annotated[list[str] | None, Option(metavar="COL", help="A column that is no feature. Repeatable.")] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="COL", help="Do not let the model read this column. Repeatable.")
+    ] = None,
     use: Annotated[
         list[str] | None,
         Option(metavar="COL", help="Let the model read a column that is left out by default. Repeatable."),

@@ -18,7 +18,10 @@ _MOST_COLUMNS = 60
 
 AuditShare = Annotated[
     float | None,
-    Option(metavar="S", help="The share of rows to hold out for the audit. If unset: 0 on auto and random, else 0.2."),
+    Option(
+        metavar="S",
+        help="The share of rows to hold out for the audit. By default 0 under auto and random, and 0.2 otherwise.",
+    ),
 ]
 Overlap = Annotated[float | None, Option(metavar="S", help="The share of rows to send to a second person too.")]
 Guide = Annotated[Path | None, Option(metavar="FILE.md", help="Instructions for labellers, in Markdown.")]
@@ -54,18 +57,18 @@ def init(
     good_outcome: options.GoodOutcome = None,
     regression: options.Regression = False,
     target: Annotated[
-        str | None, Option(metavar="COL", help="A column of labels already known, blank elsewhere.")
+        str | None, Option(metavar="COL", help="A column of labels that are already known, blank in the other rows.")
     ] = None,
     id_column: Annotated[str | None, Option("--id", metavar="COL", help="A column of your own ids.")] = None,
     show: Annotated[
         list[str] | None, Option(metavar="COL", help="Let labellers see a sensitive or dropped column.")
     ] = None,
-    hide: Annotated[list[str] | None, Option(metavar="COL", help="Keep a column from labellers.")] = None,
+    hide: Annotated[list[str] | None, Option(metavar="COL", help="Hide this column from labellers.")] = None,
     limits: choices.Limits,
     decisions: choices.Decisions,
     proxy_label: options.ProxyLabel = None,
     predictions: Annotated[
-        str | None, Option(metavar="COL", help="Train nothing: audit the model that made this column.")
+        str | None, Option(metavar="COL", help="Audit the predictions in this column, and train no model.")
     ] = None,
     strategy: Annotated[str, Option(metavar="NAME", help="How rows are picked.")] = "auto",
     audit_share: AuditShare = None,

@@ -13,9 +13,9 @@ from fairpick.errors import FairpickError
 
 def status(
     project: OpenedToFit,
-    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Say what was spent, how each group fares, and what to do next."""
+    """Show the budget spent, the audit so far, and what to do next."""
     summary = project.status()
     print(json.dumps(summary.to_dict(), indent=2) if as_json else summary)
 
@@ -30,10 +30,12 @@ def export(
     ] = None,
     pdo: Annotated[
         float | None,
-        Option(metavar="P", help="A lender's units: the points that double the odds of the good outcome (20)."),
+        Option(metavar="P", help="Rescale the scorecard so that P points double the odds (default 20)."),
     ] = None,
-    base_score: Annotated[float | None, Option(metavar="S", help="The score at the base odds (600).")] = None,
-    base_odds: Annotated[float | None, Option(metavar="O", help="The odds at the base score, to 1 (50).")] = None,
+    base_score: Annotated[float | None, Option(metavar="S", help="The score at the base odds (default 600).")] = None,
+    base_odds: Annotated[
+        float | None, Option(metavar="O", help="The good outcome's odds at that score (default 50).")
+    ] = None,
     dialect: Annotated[
         str | None, Option(metavar="NAME", help="The query's database: postgres, mysql, sqlite, duckdb and others.")
     ] = None,
@@ -62,7 +64,7 @@ def export(
         if path:
             print(f"Wrote the {name} to {path}.")
     if model or scorecard:
-        print(project.fitted().account)
+        print("Before you use the model, read its audit and any cautions, in `fairpick status` or `fairpick report`.")
 
 
 def predict(
@@ -82,7 +84,7 @@ def predict(
     encoding: Encoding = None,
     force: Annotated[
         bool,
-        Option("--force", help="Go on though the columns look unlike the pool's, and replace a file of another kind."),
+        Option("--force", help="Predict even if the columns look unlike the pool's, and overwrite any file at --out."),
     ] = False,
 ) -> None:
     """Predict for the rows of a file."""
@@ -107,9 +109,9 @@ def plan(
     good_share: Annotated[
         float | None, Option(metavar="S", help="Your guess at the share of rows that deserve the good outcome.")
     ] = None,
-    as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Say what this budget can and cannot prove."""
+    """Forecast the audit's interval widths, and whether the budget can prove the target."""
     from fairpick.workflows import plan as planning
 
     made = planning.plan(
@@ -120,10 +122,12 @@ def plan(
 
 def report(
     project: OpenedToFit,
-    out: Annotated[Path, Option(metavar="FILE", help="The page. Its JSON goes beside it.")] = Path("report.html"),
+    out: Annotated[Path, Option(metavar="FILE", help="The HTML page. A JSON file is written beside it.")] = Path(
+        "report.html"
+    ),
     force: Force = False,
 ) -> None:
-    """Write the evidence as a printable page, and as JSON."""
+    """Write the audit as a printable page, and as JSON."""
     from fairpick.workflows.report import report_paths, write_report
 
     with progress_bar("Auditing"):

@@ -14,8 +14,10 @@ Owner = Annotated[str | None, Option("--as", metavar="NAME", help="Your name, fo
 
 def review(
     project: OpenedToFit,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write them to a sheet: .csv or .xlsx.")] = None,
-    n: Annotated[int, Option("-n", metavar="N", min=0, help="The most labels to list on the model's doubt.")] = 20,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Write the rows to a .csv or .xlsx sheet.")] = None,
+    n: Annotated[
+        int, Option("-n", metavar="N", min=0, help="The most labels to list because the model doubts them.")
+    ] = 20,
     undo: Annotated[
         list[str] | None, Option(metavar="ROW_ID", help="Take back the latest ruling on this row instead.")
     ] = None,
@@ -40,8 +42,8 @@ def review(
             doubt = "" if expected is None else f"; the model expects {expected}"
             answers = "".join(c if c.isprintable() else " " for c in each.answers_text)
             print(f"{each.row_id}  {each.reason}  {answers}{doubt}")
-        print(f"\nSet one: fairpick correct {name} ROW_ID LABEL --by YOU")
-        print(f"Or many: fairpick review {name} --out review.xlsx")
+        print(f"\nTo settle one row: fairpick correct {name} ROW_ID LABEL --by YOUR_NAME")
+        print(f"To settle many: fairpick review {name} --out review.xlsx")
 
 
 def discard(
@@ -50,10 +52,10 @@ def discard(
     undo: Annotated[bool, Option("--undo", help="Put their answers back in use.")] = False,
     owner: Owner = None,
 ) -> None:
-    """Take one labeller's answers out of use. The record keeps them."""
+    """Stop using one labeller's answers. They stay in the history."""
     answers = count(project.discard(name, undo=undo, who=owner), "answer")
     if undo:
-        print(f"Back in use: {answers} by {name}.")
+        print(f"Restored {answers} by {name}.")
     else:
-        print(f"Out of use: {answers} by {name}. They stay spent; --undo puts them back.")
+        print(f"Discarded {answers} by {name}. They still count against the budget, and --undo restores them.")
     print(f"{len(project.labels):,} labelled, {project.remaining:,} to go.")

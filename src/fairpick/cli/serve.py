@@ -12,14 +12,14 @@ if TYPE_CHECKING:
 
 def serve(
     project: ProjectPath,
-    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8765,
+    port: Annotated[int, Option(metavar="N", min=0, max=65535, help="The port. 0 picks a free one.")] = 8765,
     host: Annotated[str, Option(metavar="IP", help="The address to listen on.")] = "127.0.0.1",
     url: Annotated[
         str | None, Option("--url", metavar="URL", help="The address that people use, such as a proxy's.")
     ] = None,
     question: Annotated[str | None, Option(metavar="TEXT", help="What labellers are asked.")] = None,
     lease: Annotated[
-        int, Option(metavar="MINUTES", min=1, max=1440, help="When an untouched row returns to the pool.")
+        int, Option(metavar="MINUTES", min=1, max=1440, help="Idle minutes before a row returns to the pool.")
     ] = 10,
     new_links: Annotated[bool, Option("--new-links", help="Make new links; the old ones stop working.")] = False,
     trust: Trust = None,

@@ -18,17 +18,17 @@ if TYPE_CHECKING:
 
 Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report.html and results.csv.")]
 Trials = Annotated[int, Option("--trials", metavar="N", help="Random splits; more give narrower intervals.")]
-Jobs = Annotated[int, Option("--jobs", metavar="N", help="Campaigns to run at a time; -1 for one a core.")]
+Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many campaigns to run at once; -1 uses every core.")]
 
 WIDTH = 100
 
 
 def demo(out: Out = Path("fairpick-demo"), trials: Trials = 6, jobs: Jobs = -1, force: Force = False) -> None:
-    """See what a few hundred labels buy on census data that comes with fairpick, beside scikit-learn."""
+    """Run a simulated campaign on the bundled census data, and compare it with scikit-learn."""
     from fairpick.workflows.demo import AUDIT
     from fairpick.workflows.demo import demo as run
 
-    print("From the Adult census, selecting the fifth who are likeliest to earn most, men and women alike.")
+    print("The task: select the fifth of the Adult census who are likeliest to earn most, men and women alike.")
     print("logistic and forest are scikit-learn's models. The other strategies all have fairpick's.\n")
     with progress_bar("Simulating") as progress:
         simulation, report = run(out, trials=trials, n_jobs=jobs, progress=progress, force=force)
@@ -134,7 +134,7 @@ def reproduce(
     data_dir: options.DataDir = None,
     trials: Annotated[int | None, Option(metavar="N", help="Random splits. If unset, as many as in the paper.")] = None,
     settle: Annotated[
-        bool, Option("--settle", help="Beside the paper's splits, run as many as verdicts take. For fal, over an hour.")
+        bool, Option("--settle", help="Also run enough splits to settle most claims. For fal, this takes over an hour.")
     ] = False,
     adult_pool_rows: Annotated[
         int | None, Option(metavar="N", help="For fal: sample Adult's pool down to this, which is far quicker.")
@@ -144,7 +144,7 @@ def reproduce(
     out: Annotated[Path | None, Option(metavar="DIR", help="The folder to write to; fairpick-PAPER if unset.")] = None,
     force: Force = False,
 ) -> None:
-    """Rerun a paper's experiments, and set each of its claims beside what is measured."""
+    """Rerun a paper's experiments, and test each of its claims."""
     if adult_pool_rows is not None and paper is not Paper.FAL:
         raise FairpickError("--adult-pool-rows applies only to `reproduce fal`.")
     from fairpick.papers.amf.report import reproduce_amf

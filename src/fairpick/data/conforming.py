@@ -45,9 +45,9 @@ def conform(
             f"The rows lack {_listed(lacking)}, which the pool has and needs. They have {_listed(frame.columns)}."
         )
     if lacking := [name for name in schema if name not in own]:
-        notify(f"Left blank, since the new rows lack them: {_listed(lacking)}.")
+        notify(f"The new rows lack these columns, which are left blank: {_listed(lacking)}.")
     if extra := [name for name in frame.columns if name not in own.values()]:
-        notify(f"Left out, since the pool has no such columns: {_listed(extra)}.")
+        notify(f"The pool has no such columns, so these are left out: {_listed(extra)}.")
     blank = pl.repeat(None, frame.height, eager=True)
     return pl.DataFrame(
         _converted((frame[own[name]] if name in own else blank).alias(name), dtype, notations.get(name, ""))

@@ -183,7 +183,7 @@ def _with_new_groups(grouping: Grouping, values: pl.DataFrame, force: bool) -> G
     if not force:
         refuse_split_groups(grown, grouping)
     if names := grown.names[len(grouping) :]:
-        notify(f"New among the groups: {', '.join(map(repr, names))}.")
+        notify(f"The new rows bring new groups: {', '.join(map(repr, names))}.")
     return grown
 
 

@@ -50,8 +50,8 @@ def leak_notes(pool: Pool, task: Task, rows: Rows, labels: NDArray[Any]) -> list
         ):
             found[name] = repr(name)
     warning = (
-        f"The labels follow from {' and from '.join(found.values())} alone. A column that is filled in only after the "
-        "outcome makes a model that fails on new rows: if so, start again with --drop (drop= in Python)."
+        f"The labels can be predicted almost perfectly from {' and from '.join(found.values())} alone. If it is filled "
+        "in only after the outcome, the model will fail on new rows, so start again with --drop (drop= in Python)."
     )
     return [warning] if found else []
 

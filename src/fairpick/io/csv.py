@@ -47,7 +47,7 @@ def find_encoding(path: Path, named: str | None) -> str:
     found = chardet.detect(sample, encoding_era=web, max_bytes=len(sample), prefer_superset=True)["encoding"] or ""
     if found.lower().startswith("utf"):  # which is no accident
         if named and codecs.lookup(named).name[:5] != found.lower()[:5]:
-            raise FairpickError(f"{path} is {found.upper()} text, not {named}. Name no encoding for it.")
+            raise FairpickError(f"{path} is {found.upper()} text, not {named}. Leave out the encoding.")
         return found
     if not (named or found):
         raise _not_a_table(path)
@@ -100,7 +100,9 @@ class DelimitedFile(Sheet):
         try:
             "a".encode(encoding or "utf_8")
         except LookupError:
-            raise FairpickError(f"{encoding!r} is no text encoding. Name one such as utf-8, cp1250 or big5.") from None
+            raise FairpickError(
+                f"{encoding!r} is not a text encoding. Name one such as utf-8, cp1250 or big5."
+            ) from None
         self._encoding = find_encoding(path, encoding)
         with self._open() as stream:
             self.separator = find_separator(path, stream.read(_SAMPLE_CHARACTERS) + next(self._lines(stream), ""))

@@ -246,7 +246,8 @@ class Conversions:
         if len(units) > 1:
             first, second = sorted(units.values())[:2]
             raise FairpickError(
-                f"{self._at(name, second)} has another unit than {first.text!r}. Use one.{self._or_role}"
+                f"{self._at(name, second)} has a different unit from {first.text!r}. Use one unit in the "
+                f"column.{self._or_role}"
             )
         mark = self._decimal_mark(name) if column.count(numbers.UNSURE) else min(_marks(column.counts), default="")
         other, as_thousands = (".", numbers.POINT_UNSURE) if mark == "," else (",", numbers.COMMA_UNSURE)

@@ -163,7 +163,7 @@ def _column_weights(encoder: Encoder, weights: Mapping[Any, float]) -> Floats:
     named = {column_name(list(encoder.columns), name): weight for name, weight in weights.items()}
     for name, weight in named.items():
         if weight and name in encoder.unused:
-            raise FairpickError(f"Column {name!r} cannot weigh in the distance: it is {encoder.unused[name]}.")
+            raise FairpickError(f"Column {name!r} cannot have a weight in the distance: it is {encoder.unused[name]}.")
     return np.array([named.get(source, 1.0) for source in encoder.sources])
 
 

@@ -131,7 +131,10 @@ def _read(
         raise FairpickError(f"Row {bad[0]} of the predictions, {column[int(bad[0])]!r}, is not a finite number.")
     if isinstance(pool := getattr(reference, "__dict__", {}).get("pool"), Pool):
         if len(drop):
-            raise FairpickError("A learner has settled which columns count. Leave out drop, or give weights of 0.")
+            raise FairpickError(
+                "The reference learner decides which columns count. Leave out drop, or give those columns a weight of "
+                "0."
+            )
         if distance is None and (rule := reference.fairness and reference.fairness.pair_rule()):
             distance = rule.distance
     else:

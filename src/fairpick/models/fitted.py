@@ -107,7 +107,7 @@ class Fitted:
         """Each row's group, if the model reads it."""
         groups = None if self.grouping is None else self.grouping.codes(frame)
         if groups is not None and (groups == NO_GROUP).any():
-            notify("Some rows have no sensitive value, or one that the pool did not: decided without the target.")
+            notify("Some rows have a blank or new sensitive value, so they are decided without the target.")
         return groups
 
     def predict(self, block: Block, groups: NDArray[np.int16] | None) -> NDArray[Any]:

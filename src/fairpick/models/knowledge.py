@@ -17,7 +17,9 @@ def checked_directions(directions: Mapping[str, str] | None, encoder: Encoder, t
             f"directions takes a dict, such as {{'income': 'up', 'debts': 'down'}}; got {directions!r}."
         )
     if directions and task.classes and task.good is None:
-        raise FairpickError("A direction says what makes the good outcome likelier: name it (--good-outcome).")
+        raise FairpickError(
+            "A direction says what makes the good outcome likelier, so name that outcome (--good-outcome)."
+        )
     numbers = [encoding.name for encoding in encoder.encodings if isinstance(encoding, NumericEncoder)]
     checked = {column_name(list(encoder.columns), n): str(way).strip().lower() for n, way in (directions or {}).items()}
     for name, way in checked.items():
@@ -35,6 +37,6 @@ def describe_directions(directions: Mapping[str, str]) -> str:
 def refuse_directions_for(estimator: Any, directions: Mapping[str, str]) -> None:
     if estimator is not None and directions:
         raise FairpickError(
-            f"Directions bind the default model, and cannot bind {type(estimator).__name__}. Leave out one or the "
+            f"Directions apply only to the default model, not to {type(estimator).__name__}. Leave out one or the "
             "other, or use the estimator's own option, such as monotonic_cst."
         )

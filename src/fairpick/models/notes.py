@@ -18,7 +18,7 @@ def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] | None = 
         return ()
     found = f"The columns do not explain {count(int(unexplained.sum()), 'label')} far from the rest."
     if training.estimator is None and isolated.any():
-        effect = f"The model leaves out {isolated.sum():,} that no other label is like, as probably mistyped."
+        effect = f"The model leaves out {isolated.sum():,} that no other label is close to, as probably mistyped."
     else:
         effect = "The model is fitted to every label, so a wrong one would distort it."
     if name_of is None:

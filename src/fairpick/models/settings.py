@@ -95,7 +95,7 @@ def _checked_max_columns(given: Any, estimator: Any) -> MaxColumns:
         raise FairpickError(f"max_columns must be a whole number of at least 1, 'all' or None; got {given!r}.")
     if estimator is not None:
         raise FairpickError(
-            f"max_columns limits the default model, and cannot limit {type(estimator).__name__}. "
-            "Leave out one or the other, or drop columns yourself."
+            f"max_columns applies only to the default model, not to {type(estimator).__name__}. Leave out one or the "
+            "other, or drop columns yourself."
         )
     return int(given)

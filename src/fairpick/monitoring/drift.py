@@ -220,7 +220,7 @@ def _columns(scan: Scan, people: pl.DataFrame) -> Iterator[tuple[str, _Compariso
     for name, profiles in reference.projections.items():
         if VECTOR + name in people:
             for values, profile in zip(people[VECTOR + name].to_numpy().T, profiles, strict=True):
-                yield name, _numbers(values, profile, size, how="lie on one side of a plane through its features")
+                yield name, _numbers(values, profile, size, how="lie above a cut in a random projection")
     for grouping in reference.sensitive:
         if (name := grouping.columns[0]) in scan.sensitive and name not in encoder.sources:
             yield from ((name, each) for each in _groups(scan, grouping, people))

@@ -215,8 +215,8 @@ def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: 
     weights = np.append(sizes[own] / np.bincount(own)[own], np.ones(len(unanswered)))
     if scan.labels < scan.rows:
         notes.append(
-            f"{scan.labels:,} of the {scan.rows:,} rows have a label. Each stands for the rows of its group with a "
-            "similar prediction, which holds if they were labelled at random."
+            f"{scan.labels:,} of the {scan.rows:,} rows have a label. Each represents the rows of its group with a "
+            "similar prediction, which is valid if they were labelled at random."
         )
     is_unseen = ~np.isin(sampled.predicted, labelled["predicted"].to_numpy()) & (not task.regression)
     if unseen := task.decode(np.unique(sampled.predicted[is_unseen])).tolist():

@@ -203,7 +203,10 @@ def monitor(
         verdict = NO_TARGET if fitted.account.target == "none" else CANNOT_TELL
         notes.insert(0, _OLD_FILE)
     if label is not None and not scan.has_labels and scan.is_scored:
-        notes.append(f"The column {label!r} holds {count(scan.labels, 'label')}. With under ten, no errors are given.")
+        notes.append(
+            f"The column {label!r} holds {count(scan.labels, 'label')}. Errors are estimated only from ten labels or "
+            "more."
+        )
     degraded = degradation(audit, scan.reference.audited, scan.labelled.rows()) if audit and scan.has_labels else ()
     return Monitoring(
         verdict=verdict,

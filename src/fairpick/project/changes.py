@@ -40,7 +40,7 @@ def change(
     with store.writing() as new:
         history = store.history
         if budget is not None and budget < history.spent:
-            raise FairpickError(f"{history.spent:,} rows are spent already, so the budget cannot be less.")
+            raise FairpickError(f"{history.spent:,} rows are spent already, so the budget cannot be less than that.")
         changes |= _share_changes(store, audit_share, campaign.strategy if "strategy" in given else None)
         if changes:
             new.append(StoredEvent("changed", -1, note=changes, who=labeller(who)))

@@ -170,7 +170,9 @@ def _check_proxy(proxy: list[str], in_other_use: list[str], shown: list[str], *,
         if is_audit:
             raise FairpickError("An audit of another model's predictions trains nothing, so give it no proxy label.")
         if name in shown:
-            raise FairpickError(f"Labellers never see the proxy label {name!r}, lest they copy it. Do not show it.")
+            raise FairpickError(
+                f"Labellers never see the proxy label {name!r}, because they might copy it. Do not show it."
+            )
         if name in in_other_use:
             raise FairpickError(f"The column {name!r} holds the proxy label, so it cannot have another use too.")
 
@@ -181,8 +183,8 @@ def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_nam
     features = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
     if not is_named and (alike := label_like_columns(pool.raw(pool.sample(_SAMPLE_ROWS))[features], task)):
         notify(
-            f"The model will read {quoted(alike)}, which may be the labels, going by name or values. "
-            "If so, start again with --target to use them, or with --drop."
+            f"The model will read {quoted(alike)}, whose name or values suggest that it holds the labels. If so, start "
+            "again with --target to use them, or with --drop."
         )
 
 

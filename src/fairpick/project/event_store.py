@@ -322,8 +322,8 @@ class EventStore:
         for name in names:
             if person(name) in self.record.discarded:
                 raise FairpickError(
-                    f"The answers of {name} are out of use, so no more are taken. "
-                    "The project's owner can change that with `fairpick discard --undo`."
+                    f"The answers of {name} were discarded, so no more are accepted. The project's owner can change "
+                    "that with `fairpick discard --undo`."
                 )
 
     def undo(self, who: str | None = ANYONE, *, request: str | None = None, rulings: bool = False) -> int | None:

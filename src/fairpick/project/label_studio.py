@@ -71,8 +71,8 @@ def read_export(path: Path, task: Task) -> list[Line]:
             lines += _lines(exported, f"task {number}", task)
         except (LookupError, TypeError, AttributeError):
             raise FairpickError(
-                f"{path}, task {number}: this is no task with a {ROW_ID} and annotations. "
-                "Export the tasks that `fairpick next` wrote from Label Studio, as JSON."
+                f"{path}, task {number}: this is not a task with a {ROW_ID} and annotations. Export the tasks that "
+                "`fairpick next` wrote from Label Studio, as JSON."
             ) from None
     return lines
 

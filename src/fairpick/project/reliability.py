@@ -292,4 +292,4 @@ def _compare_groups(
                 what = f"{task.classes[outcome]!r} {'more' if z > 0 else 'less'} often"
             quality, rest[code] = people[code], False
             quality.treats_differently, quality.flagged = names[group], quality.flagged or not is_pair
-            quality.reasons.append(f"gives the group {names[group]} {what} than the rest do, for like rows")
+            quality.reasons.append(f"gives the group {names[group]} {what} than the rest do, for similar rows")

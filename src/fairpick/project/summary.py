@@ -163,7 +163,7 @@ class Summary:
         lines = [] if self.agreement is None else [describe_agreement(self.agreement, self.compared_rows)]
         for name, quality in self.labeller_quality.items():
             if quality.discarded:
-                lines.append(f"Out of use: {count(quality.answers, 'answer')} by {name}.")
+                lines.append(f"Discarded: {count(quality.answers, 'answer')} by {name}.")
             elif quality.reasons and not quality.flagged:  # a flag is among the steps
                 lines.append(f"{name} {', and '.join(quality.reasons)}.")
         return lines

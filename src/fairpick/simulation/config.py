@@ -131,7 +131,10 @@ class Design(ModelSettings):
         refitting = [name for name in names if name in _LOOKING_AHEAD]
         if not refitting or Objective.of(self.estimator, len(task.classes)) is not None:
             return names
-        notify(f"Left out unless named, since they refit this estimator for every candidate: {', '.join(refitting)}.")
+        notify(
+            "These strategies run only if you name them, since they refit this estimator for every candidate: "
+            f"{', '.join(refitting)}."
+        )
         return [name for name in names if name not in refitting]
 
     def _without_slow_fal(self, names: list[str], table: LabelledTable) -> list[str]:
@@ -139,7 +142,10 @@ class Design(ModelSettings):
         classes, features = len(table.task.classes), table.whole.width
         if "fal" not in names or (1 if classes == 2 else classes) * features <= _MOST_COEFFICIENTS:
             return names
-        notify(f"Left out unless named, since it is slow with {features:,} features and {classes} classes: fal.")
+        notify(
+            f"The strategy fal runs only if you name it, since it is slow with {features:,} features and {classes} "
+            "classes."
+        )
         return [name for name in names if name != "fal"]
 
     def _methods(self, table: LabelledTable) -> dict[str, Method]:

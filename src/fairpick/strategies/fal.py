@@ -153,8 +153,8 @@ class FAL:
             return slice(None)
         if self.max_candidates is None:
             notify(
-                f"The pool is large, so FAL looks ahead for {size:,} rows a round: half of highest entropy, half at "
-                "random. FAL(max_candidates=...) sets that number."
+                f"The pool is large, so FAL looks ahead for only {size:,} rows a round: half with the highest entropy, "
+                "and half at random. FAL(max_candidates=...) sets that number."
             )
         priority = state.rng.random(len(entropies))
         priority[_top(entropies, -(-size // 2))] = 2

@@ -41,7 +41,8 @@ class JointTarget(FairnessTarget):
         for target in self.targets:
             if not target.uses_solver:
                 raise FairpickError(
-                    f"{type(target).__name__} enforces itself, so it cannot be met together with others. Give it alone."
+                    f"{type(target).__name__} has its own enforce method, so it cannot be combined with other targets. "
+                    "Give it alone."
                 )
         return JointTarget(tuple(target.validate(pool, task) for target in self.targets))
 
@@ -72,8 +73,8 @@ def as_target(given: Any) -> FairnessTarget | None:
     listed = [] if given is None else given if isinstance(given, list | tuple) else [given]
     if any(isinstance(target, type) or not isinstance(target, FairnessTarget) for target in listed):
         raise FairpickError(
-            "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), or a list of targets, "
-            "or pass fairness=None for a plain model."
+            "Choose a fairness target, such as fairness=fp.DemographicParity(max_gap=0.05), or a list of targets, or "
+            "pass fairness=None for a model without one."
         )
     singles = [single for target in listed for single in targets_of(target)]
     singles = [single for place, single in enumerate(singles) if single not in singles[:place]]

@@ -109,9 +109,9 @@ class MeanParity(SolvedTarget):
             notes.append("The model is nearly constant: it gives everyone almost the same prediction.")
         if found.kept is not None and found.kept < _MUCH_SHRUNK:
             notes.append(
-                f"The predictions keep {found.kept:.0%} of their spread: the columns tell groups apart too "
-                "little to close the gap in another way, or the pool is small for this limit. "
-                "A wider max_gap would keep more; tradeoff shows how much."
+                f"The predictions were shrunk to {found.kept:.0%} of their spread. Either no other change to the "
+                "columns' points closes the gap, or the pool is small for this limit. A wider max_gap would keep more; "
+                "tradeoff shows how much."
             )
         worst = None if estimate.is_assured else f"the gap may be as wide as {rounded(estimate.worst_gap * unit, 2)}"
         notes += doubts(self, name, worst, pool_gap > self.limit and comparison.judged.sum() > 1)

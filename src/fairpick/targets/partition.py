@@ -129,13 +129,13 @@ def checked_over(target: Any, pool: Pool) -> tuple[str, ...]:
         named = {column_name(columns, name) for name in target.over}
     except FairpickError as error:
         raise FairpickError(
-            f"{kind} can be only over sensitive columns, which are {quoted(columns)}; "
-            f"got {quoted(target.over)}. Name the column as sensitive too (--sensitive)."
+            f"{kind} can compare only sensitive columns, which are {quoted(columns)}; got {quoted(target.over)}. Name "
+            "the column as sensitive too (--sensitive)."
         ) from error
     over = tuple(name for name in columns if name in named)
     if partition(pool, over).judged.sum() < 2:
         notify(
-            "Fewer than two groups have rows enough to be held to the target, so the model may miss it. "
-            "Merge groups, or add rows: they need no labels."
+            "Fewer than two groups have enough rows to be held to the target, so the model may miss it. Merge groups, "
+            "or add rows: they need no labels."
         )
     return over

@@ -194,7 +194,7 @@ class Encoder:
     def with_text_encoder(self, source: str | os.PathLike[str]) -> "Encoder":
         """This encoder, its sentence encoder found in another place."""
         if not any(isinstance(encoding, Sentences) for encoding in self.encodings):
-            raise FairpickError("The model uses no text encoder, so name none.")
+            raise FairpickError("The model uses no text encoder, so leave that option out.")
         moved = [replace(e, encoder=e.encoder.at(source)) if isinstance(e, Sentences) else e for e in self.encodings]
         return replace(self, encodings=tuple(moved))
 

@@ -24,7 +24,7 @@ _BATCH_TOKENS = 2048
 _REMEMBERED_CELLS = 64_000_000
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 _POOLED = "sentence_embedding"  # the output of a network that does its own pooling
-_NOT_GIVEN = "is no folder, and Hugging Face did not give its"
+_NOT_GIVEN = "is not a folder, and Hugging Face did not provide its"
 _NETWORKS = ("onnx/model.onnx", "model.onnx")
 
 
@@ -109,7 +109,7 @@ class _Runner:
         except (Fail, InvalidGraph, InvalidProtobuf, ValueError) as error:
             raise FairpickError(f"The text encoder {encoder.source} cannot be loaded: {error}") from error
         if unknown := {needed.name for needed in self.session.get_inputs()} - set(_INPUTS):
-            raise FairpickError(f"{encoder.source} is no sentence encoder: it needs the input {min(unknown)!r}.")
+            raise FairpickError(f"{encoder.source} is not a sentence encoder: it needs the input {min(unknown)!r}.")
         outputs = [output.name for output in self.session.get_outputs()]
         self.output = _POOLED if _POOLED in outputs else outputs[0]
         self.truncation = Truncation(max_length=MAX_TOKENS)

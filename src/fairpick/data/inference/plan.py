@@ -28,15 +28,15 @@ from fairpick.errors import FairpickError, notify
 from fairpick.formatting import listed
 
 _REASON_OF_ROLE = {"id": reasons.IDENTIFIER, "constant": reasons.CONSTANT}
-_TO_KEEP = " To keep one, name it with --use (use= in Python)."
+_TO_KEEP = " To keep such a column, name it with --use (use= in Python)."
 _NOTICES = {
-    reasons.RESTATED: "Left out of the features, as restating the sensitive column: {}." + _TO_KEEP,
-    reasons.PROTECTED: "Left out of the features, as protected traits: {}." + _TO_KEEP,
-    reasons.REVEALING: "Left out of the features, as nearly giving the group away: {}." + _TO_KEEP,
-    reasons.IDENTIFIER: "Left out of the features, as ids: {}." + _TO_KEEP,
-    reasons.CONSTANT: "Left out of the features, as the same in every row: {}.",
-    reasons.PERSONAL: "Left out of the features, since too few people share their values: {}.",
-    reasons.OUR_OWN: "Left out of the features, as written by fairpick's own export: {}." + _TO_KEEP,
+    reasons.RESTATED: "The model does not read columns that restate the sensitive column: {}." + _TO_KEEP,
+    reasons.PROTECTED: "The model does not read columns that hold protected traits: {}." + _TO_KEEP,
+    reasons.REVEALING: "The model does not read columns that nearly reveal the group: {}." + _TO_KEEP,
+    reasons.IDENTIFIER: "The model does not read columns that hold ids: {}." + _TO_KEEP,
+    reasons.CONSTANT: "The model does not read columns that are the same in every row: {}.",
+    reasons.PERSONAL: "The model does not read columns whose values too few people share: {}.",
+    reasons.OUR_OWN: "The model does not read columns that fairpick's own export wrote: {}." + _TO_KEEP,
 }
 _MOST_NAMED = 100  # A table of pixels may have thousands of constant columns. `learner.columns` lists them all.
 

@@ -136,13 +136,16 @@ def without_stand_ins(
 
 def pooling_notice(category: CategoricalEncoder, levels: tuple[str, ...]) -> str:
     texts = dict(zip(category.levels, category.texts or category.levels, strict=True))
-    return f"In {category.name!r}, {listed([repr(texts[key]) if key else 'blanks' for key in levels])} are read as one."
+    return (
+        f"In {category.name!r}, {listed([repr(texts[key]) if key else 'blanks' for key in levels])} are read as one "
+        "value."
+    )
 
 
 def notify_of_stand_ins(changes: list[str]) -> None:
     notify(
-        f"Some values nearly give the group away. {' '.join(changes)} "
-        "To keep a column as it is, name it with --use (use= in Python)."
+        f"Some values nearly reveal a person's group. {' '.join(changes)} To keep a column as it is, name it with "
+        "--use (use= in Python)."
     )
 
 

@@ -73,8 +73,8 @@ class FewestErrors(DecisionRule):
 
     def describe_raised(self, label: Label, share: float) -> str:
         return (
-            f"{super().describe_raised(label, share)} That is at least half as many as are expected to have it. "
-            "Set a rate or costs to choose for yourself."
+            f"{super().describe_raised(label, share)} That is at least half of its estimated prevalence. To choose the "
+            "threshold yourself, set a rate or costs."
         )
 
 

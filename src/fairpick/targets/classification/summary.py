@@ -111,5 +111,5 @@ class GroupSummary(DecisionSummary):
         kind = "estimated gap" if self.needs_audit else "gap"
         gap = f"The {kind} on the pool is {self.pool_gap:.3f}; without the target it would be {self.plain_gap:.3f}."
         if self.pool_ratio is not None and not self.needs_audit:
-            gap += f" The ratio of good outcomes is {self.pool_ratio:.2f}."
+            gap += f" The lowest group's rate of the good outcome is {self.pool_ratio:.2f} of the highest group's."
         return [gap]

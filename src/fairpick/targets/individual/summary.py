@@ -53,13 +53,14 @@ class MetricSummary(ModelSummary):
     def figures(self) -> list[str]:
         where = "the pool" if self.rows_checked == self.pool_rows else f"{self.rows_checked:,} random rows of the pool"
         return [
-            f"Two rows count as similar within a distance of {self.radius:g}, as {share(self.close_share)} of pairs "
-            f"are. Their predictions should differ by at most {rounded(self.tolerance)}.",
+            f"Two rows count as similar within a distance of {self.radius:g}, which holds for "
+            f"{share(self.close_share)} of pairs. Their predictions should differ by at most "
+            f"{rounded(self.tolerance)}.",
             f"On {where}, {share(self.pool_share)} of all pairs break that rule; "
             f"without the target, {share(self.plain_share)} would.",
             cost_sentence(self.shift, self.label_spread)
             if self.shift
-            else "The plain model met the target already, and is unchanged.",
+            else "The model met the target without any adjustment.",
         ]
 
     def with_notes(self) -> "MetricSummary":
@@ -80,8 +81,8 @@ class MetricSummary(ModelSummary):
             )
         if self.max_share * self.rows_checked**2 / 2 < FEWEST_PAIRS:
             notes.append(
-                f"{self.rows_checked:,} rows are too few to vouch for a share as small as {share(self.max_share)}: "
-                "other rows may hold a few more unfair pairs."
+                f"{self.rows_checked:,} rows are too few to confirm a share as small as {share(self.max_share)}: other "
+                "rows may hold a few more unfair pairs."
             )
         if self.tolerance_is_derived:
             notes.append(
