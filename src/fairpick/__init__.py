@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from fairpick import datasets, metrics, models, strategies, targets
     from fairpick.auditor import Auditor
     from fairpick.errors import FairpickError, FairpickNotice, NotEnoughLabelsError, TargetUnreachableError
+    from fairpick.estimators import ScorecardClassifier, ScorecardRegressor
     from fairpick.learner import ActiveLearner
     from fairpick.model import Classifier, Regressor, load_model
     from fairpick.models.decision.rules import Costs, Rate
@@ -26,6 +27,7 @@ __getattr__, __dir__ = lazy_exports(
         "strategies": [],
         "auditor": ["Auditor"],
         "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
+        "estimators": ["ScorecardClassifier", "ScorecardRegressor"],
         "learner": ["ActiveLearner"],
         "model": ["Classifier", "Regressor", "load_model"],
         "models.decision.rules": ["Costs", "Rate"],

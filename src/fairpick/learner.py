@@ -416,3 +416,10 @@ class ActiveLearner(Campaign):
 
     def _choices(self) -> dict[str, str]:
         return {"Strategy": type(self.strategy).__name__}
+
+
+def learner_of_labels(rows: Any, labels: Any, **options: Any) -> ActiveLearner:
+    """A learner that asks for nothing. A row without a label is skipped, so the audit allows for any label there."""
+    learner = ActiveLearner(rows, labels=labels, reserve=0, **options)
+    learner.skip(np.flatnonzero(learner.event_log.status == Status.FREE.value))
+    return learner

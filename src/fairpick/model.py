@@ -1,9 +1,10 @@
 """The model that users get: a fitted record as a scikit-learn estimator."""
 
+import json
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from fairpick import formatting
 from fairpick._validation import check_int
 from fairpick.data.block import Block
+from fairpick.data.encoding.columns import Matrix
 from fairpick.data.frames import aligned, as_column, index_of
 from fairpick.data.inference.screening import Screening
 from fairpick.data.options import as_list
@@ -31,6 +33,7 @@ from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.scored import Groups
 from fairpick.models.settings import checked_reasons
 from fairpick.persistence.model_file import load_fitted, save_fitted
+from fairpick.serialization import from_json, to_json
 
 if TYPE_CHECKING:
     from fairpick.monitoring.result import Monitoring
@@ -46,7 +49,13 @@ class Model(BaseEstimator):
     ----------
     account : ModelSummary
         The target, how it fares on the pool, and what it cost. Print it for plain words.
+    n_features_in_ : int
+        How many columns the table had, whether or not the model reads them.
+    feature_names_in_ : array of str
+        Their names, if they had any.
     """
+
+    _records: ClassVar[tuple[str, ...]] = ("fitted",)  # the attributes that hold fairpick's own objects
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted = fitted
@@ -54,6 +63,18 @@ class Model(BaseEstimator):
     @property
     def account(self) -> ModelSummary:
         return self.fitted.account
+
+    @property
+    def n_features_in_(self) -> int:
+        encoder = self.fitted.encoder
+        widths = (each.width for each in encoder.encodings if isinstance(each, Matrix) and not encoder.named)
+        return next(widths, len(encoder.columns))
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self.fitted.encoder.named:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self.fitted.encoder.columns, object)
 
     def predict(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[Any]:
         """One class name or number for each raw row.
@@ -236,6 +257,22 @@ class Model(BaseEstimator):
         parts = self._parts(X, score, sensitive, force)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """fairpick's objects as the JSON of a model file, so that skops and MLflow need to trust this class alone."""
+        state, foreign = dict(vars(self)), list[Any]()
+
+        def set_aside(value: Any) -> int:
+            foreign.append(value)
+            return len(foreign) - 1
+
+        records = {name: state.pop(name) for name in self._records if name in state}
+        return state | {"_json": json.dumps(to_json(records, set_aside)), "_foreign": foreign}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if text := vars(self).pop("_json", None):
+            vars(self).update(from_json(json.loads(text), vars(self).pop("_foreign").__getitem__))
+
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
@@ -254,6 +291,11 @@ class Model(BaseEstimator):
         return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
 
+def _has_scores(model: Model) -> bool:
+    """An estimator that is not fitted yet will have them."""
+    return not model.__sklearn_is_fitted__() or has_scores(model.fitted)
+
+
 class Classifier(ClassifierMixin, Model):
     """A finished model for classes."""
 
@@ -262,7 +304,7 @@ class Classifier(ClassifierMixin, Model):
         """The classes, sorted as scikit-learn expects: the columns of ``predict_proba``."""
         return self.fitted.task.decode(self.fitted.task.sorted_places.argsort())
 
-    @available_if(lambda self: has_scores(self.fitted))
+    @available_if(_has_scores)
     def decision_function(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[np.float64]:
         """The scores that :meth:`predict` decides by, with the decision rule and the target in them.
 
@@ -271,7 +313,7 @@ class Classifier(ClassifierMixin, Model):
         scores = self._array(X, Explainer(self.fitted).scores, sensitive, force)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
-    @available_if(lambda self: has_scores(self.fitted))
+    @available_if(_has_scores)
     def predict_proba(self, X: Any, *, sensitive: Any = None, force: bool = False) -> NDArray[np.float64]:
         """Calibrated probabilities, of shape (rows, classes). Under a rule or a target, the likeliest may not win."""
         return self._array(X, Explainer(self.fitted).probabilities, sensitive, force)
@@ -279,7 +321,7 @@ class Classifier(ClassifierMixin, Model):
     def __getattr__(self, name: str) -> Any:
         if name in ("decision_function", "predict_proba"):
             raise _NoScoresError(NO_SCORES)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return object.__getattribute__(self, name)  # raises the original error, such as NotFittedError
 
 
 class _NoScoresError(FairpickError, AttributeError):

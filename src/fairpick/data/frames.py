@@ -31,7 +31,8 @@ def index_of(data: Any) -> Any:
 def has_names(data: Any) -> bool:
     """Whether the columns of ``data`` have names, and not just positions."""
     is_records = isinstance(data, list) and bool(data) and isinstance(data[0], dict)
-    return is_records or isinstance(data, pl.DataFrame | pl.LazyFrame | dict) or is_pandas(data, "DataFrame")
+    is_columns = isinstance(data, dict) and not is_sparse(data)  # SciPy's DOK format is a dict too
+    return is_records or is_columns or isinstance(data, pl.DataFrame | pl.LazyFrame) or is_pandas(data, "DataFrame")
 
 
 def as_frame(data: Any) -> pl.DataFrame:
