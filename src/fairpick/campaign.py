@@ -109,7 +109,7 @@ class Campaign(ABC):
         pick: Callable[[NDArray[np.bool_], int, np.random.Generator], Notes] = self._pick
         if purpose == "audit":
             aim = partial(neyman_scores, self.pool, self.task, self.fairness, history, self._auxiliary)
-            pick = partial(draw, history, aim=aim)
+            pick = partial(draw, history, aim=aim, weights=self.pool.weights)
         if history.later_runs and (purpose == "audit" or self._records_chances):
             notes = self._pick_by_frame(pick, available, n, rng, purpose)
         else:
@@ -145,6 +145,7 @@ class Campaign(ABC):
         *,
         labels: Any = None,
         sensitive: Any = None,
+        weights: Any = None,
         copies: bool = False,
         force: bool = False,
         **per_row: Any,
@@ -160,7 +161,7 @@ class Campaign(ABC):
             With the pool's columns. Others are left out.
         labels : column, or one value a row
             Labels that are known already. By default from the column that held the pool's.
-        sensitive, **per_row : one value a row
+        sensitive, weights, **per_row : one value a row
             Only where the pool's were given so. The others are a learner's ``proxy_label``,
             and an auditor's ``predictions`` and ``scores``.
         copies : bool
@@ -181,13 +182,16 @@ class Campaign(ABC):
         given = known_labels(labels, frame.height, self.task, index)
         names = pool.grouping.columns if pool.grouping else ()
         values = None if sensitive is None else named_values(sensitive, names, frame.height, index)
-        columns = {key: as_column(aligned(v, index, key), key) for key, v in per_row.items() if v is not None}
+        per_row = {key: values for key, values in (per_row | {"weights": weights}).items() if values is not None}
+        columns = {key: as_column(aligned(values, index, key), key) for key, values in per_row.items()}
         if wrong := [key for key, column in columns.items() if len(column) != frame.height]:
             raise FairpickError(f"{wrong[0]} has {len(columns[wrong[0]]):,} values for {frame.height:,} rows.")
         if values is None and pool.grouping is not None and not set(pool.grouping.columns) <= set(schema):
             raise FairpickError("The pool's groups were given as values, so give the new rows' too, in sensitive.")
-        edges = self.event_log.edges
-        places, is_new, run = join(pool, PoolTable(pool), edges, frame, sensitive=values, copies=copies, force=force)
+        edges, weights = self.event_log.edges, columns.pop("weights", None)
+        places, is_new, run = join(
+            pool, PoolTable(pool), edges, frame, sensitive=values, weights=weights, copies=copies, force=force
+        )
         if run is None:
             return places
         known = {int(places[i]): label for i, label in given.items() if is_new[i]}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from fairpick.audit.corrections import allowing_for_corrections
 from fairpick.audit.data import AuditData, each_group
 from fairpick.audit.scoring import Predictions
 from fairpick.data.groups import Members
-from fairpick.estimation.clusters import among, clustered_share, design_effect, rows_a_person
+from fairpick.data.weights import quantiles
+from fairpick.estimation.clusters import among, clustered_share, design_effect, rows_a_person, weighted_share
 from fairpick.estimation.intervals import (
     UNKNOWN_SHARE,
     Interval,
@@ -21,7 +22,6 @@ from fairpick.estimation.intervals import (
     lowest_ratio,
     share_of,
     widest_gap,
-    wilson,
 )
 from fairpick.estimation.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
 from fairpick.estimation.ranking import auc_interval, macro_average
@@ -43,7 +43,6 @@ class ClassificationMetrics:
         self.n_classes, self.good = len(evidence.task.classes), evidence.task.good
         # Of two classes, the figures for the good outcome say it all.
         self._listed_classes = list(enumerate(evidence.task.classes)) if self.good is None or self.n_classes > 2 else []
-        self._decisions = self._table(evidence.out_of_sample.predicted, evidence.out_of_sample.groups)
         sample, auxiliary = evidence.sample, evidence.sampled.auxiliary
         self._power = (
             0.0 if auxiliary is None else fit_temperature(auxiliary[sample.answered], sample.labels[sample.answered])
@@ -106,6 +105,7 @@ class ClassificationMetrics:
                 (self._chances(evidence.sampled)[own, code], self._chances(evidence.reserve)[everyone, code]),
                 (among(evidence.sampled.people, own), among(evidence.reserve.people, everyone)),
                 Z * evidence.label_inflation,
+                among(evidence.reserve.weights, everyone),
             )
 
         return macro_average([of_class(code) for code in ([1] if self.n_classes == 2 else range(self.n_classes))])
@@ -115,7 +115,7 @@ class ClassificationMetrics:
         if self.evidence.reserve.scores is None or not self.evidence.has_probabilities or not self.evidence.sample.size:
             return []
         own, everyone = map(self._said, self._both)
-        cuts = np.quantile(everyone, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS)
+        cuts = quantiles(everyone, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, self.evidence.reserve.weights)
         sampled, parts = cuts.searchsorted(own), cuts.searchsorted(everyone)
         return [self._calibration(sampled == part, parts == part) for part in np.unique(parts)]
 
@@ -129,8 +129,11 @@ class ClassificationMetrics:
         return scores[np.arange(len(scores)), scored.predicted if self.good is None else self.good]
 
     def _calibration(self, in_sample: Mask, in_reserve: Mask) -> tuple[float, Interval]:
-        said = self._said(self.evidence.reserve)[in_reserve]
-        return (float(said.mean()), self._frequency(in_sample, in_reserve)) if len(said) else (math.nan, UNKNOWN_SHARE)
+        if not in_reserve.any():
+            return math.nan, UNKNOWN_SHARE
+        reserve = self.evidence.reserve
+        said = np.average(self._said(reserve)[in_reserve], weights=among(reserve.weights, in_reserve))
+        return float(said), self._frequency(in_sample, in_reserve)
 
     @allowing_for_corrections
     def _frequency(self, in_sample: Mask, in_reserve: Mask) -> Interval:
@@ -153,10 +156,8 @@ class ClassificationMetrics:
             (self._chances(ours) * (theirs.predicted[:, None] != np.arange(self.n_classes))) @ costs
             for ours, theirs in zip(self._both, (sampled, reserve), strict=True)
         )
-        z = Z * evidence.label_inflation
-        found = mean_interval(
-            losses, sample.weights, auxiliary, everyone, lambda mean: mean.interval(z), sampled.people, reserve.people
-        )
+        z, design = Z * evidence.label_inflation, (sampled.people, reserve.people, reserve.weights)
+        found = mean_interval(losses, sample.weights, auxiliary, everyone, lambda mean: mean.interval(z), *design)
         return found.through(lambda cost: min(max(cost, 0), costs.max())) if found.known else unknown
 
     def _widened(self, share: PPIProportion | None, z: float = Z) -> Interval:
@@ -212,34 +213,31 @@ class ClassificationMetrics:
         """The measures between the groups that need no labels, on the pool itself."""
         if len(groups) < 2:
             return {}
-        by_code = self._table(self.evidence.on_pool, self.evidence.pool.groups)
+        by_code = self._table(self.evidence.on_pool, self.evidence.pool.groups, self.evidence.pool.weights)
         table = np.array([by_code[list(members)].sum(axis=0) for members in groups])
         return {name: each.of(table[None]) for name, each in self._disparities.items() if not each.needs_labels}
 
     def selection(self, predicted: int, members: Members, z: float = Z) -> Interval:
         """The share that is given a class. It needs no labels."""
-        chosen = list(members) or slice(None)
-        table, weights = self._decisions[chosen], self.evidence.group_weights[chosen]
-        rows = table.sum(axis=1)
-        if not rows.any():
-            return UNKNOWN_SHARE
-        effective = (weights @ rows) ** 2 / (weights**2 @ rows) / self._effect(predicted, members)
-        return wilson(
-            min(weights @ table[:, predicted] / (weights @ rows), 1) * effective,
-            effective,
-            z * self.evidence.se_inflation,
+        sums = self._decisions[:, list(members) or slice(None)].sum(axis=1)
+        hit, missed = sums[:, predicted], np.delete(sums, predicted, axis=1).sum(axis=1)
+        return weighted_share(hit, missed, self._effect(predicted, members), z * self.evidence.se_inflation)
+
+    @cached_property
+    def _decisions(self) -> counts.Table:
+        """The sums of the weights, and of their squares, by group and class."""
+        rows = self.evidence.out_of_sample
+        sums = self._table(rows.predicted, rows.groups, rows.weights).astype(np.float64)
+        return np.array(
+            [sums, sums if rows.weights is None else self._table(rows.predicted, rows.groups, rows.weights**2)]
         )
 
     def _effect_on_selection(self, predicted: int, members: Members) -> float:
         out_of_sample = self.evidence.out_of_sample
-        if out_of_sample.people is None:
+        if out_of_sample.people is None or not (chosen := out_of_sample.within(members)).any():
             return 1
-        chosen = out_of_sample.within(members)
-        hits, weights = (
-            out_of_sample.predicted[chosen] == predicted,
-            self.evidence.group_weights[out_of_sample.groups[chosen]],
-        )
-        return design_effect(hits - np.average(hits, weights=weights), out_of_sample.people[chosen], weights)
+        hits, (people, weights) = out_of_sample.predicted[chosen] == predicted, out_of_sample.design(chosen)
+        return design_effect(hits - np.average(hits, weights=weights), people, weights)
 
     @allowing_for_corrections
     def accuracy(self, members: Members, z: float = Z) -> Interval:
@@ -273,7 +271,7 @@ class ClassificationMetrics:
         theirs, ours = map(self._widened, shares)
         # One model is right only where the other is wrong, so their errors add up in full.
         value, low, high = theirs.value - ours.value, theirs.low - ours.high, theirs.high - ours.low
-        differ = clustered_share(in_reserve, self.evidence.reserve.people, np.ones(len(in_reserve)))
+        differ = clustered_share(in_reserve, self.evidence.reserve.people, self.evidence.reserve.weights)
         if not differ.value > 0:
             return Interval(differ.value, -differ.high, differ.high)
         if math.isnan(value):
@@ -282,24 +280,25 @@ class ClassificationMetrics:
         down, up = (math.hypot(side * differ.value, chance) for side in (value - low, high - value))
         return Interval(value * differ.value, value * differ.value - down, value * differ.value + up)
 
-    def _interval(self, *which: Any) -> tuple[Interval, int, float]:
+    def _interval(self, *which: Any) -> tuple[Interval, float, float]:
         share, rows, effect = self._share(*which[:-1])
         return self._widened(share, which[-1]), rows, effect
 
     def _share_of(
         self, members: Members, predicted: int | None, given: bool, true: int | None, is_true: bool
-    ) -> tuple[PPIProportion | None, int, float]:
+    ) -> tuple[PPIProportion | None, float, float]:
         """Of the members ``given`` the class ``predicted`` (or not), the share whose label is ``true`` (or not).
 
-        Returns the proportion, the number of rows, and the mean number of rows per person.
+        Returns the proportion, the rows' total weight, and the mean weight of a person.
         ``predicted=None`` takes all the members, and ``true=None`` stands for each row's own prediction.
         """
         in_sample, in_reserve = (
             scored.within(members) & (predicted is None or (scored.predicted == predicted) == given)
             for scored in (self.evidence.sampled, self.evidence.reserve)
         )
-        rows, people = int(np.count_nonzero(in_reserve)), self.evidence.reserve.people
-        effect = rows_a_person(among(people, in_reserve) if rows else people)
+        reserve = self.evidence.reserve
+        rows = float(np.count_nonzero(in_reserve) if reserve.weights is None else reserve.weights @ in_reserve)
+        effect = rows_a_person(*reserve.design(in_reserve if rows else slice(None)))
         return self.share_among(in_sample, in_reserve, true, is_true), rows, effect
 
     def share_among(self, in_sample: Mask, in_reserve: Mask, true: int | None, is_true: bool) -> PPIProportion | None:
@@ -319,7 +318,7 @@ class ClassificationMetrics:
             auxiliary(evidence.sampled, in_sample),
             auxiliary(evidence.reserve, in_reserve),
             among(evidence.sampled.people, in_sample),
-            among(evidence.reserve.people, in_reserve),
+            *evidence.reserve.design(in_reserve),
         )
 
     def _chances_of(self, scored: Predictions) -> Floats:
@@ -327,13 +326,13 @@ class ClassificationMetrics:
             return np.full((len(scored.rows), self.n_classes), 1 / self.n_classes)
         return temperature_scale(scored.auxiliary, self._power)
 
-    def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16]) -> counts.Table:
-        """Counts by group and class; the last row holds those of no group."""
-        table = counts.decision_table(predicted, groups, self.evidence.pool.n_groups, self.n_classes)
-        return np.vstack([table, np.bincount(predicted[groups < 0], minlength=self.n_classes)])
+    def _table(self, predicted: NDArray[Any], groups: NDArray[np.int16], weights: Floats | None = None) -> counts.Table:
+        """Counts, or total weights, by group and class; the last row holds those of no group."""
+        n_groups = self.evidence.pool.n_groups
+        return np.roll(counts.decision_table(predicted, groups + 1, n_groups + 1, self.n_classes, weights), -1, axis=0)
 
 
-def _amount(share: Interval, rows: int, effect: float, z: float) -> Interval:
+def _amount(share: Interval, rows: float, effect: float, z: float) -> Interval:
     """A share of so many rows. Their number is a matter of chance too, by Poisson's score interval."""
     fewer, more = (effect * (z * math.sqrt(rows / effect + z**2 / 4) + side * z**2 / 2) for side in (-1, 1))
     least, most = share.worst_case_low * rows, share.worst_case_high * rows

@@ -17,6 +17,7 @@ from fairpick.data.groups import Members
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
+from fairpick.data.weights import NEGLIGIBLE, kish_terms
 from fairpick.estimation.clusters import rows_of_same_people
 from fairpick.estimation.intervals import ByGroup, Interval
 from fairpick.history import History
@@ -62,6 +63,7 @@ class AuditData:
     sampled : Predictions
         The rows of ``sample``.
     sample : Sample
+        Its weights include the survey weights.
     se_inflation : float
         A factor on the width of intervals from ``out_of_sample``; see :func:`se_inflation_for`.
     train_residuals, plain_residuals : array
@@ -133,10 +135,9 @@ class AuditData:
         return np.roll(np.bincount(self.pool.groups + 1, minlength=self.pool.n_groups + 1), -1)
 
     @cached_property
-    def group_weights(self) -> Floats:
-        """How many pool rows a row of ``out_of_sample`` stands for, in the order of :attr:`sizes`."""
-        taken = np.roll(np.bincount(self.out_of_sample.groups + 1, minlength=self.pool.n_groups + 1), -1)
-        return self.sizes / np.maximum(taken, 1)
+    def shares(self) -> Floats:
+        """The share of the population in each group, in the order of :attr:`sizes`."""
+        return self.pool.weighted_terms[0] / len(self.pool)
 
     def without_target(self) -> "AuditData | None":
         """The same labels as evidence on the plain model. Only its figures that need labels are meaningful."""
@@ -211,7 +212,7 @@ def from_learner(
     evidence = ledger.for_audit()
     held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
-    sample = drawn if is_left_out else held_out
+    sample = (drawn if is_left_out else held_out).weighted(pool)
     models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
     left_out = constrained.out_of_sample if task.regression else None
@@ -251,7 +252,7 @@ def from_learner(
         target=target,
         closeness=closeness,
         on_pool=on_pool,
-        out_of_sample=Predictions.of(pool, rows, predicted),
+        out_of_sample=_post_stratified(pool, Predictions.of(pool, rows, predicted)),
         reserve=reserve,
         sampled=sampled,
         sample=sample,
@@ -272,6 +273,15 @@ def from_learner(
         label_inflation=max(_LEAST_INFLATION, math.sqrt(1 + models.noise_share / 2)) if is_left_out else 1.0,
         mended=mended_sample(sample, sampled.auxiliary, ledger, task),
     )
+
+
+def _post_stratified(pool: Pool, some: Predictions) -> Predictions:
+    """With weights that give each group its true share, since a sample of a large pool keeps small groups whole."""
+    if len(some.rows) == len(pool):
+        return some
+    taken = kish_terms(some.groups, pool.n_groups, None, some.weights)[0]
+    scale = np.divide(pool.weighted_terms[0], taken, out=np.zeros_like(taken), where=taken > 0).clip(NEGLIGIBLE)
+    return replace(some, weights=pool.weights_of(some.rows) * scale[some.groups])
 
 
 def _columns_in(account: Any, name: str) -> tuple[str, ...]:
@@ -301,7 +311,7 @@ def from_predictions(
 ) -> AuditData:
     """The evidence on ``predictions``. The model has seen none of the pool, so all of it is reserve."""
     reserved = np.ones(len(pool), bool)
-    sample = Sample.held_out(ledger.for_audit(), reserved, task)
+    sample = Sample.held_out(ledger.for_audit(), reserved, task).weighted(pool)
     are_probabilities = scores is not None and bool(((scores >= 0) & (scores <= 1)).all())
 
     def scored(rows: Rows) -> Predictions:
@@ -315,7 +325,7 @@ def from_predictions(
         target=target,
         closeness=pair_rule(target),
         on_pool=predictions,
-        out_of_sample=Predictions(np.arange(len(pool)), pool.groups, pool.people, predictions),
+        out_of_sample=Predictions(np.arange(len(pool)), pool.groups, pool.people, predictions, weights=pool.weights),
         reserve=scored(reserve_rows(sample.spoken_for(reserved))),
         sampled=scored(sample.rows),
         sample=sample,

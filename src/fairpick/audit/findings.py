@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData
+from fairpick.data.weights import spread
 from fairpick.estimation.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.targets.individual.summary import NEARLY_CONSTANT as FLAT
@@ -42,7 +43,7 @@ def about_the_model(evidence: AuditData, achieved: Interval, blind: Interval) ->
     """Why a met target would be no good news. A constant meets every target, for one."""
     if not evidence.task.regression:
         yield from _about_the_decisions(evidence)
-    elif np.std(evidence.on_pool) <= (FLAT * blind.value if blind.known else 0):
+    elif spread(evidence.on_pool, evidence.pool.weights) <= (FLAT * blind.value if blind.known else 0):
         yield caution("flat predictions")
     if evidence.reversed_effects:
         yield caution("reversed effects", columns=[*evidence.reversed_effects], partly=[*evidence.partly_reversed])
@@ -54,10 +55,11 @@ def about_the_model(evidence: AuditData, achieved: Interval, blind: Interval) ->
 
 
 def _about_the_decisions(evidence: AuditData) -> Iterator[Finding]:
-    task, predicted = evidence.task, evidence.out_of_sample.predicted
+    task, rows = evidence.task, evidence.out_of_sample
     rule = evidence.decision.threshold(task)
-    shares = np.bincount(predicted, minlength=len(task.classes)) / len(predicted)
-    for code in rule.missed_rates(shares, 1 / len(predicted)):
+    totals = np.bincount(rows.predicted, rows.weights, len(task.classes))
+    shares, one_row = totals / totals.sum(), (1 if rows.weights is None else rows.weights.max()) / totals.sum()
+    for code in rule.missed_rates(shares, one_row):
         asked, reached = float(rule.low[code]), float(shares[code])
         yield caution("rate not reached", outcome=task.classes[code], asked=asked, reached=reached)
     if rule.is_nearly_constant(shares):

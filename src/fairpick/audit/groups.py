@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.findings import Finding, Severity, caution, note
+from fairpick.data.weights import spread
 from fairpick.estimation.intervals import Interval, impact_ratios, share_of, simultaneous
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
@@ -60,7 +61,8 @@ def group_table(measures: Any, groups: Partition, compared: NDArray[np.bool_]) -
     evidence, n_groups = measures.evidence, len(groups.names)
     lines = list(groups.lines.items())
     rows = np.array([evidence.sizes[list(members)].sum() for _, members in lines])
-    is_reference = np.append(reference_groups(rows[:n_groups], groups.sizes), False)[: len(lines)]
+    shares = np.array([evidence.shares[list(members)].sum() for members in groups.members])
+    is_reference = np.append(reference_groups(shares, groups.sizes), False)[: len(lines)]
     found = measures.by_group([members for _, members in lines])
     if (good := evidence.task.good) is not None and lines:
         rates = [partial(measures.selection, good, members) for _, members in lines]
@@ -138,7 +140,7 @@ def unknown_values(measures: Any, column: str, groups: Partition) -> Iterator[Fi
     task, enough = evidence.task, DEFAULT_GAP
     keys = ["demographic_parity_gap"] if task.good is None else ["demographic_parity_ratio", "equal_opportunity_gap"]
     if task.regression:
-        keys, enough = ["mean_gap"], _SMALL_EFFECT * float(np.std(evidence.on_pool))
+        keys, enough = ["mean_gap"], _SMALL_EFFECT * spread(evidence.on_pool, evidence.pool.weights)
     figures = [figure for key in keys for figure in measures.compared()[key]]
     for figure, of in figures:
         own, others = (of(members, simultaneous(2 * len(figures))) for members in (groups.unknown, known))

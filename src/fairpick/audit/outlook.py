@@ -61,7 +61,7 @@ def _expected_errors(training: TrainingSet, growth: float) -> tuple[float, float
     New labels move each score at random, by the part of its posterior variance that they resolve. Today's decisions and
     those by the moved scores are both judged by the moved scores' probabilities.
     """
-    posterior, block = training.posterior, training.pool.take(training.pool.sample(_ROWS))
+    posterior, block = training.posterior, training.pool.take(training.pool.resample(_ROWS))
     variance = posterior.variance(block)
     resolved = _LEARNABLE * growth * variance
     if training.task.regression:

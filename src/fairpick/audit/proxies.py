@@ -41,7 +41,7 @@ def find_proxies(pool: Pool, with_all: bool) -> dict[str, Proxies]:
     """The proxies of each sensitive column. Every guess is checked on people that it was not learnt from."""
     if pool.grouping is None:
         return {}
-    rows, found = pool.sample(_ROWS), {}
+    rows, found = pool.resample(_ROWS), {}
     block = pool.take(rows)
     columns = dict(_binned(pool.encoder, block))
     people = np.unique(people_of(pool, rows), return_inverse=True)[1]

@@ -84,7 +84,7 @@ class RegressionMetrics:
         out_of_sample = self.evidence.out_of_sample
         chosen = out_of_sample.within(members)
         return plain_mean(
-            out_of_sample.predicted[chosen], z * self.evidence.se_inflation, among(out_of_sample.people, chosen)
+            out_of_sample.predicted[chosen], z * self.evidence.se_inflation, *out_of_sample.design(chosen)
         )
 
     @allowing_for_corrections
@@ -114,14 +114,14 @@ class RegressionMetrics:
             return loss(errors[scored.within(members)])
 
         losses = np.where(sample.answered, loss(evidence.sampled.predicted - sample.labels), np.nan)
-        people = (among(scored.people, scored.within(members)) for scored in (evidence.sampled, evidence.reserve))
         return mean_interval(
             losses[chosen],
             sample.weights[chosen],
             auxiliary(evidence.sampled),
             auxiliary(evidence.reserve),
             interval,
-            *people,
+            among(evidence.sampled.people, chosen),
+            *evidence.reserve.design(evidence.reserve.within(members)),
         )
 
 

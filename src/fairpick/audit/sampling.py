@@ -23,10 +23,16 @@ _FOCUS = {False: 0.15, True: 0.6}  # on comparing groups rather than on accuracy
 
 
 def draw(
-    ledger: History, available: NDArray[np.bool_], n: int, rng: np.random.Generator, aim: Callable[[Rows], Floats]
+    ledger: History,
+    available: NDArray[np.bool_],
+    n: int,
+    rng: np.random.Generator,
+    aim: Callable[[Rows], Floats],
+    weights: Floats | None = None,
 ) -> dict[int, Any]:
     """``n`` of the available rows, each with a note of its ``chance`` and of how many rows it was drawn ``among``.
 
+    The chances are in proportion to the survey ``weights``, as Neyman's allocation for a weighted mean is.
     Released audit rows come first, under their old notes. Replacing them would let labellers choose the sample.
     """
     notes = {row: ask.note for row, ask in ledger.asks.items() if ask.purpose == "audit" and available[row]}
@@ -38,9 +44,10 @@ def draw(
     candidates = rng.choice(fresh, min(len(fresh), max(_CANDIDATES, 20 * n)), replace=False)
     utility = aim(candidates)
     utility = _EVEN_SHARE + (1 - _EVEN_SHARE) * utility / utility.mean()
+    utility *= 1 if weights is None else weights[candidates]
     # Sorting exponential waiting times draws one row after another, each in proportion to its utility.
     order = np.argsort(rng.exponential(size=len(utility)) / utility)[:n]
-    left = utility.sum() - np.cumsum(utility[order]) + utility[order]
+    left = np.delete(utility, order).sum() + np.cumsum(utility[order][::-1])[::-1]
     for i, position in enumerate(order):
         among = len(fresh) - i
         chance = utility[position] / left[i] * (len(candidates) - i) / among
@@ -66,7 +73,7 @@ def neyman_scores(
     if pool.n_groups == 0:
         return doubt
     # A label moves its group's rate in inverse proportion to the rows that the rate is taken over.
-    groups = pool.groups[rows] + 1
+    groups, deserving = pool.groups[rows] + 1, deserving * pool.weights_of(rows)
     leverage = 1 / np.maximum(np.bincount(groups, deserving) / deserving.sum(), _RARE)
     leverage[0] = 0
     for_gaps = doubt * leverage[groups]
@@ -189,6 +196,10 @@ class Sample:
         )
         counts = Counts(size, labelled, skipped, pending, released, len(counted) - labelled - skipped, len(others))
         return cls(rows, weights[kept], kept < len(counted), answered, labels, counts, len(rows) == size, unreached)
+
+    def weighted(self, pool: Pool) -> "Sample":
+        """With each draw's weight multiplied by its row's survey weight, so that it stands for the population."""
+        return replace(self, weights=self.weights * pool.weights_of(self.rows))
 
     def spoken_for(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The mask ``rows``, without the runs that are not reached."""

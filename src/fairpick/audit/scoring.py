@@ -39,6 +39,8 @@ class Predictions:
         The audited model's own probabilities, or other scores that rise with them.
     is_counted : bool array or None
         False for rows that every figure leaves out.
+    weights : array or None
+        The survey weights, if there are any.
     """
 
     rows: Rows
@@ -49,10 +51,13 @@ class Predictions:
     plain: NDArray[Any] | None = None
     scores: Floats | None = None
     is_counted: NDArray[np.bool_] | None = None
+    weights: Floats | None = None
 
     @classmethod
     def of(cls, pool: Pool, rows: Rows, predicted: NDArray[Any], **others: Any) -> "Predictions":
-        return cls(rows, pool.groups[rows], among(pool.people, rows), predicted, **others)
+        return cls(
+            rows, pool.groups[rows], among(pool.people, rows), predicted, weights=among(pool.weights, rows), **others
+        )
 
     def within(self, members: Members) -> NDArray[np.bool_]:
         if len(members) == 1:
@@ -60,6 +65,10 @@ class Predictions:
         else:
             inside = np.isin(self.groups, members) if members else np.ones(len(self.rows), bool)
         return inside if self.is_counted is None else inside & self.is_counted
+
+    def design(self, chosen: Any) -> tuple[People, Floats | None]:
+        """The people and the survey weights of the chosen rows, as the estimators take them."""
+        return among(self.people, chosen), among(self.weights, chosen)
 
     def overwritten(self, others: "Predictions") -> "Predictions":
         """With the predictions of ``others``, whose rows are in order, for the rows that both hold."""

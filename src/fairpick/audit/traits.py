@@ -13,7 +13,7 @@ from fairpick.audit.groups import ratios_to_highest, reference_groups
 from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
 from fairpick.data.groups import FEWEST_PEOPLE, MAX_NUMERIC_VALUES, UNKNOWN, Grouping
 from fairpick.data.pool import sample_rows
-from fairpick.estimation.clusters import among, clustered_share, people_of
+from fairpick.estimation.clusters import clustered_share, people_of
 from fairpick.estimation.intervals import Interval, Z
 from fairpick.estimation.ppi import plain_mean
 
@@ -58,30 +58,27 @@ def find_traits(evidence: AuditData, read: list[str] | None, predictions_column:
     if not names:
         return {}
     chosen = sample_rows(len(out_of_sample.rows), _ROWS)
-    rows, predicted, people = (
-        out_of_sample.rows[chosen],
-        out_of_sample.predicted[chosen],
-        among(out_of_sample.people, chosen),
-    )
-    weights, persons = evidence.group_weights[out_of_sample.groups[chosen]], people_of(pool, rows)
+    rows, predicted = out_of_sample.rows[chosen], out_of_sample.predicted[chosen]
+    persons, weights = people_of(pool, rows), pool.weights_of(rows)
     wanted = {f"predicted {name}": code for code, name in enumerate(task.classes)}
     if task.good is not None:
         wanted = {"selection_rate": task.good}
 
     def share(code: int, own: NDArray[np.bool_], z: float) -> Interval:
-        return clustered_share(predicted[own] == code, among(people, own), weights[own], z * evidence.se_inflation)
+        return clustered_share(predicted[own] == code, *out_of_sample.design(chosen[own]), z * evidence.se_inflation)
 
     def figures(own: NDArray[np.bool_]) -> dict[str, Interval]:
         if task.regression:
-            return {"mean_prediction": plain_mean(predicted[own], Z * evidence.se_inflation, among(people, own))}
+            design = out_of_sample.design(chosen[own])
+            return {"mean_prediction": plain_mean(predicted[own], Z * evidence.se_inflation, *design)}
         return {name: share(code, own, Z) for name, code in wanted.items()}
 
     def table(values: dict[str, NDArray[np.bool_]]) -> dict[str, TraitValue]:
-        sizes = np.array([own.sum() for own in values.values()])
+        sizes, totals = (np.array([each[own].sum() for own in values.values()]) for each in (weights > 0, weights))
         is_value = np.array([name not in (_OTHER, UNKNOWN) for name in values], bool)
         holders = np.array([len(np.unique(persons[own])) for own in values.values()])
         is_reference = is_value.copy()
-        is_reference[is_value] = reference_groups(sizes[is_value], holders[is_value])
+        is_reference[is_value] = reference_groups(totals[is_value], holders[is_value])
         found = [figures(own) for own in values.values()]
         if task.good is not None and is_reference.any():
             rates = [partial(share, task.good, own) for own in values.values()]

@@ -60,7 +60,7 @@ class TargetVerdict:
     needs_labels: bool
     small_groups: tuple[str, ...] = ()
     compared: tuple[str, ...] = ()
-    compared_share: float = 1.0  # of the pool's rows
+    compared_share: float = 1.0  # of the population
     apart: Apart | None = None
 
     @property
@@ -97,7 +97,7 @@ def verdict_on_groups(measures: Any, target: Any, bound: Bound, groups: Partitio
         needs_labels=target.needs_labels,
         small_groups=tuple(small),
         compared=tuple(named),
-        compared_share=float(sum(evidence.sizes[list(own)].sum() for own in named.values()) / len(evidence.pool)),
+        compared_share=float(round(sum(evidence.shares[list(own)].sum() for own in named.values()), 10)),
         apart=_clearest_pair(measures, name, named) if verdict == MISSED else None,
     )
 

@@ -50,6 +50,16 @@ def kish_size(weights: Weights) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
+def spread(values: Weights, weights: Weights | None) -> float:
+    """The weighted standard deviation."""
+    return float(np.sqrt(np.average((values - np.average(values, weights=weights)) ** 2, weights=weights)))
+
+
+def quantiles(values: Weights, shares: Weights, weights: Weights | None) -> Weights:
+    """Weighted quantiles. NumPy interpolates between values only if there are no weights."""
+    return np.quantile(values, shares, weights=weights, method="linear" if weights is None else "inverted_cdf")
+
+
 def check_usable(weights: Weights) -> None:
     """Refuse weights that stand for nobody, and give notice of those that leave little of the rows' information."""
     if not weights.any():

@@ -34,11 +34,10 @@ def totals(values: NDArray[Any], people: People) -> NDArray[Any]:
     return values if people is None else np.bincount(np.unique(people, return_inverse=True)[1], values)
 
 
-def rows_a_person(people: People) -> float:
-    """Kish's mean cluster size: the design effect if a person's rows are all alike."""
-    if people is None or len(people) == 0:
-        return 1.0
-    return float((np.unique(people, return_counts=True)[1] ** 2).sum() / len(people))
+def rows_a_person(people: People, weights: Floats | None = None) -> float:
+    """Kish's mean cluster size, in units of weight: the design effect if a person's rows are all alike."""
+    weights = np.ones(0 if people is None else len(people)) if weights is None else weights
+    return float((totals(weights, people) ** 2).sum() / weights.sum()) if len(weights) else 1.0
 
 
 def design_effect(errors: Floats, people: People, weights: Floats | None = None) -> float:
@@ -62,15 +61,31 @@ def design_effect(errors: Floats, people: People, weights: Floats | None = None)
     return float(1 + max(correlation * pairs.sum() / (weights @ weights), shared / alone if alone > 0 else 0, 0))
 
 
-def effective_rows(hits: NDArray[np.bool_], people: People, weights: Floats) -> float:
-    """How many independent rows of even weight would tell the share of ``hits`` as well."""
-    errors = hits - np.average(hits, weights=weights)
-    return float(weights.sum() ** 2 / (weights @ weights)) / design_effect(errors, people, weights)
+def variance_of_mean(values: Floats, people: People, weights: Floats | None = None) -> float:
+    """The variance of the weighted mean of ``values``, as an estimate for new rows, by linearisation."""
+    errors = values - np.average(values, weights=weights)
+    terms = errors / len(errors) if weights is None else errors * weights / weights.sum()
+    return float(terms @ terms) * design_effect(errors, people, weights)
 
 
-def clustered_share(hits: NDArray[np.bool_], people: People, weights: Floats, z: float = Z) -> Interval:
-    """Wilson's interval at the effective sample size."""
-    if len(hits) == 0:
+def weighted_share(hit: NDArray[Any], missed: NDArray[Any], effect: float = 1.0, z: float = Z) -> Interval:
+    """Wilson's interval at the effective sample size, from the sums of the weights and of their squares on each side.
+
+    That size is Kish's. If the rarer side has the larger weights, as after sampling by outcome, it is the smaller size
+    that the linearised variance gives. ``effect`` is the design effect of repeated people.
+    """
+    if not (total := hit[0] + missed[0]):
         return UNKNOWN_SHARE
-    size = effective_rows(hits, people, weights)
-    return wilson(min(float(np.average(hits, weights=weights)), 1) * size, size, z)
+    share, squares = hit[0] / total, hit[1] + missed[1]
+    if 0 < share < 1:
+        squares = max(squares, hit[1] * missed[0] / hit[0] + missed[1] * hit[0] / missed[0])
+    size = total**2 / squares / effect
+    return wilson(share * size, size, z)
+
+
+def clustered_share(hits: NDArray[np.bool_], people: People, weights: Floats | None, z: float = Z) -> Interval:
+    """The :func:`weighted_share` of some rows."""
+    weights = np.ones(len(hits)) if weights is None else weights
+    missed, hit = np.transpose([np.bincount(hits, each, 2) for each in (weights, weights**2)])
+    effect = design_effect(hits - np.average(hits, weights=weights), people, weights) if len(hits) else 1
+    return weighted_share(hit, missed, effect, z)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
-from fairpick.estimation.clusters import People, among, design_effect, totals
+from fairpick.estimation.clusters import People, among, design_effect, totals, variance_of_mean
 from fairpick.estimation.intervals import Interval, Z, t_quantile
 from fairpick.models.defaults import base_model
 from fairpick.models.logistic import Floats, logit
@@ -90,25 +90,28 @@ class PPIMean:
         everyone: Floats,
         people: People = None,
         all_people: People = None,
+        all_weights: Floats | None = None,
     ) -> "PPIMean":
-        """``auxiliary`` holds the predictions for the sample, and ``everyone`` those for all rows.
+        """``auxiliary`` holds the predictions for the sample, and ``everyone`` those for all rows, of ``all_weights``.
 
         They count by the power-tuning weight λ, which minimises the variance (Angelopoulos, Duchi and Zrnic, 2023).
         """
         weights, n = weights / weights.sum(), len(totals(values, people))
-        everyone, all_people = (everyone, all_people) if len(everyone) else (auxiliary, people)
+        if not len(everyone):
+            everyone, all_people, all_weights = auxiliary, people, None
+        level = np.average(everyone, weights=all_weights)
         centred = auxiliary - weights @ auxiliary
         # A prediction that varies less in the sample than elsewhere is not stretched to the rest.
-        spread = max(weights @ centred**2, everyone.var())
+        spread = max(weights @ centred**2, np.average((everyone - level) ** 2, weights=all_weights))
         tuning = float(np.clip(weights @ (centred * values) / spread, 0, 1)) if spread > 0 else 0
         left = values - tuning * auxiliary
         terms = weights * (left - weights @ left)
         effect = design_effect(left - weights @ left, people, weights)
-        of_auxiliary = everyone.var() * design_effect(everyone - everyone.mean(), all_people if tuning else None)
-        variance = effect * (terms @ terms) * n / (n - 1 - (tuning > 0)) + tuning**2 * of_auxiliary / len(everyone)
+        of_auxiliary = variance_of_mean(everyone, all_people, all_weights) if tuning else 0
+        variance = effect * (terms @ terms) * n / (n - 1 - (tuning > 0)) + tuning**2 * of_auxiliary
         skewness = ((totals(terms, people) / math.sqrt(variance)) ** 3).sum() if variance > 0 else 0
         size = 1 / (weights @ weights) / effect
-        return cls(tuning * everyone.mean() + weights @ left, variance, skewness, size, values)
+        return cls(tuning * level + weights @ left, variance, skewness, size, values)
 
     def interval(self, z: float = Z, earlier: Floats | None = None) -> Interval:
         """Student's interval, stretched by Johnson's term towards a long tail, here or among ``earlier`` values.
@@ -175,28 +178,30 @@ def mean_interval(
     interval: Callable[[PPIMean], Interval],
     people: People = None,
     all_people: People = None,
+    all_weights: Floats | None = None,
 ) -> Interval:
     """The ``interval`` of a :class:`PPIMean`. An unanswered row, NaN, may hold anything in the range seen."""
     answered = ~np.isnan(values)
-    answering = among(people, answered)
+    answering, others = among(people, answered), (all_people, all_weights)
     if len(totals(values[answered], answering)) < _FEWEST:
         return UNKNOWN_NUMBER
     middle = interval(
-        PPIMean.of(values[answered], weights[answered], auxiliary[answered], everyone, answering, all_people)
+        PPIMean.of(values[answered], weights[answered], auxiliary[answered], everyone, answering, *others)
     )
     if answered.all():
         return middle
     ends = (np.nanmin(values), np.nanmax(values))
     filled = (np.where(answered, values, end) for end in ends)
-    lower, upper = (interval(PPIMean.of(each, weights, auxiliary, everyone, people, all_people)) for each in filled)
+    lower, upper = (interval(PPIMean.of(each, weights, auxiliary, everyone, people, *others)) for each in filled)
     least, most = min(lower.value, middle.value), max(upper.value, middle.value)
     return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high), least, most)
 
 
-def plain_mean(values: Floats, z: float = Z, people: People = None) -> Interval:
-    """The mean of a number that is known for a uniform sample."""
+def plain_mean(values: Floats, z: float = Z, people: People = None, weights: Floats | None = None) -> Interval:
+    """The mean of a number that is known for every row of a sample."""
     nothing = np.zeros(len(values))
-    return mean_interval(values, nothing + 1, nothing, nothing, lambda mean: mean.interval(z), people)
+    weights = nothing + 1 if weights is None else weights
+    return mean_interval(values, weights, nothing, nothing, lambda mean: mean.interval(z), people)
 
 
 class PPIProportion:
@@ -214,6 +219,8 @@ class PPIProportion:
         The auxiliary prediction for all the rows that the sample was drawn from.
     people, all_people : int arrays or None
         The person of each row of the sample, and of ``everyone``.
+    all_weights : array of shape (rows,) or None
+        The survey weights of ``everyone``. Those of the sample are a factor of ``weights``.
     """
 
     def __init__(
@@ -224,6 +231,7 @@ class PPIProportion:
         everyone: Floats,
         people: People = None,
         all_people: People = None,
+        all_weights: Floats | None = None,
     ) -> None:
         answered = ~np.isnan(events)
         chances = _shifted(logit(auxiliary))
@@ -231,13 +239,15 @@ class PPIProportion:
         seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
         fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
         # For each shift: the share among everyone, and the mean and variance of the sample's weighted events.
-        self._share, share_variance = _shares(everyone if len(everyone) else auxiliary)
+        self._share, share_variance = _shares(everyone, all_weights) if len(everyone) else _shares(auxiliary, None)
         self._expected = chances @ weights
         slope = (noise @ weights) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
         dispersion = _dispersion(events[answered], weights[answered], fitted)
         effect = design_effect(events[answered] - fitted, among(people, answered), weights[answered])
         if all_people is not None and len(everyone):
-            share_variance *= design_effect(everyone - everyone.mean(), all_people)
+            share_variance *= design_effect(
+                everyone - np.average(everyone, weights=all_weights), all_people, all_weights
+            )
         self._variance = effect * dispersion * (noise @ weights**2) + share_variance * slope**2
         self._value = self._share_at(seen, expected_seen)
         self._fewest, self._most = seen, seen + float(weights[~answered].sum())
@@ -263,15 +273,16 @@ def _shifted(log_odds: Floats) -> Floats:
     return odds / (1 + odds)
 
 
-def _shares(auxiliary: Floats) -> tuple[Floats, Floats]:
+def _shares(auxiliary: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """For each shift, the share among these rows, and its variance as an estimate for new rows."""
     odds = logit(auxiliary)
     bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
-    sizes = np.bincount(bins)
-    chances = _shifted(np.bincount(bins, odds)[sizes > 0] / sizes[sizes > 0])
-    parts = sizes[sizes > 0] / len(odds)
-    share = chances @ parts
-    return share, (chances - share[:, None]) ** 2 @ parts / len(odds)
+    parts = np.full(len(odds), 1 / len(odds)) if weights is None else weights / weights.sum()
+    sums = np.array([np.bincount(bins, each) for each in (parts, parts**2, parts * odds)])
+    sizes, squares, total_odds = sums[:, sums[0] > 0]
+    chances = _shifted(total_odds / sizes)
+    share = chances @ sizes
+    return share, (chances - share[:, None]) ** 2 @ squares
 
 
 def _dispersion(events: Floats, weights: Floats, fitted: Floats) -> float:

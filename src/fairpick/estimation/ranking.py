@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fairpick.estimation.clusters import People, among, design_effect
+from fairpick.estimation.clusters import People, among, design_effect, variance_of_mean
 from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
 from fairpick.models.logistic import Floats, fit_logistic, logit, sigmoid
 
@@ -19,8 +19,11 @@ def auc_interval(
     auxiliaries: tuple[Floats, Floats],
     people: tuple[People, People],
     z: float,
+    all_weights: Floats | None = None,
 ) -> Interval:
     """The Mann-Whitney statistic. Each pair holds the sample's values, and then those of the rows that it stands for.
+
+    ``all_weights`` are the survey weights of the latter.
 
     Every row's rank is known without labels, so these have only to tell the mean rank of the rows with the event. An
     unanswered row, NaN, may have gone either way. The auxiliary prediction is first recalibrated on the labels,
@@ -31,9 +34,9 @@ def auc_interval(
     answered = ~np.isnan(events)
     if len(np.unique(events[answered])) < 2 or len(scores[1]) < 2:
         return UNKNOWN_SHARE
-    ordered = np.sort(scores[1])
-    own, ranks = ((ordered.searchsorted(s) + ordered.searchsorted(s, "right")) / (2 * len(ordered)) for s in scores)
-    normal_scores = (ndtri(each.clip(0.5 / len(ordered), 1 - 0.5 / len(ordered))) for each in (own, ranks))
+    all_weights = np.ones(len(scores[1])) if all_weights is None else all_weights / all_weights.mean()
+    own, ranks = (mid_ranks(each, scores[1], all_weights) for each in scores)
+    normal_scores = (ndtri(each.clip(0.5 / len(ranks), 1 - 0.5 / len(ranks))) for each in (own, ranks))
     sampled, everyone = (np.column_stack([logit(g), n]) for g, n in zip(auxiliaries, normal_scores, strict=True))
 
     def estimate(events: Floats) -> tuple[Interval, float]:
@@ -42,9 +45,9 @@ def auc_interval(
         seen, parts = events[some], weights[some] / weights[some].sum()
         theta = fit_logistic(sampled[some], seen.astype(np.intp), parts * len(parts), _C)[:, 0]
         fitted, chances = (sigmoid(features @ theta[:-1] + theta[-1]) for features in (sampled[some], everyone))
-        share = chances.mean()
+        share = (chances * all_weights).mean()
         pairs = share * (1 - share)
-        expected = (chances @ ranks / len(ranks) - share**2 / 2) / pairs
+        expected = (chances * all_weights @ ranks / len(ranks) - share**2 / 2) / pairs
         value = float(np.clip(expected + parts @ ((own[some] - share) * (seen - fitted)) / pairs, 0, 1))
         pivot = share + value * (1 - 2 * share)
         leverage = (own[some] - pivot) / pairs
@@ -52,8 +55,7 @@ def auc_interval(
         # A sample may lack the rare events among the lowest scores, which count most. The fit expects them.
         variance = max(parts**2 @ errors**2, parts**2 @ (leverage**2 * fitted * (1 - fitted)))
         variance *= design_effect(errors, among(people[0], some), parts)
-        of_pool = _influence(ranks, chances, value)
-        variance += of_pool.var() * design_effect(of_pool - of_pool.mean(), people[1]) / len(ranks)
+        variance += variance_of_mean(_influence(ranks, chances, all_weights, value), people[1], all_weights)
         rarer = min(seen.sum(), len(seen) - seen.sum())
         variance += (_MISRANKED / rarer) ** 2  # a few labels in perfect order do not show that all rows are
         margin = min(2 * math.sqrt(variance), 0.5)  # at an AUC of 0 or 1 the binomial variance would say nothing
@@ -68,12 +70,17 @@ def auc_interval(
     return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high))
 
 
-def _influence(ranks: Floats, chances: Floats, auc: float) -> Floats:
+def mid_ranks(values: Floats, others: Floats, weights: Floats) -> Floats:
+    """For each value, the weighted share of the ``others`` that lie below it. Those that equal it count for half."""
+    distinct, tie = np.unique(others, return_inverse=True)
+    below = np.append(0, np.bincount(tie, weights).cumsum())
+    return (below[distinct.searchsorted(values)] + below[distinct.searchsorted(values, "right")]) / (2 * below[-1])
+
+
+def _influence(ranks: Floats, chances: Floats, weights: Floats, auc: float) -> Floats:
     """DeLong's influence of each row on the AUC, expected under its chance of the event."""
-    tie = np.unique(ranks, return_inverse=True)[1]
-    shares = (np.bincount(tie, each) / each.sum() for each in (chances, 1 - chances))
-    events_below, others_below = ((each.cumsum() - each / 2)[tie] for each in shares)
-    share = chances.mean()
+    events_below, others_below = (mid_ranks(ranks, ranks, weights * each) for each in (chances, 1 - chances))
+    share = np.average(chances, weights=weights)
     return chances * (others_below - auc) / share + (1 - chances) * (1 - events_below - auc) / (1 - share)
 
 
