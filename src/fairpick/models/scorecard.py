@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.data.block import BLANK, CACHED_CELLS, Block
+from fairpick.data.block import BLANK, Block
 from fairpick.models.logistic import Floats
+
+_ROWS_AT_ONCE = 8192  # NumPy's buffer size: shorter rows are copied when broadcast, and longer ones leave the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +40,11 @@ class Spline:
         return (self.knots - self.mean) / self.scale
 
     @cached_property
-    def slopes(self) -> Floats:
-        return np.diff(self.curve, axis=0) / np.diff(self.encoded_knots)[:, None]
+    def _hinges(self) -> tuple[Floats, Floats, Floats]:
+        """Up to its last knot, the curve is Σ bend · max(x, knot) + level. A bend is the change of slope at a knot."""
+        knots = self.encoded_knots[:, None]
+        bends = np.diff(np.diff(self.curve, axis=0) / np.diff(knots, axis=0), axis=0, prepend=0)
+        return knots[:-1], bends.T, self.values[0] - knots[:-1, 0] @ bends
 
     @cached_property
     def _encoded_specials(self) -> NDArray[np.float32]:
@@ -53,27 +58,25 @@ class Spline:
     def locate(self, block: Block) -> NDArray[np.intp]:
         """For each row, the row of ``values`` that stands for it: its special value, or else the nearest knot."""
         knots = self.encoded_knots
-        places = np.searchsorted((knots[1:] + knots[:-1]) / 2, block.numbers[:, self.position])
+        # Counting the few midpoints below each value is several times quicker than a binary search.
+        is_above = block.numbers[:, self.position].astype(np.float64) > (knots[1:] + knots[:-1])[:, None] / 2
+        places = is_above.sum(axis=0, dtype=np.int16).astype(np.intp)
         rows, specials = self.is_special(block).nonzero()
         places[rows] = len(knots) + specials
         return places
 
-    def jumps(self, block: Block) -> Floats:
-        """What the special values add to the points that the curve alone gives each row."""
-        return (self._jumps.T @ self.is_special(block).T.astype(np.float64)).T
-
     @cached_property
     def _jumps(self) -> Floats:
+        """What each special value adds to the points that the curve alone gives it."""
         return self.values[len(self.knots) :] - self._on_curve(self._encoded_specials)
 
     def _on_curve(self, encoded: NDArray[np.float32]) -> Floats:
-        knots = self.encoded_knots[:, None]
-        ramps = encoded.astype(np.float64).clip(knots[:-1], knots[1:])
-        return (self.slopes.T @ ramps).T + (self.values[0] - knots[:-1, 0] @ self.slopes)
+        knots, bends, level = self._hinges
+        return (bends @ np.maximum(np.minimum(encoded, self.encoded_knots[-1]), knots)).T + level
 
     def __call__(self, block: Block) -> Floats:
         points = self._on_curve(block.numbers[:, self.position])
-        return points + self.jumps(block) if self.specials else points
+        return points + np.dot(self.is_special(block), self._jumps) if self.specials else points
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,27 +179,12 @@ class Scorecard:
 
     def scores(self, block: Block) -> Floats:
         """Shape (rows, outputs)."""
-        positions, low, high, slopes, level = self._segments
-        others: list[Any] = [term for term in (*self.terms, *self.pairs) if not isinstance(term, Spline)]
-        others += [term.jumps for term in self.terms if isinstance(term, Spline) and term.specials]
-        scores = np.empty((len(block), len(level)))
-        step = max(512, CACHED_CELLS // max(len(positions), 1))
-        for start in range(0, len(block), step):
-            part = block if len(block) <= step else block[start : start + step]
-            ramps = part.numbers.T[positions].astype(np.float64)
-            total = np.minimum(np.maximum(ramps, low, out=ramps), high, out=ramps).T @ slopes + level
-            for term in others:
+        scores = np.full((len(block), len(self.intercept)), self.intercept, np.float64)
+        for start in range(0, len(block), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            part, total = block if len(block) <= _ROWS_AT_ONCE else block[rows], scores[rows]
+            for term in self.terms:
                 total += term(part)
-            scores[start : start + step] = total
+            for pair in self.pairs:
+                total += pair(part)
         return scores
-
-    @cached_property
-    def _segments(self) -> tuple[NDArray[np.intp], Floats, Floats, Floats, Floats]:
-        """The straight pieces of all the splines, so that one product scores them."""
-        splines = [term for term in self.terms if isinstance(term, Spline)]
-        positions = np.array([spline.position for spline in splines for _ in spline.slopes], np.intp)
-        low = np.concatenate([[], *(spline.encoded_knots[:-1] for spline in splines)])
-        high = np.concatenate([[], *(spline.encoded_knots[1:] for spline in splines)])
-        slopes = np.vstack([np.zeros((0, len(self.intercept))), *(spline.slopes for spline in splines)])
-        level = self.intercept + sum(spline.values[0] for spline in splines) - low @ slopes
-        return positions, low[:, None], high[:, None], slopes, level
