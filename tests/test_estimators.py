@@ -25,9 +25,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice", "igno
 TABLE = pd.DataFrame(loans(400).to_dict(as_series=False))
 X, GROUPS, REPAID = TABLE[["income", "debt", "area"]], TABLE["group"], TABLE["repaid"]
 OTHER_WORDS = "The input is refused with a ValueError, but in fairpick's own words."
+SURVEY_WEIGHTS = "The weights are survey weights, so a row of weight 2 is not as much evidence as two rows."
 EXPECTED_FAILURES = dict.fromkeys(
     ["check_n_features_in_after_fitting", "check_estimators_empty_data_messages", "check_fit2d_predict1d"], OTHER_WORDS
-)
+) | dict.fromkeys([f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")], SURVEY_WEIGHTS)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,7 @@ def card():
 )
 def test_scikit_learns_own_checks(estimator, more):
     results = check_estimator(estimator, expected_failed_checks=EXPECTED_FAILURES | more)
-    for result in (each for each in results if each["expected_to_fail"]):
+    for result in (each for each in results if each["expected_to_fail_reason"] == OTHER_WORDS):
         assert isinstance(result["exception"].__cause__, fp.FairpickError), result["check_name"]
 
 

@@ -38,7 +38,7 @@ class Auditor(Campaign):
     classes, regression, good_outcome, fairness, budget, history, random_state
         As for :class:`ActiveLearner`.
     **columns
-        ``sensitive``, ``bands``, ``merge``, ``person``, ``drop`` and ``roles``, likewise.
+        ``sensitive``, ``bands``, ``merge``, ``person``, ``weights``, ``drop`` and ``roles``, likewise.
 
     Examples
     --------

@@ -46,7 +46,7 @@ class _Scorecard(Model):
 
     _records: ClassVar[tuple[str, ...]] = ("fitted_", "fairness", "decision")
 
-    def fit(self, X: Any, y: Any, *, sensitive_features: Any = None) -> Self:  # type: ignore[override]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, sensitive_features: Any = None) -> Self:  # type: ignore[override]
         """Fit the scorecard, set its decision rule, and make it meet the target.
 
         Parameters
@@ -55,6 +55,8 @@ class _Scorecard(Model):
             Raw rows. Categories, blanks, dates and text need no preparation.
         y : one label a row
             A row whose label is missing is not trained on, but counts towards the decision rule and the target.
+        sample_weight : column, or one value a row, optional
+            Survey weights, as for :class:`ActiveLearner`. Only their ratios matter, so they add no evidence.
         sensitive_features : one value a row, or a frame of several, optional
             The groups, if the parameter ``sensitive`` does not name them among the columns.
         """
@@ -67,7 +69,7 @@ class _Scorecard(Model):
         options = self.get_params(deep=False) | self._task_options(y)
         if sensitive_features is not None:
             options["sensitive"] = sensitive_features
-        learner = learner_of_labels(X, y, **options)
+        learner = learner_of_labels(X, y, weights=sample_weight, **options)
         self.fitted_ = learner.fitted()
         self._learner = learner
         return self

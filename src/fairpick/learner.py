@@ -35,7 +35,7 @@ from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet, uncorrected_labels
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
-from fairpick.strategies.draws import draw_weights
+from fairpick.strategies.draws import draw_weights, label_weights
 from fairpick.strategies.registry import resolve
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 from fairpick.targets.metric_fairness import pair_rule
@@ -111,6 +111,9 @@ class ActiveLearner(Campaign):
     person : column
         Rows that share its value are one person's: they count once as evidence, and stay on one side of the audit. By
         default, an id column whose values repeat, or copies of rows that chance cannot explain; False for neither.
+    weights : column, or one value a row
+        How many people each row stands for, such as a survey's weights. Rates, targets, the model and the audit then
+        speak for that population. The column is never a feature.
     drop : list of columns
         Columns that are no features.
     use : list of columns
@@ -175,6 +178,7 @@ class ActiveLearner(Campaign):
         bands: Mapping[str, Sequence[float]] | None = None,
         merge: Mapping[str, Mapping[Any, Any]] | None = None,
         person: Any = None,
+        weights: Any = None,
         drop: Sequence[Any] = (),
         use: Sequence[Any] = (),
         roles: Mapping[Any, Any] | None = None,
@@ -193,6 +197,7 @@ class ActiveLearner(Campaign):
             merge=merge,
             sensitive_at_prediction=sensitive_at_prediction,
             person=person,
+            weights=weights,
             drop=drop,
             proxy_label=proxy_label if isinstance(proxy_label, ColumnName) and not isinstance(pool, Pool) else None,
             use=use,
@@ -335,6 +340,7 @@ class ActiveLearner(Campaign):
             self.estimator,
             rows,
             labels,
+            label_weights(self.pool, self.event_log, rows),
             seed=self.random_state,
             memo=self._memo,
             settings=self.settings,
@@ -347,7 +353,8 @@ class ActiveLearner(Campaign):
             hasattr(self.strategy, "weights")
             and (weights := self.strategy.weights(training, self.event_log)) is not None
         ):
-            training = dataclasses.replace(training, weights=np.asarray(weights, np.float64))
+            weights = np.asarray(weights, np.float64) * (1 if training.weights is None else training.weights)
+            training = dataclasses.replace(training, weights=weights)
         if self._latest is None or not self._latest.is_same(training):
             self._latest = training
         self._moment, self._events_seen = moment, len(self.event_log.events)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.audit.data import LEFT_OUT, NO_EVIDENCE, AuditData
-from fairpick.data.weights import spread
+from fairpick.data.weights import kish_size, spread
 from fairpick.estimation.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.targets.individual.summary import NEARLY_CONSTANT as FLAT
@@ -84,6 +84,8 @@ def about_the_labels(evidence: AuditData) -> Iterator[Finding]:
     if (people := evidence.pool.people) is not None:
         labelled = len(np.unique(people[sample.rows[sample.answered]]))
         yield note("repeated people", rows=len(people), people=len(np.unique(people)), labelled=labelled)
+    if (weights := evidence.pool.weights) is not None:
+        yield note("weighted", rows=len(weights), effective=round(kish_size(weights)))
     if evidence.kind == NO_EVIDENCE:
         yield note("no evidence", reserved=counts.reserve, rows=len(evidence.pool))
     if evidence.kind == LEFT_OUT:

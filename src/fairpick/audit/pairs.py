@@ -26,9 +26,13 @@ def pair_figures(evidence: AuditData) -> dict[str, Interval]:
     chosen = sample_rows(len(evidence.out_of_sample.rows), PAIR_ROWS)
     space = closeness.ruler(evidence.pool).space(evidence.out_of_sample.rows[chosen])
     predicted, people = evidence.out_of_sample.predicted[chosen], among(evidence.out_of_sample.people, chosen)
-    radius, tolerance, n = closeness.radius, closeness.tolerance, len(chosen) / rows_a_person(people)
-    unfair = _of_others(lambda some: pairwise.unfair_partners(space[some], predicted[some], radius, tolerance), people)
-    close = _of_others(lambda some: pairwise.close_partners(space[some], radius), people)
+    weights = pairwise.pair_weights(evidence.pool.weights, evidence.out_of_sample.rows[chosen])
+    radius, tolerance, n = closeness.radius, closeness.tolerance, len(chosen) / rows_a_person(people, weights)
+    unfair = _of_others(
+        lambda some: pairwise.unfair_partners(space[some], predicted[some], radius, tolerance, among(weights, some)),
+        people,
+    )
+    close = _of_others(lambda some: pairwise.close_partners(space[some], radius, among(weights, some)), people)
     share, close_share = pairwise.pair_share(unfair), pairwise.pair_share(close)
     if n < 4 or close_share == 0:
         unseen = min(2 * _UNSEEN_ROWS / n * 2 / n, 1)
@@ -66,7 +70,8 @@ def pool_share(evidence: AuditData) -> dict[str, float]:
     if len(evidence.pool) > PAIR_ROWS:
         return {}
     space = closeness.ruler(evidence.pool).space(np.arange(len(evidence.pool)))
-    partners = pairwise.unfair_partners(space, evidence.on_pool, closeness.radius, closeness.tolerance)
+    weights = pairwise.pair_weights(evidence.pool.weights)
+    partners = pairwise.unfair_partners(space, evidence.on_pool, closeness.radius, closeness.tolerance, weights)
     return {"unfair_share": pairwise.pair_share(partners)}
 
 

@@ -118,6 +118,10 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
     "uneven skipping": "{description}",
     "unreached rows": _unreached,
     "repeated people": _repeated_people,
+    "weighted": (
+        "The figures are weighted to stand for the population, while numbers of rows and labels are plain counts. "
+        "The intervals allow for the weights: the {rows:,} rows have an effective sample size of {effective:,}."
+    ),
     "no evidence": _no_evidence,
     "cross-validated": "The labels also trained the model, so the figures come from cross-validation.",
     "unused labels": _of_rows(

@@ -74,6 +74,9 @@ def _columns(
     person: Annotated[
         str | None, Option(metavar="COL", help="The column that identifies a person, if people have several rows.")
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COL", help="Survey weights: how many people each row stands for.")
+    ] = None,
     drop: Annotated[
         list[str] | None, Option(metavar="COL", help="Do not let the model read this column. Repeatable.")
     ] = None,
@@ -94,7 +97,7 @@ def _columns(
     ] = None,
     encoding: Encoding = None,
 ) -> dict[str, Any]:
-    named = {"sensitive": sensitive, "person": person, "drop": drop or (), "use": use or ()}
+    named = {"sensitive": sensitive, "person": person, "weights": weights, "drop": drop or (), "use": use or ()}
     read = {"bands": parse_bands(bands), "roles": parse_roles(role), "text_encoder": text_encoder, "encoding": encoding}
     return {**named, **read, "merge": parse_merges(merge), "sensitive_at_prediction": sensitive_at_prediction}
 

@@ -9,6 +9,7 @@ import polars as pl
 from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread
 from fairpick.data.encoding.columns import TRUTH
 from fairpick.data.pool import Pool
+from fairpick.data.weights import weight_column
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import listed
 from fairpick.io.names import data_column
@@ -26,7 +27,8 @@ def read_new_rows(data: Any, pool: Pool, schema: pl.Schema, text: Iterable[str],
         frame = encoder.frame(data)
         return Chunk(frame, frame, row_numbers(0, frame.height))
     header = header_of(data, encoding=encoding)
-    numeric = [name for name in (*encoder.numeric, *(pool.grouping.bands if pool.grouping else ())) if name in schema]
+    others = (*(pool.grouping.bands if pool.grouping else ()), weight_column(encoder))
+    numeric = [name for name in (*encoder.numeric, *others) if name and name in schema]
     found = {name: data_column(header, name, schema) for name in numeric if schema[name] != pl.String}
     typed = {own: encoder.notations.get(name, "") for name, own in found.items() if own is not None}
     return read_rows(data, text=list(text), typed=typed, encoding=encoding)

@@ -63,7 +63,7 @@ def quantiles(values: Weights, shares: Weights, weights: Weights | None) -> Weig
 def check_usable(weights: Weights) -> None:
     """Refuse weights that stand for nobody, and give notice of those that leave little of the rows' information."""
     if not weights.any():
-        raise FairpickError("Every weight is 0, so the rows stand for nobody.")
+        raise FairpickError("Every weight is zero, so the rows stand for nobody.")
     scaled = relative(weights[weights > 0])
     if scaled is not None and (size := kish_size(scaled)) < _LEAST_EFFICIENCY * len(scaled):
         notify(

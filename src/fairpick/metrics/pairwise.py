@@ -58,23 +58,38 @@ def all_tiles(space: Space) -> Iterator[Tile]:
     return tiles(space, np.arange(len(space), dtype=np.float64), 0)
 
 
-def unfair_partners(space: Space, predictions: Floats, radius: float, tolerance: float) -> NDArray[np.int64]:
+def unfair_partners(
+    space: Space, predictions: Floats, radius: float, tolerance: float, weights: Floats | None = None
+) -> NDArray[Any]:
     """For each row, how many rows within ``radius`` have a prediction more than ``tolerance`` from its own."""
-    return _partners(tiles(space, predictions, tolerance), len(space), radius)
+    return _partners(tiles(space, predictions, tolerance), len(space), radius, weights)
 
 
-def close_partners(space: Space, radius: float) -> NDArray[np.int64]:
+def close_partners(space: Space, radius: float, weights: Floats | None = None) -> NDArray[Any]:
     """For each row, how many others lie within ``radius``."""
-    return _partners(all_tiles(space), len(space), radius)
+    return _partners(all_tiles(space), len(space), radius, weights)
 
 
-def _partners(scan: Iterator[Tile], n_rows: int, radius: float) -> NDArray[np.int64]:
-    counts = np.zeros(n_rows, np.int64)
+def _partners(scan: Iterator[Tile], n_rows: int, radius: float, weights: Floats | None) -> NDArray[Any]:
+    """With the ``weights`` of :func:`pair_weights`, a pair counts by the product of its rows'."""
+    counts: NDArray[Any] = np.zeros(n_rows, np.int64 if weights is None else np.float64)
     for tile in scan:
-        if (close := tile.close(radius)).any():
+        if not (close := tile.close(radius)).any():
+            continue
+        if weights is None:
             counts[tile.low] += close.view(np.uint8).sum(axis=1, dtype=np.uint16)
             counts[tile.high] += close.view(np.uint8).sum(axis=0, dtype=np.uint8)
-    return counts
+        else:
+            counts[tile.low] += close @ weights[tile.high]
+            counts[tile.high] += weights[tile.low] @ close
+    return counts if weights is None else counts * weights
+
+
+def pair_weights(weights: Floats | None, rows: Any = slice(None)) -> Floats | None:
+    """The survey weights of some rows, scaled so that their products over all pairs of distinct rows average 1."""
+    if weights is None or len(weights := weights[rows]) < 2:
+        return None
+    return weights * np.sqrt(len(weights) * (len(weights) - 1) / (2 * weights[1:] @ weights.cumsum()[:-1]))
 
 
 def pair_share(partners: NDArray[Any]) -> float:

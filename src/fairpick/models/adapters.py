@@ -19,6 +19,7 @@ from fairpick.data.encoding.transformer import Transformed
 from fairpick.data.frames import column_name
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
+from fairpick.data.weights import resampled
 from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.models.logistic import Floats
 from fairpick.models.predictors import EstimatorClassifier, EstimatorRegressor, LinearClassifier
@@ -82,7 +83,7 @@ def fit_estimator(
     if weights is not None and has_fit_parameter(estimator, "sample_weight"):
         options["sample_weight"] = weights
     elif weights is not None:
-        repeats = np.repeat(np.arange(len(labels)), np.ceil(weights).astype(int))
+        repeats = resampled(weights, max(round(weights.sum()), len(labels)))
         block, labels, groups = block[repeats], labels[repeats], groups[repeats]
     if has_fit_parameter(estimator, "sensitive"):
         options["sensitive"] = groups

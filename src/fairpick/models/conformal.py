@@ -101,9 +101,10 @@ def is_covered(training: TrainingSet, left_out: Floats, level: float = 0.9) -> N
 
 def _weighted(training: TrainingSet) -> Labelled:
     """Drawn rows weigh as many as they stand for. The others may be unlike the pool, so they give way to those."""
-    drawn = np.nan_to_num(training.draw_weights)
+    drawn = np.nan_to_num(training.population_weights)
     weights = drawn * drawn.sum() / (drawn @ drawn or 1)  # they add up to Kish's effective size
-    weights[drawn == 0] = 1 / (1 + np.count_nonzero(drawn) / _ENOUGH_DRAWN)
+    own = np.ones(len(drawn)) if training.pool.weights is None or training.weights is None else training.weights
+    weights[drawn == 0] = own[drawn == 0] / (1 + np.count_nonzero(drawn) / _ENOUGH_DRAWN)
     return Labelled(training.block, training.labels, 0, weights, training.is_confirmed)
 
 

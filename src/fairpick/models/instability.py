@@ -18,7 +18,7 @@ def instability(training: TrainingSet, predictor: ScorecardClassifier) -> float:
     A row's score is redrawn with its posterior variance. For a user's estimator that variance is the jackknife's,
     over the folds of cross-validation.
     """
-    rows = training.pool.sample(_ROWS)
+    rows = training.pool.resample(_ROWS)
     block = training.pool.take(rows)
     folds = [] if training.estimator is None else [model for model in training.fold_models.values() if model]
     if len(folds) > 1:

@@ -24,7 +24,7 @@ class LeftOut:
     def figures(self) -> dict[str, float]:
         """Plain weighted estimates for new rows, to compare models by. They are NaN if no row has a recorded chance."""
         training, task = self.training, self.training.task
-        labels, weights = training.labels.copy(), np.nan_to_num(training.draw_weights)
+        labels, weights = training.labels.copy(), np.nan_to_num(training.population_weights)
         for place in np.flatnonzero(np.isin(training.rows, list(training.uncorrected))):
             if (label := training.uncorrected[training.rows[place]]) is None:
                 weights[place] = 0

@@ -22,7 +22,7 @@ class Platt(NamedTuple):
         return self.slope * scores + self.bias
 
 
-def fit_platt(scores: Floats, labels: NDArray[Any]) -> Platt:
+def fit_platt(scores: Floats, labels: NDArray[Any], weights: Floats | None = None) -> Platt:
     """The posterior mode, by Newton's method. ``scores`` has shape (rows, outputs).
 
     The prior leaves the scores as they are while labels are few. The slope's is a gamma, so no noise can invert it.
@@ -30,6 +30,7 @@ def fit_platt(scores: Floats, labels: NDArray[Any]) -> Platt:
     outputs, mean = scores.shape[1], scores.mean(axis=0)
     design = np.dstack([scores - mean, np.broadcast_to(np.eye(outputs), (len(scores), outputs, outputs))])
     targets = np.eye(max(outputs, 2))[labels][:, -outputs:]
+    counts = np.ones((len(scores), 1)) if weights is None else weights[:, None]
 
     def evaluate(theta: Floats) -> tuple[float, Floats | None]:
         if theta[0] <= 0:
@@ -37,15 +38,15 @@ def fit_platt(scores: Floats, labels: NDArray[Any]) -> Platt:
         logits = design @ theta
         normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if outputs == 1 else -np.inf)
         prior = theta[0] - np.log(theta[0]) + _BIAS_PRECISION * ((theta[1:] - mean) ** 2).sum() / 2
-        return float(normaliser.sum() - np.vdot(targets, logits) + prior), logits
+        return float(np.vdot(counts, normaliser) - np.vdot(counts * targets, logits) + prior), logits
 
     def step_from(theta: Floats, logits: Floats) -> tuple[Floats, Floats]:
         fitted = to_probabilities(logits)[:, -outputs:]
-        gradient = np.tensordot(fitted - targets, design)
+        gradient = np.tensordot(counts * (fitted - targets), design)
         gradient += np.append(1 - 1 / theta[0], _BIAS_PRECISION * (theta[1:] - mean))
         weighted = design * fitted[..., None]
         means = weighted.sum(axis=1)
-        hessian = np.tensordot(weighted, design, ((0, 1), (0, 1))) - means.T @ means
+        hessian = np.tensordot(counts[..., None] * weighted, design, ((0, 1), (0, 1))) - (counts * means).T @ means
         return gradient, np.linalg.solve(hessian + np.diag([theta[0] ** -2, *[_BIAS_PRECISION] * outputs]), gradient)
 
     start = np.append(1 / max(1, np.abs(design[..., 0]).max()), np.zeros(outputs))  # where no probability is extreme

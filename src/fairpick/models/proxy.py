@@ -64,7 +64,7 @@ class Proxy:
         scores[known] = ndtri((counts.cumsum() - (counts - 1) / 2) / (len(known) + 1))[place]
         return scores
 
-    def cut(self, rule: Rule, featured: int, predicted: NDArray[Any] | None) -> Floats:
+    def cut(self, rule: Rule, featured: int, predicted: NDArray[Any] | None, weights: Floats) -> Floats:
         """Class codes from scores, at the rule's rate, or at the rate of the model whose decisions are ``predicted``.
 
         The model's rate is used where the rule fixes none, or where some scores are blank, so that both select equally
@@ -73,11 +73,12 @@ class Proxy:
         known, other = self.known, 1 - featured
         share = max(rule.low[featured], 1 - rule.high[other])
         if not rule.has_cap or (predicted is not None and len(known) < len(self.values)):
-            share = 0.5 if predicted is None else np.mean(predicted[known] == featured)
+            share = 0.5 if predicted is None else np.average(predicted[known] == featured, weights=weights[known])
         lots = np.random.default_rng(0).random(len(self.values))
         highest_first = known[np.lexsort((lots[known], -self.values[known]))]
         decisions = np.full(len(self.values), np.nan)
-        decisions[highest_first] = np.where(np.arange(len(known)) < round(share * len(known)), featured, other)
+        reached = weights[highest_first].cumsum() - weights[highest_first] / 2
+        decisions[highest_first] = np.where(reached < share * weights[known].sum(), featured, other)
         return decisions
 
 

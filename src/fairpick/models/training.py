@@ -50,6 +50,7 @@ class TrainingSet:
     labels : array of shape (labels,)
         Class codes or numbers.
     weights : array of shape (labels,) or None
+        Each label's weight in the fit, from the survey weights and from the strategy.
     seed : int
     memo : dict
         Lasts as long as the learner; see :meth:`cached`.
@@ -139,7 +140,7 @@ class TrainingSet:
         if (proxy := self.proxy) is None:
             return None
         if proxy.is_score:
-            return proxy.cut(self.decision.threshold(self.task), self.task.featured, predicted)
+            return proxy.cut(self.decision.threshold(self.task), self.task.featured, predicted, self.pool.weights_of())
         return proxy.values if self.proxy_line is None else np.polyval(self.proxy_line, proxy.values)
 
     @cached_property
@@ -154,7 +155,7 @@ class TrainingSet:
         values, labels = self.proxy.values[self.rows[is_used]], self.labels[is_used]
         if len(np.unique(values)) < 2 or np.mean((values - labels) ** 2) <= labels.var():
             return None
-        weights = self.draw_weights[is_used]
+        weights = self.population_weights[is_used]
         return np.polyfit(values, labels, 1, w=None if np.isnan(weights).any() else np.sqrt(weights))
 
     @cached_property
@@ -172,6 +173,11 @@ class TrainingSet:
     def draw_weights(self) -> Floats:
         """For each of ``rows``, how many of the pool's rows it stands for; NaN if it has no recorded chance."""
         return np.array([self.drawn.get(row, np.nan) for row in self.rows.tolist()])
+
+    @property
+    def population_weights(self) -> Floats:
+        """The :attr:`draw_weights` times the survey weights: how much of the population each of ``rows`` stands for."""
+        return self.draw_weights * self.pool.weights_of(self.rows)
 
     @cached_property
     def left_out(self) -> Floats:
@@ -214,7 +220,7 @@ class TrainingSet:
     @cached_property
     def survey(self) -> Block:
         """Some of the pool's rows, encoded: enough to know a term's variance to a few per cent."""
-        return self.cached("survey", lambda: self.pool.take(self.pool.sample(_SURVEY_ROWS)))
+        return self.cached("survey", lambda: self.pool.take(self.pool.resample(_SURVEY_ROWS)))
 
     @cached_property
     def fold_models(self) -> dict[int, Any]:
@@ -232,7 +238,7 @@ class TrainingSet:
         """From the base model's scores to calibrated logits. Only a user's classifier needs any change."""
         if self.estimator is None or self.task.regression:
             return Platt(1.0, np.zeros(1))
-        return fit_platt(self.left_out, self.labels)
+        return fit_platt(self.left_out, self.labels, None if self.pool.weights is None else self.weights)
 
     @property
     def _people(self) -> NDArray[Any]:

@@ -20,6 +20,7 @@ from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pool import Pool
 from fairpick.data.storage import ParquetRowStore, fit_snapshot, write_pool
 from fairpick.data.task import Task
+from fairpick.data.weights import read_weights
 from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import quoted
 from fairpick.history import Label
@@ -83,15 +84,17 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
     transformer, estimator = split_pipeline(keywords.pop("transformer", None), given.estimator)
     choices = {name: keywords.pop(name, None) for name in MODEL_SETTINGS}
     options = ColumnOptions(transformer=transformer, **keywords)
-    if not isinstance(options.proxy_label, str | None):
-        raise FairpickError("In a project, proxy_label must name a column of the table. Add those values as one.")
+    for name in ("proxy_label", "weights"):
+        if not isinstance(getattr(options, name), str | None):
+            raise FairpickError(f"In a project, {name} must name a column of the table. Add those values as one.")
     drop, proxy = list(options.drop), as_list(options.proxy_label)
     if isinstance(data, str | os.PathLike):
-        drop += repeats_of(data, target, id_column, options.sensitive, drop, proxy, encoding=options.encoding)
+        named = (target, id_column, options.sensitive, options.weights, drop, proxy)
+        drop += repeats_of(data, *named, encoding=options.encoding)
     # An id is often dropped for good measure, and so is the column of labels.
     drop = [name for name in drop if not matching_columns([target or "", id_column or ""], str(name))]
     as_typed = [*replace(options, drop=drop).as_text, *task.text_columns(*proxy)]
-    source = Source(data, task, target, id_column, as_typed, encoding=options.encoding)
+    source = Source(data, task, target, id_column, as_typed, encoding=options.encoding, weight_column=options.weights)
 
     with new_folder(Path(path).expanduser()) as folder:
         snapshot = ParquetRowStore.write(source.frames(folder / ROWS), folder / ROWS)
@@ -117,7 +120,7 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
         )
         schema = fit_snapshot(snapshot, options, None if source.is_file else data)
         vectors = [column.name for column in snapshot.take([0]) if holds_vectors(column)]
-        hidden = {*groups, *schema.restating, *drop, *vectors} - set(found(given.show))
+        hidden = {*groups, *schema.restating, *drop, *vectors, *found(options.weights)} - set(found(given.show))
         hidden |= {*found(given.hide), *audited, *proxy}
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
@@ -224,6 +227,7 @@ class Source:
     known: dict[int, Label] = field(default_factory=dict)
     encoding: str | None = None
     notations: dict[str, str] = field(default_factory=dict)
+    weight_column: str | None = None
 
     @property
     def is_file(self) -> bool:
@@ -243,6 +247,8 @@ class Source:
                 frame = frame[[name for name in frame.columns if name != self.label_column]]
             if self.id_column is not None:
                 self.check_filled(frame[self.feature(frame.columns, self.id_column)], chunk.rows)
+            if self.weight_column is not None:
+                self.check_weights(frame[self.feature(frame.columns, self.weight_column)], chunk.rows)
             if frame.width:
                 keep_text(chunk.cells, frame, folder, start)
                 yield frame
@@ -277,6 +283,9 @@ class Source:
                 f"{self}, row {rows.filter(blank)[0]}: the id column {ids.name!r} is blank. "
                 "Fill it, remove the row, or name no id column."
             )
+
+    def check_weights(self, weights: pl.Series, rows: pl.Series) -> None:
+        read_weights(weights, lambda place: f"{self}, row {rows[place]}")
 
     def _chunks(self) -> Iterator[Chunk]:
         if self.is_file:

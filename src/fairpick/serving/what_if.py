@@ -62,15 +62,18 @@ def selection(campaign: Campaign) -> list[dict[str, Any]]:
     else:
         assert isinstance(campaign, Auditor)
         predicted = campaign.predictions
-    groups = {name: predicted[np.isin(pool.groups, members)] for name, members in partition(pool).lines.items()}
-    groups = groups or {"Everyone": predicted}
+    groups = {name: np.isin(pool.groups, members) for name, members in partition(pool).lines.items()}
+    groups, weights = groups or {"Everyone": np.ones(len(pool), bool)}, pool.weights_of()
 
     def outcome(own: Any) -> dict[str, Any]:
         if task.regression:
-            return {"mean": float(own.mean()), "text": metric("mean_prediction").format(float(own.mean()))}
-        return {"given": np.bincount(own, minlength=len(task.classes)).tolist()}
+            mean = float(np.average(predicted[own], weights=weights[own]))
+            return {"rows": int(own.sum()), "mean": mean, "text": metric("mean_prediction").format(mean)}
+        # Under survey weights, these are the counts in a pool of this size that mirrors the population.
+        given = np.bincount(predicted[own], weights[own], len(task.classes)).round().astype(int).tolist()
+        return {"rows": max(sum(given), 1), "given": given}
 
-    return [{"group": name, "rows": len(own), **outcome(own)} for name, own in groups.items() if len(own)]
+    return [{"group": name, **outcome(own)} for name, own in groups.items() if own.any()]
 
 
 def _bounds(project: Project) -> list[Bound]:

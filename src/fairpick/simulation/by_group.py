@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from fairpick.metrics import counts
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.scoring import Outcome, small_groups
 from fairpick.targets.partition import partition
@@ -37,5 +36,5 @@ def _in_group(is_error: bool, name: str, outcome: Outcome) -> float:
     if name not in groups.names:  # too small in this trial's pool to be shown by itself
         return np.nan
     values = (outcome.predictions - split.test_labels) ** 2 if is_error else outcome.predictions
-    mean = counts.means(values, groups.codes(split.test.groups), len(groups.names))[groups.names.index(name)]
+    mean = outcome.mean(values, groups.codes(split.test.groups) == groups.names.index(name))
     return np.sqrt(mean) if is_error else mean

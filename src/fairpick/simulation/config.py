@@ -170,7 +170,7 @@ def learner_for(pool: Pool, task: Task, **settings: Any) -> ActiveLearner:
 
 def _fixed(target: FairnessTarget | None, table: LabelledTable) -> FairnessTarget | None:
     """The target with every number fixed, so that all trials and strategies are held to the same one."""
-    everything = TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels)
+    everything = TrainingSet(table.whole, table.task, None, np.arange(len(table)), table.labels, table.whole.weights)
     return None if target is None else target.resolved(everything)
 
 

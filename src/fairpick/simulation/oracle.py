@@ -15,7 +15,9 @@ from fairpick.data.frames import aligned, as_column, as_frame, coded_columns, co
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.sensitive import twin_of
 from fairpick.data.task import MAX_CLASSES, Task
+from fairpick.data.weights import read_weights
 from fairpick.datasets.dataset import Dataset
 from fairpick.errors import FairpickError, collected_notices, notify
 from fairpick.io.reading import read_rows, repeats_of
@@ -76,7 +78,8 @@ class LabelledTable:
             raise FairpickError("Name the column that holds the labels, with target=.")
         options = ColumnOptions(sensitive=_names(sensitive) or None, **keywords)
         if isinstance(data, str | os.PathLike):
-            repeats = repeats_of(data, target, options.sensitive, options.drop, proxy_label, encoding=options.encoding)
+            named = [name for name in (proxy_label, options.weights) if isinstance(name, str)]
+            repeats = repeats_of(data, target, options.sensitive, options.drop, named, encoding=options.encoding)
             options = replace(options, drop=[*options.drop, *repeats])
             chunk = read_rows(data, text=options.as_text, encoding=options.encoding)
             name, frame, row_numbers = Path(data).name, chunk.values, chunk.rows
@@ -89,9 +92,15 @@ class LabelledTable:
         if target in sensitive:
             raise FairpickError(f"{target!r} cannot be both the target and a sensitive column.")
         if proxy_label is not None:
-            frame, proxy_label = _with_proxy(frame, proxy_label, index_of(data))
+            frame, proxy_label = _as_own_column(frame, proxy_label, "proxy_label", index_of(data))
             if proxy_label in (target, *sensitive):
                 raise FairpickError(f"{proxy_label!r} cannot be the proxy label, and the target or sensitive too.")
+        if options.weights is not None:
+            frame, weights = _as_own_column(frame, options.weights, "weights", index_of(data))
+            if weights == target:
+                raise FairpickError(f"{target!r} cannot be both the target and the weights.")
+            read_weights(frame[weights], lambda i: f"Row {row_numbers[i]} of {name}")
+            options = replace(options, weights=weights)
         drop = [found for column in options.drop if (found := column_name(frame.columns, column)) != target]
         coded = [n for n in coded_columns(data) if n != target and options.transformer is None]
         roles = dict.fromkeys(coded, "category") | dict(options.roles or {})
@@ -129,14 +138,16 @@ def _names(columns: Any) -> list[Any]:
     return [columns]
 
 
-def _with_proxy(frame: pl.DataFrame, proxy: Any, index: Any) -> tuple[pl.DataFrame, str]:
-    """The table with the proxy label as one of its columns, so that it is split with the rows; and that name."""
-    if isinstance(proxy, str):
-        return frame, column_name(frame.columns, proxy)
-    column = as_column(aligned(proxy, index, "proxy_label"), "proxy_label")
+def _as_own_column(frame: pl.DataFrame, given: Any, option: str, index: Any) -> tuple[pl.DataFrame, str]:
+    """The table with an option's values as one of its columns, so that they are split with the rows; and that name."""
+    if isinstance(given, str | int):
+        return frame, column_name(frame.columns, given)
+    column = as_column(aligned(given, index, option), option)
     if len(column) != frame.height:
-        raise FairpickError(f"proxy_label has {len(column):,} values for {frame.height:,} rows.")
-    name = "proxy label"
+        raise FairpickError(f"{option} has {len(column):,} values for {frame.height:,} rows.")
+    if option == "weights" and (twin := twin_of(frame, column)):
+        return frame, twin
+    name = option.replace("_", " ")
     while name in frame.columns:
         name += "_"
     return frame.with_columns(column.alias(name)), name

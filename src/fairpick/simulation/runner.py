@@ -105,9 +105,9 @@ def _without_columns(split: Split) -> _Lottery:
     """The best model that ignores every column and keeps to the decision rule."""
     task, labels = split.task, split.pool_labels
     if task.regression:
-        return _Lottery(np.array([labels.mean()]), np.ones(1), split.seed)
+        return _Lottery(np.array([np.average(labels, weights=split.pool.weights)]), np.ones(1), split.seed)
     rule = split.decision.threshold(task)
-    prevalence = np.bincount(labels, minlength=len(task.classes)) / len(labels)
+    prevalence = np.bincount(labels, split.pool.weights, len(task.classes)) / len(labels)
     shares = split.decision.aim(task).baseline_shares(rule, prevalence)
     order = np.argsort(-rule.low, kind="stable")
     return _Lottery(order, shares[order], split.seed)

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool
 from fairpick.errors import notify
+from fairpick.estimation.clusters import among
+from fairpick.estimation.ranking import mid_ranks
 from fairpick.metrics import counts, pairwise
 from fairpick.metrics.disparities import worst_between
 from fairpick.metrics.registry import RATE, metric
@@ -43,6 +45,11 @@ class Outcome:
     @cached_property
     def pool_predictions(self) -> NDArray[Any]:
         return self.split.pool.apply(self.predictor.predict, self.split.pool.groups)
+
+    def mean(self, values: NDArray[Any], chosen: Any = slice(None)) -> float:
+        """The mean over the chosen test rows, by their survey weights if they have any. NaN if none is chosen."""
+        weights = among(self.split.test.weights, chosen)
+        return float(np.average(values[chosen], weights=weights)) if len(values[chosen]) else np.nan
 
 
 def measure(outcome: Outcome) -> dict[str, float]:
@@ -88,23 +95,23 @@ def _compared(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:
 
 def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
     split, predicted = outcome.split, outcome.predictions
-    true, task = split.test_labels, split.task
+    true, task, weights = split.test_labels, split.task, split.test.weights
     is_right = predicted == true
     wanted = split.decision.featured(task)
     values = {
-        "accuracy": is_right.mean(),
-        "balanced_accuracy": np.mean([is_right[true == code].mean() for code in np.unique(true)]),
-        "precision": _mean(is_right[predicted == wanted]),
-        "recall": _mean(is_right[true == wanted]),
+        "accuracy": outcome.mean(is_right),
+        "balanced_accuracy": np.mean([outcome.mean(is_right, true == code) for code in np.unique(true)]),
+        "precision": outcome.mean(is_right, predicted == wanted),
+        "recall": outcome.mean(is_right, true == wanted),
         "auc": _auc(outcome),
-        "selected_share": np.mean(predicted == wanted),
-        "commonest_share": np.bincount(predicted).max() / len(predicted),
+        "selected_share": outcome.mean(predicted == wanted),
+        "commonest_share": np.bincount(predicted, weights).max() / len(predicted),
     }
     aim, n_classes = split.decision.aim(task), len(task.classes)
-    values[aim.metric] = aim.value(counts.decision_table(predicted, true, n_classes, n_classes))
+    values[aim.metric] = aim.value(counts.decision_table(predicted, true, n_classes, n_classes, weights))
     if not (groups := partition(split.pool)).names:
         return values
-    decisions = counts.decision_table(predicted, groups.codes(split.test.groups), len(groups.names), len(task.classes))
+    decisions = counts.decision_table(predicted, groups.codes(split.test.groups), len(groups.names), n_classes, weights)
     parity = disparities_of(None, task)["demographic_parity_gap"]
     values |= _gaps(outcome, ()) | {"parity_gap_all_groups": parity.of(decisions[None])}
     rates = counts.rates(decisions)[:, task.featured]
@@ -113,14 +120,16 @@ def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
 
 def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
     """The measures that compare the groups over these sensitive columns; by default over all."""
-    split, predicted = outcome.split, outcome.predictions
+    split, predicted, weights = outcome.split, outcome.predictions, outcome.split.test.weights
     groups, compared = partition(split.pool, over).codes(split.test.groups), _compared(split, over)
     if len(compared) < 2:
         return {}
     if split.task.regression:
-        return {"mean_gap": worst_between([counts.means(predicted, groups, len(compared))[compared]])}
+        return {"mean_gap": worst_between([counts.means(predicted, groups, len(compared), weights)[compared]])}
     n_classes = len(split.task.classes)
-    confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes)[:, compared]
+    confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes, weights)[
+        :, compared
+    ]
     decisions = confusion.sum(axis=0)
     with np.errstate(invalid="ignore"):
         values = {"worst_group_accuracy": np.fmin.reduce(np.einsum("kgk->g", confusion) / decisions.sum(axis=1))}
@@ -137,24 +146,23 @@ def _auc(outcome: Outcome) -> float:
     scores = split.test.apply(predictor.scores if is_binary else predictor.probabilities, split.test.groups)
     areas = []
     for code, score in enumerate(scores.T, int(is_binary)):
-        own, others = score[split.test_labels == code], np.sort(score[split.test_labels != code])
-        if len(own) and len(others):
-            areas.append(np.mean(others.searchsorted(own) + others.searchsorted(own, "right")) / (2 * len(others)))
-    return _mean(areas)
-
-
-def _mean(values: Any) -> float:
-    return np.mean(values) if len(values) else np.nan
+        if (own := split.test_labels == code).any() and not own.all():
+            areas.append(outcome.mean(mid_ranks(score, score[~own], split.test.weights_of()[~own]), own))
+    return float(np.mean(areas)) if areas else np.nan
 
 
 def _regression_metrics(outcome: Outcome) -> dict[str, Any]:
     errors = outcome.predictions - outcome.split.test_labels
-    values = {"rmse": np.sqrt(np.mean(errors**2)), "mae": np.abs(errors).mean()}
+    values = {"rmse": np.sqrt(outcome.mean(errors**2)), "mae": outcome.mean(np.abs(errors))}
     if outcome.split.pool.grouping is not None:
         values |= _gaps(outcome, ())
     if target := outcome.split.pair_rule:
         space, close = outcome.split.pairs
-        numbers: Any = (target.radius, target.tolerance)
+        numbers: Any = (
+            target.radius,
+            target.tolerance,
+            pairwise.pair_weights(outcome.split.test.weights, slice(len(space))),
+        )
         unfair = pairwise.pair_share(pairwise.unfair_partners(space, outcome.predictions[: len(space)], *numbers))
         values |= {"unfair_share": unfair, "unfair_close_share": unfair / close if close else np.nan}
     return values

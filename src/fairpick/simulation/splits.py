@@ -12,6 +12,7 @@ from fairpick.data.groups import NO_GROUP
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.estimation.clusters import among
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import Space
 from fairpick.models.decision.rules import DecisionRule, FewestErrors, rule_or_default
@@ -72,6 +73,7 @@ class Split:
         pool, new = table.pool_of(pool_rows), table.whole.raw(test_rows)
         groups = np.full(len(new), NO_GROUP, np.int16) if pool.grouping is None else pool.grouping.codes(new)
         test = Pool(pool.encoder, pool.grouping, groups, pool.encoder.encode(new), new.__getitem__)
+        test.given_weights = among(table.whole.weights, test_rows)
         labels, seed = table.labels[pool_rows], int(rng.integers(2**32))
         start = _starting_rows(design, labels, rng)
         held_out, rule = table.labels[test_rows], rule_or_default(design.decision)
@@ -87,7 +89,8 @@ class Split:
         """Under metric fairness: the first test rows, placed by its distance, and their share of close pairs."""
         target: Any = self.pair_rule
         space = target.ruler(self.pool).place(self.test.raw(np.arange(min(len(self.test), MAX_PAIRED_ROWS))))
-        return space, pairwise.pair_share(pairwise.close_partners(space, target.radius))
+        weights = pairwise.pair_weights(self.test.weights, slice(len(space)))
+        return space, pairwise.pair_share(pairwise.close_partners(space, target.radius, weights))
 
 
 def _starting_rows(design: Design, labels: NDArray[Any], rng: np.random.Generator) -> Rows:

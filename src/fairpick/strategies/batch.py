@@ -97,7 +97,9 @@ def pick(strategy: Strategy, state: State, n: int) -> dict[int, Mapping[str, Any
     try:
         picks = strategy.select(state, n)
     except NotEnoughLabelsError:
-        picks = cold_start(state, n).rows  # without chances: the later picks will have none
+        picks = cold_start(state, n)
+        if state.pool.weights is None:  # The later picks will have no chances. Under weights the fit needs these.
+            picks = picks.rows
     rows = np.asarray(picks.rows if isinstance(picks, Picks) else picks)
     if rows.size == 0:
         return {}

@@ -6,7 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from fairpick.data.pool import Rows
+from fairpick.data.weights import quantiles
 from fairpick.errors import NotEnoughLabelsError
+from fairpick.estimation.clusters import among
 from fairpick.models.decision.thresholds import class_scores
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.strategies.base import Picks, State
@@ -37,7 +39,7 @@ class ImportanceSampling:
         variance = variance.clip(1e-100)
         utility = np.minimum(variance / np.quantile(variance, _OUTLYING), 1) ** 2
         if state.task.classes:
-            utility *= _impurity(scores) * _impurity(_decisive(state, scores))
+            utility *= _impurity(scores) * _impurity(_decisive(state, rows, scores))
         if state.target is not None and state.target.needs_labels:
             utility = _for_error_rates(state, rows, scores, variance, utility)
         utility = _EVEN_SHARE + (1 - _EVEN_SHARE) * utility / utility.mean()
@@ -51,14 +53,14 @@ def _impurity(scores: Floats) -> Floats:
     return 1 + 1e-9 - (to_probabilities(scores) ** 2).sum(axis=1)
 
 
-def _decisive(state: State, scores: Floats) -> Floats:
+def _decisive(state: State, rows: Rows, scores: Floats) -> Floats:
     """The scores, moved so that the greatest is the decision rule's choice."""
-    rule = state.training.decision.threshold(state.task)
+    rule, weights = state.training.decision.threshold(state.task), among(state.pool.weights, rows)
     scores = class_scores(scores).T + np.log(rule.costs)
     for k in rule.bounded:
         lead = scores[:, k] - np.delete(scores, k, axis=1).max(axis=1)
-        if not rule.low[k] < (share := np.mean(lead > 0)) < rule.high[k]:
-            scores[:, k] -= np.quantile(lead, 1 - np.clip(share, rule.low[k], rule.high[k]))
+        if not rule.low[k] < (share := np.average(lead > 0, weights=weights)) < rule.high[k]:
+            scores[:, k] -= quantiles(lead, 1 - np.clip(share, rule.low[k], rule.high[k]), weights)
     return scores
 
 
@@ -67,12 +69,15 @@ def _for_error_rates(state: State, rows: Rows, scores: Floats, variance: Floats,
 
     Half of the utility goes by how far a label may move its group's rate, which rows far from the threshold do too.
     """
-    sizes, groups = state.pool.group_sizes * evaluated_groups(state.target, state.pool), state.pool.groups[rows]
+    pool = state.pool
+    sizes, groups = pool.weighted_terms[0, :-1] * evaluated_groups(state.target, pool), pool.groups[rows]
     if not (is_judged := np.append(sizes > 0, False)[groups]).any():
         return utility
     utility = utility * np.append(np.where(sizes > 0, balance(sizes), 0.5), 0.5)[groups]
     if not state.task.classes:
         return utility
-    rarest = np.min([np.bincount(groups + 1, chances) for chances in to_probabilities(scores).T], axis=0)
+    rarest = np.min(
+        [np.bincount(groups + 1, chances) for chances in to_probabilities(scores).T * pool.weights_of(rows)], axis=0
+    )
     influence = is_judged * _impurity(scores) * np.sqrt(variance) / (rarest[groups + 1] + 1)
     return utility / utility.mean() + influence / influence.mean()

@@ -67,6 +67,9 @@ def resolve(strategy: Any, pool: Pool, task: Task) -> Strategy:
         raise FairpickError(f"The strategy {shown} is for {strategy.task}, not for {kind}.")
     if getattr(strategy, "needs_groups", False) and pool.grouping is None:
         raise FairpickError(f"The strategy {shown} compares groups: name the sensitive column (--sensitive).")
+    is_built_in = type(strategy).__module__.startswith("fairpick.") and not isinstance(strategy, Custom)
+    if pool.weights is not None and is_built_in and not getattr(strategy, "records_chances", False):
+        raise FairpickError(f"The strategy {shown} cannot allow for the rows' weights. Choose auto or random.")
     if getattr(strategy, "needs_dense", False):
         pool.require_dense(f"The strategy {shown}")
     return strategy

@@ -13,7 +13,9 @@ from fairpick._validation import check_float
 from fairpick.data.pool import Pool
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
+from fairpick.data.weights import spread
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
+from fairpick.estimation.clusters import among
 from fairpick.formatting import rounded
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import (
@@ -138,8 +140,8 @@ class MetricFairness(SolvedTarget):
         key = ("typical distance", distance_key(self.distance))
         typical = training.cached(key, lambda: _Survey.of(self.ruler(pool)).quantile(0.5))
         # If all labels are equal so are the predictions, and any tolerance is met.
-        spread = label_spread(training) or 1.0
-        return radius, _rounded(spread * min(2 * radius / typical, 1), round)
+        unit = label_spread(training) or 1.0
+        return radius, _rounded(unit * min(2 * radius / typical, 1), round)
 
     def resolved(self, training: TrainingSet) -> "MetricFairness":
         """The target with the :meth:`resolved_parameters` in place."""
@@ -155,13 +157,13 @@ class MetricFairness(SolvedTarget):
         """The rows that the target is enforced on, and its numbers."""
         from fairpick.targets.regression.close_pairs import ClosePairs
 
-        sample = stratified_sample(training)
-        # A random order, in which a row that stands for more of the pool comes sooner.
-        order = np.argsort(np.random.default_rng(0).exponential(1 / sample.weights))
+        pool, sample = training.pool, stratified_sample(training)
+        # A random order, in which a row that stands for more of the pool's rows comes sooner.
+        order = np.argsort(np.random.default_rng(0).exponential(pool.weights_of(sample.rows) / sample.weights))
         stages = self._stages(len(order))
         places, unused = order[: stages[-1]], order[stages[-1] :][: 2 * _FIT_ROWS]
-        space = self.ruler(training.pool).space(sample.rows[places])
-        return ClosePairs(places, unused, space, stages, *self.resolved_parameters(training), self.max_share)
+        space, survey = self.ruler(pool).space(sample.rows[places]), among(pool.weights, sample.rows[places])
+        return ClosePairs(places, unused, space, stages, *self.resolved_parameters(training), self.max_share, survey)
 
     def account(self, pairs: "ClosePairs", found: "Refitted") -> MetricSummary:
         """What the model says of this target."""
@@ -183,10 +185,10 @@ class MetricFairness(SolvedTarget):
             ),
             pool_share=(pool_share := pairs.share(predictions, tolerance)),
             plain_share=pairs.share(plain, tolerance, _FIT_ROWS) if found.is_changed else pool_share,
-            spread=float(np.std(predictions - predictions[0])),
-            plain_spread=float(np.std(plain - plain[0])),
+            spread=spread(predictions - predictions[0], pairs.survey),
+            plain_spread=spread(plain - plain[0], pairs.survey),
             label_spread=label_spread(training),
-            shift=float(np.sqrt(np.mean((predictions - plain) ** 2))),
+            shift=float(np.sqrt(np.average((predictions - plain) ** 2, weights=pairs.survey))),
         ).with_notes()
 
     def _stages(self, pool_rows: int) -> list[int]:
@@ -211,7 +213,7 @@ class _Survey:
 
     @classmethod
     def of(cls, ruler: DistanceMetric) -> "_Survey":
-        rows = ruler.pool.sample(_SURVEY_ROWS)
+        rows = ruler.pool.resample(_SURVEY_ROWS)
         tiles = pairwise.tiles(ruler.space(rows), ruler.pool.take(rows).row_hashes(), 0)
         found = [t.squared_distances.ravel() if t.apart is None else t.squared_distances[t.apart] for t in tiles]
         return cls(np.concatenate([np.zeros(0), *found]), math.comb(len(rows), 2))
@@ -234,9 +236,10 @@ def label_spread(training: TrainingSet) -> float:
         return 0.0
     some = sample_rows(len(rows), _FIT_ROWS)
     pool, labelled = training.pool, training.pool.take(rows[some])
-    slopes = fit_ridge(labelled.matrix(), labels[some])[:-1]
-    unexplained = max(labels.var(ddof=1) - (labelled @ slopes).var(ddof=1), 0)
-    return math.sqrt(unexplained + (pool.take(pool.sample(_FIT_ROWS)) @ slopes).var(ddof=1))
+    weights = None if pool.weights is None else among(training.weights, is_kept)
+    slopes = fit_ridge(labelled.matrix(), labels[some], among(weights, some))[:-1]
+    unexplained = max(np.cov(labels, aweights=weights) - np.cov(labelled @ slopes, aweights=among(weights, some)), 0)
+    return math.sqrt(unexplained + (pool.take(pool.resample(_FIT_ROWS)) @ slopes).var(ddof=1))
 
 
 def _rounded(value: float, to_whole: Any) -> float:

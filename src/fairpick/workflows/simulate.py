@@ -53,7 +53,7 @@ def simulate(
     sensitive : column or list of columns
     good_outcome, regression, decision, directions, keep_directions, max_columns, reasons, estimator, bands
         As for :class:`ActiveLearner`.
-    sensitive_at_prediction, proxy_label, person, drop, use, roles, text_encoder, transformer, encoding
+    sensitive_at_prediction, proxy_label, person, weights, drop, use, roles, text_encoder, transformer, encoding
         The same. No person is among both the pool and the test rows.
     fairness : target, list of targets, name or None
         "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.

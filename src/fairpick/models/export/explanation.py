@@ -43,7 +43,7 @@ def centred(fitted: Fitted, pool: Pool) -> Fitted:
     """The model with each term's mean points on the pool, from which the points that users see are measured."""
     if not has_scores(fitted):
         return fitted
-    rows = pool.sample(_CENTRING_ROWS)
+    rows = pool.resample(_CENTRING_ROWS)
     block, groups = pool.take(rows), pool.groups[rows]
     explainer = Explainer(replace(fitted, centres={}))
     centres: dict[str, Any] = defaultdict(lambda: np.zeros(len(explainer.outputs)))

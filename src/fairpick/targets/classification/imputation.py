@@ -17,6 +17,7 @@ def impute(
     n_classes: int,
     new_design: Floats,
     new_groups: NDArray[Any],
+    weights: Floats | None = None,
 ) -> Floats:
     """Each new row's chance of each class, shape (classes, rows), by logistic regression on the design and the group.
 
@@ -27,6 +28,7 @@ def impute(
     known = np.eye(n_classes)[labels][:, int(n_classes == 2) :]
     # The more groups, the more of their differences in few labels are noise.
     penalty = np.append(np.full(width, _PENALTY), np.full(len(seen), _PENALTY * max(len(seen) - 1, 1) ** 2))
-    theta = newton(np.hstack([design, groups[:, None] == seen]), known, np.ones(len(labels)), penalty)
+    weights = np.ones(len(labels)) if weights is None else weights
+    theta = newton(np.hstack([design, groups[:, None] == seen]), known, weights, penalty)
     scores = new_design @ theta[:width] + (new_groups[:, None] == seen) @ theta[width:]
     return np.ascontiguousarray(to_probabilities(scores).T)

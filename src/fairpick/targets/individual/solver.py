@@ -13,7 +13,7 @@ import numpy as np
 
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Floats, Space
-from fairpick.metrics.pairwise import pair_share, pair_share_error, widest_pairs
+from fairpick.metrics.pairwise import pair_share, pair_share_error, pair_weights, widest_pairs
 
 # New rows differ from the population as the pool does. For a batch a third the size of the pool, the two errors add up
 # to twice the pool's, and two of those are passed about one time in forty.
@@ -44,6 +44,8 @@ class PairwiseProjection:
     wanted : array of shape (features,)
         The slopes of the base model.
     radius, max_share : float
+    survey : array of shape (rows,) or None
+        The rows' survey weights.
     """
 
     features: Floats
@@ -51,6 +53,7 @@ class PairwiseProjection:
     wanted: Floats
     radius: float
     max_share: float
+    survey: Floats | None = None
 
     def solve(self, stages: list[int]) -> tuple[Floats, Floats] | None:
         """Slopes that meet the target, and each row's prediction when it is held out; None if the base model does.
@@ -62,7 +65,7 @@ class PairwiseProjection:
             every = _thinning(n, self.max_share)
             while True:
                 pairs = _with_widest(pairs, self.space[:n], _predictions(self.features[:n], models), self.radius, every)
-                if _meets(_predictions(self.features[:n], models), pairs, self.max_share / every):
+                if _meets(_predictions(self.features[:n], models), pairs, self.max_share / every, self.survey):
                     break
                 models = self._search(self.features[:n], pairs, _SPARE * self.max_share / every)
         return None if models.shape[1] == 1 else (models[:, 0], _predictions(self.features, models)[1])
@@ -74,7 +77,7 @@ class PairwiseProjection:
         def is_heavy_enough(weight: float) -> bool:
             nonlocal slopes
             slopes = _minimise(features, pairs, self.wanted, weight, slopes)
-            return _meets([features @ slopes], pairs, limit)
+            return _meets([features @ slopes], pairs, limit, self.survey)
 
         size = 1 + float(np.linalg.norm(self.wanted))
         weight, _ = _bracket(is_heavy_enough, 1e-9 * size, 1e3 * size, 8)
@@ -94,18 +97,20 @@ class PairwiseProjection:
             return directions @ (along / (1 + strength * stiffness))
 
         def is_strong_enough(strength: float) -> bool:
-            return _meets(_predictions(features, damped(strength)), pairs, limit)
+            return _meets(_predictions(features, damped(strength)), pairs, limit, self.survey)
 
         return damped(_bracket(is_strong_enough, 1e-4, 1e12 * size, 11)[1])
 
 
-def largest_scale(space: Space, predictions: list[Floats], radius: float, max_share: float) -> float:
+def largest_scale(
+    space: Space, predictions: list[Floats], radius: float, max_share: float, survey: Floats | None
+) -> float:
     """The greatest factor, up to 1, at which a model meets the target: as fitted and, if given, as held out."""
     every = _thinning(len(space), max_share)
     pairs = _with_widest(np.zeros((2, 0), np.intp), space, predictions, radius, every)
 
     def is_enough(divisor: float) -> bool:
-        return _meets([values / divisor for values in predictions], pairs, max_share / every)
+        return _meets([values / divisor for values in predictions], pairs, max_share / every, survey)
 
     return 1.0 if is_enough(1) else 1 / _bracket(is_enough, 1, 2 * np.ptp(predictions), 16)[1]
 
@@ -129,12 +134,13 @@ def _predictions(features: Floats, models: Floats) -> list[Floats]:
     return [values[:, 0]] if models.shape[1] == 1 else [values[:, 0].copy(), values[rows, 1 + rows % _FOLDS]]
 
 
-def _meets(predictions: list[Floats], pairs: Rows, limit: float) -> bool:
+def _meets(predictions: list[Floats], pairs: Rows, limit: float, survey: Floats | None) -> bool:
     """Whether new rows are likely to keep within the limit, if all unfair pairs are among ``pairs``."""
     n = len(predictions[0])
+    weights = pair_weights(survey, slice(n))
     for values, allowed in zip(predictions, (limit, max(limit, 4 * FEWEST_PAIRS / n**2)), strict=False):
         unfair = pairs[:, np.abs(values.take(pairs[0]) - values.take(pairs[1])) > 1]
-        partners = np.bincount(unfair.ravel(), minlength=n)
+        partners = np.bincount(unfair.ravel(), None if weights is None else np.tile(weights[unfair].prod(axis=0), 2), n)
         if pair_share(partners) + _MARGIN * pair_share_error(partners) > allowed:
             return False
     return True

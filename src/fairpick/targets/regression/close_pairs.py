@@ -6,7 +6,7 @@ import numpy as np
 
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Floats, Space, whitening
-from fairpick.metrics.pairwise import pair_share, unfair_partners, widest_pairs
+from fairpick.metrics.pairwise import pair_share, pair_weights, unfair_partners, widest_pairs
 from fairpick.targets.individual.solver import PairwiseProjection, largest_scale
 from fairpick.targets.regression.regressors import Regressors
 
@@ -31,7 +31,7 @@ class Flattened:
 class ClosePairs:
     """``places`` in the pool's sample, in random order, and their ``space``. The target is met on each stage of them.
 
-    ``unused`` are some other places, which no fit sees.
+    ``unused`` are some other places, which no fit sees. ``survey`` holds the survey weights of ``places``.
     """
 
     places: Rows
@@ -41,17 +41,19 @@ class ClosePairs:
     radius: float
     tolerance: float
     max_share: float
+    survey: Floats | None
 
     def share(self, predictions: Floats, gap: float, n: int | None = None) -> float:
         """Of the pairs among the first n rows, those that are close and further apart than ``gap``."""
-        return pair_share(unfair_partners(self.space[:n], predictions[:n], self.radius, gap))
+        weights = pair_weights(self.survey, slice(n))
+        return pair_share(unfair_partners(self.space[:n], predictions[:n], self.radius, gap, weights))
 
     def scale(self, regressors: Regressors, x: Floats, held_out: Floats | float = 0.0) -> float:
         """By how much the model x must be shrunk to meet the target."""
         scores = regressors.features[self.places] @ x
         both = [scores, scores + held_out] if np.any(held_out) else [scores]
         predictions = [regressors.clipped(one) * (regressors.unit / self.tolerance) for one in both]
-        return largest_scale(self.space, predictions, self.radius, self.max_share)
+        return largest_scale(self.space, predictions, self.radius, self.max_share, self.survey)
 
     def flatten(self, regressors: Regressors, x: Floats) -> Flattened:
         """The model nearest to x that meets the target, with a margin for new rows."""
@@ -63,8 +65,8 @@ class ClosePairs:
         axes = axes @ whitening(centred @ axes)
         white = centred @ axes
         wanted = white.T @ (centred @ x) * (ratio / len(white))
-        solution = PairwiseProjection(white, self.space, wanted, self.radius, self.max_share).solve(self.stages)
-        if solution is None:
+        projection = PairwiseProjection(white, self.space, wanted, self.radius, self.max_share, self.survey)
+        if (solution := projection.solve(self.stages)) is None:
             return Flattened(x)
         flat, values = axes @ solution[0] / ratio, white @ solution[0]
         low, high = widest_pairs(self.space, values, self.radius, 0.6, _STIFF_PAIRS)
