@@ -109,16 +109,20 @@ def _groups(pool: Pool, rows: Rows) -> Iterator[tuple[str, Mask]]:
 
 def _tail(is_skipped: Mask, inside: Mask, strata: NDArray[np.intp]) -> tuple[float, float]:
     """The chance of as many skips inside, were each stratum's dealt at random; and the chance of the most possible."""
-    from scipy.special import gammaln, softmax
+    try:  # what scipy.stats.hypergeom calls, without the half second that importing it would add to `status`
+        from scipy.special._ufuncs import _hypergeom_pmf as pmf
+    except ImportError:
+        from scipy.stats import hypergeom
+
+        def pmf(k: Any, marked: int, drawn: int, total: int) -> Any:
+            return hypergeom.pmf(k, total, marked, drawn)
 
     chances, fewest = np.ones(1), 0
     for stratum in np.unique(strata[inside]):
         here = strata == stratum
         total, marked, drawn = int(here.sum()), int(is_skipped[here].sum()), int(inside[here].sum())
-        # Hypergeometric probabilities. With scipy.stats, one skip would add its slow import to every audit.
         k = np.arange(max(0, marked + drawn - total), min(marked, drawn) + 1)
-        logs = -gammaln(np.array([k, marked - k, drawn - k, total - marked - drawn + k]) + 1).sum(axis=0)
-        chances, fewest = np.convolve(chances, softmax(logs)), fewest + k[0]
+        chances, fewest = np.convolve(chances, pmf(k, marked, drawn, total)), fewest + k[0]
     return float(chances[int(is_skipped[inside].sum()) - fewest :].sum()), float(chances[-1])
 
 

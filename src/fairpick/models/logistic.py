@@ -134,9 +134,9 @@ def newton(
 
 
 def _preconditioner(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats:
-    """The inverse of the classes' mean Hessian."""
+    """A square root of the inverse of the classes' mean Hessian."""
     scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
-    return np.linalg.inv(scaled.T @ scaled + np.diag(penalty + 1e-9))
+    return np.linalg.inv(np.linalg.cholesky(scaled.T @ scaled + np.diag(penalty + 1e-9)).T)
 
 
 def _newton_step(
@@ -151,26 +151,20 @@ def _newton_step(
         change -= fitted * change.sum(axis=1, keepdims=True)
         return design.T @ (weights[:, None] * change).astype(design.dtype) + (penalty[:, None] + 1e-9) * direction
 
-    size = float((gradient**2).sum())
-    enough = max(size * min(0.01, size**0.5), 1e-24)  # solve more exactly as the optimum nears
-    return conjugate_gradients(curvature, gradient, rough, enough=enough)
+    length = float(np.linalg.norm(gradient))
+    return conjugate_gradients(curvature, gradient, rough, min(0.1, length**0.5))  # more exactly as the optimum nears
 
 
 def conjugate_gradients(
-    multiply: Callable[[Floats], Floats], right: Floats, rough: Floats | None, *, enough: float = 0, share: float = 0
+    multiply: Callable[[Floats], Floats], right: Floats, root: Floats | None, tolerance: float
 ) -> Floats:
-    """Solve ``multiply(x) = right``, with a ``rough`` inverse as the preconditioner.
+    """Solve ``multiply(x) = right`` for a matrix x, to a relative ``tolerance``.
 
-    It ends once the squared residual is ``enough`` or, in the preconditioner's norm, a ``share`` of what it was.
+    ``root @ root.T`` is a rough inverse. It preconditions both sides, so the tolerance does not depend on units.
     """
-    solution, direction, previous, first = np.zeros_like(right), np.zeros_like(right), 1.0, 0.0
-    for _ in range(200):
-        smoothed = right if rough is None else rough @ right
-        size = float(np.vdot(right, smoothed))
-        if size <= share * (first := first or size) or np.vdot(right, right) <= enough:
-            break
-        direction, previous = smoothed + size / previous * direction, size
-        product = multiply(direction)
-        length = size / float(np.vdot(direction, product))
-        solution, right = solution + length * direction, right - length * product
-    return solution
+    from scipy.sparse.linalg import LinearOperator, cg
+
+    if root is not None:
+        return root @ conjugate_gradients(lambda x: root.T @ multiply(root @ x), root.T @ right, None, tolerance)
+    flat = LinearOperator((right.size,) * 2, lambda x: multiply(x.reshape(right.shape)).ravel(), dtype=np.float64)
+    return cg(flat, right.ravel(), rtol=tolerance, atol=1e-12, maxiter=200)[0].reshape(right.shape)

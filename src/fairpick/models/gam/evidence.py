@@ -152,10 +152,11 @@ def maximise_evidence(
     variances, intercept = usual, _INTERCEPT_VARIANCE
     theta: Floats = mean
     prior = prior_of(variances, intercept)
-    covariance = prior.covariance(design, likelihood.derivatives(design @ theta)[1] / 2)
+    root = prior.posterior_root(design, likelihood.derivatives(design @ theta)[1] / 2)
     for update in range(2 * _UPDATES):
-        theta = find_mode(design, likelihood, prior, theta, covariance, 1.0)
-        covariance = prior.covariance(design, likelihood.derivatives(design @ theta)[1])
+        theta = find_mode(design, likelihood, prior, theta, root, 1.0)
+        root = prior.posterior_root(design, likelihood.derivatives(design @ theta)[1])
+        covariance = root @ root.T
         determined = 1 - np.append(
             (covariance[:dense, :dense] * prior.dense).sum(axis=1), covariance.diagonal()[dense:] * prior.diagonal
         )
@@ -175,9 +176,9 @@ def maximise_evidence(
         prior = prior_of(variances, intercept)
     # Laplace's approximation understates the variances, the more so the more classes there are.
     prior = prior_of(variances := variances * np.sqrt(_free_outputs(likelihood)), intercept)
-    theta = find_mode(design, likelihood, prior, theta, covariance, 1e-4)
-    covariance = prior.covariance(design, likelihood.derivatives(design @ theta)[1])
-    return Fit(coordinates, design, likelihood, prior, theta, covariance, group, variances[-1])
+    theta = find_mode(design, likelihood, prior, theta, root, 1e-4)
+    root = prior.posterior_root(design, likelihood.derivatives(design @ theta)[1])
+    return Fit(coordinates, design, likelihood, prior, theta, root @ root.T, group, variances[-1])
 
 
 def _free_outputs(likelihood: Likelihood) -> int:

@@ -10,6 +10,8 @@ import numpy as np
 from fairpick.models.logistic import Floats, conjugate_gradients, sigmoid, to_probabilities
 from fairpick.models.newton import minimise
 
+_RESIDUAL = 1e-3**0.5  # of the gradient: such a step gains about 99.9% of what an exact one would
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
@@ -55,19 +57,19 @@ class Prior:
         """The precision times ``values``."""
         return np.vstack([self.dense @ values[: len(self.dense)], self.diagonal[:, None] * values[len(self.dense) :]])
 
-    def covariance(self, design: Floats, curvature: Floats) -> Floats:
-        """The posterior's, given rows of that curvature. Outputs share it."""
+    def posterior_root(self, design: Floats, curvature: Floats) -> Floats:
+        """R such that R Rᵀ is the posterior's covariance, given rows of that curvature. Outputs share it."""
         scaled, count = design * np.sqrt(curvature)[:, None], len(self.dense)
         precision = scaled.T @ scaled
         precision[:count, :count] += self.dense
         np.einsum("ii->i", precision)[count:] += self.diagonal
-        return np.linalg.inv(precision)
+        return np.linalg.inv(np.linalg.cholesky(precision).T)
 
 
 def find_mode(
-    design: Any, likelihood: Likelihood, prior: Prior, start: Floats, covariance: Floats | None, tolerance: float
+    design: Any, likelihood: Likelihood, prior: Prior, start: Floats, root: Floats | None, tolerance: float
 ) -> Floats:
-    """Newton's method, until a step promises less than ``tolerance``. A rough ``covariance`` only speeds it up."""
+    """Newton's method, until a step promises less than ``tolerance``. A rough posterior ``root`` only speeds it up."""
 
     def evaluate(theta: Floats) -> tuple[float, Floats]:
         scores, offset = design @ theta, theta - prior.mean
@@ -79,6 +81,6 @@ def find_mode(
     def step_from(theta: Floats, scores: Floats) -> tuple[Floats, Floats]:
         by_score, _, curve = likelihood.derivatives(scores)
         gradient = prior @ (theta - prior.mean) - design.T @ by_score
-        return gradient, conjugate_gradients(partial(curvature, curve), gradient, covariance, share=1e-3)
+        return gradient, conjugate_gradients(partial(curvature, curve), gradient, root, _RESIDUAL)
 
     return minimise(evaluate, step_from, start, tolerance)
