@@ -107,7 +107,7 @@ def test_the_box_names_a_favoured_group_that_is_too_small_to_be_the_reference():
     assert (report.audit.verdict, report.audit.groups["a"]["impact_ratio"].value) == ("missed", 1)
     tone, text = box(report.html())
     assert tone == "unsure"
-    assert "would be missed against a group that is too small to count as the highest: c (race)" in text
+    assert "would be missed if the higher rate of a very small group counted: c (race)" in text
 
 
 def test_a_group_of_under_thirty_is_no_reference_whatever_its_share():

@@ -60,6 +60,7 @@ class Report:
     pair_rule: str | None
     worst_pairs: list[dict[str, Any]]
     labels: list[str]
+    cautions: list[str]
     limits: list[str]
     reads: list[str] | None
     scorecard: Shapes | None
@@ -106,8 +107,9 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     fitted = None if ours is None else ours.fitted()
     proxies = find_proxies(pool, with_all=ours is not None)
     predictions_column = getattr(learner, "predictions_column", "")
-    for found in proxies.values():
-        found.alone.pop(predictions_column, None)
+    for sensitive, found in proxies.items():
+        for name in (predictions_column, sensitive):
+            found.alone.pop(name, None)
     encoder = pool.encoder if fitted is None else fitted.encoder  # a model may do without some of the pool's features
     read = [name for name in encoder.columns if name not in encoder.unused]
     protected = find_traits(evidence, read if ours else None, predictions_column)
@@ -136,7 +138,8 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         pair_rule=words.pair_rule(evidence),
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read),
         labels=words.labels(learner, audit, project),
-        limits=words.limits(learner, audit, fitted.account.notes if fitted else (), project),
+        cautions=(cautions := words.cautions(learner, audit, fitted.account.notes if fitted else ())),
+        limits=[*audit.notes, *cautions, *words.limits(learner, audit, project)],
         reads=reads,
         agreement=team,
         scorecard=find_shapes(fitted) if fitted and has_scores(fitted) else None,
@@ -163,7 +166,7 @@ def _subject(
     }
     if fitted is None or not isinstance(learner, ActiveLearner):
         column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
-        return {**facts, "Model": f"trained elsewhere, and known only by its predictions{column}"}
+        return {**facts, "Model": f"trained elsewhere; only its predictions{column} were examined"}
     facts["Reads"] = listed(reads or ["no column"], _MOST_COLUMNS)
     if unread := [name for name in pool.encoder.columns if name not in (reads or ())]:
         facts["Does not read"] = listed(unread, _MOST_COLUMNS)
@@ -180,7 +183,7 @@ def _subject(
 
 
 def _pairs(evidence: AuditData, project: Project | None, read: list[str]) -> list[dict[str, Any]]:
-    """The worst pairs by row id, with the columns in which they differ. No cell is shown: each is one person's."""
+    """The worst pairs by row id, with the columns in which they differ. Cells are personal, so none is shown."""
     found = []
     for rows, distance in worst_pairs(evidence, _PAIRS):
         cells = evidence.pool.raw(rows)

@@ -21,17 +21,17 @@ from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
 
 FOUR_FIFTHS_SOURCE = (
-    "The rule (29 CFR 1607.4(D)) asks that each group be selected at least 0.8 times as often as the highest. It is a "
-    "rule of thumb for US employment decisions, by race, sex and ethnic group; elsewhere it is only a yardstick. "
-    "A smaller gap can still count, if it is statistically significant. The highest rate is taken among the groups "
-    "that have 2% of the rows and 30 people."
+    "The rule (29 CFR 1607.4(D)) asks that each group's selection rate be at least 0.8 times the highest rate, among "
+    "groups with at least 2% of the rows and 30 people. It is a rule of thumb for US employment decisions, by race, "
+    "sex and ethnic group; elsewhere it is only a guide. A smaller gap can still count, if it is statistically "
+    "significant."
 )
 _SETTINGS = {
     "fairness": "target",
     "budget": "budget",
     "decision": "decision rule",
     "directions": "list of directions",
-    "keep_directions": "keeping of directions",
+    "keep_directions": "choice of whether effects may be reversed",
     "max_columns": "limit on columns",
     "reasons": "grouping of reasons",
     "strategy": "strategy",
@@ -68,7 +68,7 @@ def _four_fifths_doubts(audit: Audit, protected: dict[str, Trait]) -> Iterator[s
         if name != UNKNOWN and "impact_ratio" in group.figures and group["impact_ratio"].low > 1 / FOUR_FIFTHS.limit
     ]
     if favoured:
-        yield f"The rule would be missed against a group that is too small to count as the highest: {listed(favoured)}."
+        yield f"The rule would be missed if the higher rate of a very small group counted: {listed(favoured)}."
     lowest = sorted(min(ratios) for name, found in protected.items() if (ratios := list(_ratios(name, found.values))))
     if failing := [each.text for each in lowest if each.value < FOUR_FIFTHS.limit]:
         yield f"Ratios fall below 0.8 in protected columns that were not named as sensitive: {listed(failing, 4)}."
@@ -81,7 +81,7 @@ class _Ratio(NamedTuple):
 
 
 def _ratios(column: str, groups: Mapping[str, GroupFigures] | Mapping[str, TraitValue]) -> Iterator[_Ratio]:
-    """The impact ratios that count. That of a very small group, or of unknown values, counts if it plainly misses."""
+    """The impact ratios to judge. A very small group, or one of unknown values, is judged only if it clearly fails."""
     for name, group in groups.items():
         if (ratio := group.figures.get("impact_ratio")) is not None and ratio.known:
             said = judge(FOUR_FIFTHS, ratio)
@@ -104,7 +104,7 @@ def trait(name: str, found: Trait) -> str:
         False: f"The model does not read {name}, but other columns may stand in for it.",
         None: f"Whether the model reads {name} is unknown, since it came from elsewhere.",
     }[found.is_read]
-    return use if found.values else f"{use} No value of it is held by {FEWEST_PEOPLE} people, so there are no figures."
+    return use if found.values else f"{use} All its groups have under {FEWEST_PEOPLE} people, so none is shown."
 
 
 def cost(audit: Audit) -> list[str]:
@@ -113,12 +113,12 @@ def cost(audit: Audit) -> list[str]:
     if (lost := audit.get("accuracy_cost")) is not None and lost.known:
         value, low, high = (f"{100 * end:z.1f}".replace("-", "−") for end in (lost.value, lost.low, lost.high))
         lines.append(
-            f"By the audit, the target cost {value} points of accuracy ({low} to {high}), against the same model "
-            "without it. A negative cost is a gain."
+            f"The audit estimates that the target cost {value} points of accuracy ({low} to {high}), compared with "
+            "the same model without a target. A negative cost is a gain."
         )
     if "plain_rmse" in audit and audit["rmse"].known:
         ours, plain = (audit[name].format("rmse") for name in ("rmse", "plain_rmse"))
-        lines.append(f"By the audit, the RMSE is {ours}. The same model without the target has {plain}.")
+        lines.append(f"The audit estimates an RMSE of {ours}. The same model without the target has {plain}.")
     return lines if audit.uneven_skipping else [*lines, audit.words.achievement]
 
 
@@ -127,10 +127,10 @@ def pair_rule(evidence: AuditData) -> str | None:
     if closeness is None:
         return None
     is_given = evidence.target is not None and evidence.target.pair_rule() is not None
-    origin = "" if is_given else " No target set these two numbers: they come from the data."
+    origin = "" if is_given else " No target set these two numbers, so they were derived from the data."
     return (
-        f"Two people count as similar within a distance of {closeness.radius:g}, and their predictions as far apart "
-        f"beyond {closeness.tolerance:,g}.{origin}"
+        f"Two people count as similar if the distance between their rows is at most {closeness.radius:g}. Such a pair "
+        f"counts as unfair if their predictions differ by more than {closeness.tolerance:,g}.{origin}"
     )
 
 
@@ -152,23 +152,23 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
         lines.append(f"The model was trained on {count(len(trained), 'label')}: {listed}.")
         if audit.evidence == LEFT_OUT:
             lines.append(
-                "The evidence is cross-validated, not a pure hold-out: each labelled row is predicted by a model that "
-                "was fitted without it. The ranges are a little wider to allow for that."
+                "The figures come from cross-validation, not from a separate test set: each labelled row is predicted "
+                "by a model that was fitted without it. The intervals are a little wider to allow for that."
             )
         elif counts.reserve:
             lines.append(
-                f"Before that, {count(counts.reserve, 'row')} were set aside at random for a pure hold-out: the "
-                "figures that need labels rest on those alone."
+                f"Before training, {count(counts.reserve, 'row')} were set aside at random as a test set. The "
+                "figures that need labels use only rows from that set."
             )
     if drawn := counts.labelled + counts.skipped + counts.pending + counts.released:
         who, use = ("strategy", "") if audit.evidence == LEFT_OUT else ("audit", " The model never learns from them.")
         lines.append(
-            f"The {who} drew {count(drawn, 'row')} at random from the {counts.reserve:,} open to it: "
+            f"The {who} drew {count(drawn, 'row')} at random from the {counts.reserve:,} that it could pick: "
             f"{counts.labelled:,} labelled, {counts.skipped:,} skipped and {counts.pending + counts.released:,} "
             f"unanswered.{use} The figures weight each row by its recorded chance of being drawn."
         )
     if disputed := len(history.rows(Status.DISPUTED)):
-        lines.append(f"Labellers disagree on {count(disputed, 'row')}: not trained on, and counted as skipped.")
+        lines.append(f"Labellers disagree on {count(disputed, 'row')}. Such rows are treated as skipped.")
     if corrected := _corrected(learner, audit.evidence == LEFT_OUT):
         rows = count(corrected, "row" if audit.evidence == LEFT_OUT else "audit row")
         lines.append(f"The answers of {rows} were changed after they were first given.")
@@ -194,32 +194,37 @@ def _corrected(learner: Campaign, is_left_out: bool) -> int:
     return sum(label != history.labels.get(row) for row, label in undisputed.items())
 
 
-def limits(learner: Campaign, audit: Audit, model_notes: Iterable[str], project: Project | None) -> list[str]:
+def cautions(learner: Campaign, audit: Audit, model_notes: Iterable[str]) -> list[str]:
+    """What belongs on the first page beside the verdict: that labelling is unfinished, and the model's own notes."""
+    to_come = learner.budget and learner.remaining + len(learner.pending)
+    state = f"up to {count(to_come, 'more label')} will come" if to_come else "more labels can be added"
+    early = f"Labelling is not finished: {state}, so the model and its figures may still change."
+    return [early] * audit.provisional + audit.news_in(model_notes)
+
+
+def limits(learner: Campaign, audit: Audit, project: Project | None) -> list[str]:
     """What the evidence does not show."""
-    lines = [*audit.notes, *audit.news_in(model_notes)]
-    if audit.provisional:
-        unspent = "no budget was set" if learner.budget is None else f"{learner.remaining:,} of the budget left"
-        lines.append(f"The figures may still change: {unspent}, and {count(len(learner.pending), 'row')} pending.")
+    lines = []
     if project is not None:
         changes = [entry for entry in project.entries() if entry.kind == "changed"]
         for setting, name in _SETTINGS.items():
             if days := sorted({entry.at[:10] for entry in changes if setting in (entry.note or {})}):
                 lines.append(
                     f"The {name} was changed on {', '.join(days)}. If that was done after seeing results, the verdict "
-                    "is less sure than its 95% says."
+                    "has less than its stated 95% confidence."
                 )
         if days := sorted({entry.at[:10] for entry in project.entries() if entry.kind == "discarded"}):
             lines.append(f"A labeller's answers were discarded on {', '.join(days)}, perhaps after results were seen.")
     if isinstance(learner, Auditor):
-        lines.append("If the model was trained on any of these rows, the figures flatter it.")
+        lines.append("If the model was trained on any of these rows, the figures are too optimistic.")
     elif learner.event_log.known and audit.evidence != LEFT_OUT:
-        lines.append("The audit stands for the rows that came without a label. Those that came with one may differ.")
+        lines.append("The audit represents the rows that had no label at the start. The other rows may differ.")
     return [
         *lines,
         "The figures hold for new rows that come from the same source as these. If the people or the process change, "
         "audit again.",
         "The labels are taken as the truth. If they carry a bias of their own, this audit cannot see it.",
-        "Each 95% interval misses the true value about one time in twenty, so among many, one or two may.",
+        "A 95% interval misses the true value about one time in twenty, so one or two in this report may do so.",
         "Only the named groups and measures were examined. This is statistical evidence, not a legal opinion.",
     ]
 
