@@ -37,8 +37,8 @@ if TYPE_CHECKING:
     from fairpick.audit.result import Audit
 
 REQUIRED: Any = object()
-_ROUND_STREAM = 1
-_COMPARED_ROWS = 200
+_ROUND_STREAM = 1  # of the seed's random numbers; the reserve has 0
+_COMPARED_ROWS = 200  # a judgement: two columns that agree on so many rows are taken to be the same
 
 Notes = Mapping[int, Mapping[str, Any] | None]  # by row
 

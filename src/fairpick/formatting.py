@@ -6,7 +6,7 @@ from decimal import Decimal
 from html import escape
 
 UNDEFINED = "–"
-_MOST_COLUMNS = 60
+_MOST_COLUMNS = 60  # a judgement: a longer table would fill a notebook
 
 
 def count(n: int, noun: str) -> str:

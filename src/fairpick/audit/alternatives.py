@@ -23,7 +23,7 @@ from fairpick.targets.partition import over_phrase
 from fairpick.targets.tradeoff import usual_target
 
 UNREACHABLE = "unreachable"
-_PROXIES = 3
+_PROXIES = 3  # a judgement: without more columns, the alternative is another model altogether
 _QUALITY = ("accuracy", "precision", "true_positive_rate", "auc", "rmse")
 _SAME = 1e-3  # figures are shown to three digits
 

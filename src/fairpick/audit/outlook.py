@@ -11,7 +11,7 @@ from fairpick.models.logistic import to_probabilities
 from fairpick.models.training import TrainingSet
 from fairpick.targets.classification.decision import rule_of
 
-_ROWS, _DRAWS = 1000, 8
+_ROWS, _DRAWS = 1000, 8  # a judgement: 8,000 simulated scores are enough for a rough forecast
 _LEARNABLE = 0.6  # of the posterior variance; the rest lies where the prior outweighs any few hundred labels
 # Labels are worth buying if they should remove this share of the model's error. It is a convention: at an accuracy of
 # 0.75 it is a quarter of a point, or 25 better decisions in 10,000.

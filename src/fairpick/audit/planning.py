@@ -34,8 +34,8 @@ _HELP = 0.95  # from aiming the draw, and from knowing every row's decision
 _LEFT_OUT_WORTH = 0.7  # of a held-out label, for one that was drawn to train the model
 _NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
 
-_USUAL_ACCURACY, _PLANNED_TAILS = 0.75, 4.5
-_HARD_GOOD_SHARE, _HARD_TAILS = 0.2, 8.0
+_USUAL_ACCURACY, _PLANNED_TAILS = 0.75, 4.5  # a judgement of an ordinary task; normal errors have tails of 2
+_HARD_GOOD_SHARE, _HARD_TAILS = 0.2, 8.0  # a judgement of a hard one: a rare outcome, or long tails
 
 
 @dataclass(frozen=True)

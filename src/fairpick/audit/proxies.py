@@ -13,9 +13,9 @@ from fairpick.data.pool import Pool
 from fairpick.estimation.clusters import people_of
 from fairpick.models.training import fit_default_classifier
 
-_ROWS = 20_000
-_FEWEST_PEOPLE = 20  # a rarer value of the sensitive column is not guessed at
-_BINS = 10
+_ROWS = 20_000  # enough to place a share within 0.01
+_FEWEST_PEOPLE = 20  # a judgement: a rarer value leaves under ten in each half to guess from
+_BINS = 10  # deciles, by convention
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,9 @@ from fairpick.models.logistic import Floats
 
 _CANDIDATES = 2000  # at least; a random subset, so that a draw costs the same on a pool of any size
 _EVEN_SHARE = 0.1  # of the chance, spread evenly: no row can stand for more than 1 / this times its due
-_RARE = 0.02  # a smaller share of the rows earns a group no more attention
-ENOUGH_HELD_OUT, _ENOUGH_SHARE = 30, 0.1
-_FOCUS = {False: 0.15, True: 0.6}  # on comparing groups rather than on accuracy, by whether the target needs labels
+_RARE = 0.02  # a smaller share of the rows earns a group no more attention; a judgement, which bounds the weights
+ENOUGH_HELD_OUT, _ENOUGH_SHARE = 30, 0.1  # the usual least sample for a rate; the tenth is a judgement
+_FOCUS = {False: 0.15, True: 0.6}  # on gaps rather than accuracy, by whether the target needs labels; a judgement
 
 
 def draw(

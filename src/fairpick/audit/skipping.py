@@ -19,7 +19,7 @@ from fairpick.targets.partition import partition
 
 Mask = NDArray[np.bool_]
 
-_FALSE_ALARMS = 0.05
+_FALSE_ALARMS = 0.05  # the conventional significance level
 
 
 @dataclass(frozen=True)

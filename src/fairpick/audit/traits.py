@@ -17,8 +17,8 @@ from fairpick.estimation.clusters import clustered_share, people_of
 from fairpick.estimation.intervals import Interval, Z
 from fairpick.estimation.ppi import plain_mean
 
-_ROWS = 100_000
-_MOST_VALUES = 20
+_ROWS = 100_000  # enough to place the rate of a value that 1% hold within 0.03
+_MOST_VALUES = 20  # a judgement: a longer table is not read
 _OTHER = "(rarer values)"
 
 

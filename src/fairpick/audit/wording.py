@@ -22,7 +22,7 @@ _LEADS = {
     CANNOT_TELL: "The evidence cannot tell whether the model meets {}",
     NO_TARGET: "No fairness target was set, so there is no verdict",
 }
-_MOST_EXTRA_DIGITS = 9
+_MOST_EXTRA_DIGITS = 9  # a judgement: a figure that is nearer still to its limit differs only by rounding
 
 
 @dataclass(frozen=True)

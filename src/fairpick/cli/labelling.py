@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from fairpick.project.project import Project
 
 _SHEET_HELP = "The sheet to write: .csv, .xlsx, or .json for Label Studio."
-_MOST_LISTED = 50
+_MOST_LISTED = 50  # about one screen of a terminal
 
 
 def next_rows(

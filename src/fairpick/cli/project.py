@@ -14,7 +14,7 @@ from fairpick.errors import FairpickError
 if TYPE_CHECKING:
     from fairpick.project.project import Project
 
-_MOST_COLUMNS = 60
+_MOST_COLUMNS = 60  # about one screen of a terminal
 
 AuditShare = Annotated[
     float | None,

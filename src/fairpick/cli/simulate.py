@@ -20,7 +20,7 @@ Out = Annotated[Path, Option("--out", metavar="DIR", help="The folder for report
 Trials = Annotated[int, Option("--trials", metavar="N", help="Random splits; more give narrower intervals.")]
 Jobs = Annotated[int, Option("--jobs", metavar="N", help="How many campaigns to run at once; -1 uses every core.")]
 
-WIDTH = 100
+WIDTH = 100  # characters a line, which fit most terminals
 
 
 def demo(out: Out = Path("fairpick-demo"), trials: Trials = 6, jobs: Jobs = -1, force: Force = False) -> None:

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from fairpick.errors import FairpickError
 
-MAX_DENSE_WIDTH = 4000  # sparse columns that may still be made dense, a block at a time
+MAX_DENSE_WIDTH = 4000  # sparse columns that may still be made dense: their covariance matrix then takes 128 MB
 CACHED_CELLS = 65_536  # numbers that are worked on at a time, so as to stay in the cache
 
 BLANK = -0.0

@@ -13,7 +13,7 @@ _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„
 _EPOCH_DAY = 86_400_000_000  # microseconds
 _SERIAL_DAY = r"^[1-6]\d{4}$"  # from 1927 to 2091; four digits are more likely a year
 _SERIAL_OF_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's 1900 date system
-_PROBE_ROWS = 2000
+_PROBE_ROWS = 2000  # a judgement: enough to see whether values repeat, and quick to count
 
 # Whole expressions, since each separate step on a series has a fixed cost that outweighs a few rows' work.
 _TRIMMED = pl.col("cell").str.strip_chars().str.replace(r"^(-?\d+)\.0+$", "$1")

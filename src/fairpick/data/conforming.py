@@ -17,7 +17,7 @@ from fairpick.io.reading import Chunk, header_of, read_rows
 from fairpick.io.sheet import row_numbers
 
 _DAY = 86_400_000_000  # microseconds
-_MOST_LISTED = 10
+_MOST_LISTED = 10  # a judgement: more names would bury the message
 
 
 def read_new_rows(data: Any, pool: Pool, schema: pl.Schema, text: Iterable[str], encoding: str | None) -> Chunk:

@@ -15,7 +15,7 @@ from fairpick.data.sparse import is_sparse, sparse_frame
 from fairpick.errors import FairpickError
 from fairpick.io.names import find_column, usable_name
 
-_STRIP_ROWS = 512
+_STRIP_ROWS = 512  # a strip of 100 columns then takes 400 kB, which fits a processor's cache
 
 
 def is_pandas(data: Any, kind: str) -> bool:

@@ -17,9 +17,9 @@ from fairpick.formatting import quoted
 
 Members = tuple[int, ...]  # the codes of the groups that are taken together; () is everyone, ungrouped rows too
 
-NO_GROUP = -1
-MAX_GROUPS = 200
-MAX_NUMERIC_VALUES = 20
+NO_GROUP = -1  # as an index, it picks the last place of an array with one more than there are groups
+MAX_GROUPS = 200  # about the number of countries, the longest list of groups in common use
+MAX_NUMERIC_VALUES = 20  # a judgement: more numbers are a measurement, and fewer may be codes
 UNKNOWN = "(unknown)"  # how a blank sensitive value is shown
 
 # No smaller group is named in anything that leaves the project. Ten is a usual threshold of disclosure control.

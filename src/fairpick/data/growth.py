@@ -17,7 +17,7 @@ from fairpick.data.block import Block
 from fairpick.data.conforming import widened
 from fairpick.data.pool import Pool, Rows
 
-SMALL_RUN = 2**22  # cells: such runs are held in memory, side by side as one
+SMALL_RUN = 2**22  # cells: such a run takes at most 16 MB, and is held in memory
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,7 @@ from fairpick.formatting import count, quoted
 
 _RECENT_ROWS = 2000  # of the pool, which show what its columns are like
 _PROFILE_STEP = 1.01  # a sample reads the whole pool, so it is drawn again only at each such step of its size
-_PART_ROWS = 200_000
+_PART_ROWS = 200_000  # a judgement: tens of megabytes of a usual table at a time
 _ANYWAY = "pass --force, or force=True in Python."
 
 

@@ -19,8 +19,8 @@ from fairpick.errors import notify
 from fairpick.history import Label
 
 _SLACK = 0.16  # of the runs test: about one label in 25 may disagree
-_MOST_LABELS = 2000
-_LABEL_CORRELATION, _LEAST_LABELS = 0.995, 20
+_MOST_LABELS = 2000  # a judgement: a leak shows in far fewer, and the check must stay quick
+_LABEL_CORRELATION, _LEAST_LABELS = 0.995, 20  # judgements: honest columns seldom come so near, nor by chance
 _MOST_ALIKE = 2  # more columns of yes and no are a questionnaire
 _LABEL_NAME = re.compile(r"(.*[\W_])?(label|target|outcome|truth)|y|class", re.IGNORECASE)
 

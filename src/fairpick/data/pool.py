@@ -25,8 +25,8 @@ from fairpick.errors import FairpickError
 Rows = NDArray[np.intp]
 
 _BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
-_WIDE_BLOCK_ROWS = 16_384
-_RAW_ROWS = 200_000
+_WIDE_BLOCK_ROWS = 16_384  # a judgement: some tens of megabytes at a few hundred nonzero features a row
+_RAW_ROWS = 200_000  # a judgement: tens of megabytes of a usual table at a time
 _TRAIT_ROWS = 2000  # enough to show a column's common values
 
 

@@ -19,11 +19,11 @@ from fairpick.data.inference.screening import is_excess
 from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError
 
-NEW = -1
+NEW = -1  # in place of a position in the pool
 
-_PROBES, _PROBES_A_ROW = 2000, 4  # rows of the pool whose twins are counted
-_SHORTEST_STRETCH, _LONGEST_STRETCH = 8, 64
-_MOST_SIEVES = 4
+_PROBES, _PROBES_A_ROW = 2000, 4  # rows of the pool whose twins are counted: 2,000 place a share within 0.02
+_SHORTEST_STRETCH, _LONGEST_STRETCH = 8, 64  # rows; judgements, which bound the length that chance calls for
+_MOST_SIEVES = 4  # a judgement: each is a column to read in full, and a few tell most rows apart
 
 Hashes = NDArray[np.uint64]
 

@@ -19,8 +19,8 @@ from fairpick.data.sensitive import twin_of
 from fairpick.data.weights import Weights, check_usable, read_weights
 from fairpick.errors import FairpickError, notify
 
-_ENCODER_ROWS = 200_000
-_ENCODER_CELLS = 20_000_000
+_ENCODER_ROWS = 200_000  # enough to see a level that one row in 10,000 has some 20 times
+_ENCODER_CELLS = 20_000_000  # 160 MB of numbers
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from fairpick.errors import FairpickError
 
 MATRIX = "matrix"
 _DTYPE = pl.Struct({"width": pl.Int64, "columns": pl.List(pl.Int32), "values": pl.List(pl.Float32)})
-_CHUNK_ROWS = 20_000
+_CHUNK_ROWS = 20_000  # a judgement: some tens of megabytes at a few hundred nonzero features a row
 
 
 def is_sparse(data: Any) -> bool:

@@ -31,14 +31,14 @@ from fairpick.io.compression import first_bytes
 from fairpick.io.parquet import parquet_parts, scan_parts
 from fairpick.io.reading import named_faults, scan_table
 
-_PART_ROWS = 250_000
-_PART_CELLS = 4_000_000
+_PART_ROWS = 250_000  # a judgement: reading one row of a narrow table must not unpack millions
+_PART_CELLS = 4_000_000  # 32 MB of numbers
 _GROUP_ROWS = 4096  # the least that is unpacked to read one row
 
 _SPARSE = {"values": np.float32, "columns": np.int32, "counts": np.int32}
-_RESIDENT_BYTES = 2**30  # numbers up to this size may stay in memory once they have been read
+_RESIDENT_BYTES = 2**30  # numbers up to this size may stay in memory; a judgement of what a laptop can spare
 
-_HELD_CELLS = 4_000_000  # a table up to this size is simply read into memory
+_HELD_CELLS = 4_000_000  # a table up to this size, 32 MB of numbers, is simply read into memory
 
 
 class ParquetRowStore:

@@ -18,7 +18,7 @@ from fairpick.errors import FairpickError
 from fairpick.history import Label
 from fairpick.io import numbers
 
-MAX_CLASSES = 100
+MAX_CLASSES = 100  # a judgement: a few hundred labels cannot teach more, and the page's keys have two digits
 MAX_MAGNITUDE = 1e100  # squared errors must stay finite
 
 

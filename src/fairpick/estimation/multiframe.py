@@ -16,7 +16,7 @@ from fairpick.history import Event, History
 
 Floats = NDArray[np.float64]
 
-_ENOUGH_DRAWS, _ENOUGH_OF_DUE = 30, 1 / 3  # either lets late runs be spoken for
+_ENOUGH_DRAWS, _ENOUGH_OF_DUE = 30, 1 / 3  # either lets late runs be spoken for: the usual least sample, or a judgement
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,21 +20,21 @@ from fairpick.models.defaults import base_model
 from fairpick.models.logistic import Floats, logit
 from fairpick.models.training import TrainingSet
 
-_POWERS = np.linspace(0, 1.5, 16)
+_POWERS = np.linspace(0, 1.5, 16)  # from ignoring the model to half again as sure as it is, in tenths
 _USUAL_POWER, _POWER_SPREAD = 0.7, 0.25  # models fitted on few labels are mostly too sure of themselves
-_CHUNK_ROWS = 5000
+_CHUNK_ROWS = 5000  # 160 MB if an estimator makes 4,000 features dense
 
 UNKNOWN_NUMBER = Interval(math.nan, -math.inf, math.inf)
 
-_FEWEST = 3
+_FEWEST = 3  # the least from which a variance has more than one degree of freedom
 _USUAL_TAILS, _PRIOR_LABELS = 5.0, 20  # squared errors' variance over their squared mean (2 if normal), as so many rows
-_MOST_EARLIER_LABELS = 100
+_MOST_EARLIER_LABELS = 100  # a judgement: training errors are unlike new ones, so they may not count for more
 _LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
 # From benchmarks/audit_stress.py: normal errors are scaled by about 1, and lognormal ones enough for 90% coverage.
 _TAIL_ROWS, _TAIL_SCALE = 4, 0.7
 
 _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, and reaching any share
-_BINS = 64
+_BINS = 64  # a judgement: within so narrow a bin, rows' chances move nearly alike
 
 
 def in_chunks(predict: Callable[[Rows], NDArray[Any]], rows: Rows) -> NDArray[Any]:

@@ -19,8 +19,8 @@ from fairpick.data.pool import Pool, map_blocks
 from fairpick.data.storage import ParquetTable, fit_snapshot
 from fairpick.errors import FairpickError
 
-_PARTITIONS_A_THREAD = 4
-_MAX_PARTITION_BLOCKS = 8
+_PARTITIONS_A_THREAD = 4  # a judgement: enough that a slow partition leaves no worker idle for long
+_MAX_PARTITION_BLOCKS = 8  # at most 128 MB, near the size that Dask advises
 
 
 def parquet_pool(path: str | os.PathLike[str], client: Any = None, *, sensitive: Any = None, **options: Any) -> Pool:

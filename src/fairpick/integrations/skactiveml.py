@@ -12,9 +12,9 @@ from fairpick.errors import FairpickError
 from fairpick.models.adapters import for_codes
 from fairpick.strategies.base import State
 
-_MAX_CELLS = 50_000_000
+_MAX_CELLS = 50_000_000  # 400 MB as a dense array
 _MODELS = ("clf", "reg", "estimator", "ensemble", "discriminator")
-_COMMITTEE = 10
+_COMMITTEE = 10  # scikit-learn's default for bagging
 
 
 class ActiveML:

@@ -8,7 +8,7 @@ from typing import IO, cast
 
 from fairpick.io import limits
 
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**20  # a judgement: large enough that the cost of a read does not count
 # Real tables shrink 3 to 30 times. Only a file that unpacks to a great size is held to this.
 _MAX_RATIO, _RATIO_FROM_BYTES = 500, 2**28
 

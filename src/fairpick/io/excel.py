@@ -21,13 +21,13 @@ from fairpick.io.limits import check_limit
 from fairpick.io.names import find_column
 from fairpick.io.sheet import Cells, Sheet, row_numbers
 
-_BLOCK_CELLS = 1_000_000
+_BLOCK_CELLS = 1_000_000  # a judgement: about as many as a block of a CSV file holds
 _USE_CSV = "Delete what lies outside the table, or save it as CSV."
 
-_EXCEL_ROWS = 1_048_575
-_EXCEL_CELL_CHARACTERS = 32_767
-_EXCEL_DIGITS = 10**15
-_WIDEST_COLUMN = 60
+_EXCEL_ROWS = 1_048_575  # Excel's limit, less the header
+_EXCEL_CELL_CHARACTERS = 32_767  # Excel's limit
+_EXCEL_DIGITS = 10**15  # Excel keeps 15 digits
+_WIDEST_COLUMN = 60  # characters; a judgement, so that one long text leaves room on the screen
 _TOO_LARGE = "Excel holds no more: write a .csv or .parquet file."
 
 

@@ -13,7 +13,7 @@ from fairpick.io.csv_escape import unescape_formulas
 from fairpick.io.names import JOINT, usable_name
 from fairpick.io.numbers import NO_VALUE
 
-HEAD_ROWS = 100
+HEAD_ROWS = 100  # a judgement: any title, and enough data below it to show each column's usual cells
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
 # The last is a byte-order mark that a spreadsheet took for Windows-1252 text, and saved.
 _DEBRIS = re.compile("[\ufeff\u200b]|^ï»¿")

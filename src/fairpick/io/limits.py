@@ -4,14 +4,14 @@ from pathlib import Path
 
 from fairpick.errors import FairpickError
 
-MAX_ROWS = 100_000_000
-MAX_COLUMNS = 10_000
-MAX_CELL_CHARACTERS = 100_000
-MAX_LINE_CHARACTERS = 10_000_000
-MAX_UNPACKED_BYTES = 32 * 10**9
+MAX_ROWS = 100_000_000  # a judgement: each row takes tens of bytes of memory, even of a pool on disk
+MAX_COLUMNS = 10_000  # a judgement: wider data come as a sparse matrix or an embedding
+MAX_CELL_CHARACTERS = 100_000  # three times what Excel holds, and below the csv module's own limit
+MAX_LINE_CHARACTERS = 10_000_000  # a thousand for each of the most columns
+MAX_UNPACKED_BYTES = 32 * 10**9  # some 300 for each of the most rows
 # A workbook cannot be read in parts, so it must fit in memory.
 MAX_WORKBOOK_BYTES = 2 * 10**9
-MAX_WORKBOOK_CELLS = 100_000_000
+MAX_WORKBOOK_CELLS = 100_000_000  # a full sheet of about 100 columns
 
 
 def check_limit(where: Path | str, amount: int, limit: int, what: str, remedy: str) -> None:

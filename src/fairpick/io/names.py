@@ -11,7 +11,7 @@ from fairpick.errors import FairpickError
 from fairpick.formatting import listed
 
 JOINT = " | "  # between the two rows of a survey's header
-_MOST_LISTED = 20
+_MOST_LISTED = 20  # a judgement: more names would bury the message
 _REMEMBERED = 2**16  # names: each of a wide table's columns is looked for among them all
 
 

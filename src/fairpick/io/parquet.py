@@ -15,7 +15,7 @@ from fairpick.io.atomic import scratch_folder
 from fairpick.io.names import usable_name
 from fairpick.io.sheet import Cells
 
-BLOCK_CELLS = 4_000_000
+BLOCK_CELLS = 4_000_000  # 32 MB of numbers
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
 

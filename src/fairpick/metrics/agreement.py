@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-_IQR_OF_NORMAL = 1.349
-_TOLERANCE = 0.5  # in standard deviations of the labels
+_IQR_OF_NORMAL = 1.349  # in standard deviations
+_TOLERANCE = 0.5  # in standard deviations of the labels: a medium difference, by Cohen's convention
 
 
 def krippendorff_alpha(units: Iterable[Sequence[float]], *, interval: bool = False) -> float | None:

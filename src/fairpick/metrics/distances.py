@@ -20,7 +20,7 @@ Floats = NDArray[np.floating[Any]]
 Distance = str | Mapping[Any, float] | Callable[[Any, Any], ArrayLike]
 
 NAMED_DISTANCES = ("euclidean", "mahalanobis", "unscaled")
-_COVARIANCE_ROWS = 10_000
+_COVARIANCE_ROWS = 10_000  # enough to place a correlation within 0.02
 
 
 class Space(Protocol):

@@ -26,7 +26,7 @@ from fairpick.models.predictors import EstimatorClassifier, EstimatorRegressor, 
 
 _EXAMPLES = {"regressor": "regressor, such as Ridge()", "classifier": "classifier, such as LogisticRegression()"}
 _FEW_LABELS = 20  # of one class: past this, a failed fit is not for want of labels
-_TRIAL_ROWS = (40, 2000)
+_TRIAL_ROWS = (40, 2000)  # judgements: a quick first try, and more than a usual estimator's least sample
 
 _SCORES_OF_CLASS_1 = {"average_precision", "f1", "jaccard", "precision", "recall"}
 

@@ -13,8 +13,8 @@ from fairpick.models.scored import ScorecardRegressor
 from fairpick.models.training import TrainingSet
 
 _LOG_ODDS = np.sinh(np.linspace(-4.4, 4.4, 89))  # of the quantiles that are kept; as far as a float below 1 goes
-_LEAST_SPREAD = 0.25  # of the mean spread
-_ENOUGH_DRAWN = 50  # with so many rows of known chance, one without counts for half
+_LEAST_SPREAD = 0.25  # of the mean spread; a judgement, so that a noisy slope leaves no interval empty
+_ENOUGH_DRAWN = 50  # with so many rows of known chance, one without counts for half; a judgement
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fairpick.models.conformal import Conformal
     from fairpick.models.reference import Reference
 
-_CHUNK_ROWS = 50_000
+_CHUNK_ROWS = 50_000  # 40 MB if an estimator makes 100 features dense
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from fairpick.models.decision.thresholds import class_scores, decide
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.models.training import TrainingSet
 
-_ROWS, _DRAWS = 1000, 10
+_ROWS, _DRAWS = 1000, 10  # a judgement: 10,000 draws give the share to about two decimals
 # Two fits differ by twice the variance of one. The prior takes back a part of the posterior's variance, since it does
 # not change with the sample; the benchmark suite puts what is left at this multiple.
 _BETWEEN_FITS = 1.0

@@ -15,7 +15,7 @@ from fairpick.models.newton import minimise
 Floats = NDArray[np.floating[Any]]
 
 _MAX_DIRECT = 400  # unknowns, beyond which conjugate gradients beat a factorisation
-_TALL = 4  # rows a column
+_TALL = 4  # rows a column; a judgement of when a preconditioner repays its factorisation
 
 
 def sigmoid(logits: Floats) -> Floats:

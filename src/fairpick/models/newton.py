@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Point = NDArray[np.floating[Any]]
 
 _MAX_STEPS = 100  # convergence is quadratic, so this is reached only if there is no minimum
-_LENGTHS = [0.5**halvings for halvings in range(30)]
+_LENGTHS = [0.5**halvings for halvings in range(30)]  # down to a billionth of the step
 _ARMIJO = 1e-4  # the textbook's constant for a sufficient decrease
 _LONGER, _FALLS_SHORT = 1.5, 0.55  # a full step on a quadratic loss gains half of the Newton decrement
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from fairpick.formatting import count, listed
 from fairpick.models.training import TrainingSet
 
-_LISTED = 10
+_LISTED = 10  # a judgement: more rows would bury the message
 
 
 def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] | None = None) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.newton import minimise
 
-_BIAS_PRECISION = 0.25  # of the prior on the mean score's shift
+_BIAS_PRECISION = 0.25  # of the prior on the mean score's shift: a weak one, with a standard deviation of 2 logits
 _TOLERANCE = 1e-10  # of the loss, well above its rounding
 
 

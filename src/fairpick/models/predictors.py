@@ -11,7 +11,7 @@ from fairpick.data.block import Block
 from fairpick.errors import FairpickError
 from fairpick.models.logistic import Floats, logit, to_probabilities
 
-OWN_LEAD = 0.002  # the least by which an estimator's own decision leads in its scores
+OWN_LEAD = 0.002  # the least lead of an estimator's own decision; a judgement, well above rounding
 _TAIL = 0.005  # below this probability a logarithm is continued by its tangent, since trees give zeros
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from fairpick.models.logistic import Floats
 
-_PENALTIES = np.logspace(-8, 4, 97)  # as multiples of the features' total variance
-_MAX_SPANNED_ROWS = 3000
+_PENALTIES = np.logspace(-8, 4, 97)  # times the features' total variance: eight a decade, from no penalty to a constant
+_MAX_SPANNED_ROWS = 3000  # a judgement: the eigenvectors of more take over several seconds
 
 
 def fit_ridge(features: Any, values: Floats, weights: Floats | None = None) -> Floats:

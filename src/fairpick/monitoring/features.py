@@ -16,7 +16,7 @@ from fairpick.models.fitted import Fitted, in_parts
 from fairpick.models.scored import Groups, ScorecardClassifier
 
 _WORDS = 30  # rarer words are in the vocabulary partly by luck, so new rows always use them less
-_DIRECTIONS = 8
+_DIRECTIONS = 8  # a judgement: a broad shift shows along a few random directions, and each adds tests
 
 
 def common_words(encoder: Encoder, block: Block) -> Iterator[tuple[TfidfEncoder, NDArray[np.bool_]]]:

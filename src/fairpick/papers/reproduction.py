@@ -14,7 +14,7 @@ from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.runner import Progress
 
 HOLDS, UNCLEAR, NEGLIGIBLE, FAILS = "holds", "cannot tell", "too small to matter", "does not hold"
-SMALL_SHARE = 0.1  # a fall in unfairness of less than this share does not matter
+SMALL_SHARE = 0.1  # a fall in unfairness of less than this share does not matter; a judgement
 
 
 @dataclass(frozen=True)

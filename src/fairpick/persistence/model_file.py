@@ -18,7 +18,7 @@ from fairpick.persistence.trees import Trees
 from fairpick.serialization import VERSION, from_json, to_json
 
 FORMAT = "fairpick model"
-MAX_MODEL_BYTES = 2 * 10**9
+MAX_MODEL_BYTES = 2 * 10**9  # a judgement: far above a large forest, and it must fit in memory
 _MAKE_ONE = "Write one with `fairpick export PROJECT --model FILE`, or with model.save(path)."
 
 

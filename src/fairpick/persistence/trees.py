@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fairpick.models.logistic import Floats, to_probabilities
 
 _AVERAGED = ("DecisionTree", "ExtraTree", "RandomForest", "ExtraTrees")
-_DENSE_CELLS = 4_000_000
+_DENSE_CELLS = 4_000_000  # 32 MB at a time
 
 
 @dataclass(frozen=True, eq=False)

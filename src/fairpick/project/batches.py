@@ -12,7 +12,7 @@ from fairpick.history import Event, History, Status
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore, is_from_page
 
-_HELD_OUT_SHARE = 0.2
+_HELD_OUT_SHARE = 0.2  # the customary fifth
 
 
 def usual_audit_share(strategy: Any) -> float:

@@ -42,7 +42,7 @@ from fairpick.project.row_ids import new_tag
 from fairpick.project.settings import LEARNER_CHOICES, Settings, checked_budget, reserve_of
 from fairpick.serialization import to_json
 
-_SAMPLE_ROWS = 2000
+_SAMPLE_ROWS = 2000  # enough to show a column's common values
 
 
 @dataclass(kw_only=True)

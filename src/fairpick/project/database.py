@@ -19,7 +19,7 @@ from fairpick.serialization import VERSION
 
 FILE_NAME = "project.sqlite"
 _APPLICATION = int.from_bytes(b"fpck")
-_WAIT_SECONDS = 60
+_WAIT_SECONDS = 60  # a judgement: writes take well under a second, so a longer wait means a stuck program
 
 
 class StoredEvent(NamedTuple):

@@ -34,7 +34,7 @@ from fairpick.serialization import from_json, to_json
 ANYONE: Any = object()
 """In place of a labeller's name: whoever it is. None means that no name was given."""
 
-MAX_NAME_CHARACTERS, MAX_NOTE_CHARACTERS = 100, 2000
+MAX_NAME_CHARACTERS, MAX_NOTE_CHARACTERS = 100, 2000  # judgements: any real name, and about a page
 CORRECTION, REVIEW = "correction", "review"  # sources
 
 PAGE = "page"

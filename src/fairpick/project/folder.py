@@ -23,7 +23,7 @@ from fairpick.project.database import FILE_NAME
 from fairpick.project.settings import Settings
 
 ROWS, ENCODED, _ADDED = "rows", "encoded", "added"
-_ADDER_WAIT_SECONDS = 600
+_ADDER_WAIT_SECONDS = 600  # a judgement: time for another command to add millions of rows
 _UNFINISHED = ".unfinished-"
 _LOCK_FILE = "serve.lock"
 

@@ -15,7 +15,7 @@ from fairpick.io import compression
 from fairpick.io.atomic import atomic
 from fairpick.project.answers import LABEL, ROW_ID, Line, skip_word
 
-MAX_EXPORT_BYTES = 500 * 10**6
+MAX_EXPORT_BYTES = 500 * 10**6  # a judgement: far above what people can label, and it must fit in memory
 
 
 def is_json(path: Path) -> bool:

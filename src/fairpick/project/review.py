@@ -14,7 +14,7 @@ from fairpick.project.answers import Answer
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore
 
-_ODDS = 3  # by which the model must prefer another class
+_ODDS = 3  # by which the model must prefer another class: positive evidence, on Kass and Raftery's scale
 _DEVIATIONS = 3 * 1.4826  # three standard deviations, in median absolute errors
 
 

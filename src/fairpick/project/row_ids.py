@@ -11,7 +11,7 @@ from fairpick.errors import FairpickError
 
 # No vowels, so no words and no months. Nineteen is prime: any one wrong digit, or two swapped, changes the letter.
 _LETTERS = "bcdfghjkmnpqrstvwxz"
-_TAG_LENGTH = 6
+_TAG_LENGTH = 6  # two projects share a tag once in 47 million times
 _SHAPE = re.compile(rf"([a-z]{{{_TAG_LENGTH}}})-([0-9]{{1,12}})([a-z])")
 
 

@@ -17,7 +17,7 @@ from fairpick.errors import FairpickError
 from fairpick.models.settings import MODEL_SETTINGS, ModelSettings
 from fairpick.serialization import from_json
 
-_MOST_BUDGET = 10**9
+_MOST_BUDGET = 10**9  # ten answers for each of the most rows
 
 LEARNER_CHOICES = ("fairness", *MODEL_SETTINGS, "strategy")
 """The learner's settings that a project may change."""

@@ -43,10 +43,10 @@ if TYPE_CHECKING:
 
 _GUIDE, _REASON, _ANSWERS, _EXPECTED = "instructions", "review_reason", "answers", "model_expects"
 _ANNOTATOR = "annotator"  # in Label Studio's CSV export
-_MOST_FAULTS = 10
+_MOST_FAULTS = 10  # a judgement: more faults would bury the remedy
 
 _MOST_ROWS = 20_000  # a longer file was not labelled in a spreadsheet
-_MOST_COLUMNS = 12
+_MOST_COLUMNS = 12  # a judgement: enough to outvote a few edited columns
 
 
 def write_sheet(store: EventStore, rows: Rows, path: Path, show_sensitive: bool) -> None:

@@ -13,7 +13,7 @@ from fairpick.project.reliability import LabellerQuality
 from fairpick.project.steps import Step, word_outlook, word_step
 
 _GROUP_FIGURES = ("selection_rate", "mean_prediction", "accuracy", "rmse")
-_WIDTH = 100
+_WIDTH = 100  # characters a line, which fit most terminals
 
 
 @dataclass(kw_only=True, repr=False)

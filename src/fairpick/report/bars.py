@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-_MOST_PICTURED = 8
+_MOST_PICTURED = 8  # a judgement: more bars are not taken in at a glance
 
 
 def pictured(groups: dict[str, Any], figure: str) -> dict[str, Any]:

@@ -39,7 +39,7 @@ from fairpick.report.html import render
 from fairpick.report.shapes import Shapes, find_shapes
 
 FORMAT = "fairpick report"
-_PAIRS, _MOST_COLUMNS = 5, 30
+_PAIRS, _MOST_COLUMNS = 5, 30  # judgements of how many a reader will look at
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

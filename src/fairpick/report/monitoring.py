@@ -8,8 +8,8 @@ from fairpick.monitoring.result import Monitoring
 from fairpick.report.bars import pictured
 from fairpick.report.html import render
 
-_MOST_BARS = 10
-_FULL_BAR = 4  # times the strength at which drift begins
+_MOST_BARS = 10  # a judgement: more bars are not taken in at a glance
+_FULL_BAR = 4  # times the strength at which drift begins; a judgement, so that the limit stays visible
 
 
 def monitoring_page(found: Monitoring, title: str, source: str, model: str, account: ModelSummary) -> str:

@@ -11,7 +11,7 @@ from fairpick.history import History, Status
 from fairpick.metrics.registry import metric
 from fairpick.project.project import Project
 
-_FIRST_STEP, _MOST_POINTS = 20, 8
+_FIRST_STEP, _MOST_POINTS = 20, 8  # judgements: fewer labels say little, and each point costs a fit
 # A campaign lasts as long as the project's choices do, so a point is fitted again only if its own rows have changed.
 _POINTS: WeakKeyDictionary[Campaign, dict[int, dict[str, Any] | None]] = WeakKeyDictionary()
 

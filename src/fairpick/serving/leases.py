@@ -13,7 +13,7 @@ from fairpick.project.event_store import CORRECTION, PAGE, EventStore, ending, i
 from fairpick.project.overlap import second_ask, second_asks
 from fairpick.project.record import OPINION, RULING, person
 
-MAX_LABELLERS = 200  # who hold a row at one time
+MAX_LABELLERS = 200  # who hold a row at one time; a judgement, so that made-up names cannot hold the whole pool
 _STOP = f"{PAGE}::stop-"  # starts the name of the request by which a server that stops gives its rows back
 
 Offers = Callable[[], Iterable[Event]]

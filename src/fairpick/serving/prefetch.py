@@ -17,8 +17,8 @@ from fairpick.serving.views import RowView, row_views
 
 # Rows that are picked far ahead come from an older model, so the buffer is as small as the pace allows.
 _LEAST, _MOST = 6, 200
-_PICKS_AHEAD = 4  # the buffer lasts as long as this many picks take
-_PACE_SECONDS = 5  # the least time over which the pace is measured
+_PICKS_AHEAD = 4  # the buffer lasts as long as this many picks take; a judgement, to outlast a slow one
+_PACE_SECONDS = 5  # the least time over which the pace is measured; a judgement, to span a few answers
 
 
 class Pick(NamedTuple):

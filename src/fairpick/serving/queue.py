@@ -19,11 +19,11 @@ from fairpick.serving.prefetch import PrefetchBuffer, pick_ahead
 from fairpick.serving.views import RowView, row_views
 from fairpick.serving.worker import Runner
 
-LEASE_SECONDS = 600
-_PRESENT_SECONDS = 120
-_TICK_SECONDS = 1
-_RETRY_SECONDS = 10
-_VIEWS_KEPT = 1000
+LEASE_SECONDS = 600  # a judgement: longer than a row takes, and shorter than a lunch
+_PRESENT_SECONDS = 120  # a judgement of how long someone who is working may be silent
+_TICK_SECONDS = 1  # a judgement: a lease may end so much late unnoticed
+_RETRY_SECONDS = 10  # a judgement: a fault that lasts must not keep a core busy
+_VIEWS_KEPT = 1000  # five for each of the most labellers
 
 View = dict[str, Any]
 

@@ -6,7 +6,7 @@ from fairpick.project.project import Project
 from fairpick.project.record import RULING
 from fairpick.serving.views import row_views
 
-_MOST_SHOWN = 100
+_MOST_SHOWN = 100  # a judgement: more than an owner settles in one sitting
 
 
 def open_review(project: Project) -> dict[str, Any]:

@@ -25,10 +25,10 @@ PLAIN, CONSTRAINED = "plain", "constrained"
 # Two baselines stand among the strategies.
 CONSTANT, EVERY_LABEL = "constant", "every label"
 
-MAX_TRIALS = 10_000
-MAX_TEST_ROWS = 20_000
-_CHECKPOINTS = 6
-_MOST_COEFFICIENTS = 1000
+MAX_TRIALS = 10_000  # a judgement: more would run for days, and is likelier a typing slip
+MAX_TEST_ROWS = 20_000  # enough to place a share within 0.01
+_CHECKPOINTS = 6  # a judgement: enough to draw a curve, and each costs a fit
+_MOST_COEFFICIENTS = 1000  # a judgement of where FAL's look-ahead would outlast all the other strategies
 _LOOKING_AHEAD = ("fal", "fal-nested", "fal-nested-append")
 
 

@@ -22,10 +22,10 @@ from fairpick.datasets.dataset import Dataset
 from fairpick.errors import FairpickError, collected_notices, notify
 from fairpick.io.reading import read_rows, repeats_of
 
-MIN_ROWS = 20
+MIN_ROWS = 20  # a judgement: fewer leave under ten to test on
 AS_PUBLISHED: dict[str, Any] = {"person": False, "for_model": False}  # the papers use every column, value and row
-_RARE_CLASS_ROWS = 10
-_MAX_NUMERIC_CLASSES = 20
+_RARE_CLASS_ROWS = 10  # the usual least number of events for one coefficient
+_MAX_NUMERIC_CLASSES = 20  # a judgement: more numbers are a measurement, and fewer may be codes
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,7 @@ from fairpick.simulation.oracle import LabelledTable
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
-MAX_PAIRED_ROWS = 4000
+MAX_PAIRED_ROWS = 4000  # eight million pairs, as in an audit: the work grows with the square
 
 
 @dataclass(frozen=True, eq=False)

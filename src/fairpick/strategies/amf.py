@@ -15,9 +15,9 @@ from fairpick.strategies.batch import deduplicate
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
-_SAMPLE_ROWS = 4000
-_FIRST_TRY = 512
-_TILE_PAIRS = 2**17
+_SAMPLE_ROWS = 4000  # eight million pairs, as in an audit: the work grows with the square
+_FIRST_TRY = 512  # a judgement: it finds a small batch if one row in a hundred qualifies
+_TILE_PAIRS = 2**17  # 1 MB of distances, which stays in the cache
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from fairpick.errors import FairpickError, NotEnoughLabelsError
 from fairpick.strategies.base import Picks, State, Strategy
 from fairpick.strategies.draws import cold_start
 
-_SHORTLIST_FACTOR = 5
-_PLACED_FEATURES = 1000
+_SHORTLIST_FACTOR = 5  # a judgement: room to spread a batch, among rows that still score well
+_PLACED_FEATURES = 1000  # a judgement: the other features add little to a distance
 
 
 def deduplicate(pool: Pool, ranked: Rows, n: int) -> Rows:

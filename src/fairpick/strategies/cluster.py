@@ -12,7 +12,7 @@ from fairpick.strategies.base import State
 from fairpick.strategies.batch import placed, top_k
 from fairpick.strategies.greedy import IGSScores
 
-_LEAST_SHORTLIST = 10
+_LEAST_SHORTLIST = 10  # the paper's
 
 
 @dataclass(frozen=True)

@@ -24,13 +24,13 @@ from fairpick.strategies.validation import measure_in, training_weights, validat
 
 Alpha = float | str | Sequence[float] | Callable[[int, Any], float]
 
-_ADAPTIVE = tuple(tenths / 10 for tenths in range(10, -1, -1))
+_ADAPTIVE = tuple(tenths / 10 for tenths in range(10, -1, -1))  # the paper's schedule
 
 # Candidates × pool rows × features, in one round: all of 50,000 rows with up to 128 features. Wider pools get
 # fewer candidates, and fewer still with many classes.
 _WORK, _NARROW = 50_000**2 * 128, 128
-_LEAST_SHORTLIST = 500
-_BEST_CHECKED, _EXTREMES_CHECKED = 24, 12
+_LEAST_SHORTLIST = 500  # a judgement: with fewer, the look-ahead has little to choose from
+_BEST_CHECKED, _EXTREMES_CHECKED = 24, 12  # judgements; they set only the time, as the picks are always exact
 
 
 def checked_alpha(alpha: Any) -> Alpha:

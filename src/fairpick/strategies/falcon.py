@@ -20,7 +20,7 @@ from fairpick.strategies.uncertainty import uncertainty_scores
 from fairpick.strategies.validation import NOTE, is_validation
 from fairpick.targets.base import bounds_of, disparities_of
 
-_RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)
+_RISKS = (0.3, 0.4, 0.5, 0.6, 0.7)  # the paper's
 
 Cell = list[int]  # a group and a class
 

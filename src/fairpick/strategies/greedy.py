@@ -13,8 +13,8 @@ from fairpick.metrics.distances import Floats, Space, points
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import top_k
 
-_SHORTLIST = 1024
-_TILE_PAIRS = 2**16
+_SHORTLIST = 1024  # a judgement; it sets only the time, as the picks are always exact
+_TILE_PAIRS = 2**16  # half a megabyte of distances, which stays in the cache
 
 
 @dataclass(frozen=True)

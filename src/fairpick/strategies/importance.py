@@ -16,7 +16,7 @@ from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
 from fairpick.targets.base import evaluated_groups
 
 _EVEN_SHARE = 0.25  # of the chance, spread evenly, which bounds the weights
-_OUTLYING = 0.95  # the quantile of variance past which a row gains no utility
+_OUTLYING = 0.95  # the quantile of variance past which a row gains no utility; a judgement, not to chase outliers
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from fairpick.models.logistic import Floats
 from fairpick.strategies.base import State
 from fairpick.strategies.batch import deduplicate, top_k
 
-_FOLDS = 5
+_FOLDS = 5  # the usual number for cross-validation when each fold costs a refit
 _LEAST_PROBABILITY = 1e-3  # a tree's 0 would make one mistake outweigh all others
 
 

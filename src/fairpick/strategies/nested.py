@@ -23,7 +23,7 @@ from fairpick.strategies.uncertainty import uncertainty_scores
 from fairpick.strategies.validation import measure_in, training_weights, validation_round
 
 _NOTE = "fairer_if"
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # well above a double's rounding, and below any real difference
 
 
 @dataclass(frozen=True)

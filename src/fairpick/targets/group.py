@@ -15,7 +15,7 @@ from fairpick.targets.base import Bound, Curve, disparities_of
 from fairpick.targets.partition import as_columns, checked_over, over_phrase
 from fairpick.targets.solved import SolvedTarget
 
-DEFAULT_GAP = 0.05
+DEFAULT_GAP = 0.05  # a convention: five points is a common bound in studies of fair classifiers
 # The limits on the trade-off curve run from strict to none at all, and include the usual 0.05 and four fifths.
 _GAPS = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3, 1.0)
 _RATIOS = (0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.3, 0.01)

@@ -26,8 +26,9 @@ if TYPE_CHECKING:
     from fairpick.targets.regression.means import GroupMeans
     from fairpick.targets.regression.refit import Refitted
 
-_MUCH_SHRUNK = 0.8
-_CURVE_GAPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)  # in standard deviations of the label
+_MUCH_SHRUNK = 0.8  # of the predictions' spread; a judgement of when a user must be told
+# In standard deviations of the label, from strict to hardly any limit.
+_CURVE_GAPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,11 +38,11 @@ if TYPE_CHECKING:
     from fairpick.targets.regression.close_pairs import ClosePairs
     from fairpick.targets.regression.refit import Refitted
 
-_SURVEY_ROWS = 1000
-_FIT_ROWS = 4000
-_FIT_ROWS_IF_STRICT = 20_000
-_FEW_PAIRS = 200
-_CLOSE_SHARE = 0.02
+_SURVEY_ROWS = 1000  # half a million pairs, which give a radius to two digits
+_FIT_ROWS = 4000  # eight million pairs, as in an audit: the work grows with the square
+_FIT_ROWS_IF_STRICT = 20_000  # 25 times the pairs; a judgement of the longest wait that is bearable
+_FEW_PAIRS = 200  # a count of fewer varies by over 7% by chance
+_CLOSE_SHARE = 0.02  # twenty times the default max_share, so that one close pair in twenty may be unfair
 
 
 @dataclass(frozen=True)

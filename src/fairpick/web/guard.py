@@ -6,7 +6,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fairpick.web.access import OWNER, Site, Tokens
 
-MAX_BODY_BYTES = 16_384
+MAX_BODY_BYTES = 16_384  # an answer with the longest note, at up to six bytes a character in JSON
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"

@@ -10,7 +10,7 @@ from fairpick.project.event_store import MAX_NOTE_CHARACTERS
 from fairpick.serving.queue import AnnotationQueue
 from fairpick.web.guide import render_guide
 
-MAX_HISTORY_PAGE = 100
+MAX_HISTORY_PAGE = 100  # a judgement: several screens, which still load at once
 
 
 class Named(BaseModel):

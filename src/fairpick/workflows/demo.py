@@ -21,7 +21,7 @@ from fairpick.workflows.output import Folder, claim_folder, write_output
 from fairpick.workflows.report import write_report
 
 AUDIT = "audit.html"
-_SIMULATED_ROWS, _NEW_ROWS = 12_000, 1000
+_SIMULATED_ROWS, _NEW_ROWS = 12_000, 1000  # judgements, which keep the demo quick
 _DESIGN = Design(
     strategies={
         **{name: name for name in ("auto", "random", "uncertainty", "fal")},

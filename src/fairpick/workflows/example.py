@@ -14,7 +14,7 @@ from fairpick.io.writing import write_table
 from fairpick.project.answers import LABEL
 
 _LOADERS = {"adult": load_adult, "german-credit": load_german_credit}
-_NEW_SHARE = 0.2
+_NEW_SHARE = 0.2  # the customary fifth
 
 
 def write_example(name: str, out: Path, *, force: bool = False) -> list[str]:

@@ -9,9 +9,9 @@ FEWEST_HOLDERS = 5
 # Where nothing says whose each row is, these bounds tell people's names from ordinary values. They are chosen so that
 # tables of 400 people with 3 to 10 rows each give no name away, while a hundred jobs remain categories.
 _MANY_VALUES = 20
-_MOST_ROWS_OF_A_PERSON = 30
-_MOST_NAMES_IN_A_ROW = 4
-_MANY_NAMES = 40
+_MOST_ROWS_OF_A_PERSON = 30  # a judgement, with room above the 10 rows of those tables
+_MOST_NAMES_IN_A_ROW = 4  # a judgement: two people's first and last names
+_MANY_NAMES = 40  # a judgement: twice the bound for ordinary values
 
 
 def rows_per_person(holders: NDArray[np.integer], rows: int, *, are_names: bool = False) -> int:

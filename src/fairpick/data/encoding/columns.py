@@ -18,11 +18,11 @@ from fairpick.data.sparse import matrix_of
 from fairpick.errors import FairpickError, notify
 from fairpick.io.numbers import CAP, CAPS_ARE_NUMBERS, uncapped
 
-MAX_LEVELS = 50
-MAX_TERMS = 500
+MAX_LEVELS = 50  # a judgement: a few hundred labels say nothing of rarer levels. A code must also fit in a byte.
+MAX_TERMS = 500  # a judgement: about as many words as a campaign has labels
 _TEXT_LENGTH = 2.0  # rows of length one would drown in the model's penalty
 MAX_DEVIATIONS = 1e6  # keeps a wild value finite in float32
-_CODE_DIGITS = 12
+_CODE_DIGITS = 12  # a spreadsheet shows longer numbers with an exponent
 _FEW_CELLS = 200  # for which Python is quicker than starting a query
 TRUTH = (("0", "false", "no", "f", "n"), ("1", "true", "yes", "t", "y"))
 _BITS = {word: words[0] for words in TRUTH for word in (*words, f"{words[0]},0", f"{words[0]},00")}

@@ -15,9 +15,9 @@ from fairpick.errors import FairpickError
 Vectors = NDArray[np.float32]
 
 _TOTAL_VARIANCE = 3.0  # as much as three standardised columns
-_STRETCHED = 48
-_FIT_ROWS = 20_000
-_FEWEST_COLUMNS = 32
+_STRETCHED = 48  # directions; a judgement of how many a few hundred labels can learn
+_FIT_ROWS = 20_000  # a judgement: some 50 rows a dimension of a small sentence encoder
+_FEWEST_COLUMNS = 32  # a judgement: common embeddings are wider, and few tables have so many numbered columns
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _TYPED_VECTOR = rf"^\[\s*(?:{_NUMBER}[\s,]+){{7,}}{_NUMBER}\s*\]$"
 

@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
 
-MAX_TOKENS = 256
-_BATCH_TOKENS = 2048
-_REMEMBERED_CELLS = 64_000_000
+MAX_TOKENS = 256  # the length at which all-MiniLM-L6-v2 is meant to cut its input
+_BATCH_TOKENS = 2048  # a judgement: enough to keep a processor busy in little memory
+_REMEMBERED_CELLS = 64_000_000  # 256 MB in float32
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 _POOLED = "sentence_embedding"  # the output of a network that does its own pooling
 _NOT_GIVEN = "is not a folder, and Hugging Face did not provide its"

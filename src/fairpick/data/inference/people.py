@@ -14,10 +14,11 @@ from fairpick.data.people import People, Scan, first_rows, people_by_id, person_
 from fairpick.errors import notify
 
 _LEAST_REPEATS = 0.05  # of the rows: fewer change no interval by more than rounding does
-SAME_GROUP = 0.9  # of an id's later rows are in the group of its first, if it names one person
-_BEYOND_CHANCE = 4  # times the copies that chance would give
-_PROBED_COLUMNS = 8
-_MOST_VARYING, _FEWEST_FIXED, _MOST_SEARCHED = 3, 6, 100  # columns, where visits of one person differ in some
+SAME_GROUP = 0.9  # of an id's later rows are in the group of its first; a judgement, which allows for typing slips
+_BEYOND_CHANCE = 4  # times the copies that chance would give; a judgement, as that estimate is rough
+_PROBED_COLUMNS = 8  # a judgement: each costs a pass, and the most varied columns tell most
+# Columns that visits may differ in, must share, and are searched; judgements.
+_MOST_VARYING, _FEWEST_FIXED, _MOST_SEARCHED = 3, 6, 100
 _ROWS_A_LEVEL = 12  # few tables have so many rows for a typical person
 
 

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from fairpick.data.cells import as_keys, is_scalar
 from fairpick.data.groups import NO_GROUP, Grouping
 
-_ROWS_A_CODE = 200
+_ROWS_A_CODE = 200  # enough to place a share within 0.07, for a first test that all rows then confirm
 _LEAST_CHANGES = 10  # by chance: with fewer, any column may seem to follow the codes
-_ROWS_A_GROUP = 15
-_FEW_VALUES = 20
+_ROWS_A_GROUP = 15  # a judgement: with fewer, a column may be constant in each group by chance
+_FEW_VALUES = 20  # a judgement: more numbers are a measurement, and fewer may be codes
 _LEAST_PURITY = 0.95  # a few may hold a title such as Dr
-_SLACK = 0.15  # of the changes that chance would give
+_SLACK = 0.15  # of the changes that chance would give; a judgement, loose because all rows then confirm it
 
 
 def restating_columns(frame: pl.DataFrame, groups: NDArray[np.int16], grouping: Grouping) -> list[str]:

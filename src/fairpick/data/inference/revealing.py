@@ -28,7 +28,7 @@ _STILL_REVEALING = 0.25  # Pooled levels must pass with room to spare, or Husban
 _FEWEST_EXPECTED = 5  # the usual least expected count of a contingency table
 _FALSE_ALARMS = 0.05  # in a column, shared among its values by Bonferroni's correction
 _MOST_PEOPLE = 50_000  # enough to judge a value that one in 2,000 holds
-_MOST_WORDS = 5000
+_MOST_WORDS = 5000  # a judgement: ten times the words that TF-IDF keeps, as a sentence encoder reads them all
 
 
 class Revealing:

@@ -27,7 +27,7 @@ _SAMPLE_ROWS = 2000  # enough to place a share within 0.02
 _FEWEST_ODD = 5  # fewer odd values may be outliers
 _FEWEST_SPREAD = 8  # fewer values do not show three quantiles
 _FEW_ROWS = 20  # in fewer, a column may be blank or out of range by chance
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # a judgement: more faults would bury the remedy
 _SWAPPED = "Columns {!r} and {!r} seem swapped: the second holds the first one's values."
 # The limits below were set on subgroups and rescaled columns of real tables: see benchmarks/screening.py.
 _ALMOST_ALL = 0.85

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats
 
-_LEAST_SHARE = 0.5  # of the rows that are expected to have a class
-_PASSES = 50
-NEARLY_CONSTANT = 0.95  # of the pool gets one class
+_LEAST_SHARE = 0.5  # of the rows that are expected to have a class; a judgement, so that a rare one is predicted
+_PASSES = 50  # a safeguard only: the search ends at the first pass that changes nothing
+NEARLY_CONSTANT = 0.95  # of the pool gets one class; a judgement of when a model hardly decides anything
 # A rate counts as reached within a tenth of itself or of its complement, and at most one point. That is three standard
 # errors of the 100,000 rows on which a threshold is set, for any rate from 1%.
 _RATE_SHARE, _RATE_POINTS = 0.1, 0.01

@@ -11,11 +11,11 @@ from fairpick.models.gam.laplace import Likelihood, Prior, find_mode
 from fairpick.models.logistic import Floats
 
 _SIGNAL = {False: 1.0, True: 0.3}  # the usual variance of a logit, and of what explains a standardised number
-_LINEAR_SIGNAL, _PAIR_SIGNAL = 3.0, 0.1  # as multiples of that
-_LEAN = 2.0  # a variance leans on the usual one as if on this many more coefficients
-_UPDATES = 3
-_INTERCEPT_VARIANCE = 25.0
-_HINT_MEAN, _HINT_VARIANCE = 0.7, 0.16  # of a hint's multiplier, where the usual signal is 1
+_LINEAR_SIGNAL, _PAIR_SIGNAL = 3.0, 0.1  # as multiples of that; judgements, which the labels then revise
+_LEAN = 2.0  # a variance leans on the usual one as if on this many more coefficients; a judgement of a weak prior
+_UPDATES = 3  # of each stage; a judgement, since more would fit the noise of few labels
+_INTERCEPT_VARIANCE = 25.0  # a weak prior: two standard deviations reach any share above 1 in 20,000
+_HINT_MEAN, _HINT_VARIANCE = 0.7, 0.16  # of a hint's multiplier: a judgement that it is positive 19 times in 20
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, i
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT
 
-COMPARABLE = 0.05  # a "comparable" RMSE is less than this share higher
+COMPARABLE = 0.05  # a "comparable" RMSE is less than this share higher; a judgement, as the paper gives no number
 
 Finding = tuple[str, str]  # what was measured, and the verdict
 

@@ -20,8 +20,8 @@ from fairpick.simulation.oracle import AS_PUBLISHED, LabelledTable
 from fairpick.strategies.amf import AMF
 from fairpick.targets.metric_fairness import MetricFairness
 
-SPLITS = 20
-TEST_SHARE = 0.25
+SPLITS = 20  # the paper's
+TEST_SHARE = 0.25  # the paper's
 MAX_SHARE = 0.001  # the paper names no ε; this is ours
 
 STRATEGIES = {
@@ -32,13 +32,13 @@ STRATEGIES = {
     "cluster": "cluster",
 }
 SHARE, TRAINING_SHARE, RMSE = "unfair_share", "training_unfair_share", "rmse"
-QUERIES = 150
+QUERIES = 150  # a judgement: several times the number of features
 PENALTIES = {f"λ = {value:g}": value for value in (0.01, 0.1, 1, 10, 100, 1000)}
 RADII = {f"α = {value:g}": value for value in (1.5, 2, 3, 4)}
 TOLERANCES = {f"β = {value:g}": value for value in (0.025, 0.05, 0.1, 0.2)}
 
-_CHECKPOINTS = 10
-_RIDGE = 1e-3
+_CHECKPOINTS = 10  # a judgement: enough points to draw a curve
+_RIDGE = 1e-3  # the default of MetricFairRegressor; the paper has none
 
 
 @dataclass(frozen=True)

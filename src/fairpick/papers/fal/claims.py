@@ -15,9 +15,9 @@ from fairpick.papers.reproduction import FAILS, HOLDS, UNCLEAR, Claim, all_of, i
 from fairpick.simulation import Estimate, Simulation
 from fairpick.simulation.config import CONSTANT
 
-COMPARABLE = 0.02  # "comparable" accuracy is less than this much lower
-LARGE_SHARE = 0.5  # a "dramatic" or "pronounced" fall is one to less than this share
-ORDERS_OF_MAGNITUDE = 100
+COMPARABLE = 0.02  # "comparable" accuracy is less than this much lower; a judgement, as the paper gives no number
+LARGE_SHARE = 0.5  # a "dramatic" or "pronounced" fall is one to less than this share; a judgement too
+ORDERS_OF_MAGNITUDE = 100  # two of them, the least that the plural can mean
 
 _GAP = "parity_gap"
 METRICS = {

@@ -33,7 +33,7 @@ NESTED = {
     "FBC Nested": Nested(term="covariance"),
     "FBC Nested-Append": Nested(term="covariance", append=True),
 }
-VALIDATION_LABELS = 200
+VALIDATION_LABELS = 200  # a judgement: as many as the paper's queries on COMPAS
 BY_OPPORTUNITY = {
     FIXED: FAL(alpha=0.6, measure=OPPORTUNITY, validation=VALIDATION_LABELS),
     "FAL Nested": Nested(measure=OPPORTUNITY, validation=VALIDATION_LABELS),
@@ -42,14 +42,14 @@ BY_OPPORTUNITY = {
 FAIR_LR = "fair LR"
 INFORMATION, OPPORTUNITY_GAP = "mutual_information", "equal_opportunity_gap"
 
-SPLITS, STARTING_LABELS = 10, 6
-AUTHORS_POOL_ROWS = 10_000
-COMPAS_QUERIES, ADULT_QUERIES = 200, 300
+SPLITS, STARTING_LABELS = 10, 6  # the paper's, and the authors' code's
+AUTHORS_POOL_ROWS = 10_000  # as in the authors' code
+COMPAS_QUERIES, ADULT_QUERIES = 200, 300  # the paper's budgets
 # A fair model has no fast look-ahead, so footnote 8 is tested on a shortlist, with both models alike.
 FOOTNOTE_CANDIDATES = 16
 _ALPHAS: dict[str, Any] = {FIXED: 0.6, MILD: 0.8, ADAPTIVE: "adaptive"}
 _BASELINES: dict[str, Any] = {RANDOM: RandomLabelling(), AL: "uncertainty"}
-_TIMED_REFITS = 10
+_TIMED_REFITS = 10  # a judgement: enough for a mean that is read in orders of magnitude
 
 
 def compas_design(trials: int, seed: int, queries: int = COMPAS_QUERIES) -> Design:

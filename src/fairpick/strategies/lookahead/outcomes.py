@@ -21,10 +21,10 @@ from fairpick.strategies.lookahead.threads import in_threads
 _MAX_UNKNOWNS = 4000  # beyond which the Hessian takes too much memory
 _FEW_ROWS = 64  # which are solved exactly at once
 _PASS_CELLS = 16_000_000  # of the coefficients, counts or decisions that one pass over the pool holds
-_SOLVE_CELLS = 400_000
+_SOLVE_CELLS = 400_000  # a judgement: a few megabytes a thread
 _WEAK_PENALTY = 10  # a C beyond which the curvature varies too much for single precision
-_MANY_REFITS = 2000
-_REFITS_A_JOB = 16
+_MANY_REFITS = 2000  # a judgement of when a round is slow enough to warn of
+_REFITS_A_JOB = 16  # a judgement: fewer do not repay sending the pool to a process
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,8 +19,8 @@ from fairpick.strategies.lookahead.objective import Objective
 # The length of the last step, in posterior standard deviations, at which a model counts as solved. What is left
 # is far less: in single precision, about as much as one row on the boundary.
 _TOLERANCE = {"float32": 2e-2, "float64": 1e-8}
-_MAX_STEPS = 60
-_CACHE_CELLS = 200_000
+_MAX_STEPS = 60  # a judgement; a model that has not settled by then is solved alone
+_CACHE_CELLS = 200_000  # under 1 MB in float32, which stays in the cache
 
 
 @dataclass(frozen=True, eq=False)

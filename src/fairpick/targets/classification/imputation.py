@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from fairpick.models.logistic import Floats, newton, to_probabilities
 
-_PENALTY = 0.5
+_PENALTY = 0.5  # a weak prior, with a variance of 2 for each coefficient; a judgement
 
 
 def impute(

@@ -18,11 +18,11 @@ from fairpick.metrics.pairwise import pair_share, pair_share_error, pair_weights
 # New rows differ from the population as the pool does. For a batch a third the size of the pool, the two errors add up
 # to twice the pool's, and two of those are passed about one time in forty.
 _MARGIN = 4
-_KNEE = 0.8
-_FOLDS = 10
+_KNEE = 0.8  # of the tolerance; a judgement, so that the penalty acts before a pair is unfair
+_FOLDS = 10  # the usual number for cross-validation
 _COUNTED_PAIRS = 1500  # of the unfair pairs that the target allows; more would add cost and no precision
-_PAIRS_A_ROUND = 15_000
-_CURVATURE_PAIRS = 1500
+_PAIRS_A_ROUND = 15_000  # ten times the counted pairs, so that few rounds are needed
+_CURVATURE_PAIRS = 1500  # a judgement: about ten for each of the most axes, as a step needs only a rough Hessian
 _SPARE = 0.97  # or each round would be undone by the few pairs that it has not seen yet
 
 FEWEST_PAIRS = 10  # a share that allows fewer unfair pairs than this cannot be told from chance

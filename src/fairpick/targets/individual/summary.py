@@ -6,7 +6,7 @@ from fairpick.formatting import rounded, share
 from fairpick.models.fitted import ModelSummary
 from fairpick.targets.individual.solver import FEWEST_PAIRS
 
-NEARLY_CONSTANT = 0.1  # the predictions' standard deviation, as a share of the labels'
+NEARLY_CONSTANT = 0.1  # the predictions' standard deviation over the labels': they then explain 1% of the variance
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from fairpick.data.weights import NEGLIGIBLE, kish_terms
 from fairpick.models.logistic import Floats
 from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 
-_MAX_ROWS = 100_000
+_MAX_ROWS = 100_000  # enough to place a rate within 0.003
 _SKETCH_ROWS = 6000  # with more, a slope would steer no better
 
 

@@ -11,8 +11,8 @@ from fairpick.targets.individual.solver import PairwiseProjection, largest_scale
 from fairpick.targets.regression.regressors import Regressors
 
 _MAX_AXES = 128  # few, so that a fit to the pool's close pairs holds on new rows
-_FAINTEST_AXIS = 1e-4  # of the widest one's variance
-_STIFF_PAIRS = 3000
+_FAINTEST_AXIS = 1e-4  # of the widest one's variance; a judgement, since whitening would blow up fainter ones
+_STIFF_PAIRS = 3000  # a judgement: some twenty for each of the most axes
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,7 +27,7 @@ from fairpick.targets.regression.regressors import Regressors
 _ERRORS = 2.0  # standard errors: an audit's margin, and a little over the mean noise of a batch a third of the pool
 _MOST_NOISE = 2.5  # limits: noise alone always leaves two fifths of the predictions' spread
 _AIMS = (0.0, 0.0, 0.25, 0.45, 0.7, 0.95, 1.5, 3.0)  # in limits; each starts from what clipping did to the last
-_INSIDE = 0.999
+_INSIDE = 0.999  # of the limit, so that rounding cannot carry a gap over it
 _FIRM = 1e6  # times the labels: a price at which a judged group gets no slack to speak of
 
 

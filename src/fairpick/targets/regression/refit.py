@@ -25,7 +25,7 @@ from fairpick.targets.regression.means import GroupMeans, equalise
 from fairpick.targets.regression.regressors import Regressors
 from fairpick.targets.regression.summary import JointSummary
 
-_ENOUGH_UNUSED = 4000
+_ENOUGH_UNUSED = 4000  # as many as an audit compares in pairs
 
 
 @dataclass(frozen=True, eq=False)
