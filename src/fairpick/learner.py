@@ -264,6 +264,16 @@ class ActiveLearner(Campaign):
             notify(finding)
         return tradeoff(self.training_set(), self.fairness, self.current_fit, limits)
 
+    def impute(self) -> pl.DataFrame:
+        """The best label for each row of the pool, from the true labels, the proxy label and the columns.
+
+        The frame has ``label``, the ``probability`` that this label is the true one (blank for a number), and its
+        ``source``: "labelled" or "estimated". No decision rule or fairness target acts on the estimates.
+        """
+        from fairpick.models.imputation import impute
+
+        return impute(self.training_set(), self.labels)
+
     def alternatives(self) -> pl.DataFrame:
         """Other models from the same labels, each with what it achieves, its gaps, and the verdict on your target.
 

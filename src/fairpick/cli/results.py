@@ -24,6 +24,9 @@ def export(
     project: OpenedToFit,
     labels: Annotated[Path | None, Option(metavar="FILE", help="The labelled rows, as a table.")] = None,
     every_row: Annotated[bool, Option("--all", help="With --labels: every row of the pool, labelled or not.")] = False,
+    impute: Annotated[
+        bool, Option("--impute", help="With --labels: every row, with an estimate where it has no true label.")
+    ] = False,
     model: Annotated[Path | None, Option(metavar="FILE", help="The model, such as model.json.")] = None,
     scorecard: Annotated[
         Path | None, Option(metavar="FILE", help="The model's points, as a table (.csv, .xlsx) or a query (.sql).")
@@ -54,6 +57,7 @@ def export(
             scorecard=scorecard,
             history=history,
             every_row=every_row,
+            impute=impute,
             pdo=pdo,
             base_score=base_score,
             base_odds=base_odds,
@@ -63,6 +67,8 @@ def export(
     for name, path in {"labels": labels, "history": history, "model": model, "scorecard": scorecard}.items():
         if path:
             print(f"Wrote the {name} to {path}.")
+    if impute:
+        print("The column imputed_label has a label for every row, and imputed_source says which are estimates.")
     if model or scorecard:
         print("Before you use the model, read its audit and any cautions, in `fairpick status` or `fairpick report`.")
 

@@ -29,6 +29,7 @@ NOT_NEEDED = "not used: the model does not need it"
 ROW_ID = "row_id"
 STATE_COLUMNS = ("label_status", "label_use", "labeller", "label_time")
 """What an export of labels adds to the data, beside the label."""
+IMPUTED_COLUMNS = ("imputed_label", "imputed_probability", "imputed_source")
 
 
 @dataclass(frozen=True, eq=False)

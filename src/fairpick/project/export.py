@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import polars as pl
+
 from fairpick.errors import FairpickError
 from fairpick.io.atomic import write_text
 from fairpick.io.outputs import Output, StrPath, claim, json_of
@@ -15,7 +17,7 @@ from fairpick.persistence.model_file import model_text
 from fairpick.project.answers import LABEL
 from fairpick.project.event_store import EventStore
 from fairpick.project.sheets import naming_sheets
-from fairpick.project.tables import history_frame, is_history_export, is_label_export, label_frames
+from fairpick.project.tables import history_frame, is_history_export, is_label_export, label_frames, with_estimates
 
 
 def export(
@@ -29,6 +31,7 @@ def export(
     dialect: str | None,
     *,
     every_row: bool,
+    imputed: Callable[[], pl.DataFrame] | None,
     force: bool,
 ) -> None:
     """What ``Project.export`` documents. Every path is claimed before any is written."""
@@ -36,6 +39,8 @@ def export(
 
     if (scaling or dialect) and not scorecard:
         raise FairpickError("A lender's units and a dialect are for the scorecard. Add --scorecard FILE.")
+    if imputed and not labels:
+        raise FairpickError("Imputed labels are written beside the true ones. Add --labels FILE.")
     for path in filter(None, (labels, history)):
         table_format(path)
     kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
@@ -53,6 +58,7 @@ def export(
         if model:
             write_text(model, model_text(fitted()))
         if labels:
-            write_table(label_frames(store, every_row, has_types(labels)), labels, answers=LABEL)
+            frames = label_frames(store, every_row or bool(imputed), has_types(labels))
+            write_table(with_estimates(frames, imputed()) if imputed else frames, labels, answers=LABEL)
         if history:
             write_table(history_frame(store), history, answers="answer")

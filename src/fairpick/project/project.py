@@ -446,6 +446,7 @@ class Project:
         scorecard: StrPath | None = None,
         history: StrPath | None = None,
         every_row: bool = False,
+        impute: bool = False,
         pdo: float | None = None,
         base_score: float | None = None,
         base_odds: float | None = None,
@@ -454,6 +455,7 @@ class Project:
     ) -> None:
         """Write the labelled rows (or ``every_row``) and the record as tables, the model file and its scorecard.
 
+        With ``impute``, every row is written, with the columns of :meth:`impute` beside its true label.
         ``pdo``, ``base_score``, ``base_odds`` and ``dialect`` are the scorecard's, as in :meth:`Model.save_scorecard`.
         Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
         """
@@ -461,7 +463,8 @@ class Project:
         from fairpick.project.export import export
 
         form = Scaling.of(pdo, base_score, base_odds), dialect
-        export(self.store, self.fitted, labels, model, scorecard, history, *form, every_row=every_row, force=force)
+        paths, imputed = (labels, model, scorecard, history), self.impute if impute else None
+        export(self.store, self.fitted, *paths, *form, every_row=every_row, imputed=imputed, force=force)
 
     def learner(self) -> AbstractContextManager[Any]:
         """A new learner with the project's settings and labels as of now.
@@ -512,6 +515,11 @@ class Project:
         """As :meth:`ActiveLearner.alternatives`."""
         with self._learners.trainer("there are no alternatives") as learner:
             return learner.alternatives()
+
+    def impute(self) -> pl.DataFrame:
+        """As :meth:`ActiveLearner.impute`."""
+        with self._learners.trainer("there is no model to impute labels with") as learner:
+            return learner.impute()
 
     def fitted(self) -> "Fitted":
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""

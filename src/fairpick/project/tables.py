@@ -1,13 +1,13 @@
 """A project's labels and record as tables."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from fairpick.data.column_plan import STATE_COLUMNS
+from fairpick.data.column_plan import IMPUTED_COLUMNS, STATE_COLUMNS
 from fairpick.history import History, Status
 from fairpick.io.names import make_room
 from fairpick.io.outputs import UnsavedWorkError, written_cells
@@ -42,6 +42,14 @@ def label_frames(store: EventStore, every_row: bool = False, typed: bool = False
     for start in range(0, len(labelled) or 1, _CHUNK_ROWS):
         rows = labelled[start : start + _CHUNK_ROWS]
         yield _beside(store, rows, with_types(store.folder.table.take(rows), types), history, latest)
+
+
+def with_estimates(frames: Iterable[pl.DataFrame], imputed: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Every row's frames with the imputed labels. These get columns of their own, so none is imported as true."""
+    imputed, start = imputed.rename(dict(zip(imputed.columns, IMPUTED_COLUMNS, strict=True))), 0
+    for frame in frames:
+        yield frame.rename(make_room(frame.columns, IMPUTED_COLUMNS)).hstack(imputed.slice(start, frame.height))
+        start += frame.height
 
 
 def history_frame(store: EventStore) -> pl.DataFrame:
@@ -82,7 +90,7 @@ def is_label_export(store: EventStore, path: Path) -> bool:
     data = store.folder.table.take([0])
     columns, given = _beside(store, [0], data, store.copy_history(), {}).columns, ever_given(store)
     for cells in written_cells(path):
-        if cells.columns != columns:
+        if cells.columns not in (columns, [*columns, *IMPUTED_COLUMNS]):
             return False
         filled = cells.filter(pl.col(LABEL).is_not_null()).select(ROW_ID, LABEL, STATE_COLUMNS[0])
         for row_id, cell, status in filled.iter_rows():

@@ -129,7 +129,8 @@ def _set_aside(names: list[str], options: ColumnOptions, used: list[str], given:
     if both := [name for name in used if name in unused]:
         raise FairpickError(f"The column {both[0]!r} is both dropped and to be used. Choose one.")
     is_export = STATE_COLUMNS[0] in names and STATE_COLUMNS[1] in names
-    ours = [name for name in (ROW_ID, *STATE_COLUMNS) if is_export and name in names and name not in (*given, *used)]
+    written = (ROW_ID, *STATE_COLUMNS, *reasons.IMPUTED_COLUMNS)
+    ours = [name for name in written if is_export and name in names and name not in (*given, *used)]
     return dict.fromkeys(ours, reasons.OUR_OWN) | unused
 
 
