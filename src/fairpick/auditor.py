@@ -8,15 +8,20 @@ import numpy as np
 import polars as pl
 
 from fairpick.audit.data import AuditData, auxiliary_from, from_predictions
+from fairpick.audit.impact import Assessed, Selection
+from fairpick.audit.impact_result import ImpactRatios
+from fairpick.audit.result import Audit
 from fairpick.campaign import REQUIRED, Campaign
 from fairpick.data.frames import aligned, as_column, column_name
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.task import Task
+from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError
 from fairpick.history import Event, Purpose
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.metric_fairness import pair_rule
+
+_MEDIAN_CLASSES = ("not above the median", "above the median")
 
 
 class Auditor(Campaign):
@@ -30,13 +35,14 @@ class Auditor(Campaign):
         A random sample of the rows that the model will meet. It must not have been trained on them.
     predictions : column, or one value a row
         The model's class or number for each row.
+        Given only ``scores``, the rows above their median get the good outcome.
     scores : column, or one value a row
         For two classes, the model's score for the good outcome (or else the second class), which adds the AUC.
         Scores from 0 to 1 are read as probabilities, and add the calibration.
     labels : one value a row
         Labels that are known already, missing elsewhere. If every row has one, there is nothing to ask for.
     classes, regression, good_outcome, fairness, budget, history, random_state
-        As for :class:`ActiveLearner`.
+        As for :class:`ActiveLearner`. Scores alone need no classes, unless rows are to be labelled.
     **columns
         ``sensitive``, ``bands``, ``merge``, ``person``, ``weights``, ``drop`` and ``roles``, likewise.
 
@@ -57,7 +63,7 @@ class Auditor(Campaign):
         self,
         pool: Any,
         *,
-        predictions: Any,
+        predictions: Any = None,
         scores: Any = None,
         classes: Iterable[Any] | None = None,
         regression: bool = False,
@@ -69,6 +75,11 @@ class Auditor(Campaign):
         random_state: int | None = 0,
         **columns: Any,
     ) -> None:
+        if classes is None and not regression and (predictions is None or scores is None):
+            predictions, scores = None, scores if predictions is None else predictions
+            classes, good_outcome = _MEDIAN_CLASSES, _MEDIAN_CLASSES[1]
+        if predictions is None and scores is None:
+            raise FairpickError("Give the model's predictions, or its scores.")
         task, options = Task.define(classes, regression, good_outcome), ColumnOptions(for_model=False, **columns)
         is_named = isinstance(predictions, str | int)
         # The predictions are no part of a distance. For classes they may be all that the table has.
@@ -91,11 +102,15 @@ class Auditor(Campaign):
             if isinstance(given, str | int)
         }
         self.predictions_column = column_name(list(self.pool.encoder.columns), predictions) if is_named else ""
-        column = self._column(predictions, "predictions")
         self._scores = None if scores is None else self._class_scores(self._column(scores, "scores"))
-        self.predictions = task.read(
-            column, lambda row: f"The prediction in column {column.name!r} for position {row:,} of the pool"
-        )
+        self._is_cut = predictions is None
+        if self._is_cut:
+            self.predictions = self._cut_at_median(self.pool)
+        else:
+            column = self._column(predictions, "predictions")
+            self.predictions = task.read(
+                column, lambda row: f"The prediction in column {column.name!r} for position {row:,} of the pool"
+            )
         if (rule := pair_rule(self.fairness)) and rule.tolerance is None:
             raise FairpickError(
                 "Name the tolerance: how far apart the model's predictions for similar rows may be, in their own unit."
@@ -103,12 +118,42 @@ class Auditor(Campaign):
 
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
         columns = {key: rows[column_name(rows.columns, name)] for key, name in self._named.items()} | dict(given)
-        if columns.keys() != (wanted := {"predictions"} | (set() if self._scores is None else {"scores"})):
+        wanted = {*["predictions"] * (not self._is_cut), *["scores"] * (self._scores is not None)}
+        if columns.keys() != wanted:
             raise FairpickError(f"Give the new rows' {' and '.join(sorted(wanted))}, as the pool's were given.")
-        predictions = self.task.read(columns["predictions"], lambda row: f"The prediction for new row {row:,}")
+        if not self._is_cut:
+            added = self.task.read(columns["predictions"], lambda row: f"The prediction for new row {row:,}")
         if self._scores is not None:
             self._scores = np.vstack([self._scores, self._class_scores(columns["scores"])])
-        self.predictions = np.append(self.predictions, predictions)
+        self.predictions = self._cut_at_median(grown) if self._is_cut else np.append(self.predictions, added)
+
+    def _selection(self, pool: Pool) -> Selection:
+        if self._is_cut and self._scores is not None:
+            return Selection.of_scores(self._scores[:, self.task.featured], pool.weights)
+        if self.task.regression:
+            return Selection.of_scores(self.predictions, pool.weights)
+        if self.task.good is None:
+            raise FairpickError("Impact ratios compare how often groups get the good outcome. Name it in good_outcome.")
+        return Selection(self.predictions == self.task.good, f"its prediction is {self.task.good_outcome}")
+
+    def _cut_at_median(self, pool: Pool) -> np.ndarray:
+        return np.where(self._selection(pool).is_selected, self.task.featured, 1 - self.task.featured)
+
+    def impact_ratios(self, *, name_small_groups: bool = False) -> ImpactRatios:
+        """The tables of ``fairpick audit``: each group's selection rate, or scoring rate, over the highest group's.
+
+        They need no labels. Groups of under 2% and under ten people share a line, unless ``name_small_groups``.
+        """
+        if (pool := self.pool).grouping is None:
+            raise FairpickError("Impact ratios compare groups: name the sensitive columns.")
+        selection, weights = self._selection(pool), pool.weights_of(np.arange(len(pool)))
+        assessed = Assessed(pool.grouping, pool.groups, selection.is_selected, weights, pool.people, name_small_groups)
+        return ImpactRatios.of(assessed, selection)
+
+    def audit(self) -> Audit:
+        """As :meth:`ActiveLearner.audit`. It is provisional only if a target needs labels, or labelling has begun."""
+        audit, needs_labels = super().audit(), self.fairness is not None and self.fairness.needs_labels
+        return audit if needs_labels or self.spent else replace(audit, provisional=False)
 
     def _reserve_of_run(self, earlier: np.ndarray, stop: int) -> np.ndarray:
         return np.ones(stop - len(earlier), bool)
@@ -123,7 +168,10 @@ class Auditor(Campaign):
     def _class_scores(self, column: pl.Series) -> np.ndarray:
         if len(self.task.classes) != 2:
             raise FairpickError("scores is for two classes. Leave it out.")
-        numbers = Task.define(None, True, None).read(column, lambda row: f"The score for position {row:,} of the pool")
+        try:
+            numbers = Regression().read(column, lambda row: f"The score for position {row:,} of the pool")
+        except FairpickError as error:
+            raise FairpickError(f"{error} If these are decisions, give them as predictions, with classes.") from None
         return np.column_stack([numbers, 1 - numbers] if self.task.good == 0 else [1 - numbers, numbers])
 
     def ask(self, n: int = 1, *, purpose: Purpose = "audit") -> Rows:

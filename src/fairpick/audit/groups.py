@@ -21,7 +21,7 @@ from fairpick.targets.partition import Partition
 FOUR_FIFTHS = Bound("impact_ratio", 0.8, is_floor=True)  # 29 CFR 1607.4(D)
 # New York City's rule 5-301 lets a bias audit leave out a group with under 2% of the rows. 30 people are the usual
 # least sample for a rate.
-_REFERENCE_SHARE, _REFERENCE_PEOPLE = 0.02, 30
+REFERENCE_SHARE, _REFERENCE_PEOPLE = 0.02, 30
 _SMALL_EFFECT = 0.2  # in standard deviations, by Cohen's convention
 
 
@@ -40,6 +40,8 @@ class GroupFigures:
         Whether gaps and verdicts cover it. They never cover the line of the people whose value is unknown.
     is_reference : bool
         Whether it is large enough for impact ratios to be taken against it.
+    selected : int or None
+        In a table of impact ratios, how many of its rows were selected.
     """
 
     rows: int
@@ -48,6 +50,7 @@ class GroupFigures:
     figures: dict[str, Interval]
     compared: bool = True
     is_reference: bool = True
+    selected: int | None = None
 
     def __getitem__(self, name: str) -> Interval:
         return self.figures[name]
@@ -84,7 +87,7 @@ def group_table(measures: Any, groups: Partition, compared: NDArray[np.bool_]) -
 
 def reference_groups(rows: NDArray[Any], people: NDArray[Any]) -> NDArray[np.bool_]:
     """The groups that are large enough for the four-fifths rule to compare the others with. If none is, all are."""
-    is_large = (rows >= _REFERENCE_SHARE * rows.sum()) & (people >= _REFERENCE_PEOPLE)
+    is_large = (rows >= REFERENCE_SHARE * rows.sum()) & (people >= _REFERENCE_PEOPLE)
     return is_large | ~is_large.any()
 
 

@@ -29,7 +29,7 @@ ProxyLabel = Annotated[
     Option(
         "--proxy-label",
         metavar="COL",
-        help="A cheap, unreliable label, such as a past decision. It is never a feature.",
+        help="A cheap label or score, such as today's rule. It is a feature only if --use names it too.",
     ),
 ]
 
@@ -52,6 +52,18 @@ Trust = Annotated[
     list[str] | None,
     Option("--trust", metavar="TYPE", help="Allow a stored estimator to contain this Python type. Repeatable."),
 ]
+Bands = Annotated[
+    list[str] | None,
+    Option(metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
+]
+Merge = Annotated[
+    list[str] | None,
+    Option(metavar="COL:OLD=NEW", help="Merge values of a sensitive column, as in 'sex:M=Male,F=Female'."),
+]
+Person = Annotated[
+    str | None, Option(metavar="COL", help="The column that identifies a person, if people have several rows.")
+]
+Weights = Annotated[str | None, Option(metavar="COL", help="Survey weights: how many people each row stands for.")]
 
 
 def _columns(
@@ -59,24 +71,14 @@ def _columns(
         list[str] | None,
         Option(metavar="COL", help="A column that defines the groups. Repeat it for their intersections."),
     ] = None,
-    bands: Annotated[
-        list[str] | None,
-        Option(metavar="COL=CUTS", help="Cut a numeric sensitive column into bands, as in 'age=25,45,65'."),
-    ] = None,
-    merge: Annotated[
-        list[str] | None,
-        Option(metavar="COL:OLD=NEW", help="Merge values of a sensitive column, as in 'sex:M=Male,F=Female'."),
-    ] = None,
+    bands: Bands = None,
+    merge: Merge = None,
     sensitive_at_prediction: Annotated[
         bool,
         Option("--sensitive-at-prediction", help="Let the model read the sensitive columns. The law may forbid it."),
     ] = False,
-    person: Annotated[
-        str | None, Option(metavar="COL", help="The column that identifies a person, if people have several rows.")
-    ] = None,
-    weights: Annotated[
-        str | None, Option(metavar="COL", help="Survey weights: how many people each row stands for.")
-    ] = None,
+    person: Person = None,
+    weights: Weights = None,
     drop: Annotated[
         list[str] | None, Option(metavar="COL", help="Do not let the model read this column. Repeatable.")
     ] = None,

@@ -5,14 +5,14 @@ from collections.abc import Callable, Collection
 from itertools import chain
 from pathlib import Path
 
-from fairpick.errors import FairpickError, naming
+from fairpick.errors import naming
 from fairpick.io.atomic import write_text
-from fairpick.io.outputs import Output, claim, json_of
+from fairpick.io.outputs import claim
 from fairpick.io.reading import scan_table
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.result import FORMAT, Monitoring, monitor
 from fairpick.monitoring.scan import typed_columns
-from fairpick.workflows.output import page_title
+from fairpick.workflows.output import page_or_json
 
 _TITLE = "Monitoring"
 
@@ -34,7 +34,7 @@ def monitor_file(
     ``model`` is the file or the project that ``fitted`` came from.
     """
     inputs = [source, model] if model.is_file() else [source]
-    with claim(*([] if out is None else [_output(out)]), inputs=inputs, force=force):
+    with claim(*page_or_json(out, "a monitoring report", FORMAT, _TITLE), inputs=inputs, force=force):
         chunks = scan_table(source, typed=typed_columns(fitted, label), encoding=encoding)
         first = next(chunks)  # the reader's own errors name the file already
         with naming(source):
@@ -46,11 +46,3 @@ def monitor_file(
 
             write_text(out, monitoring_page(found, _TITLE, Path(source).name, model.resolve().name, fitted.account))
     return found
-
-
-def _output(out: Path) -> Output:
-    if out.suffix.lower() == ".json":
-        return Output(out, "a monitoring report", json_of(FORMAT))
-    if out.suffix.lower() in (".html", ".htm"):
-        return Output(out, "a monitoring report", lambda path: page_title(path) == _TITLE)
-    raise FairpickError(f"Cannot write {out}: name a .html or a .json file.")

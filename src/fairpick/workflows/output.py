@@ -8,8 +8,9 @@ from pathlib import Path
 
 import polars as pl
 
+from fairpick.errors import FairpickError
 from fairpick.io.atomic import write_text
-from fairpick.io.outputs import Output, claim, start_of, written_cells
+from fairpick.io.outputs import Output, claim, json_of, start_of, written_cells
 from fairpick.io.writing import write_table
 
 RESULTS, REPORT = "results.csv", "report.html"
@@ -37,6 +38,17 @@ def page_title(path: Path) -> str:
     """The title of one of fairpick's pages; empty for any other file."""
     found = re.search("<title>(.*) · fairpick</title>", start_of(path).decode(errors="replace"))
     return found[1] if found else ""
+
+
+def page_or_json(out: Path | None, kind: str, json_format: str, title: str) -> list[Output]:
+    """What to `claim` for an optional report, which is a page or JSON by its suffix."""
+    if out is None:
+        return []
+    if out.suffix.lower() == ".json":
+        return [Output(out, kind, json_of(json_format))]
+    if out.suffix.lower() in (".html", ".htm"):
+        return [Output(out, kind, lambda path: page_title(path) == title)]
+    raise FairpickError(f"Cannot write {out}: name a .html or a .json file.")
 
 
 def _is_page(path: Path) -> bool:
