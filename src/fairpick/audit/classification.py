@@ -218,10 +218,19 @@ class ClassificationMetrics:
         return {name: each.of(table[None]) for name, each in self._disparities.items() if not each.needs_labels}
 
     def selection(self, predicted: int, members: Members, z: float = Z) -> Interval:
-        """The share that is given a class. It needs no labels."""
+        """The share of the pool that is given a class, with an interval for new rows. It needs no labels."""
         sums = self._decisions[:, list(members) or slice(None)].sum(axis=1)
         hit, missed = sums[:, predicted], np.delete(sums, predicted, axis=1).sum(axis=1)
-        return weighted_share(hit, missed, self._effect(predicted, members), z * self.evidence.se_inflation)
+        share = weighted_share(hit, missed, self._effect(predicted, members), z * self.evidence.se_inflation)
+        return self._allowing_for_optimism(share, predicted, members)
+
+    def _allowing_for_optimism(self, share: Interval, predicted: int, members: Members) -> Interval:
+        """Widened by a target's optimism, which is only an estimate and so is not simply subtracted."""
+        optimism, chosen = self.evidence.optimism, list(members)
+        if optimism is None or not members or not share.known:
+            return share
+        bias = np.average(optimism[chosen, predicted], weights=self.evidence.shares[chosen])
+        return share.allowing_for(bias).through(lambda end: min(max(end, 0), 1))
 
     @cached_property
     def _decisions(self) -> counts.Table:

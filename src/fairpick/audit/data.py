@@ -66,6 +66,8 @@ class AuditData:
         Its weights include the survey weights.
     se_inflation : float
         A factor on the width of intervals from ``out_of_sample``; see :func:`se_inflation_for`.
+    optimism : array of shape (groups + 1, classes) or None
+        As in :class:`~fairpick.targets.base.ConstrainedFit`.
     train_residuals, plain_residuals : array
         For regression, the errors on the training rows, with the target and without. They show how heavy the tails
         are, and nothing else.
@@ -105,6 +107,7 @@ class AuditData:
     sampled: Predictions
     sample: Sample
     se_inflation: float = 1.0
+    optimism: Floats | None = None
     train_residuals: Floats = field(default_factory=lambda: np.zeros(0))
     plain_residuals: Floats = field(default_factory=lambda: np.zeros(0))
     uneven_skipping: str | None = None
@@ -215,7 +218,7 @@ def from_learner(
     sample = (drawn if is_left_out else held_out).weighted(pool)
     models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted)
     on_pool = pool.apply(constrained.predictor.predict, pool.groups)
-    left_out = constrained.out_of_sample if task.regression else None
+    left_out = constrained.out_of_sample
     rows, predicted = left_out or (np.arange(len(pool)), on_pool if errors_only else cross_validated(models, on_pool))
     if is_left_out:
         blinded: Predictions | None = models.left_out
@@ -257,6 +260,7 @@ def from_learner(
         sampled=sampled,
         sample=sample,
         se_inflation=se_inflation_for(len(rows_of_same_people(pool, training.rows)) / len(pool)),
+        optimism=constrained.optimism,
         train_residuals=residuals,
         plain_residuals=plain_residuals,
         uneven_skipping=uneven_skipping(training, ledger),

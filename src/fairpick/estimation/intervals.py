@@ -23,7 +23,8 @@ class Interval:
         NaN if nothing is known yet, or if the figure is undefined.
     low, high : float
     worst_case_low, worst_case_high : float
-        The estimate if every unanswered audit row went one way, or the other. Chance adds the rest of the interval.
+        The estimate if every possible bias, such as that of unanswered audit rows, went one way or the other. Chance
+        adds the rest of the interval.
     """
 
     value: float
@@ -54,6 +55,13 @@ class Interval:
     def through(self, rising: Callable[[float], float]) -> "Interval":
         """The interval of an increasing function of the figure."""
         return Interval(*(rising(number) for number in vars(self).values()))
+
+    def allowing_for(self, bias: float) -> "Interval":
+        """Widened on one side, for a value that may be too high by as much as ``bias``, or if negative too low."""
+        down, up = max(bias, 0), max(-bias, 0)
+        return Interval(
+            self.value, self.low - down, self.high + up, self.worst_case_low - down, self.worst_case_high + up
+        )
 
     def subtracted_from(self, number: float) -> "Interval":
         value, low, high, least, most = (number - end for end in vars(self).values())

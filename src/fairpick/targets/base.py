@@ -49,11 +49,15 @@ class ConstrainedFit:
     out_of_sample : (rows, predictions) or None
         For regression, pool rows as they would be predicted had the pool not included them. A model that was fitted to
         the pool looks fairer there than on new rows; these predictions do not.
+    optimism : array of shape (groups + 1, classes) or None
+        For classes, each group's rate of each class on the pool, less that which is expected on new rows. The last
+        line is for the rows of no group.
     """
 
     predictor: Predictor
     account: ModelSummary
     out_of_sample: tuple[Rows, NDArray[Any]] | None = None
+    optimism: NDArray[np.float64] | None = None
 
 
 class FairnessTarget(ABC):

@@ -88,7 +88,19 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         needs_audit=any(part.needs_audit for part in parts),
         targets=tuple(parts) if len(parts) > 1 else (),
     )
-    return ConstrainedFit(predictor, account)
+    return ConstrainedFit(predictor, account, optimism=_optimism(found, sample.groups, pool.n_groups))
+
+
+def _optimism(found: Trial, groups: NDArray[np.int16], n_groups: int) -> Floats:
+    """:attr:`ConstrainedFit.optimism`, from the ``groups`` of the trial's rows. That of several targets adds up."""
+    table, sizes = np.zeros((len(found.shares), n_groups + 1)), np.bincount(groups + 1, minlength=n_groups + 1)
+    for bands in found.bands:
+        if (constraint := bands.comparison.constraint).among is None:
+            of_rows = np.append(0, bands.pool_rates - bands.rates)[bands.comparison.codes]
+            table[constraint.of] += np.bincount(groups + 1, of_rows, n_groups + 1) / sizes.clip(1)
+    if len(table) == 2:
+        table = table - table[::-1]
+    return np.roll(table.T, -1, axis=0)
 
 
 def _refusal(adjustment: Adjustment, solver: ClassSolver) -> TargetUnreachableError:
@@ -141,7 +153,8 @@ def _label_chances(adjustment: Adjustment, groups: Partition) -> Floats:
     training, sample = adjustment.training, adjustment.sample
     labelled = adjustment.labelled_design(), groups.codes(training.pool.groups[training.rows])
     on_pool = adjustment.design[:, : labelled[0].shape[1]], groups.codes(sample.groups)
-    chances = impute(*labelled, training.labels, len(training.task.classes), *on_pool)
+    weights = None if training.pool.weights is None else training.weights
+    chances = impute(*labelled, training.labels, len(training.task.classes), *on_pool, weights)
     _, in_sample, in_training = np.intersect1d(sample.rows, training.rows, return_indices=True)
     chances[:, in_sample] = np.eye(len(chances))[:, training.labels[in_training]]
     return chances
@@ -152,7 +165,9 @@ def _figures(
 ) -> dict[str, Any]:
     """The fields of the account that are one target's own."""
     pool, task, groups = training.pool, training.task, partition(training.pool, target.over)
-    table = counts.decision_table(on_pool, groups.codes(pool.groups), len(groups.names), len(task.classes))
+    table = counts.decision_table(
+        on_pool, groups.codes(pool.groups), len(groups.names), len(task.classes), pool.weights
+    )
     table, (bound,) = table[None, groups.judged], target.bounds()
     disparities = disparities_of(target, task)
 
@@ -181,6 +196,7 @@ def _figures(
         "notes": tuple(notes),
         "pool_gap": pool_gap,
         "plain_gap": plain_gap,
+        "expected_gap": None if target.needs_labels else worst_between(b.rates[b.comparison.judged] for b in found),
         "pool_ratio": pool_ratio,
         "small_groups": tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         "needs_audit": target.needs_labels,

@@ -39,6 +39,8 @@ class GroupSummary(DecisionSummary):
     pool_gap, plain_gap : float
         The target's gap, for this model and for the plain one. For parity these are facts; where ``needs_audit``,
         they are estimates. NaN if fewer than two groups can be judged.
+    expected_gap : float or None
+        For parity, the gap that is expected on new rows. A model looks fairer on the rows that it was fitted to.
     pool_ratio : float or None
         The lowest rate of the good outcome over the highest, if there is a good outcome.
     expected_accuracy, accuracy_cost : float
@@ -69,6 +71,7 @@ class GroupSummary(DecisionSummary):
     accuracy_cost: float
     small_groups: tuple[str, ...]
     needs_audit: bool
+    expected_gap: float | None = None
     constant_accuracy: float | None = None
     expected_cost: float | None = None
     plain_cost: float | None = None
@@ -110,6 +113,8 @@ class GroupSummary(DecisionSummary):
             return []
         kind = "estimated gap" if self.needs_audit else "gap"
         gap = f"The {kind} on the pool is {self.pool_gap:.3f}; without the target it would be {self.plain_gap:.3f}."
+        if self.expected_gap is not None and round(self.expected_gap, 3) > round(self.pool_gap, 3):
+            gap += f" On new rows, a gap of {self.expected_gap:.3f} is expected."
         if self.pool_ratio is not None and not self.needs_audit:
             gap += f" The lowest group's rate of the good outcome is {self.pool_ratio:.2f} of the highest group's."
         return [gap]
