@@ -67,6 +67,10 @@ nav:
       - scale.md
       - glossary.md
   - Methods:
+      - methods-model.md
+      - methods-targets.md
+      - methods-sampling.md
+      - methods-audit.md
       - paper-strategies.md
       - reproduction.md
       - benchmarks.md

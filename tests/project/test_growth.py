@@ -158,7 +158,7 @@ def test_our_own_columns_never_become_features(project, tmp_path):
     label(project, 40)
     (more := applicants(100, 2).drop("ref")).write_csv(tmp_path / "more.csv")
     predict_file(project.fitted(), tmp_path / "more.csv", tmp_path / "scored.csv", scores=True, reasons=1)
-    with pytest.warns(FairpickNotice, match="no such columns: 'prediction', 'score'"):
+    with pytest.warns(FairpickNotice, match="no such columns.*: 'prediction', 'score'"):
         project.add(tmp_path / "scored.csv")
     assert_frame_equal(project.pool.raw(np.arange(300, 400)), more)
     project.export(labels=tmp_path / "all.csv", every_row=True)

@@ -141,7 +141,7 @@ def test_fal_is_no_default_on_words_with_many_classes():
     random = np.random.default_rng(0)
     texts = [" ".join(f"word{n}" for n in random.integers(300, size=12)) for _ in range(200)]
     table = pl.DataFrame({"text": texts, "group": list("ab") * 100, "topic": list("vwxyz") * 40})
-    with pytest.warns(fp.FairpickNotice, match="slow with .* features and 5 classes: fal"):
+    with pytest.warns(fp.FairpickNotice, match="fal runs only if .* slow with .* features and 5 classes"):
         names = Design(budget=20).settle(LabelledTable.of(table, target="topic", sensitive="group")).strategies
     assert "fal" not in names
     assert "fal-nested" in names

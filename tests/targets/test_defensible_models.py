@@ -66,7 +66,7 @@ def test_a_tree_does_not_claim_the_accuracy_of_the_labels_it_knows_by_heart():
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_lottery_in_disguise_is_refused_and_a_second_column_saves_it(seed):
-    with pytest.raises(fp.TargetUnreachableError, match="drawing lots"):
+    with pytest.raises(fp.TargetUnreachableError, match="or a lottery"):
         learner_of(["income"], seed, labels=2000, decision=fp.Rate(0.5)).model()
     model = learner_of(["income", "job"], seed, decision=fp.Rate(0.5)).model()
     assert CHANCES[model.predict(NEW) == "yes"].mean() > CHANCES.mean() + 0.04

@@ -57,7 +57,7 @@ def test_a_model_is_no_worse_than_a_constant_and_decides_each_row_alike_everywhe
     try:
         model = learner.model()
     except fp.TargetUnreachableError as refusal:
-        assert "giving everyone the same answer" in str(refusal)  # noqa: PT017
+        assert "no better than a constant" in str(refusal)  # noqa: PT017
         return
     account, new = model.account, table[-200:]
     raised = sum(account.shares[name] for name in account.raised_classes)  # only these rows may trail the constant
@@ -86,7 +86,7 @@ def test_a_ratio_that_only_a_model_worse_than_a_constant_meets_is_refused():
     rng = np.random.default_rng(0)
     groups = (rng.random(3000) < 0.1).astype(int)
     rows = pl.DataFrame({"club": np.where(groups, "in", "out")})
-    with pytest.raises(fp.TargetUnreachableError, match="giving everyone the same answer"):
+    with pytest.raises(fp.TargetUnreachableError, match="no better than a constant"):
         learner_of(rows, groups, groups, 400, fp.DemographicParity(min_ratio=0.8), use=["club"]).model()
 
 

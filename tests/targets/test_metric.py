@@ -109,7 +109,7 @@ def test_a_model_that_is_fair_already_is_unchanged():
     pool, labels = people(300)
     fair, plain = (labelled(pool, labels, target).model() for target in (fp.MetricFairness(1, 50), None))
     assert fair.predict(pool).tolist() == plain.predict(pool).tolist()
-    assert "unchanged" in str(fair.account)
+    assert "without any adjustment" in str(fair.account)
 
 
 def test_a_target_that_only_a_constant_meets_is_reported():

@@ -79,7 +79,7 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         parts.append(GroupSummary(**shared | figures))
     notes = dict.fromkeys(note for part in parts for note in part.notes)
     if gain_kept < LITTLE_GAIN:
-        notes[f"The target leaves {gain_kept:.0%} of the model's gain over ignoring every column."] = None
+        notes[f"Under the target, the model keeps {gain_kept:.0%} of its gain over ignoring every column."] = None
     account = replace(
         parts[0],
         target="; and ".join(part.target for part in parts),
@@ -117,10 +117,9 @@ def _refusal(adjustment: Adjustment, solver: ClassSolver) -> TargetUnreachableEr
     bounds += ["keep_directions (--keep-directions)"] * bool(settings.keep_directions)
     bounds += ["max_columns (--max-columns)"] * isinstance(settings.max_columns, int)
     return TargetUnreachableError(
-        f"{subject} cannot be met even on the pool, except by a model no better than giving everyone the same answer, "
-        "or drawing lots, or by one that passes over the clearest cases. "
-        "Allow a wider gap, merge groups, add columns or label more rows."
-        + f" Or lift what else binds the model: {', '.join(bounds)}."
+        f"{subject} cannot be met even on the pool. The only models that meet it are no better than a constant or a "
+        "lottery, or reject the clearest cases. Allow a wider gap, merge groups, add columns or label more rows."
+        + f" Or remove another constraint on the model: {', '.join(bounds)}."
         * bool(bounds)
     )
 
@@ -222,8 +221,8 @@ def small_group_notes(pool: Pool, over: Sequence[str]) -> Iterator[str]:
     groups, unit = partition(pool, over), "rows" if pool.people is None else "people, in effect"
     if small := [f"{groups.names[i]} ({groups.sizes[i]:,.0f} {unit})" for i in np.flatnonzero(~groups.judged)]:
         yield (
-            f"Too small to judge{over_phrase(over)}, so helped where that is cheap but not held to the target: "
-            f"{listed(small)}."
+            f"These groups are too small to judge{over_phrase(over)}, so they are not held to the target, and are "
+            f"moved towards it only where that is cheap: {listed(small)}."
         )
 
 
