@@ -105,6 +105,8 @@ def test_the_median_is_of_everyone_and_ties_are_not_above_it(audit, option, sele
     [
         ([(2000, 1000), (2000, 980)], "met", 0),
         ([(2000, 1000), (2000, 600)], "missed", 4),
+        ([(400, 200), (400, 156)], "missed", 4),
+        ([(400, 200), (400, 160)], "met", 0),
         ([(40, 20), (40, 14)], "cannot tell", 0),
         ([(2000, 1000), (2000, 980), (60, 60)], "met for the larger groups", 0),
         ([(2000, 1000), (2000, 980), (60, 1)], "met for the larger groups", 4),
@@ -114,6 +116,7 @@ def test_the_median_is_of_everyone_and_ties_are_not_above_it(audit, option, sele
 def test_verdicts_and_exit_statuses(audit, counts, verdict, status):
     found = audit(applicants({"any": counts}), "hired --sensitive race --good-outcome yes")
     assert (found["verdict"], found["status"]) == (verdict, status)
+    assert (found["tone"] == "good") == (counts == [(2000, 1000), (2000, 980)])
 
 
 def test_a_rare_answer_is_not_published_unless_asked(audit):

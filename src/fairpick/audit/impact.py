@@ -127,11 +127,14 @@ class Assessed:
         if not self._may_show(known):
             return
         selected, good = self.is_selected[known], outcomes[known] == 1
-        due, seen = (np.bincount(self.is_selected[some], self.weights[some], 2) for some in (rows, known))
-        weights = self.weights[known] * (due / np.where(seen > 0, seen, 1))[selected.astype(np.intp)]
+        weights, people, is_covered = self.weights[known], among(self.people, known), True
+        if len(known) < len(rows):
+            due, seen = (np.bincount(self.is_selected[some], self.weights[some], 2) for some in (rows, known))
+            weights *= (due / np.where(seen > 0, seen, 1))[selected.astype(np.intp)]
+            is_covered = bool(((seen > 0) | (due == 0)).all())
         shares: dict[str, Any] = {"precision": (good, selected)}
-        if ((seen > 0) | (due == 0)).all():
+        if is_covered:
             shares |= {"accuracy": (selected == good, slice(None))}
             shares |= {"true_positive_rate": (selected, good), "false_positive_rate": (selected, ~good)}
         for name, (hits, own) in shares.items():
-            yield name, clustered_share(hits[own], among(self.people, known[own]), weights[own])
+            yield name, clustered_share(hits[own], among(people, own), weights[own])

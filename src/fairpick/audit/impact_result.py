@@ -10,7 +10,7 @@ import numpy as np
 from fairpick import formatting
 from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.impact import ERROR_RATES, Assessed, Selection
-from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, PARTLY_MET, judge
+from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, PARTLY_MET
 from fairpick.audit.wording import BAD, GOOD, TONES, UNSURE, Wording
 from fairpick.data.groups import FEWEST_PEOPLE, UNKNOWN
 from fairpick.estimation.intervals import Interval
@@ -21,10 +21,10 @@ from fairpick.targets.partition import POOLED
 FORMAT, LEFT_OUT = "fairpick impact ratios", "left out"
 _RATES = ("selection_rate", "impact_ratio")
 _LEADS = {
-    MET: "The four-fifths rule is met.",
-    PARTLY_MET: "The four-fifths rule is met for the groups that hold 2% of the rows.",
+    MET: "The four-fifths rule is met in these rows.",
+    PARTLY_MET: "The four-fifths rule is met in these rows, among the groups that hold 2% of them.",
     MISSED: "The four-fifths rule is missed.",
-    CANNOT_TELL: "The rows cannot tell whether the four-fifths rule is met.",
+    CANNOT_TELL: "These rows cannot tell whether the four-fifths rule is met.",
 }
 
 
@@ -84,8 +84,8 @@ class ImpactRatios:
 
     @property
     def verdict(self) -> str:
-        """The four-fifths rule's: "met" or "missed" only if whole 95% intervals say so, or else "cannot tell"."""
-        found = {judge(FOUR_FIFTHS, ratio) for _, ratio in self._lines(True)}
+        """The four-fifths rule's: "missed" if a ratio is under 0.8, or "cannot tell" if chance could explain that."""
+        found = {_judge(ratio) for _, ratio in self._lines(True)}
         if MISSED in found:
             return MISSED
         if found != {MET} or any(sum(g.compared for g in groups.values()) < 2 for groups in self.tables.values()):
@@ -98,11 +98,13 @@ class ImpactRatios:
         return bool(self.labels) and self.figures["true_positive_rate"].high < self.figures["false_positive_rate"].low
 
     @property
+    def _wronged(self) -> list[str]:
+        return [name for name, ratio in self._lines(False) if ratio.high < FOUR_FIFTHS.limit]
+
+    @property
     def is_unfair(self) -> bool:
         """Whether the rule or a target is missed, or a group that is too small for the verdict is plainly wronged."""
-        return (
-            self.targets.tone == BAD if self.targets else self.verdict == MISSED or bool(_missing(self._lines(False)))
-        )
+        return self.targets.tone == BAD if self.targets else self.verdict == MISSED or bool(self._wronged)
 
     @property
     def tone(self) -> str:
@@ -115,18 +117,23 @@ class ImpactRatios:
         said, lines = [_LEADS[self.verdict]], [line for line in self._lines(True) if line[1].known]
         if lines:
             said += [f"The lowest impact ratio is {lines[0][1].format('impact_ratio')}, for {lines[0][0]}."]
-        if missing := _missing(lines):
-            said += [f"Clearly under 0.8: {listed(missing)}."] * (missing != [lines[0][0]])
-        # Exactly four fifths passes, whatever the rounding.
-        if doubtful := [name for name, ratio in lines if ratio.value + 1e-12 < FOUR_FIFTHS.limit <= ratio.high]:
-            said += [f"Under 0.8 in these rows, though chance could explain it: {listed(doubtful)}."]
+        if len(missing := _missing(lines)) > 1 or (missing and missing[0] != lines[0][0]):
+            said += [f"Under 0.8, and significantly below the highest group: {listed(missing)}."]
+        if doubtful := [name for name, ratio in lines if _judge(ratio) == CANNOT_TELL]:
+            said += [f"Under 0.8, though chance could explain the difference: {listed(doubtful)}."]
         return [*([self.targets.headline] if self.targets else []), *said, *self._cautions()]
 
     def _cautions(self) -> Iterator[str]:
-        if small := _missing(self._lines(False)):
-            yield f"Too small for the verdict to cover, but clearly under 0.8: {listed(small)}."
+        if self.verdict in (MET, PARTLY_MET) and not self.targets:
+            lines = self._lines(True)
+            if lower := [name for name, ratio in lines if ratio.high < 1]:
+                yield f"A smaller difference can still count if it is significant, as it is for {listed(lower)}."
+            if any(ratio.low < FOUR_FIFTHS.limit for _, ratio in lines):
+                yield "Some intervals reach below 0.8, so the rule may be missed among other people like these."
+        if small := self._wronged:
+            yield f"Too small for the verdict to cover, but with a whole interval under 0.8: {listed(small)}."
         if unknown := _missing([(h, own[UNKNOWN]["impact_ratio"]) for h, own in self.tables.items() if UNKNOWN in own]):
-            yield f"People of unknown {unknown[0]} have a ratio that is clearly under 0.8."
+            yield f"People of unknown {unknown[0]} have a ratio under 0.8, and the difference is significant."
         if self.figures["selection_rate"].value in (0, 1):
             yield f"{'Every' if self.figures['selection_rate'].value else 'No'} row counts as selected."
         elif self.labels and self.figures["true_positive_rate"].value <= self.figures["false_positive_rate"].value:
@@ -147,7 +154,7 @@ class ImpactRatios:
         notes = list(self.remarks)
         for heading, groups in self.tables.items():
             if UNKNOWN in groups:
-                notes += [f"{heading} is unknown for {count(groups[UNKNOWN].rows, 'row')}, which are not compared."]
+                notes += [f"Not compared by {heading}, as a value is unknown: {count(groups[UNKNOWN].rows, 'row')}."]
             if small := [f"{name} ({count(g.rows, 'row')})" for name, g in groups.items() if g.too_small]:
                 notes += [f"Left out of the verdict on {heading}, as under 2% of the rows: {listed(small, 20)}."]
         if any(POOLED in groups for groups in self.tables.values()):
@@ -207,8 +214,15 @@ class ImpactRatios:
 
 def verdicts(groups: dict[str, GroupFigures]) -> dict[str, str]:
     """What a table says of each line."""
-    return {name: judge(FOUR_FIFTHS, g["impact_ratio"]) if g.compared else LEFT_OUT for name, g in groups.items()}
+    return {name: _judge(g["impact_ratio"]) if g.compared else LEFT_OUT for name, g in groups.items()}
 
 
 def _missing(lines: Sequence[tuple[str, Interval]]) -> list[str]:
-    return [name for name, ratio in lines if judge(FOUR_FIFTHS, ratio) == MISSED]
+    return [name for name, ratio in lines if _judge(ratio) == MISSED]
+
+
+def _judge(ratio: Interval) -> str:
+    """As 29 CFR 1607.4(D) has it: a ratio under 0.8 misses, unless the difference is not statistically significant."""
+    if ratio.value >= FOUR_FIFTHS.limit - 1e-12:  # exactly four fifths passes, whatever the rounding
+        return MET
+    return MISSED if ratio.high < 1 else CANNOT_TELL

@@ -40,7 +40,7 @@ def audit(
 ) -> None:
     """Give the impact ratios of any tool's decisions or scores. It needs no project and no labels.
 
-    The exit status is 0 with no alarm, 4 if the four-fifths rule or the target is clearly missed, and 5 if the outcomes
+    The exit status is 0 with no alarm, 4 if the four-fifths rule or the target is missed, and 5 if the outcomes
     show that the tool selects worse than a lottery. 1 or 2 is an error.
     """
     from fairpick.targets.registry import make_target

@@ -108,7 +108,7 @@ def _audit(frame: pl.DataFrame, numbers: pl.Series, options: AuditOptions) -> Im
     if options.target:
         is_good, meaning = _is_good(column(options.target), options.good_outcome)
         outcomes = np.where(_is_filled(column(options.target)), is_good, np.nan)
-        remarks += [f"The true outcome is good if {meaning}."]
+        remarks += [f"A true outcome counts as good if {meaning}."]
     scaled = np.ones(frame.height) if (scaled := relative(weights)) is None else scaled
     groups, is_selected = grouping.codes(sensitive), selection.is_selected
     assessed = Assessed(grouping, groups, is_selected, scaled, people, options.name_small_groups, outcomes)
@@ -147,9 +147,9 @@ def _is_good(column: pl.Series, good: Sequence[str]) -> tuple[Any, str]:
             f"The column {column.name!r} holds {listed(list(map(repr, values['text']))) or 'nothing'}. Name the value "
             "that a person would want, with --good-outcome. Repeat it for several values, or for each column's own."
         )
-    meaning = f"{column.name} is {' or '.join(found['text'])}"
+    meaning = f"{column.name!r} is {' or '.join(map(repr, found['text']))}"
     if not good:
-        notify(f"The good outcome is taken to be that {meaning}. If it is not, pass --good-outcome.")
+        notify(f"In {column.name!r}, {found['text'][0]!r} is taken as the good outcome. If not, pass --good-outcome.")
     return as_keys(column).is_in(found["key"].to_list()).to_numpy(), meaning
 
 
