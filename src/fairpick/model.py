@@ -157,7 +157,7 @@ class Model(BaseEstimator):
         )
 
     def monitor(
-        self, X: Any, labels: Any = None, *, sensitive: Any = None, ignore: Collection[str] = ()
+        self, X: Any, labels: Any = None, *, sensitive: Any = None, weights: Any = None, ignore: Collection[str] = ()
     ) -> "Monitoring":
         """Drift by column and in the score, rates by group, and the verdict on each target, on new rows.
 
@@ -169,6 +169,8 @@ class Model(BaseEstimator):
             True labels, missing where unknown. They add the errors, and the verdict on a target that needs them.
         sensitive : one value a row, optional
             If the values are not a column of ``X``.
+        weights : column, or one value a row, optional
+            Survey weights. By default those in the pool's weight column, if ``X`` has it.
         ignore : collection of str
             Columns whose drift is expected, such as a date.
         """
@@ -177,21 +179,24 @@ class Model(BaseEstimator):
         from fairpick.monitoring.scan import typed_columns
 
         fitted, ignore = self.fitted, [str(name) for name in as_list(ignore)]
-        label = labels if isinstance(labels, str) else None
+        label, weight = (given if isinstance(given, str) else None for given in (labels, weights))
         if is_streamed(X):
-            if sensitive is not None or labels is not label:
-                raise FairpickError("With a file or a LazyFrame, labels and sensitive values must be its columns.")
-            return monitor(fitted, map(fitted.encoder.frame, stream(X, typed_columns(fitted, label))), label, ignore)
+            if sensitive is not None or labels is not label or weights is not weight:
+                raise FairpickError("With a file or a LazyFrame, labels, weights and groups must be its columns.")
+            parts = map(fitted.encoder.frame, stream(X, typed_columns(fitted, label, weight)))
+            return monitor(fitted, parts, label, ignore, weights=weight)
         frame = fitted.encoder.frame(X)
         if sensitive is not None and (names := [each.columns[0] for each in reference_of(fitted).sensitive]):
             frame = frame.with_columns(named_values(sensitive, names, frame.height, index_of(X)))
-        if labels is not label:
-            label = make_room([*frame.columns, "labels"], ["labels"])["labels"]
-            values = as_column(aligned(labels, index_of(X), "labels", partial=True), label)
-            if len(values) != frame.height:
-                raise FairpickError(f"labels has {len(values):,} values for {frame.height:,} rows. Give one a row.")
-            frame = frame.with_columns(values.alias(label))
-        return monitor(fitted, frame.iter_slices(_MONITORED_ROWS), label, ignore)
+        named = {"labels": labels, "weights": weights}
+        for what, given in named.items():
+            if not isinstance(given, str | None):
+                named[what] = make_room([*frame.columns, what], [what])[what]
+                values = as_column(aligned(given, index_of(X), what, partial=True), named[what])
+                if len(values) != frame.height:
+                    raise FairpickError(f"{what} has {len(values):,} values for {frame.height:,} rows. Give one a row.")
+                frame = frame.with_columns(values)
+        return monitor(fitted, frame.iter_slices(_MONITORED_ROWS), named["labels"], ignore, weights=named["weights"])
 
     def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:
         grouping = self.fitted.grouping

@@ -17,6 +17,9 @@ def monitor(
     label: Annotated[
         str | None, Option("--label", "--labels", metavar="COL", help="True labels, blank where unknown.")
     ] = None,
+    weights: Annotated[
+        str | None, Option(metavar="COL", help="Survey weights. By default the pool's column, if the rows have it.")
+    ] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar="COL", help="A column whose drift is expected, such as a date. Repeatable.")
     ] = None,
@@ -38,7 +41,16 @@ def monitor(
     with progress_bar("Monitoring") as progress:
         fitted = fitted_from(model, trust or ()).with_text_encoder(text_encoder)
         found = monitor_file(
-            fitted, file, out, progress, model=model, label=label, ignore=ignore or (), encoding=encoding, force=force
+            fitted,
+            file,
+            out,
+            progress,
+            model=model,
+            label=label,
+            weights=weights,
+            ignore=ignore or (),
+            encoding=encoding,
+            force=force,
         )
     print(found.to_json() if as_json else found)
     if out is not None and not as_json:

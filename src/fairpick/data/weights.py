@@ -12,7 +12,7 @@ from fairpick.data.column_plan import WEIGHT
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.errors import FairpickError, notify
 
-Weights = NDArray[np.float64]
+Weights = NDArray[np.floating[Any]]
 
 # What a weight of 0 is held as, so that no mean divides by zero. It is lost in the rounding of any printed figure.
 NEGLIGIBLE = 1e-14

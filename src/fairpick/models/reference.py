@@ -56,6 +56,8 @@ class Reference:
         The share of blanks in each sensitive column. Files of format 2 have none.
     audited : dict
         By name, a few of the audit's figures when the model was made: the estimate and its interval, rounded.
+    profiles : dict or None
+        For a pool with survey weights, the population's profiles, which take the place of the encoder's.
     """
 
     size: int
@@ -68,3 +70,4 @@ class Reference:
     decision: DecisionRule | None = None
     blanks: dict[str, float] = field(default_factory=dict)
     audited: dict[str, tuple[float, float, float]] = field(default_factory=dict)
+    profiles: dict[str, Profile] | None = None

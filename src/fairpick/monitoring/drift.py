@@ -18,14 +18,16 @@ from fairpick.data.cells import as_keys
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder, TfidfEncoder
 from fairpick.data.encoding.profiles import Floats, Profile
 from fairpick.data.groups import Grouping
+from fairpick.data.weights import kish_size, resampled
 from fairpick.estimation.intervals import simultaneous
 from fairpick.formatting import percent, rounded
 from fairpick.monitoring.features import score_name
-from fairpick.monitoring.scan import BLANK, CODE, GROUP, NUMBER, VECTOR, WORDS, Scan
+from fairpick.monitoring.scan import BLANK, CODE, GROUP, NUMBER, VECTOR, WORDS, Scan, weights_in
 
 FALSE_ALARMS = 0.01  # for all columns together: a target that is just met is called missed in 2.5% more
 LEAST_PSI = 0.1  # lenders read a smaller index as no real change (Siddiqi, Credit Risk Scorecards, 2006)
 _ROUNDING = 0.005  # shares are stored to two decimals
+_RESAMPLED = 40_000  # rows, which give any weighted share to within that rounding
 _MOSTLY = 0.5  # a file that lacks a sensitive column's share of blanks is taken to have had no more than this
 
 
@@ -57,11 +59,12 @@ class Drift:
 
 
 class _Difference(NamedTuple):
-    """An effect size, its standard error, and the words for it."""
+    """An effect size, its standard error, the words for it, and how many of the new rows it rests on."""
 
     size: float
     error: float
     finding: str
+    rows: int
 
 
 class _Comparison(NamedTuple):
@@ -73,7 +76,10 @@ class _Comparison(NamedTuple):
 
 def find_drift(scan: Scan, ignore: Collection[str] = ()) -> tuple[list[Drift], Drift | None]:
     """The columns, the clearest drift first, and the score."""
-    people = scan.people.rows()
+    people, copies = scan.people.rows(), 0.0
+    if (weights := weights_in(people)) is not None:
+        # Rows are repeated in proportion to their weights, and so many of the copies tell as much as one new person.
+        people, copies = people[resampled(weights, _RESAMPLED)], _RESAMPLED / kish_size(weights)
     by_column: dict[str, list[_Comparison]] = {}
     for name, comparison in _columns(scan, people):
         if name not in ignore and comparison.differences:
@@ -83,7 +89,9 @@ def find_drift(scan: Scan, ignore: Collection[str] = ()) -> tuple[list[Drift], D
     z = simultaneous(2 * tests, FALSE_ALARMS)
 
     def drift(name: str, comparisons: Sequence[_Comparison]) -> Drift:
-        clearest = max((d for each in comparisons for d in each.differences), key=lambda d: d.size / d.error)
+        found = (d for each in comparisons for d in each.differences)
+        widened = (d._replace(error=math.hypot(d.error, math.sqrt(copies / d.rows))) for d in found)
+        clearest = max(widened, key=lambda d: d.size / d.error)
         psi = max(each.psi for each in comparisons)
         strength = min(clearest.size / (z * clearest.error), psi / LEAST_PSI)
         return Drift(name, strength > 1, strength, clearest.finding, psi)
@@ -120,7 +128,7 @@ def _share(what: str, hits: Any, share: float, size: float, slack: float = 0, mo
     effect = max((here - there) * np.sign(count / total - nearest), 0)
     known = percent(share, 0) if share or not most else f"at most {percent(most, 0)}"
     finding = f"{percent(count / total, 0)} {what} here, and {known} in the pool."
-    yield _Difference(float(effect), math.sqrt(1 / (total + 0.5) + 1 / (size + 0.5)), finding)
+    yield _Difference(float(effect), math.sqrt(1 / (total + 0.5) + 1 / (size + 0.5)), finding, total)
 
 
 def _bins(hits: dict[str, NDArray[np.bool_]], shares: Sequence[float], size: float, slack: float = 0) -> _Comparison:
@@ -164,7 +172,8 @@ def _mean(values: Floats, encoding: NumericEncoder, size: float) -> _Comparison:
         np.datetime64(int(m), "D") if encoding.is_date else rounded(m, 4) for m in (known.mean(), encoding.mean)
     )
     shift, error = abs(float(standard.mean())), math.sqrt(max(standard.var(), 1) / len(known) + 1 / size)
-    return _Comparison(shift**2, [_Difference(shift, error, f"The mean is {here} here, and {there} in the pool.")])
+    finding = f"The mean is {here} here, and {there} in the pool."
+    return _Comparison(shift**2, [_Difference(shift, error, finding, len(known))])
 
 
 def _category(category: CategoricalEncoder, people: pl.DataFrame, shares: Sequence[float], size: float) -> _Comparison:
@@ -203,7 +212,7 @@ def _groups(scan: Scan, grouping: Grouping, people: pl.DataFrame) -> Iterator[_C
 
 def _columns(scan: Scan, people: pl.DataFrame) -> Iterator[tuple[str, _Comparison]]:
     encoder, reference, size = scan.fitted.encoder, scan.reference, scan.reference.size
-    for name, profile in encoder.profiles.items():
+    for name, profile in (reference.profiles or encoder.profiles).items():
         if NUMBER + name in people:
             yield name, _numbers(people[NUMBER + name].to_numpy(), profile, size)
         else:

@@ -29,13 +29,13 @@ from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.reference import StoredTarget
-from fairpick.monitoring.scan import GROUP, Scan
+from fairpick.monitoring.scan import GROUP, Scan, weights_in
 from fairpick.targets.base import Bound, FairnessTarget
 from fairpick.targets.joint import JointTarget
 from fairpick.targets.partition import partition
 
 _SCORED = ("auc", "calibration_error")  # figures that come only with labels
-_NOTES_ON_GROUPS = ("small groups", "pooled groups", "unknown values")
+_NOTES_ON_GROUPS = ("small groups", "pooled groups", "unknown values", "weighted")
 _UNKNOWN = Interval(math.nan, -math.inf, math.inf)
 _MOST_UNCOVERED = 0.1  # of the rows behind a figure: more could move a rate by twice the usual limit on a gap
 # Five strata remove 90% of the bias that selection on a score causes (Cochran, 1968). With 20 labels due in each,
@@ -153,8 +153,9 @@ def _scored(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None) -> Predic
     people = (rows["person"].rank("dense") - 1).to_numpy().astype(np.int32)
     scores = rows["chances"].to_numpy() if "chances" in rows else None
     repeat = len(rows) > 0 and people.max() + 1 < len(rows)
+    predicted, weights = rows["predicted"].to_numpy(), weights_in(rows)
     return Predictions(
-        np.arange(len(rows)), groups, people if repeat else None, rows["predicted"].to_numpy(), scores=scores
+        np.arange(len(rows)), groups, people if repeat else None, predicted, scores=scores, weights=weights
     )
 
 
@@ -163,6 +164,7 @@ def _evidence(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None, block: 
     fitted, everyone, nobody = scan.fitted, _scored(scan, rows, grouping), _scored(scan, rows.clear(), None)
     encoded: Any = block  # only pairs need the features
     pool = Pool(fitted.encoder, grouping, everyone.groups, encoded, rows.__getitem__, people=everyone.people)
+    pool.given_weights = everyone.weights
     sample = _sample(np.zeros(0), np.zeros(0, bool), fitted.task.encode([]), len(rows))
     return AuditData(
         pool, fitted.task, None, None, everyone.predicted, everyone, nobody, nobody, sample,
@@ -211,8 +213,11 @@ def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: 
     unanswered = reserve.filter(~np.isin(theirs, own))
     labels = np.append(labelled["label"].to_numpy(), np.zeros(len(unanswered), labelled["label"].to_numpy().dtype))
     sampled = _scored(scan, pl.concat([labelled.drop("label"), unanswered], how="vertical_relaxed"), grouping)
-    sizes = np.bincount(theirs, minlength=own.max() + 1).clip(1)
-    weights = np.append(sizes[own] / np.bincount(own)[own], np.ones(len(unanswered)))
+    of_labels, of_all, of_others = (
+        (each["weight"] / reserve["weight"].mean()).to_numpy() for each in (labelled, reserve, unanswered)
+    )
+    sizes = np.bincount(theirs, of_all, own.max() + 1)[own]
+    weights = np.append(np.where(sizes > 0, sizes, 1) * of_labels / np.bincount(own, of_labels)[own], of_others)
     if scan.labels < scan.rows:
         notes.append(
             f"{scan.labels:,} of the {scan.rows:,} rows have a label. Each represents the rows of its group with a "

@@ -74,9 +74,10 @@ def _is_worse(name: str, figure: Interval, rival: Interval) -> bool:
 
 
 def _errs_more_than_the_mean(labelled: pl.DataFrame) -> bool:
-    label = pl.col("label")
-    rows = labelled.select("person", excess=(pl.col("predicted") - label) ** 2 - (label.mean() - label) ** 2)
-    return plain_mean(rows.group_by("person").mean()["excess"].sort().to_numpy(), Z).low > 0
+    label, weight = pl.col("label"), pl.col("weight")
+    excess = (pl.col("predicted") - label) ** 2 - (label.dot(weight) / weight.sum() - label) ** 2
+    people = labelled.select("person", "weight", excess=excess).group_by("person").mean().sort("excess")
+    return plain_mean(people["excess"].to_numpy(), Z, None, people["weight"].to_numpy()).low > 0
 
 
 def _rounded(value: float, direction: str) -> float:

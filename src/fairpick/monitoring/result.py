@@ -15,10 +15,11 @@ from fairpick.audit.verdict import CANNOT_TELL, MISSED, NO_TARGET, TargetVerdict
 from fairpick.audit.wording import BAD, word
 from fairpick.data.cells import as_keys
 from fairpick.data.groups import NO_GROUP
+from fairpick.data.weights import weight_column
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import count, number, quoted, text_table
-from fairpick.io.names import find_column
+from fairpick.io.names import find_column, matching_columns
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring.drift import Drift, find_drift
@@ -184,13 +185,20 @@ def monitor(
     label: str | None = None,
     ignore: Collection[str] = (),
     progress: Callable[[int, int | None], None] | None = None,
+    weights: str | None = None,
 ) -> Monitoring:
-    """Go once through the ``parts`` of a table, whose column ``label`` holds any true labels."""
-    scan = Scan(fitted)
+    """Go once through the ``parts`` of a table, whose column ``label`` holds any true labels.
+
+    Survey weights are read from the column ``weights``, or else from the pool's weight column if the rows have it.
+    """
+    scan, usual = Scan(fitted), weight_column(fitted.encoder)
     known = [*fitted.encoder.columns, *fitted.encoder.sources, *(g.columns[0] for g in scan.reference.sensitive)]
     ignored = {find_column(dict.fromkeys(known), name) for name in ignore}
     for frame in parts:
-        scan.add(frame, None if label is None else frame[find_column(frame.columns, label)])
+        weights = weights or (usual if usual and matching_columns(frame.columns, usual) else None)
+        scan.add(
+            frame, *(None if name is None else frame[find_column(frame.columns, name)] for name in (label, weights))
+        )
         _require_target_columns(scan, ignored)
         if progress is not None:
             progress(scan.rows, None)
@@ -202,6 +210,11 @@ def monitor(
     if fitted.reference is None:
         verdict = NO_TARGET if fitted.account.target == "none" else CANNOT_TELL
         notes.insert(0, _OLD_FILE)
+    if weights is None and scan.reference.profiles is not None:
+        notes.append(
+            "The pool had survey weights and these rows have none, so they are taken to be the population itself. "
+            "If they are a weighted sample, name their weights with --weights (weights= in Python)."
+        )
     if label is not None and not scan.has_labels and scan.is_scored:
         notes.append(
             f"The column {label!r} holds {count(scan.labels, 'label')}. Errors are estimated only from ten labels or "

@@ -15,6 +15,7 @@ from fairpick.data.inference.people import find_people
 from fairpick.data.inference.screening import Screening
 from fairpick.data.repeats import hashes
 from fairpick.data.schema import encoder_rows
+from fairpick.data.weights import Weights, read_weights, relative, weight_column
 from fairpick.io.names import find_column, matching_columns
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
@@ -46,9 +47,15 @@ class Reservoir:
         return rows.filter(pl.col(_DRAW) <= np.partition(rows[_DRAW].to_numpy(), self._size - 1)[self._size - 1])
 
 
-def typed_columns(fitted: Fitted, label: str | None) -> dict[str, str]:
+def weights_in(rows: pl.DataFrame) -> Weights | None:
+    """The survey weights of rows that a scan kept, with a mean of 1. None if they count equally."""
+    return relative(rows["weight"].to_numpy())
+
+
+def typed_columns(fitted: Fitted, label: str | None, weights: str | None = None) -> dict[str, str]:
     """``Fitted.numeric``, with the other numbers that monitoring reads."""
     bands = [name for grouping in reference_of(fitted).sensitive for name in grouping.bands]
+    bands += filter(None, [weights or weight_column(fitted.encoder)])
     return dict.fromkeys([*bands, *([label] if label and fitted.task.regression else [])], "") | fitted.numeric
 
 
@@ -69,7 +76,7 @@ class Scan:
 
     def __init__(self, fitted: Fitted) -> None:
         self.fitted, self.reference, self.screening = fitted, reference_of(fitted), Screening(fitted.encoder)
-        self.rows = self.labels = 0
+        self.rows = self.labels = self._read = 0
         self.sensitive: list[str] = []
         self.lacking: list[str] = []
         self.is_scored = True
@@ -82,8 +89,14 @@ class Scan:
         """Whether there are enough labels for figures that give no single one away."""
         return self.labels >= FEWEST_PEOPLE
 
-    def add(self, frame: pl.DataFrame, labels: pl.Series | None) -> None:
-        """Take in the next part, with its column of labels if it has one."""
+    def add(self, frame: pl.DataFrame, labels: pl.Series | None, weights: pl.Series | None = None) -> None:
+        """Take in the next part, with its columns of labels and of weights if it has them."""
+        weight = pl.ones(frame.height, eager=True).alias("weight")
+        if weights is not None:
+            weight = pl.Series("weight", read_weights(weights, lambda row: f"New row {self._read + row + 1:,}"))
+            self._read += frame.height
+            frame, labels = frame.filter(weight > 0), None if labels is None else labels.filter(weight > 0)
+            weight = weight.filter(weight > 0)
         if frame.is_empty():
             return
         fitted, names = self.fitted, [grouping.columns[0] for grouping in self.reference.sensitive]
@@ -96,7 +109,7 @@ class Scan:
         groups = [column_of(frame, name).alias(GROUP + name) for name in self.sensitive]
         draws = pl.int_range(self.rows, self.rows + frame.height, eager=True).hash().alias(_DRAW)
         people = self._people(frame, groups, draws).alias("person")
-        measured = pl.DataFrame([people.alias(_DRAW), *groups, *self._measures(frame, block)])
+        measured = pl.DataFrame([people.alias(_DRAW), weight, *groups, *self._measures(frame, block)])
         self.rows += frame.height
         if not self.is_scored:
             self.people.add(measured)
@@ -106,7 +119,7 @@ class Scan:
         predicted, chances = fitted.predict(block, codes), features.probabilities(fitted, block, codes)
         score = predicted if chances is None else features.score_of(fitted, chances)
         self.people.add(measured.with_columns(score=score))
-        decided = pl.DataFrame([draws, people, pl.Series("predicted", predicted), *groups])
+        decided = pl.DataFrame([draws, people, weight, pl.Series("predicted", predicted), *groups])
         self.decisions.add(decided)
         if any(target.stretch is not None for target in self.reference.targets):
             self.pairs.add(decided.with_columns(frame.to_struct("cells")))

@@ -25,6 +25,7 @@ def monitor_file(
     *,
     model: Path,
     label: str | None = None,
+    weights: str | None = None,
     ignore: Collection[str] = (),
     encoding: str | None = None,
     force: bool = False,
@@ -35,10 +36,12 @@ def monitor_file(
     """
     inputs = [source, model] if model.is_file() else [source]
     with claim(*page_or_json(out, "a monitoring report", FORMAT, _TITLE), inputs=inputs, force=force):
-        chunks = scan_table(source, typed=typed_columns(fitted, label), encoding=encoding)
+        chunks = scan_table(source, typed=typed_columns(fitted, label, weights), encoding=encoding)
         first = next(chunks)  # the reader's own errors name the file already
         with naming(source):
-            found = monitor(fitted, (chunk.values for chunk in chain([first], chunks)), label, ignore, progress)
+            found = monitor(
+                fitted, (chunk.values for chunk in chain([first], chunks)), label, ignore, progress, weights
+            )
         if out is not None and out.suffix.lower() == ".json":
             write_text(out, found.to_json() + "\n")
         elif out is not None:

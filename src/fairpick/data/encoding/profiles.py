@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,10 +58,12 @@ class Profile:
     had_blanks: bool | None = None
 
     @classmethod
-    def of(cls, values: Floats, is_date: bool = False) -> "Profile":
-        """From one value a person, NaN where blank."""
-        known = np.sort(values[np.isfinite(values)])
-        blank = round(1 - len(known) / len(values), 2)
+    def of(cls, values: Floats, is_date: bool = False, weights: NDArray[Any] | None = None) -> "Profile":
+        """From one value a person, NaN where blank. Survey weights enter the shares, while the cuts go by people."""
+        weights, is_known = np.ones(len(values)) if weights is None else weights, np.isfinite(values)
+        order = np.argsort(values[is_known])
+        known, reached = values[is_known][order], np.append(0, weights[is_known][order].cumsum())
+        blank = round(float(weights[~is_known].sum() / weights.sum()), 2)
         if len(known) < _FEWEST_VALUES:
             return cls(blank, is_date=is_date)
         inner = _inner(known)
@@ -68,10 +71,11 @@ class Profile:
         span = quantiles[-1] - quantiles[0]
         cuts = sorted({_rounded(value, min(abs(value), span or math.inf)) for value in quantiles})
         below, shares = (
-            tuple((positions / len(known)).round(2).tolist())
+            tuple((reached[positions] / reached[-1]).round(2).tolist())
             for positions in (known.searchsorted(cuts, "left"), known.searchsorted(cuts, "right"))
         )
-        profile = cls(blank, tuple(cuts), shares, is_date=is_date, shares_below=below, size=coarse_size(len(values)))
+        size = coarse_size(round(weights.sum() ** 2 / (weights @ weights)))  # Kish's
+        profile = cls(blank, tuple(cuts), shares, is_date=is_date, shares_below=below, size=size)
         if is_date or len(logs := _logs(known)) < _FEWEST_VALUES:
             return profile
         are_counts = bool((known == known.round()).all() and np.median(logs) < 2)
