@@ -205,8 +205,7 @@ class History:
 
     def rows(self, status: Status, purpose: Purpose | None = None) -> NDArray[np.intp]:
         """The rows in a state other than free, in the pool's order."""
-        rows = np.array(sorted(self._charged.union(self.known)), np.intp)
-        rows = rows[self.status[rows] == status]
+        rows = np.flatnonzero(self.status == status.value)
         if purpose is None:
             return rows
         if not self._audited:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fairpick.data.frames import aligned, index_of
-from fairpick.data.task import Task
+from fairpick.data.task import MAX_MAGNITUDE, Task
 from fairpick.errors import FairpickError
 from fairpick.history import Label
 
@@ -39,7 +39,17 @@ def known_labels(labels: Any, n_rows: int, task: Task, index: Any) -> dict[int, 
         raise FairpickError(
             f"labels has {len(values):,} values for {n_rows:,} rows. Give None where a label is unknown."
         )
-    return {row: task.label(value, f"Row {row}") for row, value in enumerate(values) if not task.is_blank(value)}
+    known: dict[int, Label] = {}
+    checked: dict[Any, Label | None] = {}  # a class is looked up once, however many rows have it
+    for row, value in enumerate(values):
+        if task.regression and type(value) in (int, float) and abs(value) <= MAX_MAGNITUDE:
+            known[row] = float(value)
+            continue
+        if type(value) not in (str, int, bool, float) or value not in checked:
+            checked[value] = None if task.is_blank(value) else task.label(value, f"Row {row}")
+        if (label := checked[value]) is not None:
+            known[row] = label
+    return known
 
 
 def label_column(rows: pl.DataFrame, labels: list[Label | None], task: Task) -> str | None:

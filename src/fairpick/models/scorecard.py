@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fairpick.data.block import BLANK, Block
 from fairpick.models.logistic import Floats
 
-_ROWS_AT_ONCE = 8192  # NumPy's buffer size: shorter rows are copied when broadcast, and longer ones leave the cache
+ROWS_AT_ONCE = 8192  # NumPy's buffer size: shorter rows are copied when broadcast, and longer ones leave the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -180,9 +180,9 @@ class Scorecard:
     def scores(self, block: Block) -> Floats:
         """Shape (rows, outputs)."""
         scores = np.full((len(block), len(self.intercept)), self.intercept, np.float64)
-        for start in range(0, len(block), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            part, total = block if len(block) <= _ROWS_AT_ONCE else block[rows], scores[rows]
+        for start in range(0, len(block), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            part, total = block if len(block) <= ROWS_AT_ONCE else block[rows], scores[rows]
             for term in self.terms:
                 total += term(part)
             for pair in self.pairs:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ from fairpick.history import History, Label
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis, bends_for
+from fairpick.models.gam.many_labels import SAMPLED_LABELS
 from fairpick.models.gam.selection import Selection
 from fairpick.models.logistic import Floats, fit_logistic
 from fairpick.models.outliers import Doubts, find_doubts
@@ -172,7 +173,9 @@ class TrainingSet:
     @cached_property
     def draw_weights(self) -> Floats:
         """For each of ``rows``, how many of the pool's rows it stands for; NaN if it has no recorded chance."""
-        return np.array([self.drawn.get(row, np.nan) for row in self.rows.tolist()])
+        weights, is_drawn = np.full(len(self.rows), np.nan), np.isin(self.rows, list(self.drawn))
+        weights[is_drawn] = [self.drawn[row] for row in self.rows[is_drawn].tolist()]
+        return weights
 
     @property
     def population_weights(self) -> Floats:
@@ -198,9 +201,12 @@ class TrainingSet:
         Decisions are judged by these, and not by :attr:`left_out`. If a model is weak or has tied scores, leaving out
         one row sends it across the threshold against its own label, so the model seems far worse than chance (Parker,
         Günter and Bedo, 2007). A fold's other rows move the score more than its own label does, which prevents that.
+        With very many labels, :attr:`left_out` itself leaves out folds.
         """
         if self.estimator is not None:
             return self.left_out - self.model.scores(self.block)
+        if len(self.rows) > SAMPLED_LABELS:
+            return self.left_out - self.posterior.design @ self.posterior.mean
         whole = self._scores_of_few_columns(self.posterior)
         shifts = np.zeros_like(whole)
         for fold in self.folds == np.unique(self.folds)[:, None]:
@@ -210,11 +216,20 @@ class TrainingSet:
                 shifts[fold] = (change - change.mean(axis=0))[fold]
         return shifts
 
+    def judged_on(self, rows: Rows) -> "TrainingSet":
+        """Only those of the labels that are among ``rows``, with the models and the left-out scores of them all."""
+        if (kept := np.isin(self.rows, rows)).all() or len(self.rows) <= SAMPLED_LABELS:
+            return self
+        weights = None if self.weights is None else self.weights[kept]
+        some = replace(self, rows=self.rows[kept], labels=self.labels[kept], weights=weights)
+        vars(some).update(posterior=self.posterior, left_out=self.left_out[kept], fold_shifts=self.fold_shifts[kept])
+        return some
+
     def _scores_of_few_columns(self, posterior: bayes.Posterior) -> Floats:
         """The labelled rows' scores by the columns that this posterior would keep."""
         basis = posterior.basis
         selection = Selection(basis, basis.design(self.survey, compact=True), posterior.mean)
-        coefficients = selection.projected(selection.choose(self.settings.max_columns))
+        coefficients = selection.projected(selection.choose(self.settings.max_columns, len(self.rows)))
         return basis.design(self.block, compact=True) @ coefficients
 
     @cached_property

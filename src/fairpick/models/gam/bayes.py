@@ -15,6 +15,7 @@ from fairpick.models.gam.evidence import Coordinates, Fit, maximise_evidence
 from fairpick.models.gam.labelled import Labelled
 from fairpick.models.gam.laplace import Likelihood
 from fairpick.models.gam.lines import share_thin_lines, weaker_twins
+from fairpick.models.gam.many_labels import SAMPLED_LABELS, case_control_sample, factored_design, refined
 from fairpick.models.gam.pairs import strong_pairs
 from fairpick.models.gam.projection import Family, Inequalities
 from fairpick.models.logistic import Floats
@@ -23,6 +24,8 @@ from fairpick.models.scorecard import Scorecard, Spline
 
 _WIDE, _WIDE_LABELS = 100, 600  # with more linear features than the first, so many labels choose the priors for all
 _FOLDS = 10
+# With so many people, and so many for each coefficient, leaving out a fold hardly changes the priors or the pairs.
+_MANY_PEOPLE, _PEOPLE_A_COEFFICIENT = 1000, 10
 _HUBER = 2.0  # standard deviations of the noise
 _FAINT = 0.05  # a proxy whose scores vary less than this is mostly noise
 _PROXY_MISSES, _DIRECTIONS_MISS = 0.1, 0.5  # of the usual signal, if they are of use
@@ -87,6 +90,8 @@ class Posterior:
         The coefficients before any constraint.
     covariance : array
         Of each output's coefficients around that mode, up to the basis's linear features.
+    design : array, CSR array or linear operator
+        The basis's, on the labelled rows.
     fits : tuple of Fit
         The first knows only the labels.
     shares : array of shape (fits,)
@@ -96,6 +101,7 @@ class Posterior:
     mode: Floats
     covariance: Floats
     labelled: Labelled
+    design: Any
     knowledge: Knowledge
     fits: tuple[Fit, ...]
     shares: Floats
@@ -121,7 +127,7 @@ class Posterior:
         """With the intercept at which the labelled rows' mean prediction, once clipped, is the mode's mean score."""
         if (labelled := self.labelled).n_classes:
             return coefficients
-        scores, wanted = (self.basis.design(labelled.block, compact=True) @ np.hstack([coefficients, self.mode])).T
+        scores, wanted = (self.design @ np.hstack([coefficients, self.mode])).T
         shift = np.average(wanted - scores, weights=labelled.weights)
         return np.vstack([coefficients[0] + shift + labelled.clipping_shift(scores + shift), coefficients[1:]])
 
@@ -158,11 +164,13 @@ class Posterior:
         """Each labelled row's scores as if no row of its person had been labelled, within the bounds.
 
         One step leaves out one row, cannot unchoose a pair, and needs a covariance that many classes or many wide rows
-        leave approximate. In those cases folds are refitted.
+        leave approximate. In those cases folds are refitted. With many labels, one step leaves out a whole fold.
         """
         block, (level, spread) = self.labelled.block, self.labelled.units
-        scores = self.scorecard.scores(block)
+        scores = self.design @ self.mean
         person = np.arange(len(block)) if people is None else np.unique(people, return_inverse=True)[1]
+        if person.max() >= max(_MANY_PEOPLE, _PEOPLE_A_COEFFICIENT * self.mode.size) and not _is_wide(self.basis):
+            return (scores + self._fold_steps(person % _FOLDS)).clip(*self.bounds)
         if min(len(self.fits[0].design), person.max() + 1) < len(block) or scores.shape[1] > 1 or self.basis.pairs:
             for fold in person % _FOLDS == np.unique(person % _FOLDS)[:, None]:
                 has_others = self.labelled.weights[~fold].any()
@@ -184,6 +192,17 @@ class Posterior:
         odds = np.log(self.shares + 1e-300)[:, None] - np.array(lost)
         shares = np.exp(odds - np.logaddexp.reduce(odds))
         return (level + spread * (shares[:, :, None] * without).sum(axis=0)).clip(*self.bounds)
+
+    def _fold_steps(self, folds: NDArray[np.intp]) -> Floats:
+        """How one Newton step away from the labels of a row's fold moves its scores."""
+        fit, (level, spread) = self.fits[0], self.labelled.units
+        likelihood = replace(self.labelled.likelihood, noise=fit.likelihood.noise)
+        gradient = likelihood.derivatives((self.design @ self.mode - level) / spread)[0]
+        is_own, steps = folds[:, None] == np.arange(_FOLDS), np.empty_like(gradient)
+        for output in range(gradient.shape[1]):
+            pulls = fit.covariance @ (self.design.T @ (is_own * gradient[:, [output]]))
+            steps[:, output] = (self.design @ pulls)[is_own]
+        return -spread * steps * _FOLDS / (_FOLDS - 1)
 
     @cached_property
     def effects(self) -> dict[str, Floats]:
@@ -233,8 +252,12 @@ def fit_proxy(basis: Basis, block: Block, proxy: NDArray[Any], n_classes: int) -
 
 def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: bool = True) -> Posterior:
     whole, block, likelihood = labelled.likelihood, labelled.block, labelled.likelihood
-    if len(block) > _WIDE_LABELS and len(basis.sources) - basis.linear_start > _WIDE:
+    some, stands_for = None, None
+    if len(block) > _WIDE_LABELS and _is_wide(basis):
         some = np.random.default_rng(0).permutation(np.flatnonzero(whole.weights))[:_WIDE_LABELS]
+    elif len(block) > SAMPLED_LABELS:
+        some, stands_for = case_control_sample(labelled)
+    if some is not None:
         block, likelihood = block[some], Likelihood(whole.targets[some], whole.weights[some], whole.noise)
 
     def alone(basis: Basis) -> tuple[Any, Fit]:
@@ -249,23 +272,32 @@ def _fit(basis: Basis, labelled: Labelled, knowledge: Knowledge, with_pairs: boo
         first = maximise_evidence(basis, first.coordinates, first.design, likelihood := _winsorised(first))
     contrasts, start = outcome_contrasts(labelled.n_classes, knowledge.good), first.coordinates.start
     fits: tuple[Fit, ...] = (first,)
-    for hints, missed in _hints(basis, knowledge, contrasts.mean(axis=0)):
+    for hints, missed in _hints(basis, knowledge, contrasts.mean(axis=0)) if stands_for is None else ():
         hinted = replace(first.coordinates, hints=hints)
         fits += (maximise_evidence(basis, hinted, hinted(design), likelihood, missed),)
     odds = np.array([0.0, *(fit.log_evidence - first.log_evidence + np.log(_KNOWLEDGE_ODDS) for fit in fits[1:])])
     shares = np.exp(odds - np.logaddexp.reduce(odds))
 
-    if block is labelled.block:
+    if some is not None:
+        is_tall = len(labelled.block) > SAMPLED_LABELS
+        design = factored_design(basis, labelled.block) if is_tall else basis.design(labelled.block, compact=True)
+    if stands_for is not None:
+        fits = (refined(first, stands_for, design, whole),)
+    if some is None or stands_for is not None:
         means = np.array([fit.coordinates.coefficients(fit.theta) for fit in fits])
     else:
-        means = np.array([fit.extended(basis.design(labelled.block, compact=True), whole) for fit in fits])
+        means = np.array([fit.extended(design, whole) for fit in fits])
     mean, covariance = np.tensordot(shares, means, 1), np.zeros((start, start))
     for share, fit, offset in zip(shares, fits, (means - mean)[:, :start], strict=True):
         covariance += share * (fit.leading_covariance + offset @ offset.T / offset.shape[1])
     level, spread = labelled.units
     mean *= spread
     mean[0] += level
-    return Posterior(basis, mean, covariance * spread**2, labelled, knowledge, fits, shares)
+    return Posterior(basis, mean, covariance * spread**2, labelled, design, knowledge, fits, shares)
+
+
+def _is_wide(basis: Basis) -> bool:
+    return len(basis.sources) - basis.linear_start > _WIDE
 
 
 def _winsorised(fit: Fit) -> Likelihood:

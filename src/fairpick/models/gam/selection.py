@@ -15,7 +15,9 @@ from fairpick.models.gam.basis import Basis
 from fairpick.models.logistic import Floats
 from fairpick.models.settings import MaxColumns
 
-_LOST_VARIANCE = 0.01  # of the scores; on the benchmark suite that costs under .001 of AUC
+# The share of the scores' variance that may be lost. More labels make a smaller part of it noise, so it falls as their
+# inverse. On the benchmark suite that costs under .001 of AUC, with 300 labels and with all.
+_LOST_VARIANCE, _LOST_LABELS, _LEAST_LOST = 0.01, 10, 0.001
 _MAX_TERMS = 400  # a wider table has many weak columns, nearly all of which would stay
 _RIDGE = 1e-3  # towards leaving each term's size as it is, so that near copies do not trade huge points
 
@@ -43,14 +45,14 @@ class Selection:
         """The standard deviation of each term's and each pair's points."""
         return np.sqrt(self._moments[1].diagonal())
 
-    def choose(self, max_columns: MaxColumns) -> NDArray[np.bool_]:
+    def choose(self, max_columns: MaxColumns, labels: int) -> NDArray[np.bool_]:
         """Which terms and pairs stay, by forward selection. A pair stays if both of its columns do."""
         needs = self.basis.columns_read
         if max_columns == "all" or not needs or (max_columns is None and len(needs) > _MAX_TERMS):
             return np.ones(len(needs), bool)
         residual, columns = self._moments[1] / (self._moments[1].sum() or 1), set[str]()
         is_open = residual.diagonal() > 0
-        while residual.sum() > _LOST_VARIANCE:
+        while residual.sum() > np.clip(_LOST_LABELS / labels, _LEAST_LOST, _LOST_VARIANCE):
             is_open &= [len(columns | own) <= (max_columns or np.inf) for own in needs]
             gains = is_open * residual.sum(axis=1).clip(0) ** 2 / residual.diagonal().clip(1e-9)
             best = int(gains.argmax())

@@ -74,7 +74,7 @@ class Adjustment:
             return self
         plain = Selection(self.basis, self.survey, self.plain)
         chosen = plain if coefficients is None else replace(plain, coefficients=self._in_basis(coefficients))
-        if (kept := chosen.choose(self.training.settings.max_columns)).all():
+        if (kept := chosen.choose(self.training.settings.max_columns, len(self.training.rows))).all():
             return self
         posterior, lead = self.training.posterior, self.basis.linear_start
         few = replace(self, plain=posterior.levelled(plain.projected(kept)), kept=kept)
