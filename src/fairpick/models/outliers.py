@@ -1,6 +1,6 @@
 """Regression labels that lie far from the rest, and which of them are probably mistyped."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,11 +39,12 @@ def find_doubts(block: Block, labels: Floats, is_confirmed: Mask) -> Doubts:
         return Doubts(is_far, is_far)
     deviations, reach = labels - np.median(labels), _usual_gap(labels[~is_far])
     unexplained, isolated = np.zeros((2, len(labels)), bool)
-    for row in np.flatnonzero(is_far & ~is_confirmed).tolist():
-        same_side = deviations * np.sign(deviations[row]) > 0
-        unexplained[row] = not _is_explained(block, row, is_far & same_side)
-        gaps = np.abs(np.log(deviations[same_side] / deviations[row]))
-        isolated[row] = unexplained[row] and np.count_nonzero(gaps <= reach) == 1
+    for side in (deviations > 0, deviations < 0):
+        if (far := is_far & side).any():
+            unexplained[far] = ~is_confirmed[far] & ~_are_explained(block, far)
+            logs, own = np.sort(np.log(np.abs(deviations[side]))), np.log(np.abs(deviations[far]))
+            alike = logs.searchsorted(own + reach, "right") - logs.searchsorted(own - reach)
+            isolated[far] = unexplained[far] & (alike == 1)
     # A label can be mistyped among the large ones too.
     among_far = find_doubts(block[is_far], labels[is_far], is_confirmed[is_far])
     unexplained[is_far] |= among_far.unexplained
@@ -85,14 +86,20 @@ def _usual_gap(labels: Floats) -> float:
     return float(max(np.log(_ALIKE), -np.log(_TAIL_LEVEL) * hill))
 
 
-def _is_explained(block: Block, row: int, is_far: Mask) -> bool:
-    """Whether outliers crowd among the rows that share a level with ``row``, or are as extreme in some number.
+def _are_explained(block: Block, is_far: Mask) -> Mask:
+    """For each outlier, whether others crowd among the rows that share a level with it, or are as extreme in a number.
 
     It is a binomial test for each column and side, with Bonferroni's correction.
     """
     from scipy.special import bdtrc
 
-    numbers = block.numbers
-    similar = np.hstack([block.codes == block.codes[row], numbers >= numbers[row], numbers <= numbers[row]])
-    p_values = bdtrc(similar[is_far].sum(axis=0) - 1, np.count_nonzero(is_far), similar.mean(axis=0))
-    return bool((p_values * len(p_values) < _COLUMN_LEVEL).any())
+    def similar(column: NDArray[Any], values: NDArray[Any]) -> NDArray[np.intp]:
+        below, up_to = (np.sort(column).searchsorted(values, side) for side in ("left", "right"))
+        return np.array([len(column) - below, up_to] if column.dtype.kind == "f" else [up_to - below])
+
+    p_values = [np.ones((0, np.count_nonzero(is_far)))]
+    for column in (*block.codes.T, *block.numbers.T):
+        own = column[is_far]
+        p_values.append(bdtrc(similar(own, own) - 1, len(own), similar(column, own) / len(column)))
+    tests = np.vstack(p_values)
+    return (tests * len(tests) < _COLUMN_LEVEL).any(axis=0)
