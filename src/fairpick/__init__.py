@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from fairpick.model import Classifier, Regressor, load_model
     from fairpick.models.decision.rules import Costs, Rate
     from fairpick.project.project import Project
+    from fairpick.questions.improvement import Improvement
+    from fairpick.questions.means import Gap, Mean
     from fairpick.targets import DemographicParity, EqualizedOdds, EqualOpportunity, MeanParity, MetricFairness
     from fairpick.workflows.plan import plan
     from fairpick.workflows.report import write_report
@@ -32,6 +34,8 @@ __getattr__, __dir__ = lazy_exports(
         "model": ["Classifier", "Regressor", "load_model"],
         "models.decision.rules": ["Costs", "Rate"],
         "project.project": ["Project"],
+        "questions.improvement": ["Improvement"],
+        "questions.means": ["Gap", "Mean"],
         "targets": [
             "targets",
             "DemographicParity",

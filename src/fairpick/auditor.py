@@ -18,6 +18,10 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError
 from fairpick.history import Event, Purpose
+from fairpick.models.decision.rules import DecisionRule, checked_rule, rule_or_default
+from fairpick.models.proxy import ColumnName, proxy_labels
+from fairpick.questions.base import Question
+from fairpick.strategies.aiming import improvement_leverage
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.metric_fairness import pair_rule
 
@@ -41,7 +45,11 @@ class Auditor(Campaign):
         Scores from 0 to 1 are read as probabilities, and add the calibration.
     labels : one value a row
         Labels that are known already, missing elsewhere. If every row has one, there is nothing to ask for.
-    classes, regression, good_outcome, fairness, budget, history, random_state
+    proxy_label : column, or one value a row
+        Another rule's labels or scores, to compare the predictions with.
+    decision : Rate, Costs or another DecisionRule
+        The rule by which the predictions were made. It sets the figure that they are judged by, and cuts a proxy score.
+    classes, regression, good_outcome, fairness, question, budget, history, random_state
         As for :class:`ActiveLearner`. Scores alone need no classes, unless rows are to be labelled.
     **columns
         ``sensitive``, ``bands``, ``merge``, ``person``, ``weights``, ``drop`` and ``roles``, likewise.
@@ -57,7 +65,7 @@ class Auditor(Campaign):
     'missed'
     """
 
-    _per_row = ("predictions", "scores")
+    _per_row = ("predictions", "scores", "proxy_label")
 
     def __init__(
         self,
@@ -69,6 +77,9 @@ class Auditor(Campaign):
         regression: bool = False,
         good_outcome: Any = None,
         fairness: FairnessTarget | None = REQUIRED,
+        question: Question | None = None,
+        proxy_label: Any = None,
+        decision: DecisionRule | None = None,
         budget: int | None = None,
         labels: Any = None,
         history: Iterable[Event] = (),
@@ -81,6 +92,8 @@ class Auditor(Campaign):
         if predictions is None and scores is None:
             raise FairpickError("Give the model's predictions, or its scores.")
         task, options = Task.define(classes, regression, good_outcome), ColumnOptions(for_model=False, **columns)
+        if isinstance(proxy_label, ColumnName) and not isinstance(pool, Pool):
+            options = replace(options, proxy_label=proxy_label)
         is_named = isinstance(predictions, str | int)
         # The predictions are no part of a distance. For classes they may be all that the table has.
         if is_named and regression and not isinstance(pool, Pool):
@@ -89,13 +102,18 @@ class Auditor(Campaign):
             pool,
             options,
             task,
-            fairness=fairness,
+            fairness=None if question and fairness is REQUIRED else fairness,
             budget=budget,
             labels=labels,
             reserve=0,
             random_state=random_state,
         )
         self.replay(history)
+        self._proxy, self.decision = (
+            proxy_labels(proxy_label, self.pool, task, self._index),
+            checked_rule(decision, task),
+        )
+        self.question = question
         self._named = {
             key: given
             for key, given in (("predictions", predictions), ("scores", scores))
@@ -118,6 +136,7 @@ class Auditor(Campaign):
 
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
         columns = {key: rows[column_name(rows.columns, name)] for key, name in self._named.items()} | dict(given)
+        proxy = self._extended_proxy(grown, rows, columns.pop("proxy_label", None))
         wanted = {*["predictions"] * (not self._is_cut), *["scores"] * (self._scores is not None)}
         if columns.keys() != wanted:
             raise FairpickError(f"Give the new rows' {' and '.join(sorted(wanted))}, as the pool's were given.")
@@ -126,6 +145,7 @@ class Auditor(Campaign):
         if self._scores is not None:
             self._scores = np.vstack([self._scores, self._class_scores(columns["scores"])])
         self.predictions = self._cut_at_median(grown) if self._is_cut else np.append(self.predictions, added)
+        self._proxy = proxy
 
     def _selection(self, pool: Pool) -> Selection:
         if self._is_cut and self._scores is not None:
@@ -179,7 +199,23 @@ class Auditor(Campaign):
         return super().ask(n, purpose="audit" if purpose == "train" else purpose)
 
     def audit_data(self) -> AuditData:
-        return from_predictions(self.pool, self.task, self.fairness, self.predictions, self.event_log, self._scores)
+        found = from_predictions(self.pool, self.task, self.fairness, self.predictions, self.event_log, self._scores)
+        return replace(found, decision=rule_or_default(self.decision), proxy=self._proxy_decisions())
+
+    def _proxy_decisions(self) -> Any:
+        if self._proxy is None or not self._proxy.is_score:
+            return self._proxy and self._proxy.values
+        rule = rule_or_default(self.decision).threshold(self.task)
+        return self._proxy.cut(
+            rule, self.task.featured, self.predictions, self.pool.weights_of(np.arange(len(self.pool)))
+        )
+
+    def _disagreement(self, rows: Rows) -> np.ndarray:
+        ours, theirs, task = self.predictions[rows], self._proxy_decisions()[rows], self.task
+        if task.regression:
+            return np.nan_to_num(np.abs(ours - theirs))
+        aim = rule_or_default(self.decision).aim(task)
+        return improvement_leverage(aim, np.eye(len(task.classes))[ours], theirs, self.pool.weights_of(rows))
 
     def _auxiliary(self, rows: Rows) -> np.ndarray | None:
         return auxiliary_from(self.predictions[rows], self.task)

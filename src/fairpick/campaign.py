@@ -29,6 +29,11 @@ from fairpick.errors import FairpickError
 from fairpick.estimation.multiframe import Draws, has_chance
 from fairpick.history import Event, History, Label, Purpose, Status, added
 from fairpick.io.names import data_column
+from fairpick.models.proxy import Proxy, proxy_column
+from fairpick.questions.base import Conclusion, Question, checked_question
+from fairpick.questions.improvement import Improvement
+from fairpick.questions.means import GroupQuestion
+from fairpick.strategies.aiming import group_leverage, neyman_utility
 from fairpick.targets.base import FairnessTarget
 from fairpick.targets.joint import as_target
 
@@ -47,6 +52,9 @@ class Campaign(ABC):
     """What :class:`ActiveLearner` and :class:`Auditor` share. Its whole state is its settings and its history."""
 
     _per_row: tuple[str, ...]  # what else :meth:`extend` takes
+    _proxy: Proxy | None = None
+    _question: Question | None = None
+    _leverage: NDArray[Any] = np.zeros(0)  # of each row of the pool, for a question about groups
 
     def __init__(
         self,
@@ -109,7 +117,7 @@ class Campaign(ABC):
         pick: Callable[[NDArray[np.bool_], int, np.random.Generator], Notes] = self._pick
         if purpose == "audit":
             aim = partial(neyman_scores, self.pool, self.task, self.fairness, history, self._auxiliary)
-            pick = partial(draw, history, aim=aim, weights=self.pool.weights)
+            pick = partial(draw, history, aim=self._aim if self.question else aim, weights=self.pool.weights)
         if history.later_runs and (purpose == "audit" or self._records_chances):
             notes = self._pick_by_frame(pick, available, n, rng, purpose)
         else:
@@ -207,6 +215,14 @@ class Campaign(ABC):
             self._index = self._index.append(pd.Index(places[is_new]) if index is None else index[is_new])
         return places
 
+    def _extended_proxy(self, grown: Pool, rows: pl.DataFrame, given: pl.Series | None) -> Proxy | None:
+        """The proxy label with that of the new ``rows``, which is blank unless they hold it or it is ``given``."""
+        if self._proxy is None and given is not None:
+            raise FairpickError("There is no proxy label, so give the new rows none.")
+        name = proxy_column(grown.encoder)
+        own = rows[name] if name else pl.repeat(None, rows.height, eager=True)
+        return self._proxy and self._proxy.extended(own if given is None else given, self.task)
+
     @abstractmethod
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
         """Refuse the new ``rows`` and the values ``given`` for them, or else get ready for the ``grown`` pool."""
@@ -265,6 +281,43 @@ class Campaign(ABC):
         can_ask = self.remaining > 0 and (self.event_log.status == Status.FREE.value).any()
         return assess(self.audit_data(), provisional=bool(can_ask) or len(self.pending) > 0)
 
+    def estimate(self, question: Question | None = None) -> pl.DataFrame:
+        """The answer to ``question``, by default the campaign's own: ``group``, ``value``, ``low`` and ``high``.
+
+        The last two are the ends of a 95% interval. Any question can be answered from any rows that were drawn with
+        known chances, wherever they were aimed. While those are too few, the value is NaN.
+        """
+        return self.conclusion(question).to_frame()
+
+    def conclusion(self, question: Question | None = None) -> Conclusion:
+        """:meth:`estimate`, with a sentence that states the finding. Print it for plain words."""
+        from fairpick.audit.conclusions import group_conclusion, improvement_conclusion
+
+        asked = checked_question(question, self.pool, self.task, self._proxy is not None) or self.question
+        if isinstance(asked, Improvement):
+            return improvement_conclusion(asked, self.audit_data())
+        if not isinstance(asked, GroupQuestion):
+            raise FairpickError("There is no question to answer. Name one, such as fp.Gap() or fp.Mean().")
+        return group_conclusion(asked, self.pool, self.task, self.event_log, self.reserved, self._guess(), self._proxy)
+
+    def _aim(self, rows: Rows) -> NDArray[Any]:
+        """How much each of these rows' labels would tell about the question."""
+        if isinstance(self.question, GroupQuestion):
+            if len(self._leverage) != len(self.pool):
+                self._leverage = group_leverage(self.question, self.pool)
+            leverage = self._leverage[rows]
+        else:
+            leverage = self._disagreement(rows)
+        return neyman_utility(leverage, self._auxiliary(rows) if self.task.classes else None)
+
+    @abstractmethod
+    def _disagreement(self, rows: Rows) -> NDArray[Any]:
+        """How much weight each row is expected to have in the comparison of the model with the proxy label."""
+
+    def _guess(self) -> NDArray[Any] | None:
+        """:meth:`_auxiliary` for the whole pool, where no row's own label went into its prediction."""
+        return self._auxiliary(np.arange(len(self.pool)))
+
     @abstractmethod
     def audit_data(self) -> "AuditData":
         """The predictions and labels that :meth:`audit` is made from."""
@@ -290,6 +343,16 @@ class Campaign(ABC):
     def fairness(self, target: FairnessTarget | Sequence[FairnessTarget] | None) -> None:
         target = as_target(target)
         self._fairness = None if target is None else target.validate(self.pool, self.task)
+
+    @property
+    def question(self) -> Question | None:
+        """What the draws are aimed at, if anything. It may be changed between rounds."""
+        return self._question
+
+    @question.setter
+    def question(self, question: Question | None) -> None:
+        self._question = checked_question(question, self.pool, self.task, self._proxy is not None)
+        self._leverage = np.zeros(0)
 
     @property
     def history(self) -> tuple[Event, ...]:
@@ -353,6 +416,7 @@ class Campaign(ABC):
         facts = {
             "Predicts": self.task.describe(),
             "Target": "none" if self.fairness is None else self.fairness.describe(),
+            **({"Question": self.question.describe()} if self.question else {}),
             **self._choices(),
             "Budget": f"{self.spent:,} spent" + (", no limit" if self.budget is None else f" of {self.budget:,}"),
         }

@@ -21,18 +21,21 @@ from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Task
-from fairpick.errors import FairpickError, notify
+from fairpick.errors import notify
 from fairpick.estimation.ppi import current_auxiliary
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.instability import instability
+from fairpick.models.logistic import to_probabilities
 from fairpick.models.notes import knowledge_notes, outlier_notes
-from fairpick.models.proxy import ColumnName, proxy_column, proxy_labels
+from fairpick.models.proxy import ColumnName, proxy_labels
 from fairpick.models.scored import ScorecardClassifier, Scored
 from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet, uncorrected_labels
+from fairpick.questions.base import Question
+from fairpick.strategies.aiming import final_disagreement
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
 from fairpick.strategies.draws import draw_weights, label_weights
@@ -75,7 +78,9 @@ class ActiveLearner(Campaign):
     good_outcome : class
         The class that a person would want. Ratios and equal opportunity need it.
     fairness : target, list of targets, or None
-        Required, since the choice is yours. None gives a plain model.
+        Required, unless there is a question, since the choice is yours. None gives a plain model.
+    question : Mean, Gap or Improvement
+        What the labels are to find out. The strategy "auto" then aims at it, and :meth:`estimate` answers it.
     decision : Rate, Costs or another DecisionRule
         How scores become classes. By default for the fewest errors.
     strategy : name, object or function
@@ -163,6 +168,7 @@ class ActiveLearner(Campaign):
         regression: bool = False,
         good_outcome: Any = None,
         fairness: FairnessTarget | Sequence[FairnessTarget] | None = REQUIRED,
+        question: Question | None = None,
         decision: DecisionRule | None = None,
         strategy: Any = "auto",
         estimator: Any = None,
@@ -210,7 +216,7 @@ class ActiveLearner(Campaign):
             pool,
             options,
             task,
-            fairness=fairness,
+            fairness=None if question and fairness is REQUIRED else fairness,
             budget=budget,
             labels=labels,
             reserve=reserve,
@@ -225,16 +231,12 @@ class ActiveLearner(Campaign):
             reasons=reasons,
         )
         self._proxy = proxy_labels(proxy_label, self.pool, task, self._index)
+        self.question = question
         self.strategy = strategy
         self.estimator = estimator
 
     def _take_in(self, grown: Pool, rows: pl.DataFrame, given: Mapping[str, pl.Series]) -> None:
-        if self._proxy is not None:
-            name = proxy_column(grown.encoder)
-            column = given.get("proxy_label", rows[name] if name else pl.repeat(None, rows.height, eager=True))
-            self._proxy = self._proxy.extended(column, self.task)
-        elif given:
-            raise FairpickError("This learner has no proxy label, so give the new rows none.")
+        self._proxy = self._extended_proxy(grown, rows, given.get("proxy_label"))
         self._forget_fits()
 
     @property
@@ -333,9 +335,9 @@ class ActiveLearner(Campaign):
         self._memo: dict[Hashable, Any] = {}
 
     def _pick(self, available: NDArray[np.bool_], n: int, rng: np.random.Generator) -> Notes:
-        return pick(
-            self.strategy, State(self.training_set(), self.event_log, available, self.fairness, self.budget, rng), n
-        )
+        aim = self._aim if self.question else None
+        state = State(self.training_set(), self.event_log, available, self.fairness, self.budget, rng, aim)
+        return pick(self.strategy, state, n)
 
     def training_set(self) -> TrainingSet:
         """The labels to train on. The same object, with its fitted model, is returned until they change."""
@@ -430,6 +432,16 @@ class ActiveLearner(Campaign):
 
     def _auxiliary(self, rows: Rows) -> NDArray[Any] | None:
         return current_auxiliary(self.training_set(), rows)
+
+    def _guess(self) -> NDArray[Any] | None:
+        if (guess := super()._guess()) is not None:
+            training = self.training_set()
+            scores = training.calibration(training.left_out)
+            guess[training.rows] = scores[:, 0] if self.task.regression else to_probabilities(scores)
+        return guess
+
+    def _disagreement(self, rows: Rows) -> NDArray[Any]:
+        return final_disagreement(self.training_set(), lambda: self.current_fit()[1].predictor, rows)
 
     def _choices(self) -> dict[str, str]:
         return {"Strategy": type(self.strategy).__name__}

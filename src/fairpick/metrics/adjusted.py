@@ -56,9 +56,7 @@ def adjusted_mean_weights(
     from scipy import sparse
 
     weights = (codes >= 0) * (np.ones(len(codes)) if weights is None else weights)
-    raw = [pool.column(name) if rows is None else pool.raw(rows)[name] for name in given]
-    columns = [_features(pool, column) for column in raw]
-    design = sparse.hstack([_indicators(codes.clip(0), len(names)), *columns], format="csr")
+    design = regression_design(pool, given, codes, len(names), rows)
     gram = (design.T @ (sparse.diags_array(weights) @ design)).toarray()
     sizes = gram.diagonal()[: len(names)].copy()
     centre = design.T @ weights / weights.sum()
@@ -68,6 +66,16 @@ def adjusted_mean_weights(
     solved = np.linalg.solve(gram, contrasts)
     _require_overlap(contrasts.T @ solved, sizes, given, names)
     return weights[:, None] * (design @ solved)
+
+
+def regression_design(
+    pool: Pool, given: Sequence[str], codes: NDArray[np.integer[Any]], n_groups: int, rows: Rows | None = None
+) -> Any:
+    """A sparse matrix with an indicator for each group, and then the features of the ``given`` columns."""
+    from scipy import sparse
+
+    raw = [pool.column(name) if rows is None else pool.raw(rows)[name] for name in given]
+    return sparse.hstack([_indicators(codes.clip(0), n_groups), *(_features(pool, each) for each in raw)], format="csr")
 
 
 def _features(pool: Pool, column: pl.Series) -> Any:

@@ -1,6 +1,6 @@
 """What a strategy sees, and what it returns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
@@ -32,6 +32,8 @@ class State:
     budget : int or None
     rng : numpy.random.Generator
         From the seed and the round's number.
+    aim : function or None
+        If the campaign has a question, how much the label of each of some rows would tell about it.
     """
 
     training: TrainingSet
@@ -40,6 +42,7 @@ class State:
     target: FairnessTarget | None
     budget: int | None
     rng: np.random.Generator
+    aim: Callable[[Rows], NDArray[Any]] | None = None
 
     @property
     def pool(self) -> Pool:

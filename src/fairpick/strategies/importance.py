@@ -16,6 +16,8 @@ from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
 from fairpick.targets.base import evaluated_groups
 
 _EVEN_SHARE = 0.25  # of the chance, spread evenly, which bounds the weights
+_EVEN_BESIDE_QUESTION = 1 / 6  # which keeps other questions answerable; benchmarks/questions.py checks it
+_AIMED_CANDIDATES = 5  # times the usual number, since a question may rest on a few rows in a hundred
 _OUTLYING = 0.95  # the quantile of variance past which a row gains no utility; a judgement, not to chase outliers
 
 
@@ -25,11 +27,18 @@ class ImportanceSampling:
 
     A quarter of the chance is spread evenly. The rest goes to rows whose score the default model is unsure of and, for
     classes, whose decision is close. It steers by that model whatever the estimator.
+
+    If the campaign has a question, a sixth is spread evenly, and the rest goes to the rows that tell most about it.
     """
 
     records_chances: ClassVar[bool] = True
 
     def select(self, state: State, n: int) -> Picks:
+        if state.aim is not None:
+            utility = state.aim(rows := state.sample(_AIMED_CANDIDATES * candidate_count(n)))
+            utility = _EVEN_BESIDE_QUESTION + (1 - _EVEN_BESIDE_QUESTION) * utility / utility.mean()
+            order = np.lexsort((utility, state.pool.groups[rows]))
+            return draw(state, n, rows, state.pool.take(rows).row_hashes(), utility, order)
         try:
             posterior = state.training.posterior
         except NotEnoughLabelsError:

@@ -1,0 +1,189 @@
+"""A question's answer, from a campaign's labels."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fairpick.audit.data import AuditData
+from fairpick.audit.sampling import Sample
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.estimation.clusters import among, variance_of_mean
+from fairpick.estimation.intervals import Interval, Z
+from fairpick.estimation.ppi import UNKNOWN_NUMBER
+from fairpick.estimation.totals import Observed, estimate_total, leverage
+from fairpick.formatting import count, listed
+from fairpick.history import History, Status
+from fairpick.models.logistic import Floats
+from fairpick.models.proxy import Proxy
+from fairpick.questions.base import EVERYONE, Conclusion
+from fairpick.questions.improvement import Improvement
+from fairpick.questions.means import GroupQuestion
+
+_TOO_FEW = (
+    "Too few rows were drawn at random and labelled to answer this yet. Label more under the strategy 'auto' or "
+    "'random', or for the audit."
+)
+_NEGLIGIBLE = 1e-4  # of the greatest weight: ten times the error of a finite difference at a rate of one in a thousand
+
+
+def group_conclusion(
+    question: GroupQuestion,
+    pool: Pool,
+    task: Task,
+    ledger: History,
+    reserved: NDArray[np.bool_],
+    guess: Floats | None,
+    proxy: Proxy | None,
+) -> Conclusion:
+    """``guess`` holds a model's probabilities or numbers for the pool, which no row's own label went into."""
+    from scipy import sparse
+
+    sample = _every_draw(ledger, reserved, task)
+    counts = pool.weights_of(np.arange(len(pool))) * sample.spoken_for(np.ones(len(pool), bool))
+    outcomes = np.full(len(sample.rows), np.nan)
+    outcomes[sample.answered] = question.outcomes(sample.labels[sample.answered], task)
+    if not sample.answered.any():
+        return Conclusion(
+            question.describe(), _TOO_FEW, dict.fromkeys(question.weights(pool, counts + 1)[0], UNKNOWN_NUMBER), 0
+        )
+    if guess is None:
+        guess = np.full(len(pool), np.nanmean(outcomes))
+    elif task.classes:
+        guess = guess @ question.outcomes(np.arange(len(task.classes)), task)
+    else:
+        guess = question.outcomes(guess.clip(sample.labels[sample.answered].min()), task)
+    covariates = question.covariates(pool)
+    if proxy is not None:
+        covariates = sparse.hstack([covariates, np.nan_to_num(proxy.normal_scores())[:, None]])
+    observed = _observed(pool, task, sample.weighted(pool), sample.rows, outcomes[:, None], guess[:, None])
+    observed = observed.refined(covariates)
+    names, weights = question.weights(pool, counts)
+    found = {}
+    for name, own in zip(names, weights.T, strict=True):
+        pool_variance = None
+        if pool.weights is not None:  # the pool is then a survey's sample, and the question is about its population
+            expected, sizes = observed.expected[:, 0], counts * np.abs(own)
+            centred = np.sign(own) * (expected - np.average(expected, weights=sizes + 1e-300))
+            pool_variance = sizes.sum() ** 2 * variance_of_mean(centred, pool.people, sizes + 1e-300)
+        both = estimate_total(own[:, None], counts, observed, pool_variance) if own.any() else (UNKNOWN_NUMBER,) * 2
+        found[name] = question.bounded(both[0]), question.bounded(both[1])
+    return replace(
+        _conclusion(question.describe(), question.sentence, found, sample), is_difference=question.is_difference
+    )
+
+
+def improvement(evidence: AuditData) -> Interval:
+    """The model against the proxy label on new rows, as :class:`Improvement` defines it. Above 0 is better."""
+    return _improvement(evidence)[0]
+
+
+def improvement_conclusion(question: Improvement, evidence: AuditData) -> Conclusion:
+    def sentence(found: dict[str, Interval]) -> str:
+        return question.sentence(found[EVERYONE], evidence.aim)
+
+    return _conclusion(question.describe(), sentence, {EVERYONE: _improvement(evidence)}, evidence.sample)
+
+
+def _improvement(evidence: AuditData) -> tuple[Interval, Interval]:
+    from scipy import sparse
+
+    pool, task, sample, proxy = evidence.pool, evidence.task, evidence.sample, evidence.proxy
+    # The sample comes first. On a large pool the total is over a subset, which may lack some of the sample's rows.
+    others = ~np.isin(evidence.reserve.rows, sample.rows)
+    rows, at = np.append(sample.rows, evidence.reserve.rows[others]), np.arange(len(sample.rows))
+    theirs: Any = np.full(len(rows), np.nan) if proxy is None else proxy[rows]
+    is_known = ~np.isnan(theirs)
+    counts = pool.weights_of(rows) * is_known * np.isin(rows, evidence.reserve.rows)
+    if not counts.any() or not (is_judged := sample.answered & is_known[at]).any():
+        return UNKNOWN_NUMBER, UNKNOWN_NUMBER
+    both, shares = ((evidence.sampled, slice(None)), (evidence.reserve, others)), counts / counts.sum()
+    ours: Any = np.concatenate([each.predicted[some] for each, some in both]).astype(np.float64)
+    theirs = np.where(is_known, theirs, ours)
+    guess = np.concatenate(
+        [(each.predicted if each.auxiliary is None else each.auxiliary)[some] for each, some in both]
+    )
+    if task.regression:
+        outcomes, guess = sample.labels[:, None].copy(), guess[:, None].astype(np.float64)
+        covariates = (theirs - ours)[:, None] / ((theirs - ours).std() or 1)
+    else:
+        one_hot = np.eye(len(task.classes))
+        ours, theirs = ours.astype(np.intp), theirs.astype(np.intp)
+        outcomes, guess, covariates = one_hot[sample.labels, 1:], guess[:, 1:], one_hot[theirs, 1:]
+    outcomes[~sample.answered] = np.nan
+    observed = _observed(pool, task, sample, at, outcomes, guess).refined(sparse.csr_array(covariates))
+    if task.regression:
+        # The difference of two roots is the difference of the squares over the sum of the roots.
+        errors = (np.array([ours, theirs])[:, at] - sample.labels)[:, is_judged]
+        roots = np.sqrt(np.average(errors**2, axis=1, weights=sample.weights[is_judged])).sum() or 1
+        weights = 2 * (ours - theirs)[:, None] / roots
+        by_row = weights[:, 0] * (observed.expected[:, 0] - (ours + theirs) / 2)
+        expected = shares @ by_row
+    else:
+        truth = np.column_stack([1 - observed.expected.sum(axis=1), observed.expected])
+        expected, slopes = Improvement.weights(evidence.aim, truth, one_hot[ours], one_hot[theirs], shares)
+        weights = slopes[:, ours, theirs].T * is_known[:, None]
+        by_row, weights = (weights * truth).sum(axis=1), weights[:, 1:] - weights[:, :1]
+        weights[leverage(weights) < _NEGLIGIBLE * np.abs(slopes).max()] = 0
+    if not math.isfinite(expected):  # one of the two selects nobody, so it has no precision
+        return UNKNOWN_NUMBER, UNKNOWN_NUMBER
+    counted = counts > 0
+    pool_variance = variance_of_mean(by_row[counted], among(pool.people, rows[counted]), counts[counted])
+    offset = expected - shares @ (weights * observed.expected).sum(axis=1)
+    found, if_alike = estimate_total(weights, shares, observed, pool_variance, Z * evidence.label_inflation)
+    return found.through(lambda total: total + offset), if_alike.through(lambda total: total + offset)
+
+
+def _observed(pool: Pool, task: Task, sample: Sample, at: Any, outcomes: Floats, guess: Floats) -> Observed:
+    is_drawn = sample.drawn | sample.is_census
+    return Observed(at, outcomes, sample.weights, is_drawn, among(pool.people, sample.rows), guess, bool(task.classes))
+
+
+def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sample:
+    """The training draws and the audit's as one sample of the pool, with each row's latest label.
+
+    Each of the two stands for the pool by itself, so they are averaged in proportion to their sizes.
+    """
+    evidence, n_rows = ledger.for_audit(), len(reserved)
+    labelled = np.array(sorted(ledger.labels), np.intp)
+    drawn, held = Sample.left_out(evidence, reserved, task), Sample.held_out(evidence, reserved, task)
+    weights, known = np.zeros(n_rows), np.array(list(ledger.known), np.intp)
+    main = drawn if drawn.size >= held.size else held
+    share = held.size / max(held.size + drawn.size, 1) if drawn.unreached == held.unreached else float(main is held)
+    weights[drawn.rows] += (1 - share) * drawn.weights
+    free = np.setdiff1d(np.flatnonzero(main.spoken_for(np.ones(n_rows, bool))), known)
+    weights[held.rows] += share * held.weights * len(free) / max(np.count_nonzero(reserved[free]), 1)
+    weights[known] = 1
+    if is_census := len(labelled) + len(ledger.rows(Status.SKIPPED)) == n_rows:
+        weights[:], main = 1, replace(main, unreached=())
+    rows = np.flatnonzero(weights)
+    answered = np.isin(rows, labelled)
+    told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
+    labels = np.zeros(len(rows), told.dtype)
+    labels[answered] = told
+    is_drawn = np.isin(rows, np.append(drawn.rows[drawn.drawn], held.rows[held.drawn]))
+    return Sample(rows, weights[rows], is_drawn, answered, labels, main.counts, is_census, main.unreached)
+
+
+def _conclusion(
+    question: str, sentence: Any, found: dict[str, tuple[Interval, Interval]], sample: Sample
+) -> Conclusion:
+    estimates, if_alike = ({name: both[i] for name, both in found.items() if both[i].known} for i in (0, 1))
+    notes = []
+    if estimates and (lacking := [name for name in found if name not in estimates]):
+        notes.append(f"There are too few labels yet for {listed(lacking)}.")
+    if estimates != if_alike:
+        alike = sentence(if_alike).partition(";")[0].removesuffix(".")
+        notes.append(
+            f"The interval allows for any label in the {count(int((~sample.answered).sum()), 'row')} left unanswered. "
+            f"If those are like the answered rows, it is narrower: {alike[0].lower()}{alike[1:]}."
+        )
+    if left_out := sum(map(len, sample.unreached)):
+        notes.append(f"It leaves out {count(left_out, 'added row')}, from which too few have been drawn so far.")
+    every = {name: both[0] for name, both in found.items()}
+    return Conclusion(
+        question, sentence(estimates) if estimates else _TOO_FEW, every, int(sample.answered.sum()), (*notes,)
+    )

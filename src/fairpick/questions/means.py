@@ -1,0 +1,240 @@
+"""The true mean of the labels, and the gap between groups' means."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairpick.data.groups import FEWEST_PEOPLE, Grouping
+from fairpick.data.pool import Pool
+from fairpick.data.task import Task
+from fairpick.errors import FairpickError
+from fairpick.estimation.intervals import Interval
+from fairpick.formatting import number, percent, quoted
+from fairpick.history import Label
+from fairpick.metrics.adjusted import adjusted_mean_weights, given_columns, regression_design
+from fairpick.models.logistic import Floats
+from fairpick.questions.base import EVERYONE, Question, with_interval
+from fairpick.targets.partition import over_phrase
+
+_NAMED_GROUPS = 4  # more would not fit in a sentence that can be read aloud
+
+
+class GroupQuestion(Question):
+    """A question that is answered by the least-squares regression of the labels on the groups and other columns."""
+
+    of: Label | None
+    given: Any = ()
+    log = False
+    is_difference: ClassVar[bool]
+
+    @property
+    @abstractmethod
+    def columns(self) -> tuple[str, ...]:
+        """The columns that make the groups."""
+
+    @abstractmethod
+    def sentence(self, estimates: Mapping[str, Interval]) -> str:
+        """The finding, from those estimates that are known."""
+
+    def weights(self, pool: Pool, counts: Floats) -> tuple[list[str], Floats]:
+        """The name of each estimate, and weights of shape (rows, estimates), for rows that count ``counts`` times."""
+        names, codes = _groups(pool, self.columns)
+        weights = adjusted_mean_weights(pool, self.given, codes, names, counts)
+        return names, weights / np.where(counts > 0, counts, 1)[:, None]
+
+    def covariates(self, pool: Pool) -> Any:
+        names, codes = _groups(pool, self.columns)
+        return regression_design(pool, self.given, codes, len(names))
+
+    def outcomes(self, labels: NDArray[Any], task: Task) -> Floats:
+        """What is averaged, for encoded labels."""
+        if task.classes:
+            return (labels == task.classes.index(self.of)).astype(np.float64)
+        if self.log and (wrong := np.count_nonzero(labels <= 0)):
+            raise FairpickError(
+                f"A gap in logarithms needs labels above 0, and {wrong:,} of them are not. Correct those labels, or "
+                "ask for the gap without log."
+            )
+        return np.log(labels) if self.log else labels
+
+    def bounded(self, found: Interval) -> Interval:
+        """With a share kept between 0 and 1."""
+        is_share = self.of is not None and not self.is_difference
+        return found.through(lambda end: min(max(end, 0), 1)) if is_share and found.known else found
+
+    @property
+    def _subject(self) -> str:
+        return "the average" if self.of is None else f"the share of {self.of!r}"
+
+    def _checked_class(self, task: Task) -> Label | None:
+        if task.regression and self.of is not None:
+            raise FairpickError("of names a class, and regression has none. Leave it out.")
+        if self.of is None and task.good is None and len(task.classes) > 2:
+            raise FairpickError("Say which class the question is about, as in of='yes', or name the good outcome.")
+        if self.of is None:
+            return task.classes[task.featured] if task.classes else None
+        return task.label(self.of, "The question's class")
+
+
+@dataclass(frozen=True)
+class Mean(GroupQuestion):
+    """The pool's true mean label, or the true share of one class.
+
+    Parameters
+    ----------
+    by : column or list of columns
+        Gives an estimate for each group. By default there is one, for everyone.
+    of : class
+        By default the good outcome or, of two classes, the second.
+    """
+
+    is_difference: ClassVar[bool] = False
+    by: Any = None
+    of: Label | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.by or ()
+
+    def validate(self, pool: Pool, task: Task, has_proxy: bool) -> "Mean":
+        checked = Mean(_group_columns(pool, self.by) or None, self._checked_class(task))
+        _groups(pool, checked.columns)
+        return checked
+
+    def describe(self) -> str:
+        return self._subject + over_phrase(self.columns)
+
+    def sentence(self, estimates: Mapping[str, Interval]) -> str:
+        as_text = None if self.of is None else percent
+        return f"T{self._subject[1:]} is {_listed(estimates, lambda found: with_interval(found, as_text))}."
+
+
+@dataclass(frozen=True)
+class Gap(GroupQuestion):
+    """Each group's true mean less the reference group's, with the ``given`` columns held equal.
+
+    It is the group's coefficient in the least-squares regression that a label for every row of the pool would give.
+
+    Parameters
+    ----------
+    over : column or list of columns
+        By default the sensitive columns.
+    given : column or list of columns
+    log : bool
+        Compare the logarithms of the labels, as studies of pay do. A gap of −0.1 is then about 10% less.
+    reference : str
+        A group's name. By default the largest group.
+    of : class
+        As for :class:`Mean`.
+    """
+
+    is_difference: ClassVar[bool] = True
+    over: Any = None
+    given: Any = ()
+    log: bool = False
+    reference: str | None = None
+    of: Label | None = None
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.over
+
+    def validate(self, pool: Pool, task: Task, has_proxy: bool) -> "Gap":
+        if not (over := _group_columns(pool, self.over) or (pool.grouping.columns if pool.grouping else ())):
+            raise FairpickError("A gap compares groups: name the sensitive column (--sensitive).")
+        if self.log and not task.regression:
+            raise FairpickError("log is for numbers, and these labels are classes. Leave it out.")
+        names, codes = _groups(pool, over)
+        if len(names) < 2:
+            raise FairpickError(f"A gap needs two groups of {FEWEST_PEOPLE} people or more in {quoted(over)}.")
+        reference = names[np.bincount(codes + 1, pool.weights)[1:].argmax()]
+        if self.reference is not None:
+            folded = {name.casefold(): name for name in names}
+            if (reference := folded.get(str(self.reference).strip().casefold(), "")) == "":
+                raise FairpickError(f"The reference {self.reference!r} is none of the groups: {', '.join(names)}.")
+        checked = Gap(over, given_columns(pool, self.given), bool(self.log), reference, self._checked_class(task))
+        if checked.given:
+            checked.weights(pool, pool.weights_of(np.arange(len(pool))))
+        return checked
+
+    def weights(self, pool: Pool, counts: Floats) -> tuple[list[str], Floats]:
+        names, means = super().weights(pool, counts)
+        others = [place for place, name in enumerate(names) if name != self.reference]
+        own, reference = means[:, others], means[:, [names.index(str(self.reference))]]
+        gaps = (own - reference) * own.any(axis=0) * reference.any()  # a group without rows has no gap
+        return [names[place] for place in others], gaps
+
+    def describe(self) -> str:
+        scale = "the average logarithm" if self.log else self._subject
+        return f"the gap in {scale}{over_phrase(self.over)}, against {self.reference}{self._held_equal}"
+
+    @property
+    def _held_equal(self) -> str:
+        *first, last = self.given or [""]
+        return f", at equal {', '.join(first)}{' and ' * bool(first)}{last}" * bool(self.given)
+
+    def sentence(self, estimates: Mapping[str, Interval]) -> str:
+        found = _listed(estimates, self._difference)
+        caveat = "differ in ways that these columns do not record" if self.given else "also differ in other ways"
+        return (
+            f"Compared with {self.reference}{self._held_equal}, {self._subject} is {found}; this is an association and "
+            f"does not prove a cause, since the groups may {caveat}."
+        )
+
+    def _difference(self, found: Interval) -> str:
+        def as_text(end: float) -> str:
+            if self.log:
+                amount = percent(abs(math.expm1(min(end, 700))))  # beyond that, it overflows
+            elif self.of is not None:
+                amount = f"{100 * abs(end):.1f} percentage points"
+            else:
+                amount = number(abs(end), None, digits=3, scale=max(-found.low, found.high) or 1)
+            return f"{amount} {'lower' if end < 0 else 'higher'}"
+
+        text = with_interval(found, as_text)
+        return f"{text[:-1]}, so there may be no gap)" if found.low < 0 < found.high else text
+
+
+def _listed(estimates: Mapping[str, Interval], as_text: Callable[[Interval], str]) -> str:
+    parts = [as_text(each).replace(" (", f" for {name} (", 1) for name, each in estimates.items()]
+    rest = len(parts) - _NAMED_GROUPS
+    return ", and ".join(parts[:_NAMED_GROUPS]) + f", with {rest:,} more in the table" * (rest > 0)
+
+
+def _group_columns(pool: Pool, given: Any) -> tuple[str, ...]:
+    """Sensitive columns that were given as values have names too, though the pool does not hold them."""
+    sensitive = pool.grouping.columns if pool.grouping else ()
+    names = [given] if isinstance(given, str | int) else given or ()
+    return tuple(dict.fromkeys(name if name in sensitive else given_columns(pool, name)[0] for name in names))
+
+
+def _groups(pool: Pool, columns: tuple[str, ...]) -> tuple[list[str], NDArray[np.intp]]:
+    """The groups of ten people or more, largest first, and each row's place among them or −1."""
+    if not columns:
+        return [EVERYONE], np.zeros(len(pool), np.intp)
+    whole = pool.grouping or Grouping((), (), {})
+
+    def values(name: str) -> pl.Series:
+        if name not in whole.columns:
+            return pool.column(name)
+        # The sensitive columns' own groups keep their bands and merges.
+        return pl.Series(name, [*(group[whole.columns.index(name)] for group in whole.groups), ""]).gather(pool.groups)
+
+    if columns == whole.columns:
+        grouping, codes = whole, pool.groups
+    else:
+        grouping = Grouping.fit(frame := pl.DataFrame(list(map(values, columns))))
+        codes = grouping.codes(frame)
+    holders = codes if pool.people is None else np.unique(np.column_stack([codes, pool.people]), axis=0)[:, 0]
+    sizes = np.bincount(holders + 1, minlength=len(grouping) + 1)[1:] * grouping.is_complete
+    if not (kept := [code for code in np.argsort(-sizes, kind="stable") if sizes[code] >= FEWEST_PEOPLE]):
+        raise FairpickError(f"No group of {quoted(columns)} has {FEWEST_PEOPLE} people or more. Merge some values.")
+    places = np.full(len(grouping) + 1, -1)
+    places[kept] = np.arange(len(kept))
+    return [grouping.names[code] for code in kept], places[codes]
