@@ -1,5 +1,6 @@
 import dataclasses
 import re
+from importlib import resources
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,7 @@ from fairpick.report import plots
 from fairpick.report.findings import Findings
 from fairpick.report.simulation import simulation_page
 from fairpick.simulation.results import Estimate
+from fairpick.strategies.registry import STRATEGIES
 
 QUICK = {"strategies": ["uncertainty", "random"], "budget": 30, "trials": 3, "n_jobs": 1}
 
@@ -39,10 +41,11 @@ def test_the_words_follow_the_figures(simulation):
     assert "better by 10.0 points of accuracy" in text
     assert "With 10 labels it did as well as random with 30" in text
 
-    tone, text = words(simulation, accuracy=by_strategy(0.55, 0.7, 0.6), target_met=1.0, commonest_share=0.99)
+    met = by_strategy(1, 0, 1)  # so that random is not recommended
+    tone, text = words(simulation, accuracy=by_strategy(0.55, 0.7, 0.6), target_met=met, commonest_share=0.99)
     assert tone == "unsure"
     assert "worse by 15.0 points" in text
-    assert "worse than a constant" in text
+    assert "worse than always predicting the majority class" in text
     assert "99.0% of rows the same answer" in text
     assert "did as well" not in text
 
@@ -95,8 +98,8 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
 
 def test_the_page_opens_with_the_recommended_strategy_on_a_picture_and_a_table_by_budget(simulation):
     page = simulation_page(simulation)
-    top = page[page.index("<main>") : page.index('class="callout')]
-    assert re.search(r">uncertainty</text>\s*<text[^>]*>\(recommended\)<", top[: top.index("</svg>")])
+    top = page[page.index("<main>") : page.index("<h2>The strategies")]
+    assert ">uncertainty</text>" in top[: top.index("</svg>")]
     for labels in simulation.checkpoints:
         accuracy = simulation.results.filter(strategy="uncertainty", model="constrained", labels=labels)["accuracy"]
         assert re.search(rf">{labels} labels</th>\s*<td[^>]*>{accuracy.mean():.1%}<", top)
@@ -108,7 +111,14 @@ def test_the_page_opens_with_the_recommended_strategy_on_a_picture_and_a_table_b
 def test_another_strategy_is_recommended_only_if_clearly_better_and_as_fair(simulation, lead, met, name):
     accuracy = by_strategy(0.7, 0.7 + lead, 0.6) + by_strategy(0.0, 0.01, 0.0) * (pl.col("trial") - 1)
     results = simulation.results.with_columns(accuracy=accuracy, target_met=by_strategy(1, met, 1))
-    assert Findings(dataclasses.replace(simulation, results=results)).recommended == name
+    findings = Findings(dataclasses.replace(simulation, results=results))
+    assert findings.recommended == name
+    assert f"picked by {name}, " in findings.headline()
+
+
+def test_every_strategy_is_explained():
+    described = (resources.files("fairpick.report") / "templates" / "strategies.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'"([\w-]+)":', described)) == {name for named in STRATEGIES.values() for name in named}
 
 
 def test_axes_end_on_ticks_that_hold_the_data_and_the_good_side_is_shaded():
@@ -124,13 +134,6 @@ def test_axes_end_on_ticks_that_hold_the_data_and_the_good_side_is_shaded():
 def test_the_table_of_strategies_gives_the_paired_gain_over_random(simulation):
     ours, theirs = (simulation.values("accuracy", name) for name in ("uncertainty", "random"))
     assert f'"Gain over random">{percent((ours - theirs).mean())}<' in simulation_page(simulation)
-
-
-def test_groups_left_out_are_counted_by_trial(simulation):
-    results = simulation.results.with_columns(small_groups=pl.col("trial") + 1.0)
-    text = words(dataclasses.replace(simulation, results=results, small_groups=tuple("cdefgh")))[1]
-    assert "Each trial left out 1 to 3 of the groups" in text
-    assert "in at least one trial: c, d" in text
 
 
 def test_regression_has_figures_by_group():

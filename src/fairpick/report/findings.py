@@ -14,43 +14,43 @@ from fairpick.metrics.disparities import Disparity
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.aims import Aim
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
-from fairpick.simulation.by_group import SMALL_GROUPS
+from fairpick.simulation.by_group import SMALL_GROUPS, count_groups
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import column_of
 from fairpick.targets.base import bounds_of, disparities_of
 from fairpick.targets.partition import partition
 
-_MOSTLY = 0.8
-_SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01
+_MOSTLY = 0.8  # of the trials must meet the target for the good tone; a convention, like 80% power
+_SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01  # far better than on any table of the benchmark suite
 _MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Reads a simulation at its whole budget."""
+    """Describes the recommended strategy's results at the full budget."""
 
     simulation: Simulation
 
     @property
-    def featured(self) -> str:
-        """The strategy that the summary follows. It is fixed beforehand: the best of many is flattered by luck."""
+    def default(self) -> str:
+        """The strategy to beat. It is fixed beforehand, because the best of many owes some of its lead to luck."""
         names = self.simulation.strategies
         return "auto" if "auto" in names else next((name for name in names if name != "random"), names[0])
 
     @cached_property
     def recommended(self) -> str:
-        """The featured strategy, unless one that meets the target as often beats it, by Bonferroni's t-test."""
-        simulation, rivals = self.simulation, [name for name in self.simulation.strategies if name != self.featured]
+        """The default, unless a strategy that meets the target as often beats it in a t-test (Bonferroni-corrected)."""
+        simulation, rivals = self.simulation, [name for name in self.simulation.strategies if name != self.default]
 
         def is_ahead(name: str) -> bool:
-            gain = self.gain(name, self.featured)
-            if not gain.low > 0 or (self.bound and simulation.difference("target_met", name, self.featured).mean < 0):
+            gain = self.gain(name, self.default)
+            if not gain.low > 0 or (self.bound and simulation.difference("target_met", name, self.default).mean < 0):
                 return False
             usual, strict = stdtrit(gain.trials - 1, [0.975, 1 - 0.025 / len(rivals)])
             return gain.mean > (gain.mean - gain.low) * strict / usual
 
-        return max(filter(is_ahead, rivals), key=lambda n: self.gain(n, self.featured).mean, default=self.featured)
+        return max(filter(is_ahead, rivals), key=lambda n: self.gain(n, self.default).mean, default=self.default)
 
     @property
     def decision(self) -> DecisionRule:
@@ -101,7 +101,7 @@ class Findings:
         return self.aim.rival_label if strategy == CONSTANT else strategy
 
     def mean(self, measure: str, strategy: str | None = None, model: str | None = None) -> str:
-        return metric(measure).format_mean(self.simulation.estimate(measure, strategy or self.featured, model).mean)
+        return metric(measure).format_mean(self.simulation.estimate(measure, strategy or self.recommended, model).mean)
 
     def times_met(self, strategy: str, labels: int | None = None) -> str:
         met = self.simulation.values("target_met", strategy, labels=labels)
@@ -112,29 +112,36 @@ class Findings:
         """Whether the outcome is good, bad or unsure; empty where there is no target to judge by."""
         if not self.bound:
             return ""
-        share = self.simulation.estimate("target_met", self.featured).mean
+        share = self.simulation.estimate("target_met", self.recommended).mean
         is_clear = not (self._is_weak() or self._is_nearly_constant() or self.simulation.small_groups)
         return "bad" if share < 0.5 else "good" if share >= _MOSTLY and is_clear else "unsure"
 
     def headline(self) -> str:
-        opening = f"With {self.simulation.design.budget:,} labels picked by {self.featured}, "
-        if not self.simulation.estimate(self.quality, self.featured).trials:
+        opening = f"With {self.simulation.design.budget:,} labels picked by {self.recommended}, "
+        if not self.simulation.estimate(self.quality, self.recommended).trials:
             return f"{opening}no trial gave a model{' that meets the target' * bool(self.bound)}."
         quality = f"{metric(self.quality).in_text} on new rows was {self.mean(self.quality)}"
         if not self.bound:
             return f"{opening}{quality}."
-        if not self.simulation.estimate("target_met", self.featured).trials:
+        if not self.simulation.estimate("target_met", self.recommended).trials:
             return f"{opening}{quality}, but the test rows are too few to tell whether the target held."
         among = " for the larger groups" * bool(self.simulation.small_groups)
-        return f"{opening}{quality}, and the target held{among} in {self.times_met(self.featured)} trials."
+        return f"{opening}{quality}, and the target held{among} in {self.times_met(self.recommended)} trials."
+
+    def caveats(self) -> list[str]:
+        """The sentences without which the headline would mislead."""
+        return list(filter(None, [self._problems(), self._coverage(), self._doubts()]))
+
+    def details(self) -> list[str]:
+        """The other findings, most important first."""
+        parts = [self._target, self._baselines]
+        if self.simulation.estimate(self.quality, self.recommended).trials:
+            parts = [self._rule, self._target, self._cost, self._other_bounds, self._noise, self._baselines]
+            parts += [self._against_random, self._why_recommended, self._side_effects, self._stops]
+        return [sentence for part in parts if (sentence := part())]
 
     def sentences(self) -> list[str]:
-        """What a reader should take away, most important first."""
-        parts = [self._problems, self._target, self._scale]
-        if self.simulation.estimate(self.quality, self.featured).trials:
-            parts = [self._problems, self._rule, self._target, self._cost, self._other_bounds, self._noise]
-            parts += [self._scale, self._against_random, self._best, self._side_effects, self._stops]
-        return [sentence for part in parts if (sentence := part())]
+        return self.caveats() + self.details()
 
     def table(self) -> list[list[str]]:
         """The key measures of each strategy and model, under one or two rows of headings."""
@@ -165,11 +172,11 @@ class Findings:
         return f"{mean} {'points of' if is_share else 'in'} {metric(self.quality).in_text}{interval}"
 
     def _effect_of_target(self, measure: str) -> Estimate:
-        constrained, plain = (self.simulation.values(measure, self.featured, m) for m in (CONSTRAINED, PLAIN))
+        constrained, plain = (self.simulation.values(measure, self.recommended, m) for m in (CONSTRAINED, PLAIN))
         return Estimate.of(constrained - plain)
 
     def _is_weak(self) -> bool:
-        gain = self.gain(self.featured, CONSTANT)
+        gain = self.gain(self.recommended, CONSTANT)
         return gain.mean <= 0 or gain.low <= 0
 
     def _is_nearly_constant(self) -> bool:
@@ -177,16 +184,16 @@ class Findings:
         return not task.regression and self.decision.threshold(task).is_nearly_constant(self._commonest_share())
 
     def _commonest_share(self) -> float:
-        return self.simulation.estimate("commonest_share", self.featured).mean
+        return self.simulation.estimate("commonest_share", self.recommended).mean
 
     def _cost(self) -> str:
         if not self.unfairness:
             return ""
         title, plain = metric(self.unfairness).in_text, self.mean(self.unfairness, model=PLAIN)
-        if not self.simulation.estimate(self.unfairness, self.featured).trials:
+        if not self.simulation.estimate(self.unfairness, self.recommended).trials:
             return f"The {title} is undefined: no two groups have test rows of the kind that it compares."
         if not self.bound:
-            return f"Its {title} was {plain}. No target was set, so nothing held that in check."
+            return f"Its {title} was {plain}. No fairness target was set, so nothing limited it."
         limit = metric(self.bound[0]).format_mean(self.bound[1])
         change = self._effect_of_target(self.quality)
         if change.mean == 0 and self._effect_of_target(self.unfairness).mean == 0:
@@ -207,56 +214,56 @@ class Findings:
     def _rule(self) -> str:
         if (rule := self.simulation.design.decision) is None:
             return ""
+        share = percent(self.simulation.estimate("selected_share", self.recommended).mean)
         return (
-            f"The decision rule: {rule.describe()}. It selected {self.mean_share('selected_share')} of new rows, with "
-            f"a precision of {self.mean_share('precision')} and a recall of {self.mean_share('recall')}."
+            f"The decision rule is “{rule.describe()}”. It selected {share} of new rows, with a precision of "
+            f"{self.mean('precision')} and a recall of {self.mean('recall')}."
         )
 
-    def mean_share(self, measure: str) -> str:
-        return percent(self.simulation.estimate(measure, self.featured).mean, 1)
-
     def _target(self) -> str:
-        target, small = self.simulation.design.fairness, self.simulation.small_groups
-        if target is None:
+        target = self.simulation.design.fairness
+        return "" if target is None else f"The target is {target.describe()}."
+
+    def _coverage(self) -> str:
+        simulation = self.simulation
+        if not simulation.small_groups:
             return ""
-        text, names = f"The target: {target.describe()}.", listed(small, _MOST_NAMED)
-        if not small:
-            return text
-        if SMALL_GROUPS in self.simulation.measures:
-            counts = self.simulation.values(SMALL_GROUPS, CONSTANT)
-            fewest, most = int(counts.min()), int(counts.max())
-            if fewest == len(small):
-                return f"{text} Too small to judge in every trial, so left out of it and of the gaps: {names}."
-            text += (
-                f" Each trial left out {f'{fewest} to ' * (fewest < most)}{most} of the groups as too small to judge."
-            )
-        return f"{text} Left out of it and of the gaps in at least one trial: {names}."
+        names = f"Too small to judge in at least one trial: {listed(simulation.small_groups, _MOST_NAMED)}."
+        if SMALL_GROUPS not in simulation.measures:
+            return names
+        total = count_groups(simulation.table.whole, simulation.design.fairness)
+        compared = total - simulation.values(SMALL_GROUPS, CONSTANT)
+        span = " to ".join(dict.fromkeys(f"{n:.0f}" for n in (compared.min(), compared.max())))
+        return f"The target and the gaps compare only {span} of the {total} groups. {names}"
 
     def _noise(self) -> str:
         """With few test rows even a perfectly fair model shows a gap, which must not be blamed on the model."""
         if not self.bound or not (disparity := self._disparities.get(metric(self.bound[0]).key)) or disparity.is_ratio:
             return ""
-        is_often_missed = self.simulation.estimate("target_met", self.featured).mean < _MOSTLY
-        margin = gap_noise(self.simulation, disparity, self.featured)
+        is_often_missed = self.simulation.estimate("target_met", self.recommended).mean < _MOSTLY
+        margin = gap_noise(self.simulation, disparity, self.recommended)
         if not (is_often_missed and margin >= self.bound[1] / 2):
             return ""
-        return f"So few test rows measure the gap only to about ±{margin:.2f}: some misses may be that noise alone."
+        return f"The test rows measure the gap only to about ±{margin:.2f}, so some misses may be due to chance."
 
-    def _scale(self) -> str:
+    def _baselines(self) -> str:
         simulation, design = self.simulation, self.simulation.design
-        text = f"For scale, {self.aim.rival_phrase} gives {self.mean(self.quality, CONSTANT)}"
+        text = f"For comparison, {self.aim.rival_phrase} gives {self.mean(self.quality, CONSTANT)}"
         if design.every_label and simulation.estimate(self.quality, EVERY_LABEL).trials:
             rows, under = design.sizes(len(simulation.table))[0], " under the same target" * bool(design.fairness)
             text += f", and all {rows:,} labels{under} give {self.mean(self.quality, EVERY_LABEL)}"
-        text += "."
+        return f"{text}."
+
+    def _doubts(self) -> str:
+        text = ""
         if self._is_weak():
-            verdict = "worse" if self.gain(self.featured, CONSTANT).high < 0 else "not clearly better"
-            text += f" So this model is {verdict} than a constant."
+            verdict = "worse" if self.gain(self.recommended, CONSTANT).high < 0 else "not clearly better"
+            text += f" The model is {verdict} than {self.aim.rival_phrase}."
         if self._is_nearly_constant():
-            text += f" It gives {percent(self._commonest_share())} of rows the same answer."
-        if design.every_label and self._is_too_good():
+            text += f" The model gives {percent(self._commonest_share())} of rows the same answer."
+        if self.simulation.design.every_label and self._is_too_good():
             text += " With every label the plain model is almost perfect: check that no column gives the label away."
-        return text
+        return text.strip()
 
     def _is_too_good(self) -> bool:
         main = self.simulation.table.task.main_metric
@@ -264,7 +271,7 @@ class Findings:
         return best >= _SUSPICIOUS_ACCURACY > blind if main == "accuracy" else best < _SUSPICIOUS_ERROR * blind
 
     def _against_random(self) -> str:
-        simulation, name = self.simulation, self.featured
+        simulation, name = self.simulation, self.recommended
         if "random" not in simulation.strategies or name == "random" or not (gain := self.gain(name, "random")).trials:
             return ""
         if gain.mean == 0:
@@ -284,14 +291,14 @@ class Findings:
         budget = simulation.design.budget
         return f"{text}." + (f" With {enough:,} labels it did as well as random with {budget:,}." if enough else "")
 
-    def _best(self) -> str:
-        """The same choice as the report recommends."""
-        if (best := self.recommended) != self.featured:
-            return f"The strategy {best} beat {self.featured} by {self._amount(self.gain(best, self.featured))}."
-        others = set(self.simulation.strategies) - {self.featured, "random"}
-        is_compared = any(self.gain(name, self.featured).trials > 1 for name in others)
+    def _why_recommended(self) -> str:
+        if (best := self.recommended) != self.default:
+            lead = self._amount(self.gain(best, self.default))
+            return f"The strategy {best} is recommended, because it beat {self.default} by {lead}."
+        others = set(self.simulation.strategies) - {best, "random"}
+        is_compared = any(self.gain(name, best).trials > 1 for name in others)
         as_fair = " that met the target as often" * bool(self.bound)
-        return f"No other strategy{as_fair} was clearly better than {self.featured}." if is_compared else ""
+        return f"No other strategy{as_fair} was clearly better than {best}." if is_compared else ""
 
     def _side_effects(self) -> str:
         gaps = [metric(name).column for name, each in self._disparities.items() if not each.is_ratio]
@@ -328,7 +335,7 @@ class Findings:
 
 
 def gap_noise(simulation: Simulation, disparity: Disparity, strategy: str) -> float:
-    """Roughly, the 95% margin of a gap between the two judged groups that have fewest test rows behind their rates."""
+    """The approximate 95% margin of error of a gap between the two judged groups with the fewest test rows."""
     table, groups = simulation.table, partition(simulation.table.whole)
     evaluated = [name not in simulation.small_groups for name in groups.names]
     if sum(evaluated) < 2:

@@ -3,6 +3,7 @@
 import io
 import math
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -45,30 +46,20 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 
-_HALF_PAGE = (4.4, 3.0)
+_HALF_PAGE = (4.0, 2.8)  # in inches; on a phone 360 px wide, the text is then 10 px high
 _MOST_BANDS = 4
 _LONGEST_TICK = 24
 
 
-def inline_svg(draw: Callable[[Axes], Any], description: str, size: tuple[float, float] = _HALF_PAGE) -> Markup:
-    """One panel, ready for a template.
-
-    Parameters
-    ----------
-    draw : callable
-        Draws on the axes that it is given.
-    description : str
-        What a screen reader says in place of the picture.
-    size : (width, height)
-        In inches. The default fills half of a page's width or all of a phone's, and is legible in both.
-    """
+def inline_svg(draw: Callable[[Axes], Any], description: str) -> Markup:
+    """One panel for a template: what ``draw`` draws on the axes, with a ``description`` for screen readers."""
     text = io.StringIO()
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         # The browser draws the text, with its own fonts.
         warnings.filterwarnings("ignore", r"Glyph \d+|Matplotlib currently does not support")
-        figure = Figure(figsize=size, layout="constrained")
+        figure = Figure(figsize=_HALF_PAGE, layout="constrained")
         draw(ax := figure.add_subplot())
         for axis in (ax.xaxis, ax.yaxis):
             if isinstance(axis.get_major_formatter(), LogFormatter):  # its labels are math, which is switched off
@@ -130,7 +121,6 @@ def curve_panel(
     x_label: str = "Labels",
     caption: str = "",
     percent: bool = False,
-    size: tuple[float, float] = _HALF_PAGE,
     **axes: Any,
 ) -> Panel:
     """Curves with their 95% intervals, and named ``levels`` for scale. ``axes`` go to ``Axes.set``.
@@ -163,10 +153,10 @@ def curve_panel(
         _end_on_ticks(ax, "y", [*shown.values(), *drawn])
         if good_side is not None:
             ax.axhspan(*np.clip(good_side, *ax.get_ylim()), color=GOOD_SIDE, zorder=0)
-        names = [(value, name, MUTED) for name, value in shown.items()]
+        names = [(value, textwrap.fill(name, _LONGEST_TICK // 2), MUTED) for name, value in shown.items()]
         _name_in_margin(ax, names + [(c.y[-1].mean, c.name, c.colour) for c in curves if c.name])
 
-    return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}", size), caption)
+    return Panel(title, inline_svg(draw, f"{title}, against {x_label.lower()}"), caption)
 
 
 def scatter_panel(title: str, points: Sequence[Point], x_label: str, y_label: str, *, caption: str = "") -> Panel:
@@ -205,10 +195,10 @@ def _name_in_margin(ax: Axes, names: list[tuple[float, str, str]]) -> None:
     ax.get_ylim()  # settles the limits, which the names' places depend on
     names = sorted(each for each in names if math.isfinite(each[0]))
     places = np.array([(ax.transScale + ax.transLimits).transform((1, value))[1] for value, _, _ in names])
-    heights = np.array([0.06 * (name.count("\n") + 1) for _, name, _ in names])
+    heights = np.array([0.07 * (name.count("\n") + 1) for _, name, _ in names])
     stacked = heights.cumsum() - heights / 2
     # The nearest places that keep their order and their distance are an isotonic regression.
     places = isotonic_regression(places - stacked).x + stacked if names else places
     for place, (_, name, colour) in zip(places, names, strict=True):
         weight = "normal" if colour == MUTED else "bold"
-        ax.text(1.02, place, name, transform=ax.transAxes, va="center", size=8, color=colour, weight=weight)
+        ax.text(1.02, place, name, transform=ax.transAxes, va="center", color=colour, weight=weight)

@@ -32,7 +32,8 @@ def simulation_page(simulation: Simulation, template: str = "simulation.html", *
 
     def by_group(prefix: str) -> dict[str, str]:
         columns = {name: prefix + name for name in dict.fromkeys([*names, POOLED])}
-        return natural_order({name: column for name, column in columns.items() if column in simulation.measures})
+        measured = {name: column for name, column in columns.items() if column in simulation.measures}
+        return natural_order({n: c for n, c in measured.items() if simulation.estimate(c, CONSTANT).trials})
 
     return render(
         template,
@@ -61,24 +62,20 @@ def _group_figures(task: Task) -> dict[str, str]:
     return {f"Given “{task.classes[task.featured]}”": RATE}
 
 
-def _names(findings: Findings) -> dict[str, str]:
-    """The strategies that a plot names, in the order of drawing: the recommended one lies on top."""
-    names = {name: shortened(name) for name in ("random", findings.featured) if name in findings.simulation.strategies}
-    names.pop(findings.recommended, None)
-    return names | {findings.recommended: f"{shortened(findings.recommended)}\n(recommended)"}
-
-
 def _learning(findings: Findings, legend: dict[str, str], measure: str, model: str) -> Panel:
-    simulation, limits, names = findings.simulation, dict(findings.bounds), _names(findings)
+    simulation, limits = findings.simulation, dict(findings.bounds)
+    # These are named on the plot, and drawn last so that the recommended strategy lies on top.
+    names = [name for name in dict.fromkeys([findings.recommended, findings.default, "random"]) if name in legend]
     curves = [
         Curve(
             legend[name],
             simulation.checkpoints,
             [simulation.estimate(measure, name, model, labels) for labels in simulation.checkpoints],
+            dashed=simulation.design.strategies[name].estimator is not simulation.design.estimator,
             in_front=name in names,
-            name=names.get(name, ""),
+            name=shortened(name) if name in names else "",
         )
-        for name in [*(name for name in legend if name not in names), *names]
+        for name in [*(name for name in legend if name not in names), *names[::-1]]
     ]
     baselines = [
         name for name in findings.rows if name not in legend and (name != CONSTANT or measure == findings.quality)
@@ -131,10 +128,10 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
     )
     return facts | {
         "Estimator": " ".join([estimator, *others]),
-        "Splits": f"{design.trials:,} at random, from seed {design.seed}, and the same for every strategy: "
-        f"{pool_rows:,} rows to pick from and {test_rows:,} to test on, of {len(table):,}.",
-        "Campaign": f"{design.budget:,} labels in batches of {design.batch_size:,}. None is held out for an audit, "
-        "as some are in a real campaign on any strategy but auto and random.",
+        "Splits": f"{design.trials:,} at random, from seed {design.seed}, and the same for every strategy. Of the "
+        f"{len(table):,} rows, each split has {pool_rows:,} to pick from and {test_rows:,} to test on.",
+        "Campaign": f"{design.budget:,} labels in batches of {design.batch_size:,}. All of them train the model. "
+        "A real campaign needs further labels for its audit, unless its strategy is auto or random.",
         "Intervals": "95%, for the mean over splits of this table. They do not say how another table would differ.",
     }
 

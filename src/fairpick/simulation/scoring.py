@@ -76,14 +76,14 @@ def column_of(bound: Bound, pool: Pool) -> str:
 def small_groups(split: Split) -> list[str]:
     """The groups that are too small for their target to judge."""
     overs = dict.fromkeys(bound.over for bound in bounds_of(split.fairness))
-    return [name for over in overs for name in partition(split.pool, over).others(_compared(split, over))]
+    return [name for over in overs for name in partition(split.pool, over).others(compared_in(split, over))]
 
 
 def _is_partial(over: tuple[str, ...], pool: Pool) -> bool:
     return bool(over) and pool.grouping is not None and len(over) < len(pool.grouping.columns)
 
 
-def _compared(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:
+def compared_in(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:
     """The groups that the gaps compare: under a target, those that its verdict covers, and otherwise all."""
     groups = partition(split.pool, over)
     if split.fairness is None or not groups.names:
@@ -121,11 +121,12 @@ def _classification_metrics(outcome: Outcome) -> dict[str, Any]:
 def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
     """The measures that compare the groups over these sensitive columns; by default over all."""
     split, predicted, weights = outcome.split, outcome.predictions, outcome.split.test.weights
-    groups, compared = partition(split.pool, over).codes(split.test.groups), _compared(split, over)
+    groups, compared = partition(split.pool, over).codes(split.test.groups), compared_in(split, over)
     if len(compared) < 2:
         return {}
     if split.task.regression:
-        return {"mean_gap": worst_between([counts.means(predicted, groups, len(compared), weights)[compared]])}
+        shifted = predicted - predicted[0]  # so that rounding errors give a constant no gap
+        return {"mean_gap": worst_between([counts.means(shifted, groups, len(compared), weights)[compared]])}
     n_classes = len(split.task.classes)
     confusion = counts.confusion_table(split.test_labels, predicted, groups, len(compared), n_classes, weights)[
         :, compared

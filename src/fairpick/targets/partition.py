@@ -34,6 +34,8 @@ class Partition:
         they are too few to show.
     has_withheld : bool
         Whether some people have no line, because their groups hold fewer than ten people even together.
+    unpooled : int
+        How many groups there are before the small ones are pooled.
     """
 
     names: list[str]
@@ -41,6 +43,7 @@ class Partition:
     sizes: Floats
     unknown: Members = ()
     has_withheld: bool = False
+    unpooled: int = 0
 
     def codes(self, groups: NDArray[np.int16]) -> NDArray[np.int16]:
         """From the pool's group codes."""
@@ -92,7 +95,7 @@ def partition(pool: Pool, over: Sequence[str] = ()) -> Partition:
             names.pop()
             of_group[of_group == len(names)] = NO_GROUP
     sizes = _effective_sizes(pool.weighted_terms, of_group, len(names))
-    return Partition(names, of_group.astype(np.int16), sizes, unknown, has_withheld)
+    return Partition(names, of_group.astype(np.int16), sizes, unknown, has_withheld, len(codes))
 
 
 def _pooled(sizes: Floats) -> NDArray[np.bool_]:

@@ -10,6 +10,7 @@ from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
 from fairpick.simulation.runner import Progress, replay
+from fairpick.targets.joint import as_target
 from fairpick.targets.registry import make_target
 from fairpick.workflows.output import Folder, claim_folder, write_output
 
@@ -114,7 +115,7 @@ def simulate(
         test_share=test_share,
         max_pool_rows=max_pool_rows,
         seed=random_state,
-        measures=group_measures(table, has_target=fairness is not None),
+        measures=group_measures(table, as_target(fairness)),
     )
     if out is None:
         return replay(table, design, n_jobs=n_jobs, progress=progress)
