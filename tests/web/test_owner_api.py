@@ -63,7 +63,7 @@ def test_the_page_and_status_give_the_same_steps_through_a_campaign(tmp_path):
     assert steps_of(project, ask) == ["import", "label"]
     project.tell(rows, TABLE["repaid"].gather(rows))
     assert steps_of(project, ask) == ["label"]
-    assert steps_of(labelled(project, 20), ask) == ["export"]
+    assert steps_of(labelled(project, 20), ask) == ["export", "more labels"]
     assert "at most 400" in ask("budget", {"budget": 10**20}, 400)["error"]
     assert kinds(ask("budget", {"budget": 400})) == steps_of(project, ask) == ["label"]
 
@@ -98,7 +98,7 @@ def test_a_random_labeller_leads_the_steps_and_hides_none(tmp_path):
     assert kinds(ask("progress")) == ["review"]
     assert ask("discard", {"labeller": "Cy", "name": "Olga"})["disputed"] == 0
     assert [entry.who for entry in project.entries() if entry.kind == "discarded"] == ["Olga"]
-    assert kinds(ask("findings")) == ["export"]
+    assert kinds(ask("findings")) == ["export", "more labels"]
     last = ask("curve")["points"][-1]
     assert (last["spent"], last["value"]) == (300, project.audit()["accuracy"].value)
 
@@ -114,11 +114,11 @@ def finished(tmp_path_factory):
         (True, 0.19, "budget", "a budget of 220 or more"),  # 60 labels × (0.19 / 0.1)²
         (True, 0.5, "small pool", "the pool's 400 rows can give. If you have no more rows"),
         (False, 0.19, "rows", "halve its interval. If you have no more rows"),
-        (False, 0.09, "near limit", "too near its limit"),
+        (False, 0.09, "near limit", "so near its limit"),
     ],
 )
 def test_an_open_verdict_says_whether_labels_rows_or_neither_would_help(finished, needs_labels, width, kind, words):
-    summary = replace(finished)
+    summary = replace(finished, outlook=None)
     decisive = Interval(0.09, 0.02, 0.02 + width)
     found = replace(summary.audit.verdicts[0], verdict="cannot tell", needs_labels=needs_labels, decisive=decisive)
     summary.audit = replace(summary.audit, verdict="cannot tell", verdicts=(found,), findings=())

@@ -52,10 +52,14 @@ def discard(
     undo: Annotated[bool, Option("--undo", help="Put their answers back in use.")] = False,
     owner: Owner = None,
 ) -> None:
-    """Stop using one labeller's answers. They stay in the history."""
+    """Stop using one labeller's answers, and any rulings that they made in a review. They stay in the history."""
+    from fairpick.project.record import RULING
+
+    rulings = sum(entry.purpose == RULING for entry in project.answers(name))
     answers = count(project.discard(name, undo=undo, who=owner), "answer")
     if undo:
         print(f"Restored {answers} by {name}.")
     else:
-        print(f"Discarded {answers} by {name}. They still count against the budget, and --undo restores them.")
+        answers += f" by {name}" + f", including {count(rulings, 'ruling')} on reviewed rows" * bool(rulings)
+        print(f"Discarded {answers}. They still count against the budget, and --undo restores them.")
     print(f"{len(project.labels):,} labelled, {project.remaining:,} to go.")

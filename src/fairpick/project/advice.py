@@ -19,7 +19,7 @@ def mending_steps(summary: Summary, far_numbers: int) -> Iterator[Step]:
     """What the fitted model shows to be wrong with the labels. These steps hide no others."""
     for name, quality in summary.labeller_quality.items():
         if quality.flagged and not quality.discarded:
-            yield Step("flag", {"name": name, "reasons": quality.reasons})
+            yield Step("flag", {"name": name, "reasons": quality.reasons, "rulings": quality.rulings})
     if far_numbers:
         yield Step("numbers", {"rows": far_numbers})
     if summary.audit is not None and summary.audit.remedy and summary.spent > summary.pending:
@@ -43,7 +43,7 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
     """What the model and its verdicts call for, once the labelling is over."""
     if summary.pending or min(summary.remaining, summary.free_rows):
         return
-    outlook, audit = summary.outlook, summary.audit
+    audit, is_worth = summary.audit, summary.outlook is not None and summary.outlook.is_worth_buying
     more = {"budget": summary.spent + min(NEXT_LABELS, summary.free_rows)}
     if audit is None:
         problem = {"problem": summary.problem}
@@ -54,21 +54,22 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
         return
     cautions = {each.kind: each for each in audit.findings if each.severity != Severity.NOTE}
     # A model from elsewhere does not learn from these labels.
-    if useless := cautions.pop("no better", None) if summary.model else None:
-        if outlook is not None and outlook.is_worth_buying:
-            yield Step("improve", {**useless.figures, **more})
-        else:
-            yield Step("rethink", useless.figures)
+    useless, steps = cautions.pop("no better", None) if summary.model else None, []
+    if useless:
+        steps.append(Step("improve", {**useless.figures, **more}) if is_worth else Step("rethink", useless.figures))
     if "unreached rows" in cautions and summary.free_rows:
-        yield Step("added rows", more)
+        steps.append(Step("added rows", more))
     if audit.verdict == MISSED:
-        yield Step("missed")
-    for found in audit.verdicts:
-        if found.verdict == CANNOT_TELL == audit.verdict and not (found.needs_labels and audit.remedy):
-            yield _to_settle(found, audit, summary, overlap)
+        steps.append(Step("missed"))
+    elif audit.verdict == CANNOT_TELL and not useless:  # the verdict on a useless model is not worth settling
+        unsettled = [v for v in audit.verdicts if v.verdict == CANNOT_TELL and not (v.needs_labels and audit.remedy)]
+        steps += [_to_settle(found, audit, summary, overlap) for found in unsettled]
     if others := [each for kind, each in cautions.items() if kind not in _HAVE_OWN_STEPS]:
-        yield Step("check", {"finding": others[0]})
+        steps.append(Step("check", {"finding": others[0]}))
+    yield from steps
     yield Step("export" if summary.model and not useless and audit.verdict != MISSED else "report")
+    if is_worth and not any("budget" in step.figures for step in steps):
+        yield Step("more labels", more)
 
 
 def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: float) -> Step:
@@ -92,6 +93,6 @@ def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: fl
 
 
 def _rounded_up(amount: float) -> int:
-    """To two digits."""
+    """Rounded up to two significant digits."""
     unit = 10 ** max(0, len(str(int(amount))) - 2)
     return math.ceil(amount / unit) * unit

@@ -7,6 +7,7 @@ standard, which honest people would miss on the rows that a strategy picks.
 import datetime
 import itertools
 import math
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from statistics import fmean, median
@@ -23,7 +24,7 @@ from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.training import TrainingSet
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import PAGE, EventStore
-from fairpick.project.record import person
+from fairpick.project.record import RULING, person
 from fairpick.targets.partition import partition
 
 _LEVEL = 0.02  # for each kind of finding, the chance that anyone in a team of equals gets it
@@ -41,6 +42,8 @@ class LabellerQuality:
     ----------
     answers, skips : int
         ``answers`` includes the skips.
+    rulings : int
+        How many rows they have settled in a review. These are not among their answers, but are discarded with them.
     seconds : float or None
         The median time an answer, at the page.
     compared : int
@@ -60,6 +63,7 @@ class LabellerQuality:
     answers: int
     skips: int
     seconds: float | None
+    rulings: int = 0
     compared: int = 0
     agreement: float | None = None
     model_agreement: float | None = None
@@ -92,6 +96,8 @@ def assess_team(store: EventStore, training: TrainingSet | None) -> Reliability:
         record = store.record
         named = [entry for row in sorted(record.answers) for entry in record.annotations(row).values() if entry.who]
         discarded = set(record.discarded)
+        ruled = {(person(e.who), row) for row in record.answers for e in record.given(row) if e.purpose == RULING}
+    rulings = Counter(who for who, _ in ruled)
     own: dict[str, list[StoredEvent]] = {}
     for entry in sorted(named, key=lambda entry: entry.at):
         own.setdefault(person(entry.who), []).append(entry)
@@ -101,6 +107,7 @@ def assess_team(store: EventStore, training: TrainingSet | None) -> Reliability:
             answers=len(own[who]),
             skips=sum(entry.label is None for entry in own[who]),
             seconds=_pace(own[who]),
+            rulings=rulings[who],
             discarded=who in discarded,
         )
         for who in codes

@@ -28,10 +28,10 @@ _OR_REPORT = (
 _WORDS = {
     "flag": (
         "Talk to {name}, or discard their answers",
-        "{name} {reasons}. If you trust their answers, keep them and go on.",
+        "{name} {reasons}. If you trust their answers, keep them and go on.{rulings}",
         "discard {project} --by {name}",
     ),
-    "numbers": ("Check {numbers} far from all others", "A typing slip may be the cause.", _REVIEW),
+    "numbers": ("Check {numbers} far from all others", "The cause may be a typing mistake.", _REVIEW),
     "evidence": ("Get labels that the audit can use", "{remedy}"),
     "review": ("Settle {disputed}", "The model does not learn from rows on which labellers disagree.", _REVIEW),
     "import": (
@@ -47,11 +47,12 @@ _WORDS = {
     "no rows": ("Correct the labels or add rows, since there is no model yet", "{problem}"),
     "improve": ("Make the model useful: buy more labels", "So far it does no better than {rival}.", _RAISE),
     "rethink": (
-        "Make the model useful: give it better columns, or another rule or target",
-        "It does no better than {rival}, and more labels from this pool are unlikely to change that.",
+        "No useful model is to be had from these columns and settings",
+        "The model does no better than {rival}, and more labels from this pool are unlikely to change that. Try "
+        "another decision rule, a looser target, or a new project with more informative columns.",
     ),
     "added rows": ("Raise the budget, to label some of the added rows", "The audit does not cover them yet.", _RAISE),
-    "missed": ("Do not use this model as it is", "It misses the target. Look at who it selects."),
+    "missed": ("Do not use this model as it is", "It misses the target. The report shows which groups differ."),
     "budget": ("More labels could settle the {measure}", "It takes a budget of {budget:,} or more.", _RAISE),
     "rows": (
         "More unlabelled rows could settle the {measure}",
@@ -63,8 +64,12 @@ _WORDS = {
         f"It takes more labels than the pool's {{rows}} can give. {_OR_REPORT}",
         "add {project} FILE",
     ),
-    "near limit": ("Report the {measure} with its interval", "It lies too near its limit for more data to settle it."),
+    "near limit": (
+        "Report the {measure} with its interval",
+        "It is so near its limit that more data may not settle it.",
+    ),
     "unprovable": ("Report the {measure} with its interval", "This evidence cannot show that its limit is met."),
+    "more labels": ("Optionally, raise the budget", "More labels are still worth buying.", _RAISE),
     "check": ("Check the model before you use it", "{finding}"),
     "report": ("Read the report", "", _REPORT),
     "export": ("Read the report, then save the model", "", _REPORT, "export {project} --model model.json"),
@@ -74,13 +79,14 @@ _WORDS = {
 def word_step(step: Step, project: str) -> dict[str, Any]:
     """A step as JSON values: its ``kind``, ``title``, ``detail`` and ``commands``, and any ``budget`` that it asks."""
     title, detail, *commands = _WORDS[step.kind]
-    figures, rows = step.figures, step.figures.get("rows", 0)
+    figures, rows, rulings = step.figures, step.figures.get("rows", 0), step.figures.get("rulings", 0)
     parts = {
         **figures,
         "rows": count(rows, "row"),
         "disputed": count(rows, "disputed row"),
         "numbers": count(rows, "number"),
         "reasons": ", and ".join(figures.get("reasons", ())),
+        "rulings": f" Discarding also removes their {count(rulings, 'ruling')} on reviewed rows." * bool(rulings),
         "finding": sentence(figures["finding"]) if "finding" in figures else "",
     }
     arguments = {name: shlex.quote(str(value)) for name, value in {**figures, "project": project}.items()}

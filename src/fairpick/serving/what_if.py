@@ -50,7 +50,10 @@ def preview(project: Project, choice: Choice) -> dict[str, Any]:
         return {"audit": project_audit(project.store, trial).to_dict(), "selection": selection(trial)}
 
 
-def apply(project: Project, choice: Choice, who: str | None = None) -> None:
+def apply(project: Project, choice: Choice, who: str | None = None, replaces: Any = None) -> None:
+    """Store the choice, unless the choice that it ``replaces`` is given and is no longer the one in force."""
+    if replaces is not None and replaces != controls(project)["choice"]:
+        raise FairpickError("The rule or a limit was changed elsewhere in the meantime, so this change was not made.")
     project.change(**_changes(project, choice), who=who)
 
 
@@ -89,7 +92,7 @@ def _slider(bound: Bound) -> dict[str, Any]:
     else:  # on no fixed scale
         least, most = 0, 4 * bound.limit or 1.0
     title = f"{measure.title}{over_phrase(bound.over)}: at {'least' if bound.is_floor else 'most'}"
-    return {"title": title, "least": least, "most": most}
+    return {"title": title, "least": least, "most": most, "in_percent": measure.unit == "pairs"}
 
 
 def _changes(project: Project, choice: Choice) -> dict[str, Any]:

@@ -58,9 +58,9 @@ class Guard:
                 return refusal(403, "This needs the owner's link.")
             scope["role"] = role
         if "transfer-encoding" in headers or not length.isdecimal():
-            return refusal(411, "Send a Content-Length.")
+            return refusal(411, "The request needs a Content-Length header.")
         if int(length) > MAX_BODY_BYTES:
-            return refusal(413, f"A request has at most {MAX_BODY_BYTES:,} bytes.")
+            return refusal(413, f"A request may have at most {MAX_BODY_BYTES:,} bytes.")
         return None
 
 

@@ -10,7 +10,7 @@ _LINKS = ("https://", "http://", "mailto:")
 
 @lru_cache(maxsize=1)  # every open page asks for it every few seconds
 def render_guide(markdown: str) -> str:
-    """CommonMark with tables. Raw HTML stays text, and a picture that is not embedded gives way to its description."""
+    """CommonMark with tables. Raw HTML stays text, and a linked picture is replaced by its description."""
     parser = MarkdownIt("commonmark", {"html": False}).enable("table")
     tokens = parser.parse(markdown)
     for token in tokens:

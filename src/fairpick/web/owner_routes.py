@@ -1,4 +1,4 @@
-"""The routes for the project's owner. Whatever fits a model goes to ``run``, away from the labellers' threads."""
+"""The routes for the project's owner. ``run`` fits models in another process, so that labellers need not wait."""
 
 from typing import Any
 
@@ -38,7 +38,7 @@ class Act(Body):
 
 
 class Chosen(Choice, Act):
-    pass
+    replaces: dict[str, Any] | None = None
 
 
 class Unsettle(Act):
@@ -74,7 +74,7 @@ def owner_routes(queue: AnnotationQueue, run: Runner, labeller_link: str) -> API
     def set_budget(body: Budget) -> dict[str, Any]:
         counts = project.status(with_model=False)
         if body.budget > (most := counts.extra_answers + counts.pool_rows * (2 if project.overlap else 1)):
-            raise FairpickError(f"The pool has {counts.pool_rows:,} rows, so at most {most:,} can be spent.")
+            raise FairpickError(f"The pool has {counts.pool_rows:,} rows, so the budget can be at most {most:,}.")
         project.change(budget=body.budget)
         return get_progress()
 
@@ -84,7 +84,7 @@ def owner_routes(queue: AnnotationQueue, run: Runner, labeller_link: str) -> API
 
     @router.post("/choice")
     def choose(body: Chosen) -> dict[str, Any]:
-        run(what_if.apply, what_if.Choice(**body.model_dump(exclude={"name"})), body.name)
+        run(what_if.apply, what_if.Choice(**body.model_dump(exclude={"name", "replaces"})), body.name, body.replaces)
         return get_progress()
 
     @router.post("/review")

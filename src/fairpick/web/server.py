@@ -30,7 +30,7 @@ class Links(NamedTuple):
 
 
 class _Server(uvicorn.Server):
-    """It ends the owner's job when told to stop, since it waits for every request in flight."""
+    """A server that ends the running fit when told to stop. Otherwise it would wait for that request to finish."""
 
     def __init__(self, config: uvicorn.Config, analyst: Worker) -> None:
         super().__init__(config)
