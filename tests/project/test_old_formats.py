@@ -67,12 +67,12 @@ def test_a_kill_in_the_migration_leaves_format_1_whole():
     before = stored(shutil.copytree(FIXTURES / "format-1/parity", "copy"), "SELECT * FROM settings")
     script = """
 import os, fairpick as fp, fairpick.project.database as database
-migrate = database._migrate
+migrate = database.migrate
 def migrate_and_die(connection):
     connection.execute("PRAGMA cache_size = 1")  # so that changed pages reach the file
     migrate(connection)
     os._exit(9)
-database._migrate = migrate_and_die
+database.migrate = migrate_and_die
 fp.Project("copy")
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 9

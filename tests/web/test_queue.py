@@ -7,7 +7,7 @@ import pytest
 from serving import eventually, label, make_desk, make_project, truth
 
 import fairpick as fp
-from fairpick.project.folder import serving_lock
+from fairpick.project.folder import one_server
 from fairpick.serving import leases
 from fairpick.serving.leases import NotYourRowError
 from fairpick.serving.queue import AnnotationQueue
@@ -72,7 +72,7 @@ def test_audit_draws_made_ahead_are_void_once_a_command_has_drawn(tmp_path):
     project = make_project(tmp_path / "project", audit_share=0.5, budget=40)
     desk = make_desk(project)
     label(desk, "Ann", 3)
-    with serving_lock(project.path, wait=0):  # as under a running server
+    with one_server(project.path, wait=0):  # as under a running server
         project.ask(4)
     before, view = project.revision, desk.next("Ann")
     while view["row"]:  # from the stale stock

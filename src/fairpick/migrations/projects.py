@@ -1,5 +1,7 @@
 """What a project of an earlier format lacks, or meant otherwise. Its record of events is the same in all formats."""
 
+import json
+import sqlite3
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -14,18 +16,24 @@ from fairpick.data.storage import ParquetRowStore
 from fairpick.migrations.records import upgraded
 
 
-def upgraded_settings(stored: dict[str, Any], version: int) -> dict[str, Any]:
-    """A project's table of settings, as the current format would hold it."""
-    if version == 1:
+def migrate(database: sqlite3.Connection) -> None:
+    """Rewrite a project's file of format 1 or 2 as format 3, within the caller's transaction."""
+    stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
+    if database.execute("PRAGMA user_version").fetchone()[0] == 1:
         stored = {"decision": None} | {name: upgraded(value) for name, value in stored.items()}
-    if version < 3:  # False was the default then, so it does not stand for a choice
-        stored = stored | {"keep_directions": stored.get("keep_directions") or None}
-    return stored
+        reserved = _first_reserve(stored["settings"], [row for (row,) in database.execute("SELECT row FROM known")])
+        database.execute(
+            "CREATE TABLE runs (start INTEGER PRIMARY KEY, n_rows INTEGER NOT NULL, reserved BLOB NOT NULL)"
+        )
+        database.execute("INSERT INTO runs VALUES (0, ?, ?)", (len(reserved), np.packbits(reserved).tobytes()))
+    # False was the default then, so it does not stand for a choice.
+    stored["keep_directions"] = stored.get("keep_directions") or None
+    database.executemany("REPLACE INTO settings VALUES (?, ?)", [(name, json.dumps(v)) for name, v in stored.items()])
+    database.execute("PRAGMA user_version = 3")
 
 
-def first_reserve(stored: dict[str, Any], known: Collection[int]) -> NDArray[np.bool_]:
+def _first_reserve(settings: dict[str, Any], known: Collection[int]) -> NDArray[np.bool_]:
     """The reserve of a project of format 1, which did not store it, but drew it from the seed at every opening."""
-    settings = stored["settings"]
     if settings["predictions_column"] is not None:
         return np.ones(settings["n_rows"], bool)
     return draw_reserve(settings["n_rows"], None, known, settings["reserve"], settings["seed"])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fairpick.errors import FairpickError
 from fairpick.history import Event
-from fairpick.migrations.projects import first_reserve, upgraded_settings
+from fairpick.migrations.projects import migrate
 from fairpick.serialization import VERSION
 
 FILE_NAME = "project.sqlite"
@@ -76,13 +76,12 @@ class StoredEvent(NamedTuple):
 
 
 # Rows join the pool in runs. Each keeps its own reserve, as packed bits, so that later rows never change it.
-_RUNS = "CREATE TABLE runs (start INTEGER PRIMARY KEY, n_rows INTEGER NOT NULL, reserved BLOB NOT NULL)"
 _SCHEMA = f"""
 PRAGMA application_id = {_APPLICATION};
 PRAGMA user_version = {VERSION};
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE known (row INTEGER PRIMARY KEY, label TEXT NOT NULL);
-{_RUNS};
+CREATE TABLE runs (start INTEGER PRIMARY KEY, n_rows INTEGER NOT NULL, reserved BLOB NOT NULL);
 CREATE TABLE record (
     number INTEGER PRIMARY KEY, kind TEXT NOT NULL, row INTEGER NOT NULL, label TEXT, round INTEGER, purpose TEXT,
     note TEXT, strategy TEXT, who TEXT, source TEXT, request TEXT, account TEXT, at TEXT NOT NULL
@@ -123,18 +122,27 @@ class Database:
         if version < VERSION:
             with contextlib.suppress(FairpickError), self.writing():
                 pass
-        with self.reading() as database:
-            database.execute("BEGIN")
-            return _settings(database), _known(database)
+        with self._in_current_format() as database:
+            settings = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
+            known = database.execute("SELECT * FROM known ORDER BY row").fetchall()
+        labels = json.loads(f"[{','.join(label for _, label in known)}]")
+        return settings, dict(zip((row for row, _ in known), labels, strict=True))
 
     def reserve(self, n_rows: int) -> NDArray[np.bool_]:
         """For each of the pool's first ``n_rows`` rows, whether it is set aside for the audit."""
-        with self.reading() as database:
-            database.execute("BEGIN")
-            if _version(database) == 1:
-                return first_reserve(_settings(database), _known(database))
+        with self._in_current_format() as database:
             runs = database.execute("SELECT n_rows, reserved FROM runs ORDER BY start").fetchall()
         return np.concatenate([np.unpackbits(np.frombuffer(bits, np.uint8), count=n) for n, bits in runs])[:n_rows] > 0
+
+    @contextlib.contextmanager
+    def _in_current_format(self) -> Iterator[sqlite3.Connection]:
+        """The file at one moment. An older one that cannot be written is migrated in memory."""
+        with self.reading() as database, contextlib.closing(sqlite3.connect(":memory:")) as copy:
+            database.execute("BEGIN")
+            if is_older := _version(database) < VERSION:
+                database.backup(copy)
+                migrate(copy)
+            yield copy if is_older else database
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -151,25 +159,13 @@ class Database:
         with self.reading() as database:
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; BEGIN IMMEDIATE;")
             if _version(database) < VERSION:
-                _migrate(database)
+                migrate(database)
             yield database
             database.execute("COMMIT")
 
 
 def _version(database: sqlite3.Connection) -> int:
     return database.execute("PRAGMA user_version").fetchone()[0]
-
-
-def _settings(database: sqlite3.Connection) -> dict[str, Any]:
-    """In the current format, whichever they are stored in."""
-    stored = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
-    return upgraded_settings(stored, _version(database))
-
-
-def _known(database: sqlite3.Connection) -> dict[int, Any]:
-    known = database.execute("SELECT * FROM known ORDER BY row").fetchall()
-    labels = json.loads(f"[{','.join(label for _, label in known)}]")
-    return dict(zip((row for row, _ in known), labels, strict=True))
 
 
 def store_run(
@@ -183,21 +179,7 @@ def store_run(
     for table, values in (("settings", settings), ("known", known)):
         pairs = ((key, json.dumps(value)) for key, value in values.items())
         database.executemany(f"REPLACE INTO {table} VALUES (?, ?)", pairs)
-    _add_run(database, start, reserved)
-
-
-def _add_run(database: sqlite3.Connection, start: int, reserved: NDArray[np.bool_]) -> None:
     database.execute("INSERT INTO runs VALUES (?, ?, ?)", (start, len(reserved), np.packbits(reserved).tobytes()))
-
-
-def _migrate(database: sqlite3.Connection) -> None:
-    """Rewrite an older file in the current format, within the caller's transaction."""
-    if _version(database) == 1:
-        database.execute(_RUNS)
-        _add_run(database, 0, first_reserve(_settings(database), _known(database)))
-    settings = [(name, json.dumps(value)) for name, value in _settings(database).items()]
-    database.executemany("REPLACE INTO settings VALUES (?, ?)", settings)
-    database.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _uri(path: PurePath) -> str:

@@ -25,7 +25,7 @@ from fairpick.persistence.skops import pack_estimator, unpack_estimator
 from fairpick.project.answers import SKIP, Answer, Conflict, WriteResult
 from fairpick.project.credit import USER, Handouts
 from fairpick.project.database import Database, StoredEvent, append, entries_after, store_run
-from fairpick.project.folder import Folder, serving_lock
+from fairpick.project.folder import Folder, one_server
 from fairpick.project.record import OPINION, RULING, UNDO, Record, person
 from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import LEARNER_CHOICES, Settings
@@ -97,14 +97,9 @@ class EventStore:
 
     def state(self) -> tuple[Folder, np.ndarray, History]:
         """The pool, its reserve and a copy of its history, all of one moment."""
-        with self.reading():
-            folder, reserved, events, known = (
-                self.folder,
-                self.reserved,
-                list(self.history.events),
-                dict(self.history.known),
-            )
-        return folder, reserved, History(len(reserved), known, events)
+        with self._lock:
+            history = self.copy_history()  # first, since it catches up with any rows that were added
+            return self.folder, self.reserved, history
 
     def current(self) -> "EventStore":
         """This store, once it knows of the rows that others have added."""
@@ -438,7 +433,5 @@ def is_from_page(entry: StoredEvent) -> bool:
 def release_orphans(store: EventStore) -> None:
     """Release the rows that were on screen when a server was killed, unless one is running again."""
     if any(map(is_from_page, store.held())):
-        with serving_lock(store.folder.path, wait=0) as is_unserved:
-            if is_unserved:
-                with store.writing() as new:
-                    new += map(ending, filter(is_from_page, store.record.holders.values()))
+        with contextlib.suppress(FairpickError), one_server(store.folder.path, wait=0), store.writing() as new:
+            new += map(ending, filter(is_from_page, store.record.holders.values()))

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import sqlite3
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -25,7 +24,6 @@ from fairpick.project.settings import Settings
 ROWS, ENCODED, _ADDED = "rows", "encoded", "added"
 _ADDER_WAIT_SECONDS = 600  # a judgement: time for another command to add millions of rows
 _UNFINISHED = ".unfinished-"
-_LOCK_FILE = "serve.lock"
 
 
 @contextlib.contextmanager
@@ -36,26 +34,21 @@ def new_folder(path: Path) -> Iterator[Path]:
     """
     if path.is_file():
         raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
-    try:
-        with sole_writer(path / FILE_NAME):
+    with _sole(path, FILE_NAME, 0.1, f"Another command is making a project in {path}. Choose another name."):
+        _remove_unfinished(path)
+        if (path / FILE_NAME).exists():
+            raise FairpickError(f"There is a project in {path} already. Choose another name.")
+        if any(not item.name.startswith(".") for item in path.iterdir()):
+            raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
+        (scratch := path / f"{_UNFINISHED}{os.urandom(4).hex()}").mkdir()
+        try:
+            with _unmapping_on_error():
+                yield scratch
+            _flush(scratch)
+            for name in (ROWS, ENCODED, FILE_NAME):
+                (scratch / name).rename(path / name)
+        finally:
             _remove_unfinished(path)
-            if (path / FILE_NAME).exists():
-                raise FairpickError(f"There is a project in {path} already. Choose another name.")
-            if any(not item.name.startswith(".") for item in path.iterdir()):
-                raise FairpickError(f"{path} exists, and is not an empty folder. Choose another name.")
-            (scratch := path / f"{_UNFINISHED}{os.urandom(4).hex()}").mkdir()
-            try:
-                with _unmapping_on_error():
-                    yield scratch
-                _flush(scratch)
-                for name in (ROWS, ENCODED, FILE_NAME):
-                    (scratch / name).rename(path / name)
-            finally:
-                _remove_unfinished(path)
-    except BusyError:
-        raise FairpickError(f"Another command is making a project in {path}. Choose another name.") from None
-    except OSError as error:
-        raise cannot_write(path, error) from error
 
 
 @contextlib.contextmanager
@@ -78,15 +71,26 @@ def _flush(folder: Path) -> None:
 
 
 @contextlib.contextmanager
-def one_adder(path: Path) -> Iterator[None]:
-    """Wait for the right to add rows to a project. Labellers and other commands are not held up by it."""
+def _sole(path: Path, role: str, wait: float, refusal: str) -> Iterator[None]:
+    """Hold a role that only one process may have in the project's folder. A killed process gives it up."""
     try:
-        with sole_writer(path / _ADDED, _ADDER_WAIT_SECONDS):
+        with sole_writer(path / role, wait):
             yield
     except BusyError:
-        raise FairpickError(f"Another command is adding rows to {path}. Try again when it has ended.") from None
+        raise FairpickError(refusal) from None
     except OSError as error:
         raise cannot_write(path, error) from error
+
+
+def one_adder(path: Path) -> contextlib.AbstractContextManager[None]:
+    """Wait for the right to add rows to a project. Labellers and other commands are not held up by it."""
+    refusal = f"Another command is adding rows to {path}. Try again when it has ended."
+    return _sole(path, _ADDED, _ADDER_WAIT_SECONDS, refusal)
+
+
+def one_server(path: Path, wait: float) -> contextlib.AbstractContextManager[None]:
+    """Hold the right to serve a project."""
+    return _sole(path, "serve", wait, f"{path.name} is being served already. Use that server, or stop it first.")
 
 
 @contextlib.contextmanager
@@ -116,23 +120,6 @@ def _remove_unfinished(path: Path) -> None:
         is_half_moved = FILE_NAME in names and not (path / FILE_NAME).exists()
         for folder in [*(path / name for name in {ROWS, ENCODED} - names if is_half_moved), scratch]:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-@contextlib.contextmanager
-def serving_lock(folder: Path, wait: float) -> Iterator[bool]:
-    """Whether the one place of the project's server was free. It is held to the end of the block, or of the process."""
-    # SQLite's file lock works on every platform, and goes with a process that is killed.
-    try:
-        database = sqlite3.connect(folder / _LOCK_FILE, timeout=wait, isolation_level=None, check_same_thread=False)
-    except sqlite3.Error as error:
-        raise FairpickError(f"Cannot write in {folder}: {error}. Check that you may write there.") from error
-    with contextlib.closing(database):
-        try:
-            database.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE;")
-            is_ours = True
-        except sqlite3.OperationalError:
-            is_ours = False
-        yield is_ours
 
 
 @dataclass(frozen=True, eq=False)

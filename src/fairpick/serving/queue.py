@@ -10,7 +10,7 @@ from fairpick.errors import FairpickError
 from fairpick.history import Event
 from fairpick.project.answers import SKIP, Answer
 from fairpick.project.event_store import labeller
-from fairpick.project.folder import serving_lock
+from fairpick.project.folder import one_server
 from fairpick.project.project import Project
 from fairpick.project.record import person
 from fairpick.serving.leases import Leases
@@ -60,9 +60,7 @@ class AnnotationQueue:
     @contextlib.contextmanager
     def opened(self) -> Iterator[None]:
         """Pick rows and end leases in the background for the length of the block. All rows go back at its end."""
-        with serving_lock(self.project.path, wait=1) as is_ours:
-            if not is_ours:
-                raise FairpickError(f"{self.project.name} is being served already. Use that server, or stop it first.")
+        with one_server(self.project.path, wait=1):
             self._leases.resume(self.lease_seconds)
             self.refill()
             closing = threading.Event()

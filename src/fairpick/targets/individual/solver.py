@@ -14,6 +14,7 @@ import numpy as np
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Floats, Space
 from fairpick.metrics.pairwise import pair_share, pair_share_error, pair_weights, widest_pairs
+from fairpick.models.newton import minimise
 
 # New rows differ from the population as the pool does. For a batch a third the size of the pool, the two errors add up
 # to twice the pool's, and two of those are passed about one time in forty.
@@ -24,6 +25,7 @@ _COUNTED_PAIRS = 1500  # of the unfair pairs that the target allows; more would 
 _PAIRS_A_ROUND = 15_000  # ten times the counted pairs, so that few rounds are needed
 _CURVATURE_PAIRS = 1500  # a judgement: about ten for each of the most axes, as a step needs only a rough Hessian
 _SPARE = 0.97  # or each round would be undone by the few pairs that it has not seen yet
+_TOLERANCE = 1e-6  # of the loss: a smaller gain moves a typical prediction by under a thousandth of the tolerance
 
 FEWEST_PAIRS = 10  # a share that allows fewer unfair pairs than this cannot be told from chance
 
@@ -155,33 +157,22 @@ def _bracket(is_enough: Callable[[float], bool], low: float, high: float, steps:
 
 
 def _minimise(features: Floats, pairs: Rows, wanted: Floats, weight: float, slopes: Floats) -> Floats:
-    """Newton's method, from ``slopes``, on |slopes − wanted|² + weight · Σ max(0, |difference| − knee)²."""
+    """Newton's method, from ``slopes``, on |slopes − wanted|² + weight · Σ max(0, |difference| − knee)², halved."""
     first, second = pairs
 
-    def differences_of(slopes: Floats) -> Floats:
+    def evaluate(slopes: Floats) -> tuple[float, Floats]:
         predictions = features @ slopes
-        return predictions.take(first) - predictions.take(second)
-
-    def loss(slopes: Floats, differences: Floats) -> float:
+        differences = predictions.take(first) - predictions.take(second)
         excess = differences - differences.clip(-_KNEE, _KNEE)
-        return float((slopes - wanted) @ (slopes - wanted) + weight * (excess @ excess))
+        return float((slopes - wanted) @ (slopes - wanted) + weight * (excess @ excess)) / 2, excess
 
-    differences = differences_of(slopes)
-    current = loss(slopes, differences)
-    for _ in range(50):
-        active = np.flatnonzero(np.abs(differences) > _KNEE)
-        excess = differences[active] - np.copysign(_KNEE, differences[active])
-        pulls = np.bincount(first[active], excess, len(features)) - np.bincount(second[active], excess, len(features))
+    def step_from(slopes: Floats, excess: Floats) -> tuple[Floats, Floats]:
+        active, rows = np.flatnonzero(excess), len(features)
+        pulls = np.bincount(first[active], excess[active], rows) - np.bincount(second[active], excess[active], rows)
         gradient = slopes - wanted + weight * (pulls @ features)
         stride = 1 + len(active) // _CURVATURE_PAIRS
         spans = features[first[active[::stride]]] - features[second[active[::stride]]]
         curvature = weight * stride * (spans.T @ spans)
-        step = -np.linalg.solve(curvature + (1 + 1e-13 * curvature.trace()) * np.eye(len(slopes)), gradient)
-        change = differences_of(step)
-        if np.abs(change).max(initial=0) < 2e-3:
-            return slopes + step
-        size = 1.0
-        while (tried := loss(slopes + size * step, differences + size * change)) > current and size > 1e-12:
-            size /= 3
-        slopes, differences, current = slopes + size * step, differences + size * change, tried
-    return slopes
+        return gradient, np.linalg.solve(curvature + (1 + 1e-13 * curvature.trace()) * np.eye(len(slopes)), gradient)
+
+    return minimise(evaluate, step_from, slopes, _TOLERANCE)
