@@ -15,8 +15,10 @@ from pathlib import Path
 
 import pytest
 
+import fairpick as fp
 from fairpick.cli import main
 from fairpick.errors import notices_to
+from fairpick.io.reading import read_table
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(
@@ -75,12 +77,7 @@ def excerpt(printed, shown):
     return found and "...\n".join(found.groups())
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page)]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def check(page):
     names = {"__name__": "example"}
     outputs = [(example, run(example, names)) for example in examples(page)]
     outputs = [(example, printed) for example, printed in outputs if example["shown"] is not None]
@@ -93,6 +90,28 @@ def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
         return
     for example, printed in outputs:
         assert excerpt(printed, example["shown"]), f"Run `make examples`. The example now prints:\n{printed}"
+
+
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page) and page != TUTORIAL]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_print_what_the_page_shows(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check(page)
+
+
+def test_the_tutorial_ends_in_fair_predictions(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    check(TUTORIAL)
+    assert (fp.Project("income").remaining, read_table("labels.csv").height) == (0, 300)
+    decisions = read_table("decisions.csv")
+    assert (decisions["prediction"] == fp.datasets.load_adult().labels.tail(decisions.height)).mean() > 0.79
+    women, men = (
+        (decisions["prediction"].filter(decisions["sex"] == sex) == ">50K").mean() for sex in ("Female", "Male")
+    )
+    assert abs(women - men) < 0.065
 
 
 def test_shown_output_may_differ_in_numbers_and_leave_lines_out_but_not_differ_in_words():
