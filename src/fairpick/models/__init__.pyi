@@ -1,0 +1,2 @@
+from .fair_logistic import FairLogisticRegression as FairLogisticRegression
+from .metric_fair import MetricFairRegressor as MetricFairRegressor

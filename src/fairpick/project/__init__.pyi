@@ -1,0 +1,11 @@
+from .answers import SKIP as SKIP
+from .answers import Answer as Answer
+from .answers import Conflict as Conflict
+from .answers import WriteResult as WriteResult
+from .database import StoredEvent as StoredEvent
+from .event_store import ANYONE as ANYONE
+from .growth import Added as Added
+from .project import Project as Project
+from .reliability import LabellerQuality as LabellerQuality
+from .reliability import Reliability as Reliability
+from .review import ReviewRow as ReviewRow

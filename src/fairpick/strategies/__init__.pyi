@@ -1,0 +1,16 @@
+from .amf import AMF as AMF
+from .base import Picks as Picks
+from .base import State as State
+from .base import Strategy as Strategy
+from .cluster import Cluster as Cluster
+from .committee import Committee as Committee
+from .decoupled import Decoupled as Decoupled
+from .fal import FAL as FAL
+from .falcon import Falcon as Falcon
+from .fbc import FBC as FBC
+from .greedy import Greedy as Greedy
+from .importance import ImportanceSampling as ImportanceSampling
+from .minmax import MinMax as MinMax
+from .nested import Nested as Nested
+from .random import Random as Random
+from .uncertainty import Uncertainty as Uncertainty

@@ -1,0 +1,16 @@
+from .base import Bound as Bound
+from .base import ConstrainedFit as ConstrainedFit
+from .base import FairnessTarget as FairnessTarget
+from .base import ModelSummary as ModelSummary
+from .classification.summary import DecisionSummary as DecisionSummary
+from .classification.summary import GroupSummary as GroupSummary
+from .group import DemographicParity as DemographicParity
+from .group import EqualizedOdds as EqualizedOdds
+from .group import EqualOpportunity as EqualOpportunity
+from .group import GroupRate as GroupRate
+from .group import GroupTarget as GroupTarget
+from .individual.summary import MetricSummary as MetricSummary
+from .mean_parity import MeanParity as MeanParity
+from .metric_fairness import MetricFairness as MetricFairness
+from .regression.summary import JointSummary as JointSummary
+from .regression.summary import MeanSummary as MeanSummary
