@@ -4,6 +4,8 @@ import argparse
 import os
 import platform
 import statistics
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -28,6 +30,22 @@ def seconds(function, repeats=5):
         function()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def python(words, source=None):
+    """The wall-clock and CPU seconds of a Python process. It imports fairpick from ``source``, if that is given."""
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    start, used = time.perf_counter(), sum(os.times()[2:4])
+    done = subprocess.run([sys.executable, *map(str, words)], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return time.perf_counter() - start, sum(os.times()[2:4]) - used
+
+
+def in_turns(runs, repeats):
+    """The medians of :func:`python` for each (words, source). They take turns, so that all meet the same load."""
+    rounds = [[python(*run) for run in runs] for _ in range(repeats)]
+    return [tuple(map(statistics.median, zip(*times, strict=True))) for times in zip(*rounds, strict=True)]
 
 
 def duration(value):

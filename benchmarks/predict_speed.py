@@ -1,23 +1,42 @@
-"""How much faster predict is than scikit-learn's scaler, one-hot encoder and logistic regression, on Adult."""
+"""The speed of predict on Adult: in memory against scikit-learn's pipeline, and on a CSV file against Polars."""
 
+import tempfile
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import arguments, duration, publish, seconds, table, verdict
+from harness import arguments, duration, in_turns, publish, seconds, table, verdict
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import fairpick as fp
+from fairpick.io.writing import write_table
 
 TARGET = 3
+MOST_TIMES_POLARS = 2
+COPY = "import sys, polars; polars.read_csv(sys.argv[1]).write_csv(sys.argv[2])"
+
+
+def on_a_file(model, pool, rows, repeats):
+    """Whole processes: the command, and Polars reading and writing the same file."""
+    with tempfile.TemporaryDirectory() as folder:
+        saved, new, out, copy = (Path(folder, name) for name in ("model.json", "new.csv", "out.csv", "copy.csv"))
+        model.save(saved)
+        write_table((pool.head(rows - start) for start in range(0, rows, pool.height)), new)
+        predict = ["-m", "fairpick", "predict", saved, new, "--out", out, "--force"]
+        (ours, our_cpu), (theirs, their_cpu) = in_turns([(predict, None), (["-c", COPY, new, copy], None)], repeats)
+    ratio = ours / theirs
+    times = [f"{duration(ours)} ({duration(our_cpu)} of CPU)", f"{duration(theirs)} ({duration(their_cpu)} of CPU)"]
+    line = [f"{rows:,}", *times, f"{ratio:.1f}×", f"at most {MOST_TIMES_POLARS}×", verdict(ratio <= MOST_TIMES_POLARS)]
+    return table(["Rows of CSV", "`fairpick predict`", "Polars, read and write", "Time", "Target", "Result"], [line])
 
 
 def main():
-    options = arguments(__doc__, rows=1_000_000)
+    options = arguments(__doc__, rows=1_000_000, file_rows=5_000_000, repeats=3)
     warnings.simplefilter("ignore", fp.FairpickNotice)
     adult = fp.datasets.load_adult()
     learner = fp.ActiveLearner(
@@ -46,7 +65,8 @@ def main():
         lines.append(
             [f"{size:,}", duration(ours), duration(theirs), f"{ratio:.1f}×", f"{TARGET}×", verdict(ratio >= TARGET)]
         )
-    publish("predict_speed", table(["Rows in pandas", "fairpick", "scikit-learn", "Faster", "Target", "Result"], lines))
+    in_memory = table(["Rows in pandas", "fairpick", "scikit-learn", "Faster", "Target", "Result"], lines)
+    publish("predict_speed", f"{in_memory}\n{on_a_file(model, adult.pool, options.file_rows, options.repeats)}")
 
 
 if __name__ == "__main__":

@@ -1,45 +1,65 @@
-"""How long `fairpick report` and `fairpick plan` take on Adult, as whole processes."""
+"""How long `fairpick report` takes as a whole process, beside an earlier release: on Adult, and on a wide pool.
 
-import subprocess
-import sys
+--release names that release's src folder. --wide-rows 0 leaves out the wide pool, which takes most of the time.
+"""
+
 import tempfile
 from pathlib import Path
 
-from harness import arguments, duration, publish, seconds, table, verdict
+import numpy as np
+from harness import ROOT, arguments, duration, in_turns, publish, python, table, verdict
+from pools import answers, write_parquet
 
 import fairpick as fp
 
-GOAL = 5
+TARGET = 2  # times faster than the release
+
+# Each version makes its own project, with its own strategy and defaults.
+CAMPAIGN = """
+import sys, numpy, fairpick as fp
+project, pool, labels, budget, *sensitive = sys.argv[1:]
+labels = numpy.load(labels)
+task = {"classes": ["no", "yes"], "good_outcome": "yes", "fairness": fp.DemographicParity()}
+project = fp.Project.create(project, pool, sensitive=sensitive, budget=int(budget), **task)
+while len(rows := project.ask(100)):
+    project.tell(rows, labels[rows].tolist())
+"""
 
 
-def finished_project(folder, sensitive):
+def cases(folder, wide_rows):
+    """Each case's name, budget and sensitive columns, once its pool and its labels are in the folder."""
     adult = fp.datasets.load_adult()
-    task = {"classes": adult.classes, "good_outcome": adult.good_outcome}
-    project = fp.Project.create(
-        folder, adult.pool, sensitive=sensitive, fairness=fp.DemographicParity(), budget=400, **task
-    )
-    while len(rows := project.ask(100)):
-        project.tell(rows, adult.labels[rows])
-    return project
-
-
-def command_seconds(repeats, *words):
-    command = [sys.executable, "-m", "fairpick", *map(str, words)]
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
+    adult.pool.write_parquet(folder / "pool.parquet")
+    np.save(folder / "labels.npy", answers((adult.labels == adult.good_outcome).to_numpy()))
+    yield "Adult, by sex", 400, ["sex"]
+    yield "Adult, by sex × race", 400, ["sex", "race"]
+    if wide_rows:  # the slowest case of grid.py
+        np.save(folder / "labels.npy", answers(write_parquet(folder / "pool.parquet", wide_rows, 100)))
+        yield f"{wide_rows:,} rows of 100 numbers", 100, ["group"]
 
 
 def main():
-    options, lines = arguments(__doc__, repeats=3), []
-    for sensitive in (["sex"], ["sex", "race"]):
-        with tempfile.TemporaryDirectory() as folder:
-            project = finished_project(Path(folder, "project"), sensitive)
-            report = command_seconds(options.repeats, "report", project.path, "--out", Path(folder, "report.html"))
-            plan = command_seconds(options.repeats, "plan", project.path)
-            project.audit()  # fits the model, which the next calls reuse
-            times = [duration(time) for time in (seconds(project.audit), plan, report)]
-            lines.append([" × ".join(sensitive), *times, f"under {GOAL} s", verdict(report < GOAL)])
-    header = ["Adult, 400 labels, by", "`audit()` of a fitted model", "`plan`", "`report`", "Goal for `report`", ""]
-    publish("report_speed", table(header, lines))
+    options, lines = arguments(__doc__, release="", wide_rows=1_000_000, repeats=3), []
+    sources = [ROOT / "src", *filter(None, [options.release])]
+    for source in sources:  # as an installer does
+        python(["-m", "compileall", "-q", source])
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for case, budget, sensitive in cases(folder, options.wide_rows):
+            runs = []
+            for source in sources:
+                project = folder / f"project-{len(lines)}-{len(runs)}"
+                files = project, folder / "pool.parquet", folder / "labels.npy"
+                python(["-c", CAMPAIGN, *files, budget, *sensitive], source)
+                runs.append((["-m", "fairpick", "report", project, "--out", f"{project}.html"], source))
+            times = in_turns(runs, options.repeats if case.startswith("Adult") else 1)
+            cells = [f"{duration(wall)} ({duration(cpu)} of CPU)" for wall, cpu in times]
+            if options.release:
+                ratio = times[1][0] / times[0][0]
+                cells += [f"{ratio:.1f}×", f"{TARGET}×", verdict(ratio >= TARGET)]
+            lines.append([f"{case}, {budget} labels", *cells])
+    beside = ["The earlier release", "Faster", "Target", "Result"] if options.release else []
+    publish("report_speed", table(["Pool", "`report`", *beside], lines))
 
 
 if __name__ == "__main__":

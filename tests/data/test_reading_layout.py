@@ -203,6 +203,41 @@ def test_chunks_have_the_types_of_the_whole_file(saved, monkeypatch, held):
     assert_frame_equal(pl.concat(chunk.values for chunk in chunks), whole)
 
 
+@pytest.mark.parametrize("held", [0, 2**20])
+@pytest.mark.parametrize(
+    ("early", "middle", "late"),
+    [
+        ("7", "2.5", "1.234"),
+        ("7", "1.234", "2,5"),
+        ("2.5", "1.234", "2,5"),
+        ("7", "$8", "90+"),
+        ("7", "8", "5%"),
+        ("7", "?", "many"),
+        ("2024-01-02", "01/02/2024", "13/02/2024"),
+    ],
+)
+def test_chunks_that_come_early_are_read_as_the_whole_file_is(saved, monkeypatch, held, early, middle, late):
+    path = saved("\n".join(["a;b", *[f"{early};x"] * 12, *[f"{middle};y"] * 12, f"{late};z"]))
+    monkeypatch.setattr("fairpick.io.csv.BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr(reading, "_HELD_BYTES", held)
+
+    def outcome(tidy):
+        try:
+            return [row for chunk in scan_table(path, typed=["a"], tidy=tidy) for row in chunk.values.rows()]
+        except FairpickError as error:
+            return str(error)
+
+    assert outcome(tidy=False) == outcome(tidy=True)
+
+
+def test_plain_chunks_come_before_the_rest_of_the_file_is_read(saved, monkeypatch):
+    monkeypatch.setattr("fairpick.io.csv.BLOCK_CHARACTERS", 40)
+    chunks = scan_table(saved("\n".join(["a,b", *["7,x"] * 40, "many,y"])), typed=["a"], tidy=False)
+    assert next(chunks).values.row(0) == (7, "x")
+    with pytest.raises(FairpickError, match="row 42, column 'a'"):
+        list(chunks)
+
+
 def test_workbook_with_a_cover_and_a_title(tmp_path):
     path = tmp_path / "book.xlsx"
     with xlsxwriter.Workbook(path) as book:

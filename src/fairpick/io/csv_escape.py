@@ -19,6 +19,9 @@ def escape_formulas(cells: pl.Series, *, formulas: bool = True, ids: bool = Fals
 
     Programs compare `classes` letter by letter, so one such as ``-ve``, which can run nothing, is left as it is.
     """
+    # Any white space, apostrophe or sign sorts into one of these ranges, and comparing is quicker than a pattern.
+    if not ids and not ((cells < ".") | ((cells >= "=") & (cells < "A")) | (cells > "\x7f")).any():
+        return cells
     cell = pl.first()
     risky = cell.str.contains(_GUARDED)
     if formulas:

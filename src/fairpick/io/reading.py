@@ -1,6 +1,7 @@
 """The one reader of tables: CSV, TSV, Excel and Parquet, gzipped too, however they were saved."""
 
 import contextlib
+import itertools
 import os
 import warnings
 import zlib
@@ -98,10 +99,9 @@ def scan_table(
     typed: Collection[str] | None = None,
     blank: Collection[str] = (),
     encoding: str | None = None,
+    tidy: bool = True,
 ) -> Iterator[Chunk]:
     """Read a table in chunks, in bounded memory. A workbook is held whole.
-
-    All of a CSV file is checked before the first chunk comes, so every chunk has the same types.
 
     Parameters
     ----------
@@ -113,6 +113,9 @@ def scan_table(
         gives that table's `Chunk.notations`.
     blank : collection of str
         Further words that count as missing among numbers or dates, in any case.
+    tidy : bool, default True
+        Trim text, and check all of a CSV file before the first chunk comes, so that every chunk has the same types.
+        Otherwise a file whose `typed` columns hold plain values is read once, and floats may follow whole numbers.
 
     Yields
     ------
@@ -122,7 +125,7 @@ def scan_table(
     path = Path(path).expanduser()
     with named_faults(path):
         sheet = _open_sheet(path, encoding)
-        yield from _stored_chunks(path, text) if sheet is None else _typed_chunks(sheet, text, typed, blank)
+        yield from _stored_chunks(path, text) if sheet is None else _typed_chunks(sheet, text, typed, blank, tidy)
 
 
 def repeats_of(path: str | os.PathLike[str], *columns: object, encoding: str | None = None) -> list[str]:
@@ -195,30 +198,37 @@ def _stored_chunks(path: Path, text: bool | Collection[str]) -> Iterator[Chunk]:
 
 
 def _typed_chunks(
-    table: sheet.Sheet, text: bool | Collection[str], typed: Collection[str] | None, blank: Collection[str]
+    table: sheet.Sheet, text: bool | Collection[str], typed: Collection[str] | None, blank: Collection[str], tidy: bool
 ) -> Iterator[Chunk]:
     names = table.header.names
     verbatim = _named(names, text)
     required = _named(names, typed or ())
     surveyed = {name: Column() for name in names if name not in verbatim and (typed is None or name in required)}
     unused = set(table.header.nameless)
+    given = typed.items() if isinstance(typed, Mapping) else ()
+    expected = {match: notation for name, notation in given if notation for match in _named(names, [name])}
+
+    def converted(blocks: Iterable[sheet.Cells]) -> Iterator[Chunk]:
+        conversions = Conversions(table.path, table.separator, surveyed, required, expected)
+        convert: dict[str, Conversion] = {n: as_trimmed_text if tidy and n not in verbatim else pl.lit for n in names}
+        holds = conversions.holds()
+        convert |= {name: conversions.choose(name, holds.get(name)) for name in surveyed}
+        for frame, rows in blocks:
+            cells = [column for column in frame if column.name not in unused]
+            values = pl.select(convert[column.name](column).alias(column.name) for column in cells)
+            yield Chunk(pl.DataFrame(cells), values, rows, table.separator, conversions.notations)
+
     held: list[sheet.Cells] = []
-    size = 0
+    size = done = 0
     for block in table.blocks():
         sheet.check_cell_sizes(table.path, block)
         survey(block, surveyed, blank)
         unused = {name for name in unused if not block.frame[name].str.contains(r"\S").any()}
-        size += block.bytes_held
-        held = [*held, block] if size <= _HELD_BYTES else []
-
-    given = typed.items() if isinstance(typed, Mapping) else ()
-    expected = {match: notation for name, notation in given if notation for match in _named(names, [name])}
-    conversions = Conversions(table.path, table.separator, surveyed, required, expected)
-    convert: dict[str, Conversion] = {name: pl.lit if name in verbatim else as_trimmed_text for name in names}
-    holds = conversions.holds()
-    convert |= {name: conversions.choose(name, holds.get(name)) for name in surveyed}
-    blocks: Iterable[sheet.Cells] = held or table.blocks()
-    for frame, rows in blocks:
-        cells = [column for column in frame if column.name not in unused]
-        values = pl.select(convert[column.name](column).alias(column.name) for column in cells)
-        yield Chunk(pl.DataFrame(cells), values, rows, table.separator, conversions.notations)
+        if tidy or size or unused or typed is None or not all(c.is_unambiguous for c in surveyed.values()):
+            size += block.bytes_held
+            held = [*held, block] if size <= _HELD_BYTES else []
+        else:
+            yield from converted([block])
+            done += 1
+    if held or size:
+        yield from converted(held or itertools.islice(table.blocks(), done, None))

@@ -61,6 +61,12 @@ class Column:
     def count(self, kinds: set[str]) -> int:
         return sum(self.counts.get(kind, 0) for kind in kinds)
 
+    @property
+    def is_unambiguous(self) -> bool:
+        """Whether the cells so far mean the same whatever the rest of the file holds, unless it is refused."""
+        kinds = set(self.counts) - ({numbers.POINT_UNSURE} if numbers.POINT in self.counts else set())
+        return self.simple and (kinds <= {numbers.WHOLE, numbers.POINT} or kinds == {dates.DATE})
+
     def first(self, kinds: set[str]) -> Example:
         return min(example for kind, example in self.examples.items() if kind in kinds)
 
@@ -112,12 +118,9 @@ def _distinct_cells(block: Cells, names: Sequence[str]) -> pl.DataFrame:
         cells = pl.DataFrame(stacked | {"row": rows.gather(cell % height)})
         distinct = cells.group_by("text", "column").agg(pl.col("row").min(), count=pl.len())
     else:
-        parts = []
-        for position, name in enumerate(names):
-            first = frame[name].arg_unique()
-            part = {"text": frame[name].gather(first), "row": rows.gather(first), "count": frame[name].unique_counts()}
-            parts.append(pl.DataFrame(part | {"column": position}))
-        distinct = pl.concat(parts)
+        each = (pl.LazyFrame({"text": frame[name], "row": rows}).group_by("text") for name in names)
+        parts = (cells.agg(pl.col("row").min(), count=pl.len(), column=pl.lit(at)) for at, cells in enumerate(each))
+        distinct = pl.concat(pl.collect_all(parts))
     text = pl.col("text").str.strip_chars()
     return distinct.drop_nulls("text").rechunk().with_columns(text, padded=text != pl.col("text"))
 

@@ -5,8 +5,10 @@ import gzip
 import itertools
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -81,21 +83,21 @@ def write_table(
             if frame.columns != first.columns:
                 raise FairpickError(f"Cannot write {path}: the columns change after row {sum(heights):,}.")
             heights.append(frame.height)
-            if suffix == ".parquet":
-                yield frame
-            else:
-                sheet, changed = _for_sheet(frame, keep_text, answers, is_workbook=suffix == ".xlsx")
-                guarded.update(dict.fromkeys(changed))
-                yield sheet
+            yield frame
+
+    def for_sheet(frame: pl.DataFrame) -> pl.DataFrame:
+        sheet, changed = _for_sheet(frame, keep_text, answers, is_workbook=suffix == ".xlsx")
+        guarded.update(dict.fromkeys(changed))
+        return sheet
 
     with atomic(path) as temporary:
         if suffix == ".parquet":
             _write_parquet(frames(), temporary)
         elif suffix == ".xlsx":
-            write_workbook(frames(), temporary, choices, shown_as=str(path))
+            write_workbook(map(for_sheet, frames()), temporary, choices, shown_as=str(path))
         else:
             between = "\t" if suffix.startswith(".tsv") else separator or ","
-            _write_delimited(frames(), temporary, between, packed=suffix.endswith(".gz"))
+            _write_delimited(frames(), for_sheet, temporary, between, packed=suffix.endswith(".gz"))
     if guarded and suffix != ".xlsx":
         notify(
             f"In {path}, cells that a spreadsheet would alter or run start with an apostrophe, in "
@@ -120,24 +122,37 @@ def _for_sheet(
     ]
     frame = frame.with_columns(safe)
     frame.columns = escape_formulas(pl.Series(frame.columns, dtype=pl.String), formulas=not is_workbook).to_list()
-    return frame, [before.name for before, after in zip(as_text, safe, strict=True) if not before.equals(after)]
+    return frame, [old.name for old, new in zip(as_text, safe, strict=True) if new is not old and not old.equals(new)]
 
 
-def _write_delimited(frames: Iterable[pl.DataFrame], path: Path, separator: str, *, packed: bool) -> None:
-    is_ascii = True
-    with gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb") as stream:
-        for index, frame in enumerate(frames):
-            # Spreadsheets and people read a space, not a T, and need no fraction where there is none.
-            local = pl.selectors.datetime(time_zone=None).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-            text = frame.with_columns(local).write_csv(separator=separator, include_header=index == 0)
-            is_ascii &= text.isascii()
-            stream.write(text.encode())
+def _write_delimited(
+    frames: Iterator[pl.DataFrame], guard: Callable[..., pl.DataFrame], path: Path, separator: str, *, packed: bool
+) -> None:
+    """A second thread writes each chunk while the next one is being made."""
+    # Spreadsheets and people read a space, not a T, and need no fraction where there is none.
+    local = pl.selectors.datetime(time_zone=None).dt.to_string("%Y-%m-%d %H:%M:%S%.f")
+
+    def write(frame: pl.DataFrame, is_first: bool) -> None:
+        guard(frame).with_columns(local).write_csv(stream, separator=separator, include_header=is_first)
+
+    stream: Any = gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb")  # noqa: SIM115
+    with stream, ThreadPoolExecutor(1) as writer:
+        writing = writer.submit(write, next(frames), True)
+        for frame in frames:
+            writing.result()
+            writing = writer.submit(write, frame, False)
+        writing.result()
     # Excel needs the mark to read UTF-8, but it trips up many scripts, so plain ASCII goes without.
-    if not is_ascii and not packed:
+    if not packed and not _is_ascii(path):
         with path.open("rb") as unmarked, (marked := path.with_name(".marked")).open("wb") as stream:
             stream.write(codecs.BOM_UTF8)
             shutil.copyfileobj(unmarked, stream)
         shutil.copyfile(marked, path)
+
+
+def _is_ascii(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return all(block.isascii() for block in iter(lambda: stream.read(2**20), b""))
 
 
 def _write_parquet(frames: Iterator[pl.DataFrame], path: Path) -> None:

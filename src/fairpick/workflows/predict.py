@@ -11,6 +11,8 @@ import polars as pl
 
 from fairpick._validation import check_int
 from fairpick.data.block import Block
+from fairpick.data.encoding.embeddings import Embedding
+from fairpick.data.encoding.transformer import Transformed
 from fairpick.data.inference.screening import Screening
 from fairpick.errors import FairpickError, naming
 from fairpick.io import numbers
@@ -84,7 +86,9 @@ def _results(
     """The columns to add to the rows of ``frame``, which ``block`` encodes."""
     groups, task = fitted.groups(frame), fitted.task
     predictions = fitted.predict(block, groups)
-    columns = [task.column(task.decode(predictions).tolist(), PREDICTION)]
+    columns = [pl.Series(PREDICTION, predictions, pl.Float64)]
+    if task.classes:
+        columns = [task.column(task.classes, PREDICTION).gather(predictions)]
     if scores and task.regression:
         columns += map(pl.Series, ("lower", "upper"), fitted.interval(predictions, LEVEL).T)
     elif scores and explainer:
@@ -118,7 +122,9 @@ def _write_predictions(
 ) -> int:
     as_typed = not has_types(out)
     types = {} if as_typed else plain_number_types(source, encoding=encoding)
-    chunks = scan_table(source, typed=fitted.numeric, encoding=encoding)
+    # Other encodings clean their own cells.
+    needs_trimming = any(isinstance(each, Transformed | Embedding) for each in fitted.encoder.encodings)
+    chunks = scan_table(source, typed=fitted.numeric, encoding=encoding, tidy=needs_trimming or not as_typed)
     first = next(chunks)
     separator = None if ".tsv" in Path(str(source).lower()).suffixes else first.separator
     with_comma = as_typed and separator == ";" and not _has_decimal_points(first)
