@@ -274,7 +274,8 @@ class Campaign(ABC):
     def audit(self) -> "Audit":
         """How the current model does on new rows, with 95% intervals, and whether it meets the target.
 
-        Figures that need labels come from the rows of ``ask(n, purpose="audit")``. Print the result for plain words.
+        Figures that need labels use the rows that "auto" or "random" drew, by cross-validation, or the held-out rows of
+        ``ask(n, purpose="audit")`` if there are enough. Print the result for a summary.
         """
         from fairpick.audit.result import assess
 

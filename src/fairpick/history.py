@@ -31,12 +31,16 @@ class Event:
 
     Attributes
     ----------
-    kind : {"asked", "told", "skipped", "released", "retracted", "disputed", "discarded", "charged", "reviewed"}
-        The last four come from a team's project: the row's answers differ; they are out of use, and the row is free;
-        it costs ``note["extra"]`` more than one; its latest event came after a review, and the audit takes the kind
-        ``note["before"]`` and this ``label`` in its place. Or "added", with row -1: ``note["rows"]`` rows joined
-        the pool at ``note["start"]``, with the ``note["known"]`` pairs of row and label. Or "confirmed": someone
-        checked the row's current number, so it counts however far it lies from the others.
+    kind : str
+        Usually "asked", "told", "skipped", "released" or "retracted". The other kinds are:
+
+        - "confirmed": someone checked the row's number, so it is used however far it lies from the others.
+        - "added", with row -1: ``note["rows"]`` rows joined the pool at ``note["start"]``, and ``note["known"]``
+          holds pairs of row and label.
+        - "disputed": labellers' answers for the row differ.
+        - "discarded": the row's answers are no longer used, and it may be asked for again.
+        - "charged": the row had ``note["extra"]`` further answers, which count against the budget.
+        - "reviewed": the audit keeps the row's state before a review, which is ``note["before"]`` with this ``label``.
     row : int
     label : class name or number
         What was told.

@@ -82,26 +82,26 @@ class ActiveLearner(Campaign):
     question : Mean, Gap or Improvement
         What the labels are to find out. The strategy "auto" then aims at it, and :meth:`estimate` answers it.
     decision : Rate, Costs or another DecisionRule
-        How scores become classes. By default for the fewest errors.
+        How scores become classes. By default, the rule minimises the number of errors.
     strategy : name, object or function
     estimator : scikit-learn estimator
         By default a Bayesian additive model. A pipeline may start with a ``ColumnTransformer``.
     budget : int
         The most rows to ask for, audit rows included. By default there is no limit.
     labels : column, or one value a row
-        Labels that are known already, missing elsewhere. They are free of the budget.
+        Labels that are known already, missing elsewhere. They do not count against the budget.
     proxy_label : column, or one value a row
         A cheap and doubtful label, such as a past decision, or a score that rises with the chance of the good outcome.
         It is a prior that true labels correct, and the audit compares the model with it.
         It is a feature only if ``use`` names it too.
     directions : dict
-        "up" for a numeric column of which more makes the good outcome likelier, or the number larger; or "down".
-        They bind the default model, so they do not go with ``estimator``.
+        For some numeric columns, "up" if higher values make the good outcome likelier or the label larger, and "down"
+        for the reverse. They constrain the default model, so they cannot be combined with ``estimator``.
     keep_directions : bool or None
         Whether a target may reverse an effect that the labels establish. By default only if no useful model meets
         the target otherwise. True never allows it, and False allows it freely.
     max_columns : int, "all" or None
-        The most columns that the default model may read. By default it reads as few as lose next to nothing.
+        The most columns that the default model may read. By default, the fewest that lose almost no accuracy.
     reasons : dict
         Columns that count, and are named, together as one reason: ``{"Recent late payments": ["late_1", "late_2"]}``.
     reserve : float
@@ -114,15 +114,15 @@ class ActiveLearner(Campaign):
         Values of a sensitive column to read as one group, such as ``{"sex": {"M": "Male", "F": "Female"}}``. Values
         that look like one group are refused without it, and ``{"sex": {}}`` keeps them apart.
     person : column
-        Rows that share its value are one person's: they count once as evidence, and stay on one side of the audit. By
-        default, an id column whose values repeat, or copies of rows that chance cannot explain; False for neither.
+        Identifies people, whose rows are then treated as one cluster in intervals, folds and the reserve. By default,
+        repeated people are detected from an id column or from identical rows. False treats each row as a person.
     weights : column, or one value a row
         How many people each row stands for, such as a survey's weights. Rates, targets, the model and the audit then
         speak for that population. The column is never a feature.
     drop : list of columns
-        Columns that are no features.
+        Columns that the model must not read.
     use : list of columns
-        Features that would be left out: protected traits, ids, or columns that give the group away.
+        Columns to read although they are left out by default: protected traits, ids, or those that reveal the group.
     roles : dict
         "number", "date", "category", "text", "embedding" or "id", for columns that :attr:`columns` shows misread.
     text_encoder : name on Hugging Face, or folder
@@ -153,8 +153,9 @@ class ActiveLearner(Campaign):
     keep_directions = _Setting()
     """Whether established effects must keep their direction under a target. It may be changed at any time."""
     max_columns = _Setting()
-    reasons = _Setting()
     """The most columns that the default model may read. It may be changed at any time."""
+    reasons = _Setting()
+    """The columns that are reported together as one reason. It may be changed at any time."""
 
     _per_row = ("proxy_label",)
     _estimator: Any = None

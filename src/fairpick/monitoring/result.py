@@ -80,7 +80,7 @@ class Monitoring:
 
     @property
     def is_unfair(self) -> bool:
-        """Whether a target is missed, or a group that is too small for its verdict is plainly wronged."""
+        """Whether a target is missed, or a group too small to judge differs by significantly more than the limit."""
         return self.verdict == MISSED or bool(self.audit and self.audit.words.tone == BAD)
 
     @property

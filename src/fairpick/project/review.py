@@ -31,7 +31,7 @@ class ReviewRow(NamedTuple):
     answers : list of Answer
         Each labeller's, with its note.
     expected : class, number or None
-        Of a doubtful row: what the model makes of it without its label.
+        For a doubtful row, the model's cross-validated prediction.
     """
 
     row: int

@@ -106,11 +106,11 @@ class Simulation:
     def difference(
         self, measure: str, strategy: str, other: str, model: str | None = None, labels: int | None = None
     ) -> Estimate:
-        """``strategy`` less ``other``, split by split, which is far sharper than comparing two intervals."""
+        """The paired difference, ``strategy`` minus ``other``, which is more precise than comparing intervals."""
         return Estimate.of(self.values(measure, strategy, model, labels) - self.values(measure, other, model, labels))
 
     def first(self, trials: int) -> "Simulation":
-        """As if there had been no more than so many trials."""
+        """The simulation with only its first trials."""
         design = replace(self.design, trials=min(trials, self.design.trials))
         return replace(self, design=design, results=self.results.filter(pl.col("trial") < trials))
 

@@ -54,7 +54,7 @@ class State:
 
     @property
     def model(self) -> Any:
-        """The plain model. Reading it with too few labels hands the round over to exploring."""
+        """The model without a target. If there are too few labels for one, the round's rows are drawn at random."""
         return self.training.model
 
     @cached_property

@@ -18,7 +18,7 @@ from fairpick.strategies.batch import top_k
 
 @dataclass(frozen=True)
 class Decoupled:
-    """Random rows among those on which the groups' own models disagree. Until two groups have a model, it explores.
+    """Random rows among those on which the groups' own models disagree, or among all until two groups have a model.
 
     Parameters
     ----------

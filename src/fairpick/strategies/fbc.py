@@ -19,7 +19,7 @@ from fairpick.strategies.fal import Alpha, alpha_now, checked_alpha, minmax_scal
 
 @dataclass(frozen=True)
 class FBC:
-    """FAL without the look-ahead: prefers rows that loosen the label's tie to features that stand in for the group.
+    """FAL without the look-ahead: prefers rows that lower the label's covariance with features that predict the group.
 
     Parameters
     ----------

@@ -120,7 +120,7 @@ class Rate(DecisionRule):
 
 @dataclass(frozen=True)
 class Costs(DecisionRule):
-    """Decide for the least expected cost. ``Costs({})`` is the plain arg max.
+    """Decide for the least expected cost. ``Costs({})`` gives each row its likeliest class.
 
     Parameters
     ----------
