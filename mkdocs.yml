@@ -51,6 +51,7 @@ nav:
       - regression.md
       - metric-fairness.md
       - audit.md
+      - weights.md
       - alternatives.md
       - monitoring.md
   - "Reference: labelling":
@@ -71,6 +72,7 @@ nav:
       - methods-targets.md
       - methods-sampling.md
       - methods-audit.md
+      - methods-weights.md
       - paper-strategies.md
       - reproduction.md
       - benchmarks.md

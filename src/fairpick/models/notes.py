@@ -31,7 +31,9 @@ def outlier_notes(training: TrainingSet, name_of: Callable[[int], str] | None = 
 
 
 def knowledge_notes(training: TrainingSet) -> Iterator[str]:
-    """For the account: what became of the proxy label, and the directions that the labels speak against."""
+    """For the account: the weights, what became of the proxy label, and the directions that the labels contradict."""
+    if training.pool.weights is not None:
+        yield "The rows have survey weights, so all rates and shares are those of the population that they stand for."
     if training.proxy is not None and training.estimator is not None:
         yield "The proxy label is no part of this model: it only helps 'auto' to pick rows."
     elif training.proxy is not None and training.posterior.knowledge.proxy is None:
