@@ -114,6 +114,19 @@ def test_the_tutorial_ends_in_fair_predictions(tmp_path, monkeypatch):
     assert abs(women - men) < 0.065
 
 
+def test_the_manual_includes_each_benchmark_once():
+    included = re.findall(r'--8<-- "figures/(.*)"', "".join(page.read_text("utf-8") for page in ROOT.glob("docs/*.md")))
+    assert sorted(included) == sorted(page.name for page in ROOT.glob("docs/figures/*.md"))
+
+
+def test_the_readmes_figures_are_those_that_the_benchmarks_wrote():
+    claims = re.findall(r"^- .*\((docs/figures/.*?)\)(.*\n(?:  .*\n)*)", (ROOT / "README.md").read_text("utf-8"), re.M)
+    assert claims
+    for source, claim in claims:
+        quoted, measured = (set(re.findall(r"\d*\.\d+", text)) for text in (claim, (ROOT / source).read_text("utf-8")))
+        assert quoted <= measured, source
+
+
 def test_shown_output_may_differ_in_numbers_and_leave_lines_out_but_not_differ_in_words():
     printed = "Read 1,200 rows.\nThe gap is -0.03.\nDone.\n"
     assert excerpt(printed, "...\nThe gap is 0.5.\n...\n") == "...\nThe gap is -0.03.\n...\n"
