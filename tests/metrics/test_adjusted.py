@@ -6,7 +6,7 @@ import pytest
 
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError
-from fairpick.metrics.adjusted import adjusted_mean_weights
+from fairpick.metrics.adjusted import AdjustedMeans
 
 rng = np.random.default_rng(0)
 CODES = rng.choice(3, 400, p=[0.6, 0.3, 0.1])
@@ -34,17 +34,17 @@ def test_differences_are_the_coefficients_of_weighted_least_squares(pool):
     )
     root = np.sqrt(weights * (codes >= 0))
     expected = np.linalg.lstsq(design * root[:, None], Y * root)[0][:2]
-    means = Y @ adjusted_mean_weights(pool, ["years", "site"], codes, "abc", weights)
+    means = Y @ AdjustedMeans(pool, ["years", "site"], codes, "abc", weights).weights
     assert means[1:] - means[0] == pytest.approx(expected, rel=1e-5)
     assert means @ np.bincount(CODES, root**2) == pytest.approx(Y @ root**2)
 
 
 def test_with_nothing_given_they_are_plain_means_and_an_empty_group_has_no_weight(pool):
-    means = Y @ adjusted_mean_weights(pool, [], CODES, "abcd")
+    means = Y @ AdjustedMeans(pool, [], CODES, "abcd").weights
     assert means == pytest.approx([*(Y[code == CODES].mean() for code in range(3)), 0])
 
 
 @pytest.mark.parametrize("column", ["team", "badge"])
 def test_a_column_that_restates_the_group_is_refused(pool, column):
     with pytest.raises(FairpickError, match="cannot be compared at equal"):
-        adjusted_mean_weights(pool, ["years", column], CODES, "abc")
+        AdjustedMeans(pool, ["years", column], CODES, "abc")

@@ -110,7 +110,11 @@ def shown(found: pl.DataFrame) -> list[list[str]]:
     """The main columns of :func:`alternatives` as text, headings first."""
     aimed_at = found.columns[1]
     gaps = [name for name in found.columns[4 : found.columns.index("verdict")] if name not in _QUALITY]
-    titles = [metric(key).title + over_phrase(tuple(over)) for key, *over in (name.split(":") for name in gaps)]
+
+    def title(name: str) -> str:
+        head, _, given = name.partition(":given=")
+        key, *over = head.split(":")
+        return metric(key).title + over_phrase(over, given.split(",") if given else ())
 
     def cell(row: dict[str, Any], name: str) -> str:
         if row[name] is None:
@@ -119,7 +123,7 @@ def shown(found: pl.DataFrame) -> list[list[str]]:
             return metric(name.partition(":")[0]).format(row[name])
         return Interval(row[name], row[f"{name}_low"], row[f"{name}_high"]).format(name)
 
-    lines = [["Model", metric(aimed_at).title, *titles, "Target", "Reversed effects", "Decides the same as"]]
+    lines = [["Model", metric(aimed_at).title, *map(title, gaps), "Target", "Reversed effects", "Decides the same as"]]
     for row in found.iter_rows(named=True):
         remarks = (row[name] or "" for name in ("verdict", "reversed_effects", "same_as"))
         lines.append([row["alternative"], *(cell(row, name) for name in (aimed_at, *gaps)), *remarks])
@@ -132,7 +136,8 @@ def _figures(audit: Audit) -> dict[str, Any]:
     figures = {aimed_at: achieved.value, f"{aimed_at}_low": achieved.low, f"{aimed_at}_high": achieved.high}
     figures |= {name: audit[name].value for name in _QUALITY if name in audit}
     for each in audit.verdicts:
-        figures[":".join([each.limit.metric, *each.limit.over])] = each.decisive.value
+        given = [f"given={','.join(each.limit.given)}"] * bool(each.limit.given)
+        figures[":".join([each.limit.metric, *each.limit.over, *given])] = each.decisive.value
     return {**figures, "verdict": audit.verdict}
 
 

@@ -222,15 +222,9 @@ class ClassificationMetrics:
         sums = self._decisions[:, list(members) or slice(None)].sum(axis=1)
         hit, missed = sums[:, predicted], np.delete(sums, predicted, axis=1).sum(axis=1)
         share = weighted_share(hit, missed, self._effect(predicted, members), z * self.evidence.se_inflation)
-        return self._allowing_for_optimism(share, predicted, members)
-
-    def _allowing_for_optimism(self, share: Interval, predicted: int, members: Members) -> Interval:
-        """Widened by a target's optimism, which is only an estimate and so is not simply subtracted."""
-        optimism, chosen = self.evidence.optimism, list(members)
-        if optimism is None or not members or not share.known:
-            return share
-        bias = np.average(optimism[chosen, predicted], weights=self.evidence.shares[chosen])
-        return share.allowing_for(bias).through(lambda end: min(max(end, 0), 1))
+        return share.allowing_for(self.evidence.optimism_of(predicted, members)).through(
+            lambda end: min(max(end, 0), 1)
+        )
 
     @cached_property
     def _decisions(self) -> counts.Table:

@@ -142,6 +142,12 @@ class AuditData:
         """The share of the population in each group, in the order of :attr:`sizes`."""
         return self.pool.weighted_terms[0] / len(self.pool)
 
+    def optimism_of(self, code: int, members: Members) -> float:
+        """By how much the groups' rate of a class on the pool is estimated to exceed that on new rows."""
+        if self.optimism is None or not self.shares[chosen := list(members)].any():
+            return 0.0
+        return float(np.average(self.optimism[chosen, code], weights=self.shares[chosen]))
+
     def without_target(self) -> "AuditData | None":
         """The same labels as evidence on the plain model. Only its figures that need labels are meaningful."""
         if self.reserve.plain is None:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.findings import Finding, Severity, caution, note
+from fairpick.audit.verdict import MISSED, TargetVerdict, judge
 from fairpick.data.weights import spread
 from fairpick.estimation.intervals import Interval, impact_ratios, share_of, simultaneous
 from fairpick.metrics.registry import metric
@@ -129,6 +130,14 @@ def small_groups_apart(
     if found:
         ordered = [pair for *_, pair in sorted(found, key=lambda each: each[:2])]
         yield Finding("small groups apart", Severity.BAD, {"measure": bound.metric, "groups": ordered})
+
+
+def strata_apart(found: TargetVerdict) -> Iterator[Finding]:
+    """The strata that clearly miss a conditional target, although their average does not."""
+    missed = [each for each in found.strata if judge(found.limit, each.figure) == MISSED]
+    if missed and found.verdict != MISSED:
+        strata = [{**vars(each), "figure": each.figure.value} for each in missed]
+        yield caution("strata apart", measure=found.limit.metric, strata=strata)
 
 
 def unknown_values(measures: Any, column: str, groups: Partition) -> Iterator[Finding]:

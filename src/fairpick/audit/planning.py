@@ -28,7 +28,7 @@ from fairpick.metrics.registry import metric
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.logistic import Floats
 from fairpick.targets.base import Bound, bounds_of
-from fairpick.targets.partition import Partition, over_phrase, partition
+from fairpick.targets.partition import Partition, partition
 
 _HELP = 0.95  # from aiming the draw, and from knowing every row's decision
 _LEFT_OUT_WORTH = 0.7  # of a held-out label, for one that was drawn to train the model
@@ -294,7 +294,7 @@ def make_plan(
 
 def _on_target(limit: Bound, room: float, forecast: Forecast, promise: ExpectedWidth, spending: Spending) -> str:
     """A target can be shown to be met if the whole interval fits in the ``room`` that it allows."""
-    name, bound = metric(limit.metric).in_text + over_phrase(limit.over), metric(limit.metric).format(limit.limit)
+    name, bound = metric(limit.metric).in_text + limit.scope, metric(limit.metric).format(limit.limit)
     if not forecast.is_gap:
         if room == 0:
             return "No sample can prove that there is no unfair pair at all. Allow a small share."

@@ -11,7 +11,7 @@ from fairpick import formatting
 from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.data import AuditData
 from fairpick.audit.findings import Finding, Severity, about_the_labels, about_the_model, note
-from fairpick.audit.groups import GroupFigures, group_table, small_groups_apart, unknown_values
+from fairpick.audit.groups import GroupFigures, group_table, small_groups_apart, strata_apart, unknown_values
 from fairpick.audit.ordering import natural_order
 from fairpick.audit.pairs import pair_figures
 from fairpick.audit.regression import RegressionMetrics
@@ -265,7 +265,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
         if compares_groups(name):
             among = partition(pool, bound.over), compared[bound.over or sensitive]
             verdicts.append(verdict_on_groups(measures, single, bound, *among))
-            findings += small_groups_apart(measures, bound, *among)
+            findings += strata_apart(verdicts[-1]) if bound.given else small_groups_apart(measures, bound, *among)
         else:
             figure = figures[name]
             if (rule := single.pair_rule()) not in (None, evidence.closeness):  # a second target on pairs

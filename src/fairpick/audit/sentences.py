@@ -34,6 +34,16 @@ def _small_groups_apart(measure: str, groups: Sequence[Mapping[str, Any]]) -> st
     )
 
 
+def _strata_apart(measure: str, strata: Sequence[Mapping[str, Any]]) -> str:
+    each = [
+        f"{s['column']} {s['value']} ({metric(measure).format(s['figure'])}, lowest for {s['lowest']})" for s in strata
+    ]
+    return (
+        f"The target is about the average over like rows. The {metric(measure).in_text} is clearly past its limit "
+        f"within {listed(each)}."
+    )
+
+
 def _unknown_apart(column: str, figure: str, measure: str, value: float, other_value: float) -> str:
     how = "differently" if measure in ("mean_gap", "demographic_parity_gap") else "worse"
     own, others = map(metric(measure).format, (value, other_value))
@@ -95,6 +105,7 @@ def _of_rows(template: str) -> Callable[..., str]:
 
 
 _SENTENCES: dict[str, str | Callable[..., str]] = {
+    "strata apart": _strata_apart,
     "small groups apart": _small_groups_apart,
     "unknown apart": _unknown_apart,
     "rate not reached": _rate_not_reached,

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any, NamedTuple
 
+from fairpick.audit.conditional import ConditionalMetrics, Stratum
 from fairpick.audit.ordering import natural_order
 from fairpick.data.groups import Members
 from fairpick.estimation.intervals import Interval
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
-from fairpick.targets.partition import Partition, over_phrase
+from fairpick.targets.partition import Partition
 
 MET, PARTLY_MET, MISSED, CANNOT_TELL, NO_TARGET = (
     "met",
@@ -51,7 +52,10 @@ class EarlierTarget:
 
 @dataclass(frozen=True)
 class TargetVerdict:
-    """The verdict on one target. ``decisive`` is its figure among the ``compared`` groups."""
+    """The verdict on one target. ``decisive`` is its figure among the ``compared`` groups.
+
+    If the target holds some columns equal, ``plain`` is the figure without that, and ``strata`` has it for each value.
+    """
 
     target: str
     verdict: str
@@ -62,10 +66,12 @@ class TargetVerdict:
     compared: tuple[str, ...] = ()
     compared_share: float = 1.0  # of the population
     apart: Apart | None = None
+    plain: Interval | None = None
+    strata: tuple[Stratum, ...] = ()
 
     @property
     def title(self) -> str:
-        return metric(self.limit.metric).in_text + over_phrase(self.limit.over)
+        return metric(self.limit.metric).in_text + self.limit.scope
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -76,6 +82,9 @@ class TargetVerdict:
             "compared": list(self.compared),
             "apart": self.apart and {"figure": self.apart.figure, "groups": dict(self.apart.groups)},
             "over": list(self.limit.over),
+            "given": list(self.limit.given),
+            "plain": self.plain and self.plain.to_dict(),
+            "strata": [stratum.to_dict() for stratum in self.strata],
         }
 
 
@@ -88,6 +97,10 @@ def verdict_on_groups(measures: Any, target: Any, bound: Bound, groups: Partitio
     name, evidence = metric(bound.metric).key, measures.evidence
     named = natural_order(dict(compress(zip(groups.names, groups.members, strict=True), compared)))
     figure, small = measures.gap(name, list(named.values())), groups.others(compared)
+    plain, strata = None, list[Stratum]()
+    if bound.given:
+        measures = ConditionalMetrics(evidence, bound, groups)
+        plain, figure, strata = figure, measures.gap(name, list(named.values())), list(measures.strata(list(named)))
     verdict = judge(bound, figure)
     return TargetVerdict(
         target=target.describe(),
@@ -99,6 +112,8 @@ def verdict_on_groups(measures: Any, target: Any, bound: Bound, groups: Partitio
         compared=tuple(named),
         compared_share=float(round(sum(evidence.shares[list(own)].sum() for own in named.values()), 10)),
         apart=_clearest_pair(measures, name, named) if verdict == MISSED else None,
+        plain=plain,
+        strata=tuple(strata),
     )
 
 

@@ -11,7 +11,6 @@ from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, NO_TARGET, PARTLY_M
 from fairpick.formatting import count, listed, number, percent, rounded
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
-from fairpick.targets.partition import over_phrase
 
 GOOD, UNSURE, BAD = "good", "unsure", "bad"
 TONES = {MET: GOOD, PARTLY_MET: UNSURE, MISSED: BAD, CANNOT_TELL: UNSURE, NO_TARGET: ""}
@@ -133,6 +132,9 @@ def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> Target
         compared = f"Compared: {listed(found.compared)}; {share} of rows."
     if found.small_groups:
         compared += f" Too small to judge: {listed(found.small_groups)}."
+    if found.plain is not None:
+        plain = f"{metric(found.limit.metric).in_text} is {found.plain.format(found.limit.metric)}"
+        compared = f"Without holding {listed(found.limit.given)} equal, the {plain}. {compared}"
     if found.apart is not None:
         ends = (f"{name} ({metric(found.limit.metric).format(rate)})" for name, rate in found.apart.groups)
         apart = f"Most clearly apart, in {found.apart.figure}: {' and '.join(ends)}."
@@ -197,7 +199,7 @@ def _achievement(audit: Any, label: str) -> str:
 
 def _change(audit: Any) -> str:
     def limits(bounds: tuple[Bound, ...]) -> str:
-        each = (f"{metric(b.metric).in_text}{over_phrase(b.over)} {_side(b)} {_limit(b)}" for b in bounds)
+        each = (f"{metric(b.metric).in_text}{b.scope} {_side(b)} {_limit(b)}" for b in bounds)
         return " and ".join(each) or "no target"
 
     if not audit.earlier_targets:

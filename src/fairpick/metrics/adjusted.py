@@ -1,13 +1,14 @@
 """Groups' means with other columns held equal, as weighted sums of the outcome (Frisch, Waugh and Lovell)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.cells import as_keys
+from fairpick.data.cells import as_keys, as_text
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder
 from fairpick.data.frames import column_name
 from fairpick.data.inference.roles import infer_role
@@ -15,7 +16,13 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
 
+Floats = NDArray[np.float64]
+
 _MAX_LEVELS = 1000  # of one column: the normal equations then take about a second
+_MOST_CODES = 10  # a judgement: so few numbers may be codes, and a term for each costs next to no precision
+_MOST_STRATA = 20  # a judgement: about a page of the report
+_BANDS = 5  # five strata remove 90% of the bias from a number (Cochran, 1968)
+_BLANK = "(blank)"
 _MAX_INFLATION = 20  # of a gap's variance, which it reaches when the columns explain 95% of who is in the group
 _RIDGE = 1e-9  # of each feature's own sum of squares: it settles collinear columns, and moves no gap visibly
 
@@ -26,15 +33,8 @@ def given_columns(pool: Pool, given: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(column_name(list(pool.encoder.columns), name) for name in names))
 
 
-def adjusted_mean_weights(
-    pool: Pool,
-    given: Sequence[str],
-    codes: NDArray[np.integer[Any]],
-    names: Sequence[str],
-    weights: NDArray[np.floating[Any]] | None = None,
-    rows: Rows | None = None,
-) -> NDArray[np.float64]:
-    """A matrix W of shape (rows, groups), such that ``y @ W`` is each group's mean of any y at equal ``given``.
+class AdjustedMeans:
+    """``y @ weights`` is each group's mean of any y at equal ``given``.
 
     Regress y on the groups and the ``given`` columns by weighted least squares. A group's adjusted mean is the mean
     prediction if every row were in that group, so the difference of two is the difference of their coefficients.
@@ -44,7 +44,8 @@ def adjusted_mean_weights(
     ----------
     pool : Pool
     given : list of columns
-        A number or a date enters as a straight line, and a category with a term for each value. Blanks have their own.
+        A category, or a number with at most ten values, enters with a term for each value. Any other number or date
+        enters as a straight line. Blanks have a term of their own.
     codes : int array of shape (rows,)
         Each row's place in ``names``. A row with a negative code has no weight, nor has a group without rows.
     names : list of str
@@ -53,19 +54,66 @@ def adjusted_mean_weights(
     rows : int array
         The positions in the pool that ``codes`` and ``weights`` belong to. By default all.
     """
-    from scipy import sparse
 
-    weights = (codes >= 0) * (np.ones(len(codes)) if weights is None else weights)
-    design = regression_design(pool, given, codes, len(names), rows)
-    gram = (design.T @ (sparse.diags_array(weights) @ design)).toarray()
-    sizes = gram.diagonal()[: len(names)].copy()
-    centre = design.T @ weights / weights.sum()
-    contrasts = np.vstack([np.eye(len(names)), np.tile(centre[len(names) :, None], len(names))]) * (sizes > 0)
-    gram[np.diag_indices_from(gram)] += np.where(np.arange(len(gram)) < len(names), 0, _RIDGE * gram.diagonal())
-    gram[np.diag_indices_from(gram)] += gram.diagonal() == 0
-    solved = np.linalg.solve(gram, contrasts)
-    _require_overlap(contrasts.T @ solved, sizes, given, names)
-    return weights[:, None] * (design @ solved)
+    def __init__(
+        self,
+        pool: Pool,
+        given: Sequence[str],
+        codes: NDArray[np.integer[Any]],
+        names: Sequence[str],
+        weights: Floats | None = None,
+        rows: Rows | None = None,
+    ) -> None:
+        from scipy import linalg, sparse
+
+        self._counts = counts = (codes >= 0) * (np.ones(len(codes)) if weights is None else weights)
+        self._design = design = regression_design(pool, given, codes, len(names), rows)
+        gram = (design.T @ (sparse.diags_array(counts) @ design)).toarray()
+        sizes = gram.diagonal()[: len(names)].copy()
+        centre = design.T @ counts / counts.sum()
+        contrasts = np.vstack([np.eye(len(names)), np.tile(centre[len(names) :, None], len(names))]) * (sizes > 0)
+        gram[np.diag_indices_from(gram)] += np.where(np.arange(len(gram)) < len(names), 0, _RIDGE * gram.diagonal())
+        gram[np.diag_indices_from(gram)] += gram.diagonal() == 0
+        self._solve = partial(linalg.lu_solve, linalg.lu_factor(gram))
+        solved = self._solve(contrasts)
+        _require_overlap(contrasts.T @ solved, sizes, given, names)
+        self.weights: Floats = counts[:, None] * (design @ solved)
+
+    def residuals(self, values: Floats) -> Floats:
+        """Of the regression of ``values``, enlarged for the degrees of freedom that it uses."""
+        rows, terms = np.count_nonzero(self._counts), self._design.shape[1]
+        fitted = self._design @ self._solve(self._design.T @ (self._counts * values))
+        return (values - fitted) * np.sqrt(rows / max(rows - terms, 1)) * (self._counts > 0)
+
+    def variances(self, errors: Floats | float, people: NDArray[Any] | None = None) -> Floats:
+        """Each adjusted mean's sandwich variance, for rows with these ``errors``, clustered by ``people``.
+
+        The means share the regression's slopes, and so are correlated. Each variance is scaled until that of any two
+        groups' difference is at most the sum of theirs, so that they can be combined as if they were independent.
+        """
+        terms = self.weights * np.reshape(errors, (-1, 1))
+        if people is not None:
+            terms = np.column_stack([np.bincount(people, each) for each in terms.T])
+        own = (covariance := terms.T @ terms).diagonal()
+        factors = 1 - 2 * covariance / np.add.outer(own, own).clip(1e-300)
+        is_rival = ~np.eye(len(own), dtype=bool) & self.weights.any(axis=0)
+        return own * factors.max(axis=1, where=is_rival, initial=0)
+
+
+def strata_of(pool: Pool, name: str, rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """The commonest values of a given column or, if it enters as a line, its fifths; and which ``rows`` have each."""
+    column = pool.raw(rows)[name]
+    texts, values = as_text(column).fill_null(_BLANK), _quantities(pool, column)
+    if values is None:
+        keys = as_keys(column)
+        for key in keys.value_counts(name="rows ").sort("rows ", name, descending=[True, False])[name][:_MOST_STRATA]:
+            yield texts[int((keys == key).arg_max() or 0)], (keys == key).to_numpy()
+        return
+    is_known = np.isfinite(values)
+    bands = np.quantile(values[is_known], np.arange(1, _BANDS) / _BANDS).searchsorted(values)
+    for band in np.unique(bands[is_known]):
+        yield f"fifth {band + 1}", is_known & (bands == band)
+    yield _BLANK, ~is_known
 
 
 def regression_design(
@@ -78,17 +126,23 @@ def regression_design(
     return sparse.hstack([_indicators(codes.clip(0), n_groups), *(_features(pool, each) for each in raw)], format="csr")
 
 
-def _features(pool: Pool, column: pl.Series) -> Any:
-    """A sparse matrix for one column, which is read as the model reads it if it is a feature."""
-    from scipy import sparse
-
+def _quantities(pool: Pool, column: pl.Series) -> Floats | None:
+    """A column of many numbers or dates in standard units, read as the model reads it; None for any other column."""
     encoding = next((each for each in pool.encoder.encodings if each.name == column.name), None)
     if not isinstance(encoding, NumericEncoder | CategoricalEncoder):
         role = infer_role(column)
         notation = pool.encoder.notations.get(column.name, "")
         encoding = NumericEncoder.fit(column, role == "date", notation) if role in ("number", "date") else None
-    if isinstance(encoding, NumericEncoder):
-        values = (encoding.read(column) - encoding.mean) / encoding.scale
+    if not isinstance(encoding, NumericEncoder) or column.drop_nulls().n_unique() <= _MOST_CODES:
+        return None
+    return (encoding.read(column) - encoding.mean) / encoding.scale
+
+
+def _features(pool: Pool, column: pl.Series) -> Any:
+    """A sparse matrix for one column."""
+    from scipy import sparse
+
+    if (values := _quantities(pool, column)) is not None:
         is_blank = ~np.isfinite(values)
         return sparse.csr_array(np.column_stack([np.where(is_blank, 0, values), is_blank]))
     levels = as_keys(column).rank("dense").to_numpy().astype(np.intp) - 1
@@ -119,3 +173,7 @@ def _require_overlap(
             f"{quoted(given)}, because that all but tells which group a row is in. Leave out the column that restates "
             "the group."
         )
+
+
+def adjusted_mean_weights(*arguments: Any) -> Floats:
+    return AdjustedMeans(*arguments).weights

@@ -1,6 +1,7 @@
 """What a model file keeps for monitoring: summaries of the pool, and the targets as plain numbers."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from fairpick.data.encoding.profiles import Floats, Profile
 from fairpick.data.groups import Grouping
@@ -24,7 +25,7 @@ class StoredTarget:
     """
 
     text: str
-    limits: tuple[tuple[str, float, bool, tuple[str, ...]], ...]
+    limits: tuple[tuple[Any, ...], ...]
     needs_labels: bool = False
     radius: float | None = None
     tolerance: float | None = None
@@ -71,3 +72,9 @@ class Reference:
     blanks: dict[str, float] = field(default_factory=dict)
     audited: dict[str, tuple[float, float, float]] = field(default_factory=dict)
     profiles: dict[str, Profile] | None = None
+
+    @property
+    def given(self) -> list[str]:
+        """The columns that some target holds equal. Limits that were stored without that field have none."""
+        lists = [own for target in self.targets for limit in target.limits for own in limit[4:]]
+        return list(dict.fromkeys(name for own in lists for name in own))

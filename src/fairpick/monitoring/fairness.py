@@ -29,10 +29,10 @@ from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.reference import StoredTarget
-from fairpick.monitoring.scan import GROUP, Scan, weights_in
+from fairpick.monitoring.scan import GIVEN, GROUP, Scan, weights_in
 from fairpick.targets.base import Bound, FairnessTarget
 from fairpick.targets.joint import JointTarget
-from fairpick.targets.partition import partition
+from fairpick.targets.partition import adjusted_means, partition
 
 _SCORED = ("auc", "calibration_error")  # figures that come only with labels
 _NOTES_ON_GROUPS = ("small groups", "pooled groups", "unknown values", "weighted")
@@ -109,6 +109,9 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
             verdicts[target] = target.verdict(_pair_figures(scan, target)[name])
         elif compares_groups(name) and not is_compared:
             verdicts[target] = target.verdict()
+        elif why := _why_not_held_equal(decided, pool, target.bound):
+            verdicts[target] = target.verdict()
+            notes.append(why)
         elif name not in (*audit.figures, *target.rates) and not (
             scan.has_labels and name in _SCORED and "chances" in scan.reserve.rows()
         ):
@@ -128,6 +131,18 @@ def audit_of(scan: Scan) -> tuple[Audit | None, tuple[TargetVerdict, ...], list[
     # The notes say why the quality is unknown. A rate is promised on the pool, and new rows may differ from it.
     findings = tuple(each for each in audit.findings if each.kind not in ("quality unknown", "rate not reached"))
     return replace(audit, verdicts=ordered, verdict=worst, findings=findings), ordered, notes
+
+
+def _why_not_held_equal(decided: pl.DataFrame, pool: Pool, bound: Bound) -> str:
+    """Why these rows cannot be compared at equal values of the target's columns. Empty if they can."""
+    if lacking := [name for name in bound.given if GIVEN + name not in decided]:
+        return f"The rows lack {quoted(lacking)}, which the target holds equal, so it cannot be checked."
+    try:
+        if bound.given:
+            adjusted_means(pool, bound.over, bound.given)
+    except FairpickError as error:
+        return str(error)
+    return ""
 
 
 def _values(scan: Scan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -163,7 +178,8 @@ def _evidence(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None, block: 
     """The rows' decisions, without labels."""
     fitted, everyone, nobody = scan.fitted, _scored(scan, rows, grouping), _scored(scan, rows.clear(), None)
     encoded: Any = block  # only pairs need the features
-    pool = Pool(fitted.encoder, grouping, everyone.groups, encoded, rows.__getitem__, people=everyone.people)
+    given = rows.select(pl.selectors.starts_with(GIVEN).name.map(lambda name: name.removeprefix(GIVEN)))
+    pool = Pool(fitted.encoder, grouping, everyone.groups, encoded, given.__getitem__, people=everyone.people)
     pool.given_weights = everyone.weights
     sample = _sample(np.zeros(0), np.zeros(0, bool), fitted.task.encode([]), len(rows))
     return AuditData(

@@ -139,7 +139,7 @@ def _alone(whole: Grouping, name: str, values: list[str]) -> Grouping:
 
 
 def _stored(target: FairnessTarget, training: TrainingSet) -> StoredTarget:
-    limits = tuple((bound.metric, float(bound.limit), bound.is_floor, tuple(bound.over)) for bound in target.bounds())
+    limits = tuple((b.metric, float(b.limit), b.is_floor, tuple(b.over), tuple(b.given)) for b in target.bounds())
     if (rule := pair_rule(target)) is None:
         rates: Any = {name: each.rates for name, each in target.disparities(training.task).items()}
         return StoredTarget(target.describe(), limits, bool(target.needs_labels), rates=rates)

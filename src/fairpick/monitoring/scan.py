@@ -26,6 +26,7 @@ _DRAW = "draw"
 
 # Kept columns are named by kind, since the user's own names could be anything.
 NUMBER, BLANK, CODE, WORDS, VECTOR, GROUP = "number: ", "blank: ", "code: ", "words: ", "vector: ", "group: "
+GIVEN = "given: "
 
 
 class Reservoir:
@@ -66,6 +67,8 @@ class Scan:
     ----------
     sensitive, lacking : list of str
         The pool's sensitive columns that the rows have, and the others.
+    given : list of str
+        The columns that a target holds equal.
     is_scored : bool
         False if the model reads a sensitive column that they lack.
     people : Reservoir
@@ -79,6 +82,7 @@ class Scan:
         self.rows = self.labels = self._read = 0
         self.sensitive: list[str] = []
         self.lacking: list[str] = []
+        self.given = self.reference.given
         self.is_scored = True
         self.people, self.decisions, self.pairs = Reservoir(_PEOPLE), Reservoir(_DECISIONS), Reservoir(PAIR_ROWS)
         self.reserve, self.labelled = Reservoir(_LABELS), Reservoir(_LABELS)
@@ -119,7 +123,10 @@ class Scan:
         predicted, chances = fitted.predict(block, codes), features.probabilities(fitted, block, codes)
         score = predicted if chances is None else features.score_of(fitted, chances)
         self.people.add(measured.with_columns(score=score))
-        decided = pl.DataFrame([draws, people, weight, pl.Series("predicted", predicted), *groups])
+        given = [
+            column_of(frame, name).alias(GIVEN + name) for name in self.given if matching_columns(frame.columns, name)
+        ]
+        decided = pl.DataFrame([draws, people, weight, pl.Series("predicted", predicted), *groups, *given])
         self.decisions.add(decided)
         if any(target.stretch is not None for target in self.reference.targets):
             self.pairs.add(decided.with_columns(frame.to_struct("cells")))

@@ -231,6 +231,8 @@ def limits(learner: Campaign, audit: Audit, project: Project | None) -> list[str
 
 def fairness_metrics(audit: Audit) -> list[str]:
     """The measures that are not already a verdict's figure."""
-    judged = [metric(each.limit.metric).key for each in audit.verdicts if each.limit.over in ((), audit.sensitive)]
+    judged = [
+        metric(v.limit.metric).key for v in audit.verdicts if v.limit.over in ((), audit.sensitive) and not v.plain
+    ]
     names = [name for name in audit if compares_groups(name) or name.startswith("unfair_")]
     return [name for name in names if name not in judged]

@@ -16,7 +16,7 @@ from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.targets.base import Bound, targets_of
 from fairpick.targets.joint import as_target
-from fairpick.targets.partition import over_phrase, partition
+from fairpick.targets.partition import partition
 
 
 class Choice(NamedTuple):
@@ -91,7 +91,7 @@ def _slider(bound: Bound) -> dict[str, Any]:
         least, most = 0, max(0.3, bound.limit)
     else:  # on no fixed scale
         least, most = 0, 4 * bound.limit or 1.0
-    title = f"{measure.title}{over_phrase(bound.over)}: at {'least' if bound.is_floor else 'most'}"
+    title = f"{measure.title}{bound.scope}: at {'least' if bound.is_floor else 'most'}"
     return {"title": title, "least": least, "most": most, "in_percent": measure.unit == "pairs"}
 
 

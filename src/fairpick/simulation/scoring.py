@@ -12,13 +12,14 @@ from fairpick.errors import notify
 from fairpick.estimation.clusters import among
 from fairpick.estimation.ranking import mid_ranks
 from fairpick.metrics import counts, pairwise
+from fairpick.metrics.adjusted import AdjustedMeans
 from fairpick.metrics.disparities import worst_between
 from fairpick.metrics.registry import RATE, metric
 from fairpick.models.predictors import Predictor
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.simulation.splits import Split
 from fairpick.targets.base import Bound, bounds_of, compared_groups, disparities_of
-from fairpick.targets.partition import partition
+from fairpick.targets.partition import over_phrase, partition
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,9 @@ def measure(outcome: Outcome) -> dict[str, float]:
     values = _regression_metrics(outcome) if split.task.regression else _classification_metrics(outcome)
     if bounds := bounds_of(split.fairness):
         for bound in bounds:
-            if (column := column_of(bound, split.pool)) not in values and bound.over:
+            if bound.given:
+                values[column_of(bound, split.pool)] = _conditional(outcome, bound)
+            elif (column := column_of(bound, split.pool)) not in values and bound.over:
                 values[column] = _gaps(outcome, bound.over).get(metric(bound.metric).column, np.nan)
         excesses = np.array([bound.excess(values.get(column_of(bound, split.pool), np.nan)) for bound in bounds])
         # One target that is missed settles it, though another cannot be measured.
@@ -70,6 +73,8 @@ def measure(outcome: Outcome) -> dict[str, float]:
 def column_of(bound: Bound, pool: Pool) -> str:
     """The column of the results that a bound limits: "parity_gap: sex", if it is over some sensitive columns only."""
     column = metric(bound.metric).column
+    if bound.given and pool.grouping is not None:
+        return f"{column}: {over_phrase(bound.over or pool.grouping.columns, bound.given).removeprefix(' by ')}"
     return f"{column}: {' × '.join(bound.over)}" if _is_partial(bound.over, pool) else column
 
 
@@ -136,6 +141,17 @@ def _gaps(outcome: Outcome, over: tuple[str, ...]) -> dict[str, Any]:
         values = {"worst_group_accuracy": np.fmin.reduce(np.einsum("kgk->g", confusion) / decisions.sum(axis=1))}
     disparities = disparities_of(split.fairness, split.task)
     return values | {metric(name).column: each.of(confusion) for name, each in disparities.items()}
+
+
+def _conditional(outcome: Outcome, bound: Bound) -> float:
+    """The bound's figure at equal values of its given columns."""
+    split, groups, values = outcome.split, partition(outcome.split.pool, bound.over), [outcome.predictions]
+    codes = groups.codes(split.test.groups)
+    weights = AdjustedMeans(split.test, bound.given, codes, groups.names, split.test.weights).weights
+    weights = weights[:, compared_in(split, bound.over) & weights.any(axis=0)]
+    if not split.task.regression:
+        values = [outcome.predictions == rate.given for rate in disparities_of(None, split.task)[bound.metric].rates]
+    return worst_between((each @ weights for each in values), bound.is_floor)
 
 
 def _auc(outcome: Outcome) -> float:

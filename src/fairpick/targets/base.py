@@ -15,7 +15,7 @@ from fairpick.models.defaults import base_model
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.predictors import Predictor
 from fairpick.models.training import TrainingSet
-from fairpick.targets.partition import partition
+from fairpick.targets.partition import over_phrase, partition
 
 
 class Bound(NamedTuple):
@@ -25,6 +25,12 @@ class Bound(NamedTuple):
     limit: float
     is_floor: bool = False
     over: tuple[str, ...] = ()  # the sensitive columns whose groups it compares; by default all
+    given: tuple[str, ...] = ()  # the columns that it holds equal
+
+    @property
+    def scope(self) -> str:
+        """What follows the metric's name, as in " by sex given department"."""
+        return over_phrase(self.over, self.given)
 
     def excess(self, value: float) -> float:
         """By how much a value misses the limit."""

@@ -12,7 +12,7 @@ from fairpick.metrics.disparities import Disparity, GroupRate
 from fairpick.metrics.registry import METRICS, compares_groups
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve, disparities_of
-from fairpick.targets.partition import as_columns, checked_over, over_phrase
+from fairpick.targets.partition import as_columns, checked_given, checked_over, over_phrase
 from fairpick.targets.solved import SolvedTarget
 
 DEFAULT_GAP = 0.05  # a convention: five points is a common bound in studies of fair classifiers
@@ -94,14 +94,18 @@ class DemographicParity(GroupTarget):
         Instead of a gap: the least that one group's rate of the good outcome may be, over another's.
     over : column or list of columns
         The sensitive columns whose groups are compared. By default, the intersections of all.
+    given : column or list of columns
+        Groups are compared at equal values of these columns, such as a department, by regression adjustment.
     """
 
     metric = "demographic_parity_gap"
 
     max_gap: float | None = None
     min_ratio: float | None = None
+    given: Any = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "given", as_columns(self.given))
         if self.min_ratio is not None:
             if self.max_gap is not None:
                 raise FairpickError("Give max_gap or min_ratio, not both.")
@@ -116,17 +120,21 @@ class DemographicParity(GroupTarget):
 
     def bounds(self) -> Sequence[Bound]:
         if self.min_ratio is None:
-            return super().bounds()
-        return [Bound("demographic_parity_ratio", self.min_ratio, is_floor=True, over=self.over)]
+            return [Bound(self.metric, self.max_gap or 0.0, over=self.over, given=self.given)]
+        return [Bound("demographic_parity_ratio", self.min_ratio, is_floor=True, over=self.over, given=self.given)]
+
+    def validate(self, pool: Pool, task: Task) -> Self:
+        checked = super().validate(pool, task)
+        return replace(checked, given=checked_given(checked, pool)) if self.given else checked
 
     def describe(self) -> str:
         if self.min_ratio is None:
             return (
-                f"demographic parity{over_phrase(self.over)}, "
+                f"demographic parity{over_phrase(self.over, self.given)}, "
                 f"with groups' rates of each decision at most {self.max_gap:g} apart"
             )
         return (
-            f"demographic parity{over_phrase(self.over)}, "
+            f"demographic parity{over_phrase(self.over, self.given)}, "
             f"with each group's rate of the good outcome at least {self.min_ratio:g} of any other's"
         )
 

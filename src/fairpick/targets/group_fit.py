@@ -126,12 +126,11 @@ def _refusal(adjustment: Adjustment, solver: ClassSolver) -> TargetUnreachableEr
 
 def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Constraint]]:
     """For each target, one for each rate that it compares."""
-    training, sample, constraints = adjustment.training, adjustment.sample, []
+    training, constraints = adjustment.training, []
     task, seen = training.task, set(training.labels.tolist())
     for target in targets:
         groups = partition(training.pool, target.over)
-        codes = groups.codes(sample.groups)
-        ((bound,), (disparity,)) = target.bounds(), target.disparities(task).values()
+        (disparity,), shared = target.disparities(task).values(), Constraint.of_target(target, training)
         rates = [rate for rate in disparity.rates if rate.true is None or rate.true in seen]
         if not rates:
             name = task.classes[disparity.rates[0].true]
@@ -139,12 +138,8 @@ def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Co
         if len(task.classes) == 2 and not disparity.is_ratio:  # both classes have the same gap, so use the scored one
             rates = [rate._replace(given=1) for rate in rates]
         chances = dict(enumerate(_label_chances(adjustment, groups))) if target.needs_labels else {}
-        sizes = sample.sizes(codes, len(groups.names))
-        gap, ratio = (0.0, bound.limit) if bound.is_floor else (bound.limit, 1.0)
         rates.sort(key=lambda rate: (rate.true or 0, rate.given))
-        constraints.append(
-            [Constraint(target.describe(), codes, sizes, k, gap, ratio, chances.get(true)) for k, true in rates]
-        )
+        constraints.append([replace(shared, of=k, among=chances.get(true)) for k, true in rates])
     return constraints
 
 
@@ -174,10 +169,14 @@ def _figures(
         return worst_between(each.pool_rates[each.comparison.judged] for each in bands)
 
     pool_gap = gap(found)
-    if not target.needs_labels:  # the bands may rest on a sample of the pool
+    if not target.needs_labels and not bound.given:  # the bands may rest on a sample of the pool
         pool_gap = replace(disparities[bound.metric], is_ratio=False).of(table)
     pool_ratio = None if task.good is None else disparities["demographic_parity_ratio"].of(table)
     figure = disparities[bound.metric].of(table) if bound.is_floor else pool_gap
+    if bound.given:
+        pool_ratio = None
+        if bound.is_floor:
+            figure = pool_ratio = worst_between((b.pool_rates[b.comparison.judged].clip(0) for b in found), True)
     is_missed = bound.excess(figure) > 1e-9
     estimates = [bands.estimate() for bands in found]
     name = f"target of {target.describe().partition(', with')[0]}" if is_named else "target"

@@ -16,9 +16,8 @@ from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
 from fairpick.targets.metric_fairness import label_spread
-from fairpick.targets.partition import as_columns, checked_over, over_phrase, partition
+from fairpick.targets.partition import as_columns, checked_given, checked_over, over_phrase, partition
 from fairpick.targets.refitting.constraints import Constraint
-from fairpick.targets.refitting.pool_sample import stratified_sample
 from fairpick.targets.regression.summary import MeanSummary
 from fairpick.targets.solved import SolvedTarget
 
@@ -41,6 +40,8 @@ class MeanParity(SolvedTarget):
         The widest difference allowed between two groups' mean predictions, in the label's unit. It has no default.
     over : str or list of str, optional
         The sensitive columns whose groups are compared. By default all, crossed.
+    given : str or list of str, optional
+        Groups are compared at equal values of these columns, such as a job grade, by regression adjustment.
 
     Examples
     --------
@@ -50,6 +51,7 @@ class MeanParity(SolvedTarget):
 
     max_gap: float | None = None
     over: Any = ()
+    given: Any = ()
 
     def __post_init__(self) -> None:
         if self.max_gap is None:
@@ -58,16 +60,18 @@ class MeanParity(SolvedTarget):
             )
         object.__setattr__(self, "max_gap", check_float(self.max_gap, "max_gap", 0, np.inf, open_ends="low high"))
         object.__setattr__(self, "over", as_columns(self.over))
+        object.__setattr__(self, "given", as_columns(self.given))
 
     @property
     def limit(self) -> float:
         return self.max_gap or 0.0
 
     def describe(self) -> str:
-        return f"mean parity{over_phrase(self.over)}, with groups' mean predictions at most {self.limit:,g} apart"
+        scope = over_phrase(self.over, self.given)
+        return f"mean parity{scope}, with groups' mean predictions at most {self.limit:,g} apart"
 
     def bounds(self) -> Sequence[Bound]:
-        return [Bound("mean_gap", self.limit, over=self.over)]
+        return [Bound("mean_gap", self.limit, over=self.over, given=self.given)]
 
     def validate(self, pool: Pool, task: Task) -> Self:
         if not task.regression:
@@ -77,7 +81,7 @@ class MeanParity(SolvedTarget):
             raise FairpickError(
                 f"The pool has only one group{over_phrase(over)}, so MeanParity has nothing to compare."
             )
-        return replace(self, over=over)
+        return replace(self, over=over, given=checked_given(self, pool))
 
     def curve(self, training: TrainingSet) -> Curve:
         spread = label_spread(training) or 1.0
@@ -86,11 +90,8 @@ class MeanParity(SolvedTarget):
 
     def constrain(self, training: TrainingSet, pairs: list[Any], constraints: list[Constraint]) -> Any:
         """Add this target to the regression solver's ``constraints``. Returns the function that writes its account."""
-        groups, sample, place = partition(training.pool, self.over), stratified_sample(training), len(constraints)
-        codes = groups.codes(sample.groups)
-        constraints.append(
-            Constraint(self.describe(), codes, sample.sizes(codes, len(groups.names)), max_gap=self.limit)
-        )
+        place = len(constraints)
+        constraints.append(Constraint.of_target(self, training))
         return lambda found: self._account(found.means[place], found)
 
     def _account(self, means: "GroupMeans", found: "Refitted") -> MeanSummary:
@@ -105,7 +106,7 @@ class MeanParity(SolvedTarget):
             float(np.sqrt(np.cov(each - each[0], aweights=weights))) for each in (predictions, plain)
         )
         is_flat = spread <= NEARLY_CONSTANT * (of_labels := label_spread(training))
-        notes, name = [*small_group_notes(training.pool, self.over)], f"target{over_phrase(self.over)}"
+        notes, name = [*small_group_notes(training.pool, self.over)], f"target{self.bounds()[0].scope}"
         if is_flat:
             notes.append("The model is nearly constant: it gives everyone almost the same prediction.")
         if found.kept is not None and found.kept < _MUCH_SHRUNK:
@@ -135,6 +136,7 @@ class MeanParity(SolvedTarget):
             label_spread=of_labels,
             shift=float(np.sqrt(weights @ (predictions - plain) ** 2)),
             over=self.over,
+            given=self.given,
             **found.effects.fields(),
             small_groups=tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         )

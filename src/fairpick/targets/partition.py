@@ -13,6 +13,7 @@ from fairpick.data.groups import FEWEST_PEOPLE, NO_GROUP, UNKNOWN, Grouping, Mem
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError, notify
 from fairpick.formatting import quoted
+from fairpick.metrics.adjusted import AdjustedMeans, given_columns
 from fairpick.models.logistic import Floats
 
 POOLED = "(small groups together)"
@@ -118,8 +119,21 @@ def as_columns(over: Any) -> tuple[Any, ...]:
     return () if over is None else tuple(over) if isinstance(over, list | tuple) else (over,)
 
 
-def over_phrase(over: Sequence[Any]) -> str:
-    return f" by {' × '.join(map(str, over))}" if over else ""
+def over_phrase(over: Sequence[Any], given: Sequence[Any] = ()) -> str:
+    return f" by {' × '.join(map(str, over))}" * bool(over) + f" given {' and '.join(map(str, given))}" * bool(given)
+
+
+def adjusted_means(pool: Pool, over: Sequence[str], given: Sequence[str]) -> AdjustedMeans:
+    """For the whole pool's groups over some sensitive columns."""
+    groups = partition(pool, over)
+    return AdjustedMeans(pool, given, groups.codes(pool.groups), groups.names, pool.weights)
+
+
+def checked_given(target: Any, pool: Pool) -> tuple[str, ...]:
+    """A target's ``given`` in the pool's own names. Columns that restate the group are refused."""
+    if given := given_columns(pool, target.given):
+        adjusted_means(pool, checked_over(target, pool), given)
+    return given
 
 
 def checked_over(target: Any, pool: Pool) -> tuple[str, ...]:

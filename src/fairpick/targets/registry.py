@@ -1,5 +1,6 @@
 """The targets' names on the command line."""
 
+import csv
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -23,13 +24,13 @@ TARGETS: dict[str, Any] = {
     "none": None,
 }
 _GAP_OR_RATIO = {"max_gap", "min_ratio"}
-_LAST_LIMIT = re.compile(r"(.*):\s*(max[-_]gap|min[-_]ratio|radius|tolerance|max[-_]share)\s*=([^:]*)")
+_LAST_OPTION = re.compile(r"(.*):\s*(max[-_]gap|min[-_]ratio|radius|tolerance|max[-_]share|given)\s*=([^:]*)")
 
 
 def make_target(
     texts: str | Sequence[str], sensitive: Sequence[str] = (), **numbers: float | None
 ) -> FairnessTarget | None:
-    """The target of one or several texts of the form ``NAME[:COLUMN,...][:LIMIT=NUMBER]...``.
+    """The target of one or several texts of the form ``NAME[:COLUMN,...][:given=COLUMN,...][:LIMIT=NUMBER]...``.
 
     Each of ``numbers`` goes to every target that takes it and has no such limit of its own. Among several targets, a
     ratio takes the place of a gap. A number that is None keeps its default.
@@ -63,14 +64,17 @@ def make_target(
     return as_target(targets)
 
 
-def _parts(text: str) -> tuple[str, str, dict[str, float]]:
-    """A target's name, its columns and its own limits."""
-    head, own = text, dict[str, float]()
-    while found := _LAST_LIMIT.fullmatch(head):
+def _parts(text: str) -> tuple[str, str, dict[str, Any]]:
+    """A target's name, its columns and its own options."""
+    head, own = text, dict[str, Any]()
+    while found := _LAST_OPTION.fullmatch(head):
         head, option = found[1], found[2].replace("-", "_")
         if option in own:
             raise FairpickError(f"{text!r} gives {found[2]} twice. Give it once.")
-        own[option] = typed_figure(found[3], text, "--fairness 'parity:sex:max-gap=0.03'")
+        if option == "given":
+            own[option] = [name.strip() for name in next(csv.reader([found[3]], skipinitialspace=True))]
+        else:
+            own[option] = typed_figure(found[3], text, "--fairness 'parity:sex:max-gap=0.03'")
     name, _, columns = head.partition(":")
     return name.strip(), columns.strip(), own
 

@@ -3,13 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.groups import large_enough
+from fairpick.metrics.adjusted import AdjustedMeans
 from fairpick.models.logistic import Floats
+from fairpick.models.training import TrainingSet
+from fairpick.targets.partition import partition
+from fairpick.targets.refitting.pool_sample import stratified_sample
 
 _ERRORS = 1.64  # standard errors, passed one time in twenty
 _AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.25  # within this share of the band, room for an audit to confirm the target
@@ -41,6 +45,8 @@ class Constraint:
         The class whose rate is compared. In regression, the mean prediction is.
     among : array of shape (rows,) or None
         For a rate among one true class, each row's chance of being in it.
+    adjusted : AdjustedMeans or None
+        For rates at equal values of other columns.
     """
 
     name: str
@@ -50,6 +56,25 @@ class Constraint:
     max_gap: float = 0.0
     min_ratio: float = 1.0
     among: Floats | None = None
+    adjusted: AdjustedMeans | None = None
+
+    @classmethod
+    def of_target(cls, target: Any, training: TrainingSet) -> Self:
+        """For a target with one bound, on the pool's stratified sample."""
+        pool, sample, (bound,) = training.pool, stratified_sample(training), target.bounds()
+        groups, adjusted = partition(pool, bound.over), None
+        codes = groups.codes(sample.groups)
+        if bound.given:
+            adjusted = training.cached(
+                ("adjusted means", len(pool), bound.over, bound.given),
+                lambda: AdjustedMeans(pool, bound.given, codes, groups.names, sample.weights, sample.rows),
+            )
+        gap, ratio = (0.0, bound.limit) if bound.is_floor else (bound.limit, 1.0)
+        sizes = sample.sizes(codes, len(groups.names))
+        return cls(target.describe(), codes, sizes, max_gap=gap, min_ratio=ratio, adjusted=adjusted)
+
+    def on(self, weights: Floats) -> "Comparison":
+        return Comparison(self, weights) if self.adjusted is None else AdjustedComparison(self, weights, self.adjusted)
 
     @property
     def judged(self) -> NDArray[np.bool_]:
@@ -77,7 +102,7 @@ class Comparison:
         among = 1.0 if constraint.among is None else constraint.among
         bins, count = constraint.groups.astype(np.intp).clip(-1) + 1, len(constraint.sizes) + 1
         whole, shares, squares = (np.bincount(bins, weights * among**power, count)[1:] for power in range(3))
-        present = (shares > 1e-12) & (constraint.sizes > 0)
+        self.present = present = (shares > 1e-12) & (constraint.sizes > 0)
         self.codes = np.append(0, present.cumsum() * present)[bins]  # 0 stands for no group
         self.shares, self.judged = shares[present], constraint.judged[present]
         self.sizes = (constraint.sizes * shares**2)[present] / (whole * squares)[present]  # Kish's
@@ -94,19 +119,43 @@ class Comparison:
         entries = self.parts[rows] * kernel, self.codes[rows], np.arange(count + 1)
         return (csc_array(entries, (len(self.shares) + 1, count)) @ features)[1:]
 
+    def residuals(self, values: Floats) -> Floats:
+        return values - np.append(0, self.rates(values))[self.codes]
+
     def at(
         self, values: NDArray[Any], plain: "Bands | None", optimism: Floats | float = 0.0, variance: float | None = None
     ) -> "Bands":
         """From each row's value. New rows lack each group's ``optimism``. ``variance`` is a row's, in regression."""
         rates = (pool_rates := self.rates(values)) - optimism
         mean = float(self.sizes @ pool_rates / self.sizes.sum())
-        errors = np.sqrt((mean * (1 - mean) + 1 / self.sizes.sum() if variance is None else variance) / self.sizes)
+        errors = np.sqrt(
+            (max(mean * (1 - mean), 0) + 1 / self.sizes.sum() if variance is None else variance) / self.sizes
+        )
         heterogeneity = float((((rates - mean) / errors) ** 2).sum())  # Cochran's Q
         # James and Stein's factor, less three standard deviations of what noise gives.
         freedom = max(len(rates) - 3, 0)
         reliability = 1 - (freedom + 3 * np.sqrt(2 * freedom)) / (heterogeneity + 1e-12)
         reliability = max(float(reliability), plain.reliability if plain else 0.0)
         return Bands(self, rates, pool_rates, mean, errors, heterogeneity, reliability)
+
+
+class AdjustedComparison(Comparison):
+    """Groups' rates at equal values of other columns. Each is a weighted sum over the rows of every group."""
+
+    def __init__(self, constraint: Constraint, weights: Floats, adjusted: AdjustedMeans) -> None:
+        super().__init__(constraint, weights)
+        self.adjusted, self.matrix = adjusted, adjusted.weights[:, self.present]
+        plain = np.bincount(self.codes, self.parts**2)[1:]
+        self.sizes = self.sizes * plain / adjusted.variances(1.0)[self.present]
+
+    def rates(self, values: NDArray[Any]) -> Floats:
+        return values @ self.matrix
+
+    def slopes(self, kernel: Floats | float, features: Floats, rows: Any = slice(None)) -> Floats:
+        return self.matrix[rows].T * kernel @ features
+
+    def residuals(self, values: Floats) -> Floats:
+        return self.adjusted.residuals(values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,4 +275,4 @@ def beside_each_other(parts: Sequence[Linearised]) -> Linearised:
 
 def compare(constraints: Sequence[Constraint], weights: Floats) -> list[Comparison]:
     """Of the constraints that have two groups to compare."""
-    return [found for constraint in constraints if len((found := Comparison(constraint, weights)).shares) > 1]
+    return [found for constraint in constraints if len((found := constraint.on(weights)).shares) > 1]

@@ -16,7 +16,6 @@ from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
 from fairpick.targets.refitting.constraints import (
     Bands,
-    Comparison,
     Constraint,
     GapEstimate,
     Linearised,
@@ -39,7 +38,7 @@ class GroupMeans:
 
     def __init__(self, constraint: Constraint, regressors: Regressors, start: Floats) -> None:
         self.regressors, self.limit = regressors, constraint.max_gap / regressors.unit
-        self.comparison = Comparison(replace(constraint, max_gap=self.limit), regressors.sample.weights)
+        self.comparison = replace(constraint, max_gap=self.limit).on(regressors.sample.weights)
         self.slopes = self.comparison.slopes(1.0, regressors.features)
         self.optimism = np.zeros_like(self.slopes)  # the part of the slopes that new rows will not share
         self.plain = self.bands(start)
@@ -75,7 +74,7 @@ class GroupMeans:
     def bands(self, x: Floats, scale: float = 1.0) -> Bands:
         """The groups' means of the clipped predictions, on the pool and as expected on new rows."""
         comparison, values = self.comparison, scale * self.regressors.clipped(self.regressors.features @ x)
-        within = values - np.append(0, comparison.rates(values))[comparison.codes]
+        within = comparison.residuals(values)
         optimism = scale * (x[0] * comparison.rates(self.regressors.memorised) + self.optimism @ x)
         return comparison.at(values, None, optimism, float(comparison.weights @ within**2) + 1e-24)
 

@@ -42,6 +42,7 @@ class MeanSummary(ModelSummary):
     label_spread: float
     shift: float
     over: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
     reversed_effects: tuple[str, ...] = ()
     partly_reversed: tuple[str, ...] = ()
     added_effects: tuple[str, ...] = ()
@@ -49,7 +50,8 @@ class MeanSummary(ModelSummary):
 
     def figures(self) -> list[str]:
         return [
-            f"On the pool, groups' mean predictions{over_phrase(self.over)} are {rounded(self.pool_gap, 2)} apart; "
+            f"On the pool, groups' mean predictions{over_phrase(self.over, self.given)} are "
+            f"{rounded(self.pool_gap, 2)} apart; "
             f"without the target, {rounded(self.plain_gap, 2)}. "
             f"Among new people, expect {rounded(self.expected_gap, 2)}.",
             cost_sentence(self.shift, self.label_spread) if self.shift else "The target did not change the model.",
