@@ -19,6 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import check_estimator
 
 import fairpick as fp
+from fairpick.errors import collected_notices
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice", "ignore::sklearn.exceptions.SkipTestWarning")
 
@@ -106,3 +107,13 @@ def test_a_saved_estimator_has_no_rows_and_one_type_to_trust(card):
 def test_groups_given_twice_are_refused():
     with pytest.raises(fp.FairpickError, match="twice"):
         fp.ScorecardRegressor(sensitive="area").fit(X, TABLE["amount"], sensitive_features=GROUPS)
+
+
+@pytest.mark.parametrize(
+    ("is_known", "column"), [(X["debt"] < 0, "'debt'"), (GROUPS == "a", "'group'"), (X.index % 2, "")]
+)
+def test_labelled_rows_that_differ_from_the_others_are_pointed_out(is_known, column):
+    with collected_notices() as notices:
+        fitted = fp.ScorecardClassifier().fit(X, REPAID.where(is_known > 0), sensitive_features=GROUPS)
+    for said in notices, fitted.account.notes:
+        assert sum(f"differ from the others, most of all in {column}" in line for line in said) == bool(column)

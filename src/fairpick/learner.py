@@ -20,6 +20,7 @@ from fairpick.data.inference.protected import AGE
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.selection_bias import selection_notes
 from fairpick.data.task import Task
 from fairpick.errors import notify
 from fairpick.estimation.ppi import current_auxiliary
@@ -223,6 +224,8 @@ class ActiveLearner(Campaign):
             reserve=reserve,
             random_state=random_state,
         )
+        for note in () if isinstance(pool, Pool) else selection_notes(self.pool, self.event_log.known):
+            notify(note)
         self.replay(history)
         self.settings = ModelSettings(
             decision=decision,
@@ -422,6 +425,7 @@ class ActiveLearner(Campaign):
         if unseen := training.unseen_classes(training.labels):
             yield f"No label so far is {unseen}, so the model has not learned to predict it."
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)
+        yield from selection_notes(self.pool, self.event_log.known)
         encoder = self._encoder()
         if read := [name for name, trait in self.pool.traits.items() if trait != AGE and name not in encoder.unused]:
             yield f"The model reads {quoted(read)}, which the law restricts in many uses."

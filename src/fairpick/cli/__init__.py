@@ -15,6 +15,7 @@ from fairpick.cli import labelling, project, results, review
 from fairpick.cli.add import add
 from fairpick.cli.alternatives import alternatives
 from fairpick.cli.audit import audit
+from fairpick.cli.fit import fit
 from fairpick.cli.monitor import monitor
 from fairpick.cli.options import with_groups
 from fairpick.cli.serve import serve
@@ -64,7 +65,7 @@ _COMMANDS = (  # in the order of --help
     *(labelling.next_rows, labelling.import_sheet, labelling.correct, labelling.pending, labelling.release, serve),
     *(review.review, review.discard),
     *(results.status, results.plan, alternatives, results.report, project.change, results.export, results.predict),
-    *(monitor, audit),
+    *(monitor, fit, audit),
 )
 for command in _COMMANDS:
     # A label may be a negative number, which looks like an option.

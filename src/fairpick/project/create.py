@@ -18,6 +18,7 @@ from fairpick.data.frames import as_frame, column_name
 from fairpick.data.leaks import label_like_columns, notify_of_leaks
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pool import Pool
+from fairpick.data.selection_bias import selection_notes
 from fairpick.data.storage import ParquetRowStore, fit_snapshot, write_pool
 from fairpick.data.task import Task
 from fairpick.data.weights import read_weights
@@ -183,6 +184,8 @@ def _check_proxy(proxy: list[str], in_other_use: list[str], shown: list[str], *,
 def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_named: bool) -> None:
     """A column of labels that is taken for a feature gives a model that only copies it."""
     notify_of_leaks(pool, task, known)
+    for note in selection_notes(pool, known):
+        notify(note)
     features = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
     if not is_named and (alike := label_like_columns(pool.raw(pool.sample(_SAMPLE_ROWS))[features], task)):
         notify(

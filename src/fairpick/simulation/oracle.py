@@ -36,9 +36,11 @@ class LabelledTable:
     ----------
     name, target, credit : str
     whole : Pool
-        Every labelled row. It tells how the columns and the groups are read; no model is trained on it.
-    labels : array of shape (rows,)
-        Class codes or numbers.
+        Every labelled row. A simulation takes from it only how the columns and the groups are read.
+    labelled : int array
+        The rows of ``whole`` that have a label: all of them, unless the others were kept.
+    labels : array
+        Their class codes or numbers.
     task : Task
     options : ColumnOptions
     notes : tuple of str
@@ -49,6 +51,7 @@ class LabelledTable:
     target: str
     credit: str
     whole: Pool
+    labelled: Rows
     labels: NDArray[Any]
     task: Task
     options: ColumnOptions
@@ -64,6 +67,7 @@ class LabelledTable:
         regression: bool = False,
         good_outcome: Any = None,
         proxy_label: Any = None,
+        keep_unlabelled: bool = False,
         **keywords: Any,
     ) -> "LabelledTable":
         """Read a path, a frame or a ``Dataset``, which brings its own roles. ``keywords`` say how columns are read."""
@@ -82,6 +86,7 @@ class LabelledTable:
             repeats = repeats_of(data, target, options.sensitive, options.drop, named, encoding=options.encoding)
             options = replace(options, drop=[*options.drop, *repeats])
             chunk = read_rows(data, text=options.as_text, encoding=options.encoding)
+            options = replace(options, notations=chunk.notations)
             name, frame, row_numbers = Path(data).name, chunk.values, chunk.rows
         else:
             frame = as_frame(data)
@@ -114,11 +119,15 @@ class LabelledTable:
                 labels = _numbers(column, task, lambda i: f"Row {row_numbers[i]} of {name}, column {target!r}")
             else:
                 task, labels = _classes(column, good_outcome)
-            whole = Pool.of(frame.filter(is_labelled)[[n for n in frame.columns if n != target]], options)
-            notes += leak_notes(whole, task, np.arange(len(labels)), labels)
+            if not keep_unlabelled and (blank := frame.height - len(column)):
+                notify(f"Rows with no label in {target!r} are left out: {blank:,} of {frame.height:,}.")
+                frame, is_labelled = frame.filter(is_labelled), is_labelled.filter(is_labelled)
+            whole = Pool.of(frame[[n for n in frame.columns if n != target]], options)
+            labelled = np.flatnonzero(is_labelled)
+            notes += leak_notes(whole, task, labelled, labels)
         for note in notes:
             notify(note)
-        return cls(name, target, credit, whole, labels, task, options, tuple(notes))
+        return cls(name, target, credit, whole, labelled, labels, task, options, tuple(notes))
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -160,11 +169,9 @@ def _labelled_rows(column: pl.Series, table: str) -> pl.Series:
     count = int(is_labelled.sum())
     if count < MIN_ROWS:
         raise FairpickError(
-            f"A simulation needs at least {MIN_ROWS} rows with a label in {column.name!r}, and {table} has {count}. "
+            f"A model needs at least {MIN_ROWS} rows with a label in {column.name!r}, and {table} has {count}. "
             "To label a table, start a campaign with `fairpick init`."
         )
-    if count < len(column):
-        notify(f"Rows with no label in {column.name!r} are left out: {len(column) - count:,} of {len(column):,}.")
     return is_labelled
 
 

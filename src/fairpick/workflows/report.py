@@ -42,10 +42,19 @@ def write_report(
     force : bool
         Replace files that are not earlier reports.
     """
+    with claim(*report_outputs(out), force=force):
+        return save_report(campaign, out)
+
+
+def report_outputs(out: str | os.PathLike[str]) -> list[Output]:
     *pages, data = report_paths(out)
     outputs = [Output(page, "a report", lambda path: page_title(path).startswith(AUDIT_TITLE)) for page in pages]
-    with claim(*outputs, Output(data, "a report", json_of(FORMAT)), force=force):
-        report = build_report(campaign)
-        for path, text in [*((page, report.html()) for page in pages), (data, report.to_json())]:
-            write_text(path, text)
+    return [*outputs, Output(data, "a report", json_of(FORMAT))]
+
+
+def save_report(campaign: Project | Campaign, out: str | os.PathLike[str]) -> Report:
+    """Write the report to files that the caller has claimed."""
+    (*pages, data), report = report_paths(out), build_report(campaign)
+    for path, text in [*((page, report.html()) for page in pages), (data, report.to_json())]:
+        write_text(path, text)
     return report
