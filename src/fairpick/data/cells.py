@@ -10,7 +10,7 @@ from fairpick.io.numbers import MISSING_MARKS, NO_VALUE
 from fairpick.io.type_inference import FORMATTED, MAYBE_VALUE, Conversions
 
 _CURLY_QUOTES = {"‘": "'", "’": "'", "ʼ": "'", "“": '"', "”": '"', "„": '"'}
-_EPOCH_DAY = 86_400_000_000  # microseconds
+DAY_MICROSECONDS = 86_400_000_000  # 24 × 60 × 60 million
 _SERIAL_DAY = r"^[1-6]\d{4}$"  # from 1927 to 2091; four digits are more likely a year
 _SERIAL_OF_EPOCH = 25_569  # 1970-01-01 in a spreadsheet's 1900 date system
 _PROBE_ROWS = 2000  # a judgement: enough to see whether values repeat, and quick to count
@@ -57,7 +57,7 @@ def _places(text: pl.Series, distinct: pl.Series) -> pl.Series:
 
 def _in_days(column: pl.Series) -> pl.Series:
     """Durations as numbers of days, and any other column as it is."""
-    return column.dt.total_microseconds() / _EPOCH_DAY if column.dtype == pl.Duration else column
+    return column.dt.total_microseconds() / DAY_MICROSECONDS if column.dtype == pl.Duration else column
 
 
 def _strings(column: pl.Series) -> pl.Series:
@@ -85,7 +85,7 @@ def as_days(column: pl.Series, notation: str = "") -> pl.Series:
             days = text.filter(is_serial).cast(pl.Int32) - _SERIAL_OF_EPOCH
             text = text.scatter(is_serial.arg_true(), days.cast(pl.Date).cast(pl.String))
         column = _parsed(text, "date", dates.simple(pl.first()), notation)
-    return column.cast(pl.Datetime("us")).dt.epoch("us") / _EPOCH_DAY
+    return column.cast(pl.Datetime("us")).dt.epoch("us") / DAY_MICROSECONDS
 
 
 def _parsed(column: pl.Series, holds: str, cast: pl.Expr, notation: str) -> pl.Series:

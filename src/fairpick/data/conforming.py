@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from fairpick.data.cells import as_days, as_keys, as_numbers, as_text, first_unread
+from fairpick.data.cells import DAY_MICROSECONDS, as_days, as_keys, as_numbers, as_text, first_unread
 from fairpick.data.encoding.columns import TRUTH
 from fairpick.data.pool import Pool
 from fairpick.data.weights import weight_column
@@ -16,7 +16,6 @@ from fairpick.io.names import data_column
 from fairpick.io.reading import Chunk, header_of, read_rows
 from fairpick.io.sheet import row_numbers
 
-_DAY = 86_400_000_000  # microseconds
 _MOST_LISTED = 10  # a judgement: more names would bury the message
 
 
@@ -88,7 +87,7 @@ def _typed(column: pl.Series, dtype: pl.DataType, notation: str) -> pl.Series | 
     if dtype.is_numeric() or dtype == pl.Duration:
         values = _numbers(column, dtype, notation)
     elif dtype in (pl.Date, pl.Datetime):
-        times = ((days := as_days(column, notation)) * _DAY).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        times = ((days := as_days(column, notation)) * DAY_MICROSECONDS).round().cast(pl.Int64).cast(pl.Datetime("us"))
         values = times if dtype == pl.Date and (days % 1).max() else times.cast(dtype)
     elif dtype == pl.Boolean:
         meanings = {word: bool(bit) for bit, words in enumerate(TRUTH) for word in words}
@@ -101,7 +100,7 @@ def _typed(column: pl.Series, dtype: pl.DataType, notation: str) -> pl.Series | 
 def _numbers(column: pl.Series, dtype: pl.DataType, notation: str) -> pl.Series:
     values = as_numbers(column, notation)
     if dtype == pl.Duration:
-        return (values * _DAY).round().cast(pl.Int64).cast(pl.Duration("us")).cast(dtype)
+        return (values * DAY_MICROSECONDS).round().cast(pl.Int64).cast(pl.Duration("us")).cast(dtype)
     if not dtype.is_integer():
         return values.cast(dtype) if dtype.is_float() else values
     for whole in (dtype, pl.Int64):

@@ -44,15 +44,12 @@ _HELD_CELLS = 4_000_000  # a table up to this size, 32 MB of numbers, is simply 
 class ParquetRowStore:
     """The parts in ``folders``. Each is named by the position of its first row, and the last has the widest types."""
 
-    _is_grown = False
-
     def __init__(self, *folders: Path) -> None:
         self.parts: list[Any] = []
         for folder in folders:
             if not (parts := sorted(folder.glob("[0-9]*.parquet"))):
                 raise FileNotFoundError(2, "The pool's rows are missing", str(folder))
             self.parts += parts
-        self._is_grown = len(folders) > 1
         self._starts = np.array([int(part.stem) for part in self.parts])
 
     @classmethod
@@ -74,11 +71,11 @@ class ParquetRowStore:
 
     @property
     def columns(self) -> list[str]:
-        return self._scan(0).collect_schema().names()
+        return self.schema.names()
 
     def frames(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """Every row in order, a part at a time."""
-        return map(self._widened, self._run(self._scan(part, columns).collect for part in range(len(self.parts))))
+        return self._run(self._scan(part, columns).collect for part in range(len(self.parts)))
 
     def take(self, rows: ArrayLike, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """The rows at the given positions, in the given order."""
@@ -88,17 +85,14 @@ class ParquetRowStore:
             if len(within):
                 first, length = int(within[0] - self._starts[part]), int(within[-1] - within[0]) + 1
                 reads.append(partial(_gather, self._scan(part, columns).slice(first, length), within - within[0]))
-        return pl.concat(map(self._widened, self._run(reads)), rechunk=True)[order]
+        return pl.concat(self._run(reads), rechunk=True)[order]
 
     @cached_property
     def schema(self) -> pl.Schema:
         return self._scan(-1).collect_schema()
 
-    def _widened(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return widened(frame, self.schema) if self._is_grown else frame
-
     def _run(self, reads: Iterable[Callable[[], Any]]) -> Iterator[pl.DataFrame]:
-        return (read() for read in reads)
+        return (widened(read(), self.schema) for read in reads)
 
     def _open(self, part: int) -> pl.LazyFrame:
         table = pl.scan_parquet(self.parts[part], glob=False, hive_partitioning=False)
@@ -235,7 +229,18 @@ def _write_arrays(blocks: Iterable[Block], rows: Schema | Pool, folder: Path) ->
     for name, values in (("people", rows.people), ("weights", rows.given_weights)):
         if values is not None:
             np.save(folder / f"{name}.npy", values)
-    _write_blocks(blocks, len(rows.groups), folder)
+    # Plain writes, not a writable map: that would count as memory, and crash on a full disk.
+    start, n_rows = 0, len(rows.groups)
+    for block in blocks:
+        _write_rows(folder / "numbers.npy", block.numbers, start, n_rows)
+        _write_rows(folder / "codes.npy", block.codes, start, n_rows)
+        if (sparse := block.sparse) is not None:
+            for (name, dtype), array in zip(
+                _SPARSE.items(), (sparse.data, sparse.indices, np.diff(sparse.indptr)), strict=True
+            ):
+                with (folder / f"sparse-{name}.bin").open("ab") as file:
+                    file.write(array.astype(dtype).tobytes())
+        start += len(block)
 
 
 def open_run(pool: Pool, folder: Path) -> Run:
@@ -266,21 +271,6 @@ def open_pool(
         people,
         None if weights is None else weights.copy(),
     )
-
-
-def _write_blocks(blocks: Iterable[Block], n_rows: int, folder: Path) -> None:
-    """Plain writes, not a writable map: that would count as memory, and crash on a full disk."""
-    start = 0
-    for block in blocks:
-        _write_rows(folder / "numbers.npy", block.numbers, start, n_rows)
-        _write_rows(folder / "codes.npy", block.codes, start, n_rows)
-        if (sparse := block.sparse) is not None:
-            for (name, dtype), array in zip(
-                _SPARSE.items(), (sparse.data, sparse.indices, np.diff(sparse.indptr)), strict=True
-            ):
-                with (folder / f"sparse-{name}.bin").open("ab") as file:
-                    file.write(array.astype(dtype).tobytes())
-        start += len(block)
 
 
 def _write_rows(path: Path, rows: NDArray[Any], start: int, n_rows: int) -> None:

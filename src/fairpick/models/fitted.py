@@ -69,8 +69,8 @@ class Fitted:
     ----------
     grouping : Grouping or None
         Set only if the model reads the sensitive columns.
-    centres : dict or None
-        Each term's mean points on the pool, from which the points that users see are measured. Older files have none.
+    centres : dict
+        Each term's mean points on the pool, from which the points that users see are measured.
     reasons : dict
         By a reason's name, the columns that count together under it.
     """
@@ -82,7 +82,7 @@ class Fitted:
     grouping: Grouping | None = None
     conformal: "Conformal | None" = None
     reference: "Reference | None" = None
-    centres: dict[str, NDArray[np.float64]] | None = None
+    centres: dict[str, NDArray[np.float64]] = field(default_factory=dict)
     reasons: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property

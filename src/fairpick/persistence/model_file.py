@@ -11,6 +11,7 @@ from fairpick.errors import FairpickError
 from fairpick.io.atomic import write_text
 from fairpick.io.limits import check_limit
 from fairpick.io.outputs import Output, claim, json_of
+from fairpick.migrations.models import with_centres
 from fairpick.migrations.records import upgraded
 from fairpick.models.fitted import Fitted
 from fairpick.persistence.skops import pack_estimator, unpack_estimator
@@ -46,6 +47,7 @@ def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> 
         fitted = from_json(stored, partial(_unpack, trusted=trusted))
         if not isinstance(fitted, Fitted):
             raise TypeError("it holds no model")
+        fitted = fitted if stored.get("centres") else with_centres(fitted)
     except FairpickError as error:
         raise FairpickError(f"{path}: {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:

@@ -4,32 +4,34 @@ from typing import Any
 
 from fairpick._validation import check_float
 from fairpick.errors import FairpickError
+from fairpick.formatting import quoted
 from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.persistence.skops import pack_estimator
 from fairpick.project.batches import audited, reserve_in_force, usual_audit_share
 from fairpick.project.create import as_checked, campaign_for, name_of
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore, labeller
-from fairpick.project.settings import checked_budget
+from fairpick.project.guide import read_guide
+from fairpick.project.settings import LEARNER_CHOICES, checked_budget
 from fairpick.serialization import to_json
 
 
 def change(
     store: EventStore,
     given: dict[str, Any],
-    checked: dict[str, Any],
-    *,
     budget: int | None,
     audit_share: float | None,
     overlap: float | None,
     who: str | None,
 ) -> None:
-    """Record new choices, or refuse them all. ``given`` are the learner's, and ``checked`` are stored as they are."""
+    """Record new choices, or refuse them all. ``given`` are the learner's, and the guide."""
+    if unknown := given.keys() - {*LEARNER_CHOICES, "guide"}:
+        raise TypeError(f"Project.change() takes no {quoted(sorted(unknown))}.")
     if store.current().settings.predictions_column is not None and ("strategy" in given or audit_share is not None):
         raise FairpickError("This is an audit of another model's predictions: every row is drawn for the audit.")
     changes: dict[str, Any] = {} if budget is None else {"budget": checked_budget(budget)}
     changes |= {} if overlap is None else {"overlap": check_float(overlap, "The overlap", 0, 1)}
-    changes |= checked
+    changes |= {"guide": read_guide(given.pop("guide"))} if "guide" in given else {}
     # Some of the model's settings do not go with a user's estimator. It is loaded only to check those.
     estimator = store.load("estimator") if any(given.get(name) for name in MODEL_SETTINGS) else None
     campaign: Any = campaign_for(store.folder, estimator=estimator, **given) if given else None

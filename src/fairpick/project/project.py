@@ -4,7 +4,7 @@ Modules that fit models are imported where they are called, so that storing answ
 """
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -21,15 +21,14 @@ from fairpick.errors import FairpickError, notify
 from fairpick.history import History, Label
 from fairpick.io.outputs import StrPath, claim
 from fairpick.io.writing import table_format
-from fairpick.models.settings import MaxColumns, ModelSettings
+from fairpick.models.settings import ModelSettings
 from fairpick.project.answers import SKIP, Answer, WriteResult, typed_label
 from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, labeller, release_orphans
-from fairpick.project.guide import read_guide
 from fairpick.project.overlap import second_asks
 from fairpick.project.record import person
 from fairpick.project.row_ids import RowIds
-from fairpick.project.settings import LEARNER_CHOICES, Settings, stored_model_settings
+from fairpick.project.settings import Settings, stored_model_settings
 from fairpick.project.sheets import import_sheet, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.serialization import from_json
 
@@ -45,9 +44,6 @@ if TYPE_CHECKING:
     from fairpick.project.review import ReviewRow
     from fairpick.project.status import Summary
     from fairpick.targets.base import FairnessTarget
-
-
-_SAME: Any = object()
 
 
 class Project:
@@ -207,10 +203,6 @@ class Project:
     @property
     def keep_directions(self) -> bool | None:
         return self.model_settings.keep_directions
-
-    @property
-    def max_columns(self) -> MaxColumns:
-        return self.model_settings.max_columns
 
     @property
     def strategy_name(self) -> str:
@@ -481,28 +473,21 @@ class Project:
         self,
         *,
         budget: int | None = None,
-        fairness: "FairnessTarget | Sequence[FairnessTarget] | None" = _SAME,
-        decision: "DecisionRule | None" = _SAME,
-        directions: Mapping[str, str] | None = _SAME,
-        keep_directions: bool | None = _SAME,
-        max_columns: MaxColumns = _SAME,
-        reasons: Mapping[str, Sequence[str]] | None = _SAME,
-        strategy: Any = _SAME,
         audit_share: float | None = None,
         overlap: float | None = None,
-        guide: StrPath | None = _SAME,
         who: str | None = None,
+        **choices: Any,
     ) -> None:
         """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
 
+        ``choices`` are ``fairness``, ``strategy``, ``guide`` and the model's options, such as ``decision`` and
+        ``directions``, as for :meth:`create`.
         None takes the targets or the guide away, and gives one of the model's options its default. An audit share holds
         for the rows to come. If none was ever given, it follows the strategy. ``who`` names the person, for the record.
         """
         from fairpick.project.changes import change
 
-        given = {name: value for name, value in locals().items() if name in LEARNER_CHOICES and value is not _SAME}
-        checked = {} if guide is _SAME else {"guide": read_guide(guide)}
-        change(self.store, given, checked, budget=budget, audit_share=audit_share, overlap=overlap, who=who)
+        change(self.store, choices, budget, audit_share, overlap, who)
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""

@@ -49,10 +49,6 @@ _MOST_ROWS = 20_000  # a longer file was not labelled in a spreadsheet
 _MOST_COLUMNS = 12  # a judgement: enough to outvote a few edited columns
 
 
-def write_sheet(store: EventStore, rows: Rows, path: Path, show_sensitive: bool) -> None:
-    _write(store, rows, path, show_sensitive, {})
-
-
 def write_review(store: EventStore, found: "list[ReviewRow]", path: Path, show_sensitive: bool) -> None:
     expected = (each.expected for each in found)
     about: dict[str, list[Any]] = {
@@ -60,10 +56,10 @@ def write_review(store: EventStore, found: "list[ReviewRow]", path: Path, show_s
         _ANSWERS: [each.answers_text for each in found],
         _EXPECTED: [f"{value:.6g}" if isinstance(value, float) else value for value in expected],
     }
-    _write(store, np.array([each.row for each in found]), path, show_sensitive, about)
+    write_sheet(store, np.array([each.row for each in found]), path, show_sensitive, **about)
 
 
-def _write(store: EventStore, rows: Rows, path: Path, show_sensitive: bool, about: dict[str, list[Any]]) -> None:
+def write_sheet(store: EventStore, rows: Rows, path: Path, show_sensitive: bool, **about: list[Any]) -> None:
     row_ids, data = [store.ids.of(row) for row in rows.tolist()], store.folder.shown(rows, show_sensitive)
     guide = store.read("choices")["guide"]
     if label_studio.is_json(path):

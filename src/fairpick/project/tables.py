@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fairpick.data.column_plan import IMPUTED_COLUMNS, STATE_COLUMNS
+from fairpick.data.storage import part_rows
 from fairpick.history import History, Status
 from fairpick.io.names import make_room
 from fairpick.io.outputs import UnsavedWorkError, written_cells
@@ -19,7 +21,6 @@ from fairpick.project.record import ANSWERS
 
 _HISTORY_COLUMNS = ["at", "kind", ROW_ID, "answer", "who", "account", "source", "strategy", "purpose", "round", "note"]
 _STATES = {status: status.name.lower() for status in Status} | {Status.FREE: "not asked"}
-_CHUNK_ROWS = 100_000
 _SHEETS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".xlsx", ".xls", ".ods")
 
 
@@ -32,15 +33,10 @@ def label_frames(store: EventStore, every_row: bool = False, typed: bool = False
     unused = list(settings.encoder.unused) if typed and settings.source.lower().endswith(_SHEETS) else []
     types = passthrough_dtypes(store.folder.table.frames(unused)) if unused else {}
     history, latest = store.copy_history(), _deciding(store)
-    if every_row:
-        start = 0
-        for data in store.folder.table.frames():
-            yield _beside(store, range(start, start + data.height), with_types(data, types), history, latest)
-            start += data.height
-        return
-    labelled = history.rows(Status.LABELLED).tolist()
-    for start in range(0, len(labelled) or 1, _CHUNK_ROWS):
-        rows = labelled[start : start + _CHUNK_ROWS]
+    wanted = np.arange(len(history.status)) if every_row else history.rows(Status.LABELLED)
+    step = part_rows(len(settings.encoder.columns))
+    for start in range(0, len(wanted) or 1, step):
+        rows = wanted[start : start + step].tolist()
         yield _beside(store, rows, with_types(store.folder.table.take(rows), types), history, latest)
 
 

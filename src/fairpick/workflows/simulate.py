@@ -1,10 +1,10 @@
 """Compare strategies on a labelled table, and write what was found."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from fairpick.data.encoding.pipelines import split_pipeline
-from fairpick.models.settings import MaxColumns
+from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.simulation.by_group import group_measures
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
@@ -22,11 +22,6 @@ def simulate(
     good_outcome: Any = None,
     regression: bool = False,
     fairness: Any = "auto",
-    decision: Any = None,
-    directions: Mapping[str, str] | None = None,
-    keep_directions: bool | None = None,
-    max_columns: MaxColumns = None,
-    reasons: Mapping[str, Sequence[str]] | None = None,
     strategies: Any = None,
     estimator: Any = None,
     budget: int = Design.budget,
@@ -41,7 +36,7 @@ def simulate(
     out: Folder | None = None,
     force: bool = False,
     progress: Progress | None = None,
-    **columns: Any,
+    **options: Any,
 ) -> Simulation:
     """Hide a table's labels, let each strategy buy some back, and measure the models on rows that were held out.
 
@@ -91,9 +86,10 @@ def simulate(
     >>> found.estimate("accuracy", "random").trials
     2
     """
+    settings = {name: options.pop(name, None) for name in MODEL_SETTINGS}
     transformer, estimator = split_pipeline(transformer, estimator)
     table = LabelledTable.of(
-        data, target=target, regression=regression, good_outcome=good_outcome, transformer=transformer, **columns
+        data, target=target, regression=regression, good_outcome=good_outcome, transformer=transformer, **options
     )
     if isinstance(fairness, str):
         grouping = table.whole.grouping
@@ -102,11 +98,7 @@ def simulate(
     design = Design(
         strategies=strategies,
         fairness=fairness,
-        decision=decision,
-        directions=directions,
-        keep_directions=keep_directions,
-        max_columns=max_columns,
-        reasons=reasons,
+        **settings,
         estimator=estimator,
         budget=budget,
         batch_size=batch_size,

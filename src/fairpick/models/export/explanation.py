@@ -114,25 +114,13 @@ class Explainer:
         return Scorecard(self.oriented(own.intercept + gain * linear.intercept), tuple(terms), tuple(pairs))
 
     @cached_property
-    def _centres(self) -> dict[str, Any]:
-        """Older files know only the mean features of a transformer."""
-        if self.fitted.centres is not None:
-            return self.fitted.centres
-        return {
-            source: means[own] @ term.values[own]
-            for term in self._uncentred.terms
-            for source, own in self._sources.get(term.name, {}).items()
-            if (means := self.encodings[term.name].means) is not None
-        }
-
-    @cached_property
     def card(self) -> Scorecard:
         """Every term that gives points, a linear estimator's too, in :attr:`outputs` and centred on the pool.
 
         Weights and pairs cannot hold a constant, so theirs is in :meth:`offset`. Only a number can have two terms:
         a curve, and then a linear estimator's straight line.
         """
-        card, centres = self._uncentred, self._centres
+        card, centres = self._uncentred, self.fitted.centres
         terms = (term if isinstance(term, Weights) else _less(term, centres.get(term.name, 0)) for term in card.terms)
         return Scorecard(sum(centres.values(), card.intercept), tuple(terms), card.pairs)
 
@@ -147,7 +135,7 @@ class Explainer:
     def offset(self, name: str) -> Floats:
         """The points that a column or a pair gives every row, beside those of its terms."""
         is_held = any(not isinstance(term, Weights) for term in self.columns.get(name, ()))
-        centres = [self._centres.get(each, 0.0) for each in self._sources.get(name, [name]) if not is_held]
+        centres = [self.fitted.centres.get(each, 0.0) for each in self._sources.get(name, [name]) if not is_held]
         return np.zeros(len(self.outputs)) - sum(centres)
 
     @cached_property
@@ -308,7 +296,7 @@ class Explainer:
                 features = weights.features(block)
                 for source, own in self._sources[name].items():
                     points = features[:, own] @ weights.values[own]
-                    yield source, (source,), points - self._centres.get(source, 0)
+                    yield source, (source,), points - self.fitted.centres.get(source, 0)
             elif terms:
                 yield name, (name,), sum((term(block) for term in terms), self.offset(name))
         for pair in self.card.pairs:
