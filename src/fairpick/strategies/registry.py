@@ -1,4 +1,4 @@
-"""The strategies by name."""
+"""The strategies by name. The package's exports follow from this table."""
 
 import importlib
 from collections.abc import Callable
@@ -33,6 +33,7 @@ STRATEGIES: dict[str, dict[str, tuple[str, str, dict[str, Any]]]] = {
         "cluster": ("cluster", "Cluster", {}),
     },
 }
+EXPORTS = {module: [name] for named in STRATEGIES.values() for module, name, _ in named.values()}
 
 
 @dataclass(frozen=True)

@@ -1,2 +1,0 @@
-from .fair_logistic import FairLogisticRegression as FairLogisticRegression
-from .metric_fair import MetricFairRegressor as MetricFairRegressor
