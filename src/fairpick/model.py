@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from fairpick.monitoring.result import Monitoring
 
 T = TypeVar("T")
-_MONITORED_ROWS = 200_000  # at a time
+_MONITORED_ROWS = 200_000  # a judgement: tens of megabytes of a usual table at a time
 
 
 class Model(BaseEstimator):

@@ -32,7 +32,7 @@ from fairpick.targets.base import disparities_of
 
 Mask = NDArray[np.bool_]
 
-_CALIBRATION_BINS = 5
+_CALIBRATION_BINS = 5  # a judgement: finer bins would hold too few of a few hundred labels
 
 
 class ClassificationMetrics:

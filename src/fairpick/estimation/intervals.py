@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fairpick.metrics.registry import metric
 
-Z = NormalDist().inv_cdf(0.975)
+Z = NormalDist().inv_cdf(0.975)  # the half-width of a 95% interval, in standard errors
 
 
 @dataclass(frozen=True)

@@ -18,13 +18,13 @@ from fairpick.io.header import HEAD_ROWS, extent, find_header, shape
 from fairpick.io.sheet import Cells, Sheet, row_numbers
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_LINES = 50
+_SAMPLE_LINES = 50  # a judgement: enough to outvote a title and some notes
 _LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%pdf)', re.IGNORECASE)
 
-BLOCK_CHARACTERS = 8 * 2**20
-_IRREGULAR_CELLS = 1_000_000
-_SAMPLE_CHARACTERS = 2**15
+BLOCK_CHARACTERS = 8 * 2**20  # a judgement: enough for Polars' threads, in little memory
+_IRREGULAR_CELLS = 1_000_000  # some 60 MB as Python strings
+_SAMPLE_CHARACTERS = 2**15  # a judgement: the sampled lines of a table of about 100 columns
 
 
 def _not_a_table(path: Path) -> FairpickError:

@@ -13,7 +13,7 @@ from fairpick.io import limits
 from fairpick.io.csv_escape import unescape_formulas
 from fairpick.io.header import Header, filled
 
-_FOOTER_ROWS = 10
+_FOOTER_ROWS = 10  # a judgement: totals and notes take fewer
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|合计|总计):?", re.IGNORECASE)
 _NOTE = re.compile(r"# |```|(sources?|notes?):|(generated|exported|printed) (on|by|at) |\(?\d+ rows", re.IGNORECASE)
 

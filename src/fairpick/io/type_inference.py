@@ -19,7 +19,7 @@ MAYBE_VALUE = "[0-9０-９]|^[+-]?(?i:inf)"  # Every number and date matches it.
 # Codes such as V57, E885.9 and 0001F. A number with a unit, or with a slip of the finger, has another form.
 _LETTERED = r"^([A-Za-z]{1,3}-?[0-9][0-9A-Za-z.-]*|[0-9]{4,}[A-Z]{1,2})$"
 _VALUES = sorted(numbers.KINDS | dates.KINDS)
-_LONGEST_VALUE = 60
+_LONGEST_VALUE = 60  # a judgement: a date with its weekday, time and zone is shorter
 # From this many rows on, counting column by column beats counting all cells at once.
 _TALL = 5_000
 
@@ -27,7 +27,7 @@ Conversion = Callable[[pl.Series], pl.Expr]
 
 # A column is meant as numbers or dates if nine cells in ten are, and could not serve as categories if they are many.
 _MOST_STRAYS = 0.1
-FEW_VALUES = 20
+FEW_VALUES = 20  # a judgement: more values are a measurement, and fewer may be codes
 # Up to this many numbers beside caps or ranges are bands, as years of experience from <1 to >30 are.
 _MOST_BANDS = 31
 _BAND = re.compile(r"[<>≤≥]|\d\s*(\+|[-–/]\s*\d|to\b|or\b|and\b)|^(under|over|less than|more than)\b", re.IGNORECASE)

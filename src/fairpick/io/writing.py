@@ -21,7 +21,7 @@ from fairpick.io.parquet import stored_as_text
 __all__ = ["has_types", "table_format", "write_table"]
 
 _FORMATS = (".csv", ".tsv", ".xlsx", ".parquet", ".csv.gz", ".tsv.gz")
-_MOST_NAMED = 5
+_MOST_NAMED = 5  # a judgement: more names would bury the message
 
 
 def table_format(path: str | os.PathLike[str]) -> str:

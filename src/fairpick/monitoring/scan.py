@@ -21,7 +21,7 @@ from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
 from fairpick.monitoring.reference import reference_of
 
-_DECISIONS, _LABELS, _PEOPLE = 1_000_000, 50_000, 20_000
+_DECISIONS, _LABELS, _PEOPLE = 1_000_000, 50_000, 20_000  # to place a share within 0.001, 0.005 and 0.01
 _DRAW = "draw"
 
 # Kept columns are named by kind, since the user's own names could be anything.

@@ -27,10 +27,10 @@ from fairpick.project.event_store import PAGE, EventStore
 from fairpick.project.record import RULING, person
 from fairpick.targets.partition import partition
 
-_LEVEL = 0.02  # for each kind of finding, the chance that anyone in a team of equals gets it
-_FEWEST_LABELS, _FEWEST_IN_GROUP, _FEWEST_PAIRS = 20, 10, 5
-_MOST_FITS, _MOST_LABELS = 5, 1500
-_BREAK_SECONDS = 300
+_LEVEL = 0.02  # for each kind of finding, the chance that anyone in a team of equals gets it; both stay under 5%
+_FEWEST_LABELS, _FEWEST_IN_GROUP, _FEWEST_PAIRS = 20, 10, 5  # judgements of when a normal approximation holds
+_MOST_FITS, _MOST_LABELS = 5, 1500  # judgements, which keep `status` quick
+_BREAK_SECONDS = 300  # a judgement: a longer time between two answers is a pause
 _MOST_LOGIT = 3  # so that no one answer decides
 
 

@@ -10,7 +10,8 @@ from fairpick.model import Model
 from fairpick.report.simulation import simulation_page
 from fairpick.simulation.results import Simulation
 
-_QUANTILES = (0.97, 0.85, 0.75, 0.5, 0.1)  # of the scores of the people shown
+# Of the scores of the people shown, chosen to lie on both sides of the top fifth.
+_QUANTILES = (0.97, 0.85, 0.75, 0.5, 0.1)
 
 
 def demo_page(simulation: Simulation, model: Model, new: pl.DataFrame, audit: Audit, audit_page: str) -> str:

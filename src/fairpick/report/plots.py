@@ -46,9 +46,9 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
 }
 
-_HALF_PAGE = (4.0, 2.8)  # in inches; on a phone 360 px wide, the text is then 10 px high
-_MOST_BANDS = 4
-_LONGEST_TICK = 24
+_HALF_PAGE = (4.0, 2.8)  # inches, so that two stand side by side
+_MOST_BANDS = 4  # a judgement: more bands hide each other
+_LONGEST_TICK = 24  # characters; a judgement, so that names leave room for the plot
 
 
 def inline_svg(draw: Callable[[Axes], Any], description: str) -> Markup:

@@ -17,7 +17,7 @@ from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import POOLED, partition
 
-_MOST_COLUMNS = 60
+_MOST_COLUMNS = 60  # a judgement: a longer table is not read
 
 
 def simulation_page(simulation: Simulation, template: str = "simulation.html", **more: Any) -> str:

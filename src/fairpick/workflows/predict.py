@@ -25,11 +25,11 @@ from fairpick.models.export.explanation import Explainer
 from fairpick.models.fitted import Fitted
 from fairpick.persistence.model_file import load_fitted
 
-_TELLING_ROWS = 1000
+_TELLING_ROWS = 1000  # a judgement: a file's decimal mark shows in far fewer
 
 PREDICTION = "prediction"
 UNEXPECTED_BLANKS = "unexpected_blanks"
-LEVEL = 0.9  # of the intervals
+LEVEL = 0.9  # of the intervals: the usual level in conformal prediction
 
 
 class _LateBlankError(Exception):

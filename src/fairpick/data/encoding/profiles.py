@@ -12,12 +12,12 @@ from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
 
 Floats = NDArray[np.float64]
 
-_FEWEST_VALUES = 15
-_REACH = 4.0  # standard deviations of the logarithm, to which the tails are extended
+_FEWEST_VALUES = 15  # five people at either end, who are left out, and five between them
+_REACH = 4.0  # standard deviations of the logarithm; a normal tail leaves 3 in 100,000 beyond
 _MARGINS = (0.1, 3.0)  # honest values come close to zero more readily than they grow
-_SMALL_COUNT = 30.0  # small counts may run from 1 to this, whatever the pool had
-_MOST_DIGITS = 300
-_LADDER = np.array([0.15, 0.5, 0.85])
+_SMALL_COUNT = 30.0  # small counts may run from 1 to this, whatever the pool had; a judgement
+_MOST_DIGITS = 300  # a float ends near 1e308
+_LADDER = np.array([0.15, 0.5, 0.85])  # the median, and about one standard deviation to either side
 _END_SHARE = 0.001  # of the values lie beyond either end of the range, or else those of five people
 
 

@@ -23,14 +23,15 @@ from fairpick.models.outliers import is_outlier
 from fairpick.models.scorecard import Scorecard, Spline
 
 _WIDE, _WIDE_LABELS = 100, 600  # with more linear features than the first, so many labels choose the priors for all
-_FOLDS = 10
+_FOLDS = 10  # the usual number for cross-validation
 # With so many people, and so many for each coefficient, leaving out a fold hardly changes the priors or the pairs.
 _MANY_PEOPLE, _PEOPLE_A_COEFFICIENT = 1000, 10
-_HUBER = 2.0  # standard deviations of the noise
-_FAINT = 0.05  # a proxy whose scores vary less than this is mostly noise
-_PROXY_MISSES, _DIRECTIONS_MISS = 0.1, 0.5  # of the usual signal, if they are of use
-_KNOWLEDGE_ODDS = 4.0  # that what the owner knows is of use
-_CONTRADICTION = 2.0  # posterior standard deviations
+_HUBER = 2.0  # standard deviations of the noise; a judgement, which leaves 95% of normal residuals as they are
+_FAINT = 0.05  # a proxy whose scores vary less than this is mostly noise; a judgement
+# Of the usual signal, if they are of use; judgements that labels then revise.
+_PROXY_MISSES, _DIRECTIONS_MISS = 0.1, 0.5
+_KNOWLEDGE_ODDS = 4.0  # that what the owner knows is of use; a judgement, which the labels' evidence soon outweighs
+_CONTRADICTION = 2.0  # posterior standard deviations, as in a 95% interval
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,9 @@ from fairpick.models.gam.basis import Basis
 from fairpick.models.gam.evidence import Fit
 from fairpick.models.scorecard import Pair, Spline, Table
 
-_COLUMNS, _MAX_PAIRS = 10, 4
-_VARIANCE = 0.05  # of a real pair's coefficient
-_ODDS = 3.0  # against there being any pair at all
+_COLUMNS, _MAX_PAIRS = 10, 4  # the strongest columns are tried; judgements, to keep a scorecard short
+_VARIANCE = 0.05  # of a real pair's coefficient; a judgement that pairs add little beside their columns
+_ODDS = 3.0  # against there being any pair at all; a judgement, since a pair makes a scorecard harder to read
 
 
 def strong_pairs(basis: Basis, block: Block, fit: Fit) -> tuple[Pair, ...]:

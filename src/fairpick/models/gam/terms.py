@@ -16,7 +16,7 @@ _QUANTILES = np.array([0, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 1])  # the knots,
 _FEWEST_ROWS = 5  # that hold a special value, or lie beyond an end knot, so that neither is one person's value
 # Prior standard deviations beside that of a number's trend, which is 1. They were chosen on the benchmark suite.
 _LEVEL_SIZE, _BEND_SIZE = 1.5, 0.4
-_SMOOTH_BENDS = 3
+_SMOOTH_BENDS = 3  # a judgement: a few hundred labels show no more, so further bends get a tighter prior
 _CODE_SHARE, _SPIKE_SHARE = 0.02, 0.05  # of the rows: rarer values get too few labels to have points of their own
 _SPIKE_RATIO = 3  # a spike is so many times as common as its neighbours, and a code so many steps away from them
 # A curve is standardised as if a spike held at most this share of the rows. Otherwise the few other rows would be far

@@ -32,8 +32,8 @@ from fairpick.targets.refitting.search import Solution
 # These were chosen on the benchmark suite.
 _BANDWIDTHS = (0.3, 0.18)  # of the logistic kernel, in the scores' standard deviations: at first, and then
 _DEAREST = 3.0  # times the usual price: the most that is paid for a miss that may be noise
-_STEP, _MAX_STEPS = 0.7, 30
-_LEAST_SLOPE = 0.5  # of the new scores on the plain ones
+_STEP, _MAX_STEPS = 0.7, 30  # judgements: full steps of a linearised problem overshoot, and each costs a pass
+_LEAST_SLOPE = 0.5  # of the new scores on the plain ones; a judgement, so that a target keeps their order
 # A step that moves the scores by less than this share of their spread ends the search: the first, and the second.
 _SETTLED = 0.05, 0.02
 # What an error a row costs in the objective, for each label. With more groups, more of a missed margin is noise.
@@ -41,8 +41,8 @@ _TWO_GROUPS_PRICE, _LEAST_PRICE = 5.0, 2.0
 
 _FREE = 10.0  # the prior standard deviation of a threshold that follows a rate, in logits
 _OFF_RATE = 0.02  # by which tied rows may take a class further from its rate than in the plain model
-LITTLE_GAIN = 0.5  # of the plain model's gain over drawing lots
-_SUREST = 0.1  # of the rows
+LITTLE_GAIN = 0.5  # of the plain model's gain over drawing lots; a judgement of when a user must be told
+_SUREST = 0.1  # of the rows; a judgement of who plainly deserves a class
 
 
 @dataclass(frozen=True, eq=False)
