@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 from harness import arguments, duration, publish, table, verdict
 
 import fairpick as fp
@@ -45,6 +46,16 @@ def campaign_times(folder, adult, repeats):
     return {name: statistics.median(each) for name, each in times.items()}
 
 
+def audit_time(folder, adult, repeats, rows=1_000_000):
+    """A CSV file of applicants with an id, two sensitive columns and a score."""
+    rng, path = np.random.default_rng(0), folder / "scores.csv"
+    people = adult.pool["sex", "race"][rng.integers(adult.pool.height, size=rows)]
+    write_table(people.with_columns(id=np.arange(rows), score=rng.random(rows).round(4)), path)
+    words = ["audit", path, "--predictions", "score", "--sensitive", "sex", "--sensitive", "race"]
+    seconds = statistics.median(run(*words)[0] for _ in range(repeats))
+    return f"`audit`, {rows:,} rows of CSV", "under 2 s", duration(seconds), verdict(seconds < 2)
+
+
 def main():
     options = arguments(__doc__, rows=5_000_000, repeats=5)
     adult = fp.datasets.load_adult()
@@ -68,6 +79,7 @@ def main():
             seconds, peak = run("predict", folder / "model.json", new, "--out", out)
             measured = f"{peak / 1e6:,.0f} MB, in {duration(seconds)}"
             lines.append((f"`predict`, {options.rows:,} rows of {kind}", "under 1 GB", measured, verdict(peak < 1e9)))
+        lines.append(audit_time(folder, adult, options.repeats))
     publish("commands", table([f"Command, on Adult ({adult.pool.height:,} rows)", "Target", "Measured", ""], lines))
 
 

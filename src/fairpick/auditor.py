@@ -200,6 +200,7 @@ class Auditor(Campaign):
 
     def audit_data(self) -> AuditData:
         found = from_predictions(self.pool, self.task, self.fairness, self.predictions, self.event_log, self._scores)
+        found = replace(found, proxy_is_converted=self._proxy is not None and self._proxy.is_score)
         return replace(found, decision=rule_or_default(self.decision), proxy=self._proxy_decisions())
 
     def _proxy_decisions(self) -> Any:

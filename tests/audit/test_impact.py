@@ -202,3 +202,13 @@ def test_an_audit_of_scores_follows_the_median_and_is_not_provisional():
     assert (auditor.audit().verdict, auditor.audit().provisional) == ("missed", False)
     auditor.fairness = fp.EqualOpportunity()
     assert auditor.audit().provisional
+
+
+def test_a_target_may_hold_a_column_equal(audit):
+    counts = [("f", "a", 450, 50), ("m", "a", 1800, 200), ("f", "b", 400, 1600), ("m", "b", 100, 400)]
+    rows = [(sex, team, int(i < yes)) for sex, team, yes, no in counts for i in range(yes + no)]
+    table, options = (
+        pl.DataFrame(rows, ["sex", "team", "hired"], orient="row"),
+        "hired --sensitive sex --fairness parity",
+    )
+    assert [audit(table, options + given)["targets"] for given in ("", ":given=team")] == ["missed", "met"]

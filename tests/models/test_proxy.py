@@ -13,6 +13,7 @@ X = RNG.normal(size=(N, 6))
 SIGNAL = X @ [1, -1, 1, -1, 1, -1]
 TRUTH = np.where(SIGNAL + RNG.logistic(size=N) > 0, "yes", "no")
 SCORE = SIGNAL + RNG.normal(size=N)
+SEX = RNG.choice(["f", "m"], N)
 ROWS = pl.DataFrame(X, schema=list("abcdef"))
 
 
@@ -69,3 +70,42 @@ def test_added_rows_cannot_turn_labels_into_scores():
     learner = fp.ActiveLearner(ROWS, classes=[0, 1], fairness=None, proxy_label=(SCORE > 0).astype(int))
     with pytest.raises(fp.FairpickError, match="not one of the classes"):
         learner.extend(ROWS[:50] + 0.01, proxy_label=SCORE[:50])
+
+
+def audited(proxy, **options):
+    pool, task = ROWS["a", "b", "c"], {"classes": ["no", "yes"], "good_outcome": "yes", "decision": fp.Rate(0.2)}
+    learner = fp.ActiveLearner(pool, sensitive=SEX, proxy_label=proxy, **({"fairness": None} | task | options))
+    for _ in range(2):
+        learner.tell(rows := learner.ask(100), TRUTH[rows])
+    return learner, learner.audit()
+
+
+def test_the_headline_compares_the_model_with_a_better_and_less_fair_score():
+    score = SCORE + (SEX == "m")
+    learner, audit = audited(score)
+    is_top = score > np.quantile(score, 0.8)
+    precisions = [(TRUTH[chosen] == "yes").mean() for chosen in (learner.model().predict(ROWS) == "yes", is_top)]
+    assert precisions[0] - precisions[1] in audit.proxy.improvement
+    assert audit.proxy.improvement.value == learner.estimate(fp.Improvement())["value"].item()
+    model, proxy = audit.proxy.fairness["parity ratio"]
+    assert model == audit["parity_ratio"]
+    assert proxy.value == pytest.approx(is_top[SEX == "f"].mean() / is_top[SEX == "m"].mean())
+    assert f"The proxy label's parity ratio is {proxy.value:.3f}" in audit.headline
+    assert f"precision is {-100 * audit.proxy.improvement.value:.1f} percentage points worse" in audit.headline
+    assert audit.to_dict()["proxy"]["fairness"]["parity ratio"]["proxy"] == proxy.to_dict()
+
+
+def test_fairness_is_compared_by_the_targets_measure_on_the_rows_that_have_a_proxy():
+    is_known = X[:, 0] > 0
+    learner, audit = audited(np.where(is_known, TRUTH, None), fairness=fp.DemographicParity(max_gap=0.1))
+    both = learner.model().predict(ROWS), TRUTH
+    for found, decisions in zip(audit.proxy.fairness["parity gap"], both, strict=True):
+        women, men = (np.mean(decisions[is_known & (sex == SEX)] == "yes") for sex in "fm")
+        assert found.value == pytest.approx(abs(women - men))
+    assert "of rows that have a proxy label" in audit.headline
+    assert "which affects precision" in audit.headline
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_score_that_runs_the_wrong_way_is_a_caution(sign):
+    assert ("reversed proxy" in [each.kind for each in audited(sign * SCORE)[1].findings]) == (sign < 0)

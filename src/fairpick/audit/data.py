@@ -89,6 +89,8 @@ class AuditData:
         Whether the scores are meant as probabilities.
     proxy : array of shape (pool rows,) or None
         The proxy label's decisions, NaN where it is blank.
+    proxy_is_converted : bool
+        Whether those come from a score, which was cut or brought to the labels' scale.
     covered : bool array or None
         For regression, whether each label of the sample lies in its prediction interval.
     label_inflation : float
@@ -120,6 +122,7 @@ class AuditData:
     has_doubtful_labels: bool = False
     has_probabilities: bool = True
     proxy: Floats | None = None
+    proxy_is_converted: bool = False
     covered: NDArray[np.bool_] | None = None
     label_inflation: float = 1.0
     mended: Sample | None = None
@@ -279,6 +282,7 @@ def from_learner(
         has_doubtful_labels=task.regression
         and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, ledger))),
         proxy=None if errors_only else training.proxy_decisions(on_pool),
+        proxy_is_converted=training.proxy is not None and (training.proxy.is_score or training.proxy_line is not None),
         covered=covered,
         label_inflation=max(_LEAST_INFLATION, math.sqrt(1 + models.noise_share / 2)) if is_left_out else 1.0,
         mended=mended_sample(sample, sampled.auxiliary, ledger, task),

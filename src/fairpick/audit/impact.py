@@ -6,7 +6,7 @@ if it holds 2% of the rows, since the rule requires its ratio.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import combinations
 from typing import Any, NamedTuple, Self
@@ -84,7 +84,9 @@ class Assessed:
             rates = [cache(partial(self._share, self.is_selected[rows], rows)) for rows in shown.values()]
             ratios = ratios_to_highest(rates, np.array([name in compared for name in shown]))
             for name, ratio in zip(shown, ratios, strict=True):
-                figures[name]["impact_ratio"] = ratio
+                # An interval of exactly 0 to 1 is printed as unknown, but the rule asks for every group's ratio.
+                is_vague = (ratio.low, ratio.high) == (0, 1)
+                figures[name]["impact_ratio"] = replace(ratio, high=1 + 1e-12) if is_vague else ratio
         return {
             name: GroupFigures(
                 rows=len(rows),

@@ -9,6 +9,7 @@ from typing import Any
 
 from fairpick import formatting
 from fairpick.audit.classification import ClassificationMetrics
+from fairpick.audit.comparison import Compared, ProxyComparison, compare_with_proxy
 from fairpick.audit.data import AuditData
 from fairpick.audit.findings import Finding, Severity, about_the_labels, about_the_model, note
 from fairpick.audit.groups import GroupFigures, group_table, small_groups_apart, strata_apart, unknown_values
@@ -82,6 +83,8 @@ class Audit(Mapping[str, Interval]):
         What became of the audit's rows.
     findings : tuple of Finding
         All else that a reader must know, each with a ``kind``, a ``severity`` and ``figures``.
+    proxy : ProxyComparison or None
+        The model beside the proxy label, if there is one.
     earlier_targets : tuple of EarlierTarget
         In a project, the targets that were replaced after results could be seen.
     """
@@ -104,6 +107,7 @@ class Audit(Mapping[str, Interval]):
     labels: int
     counts: Counts
     findings: tuple[Finding, ...]
+    proxy: ProxyComparison | None = None
     earlier_targets: tuple[EarlierTarget, ...] = ()
 
     def __getitem__(self, name: str) -> Interval:
@@ -186,6 +190,7 @@ class Audit(Mapping[str, Interval]):
             "verdicts": [each.to_dict() for each in self.verdicts],
             "evidence": self.evidence,
             "achievement": list(self.achievement),
+            "proxy": self.proxy and self.proxy.to_dict(),
             "calibration": [{"probability": said, "outcome": found.to_dict()} for said, found in self.calibration],
             "provisional": self.provisional,
             "target": self.target,
@@ -258,12 +263,13 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
     figures, members = measures.overall(), list(compress(whole.members, compared[sensitive]))
     if sensitive:
         figures |= {name: measures.gap(name, members) for name in measures.compared()}
-    verdicts, findings = [], list[Finding]()
+    verdicts, findings, on_groups = [], list[Finding](), list[Compared]()
     for single, bound in bounds:
         if (name := metric(bound.metric).key) not in figures:
             raise FairpickError(f"The target bounds {bound.metric!r}, but the audit has only {', '.join(figures)}.")
         if compares_groups(name):
             among = partition(pool, bound.over), compared[bound.over or sensitive]
+            on_groups.append((bound, *among))
             verdicts.append(verdict_on_groups(measures, single, bound, *among))
             findings += strata_apart(verdicts[-1]) if bound.given else small_groups_apart(measures, bound, *among)
         else:
@@ -281,6 +287,13 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
     for column in sensitive:
         findings += unknown_values(measures, column, partition(pool, (column,)))
     findings += about_the_model(evidence, figures[aim.figure], figures[aim.baseline])
+    proxy = None
+    if evidence.proxy is not None:
+        if sensitive and not on_groups:
+            usual = next(n for n in ("mean_gap", "demographic_parity_ratio", "demographic_parity_gap") if n in figures)
+            on_groups.append((Bound(usual, math.nan), whole, compared[sensitive]))
+        proxy, cautions = compare_with_proxy(evidence, evidence.proxy, on_groups)
+        findings += cautions
     findings += about_the_labels(evidence)
     if small := {name: group.rows for name, group in groups.items() if group.too_small}:
         findings.append(note("small groups", rows=small))
@@ -307,4 +320,5 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
         labels=int(evidence.sample.answered.sum()),
         counts=evidence.sample.counts,
         findings=tuple(findings),
+        proxy=proxy,
     )

@@ -119,6 +119,11 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
     ),
     "quality unknown": "No label shows yet how well the model does.",
     "no better": "By these labels, the model does no better than {rival}.",
+    "worse than the proxy": "By these labels, the model does worse than the proxy label.",
+    "reversed proxy": (
+        "The proxy label runs against the true labels, which flatters the model beside it. A higher score must mean "
+        "that the good outcome is likelier, so negate a score such as a risk."
+    ),
     "doubtful labels": "Some labels lie far from all others, and may be mistyped.",
     "wrong labels": (
         "A review's corrections suggest that up to {wrong:,} of the audit's {labels:,} labels were wrong when first "

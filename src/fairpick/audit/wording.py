@@ -59,7 +59,7 @@ class Wording:
         For a badge, as in "met (provisional)".
     tone : {"good", "unsure", "bad", ""}
     lead, achievement : str
-        Sentences: the verdict, and what the model achieves beside a constant.
+        Sentences: the verdict, and what the model achieves beside a constant and any proxy label.
     cautions : tuple of str
         Sentences, each of which withholds the good tone.
     headline : str
@@ -86,6 +86,8 @@ def word(audit: Any, *, label: str = "audit label", with_achievement: bool = Tru
     is_bad = any(each.severity == Severity.BAD for each in serious)
     targets = tuple(_word_target(each, audit, bool(cautions)) for each in audit.verdicts)
     several, achievement = len(targets) > 1, _achievement(audit, label) if with_achievement else ""
+    if achievement and audit.proxy is not None:
+        achievement = f"{achievement} {audit.proxy.text}".rstrip()
     marks = ["provisional"] * (audit.provisional and bool(targets)) + ["target changed"] * bool(audit.earlier_targets)
     mark = f" ({', '.join(marks)})" if marks else ""
 

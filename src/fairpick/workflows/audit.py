@@ -23,6 +23,7 @@ from fairpick.io.atomic import write_text
 from fairpick.io.names import find_column, matching_columns
 from fairpick.io.outputs import claim
 from fairpick.io.reading import header_of, scan_table
+from fairpick.targets.base import bounds_of
 from fairpick.workflows.output import page_or_json
 
 _TITLE = "Impact ratios"
@@ -47,6 +48,11 @@ class AuditOptions:
     name_small_groups: bool = False
     encoding: str | None = None
 
+    @property
+    def given(self) -> list[str]:
+        """The columns that the targets hold equal."""
+        return list(dict.fromkeys(name for bound in bounds_of(self.fairness) for name in bound.given))
+
 
 def audit_file(source: Path, options: AuditOptions, out: Path | None = None, force: bool = False) -> ImpactRatios:
     """Audit the rows of ``source``, and write the page or the JSON to ``out``."""
@@ -61,7 +67,7 @@ def audit_file(source: Path, options: AuditOptions, out: Path | None = None, for
 
 def _read(source: Path, options: AuditOptions) -> tuple[pl.DataFrame, pl.Series]:
     """The columns that the options name, and each row's number in the file. No other column can cause an error."""
-    numeric = [options.predictions, *filter(None, [options.weights]), *(options.bands or ())]
+    numeric = [options.predictions, *filter(None, [options.weights]), *(options.bands or ()), *options.given]
     named = [options.predictions, *options.sensitive, options.target, options.weights, options.person]
     header = header_of(source, encoding=options.encoding)
     text = set(header).difference(*(matching_columns(header, name) for name in numeric))
@@ -69,8 +75,10 @@ def _read(source: Path, options: AuditOptions) -> tuple[pl.DataFrame, pl.Series]
     first = next(chunks)
     with naming(source):
         names = [find_column(first.values.columns, name) for name in named if name is not None]
+        given = [find_column(first.values.columns, name) for name in options.given]
     if len(set(names)) < len(names):
         raise FairpickError(f"The column {max(names, key=names.count)!r} is named in two options. Give it one use.")
+    names = list(dict.fromkeys(names + given))
     frames, numbers = zip(*((chunk.values[names], chunk.rows) for chunk in chain([first], chunks)), strict=True)
     return pl.concat(frames), pl.concat(numbers)
 
@@ -112,7 +120,9 @@ def _audit(frame: pl.DataFrame, numbers: pl.Series, options: AuditOptions) -> Im
     scaled = np.ones(frame.height) if (scaled := relative(weights)) is None else scaled
     groups, is_selected = grouping.codes(sensitive), selection.is_selected
     assessed = Assessed(grouping, groups, is_selected, scaled, people, options.name_small_groups, outcomes)
-    targets = _on_targets(assessed, sensitive, options) if options.fairness else None
+    targets = (
+        _on_targets(assessed, sensitive.with_columns(map(column, options.given)), options) if options.fairness else None
+    )
     return ImpactRatios.of(assessed, selection, remarks=tuple(remarks), targets=targets)
 
 
@@ -153,14 +163,14 @@ def _is_good(column: pl.Series, good: Sequence[str]) -> tuple[Any, str]:
     return as_keys(column).is_in(found["key"].to_list()).to_numpy(), meaning
 
 
-def _on_targets(assessed: Assessed, sensitive: pl.DataFrame, options: AuditOptions) -> Wording:
+def _on_targets(assessed: Assessed, table: pl.DataFrame, options: AuditOptions) -> Wording:
     """The usual audit's verdict on other targets."""
     from fairpick.auditor import Auditor
 
     classes, outcomes = np.array(["not selected", "selected"]), assessed.outcomes
     if options.fairness.needs_labels and (outcomes is None or np.isnan(outcomes).any()):
         raise FairpickError("That target needs every row's true outcome. Name their column with --target.")
-    table = sensitive.with_columns(pl.Series("(decision)", classes[assessed.is_selected.astype(np.intp)]))
+    table = table.with_columns(pl.Series("(decision)", classes[assessed.is_selected.astype(np.intp)]))
     audit = Auditor(
         table if assessed.people is None else table.with_columns(pl.Series("(person)", assessed.people)),
         predictions="(decision)",
@@ -168,11 +178,11 @@ def _on_targets(assessed: Assessed, sensitive: pl.DataFrame, options: AuditOptio
         good_outcome=classes[1],
         fairness=options.fairness,
         labels=classes[outcomes.astype(np.intp)] if outcomes is not None and options.fairness.needs_labels else None,
-        sensitive=sensitive.columns,
+        sensitive=list(assessed.grouping.columns),
         bands=options.bands,
         merge=options.merge,
         weights=assessed.weights if options.weights else None,
         person=assessed.people is not None and "(person)",
     ).audit()
-    on_groups = tuple(each for each in audit.findings if each.kind == "small groups apart")
+    on_groups = tuple(each for each in audit.findings if each.kind.endswith(" apart"))
     return word(replace(audit, findings=on_groups), with_achievement=False)
