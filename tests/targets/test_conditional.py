@@ -102,6 +102,17 @@ def test_equal_means_at_equal_department():
     assert audit.decisive.value < 0.1 < 0.5 < audit.verdicts[0].plain.value
 
 
+def test_monitoring_needs_a_given_column_that_the_model_does_not_read():
+    frame, merit = applicants(1000)
+    labels = [*decisions(merit)[:100], *[None] * 900]
+    options = {"drop": ["department"], "reserve": 0, "labels": labels, **CLASSES}
+    model = fp.ActiveLearner(frame, fairness=CONDITIONAL, **options).model()
+    assert model.monitor(frame).verdicts[0].decisive.value == pytest.approx(model.account.pool_gap)
+    with pytest.raises(fp.FairpickError, match="lack the column 'department'"):
+        model.monitor(frame.drop("department"))
+    assert model.monitor(frame.drop("department"), ignore=["department"]).verdicts[0].verdict == "cannot tell"
+
+
 def test_a_simulation_measures_the_conditional_gap():
     frame, merit = applicants(3000, bias=1)
     table = frame.with_columns(y=decisions(merit))

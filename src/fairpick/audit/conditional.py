@@ -64,7 +64,7 @@ class ConditionalMetrics:
         people, main = people_of(pool, rows.rows), None if self._classes == [None] else self.evidence.task.featured
         for column in self.bound.given:
             for value, inside in strata_of(pool, column, rows.rows):
-                cells = {
+                cells: dict[str, Any] = {
                     name: np.flatnonzero(inside & (self._codes == self.groups.names.index(name))) for name in compared
                 }
                 cells = {name: own for name, own in cells.items() if len(np.unique(people[own])) >= FEWEST_PEOPLE}

@@ -16,7 +16,7 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 _MAX_LEVELS = 1000  # of one column: the normal equations then take about a second
 _MOST_CODES = 10  # a judgement: so few numbers may be codes, and a term for each costs next to no precision

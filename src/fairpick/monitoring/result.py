@@ -25,7 +25,7 @@ from fairpick.models.fitted import Fitted
 from fairpick.monitoring.drift import Drift, find_drift
 from fairpick.monitoring.fairness import audit_of
 from fairpick.monitoring.performance import degradation, main_figure
-from fairpick.monitoring.scan import GROUP, Scan
+from fairpick.monitoring.scan import GIVEN, GROUP, Scan
 
 FORMAT = "fairpick monitoring"
 _MOST_NAMED = 5  # in the headline
@@ -239,12 +239,16 @@ def _require_target_columns(scan: Scan, ignored: Collection[str]) -> None:
     overs = [
         over or scan.lacking
         for target in scan.reference.targets
-        for name, _, _, over in target.limits
+        for name, _, _, over, *_ in target.limits
         if compares_groups(metric(name).key)
     ]
-    if missing := [name for name in scan.lacking if name not in ignored and any(name in over for over in overs)]:
+    needed = [name for name in scan.lacking if any(name in over for over in overs)]
+    kind = "sensitive column" if needed else "column"
+    if scan.is_scored:
+        needed += [name for name in scan.given if GIVEN + name not in scan.decisions.rows()]
+    if missing := [name for name in needed if name not in ignored]:
         raise FairpickError(
-            f"The rows lack the sensitive column {quoted(missing)}, so the model's target cannot be checked. Add the "
+            f"The rows lack the {kind} {quoted(missing)}, so the model's target cannot be checked. Add the "
             f"column under that name. To check the rest without it, pass --ignore {shlex.quote(missing[0])} "
             "(ignore= in Python)."
         )

@@ -63,7 +63,7 @@ class ConstrainedFit:
     predictor: Predictor
     account: ModelSummary
     out_of_sample: tuple[Rows, NDArray[Any]] | None = None
-    optimism: NDArray[np.float64] | None = None
+    optimism: NDArray[Any] | None = None
 
 
 class FairnessTarget(ABC):
