@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import fairpick as fp
 from fairpick.estimation.clusters import clustered_share
 from fairpick.strategies.draws import label_weights
+from fairpick.targets.refitting.constraints import Comparison, Constraint
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice", "error::RuntimeWarning")
 
@@ -131,6 +132,17 @@ def test_a_rare_side_with_large_weights_widens_the_interval():
     assert np.mean([each.low <= 0.15 / 1.12 <= each.high for each in found]) >= 0.92
 
 
+def test_a_targets_standard_errors_allow_for_selected_rows_of_large_weight():
+    rng, groups, found = np.random.default_rng(0), np.arange(2000) % 2, []
+    for is_selected in rng.random((200, 2000)) < 0.05:
+        weights = (1 + 4.0 * is_selected) / (1 + 4.0 * is_selected).sum()
+        sizes = np.bincount(groups, weights) ** 2 / np.bincount(groups, weights**2)
+        bands = Comparison(Constraint("", groups, sizes), weights).at(is_selected, None)
+        found.append((bands.rates[0], bands.errors[0]))
+    rates, errors = np.transpose(found)
+    assert errors.mean() == pytest.approx(rates.std(), rel=0.15)
+
+
 def test_regression_meets_its_targets_on_the_population():
     targets = [fp.MeanParity(max_gap=0.2), fp.MetricFairness(radius=0.5, tolerance=0.2, max_share=0.005)]
     options = {"regression": True, "sensitive": "sex", "weights": "w", "fairness": targets}
@@ -175,6 +187,12 @@ def test_privacy_counts_people_and_not_weights():
     weights = np.repeat([1000, 0.01, 1, 1], [9, 12, 179, 200]) * np.where(np.arange(400) == 9, 50, 1)
     assert "few" not in (groups := audit_of(JUDGED[:400].assign(sex=sex), weights=weights).groups)
     assert groups["(small groups together)"].rows == 21
+
+
+def test_a_group_of_weight_zero_does_not_hold_a_verdict_back():
+    table = JUDGED.assign(sex=POOL["sex"].mask(W.index < 50, "X"), w=W.mask(W.index < 50, 0))
+    options = {"predictions": "given", "weights": "w", "fairness": fp.DemographicParity(max_gap=0.9)}
+    assert fp.Auditor(table, **CLASSES, **options).audit().verdict == "met"
 
 
 def test_monitoring_compares_populations(model):

@@ -235,13 +235,19 @@ def make_plan(
     usual = Assumptions(accuracy or _USUAL_ACCURACY, good_share or even, _PLANNED_TAILS, is_helped=True)
     hard = Assumptions(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
     repeats = rows_a_person(pool.people)
-    people = len(pool) / repeats
+    rows_each = rows_a_person(pool.people, pool.weights)  # how many rows tell as much as one person of even weight
+    people = len(pool) / rows_each
     # The table is over the first target's groups, and each finding over its own target's.
     groups = {bound: partition(pool, bound.over) for bound in bounds_of(target)}
     main = next(iter(groups.values()), None) or partition(pool)
 
     def over(compared: Partition) -> dict[str, Forecast]:
-        return forecasts(task, decision, compared.sizes[compared.judged] / people, spending.training_labels)
+        # A group's share of the effective rows tells its rate, but its labels go by its share of the population.
+        shares = [compared.sizes / people] * 2
+        if pool.weights is not None:
+            shares[1] = np.array([pool.weighted_terms[0, list(own)].sum() for own in compared.members]) / len(pool)
+        found = [forecasts(task, decision, each[compared.judged], spending.training_labels) for each in shares]
+        return {name: found[each.needs_labels][name] for name, each in found[0].items()}
 
     # The more of the reserve is labelled, the more often a draw meets a person again.
     drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
@@ -252,7 +258,7 @@ def make_plan(
         size = effective_labels if forecast.needs_labels else people
         needed = required_sample_size(partial(forecast.width, usual), wanted)
         labels: int | None = 0
-        rows = needed and math.ceil(needed * repeats)
+        rows = needed and math.ceil(needed * rows_each)
         if forecast.needs_labels:
             # For a reserve of as many people as labels.
             labels = needed and math.ceil(needed * (2 - 1 / repeats) / each)
@@ -277,6 +283,8 @@ def make_plan(
             f"The widths count people, not rows: if a person's rows are alike, the {len(pool):,} rows are worth about "
             f"{people:,.0f}. Further rows help only if they are of new people."
         )
+    if pool.weights is not None:
+        findings.append(f"The widths allow for the weights, which give an effective sample size of {people:,.0f}.")
     assumptions = (
         "The expected widths assume a few large errors, and the hard case assumes many."
         if task.regression

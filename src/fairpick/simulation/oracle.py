@@ -124,6 +124,8 @@ class LabelledTable:
                 frame, is_labelled = frame.filter(is_labelled), is_labelled.filter(is_labelled)
             whole = Pool.of(frame[[n for n in frame.columns if n != target]], options)
             labelled = np.flatnonzero(is_labelled)
+            if whole.weights is not None:
+                notify(f"Models and scores are weighted by {options.weights!r}, so they stand for the population.")
             notes += leak_notes(whole, task, labelled, labels)
         for note in notes:
             notify(note)

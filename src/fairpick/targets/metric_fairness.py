@@ -15,7 +15,6 @@ from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.data.weights import spread
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
-from fairpick.estimation.clusters import among
 from fairpick.formatting import rounded
 from fairpick.metrics import pairwise
 from fairpick.metrics.distances import (
@@ -162,7 +161,8 @@ class MetricFairness(SolvedTarget):
         order = np.argsort(np.random.default_rng(0).exponential(pool.weights_of(sample.rows) / sample.weights))
         stages = self._stages(len(order))
         places, unused = order[: stages[-1]], order[stages[-1] :][: 2 * _FIT_ROWS]
-        space, survey = self.ruler(pool).space(sample.rows[places]), among(pool.weights, sample.rows[places])
+        space = self.ruler(pool).space(rows := sample.rows[places])
+        survey = None if pool.weights is None else pool.weights[rows]
         return ClosePairs(places, unused, space, stages, *self.resolved_parameters(training), self.max_share, survey)
 
     def account(self, pairs: "ClosePairs", found: "Refitted") -> MetricSummary:
@@ -236,9 +236,9 @@ def label_spread(training: TrainingSet) -> float:
         return 0.0
     some = sample_rows(len(rows), _FIT_ROWS)
     pool, labelled = training.pool, training.pool.take(rows[some])
-    weights = None if pool.weights is None else among(training.weights, is_kept)
-    slopes = fit_ridge(labelled.matrix(), labels[some], among(weights, some))[:-1]
-    unexplained = max(np.cov(labels, aweights=weights) - np.cov(labelled @ slopes, aweights=among(weights, some)), 0)
+    weights = np.ones(len(rows)) if pool.weights is None or training.weights is None else training.weights[is_kept]
+    slopes = fit_ridge(labelled.matrix(), labels[some], weights[some])[:-1]
+    unexplained = max(np.cov(labels, aweights=weights) - np.cov(labelled @ slopes, aweights=weights[some]), 0)
     return math.sqrt(unexplained + (pool.take(pool.resample(_FIT_ROWS)) @ slopes).var(ddof=1))
 
 

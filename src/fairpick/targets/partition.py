@@ -92,7 +92,8 @@ def partition(pool: Pool, over: Sequence[str] = ()) -> Partition:
     if is_pooled.any():
         names = [*compress(names, ~is_pooled), POOLED]
         of_group = np.append(np.where(is_pooled, len(names) - 1, np.cumsum(~is_pooled) - 1), NO_GROUP)[of_group]
-        if has_withheld := bool(_effective_sizes(pool.people_terms, of_group, len(names))[-1] < FEWEST_PEOPLE):
+        if (together := _effective_sizes(pool.people_terms, of_group, len(names))[-1]) < FEWEST_PEOPLE:
+            has_withheld = bool(together) or pool.weights is None  # rows of weight 0 stand for nobody
             names.pop()
             of_group[of_group == len(names)] = NO_GROUP
     sizes = _effective_sizes(pool.weighted_terms, of_group, len(names))

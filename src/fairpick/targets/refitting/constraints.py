@@ -107,9 +107,14 @@ class Comparison:
         self.shares, self.judged = shares[present], constraint.judged[present]
         self.sizes = (constraint.sizes * shares**2)[present] / (whole * squares)[present]  # Kish's
         self.parts = weights * among / np.append(np.inf, self.shares)[self.codes]
+        self._relative = weights / np.append(1, self._means(weights))[self.codes]  # to the group's typical weight
+        self._is_uneven = not np.allclose(self._relative[self.codes > 0], 1)
+
+    def _means(self, values: NDArray[Any]) -> Floats:
+        return np.bincount(self.codes, self.parts * values, len(self.shares) + 1)[1:].astype(np.float64)
 
     def rates(self, values: NDArray[Any]) -> Floats:
-        return np.bincount(self.codes, self.parts * values, len(self.shares) + 1)[1:].astype(np.float64)
+        return self._means(values)
 
     def slopes(self, kernel: Floats | float, features: Floats, rows: Any = slice(None)) -> Floats:
         """:meth:`rates` of each column of ``features`` times ``kernel``, which are zero outside these ``rows``."""
@@ -131,6 +136,9 @@ class Comparison:
         errors = np.sqrt(
             (max(mean * (1 - mean), 0) + 1 / self.sizes.sum() if variance is None else variance) / self.sizes
         )
+        if self._is_uneven:  # Kish's size is too hopeful if the rows furthest from the mean have the largest weights
+            squares = self.residuals(values) ** 2 + 1e-100
+            errors *= np.sqrt(self._means(self._relative * squares) / self._means(squares)).clip(1)
         heterogeneity = float((((rates - mean) / errors) ** 2).sum())  # Cochran's Q
         # James and Stein's factor, less three standard deviations of what noise gives.
         freedom = max(len(rates) - 3, 0)
