@@ -131,7 +131,8 @@ def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> Target
     compared = apart = ""
     if found.compared:
         share = percent(found.compared_share, 0 if found.compared_share == 1 else 1)
-        compared = f"Compared: {listed(found.compared)}; {share} of rows."
+        whole = "the population" if any(each.kind == "weighted" for each in audit.findings) else "rows"
+        compared = f"Compared: {listed(found.compared)}; {share} of {whole}."
     if found.small_groups:
         compared += f" Too small to judge: {listed(found.small_groups)}."
     if found.plain is not None:
