@@ -117,6 +117,16 @@ def test_known_labels_are_weighted_in_the_fit(estimator):
     assert model.predict_proba(WHOLE[:3000])[:, 1].mean() == pytest.approx(WHOLE["y"].mean(), abs=0.04)
 
 
+def test_questions_and_imputed_labels_speak_for_the_population():
+    options = {"weights": "w", "proxy_label": "score", "fairness": None, **CLASSES}
+    learner = fp.ActiveLearner(POOL.assign(score=SCORE)[:600], labels=Y[:600].mask(Y.index[:600] % 2 == 0), **options)
+    imputed = learner.impute()
+    chances = np.where(imputed["label"] == 1, imputed["probability"], 1 - imputed["probability"])
+    assert np.average(chances[::2], weights=W[:600:2]) == pytest.approx(WHOLE["y"].mean(), abs=0.05)
+    learner.tell(range(600), Y[:600].to_numpy())
+    assert learner.estimate(fp.Mean())["value"][0] == pytest.approx(np.average(Y[:600], weights=W[:600]), abs=0.002)
+
+
 def test_picks_follow_the_weights_and_are_not_weighted_twice(learner):
     assert Y[list(learner.labels)].mean() < (Y.mean() + WHOLE["y"].mean()) / 2 + 0.05
     assert np.quantile(learner.training_set().weights, [0.1, 0.9]) == pytest.approx(1, abs=0.5)

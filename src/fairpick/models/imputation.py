@@ -83,13 +83,15 @@ def _stacked(training: TrainingSet, proxy: Proxy, scores: Floats, rows: Rows, tr
     # With few labels, the score and the proxy label each count: as two witnesses for classes, and by half for numbers.
     mean = np.zeros(len(spreads))
     mean[:2] = 0.5 if task.regression else 1.0
-    ones, labelled = np.ones(len(rows)), design(rows)
+    weights, labelled = np.ones(len(pool)), design(rows)  # The audit's rows were drawn by their survey weights already.
+    if pool.weights is not None:
+        weights[training.rows] = training.weights
     if task.regression:
-        likelihood = Likelihood((truth[:, None] - level) / spread, ones, noise=1.0)
+        likelihood = Likelihood((truth[:, None] - level) / spread, weights[rows], noise=1.0)
         residuals = likelihood.targets[:, 0] - labelled @ _mode(labelled, likelihood, mean, spreads)
         likelihood = replace(likelihood, noise=(residuals @ residuals + 1) / (len(rows) + 1))
     else:
-        likelihood = Likelihood(np.eye(len(task.classes))[truth][:, -outputs:], ones)
+        likelihood = Likelihood(np.eye(len(task.classes))[truth][:, -outputs:], weights[rows])
     theta = _mode(labelled, likelihood, mean, spreads)
     parts = np.array_split(proxy.known, len(proxy.known) * outputs // _CHUNK_CELLS + 1)
     return level + spread * np.concatenate([design(part) @ theta for part in parts]).reshape(-1, outputs)
