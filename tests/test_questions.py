@@ -47,7 +47,10 @@ def test_with_every_label_the_answers_are_those_of_least_squares(pool):
     by_site = dict(TABLE.with_columns(pay=PAY).group_by("site").agg(pl.mean("pay")).iter_rows())
     assert dict(learner.estimate(fp.Mean(by="site"))[:, :2].iter_rows()) == pytest.approx(by_site)
     sentence = learner.conclusion().sentence
-    assert f"at equal years and site, the average is {-100 * np.expm1(TRUE_GAP):.1f}% lower for woman" in sentence
+    assert (
+        f"at equal years and site, the geometric average is {-100 * np.expm1(TRUE_GAP):.1f}% lower for woman"
+        in sentence
+    )
     assert "does not prove a cause" in sentence
 
 

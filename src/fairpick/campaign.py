@@ -301,15 +301,16 @@ class Campaign(ABC):
             raise FairpickError("There is no question to answer. Name one, such as fp.Gap() or fp.Mean().")
         return group_conclusion(asked, self.pool, self.task, self.event_log, self.reserved, self._guess(), self._proxy)
 
+    def leverage(self, rows: Rows) -> NDArray[Any]:
+        """The size of each of these rows' weights in the question's answer. For fairpick's own packages."""
+        if not isinstance(self.question, GroupQuestion):
+            return self._disagreement(rows)
+        if len(self._leverage) != len(self.pool):
+            self._leverage = group_leverage(self.question, self.pool)
+        return self._leverage[rows]
+
     def _aim(self, rows: Rows) -> NDArray[Any]:
-        """How much each of these rows' labels would tell about the question."""
-        if isinstance(self.question, GroupQuestion):
-            if len(self._leverage) != len(self.pool):
-                self._leverage = group_leverage(self.question, self.pool)
-            leverage = self._leverage[rows]
-        else:
-            leverage = self._disagreement(rows)
-        return neyman_utility(leverage, self._auxiliary(rows) if self.task.classes else None)
+        return neyman_utility(self.leverage(rows), self._auxiliary(rows) if self.task.classes else None)
 
     @abstractmethod
     def _disagreement(self, rows: Rows) -> NDArray[Any]:
@@ -354,6 +355,11 @@ class Campaign(ABC):
     def question(self, question: Question | None) -> None:
         self._question = checked_question(question, self.pool, self.task, self._proxy is not None)
         self._leverage = np.zeros(0)
+
+    @property
+    def is_study(self) -> bool:
+        """Whether it only asks about the labels. Its status and its report then leave the model out."""
+        return False
 
     @property
     def history(self) -> tuple[Event, ...]:

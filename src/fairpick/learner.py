@@ -36,6 +36,7 @@ from fairpick.models.scored import ScorecardClassifier, Scored
 from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet, uncorrected_labels
 from fairpick.questions.base import Question
+from fairpick.questions.means import GroupQuestion
 from fairpick.strategies.aiming import final_disagreement
 from fairpick.strategies.base import State, Strategy
 from fairpick.strategies.batch import pick
@@ -246,6 +247,10 @@ class ActiveLearner(Campaign):
     @property
     def _records_chances(self) -> bool:
         return getattr(self.strategy, "records_chances", False)
+
+    @property
+    def is_study(self) -> bool:
+        return isinstance(self.question, GroupQuestion) and self.fairness is None and self.decision is None
 
     def model(self) -> "Model":
         """A fitted scikit-learn estimator that takes raw rows and meets the target. Later labels do not change it."""

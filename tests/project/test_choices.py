@@ -154,11 +154,10 @@ def test_a_shared_limit_goes_to_the_targets_without_their_own():
 
 def test_an_audit_of_another_model_takes_no_choices_of_a_learner():
     data = POOL.with_columns(OLD, theirs=TRUTH)
-    for choice in ({"decision": fp.Rate(0.1)}, {"proxy_label": "old"}):
-        with pytest.raises(fp.FairpickError, match="trains nothing"):
-            make(data=data, predictions="theirs", **choice)
+    with pytest.raises(fp.FairpickError, match="trains nothing"):
+        make(data=data, predictions="theirs", max_columns=3)
     make(data=data, predictions="theirs")
-    assert "trains nothing" in run("change p --cost yes=2")
+    assert "trains nothing" in run("change p --max-columns 2")
     assert "every row is drawn for the audit" in run("change p --strategy random")
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from fairpick.formatting import count, listed
 from fairpick.history import History, Status
 from fairpick.models.logistic import Floats
 from fairpick.models.proxy import Proxy
-from fairpick.questions.base import EVERYONE, Conclusion
+from fairpick.questions.base import EVERYONE, Conclusion, with_interval
 from fairpick.questions.improvement import Improvement
 from fairpick.questions.means import GroupQuestion
 
@@ -47,9 +48,8 @@ def group_conclusion(
     outcomes = np.full(len(sample.rows), np.nan)
     outcomes[sample.answered] = question.outcomes(sample.labels[sample.answered], task)
     if not sample.answered.any():
-        return Conclusion(
-            question.describe(), _TOO_FEW, dict.fromkeys(question.weights(pool, counts + 1)[0], UNKNOWN_NUMBER), 0
-        )
+        found = dict.fromkeys(question.weights(pool, counts + 1)[0], (UNKNOWN_NUMBER, UNKNOWN_NUMBER))
+        return _conclusion(question.describe(), question.sentence, question.word, found, sample)
     if guess is None:
         guess = np.full(len(pool), np.nanmean(outcomes))
     elif task.classes:
@@ -72,7 +72,8 @@ def group_conclusion(
         both = estimate_total(own[:, None], counts, observed, pool_variance) if own.any() else (UNKNOWN_NUMBER,) * 2
         found[name] = question.bounded(both[0]), question.bounded(both[1])
     return replace(
-        _conclusion(question.describe(), question.sentence, found, sample), is_difference=question.is_difference
+        _conclusion(question.describe(), question.sentence, question.word, found, sample),
+        is_difference=question.is_difference,
     )
 
 
@@ -85,7 +86,8 @@ def improvement_conclusion(question: Improvement, evidence: AuditData) -> Conclu
     def sentence(found: dict[str, Interval]) -> str:
         return question.sentence(found[EVERYONE], evidence.aim)
 
-    return _conclusion(question.describe(), sentence, {EVERYONE: _improvement(evidence)}, evidence.sample)
+    word = partial(question.word, evidence.aim)
+    return _conclusion(question.describe(), sentence, word, {EVERYONE: _improvement(evidence)}, evidence.sample)
 
 
 def _improvement(evidence: AuditData) -> tuple[Interval, Interval]:
@@ -169,7 +171,7 @@ def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sam
 
 
 def _conclusion(
-    question: str, sentence: Any, found: dict[str, tuple[Interval, Interval]], sample: Sample
+    question: str, sentence: Any, word: Any, found: dict[str, tuple[Interval, Interval]], sample: Sample
 ) -> Conclusion:
     estimates, if_alike = ({name: both[i] for name, both in found.items() if both[i].known} for i in (0, 1))
     notes = []
@@ -184,6 +186,6 @@ def _conclusion(
     if left_out := sum(map(len, sample.unreached)):
         notes.append(f"It leaves out {count(left_out, 'added row')}, from which too few have been drawn so far.")
     every = {name: both[0] for name, both in found.items()}
-    return Conclusion(
-        question, sentence(estimates) if estimates else _TOO_FEW, every, int(sample.answered.sum()), (*notes,)
-    )
+    shown = {name: with_interval(each, word) if each.known else "unknown" for name, each in every.items()}
+    finding = sentence(estimates) if estimates else _TOO_FEW
+    return Conclusion(question, finding, every, int(sample.answered.sum()), shown, tuple(notes))

@@ -64,7 +64,16 @@ _COMMANDS = (  # in the order of --help
     *(demo, simulate, reproduce, project.example, project.init, add),
     *(labelling.next_rows, labelling.import_sheet, labelling.correct, labelling.pending, labelling.release, serve),
     *(review.review, review.discard),
-    *(results.status, results.plan, alternatives, results.report, project.change, results.export, results.predict),
+    *(
+        results.status,
+        results.estimate,
+        results.plan,
+        alternatives,
+        results.report,
+        project.change,
+        results.export,
+        results.predict,
+    ),
     *(monitor, fit, audit),
 )
 for command in _COMMANDS:

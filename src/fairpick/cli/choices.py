@@ -15,6 +15,7 @@ FAIRNESS_HELP = (
     "The fairness target: parity, equal-opportunity, equalized-odds, mean-parity, metric or none. Repeat it for "
     "several. Each may name its own columns and limit, as in 'parity:sex:min-ratio=0.8'."
 )
+QUESTION_HELP = "mean, mean:sex, improvement, or a gap, as in 'gap:sex:given=grade,years:log:reference=Male'."
 
 
 @dataclass
@@ -83,9 +84,14 @@ def _decisions(
             ),
         ),
     ] = None,
+    question: Annotated[
+        str | None, Option(metavar="Q", help=f"Aim the labels at a question: {QUESTION_HELP} 'none' removes it.")
+    ] = None,
 ) -> dict[str, Any]:
     """The learner's keywords, for those of the options that were given."""
     chosen: dict[str, Any] = {} if keep_directions is None else {"keep_directions": keep_directions}
+    if question is not None:
+        chosen["question"] = parse_question(question)
     if max_columns is not None:
         chosen["max_columns"] = _max_columns(max_columns)
     if rate is not None or cost:
@@ -136,6 +142,34 @@ def _rule(rate: str | None, costs: Sequence[str]) -> Any:
     return Rate(share, name.strip() or None)
 
 
+def parse_question(text: str) -> Any:
+    """A kind, and then its columns and its options, with colons between them."""
+    from fairpick import Gap, Improvement, Mean
+
+    kind, *parts = (part.strip() for part in text.split(":"))
+    known: dict[str, Any] = {
+        "mean": (Mean, "by", "of"),
+        "gap": (Gap, "over", "of", "given", "reference", "log"),
+        "improvement": (Improvement, None),
+    }
+    if _is_none([text]):
+        return None
+    make, grouped_by, *keywords = known.get(kind.lower(), (None, None))
+    options: dict[str, Any] = {}
+    for part in parts:
+        key, has_value, value = (each.strip() for each in part.partition("="))
+        if part.lower() == "log":
+            key = "log"
+        elif not has_value:
+            key, value = grouped_by, part
+        if key is None or key in options or key not in (grouped_by, *keywords) or (key == "log") == bool(value):
+            make = None
+        options[key] = _cells(value) if key in (grouped_by, "given") else value or True
+    if make is None:
+        raise FairpickError(f"Cannot read the question {text!r}. Write {QUESTION_HELP}")
+    return make(**options)
+
+
 def _max_columns(text: str) -> int | str | None:
     if (word := text.strip().lower()) in ("all", "auto"):
         return None if word == "auto" else word
@@ -145,9 +179,13 @@ def _max_columns(text: str) -> int | str | None:
 
 
 def _reasons(texts: Sequence[str]) -> dict[str, list[str]]:
-    """A column whose name holds a comma goes in double quotes, as in a CSV file."""
     given = assignments(texts, "--reason 'Recent late payments=late_1,late_2'")
-    return {name: [cell.strip() for cell in next(csv.reader([columns]))] for name, columns in given.items()}
+    return {name: _cells(columns) for name, columns in given.items()}
+
+
+def _cells(text: str) -> list[str]:
+    """A column whose name holds a comma goes in double quotes, as in a CSV file."""
+    return [cell.strip() for cell in next(csv.reader([text]))]
 
 
 def _is_none(texts: Sequence[str]) -> bool:

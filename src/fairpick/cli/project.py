@@ -47,9 +47,11 @@ def example(
 def init(
     project: ProjectPath,
     data: Annotated[Path, Option("--data", metavar="FILE", help="The rows to label: CSV, TSV, Excel or Parquet.")],
-    fairness: Annotated[list[str], Option("--fairness", metavar="NAME", help=choices.FAIRNESS_HELP)],
     budget: Annotated[int, Option("--budget", metavar="N", help="The most rows to label, audit rows included.")],
     *,
+    fairness: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"{choices.FAIRNESS_HELP} Required, unless there is a question.")
+    ] = None,
     columns: options.Columns,
     classes: Annotated[
         list[str] | None, Option("--class", metavar="CLASS", help="A possible label. Repeat it for each.")
@@ -84,7 +86,9 @@ def init(
         raise FairpickError(
             "Give either --class for each possible label, as in --class no --class yes, or --regression."
         )
-    goal = make_target(fairness, columns["sensitive"] or (), **vars(limits))
+    if not fairness and not decisions.get("question"):
+        raise FairpickError("Choose a target, as in --fairness parity or --fairness none, or ask a --question.")
+    goal = make_target(fairness or [choices.NONE], columns["sensitive"] or (), **vars(limits))
     with progress_bar(f"Reading {data.name}"):
         made = Project.create(
             project,
@@ -130,7 +134,7 @@ def change(
     overlap: Overlap = None,
     guide: Guide = None,
 ) -> None:
-    """Change a project's budget, targets, model options, strategy, overlap or guide. The labels stay."""
+    """Change a project's budget, targets, question, model options, strategy, overlap or guide. The labels stay."""
     from fairpick.targets.registry import make_target
 
     named = {"budget": budget, "strategy": strategy, "audit_share": audit_share, "overlap": overlap, "guide": guide}
@@ -141,7 +145,7 @@ def change(
         changes["fairness"] = make_target(fairness, grouping.columns if grouping else (), **vars(limits))
     elif set(vars(limits).values()) != {None} or not changes:
         raise FairpickError(
-            "Give --budget, --rate, --cost, --direction, --max-columns, --strategy, --overlap or --guide, "
+            "Give --budget, --rate, --cost, --direction, --max-columns, --question, --strategy, --overlap or --guide, "
             "or the whole new target, as in --fairness parity --max-gap 0.03."
         )
     project.change(**changes)

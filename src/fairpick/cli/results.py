@@ -1,4 +1,4 @@
-"""``status``, ``plan``, ``report``, ``export`` and ``predict``."""
+"""``status``, ``estimate``, ``plan``, ``report``, ``export`` and ``predict``."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from fairpick.cli.choices import QUESTION_HELP, parse_question
 from fairpick.cli.options import Encoding, Force, OpenedToFit, Trust
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
@@ -18,6 +19,18 @@ def status(
     """Show the budget spent, the audit so far, and what to do next."""
     summary = project.status()
     print(json.dumps(summary.to_dict(), indent=2) if as_json else summary)
+
+
+def estimate(
+    project: OpenedToFit,
+    question: Annotated[
+        str | None, Argument(metavar="[Q]", help=f"By default the project's own question. Or {QUESTION_HELP}")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Answer a question about the true labels, with a 95% interval."""
+    found = project.conclusion(None if question is None else parse_question(question))
+    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
 
 
 def export(
@@ -115,13 +128,22 @@ def plan(
     good_share: Annotated[
         float | None, Option(metavar="S", help="Your guess at the share of rows that deserve the good outcome.")
     ] = None,
+    spread: Annotated[
+        float | None, Option(metavar="SD", help="For a question: your guess at the labels' standard deviation.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Forecast the audit's interval widths, and whether the budget can prove the target."""
     from fairpick.workflows import plan as planning
 
     made = planning.plan(
-        project, budget=budget, audit_share=audit_share, width=width, accuracy=accuracy, good_share=good_share
+        project,
+        budget=budget,
+        audit_share=audit_share,
+        width=width,
+        accuracy=accuracy,
+        good_share=good_share,
+        spread=spread,
     )
     print(json.dumps(made.to_dict(), indent=2) if as_json else made)
 
@@ -138,4 +160,4 @@ def report(
 
     with progress_bar("Auditing"):
         written = write_report(project, out, force=force)
-    print(f"{written.audit.headline}\nWrote {' and '.join(map(str, report_paths(out)))}.")
+    print(f"{written.headline}\nWrote {' and '.join(map(str, report_paths(out)))}.")

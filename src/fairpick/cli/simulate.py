@@ -76,7 +76,7 @@ def simulate(
 
     # A gap or a ratio without groups should be told that it needs them.
     needs_groups = bool(columns["sensitive"]) or (limits.max_gap, limits.min_ratio) != (None, None)
-    names = fairness or [usual_target(regression, needs_groups)]
+    names = fairness or [choices.NONE if decisions.get("question") else usual_target(regression, needs_groups)]
     goal = make_target(names, columns["sensitive"] or (), **vars(limits))
     with progress_bar("Simulating") as progress:
         simulation = run(

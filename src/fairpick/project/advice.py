@@ -45,6 +45,10 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
         return
     audit, is_worth = summary.audit, summary.outlook is not None and summary.outlook.is_worth_buying
     more = {"budget": summary.spent + min(NEXT_LABELS, summary.free_rows)}
+    if audit is None and summary.problem is None and summary.conclusion is not None:  # a study, which has no model
+        found = summary.conclusion.estimates.values()
+        yield Step("too few", more) if summary.free_rows and not all(each.known for each in found) else Step("answer")
+        return
     if audit is None:
         problem = {"problem": summary.problem}
         if is_unreachable or not summary.free_rows:

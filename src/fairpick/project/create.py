@@ -10,7 +10,7 @@ import polars as pl
 
 from fairpick._validation import check_float, check_int
 from fairpick.auditor import Auditor
-from fairpick.campaign import Campaign
+from fairpick.campaign import REQUIRED, Campaign
 from fairpick.data.cells import as_numbers, first_unread
 from fairpick.data.encoding.embeddings import holds_vectors
 from fairpick.data.encoding.pipelines import split_pipeline
@@ -50,7 +50,8 @@ _SAMPLE_ROWS = 2000  # enough to show a column's common values
 class ProjectOptions:
     """The keywords of ``Project.create`` that are in neither ``ModelSettings`` nor ``ColumnOptions``, checked."""
 
-    fairness: Any
+    fairness: Any = REQUIRED
+    question: Any = None
     budget: int
     classes: Iterable[Any] | None = None
     regression: bool = False
@@ -106,7 +107,7 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
 
         groups, drop, ids, audited = found(options.sensitive), found(drop), found(id_column), found(given.predictions)
         proxy = found(proxy)
-        _check_proxy(proxy, groups + ids, found(given.show), is_audit=bool(audited))
+        _check_proxy(proxy, groups + ids, found(given.show))
         for name in ids:
             source.check_distinct(snapshot, name)
         options = replace(
@@ -145,7 +146,12 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
             grouping=schema.grouping,
             sensitive_at_prediction=options.sensitive_at_prediction,
         )
-        choices |= {"fairness": given.fairness, "strategy": given.strategy, "estimator": estimator}
+        choices |= {
+            "fairness": given.fairness,
+            "question": given.question,
+            "strategy": given.strategy,
+            "estimator": estimator,
+        }
         choices, share = _check_choices(Folder(folder, settings), choices, source.known, given.audit_share)
         stored = {"settings": replace(settings, audit_share=share), "overlap": given.overlap, "guide": given.guide}
         stored |= choices | {"audit_share_follows_strategy": given.audit_share is None}
@@ -169,10 +175,8 @@ def _check_choices(
     return as_checked(campaign, choices), usual_audit_share(campaign.strategy) if audit_share is None else audit_share
 
 
-def _check_proxy(proxy: list[str], in_other_use: list[str], shown: list[str], *, is_audit: bool) -> None:
+def _check_proxy(proxy: list[str], in_other_use: list[str], shown: list[str]) -> None:
     for name in proxy:
-        if is_audit:
-            raise FairpickError("An audit of another model's predictions trains nothing, so give it no proxy label.")
         if name in shown:
             raise FairpickError(
                 f"Labellers never see the proxy label {name!r}, because they might copy it. Do not show it."
@@ -199,12 +203,13 @@ def campaign_for(folder: Folder, fairness: Any = None, **choices: Any) -> Campai
     settings = folder.settings
     shared = {**settings.task.keywords, "fairness": fairness, "budget": settings.budget, "random_state": settings.seed}
     if settings.predictions_column is not None:
-        if any(choices.get(name) for name in MODEL_SETTINGS):
+        if any(choices.get(name) for name in MODEL_SETTINGS if name != "decision"):
             raise FairpickError(
-                "An audit of another model's predictions trains nothing, so give it no rate, costs, directions "
+                "An audit of another model's predictions trains nothing, so give it no directions, reasons "
                 "or limit on columns."
             )
-        return Auditor(folder.pool, predictions=settings.predictions_column, **shared)
+        own = {name: choices.get(name) for name in ("question", "decision")}
+        return Auditor(folder.pool, predictions=settings.predictions_column, **shared, **own)
     return ActiveLearner(folder.pool, reserve=settings.reserve, **shared, **choices)
 
 

@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from fairpick.project.reliability import Reliability
     from fairpick.project.review import ReviewRow
     from fairpick.project.status import Summary
+    from fairpick.questions.base import Conclusion, Question
     from fairpick.targets.base import FairnessTarget
 
 
@@ -84,10 +85,10 @@ class Project:
         data : path or table
             A CSV, TSV, Excel or Parquet file, or a frame. The project keeps a copy of its own.
         fairness, budget
-            Both are required. As for :class:`ActiveLearner`.
+            Both are required, but a question needs no target. As for :class:`ActiveLearner`.
         sensitive, classes, regression, good_outcome, drop, use, person, roles, bands, sensitive_at_prediction
             As for :class:`ActiveLearner`, but ``sensitive`` must name columns.
-        decision, directions, keep_directions, max_columns, reasons
+        question, decision, directions, keep_directions, max_columns, reasons
             As for :class:`ActiveLearner`.
         proxy_label : column
             The same. Labellers never see it.
@@ -185,6 +186,11 @@ class Project:
     def fairness(self) -> "FairnessTarget | None":
         """The fairness target in force."""
         return from_json(self.store.read("choices")["fairness"])
+
+    @property
+    def question(self) -> "Question | None":
+        """The question that the labels are aimed at."""
+        return from_json(self.store.read("choices")["question"])
 
     @property
     def model_settings(self) -> ModelSettings:
@@ -480,10 +486,10 @@ class Project:
     ) -> None:
         """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
 
-        ``choices`` are ``fairness``, ``strategy``, ``guide`` and the model's options, such as ``decision`` and
-        ``directions``, as for :meth:`create`.
-        None takes the targets or the guide away, and gives one of the model's options its default. An audit share holds
-        for the rows to come. If none was ever given, it follows the strategy. ``who`` names the person, for the record.
+        ``choices`` are ``fairness``, ``question``, ``strategy``, ``guide`` and the model's options, such as
+        ``decision`` and ``directions``, as for :meth:`create`. None removes the targets, the question or the guide, and
+        gives one of the model's options its default. An audit share holds for the rows to come. If none was ever given,
+        it follows the strategy. ``who`` names the person, for the record.
         """
         from fairpick.project.changes import change
 
@@ -495,6 +501,15 @@ class Project:
 
         with self.own_campaign() as learner:
             return project_audit(self.store, learner)
+
+    def estimate(self, question: "Question | None" = None) -> pl.DataFrame:
+        """As :meth:`ActiveLearner.estimate`."""
+        return self.conclusion(question).to_frame()
+
+    def conclusion(self, question: "Question | None" = None) -> "Conclusion":
+        """As :meth:`ActiveLearner.conclusion`."""
+        with self.own_campaign() as learner:
+            return learner.conclusion(question)
 
     def alternatives(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.alternatives`."""

@@ -19,7 +19,7 @@ from fairpick.serialization import from_json
 
 _MOST_BUDGET = 10**9  # ten answers for each of the most rows
 
-LEARNER_CHOICES = ("fairness", *MODEL_SETTINGS, "strategy")
+LEARNER_CHOICES = ("fairness", "question", *MODEL_SETTINGS, "strategy")
 """The learner's settings that a project may change."""
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairpick.audit.outlook import outlook
 from fairpick.campaign import Campaign
-from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
+from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
 from fairpick.history import Status
 from fairpick.learner import ActiveLearner
 from fairpick.project.advice import NEXT_LABELS, closing_steps, labelling_steps, mending_steps
@@ -19,6 +19,7 @@ from fairpick.project.reliability import assess_team
 from fairpick.project.review import to_review
 from fairpick.project.settings import stored_model_settings
 from fairpick.project.summary import Summary
+from fairpick.questions.base import Conclusion
 from fairpick.serialization import from_json
 from fairpick.targets.partition import partition
 
@@ -53,6 +54,7 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         extra_answers=sum(history.extra.values()),
         columns=settings.describe_columns(),
         target=None if fairness is None else fairness.describe(),
+        question=choices["question"] and from_json(choices["question"]).describe(),
         decision=None if chosen.decision is None else chosen.decision.describe(),
         directions=dict(chosen.directions or {}),
         keep_directions=chosen.keep_directions,
@@ -67,10 +69,12 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
                 ours = learner if isinstance(learner, ActiveLearner) else None
                 training = ours.training_set() if ours else None
                 team = assess_team(store, training)
-                summary.model = str(ours.account(store.ids.of)) if ours else None
-                summary.audit = project_audit(store, learner, team)
-                if more := min(NEXT_LABELS, summary.free_rows + summary.pending):
-                    summary.outlook = outlook(summary.audit, training, summary.labelled, more)
+                summary.conclusion = _conclusion(learner)
+                if not learner.is_study:
+                    summary.model = str(ours.account(store.ids.of)) if ours else None
+                    summary.audit = project_audit(store, learner, team)
+                    if more := min(NEXT_LABELS, summary.free_rows + summary.pending):
+                        summary.outlook = outlook(summary.audit, training, summary.labelled, more)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
     team = team or assess_team(store, None)
@@ -82,6 +86,16 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
         closing = closing_steps(summary, choices["overlap"], is_unreachable)
         summary.steps = [*mending_steps(summary, far_numbers), *summary.steps, *closing]
     return summary
+
+
+def _conclusion(campaign: Campaign) -> Conclusion | None:
+    """A question that the labels do not allow, such as the logarithm of 0, must not hide the rest of the status."""
+    if campaign.question is None:
+        return None
+    try:
+        return campaign.conclusion()
+    except FairpickError as error:
+        return Conclusion(campaign.question.describe(), str(error), {}, 0)
 
 
 def _by_group(store: EventStore, rows: dict[str, Any]) -> dict[str, dict[str, int]]:

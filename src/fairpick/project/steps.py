@@ -71,6 +71,12 @@ _WORDS = {
     "unprovable": ("Report the {measure} with its interval", "This evidence cannot show that its limit is met."),
     "more labels": ("Optionally, raise the budget", "More labels are still worth buying.", _RAISE),
     "check": ("Check the model before you use it", "{finding}"),
+    "too few": ("Raise the budget, since the labels are too few to answer the question", "", _RAISE),
+    "answer": (
+        "Read the answer in the report",
+        "If its interval is too wide, fairpick plan says how many labels a narrower one needs.",
+        _REPORT,
+    ),
     "report": ("Read the report", "", _REPORT),
     "export": ("Read the report, then save the model", "", _REPORT, "export {project} --model model.json"),
 }

@@ -11,6 +11,7 @@ from fairpick.metrics.registry import metric
 from fairpick.models.settings import MaxColumns
 from fairpick.project.reliability import LabellerQuality
 from fairpick.project.steps import Step, word_outlook, word_step
+from fairpick.questions.base import Conclusion
 
 _GROUP_FIGURES = ("selection_rate", "mean_prediction", "accuracy", "rmse")
 _WIDTH = 100  # characters a line, which fit most terminals
@@ -41,6 +42,9 @@ class Summary:
         By name.
     target, decision : str or None
         The fairness target and the decision rule, if one was chosen.
+    question : str or None
+    conclusion : Conclusion or None
+        The question's answer so far.
     directions : dict
     keep_directions : bool or None
     max_columns : int, "all" or None
@@ -78,6 +82,8 @@ class Summary:
     labeller_quality: dict[str, LabellerQuality] = field(default_factory=dict)
     columns: dict[str, str]
     target: str | None
+    question: str | None = None
+    conclusion: Conclusion | None = None
     decision: str | None = None
     directions: dict[str, str] = field(default_factory=dict)
     keep_directions: bool | None = None
@@ -113,6 +119,7 @@ class Summary:
         public = {each.name: getattr(self, each.name) for each in fields(self)}
         audit = None if self.audit is None else self.audit.to_dict()
         public["labeller_quality"] = {name: asdict(each) for name, each in self.labeller_quality.items()}
+        public["conclusion"] = self.conclusion and self.conclusion.to_dict()
         public |= {"steps": self._worded_steps(), "next_step": self.next_step}
         return {**public, "audit": audit, "outlook": self.outlook and asdict(self.outlook)}
 
@@ -135,7 +142,10 @@ class Summary:
         lines += self._constraints
         if self.classes and self.labelled:
             lines.append(f"Labels: {', '.join(f'{count:,} × {name}' for name, count in self.classes.items())}.")
-        blocks = [_wrapped(lines)]
+        blocks = [
+            _wrapped(lines),
+            str(self.conclusion or _wrapped([f"Question: {self.question}."] * bool(self.question))),
+        ]
         if self.groups:
             blocks.append(self._group_table())
         if set(self.labellers) - {""}:

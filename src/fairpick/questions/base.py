@@ -1,8 +1,9 @@
 """What every question provides, and its answer."""
 
+import textwrap
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -11,9 +12,10 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
-from fairpick.formatting import count, number
+from fairpick.formatting import number, text_table
 
 EVERYONE = "everyone"
+_WIDTH = 100  # characters a line, as in a project's status
 
 
 class Question(ABC):
@@ -34,17 +36,27 @@ def checked_question(question: Any, pool: Pool, task: Task, has_proxy: bool) -> 
     return question and question.validate(pool, task, has_proxy)
 
 
-def with_interval(found: Interval, as_text: Any = None) -> str:
-    """As in "0.31 (95% interval 0.27 to 0.35)"."""
-    scale = max(abs(found.low), abs(found.high)) or 1
-    value, low, high = (
-        as_text(end) if as_text else number(end, None, digits=3, scale=scale)
-        for end in (found.value, found.low, found.high)
-    )
+def _ends(found: Interval) -> list[str]:
+    return [as_number(end, found) for end in (found.value, found.low, found.high)]
+
+
+def as_number(end: float, found: Interval) -> str:
+    """With three digits, or as many more as show the interval's width."""
+    size = max(-found.low, found.high) or 1
+    return number(end, None, digits=3, scale=min(size, 10 * found.width or size))
+
+
+def with_interval(found: Interval, as_text: Callable[[float, Interval], str], after: str = "") -> str:
+    """As in "0.31 for women (95% interval 0.27 to 0.35)"."""
+    value, low, high = (as_text(end, found) for end in (found.value, found.low, found.high))
+    value += after
+    if (unit := low.partition(" ")[2]) and unit == high.partition(" ")[2]:  # as in "2% to 9% lower"
+        low, high = (high, low) if found.high < 0 else (low, high)
+        low = low.partition(" ")[0]
     return f"{value} (95% interval {low} to {high})" if found.width else f"{value} (exact)"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Conclusion:
     """A question's estimates, by group.
 
@@ -55,6 +67,8 @@ class Conclusion:
         The finding, which can be quoted alone.
     estimates : dict of Interval
     labels : int
+    shown : dict
+        Each estimate in words, such as "11.6% lower (95% interval 8.1% to 15.0% lower)".
     notes : tuple of str
     is_difference : bool
         Whether 0 means no difference.
@@ -64,17 +78,9 @@ class Conclusion:
     sentence: str
     estimates: Mapping[str, Interval]
     labels: int
+    shown: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     is_difference: bool = True
-
-    @property
-    def is_known(self) -> bool:
-        return any(each.known for each in self.estimates.values())
-
-    @property
-    def lines(self) -> list[str]:
-        source = f" It rests on {count(self.labels, 'label')}." * self.is_known
-        return [f"Question: {self.question}.{source}", self.sentence, *self.notes]
 
     def to_frame(self) -> pl.DataFrame:
         lines = [(group, each.value, each.low, each.high) for group, each in self.estimates.items()]
@@ -83,3 +89,9 @@ class Conclusion:
     def to_dict(self) -> dict[str, Any]:
         """As JSON values: what is unknown is None."""
         return vars(self) | {"estimates": [{"group": g, **each.to_dict()} for g, each in self.estimates.items()]}
+
+    def __repr__(self) -> str:
+        lines = [f"Question: {self.question}. Labels used: {self.labels:,}.", self.sentence]
+        text = "\n".join(textwrap.fill(line, _WIDTH, break_on_hyphens=False) for line in (*lines, *self.notes))
+        table = [[group, *_ends(each)] for group, each in self.estimates.items() if each.known]
+        return text + f"\n\n{text_table([['Group', 'Estimate', 'Low', 'High'], *table])}" * bool(table)

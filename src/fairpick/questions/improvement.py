@@ -1,6 +1,7 @@
 """Whether the model does better than the proxy label."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -8,11 +9,10 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
-from fairpick.formatting import number
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.aims import Aim
 from fairpick.models.logistic import Floats
-from fairpick.questions.base import Question, with_interval
+from fairpick.questions.base import Question, as_number, with_interval
 
 _STEP = 1e-8  # of the finite differences, in shares of the rows: about the root of the rounding error
 
@@ -51,19 +51,17 @@ class Improvement(Question):
         return sign * (own - other), sign * slopes
 
     def sentence(self, found: Interval, aim: Aim) -> str:
-        figure = metric(aim.metric)
-
-        def as_text(end: float) -> str:
-            scale = max(-found.low, found.high) or 1
-            amount = number(abs(end), None, digits=3, scale=scale)
-            if figure.unit == "proportion":
-                amount = f"{100 * abs(end):.1f} percentage points"
-            return f"{amount} {'worse' if end < 0 else 'better'}"
-
-        verdict = "so the labels do not show which is better"
+        verdict = "the labels do not show which is better"
         if 0 not in found:
-            verdict = f"so the {'model' if found.low > 0 else 'proxy label'} is the better of the two"
-        return f"The model's {figure.in_text} is {with_interval(found, as_text)} than the proxy label's, {verdict}."
+            verdict = f"the {'model' if found.low > 0 else 'proxy label'} is the better of the two"
+        amount = with_interval(found, partial(self.word, aim), " than the proxy label's")
+        return f"The model's {metric(aim.metric).in_text} is {amount}, so {verdict}."
+
+    def word(self, aim: Aim, end: float, found: Interval) -> str:
+        """An estimate, or an end of its interval, in words."""
+        is_share = metric(aim.metric).unit == "proportion"
+        amount = f"{100 * abs(end):.1f} percentage points" if is_share else as_number(abs(end), found)
+        return f"{amount} {'worse' if end < 0 else 'better'}"
 
 
 def _linearised(aim: Aim, confusion: Floats) -> tuple[float, Floats]:

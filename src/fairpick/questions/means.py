@@ -1,8 +1,7 @@
 """The true mean of the labels, and the gap between groups' means."""
 
-import math
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -15,11 +14,11 @@ from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
-from fairpick.formatting import number, percent, quoted
+from fairpick.formatting import percent, quoted
 from fairpick.history import Label
-from fairpick.metrics.adjusted import adjusted_mean_weights, given_columns, regression_design
+from fairpick.metrics.adjusted import AdjustedMeans, given_columns, regression_design
 from fairpick.models.logistic import Floats
-from fairpick.questions.base import EVERYONE, Question, with_interval
+from fairpick.questions.base import EVERYONE, Question, as_number, with_interval
 from fairpick.targets.partition import over_phrase
 
 _NAMED_GROUPS = 4  # more would not fit in a sentence that can be read aloud
@@ -42,10 +41,14 @@ class GroupQuestion(Question):
     def sentence(self, estimates: Mapping[str, Interval]) -> str:
         """The finding, from those estimates that are known."""
 
+    @abstractmethod
+    def word(self, end: float, found: Interval) -> str:
+        """An estimate, or an end of its interval, in words."""
+
     def weights(self, pool: Pool, counts: Floats) -> tuple[list[str], Floats]:
         """The name of each estimate, and weights of shape (rows, estimates), for rows that count ``counts`` times."""
         names, codes = _groups(pool, self.columns)
-        weights = adjusted_mean_weights(pool, self.given, codes, names, counts)
+        weights = AdjustedMeans(pool, self.given, codes, names, counts).weights
         return names, weights / np.where(counts > 0, counts, 1)[:, None]
 
     def covariates(self, pool: Pool) -> Any:
@@ -70,7 +73,15 @@ class GroupQuestion(Question):
 
     @property
     def _subject(self) -> str:
-        return "the average" if self.of is None else f"the share of {self.of!r}"
+        return f"the {'geometric ' * self.log}average" if self.of is None else f"the share of {self.of!r}"
+
+    def _listed(self, estimates: Mapping[str, Interval]) -> str:
+        parts = [with_interval(each, self.word, f" for {name}") for name, each in estimates.items()]
+        for place, each in enumerate(estimates.values()):
+            if self.is_difference and each.low < 0 < each.high:
+                parts[place] = f"{parts[place][:-1]}, so there may be no gap)"
+        (*first, last), rest = parts[:_NAMED_GROUPS], len(parts) - _NAMED_GROUPS
+        return ", ".join([*first, "and " * bool(first) + last]) + f", with {rest:,} more listed below" * (rest > 0)
 
     def _checked_class(self, task: Task) -> Label | None:
         if task.regression and self.of is not None:
@@ -111,8 +122,10 @@ class Mean(GroupQuestion):
         return self._subject + over_phrase(self.columns)
 
     def sentence(self, estimates: Mapping[str, Interval]) -> str:
-        as_text = None if self.of is None else percent
-        return f"T{self._subject[1:]} is {_listed(estimates, lambda found: with_interval(found, as_text))}."
+        return f"T{self._subject[1:]} is {self._listed(estimates)}."
+
+    def word(self, end: float, found: Interval) -> str:
+        return as_number(end, found) if self.of is None else percent(end)
 
 
 @dataclass(frozen=True)
@@ -180,31 +193,16 @@ class Gap(GroupQuestion):
         return f", at equal {', '.join(first)}{' and ' * bool(first)}{last}" * bool(self.given)
 
     def sentence(self, estimates: Mapping[str, Interval]) -> str:
-        found = _listed(estimates, self._difference)
+        found = self._listed(estimates)
         caveat = "differ in ways that these columns do not record" if self.given else "also differ in other ways"
         return (
             f"Compared with {self.reference}{self._held_equal}, {self._subject} is {found}; this is an association and "
             f"does not prove a cause, since the groups may {caveat}."
         )
 
-    def _difference(self, found: Interval) -> str:
-        def as_text(end: float) -> str:
-            if self.log:
-                amount = percent(abs(math.expm1(min(end, 700))))  # beyond that, it overflows
-            elif self.of is not None:
-                amount = f"{100 * abs(end):.1f} percentage points"
-            else:
-                amount = number(abs(end), None, digits=3, scale=max(-found.low, found.high) or 1)
-            return f"{amount} {'lower' if end < 0 else 'higher'}"
-
-        text = with_interval(found, as_text)
-        return f"{text[:-1]}, so there may be no gap)" if found.low < 0 < found.high else text
-
-
-def _listed(estimates: Mapping[str, Interval], as_text: Callable[[Interval], str]) -> str:
-    parts = [as_text(each).replace(" (", f" for {name} (", 1) for name, each in estimates.items()]
-    rest = len(parts) - _NAMED_GROUPS
-    return ", and ".join(parts[:_NAMED_GROUPS]) + f", with {rest:,} more in the table" * (rest > 0)
+    def word(self, end: float, found: Interval) -> str:
+        amount = as_number(abs(end), found) if self.of is None else f"{100 * abs(end):.1f} percentage points"
+        return f"{percent(abs(np.expm1(end))) if self.log else amount} {'lower' if end < 0 else 'higher'}"
 
 
 def _group_columns(pool: Pool, given: Any) -> tuple[str, ...]:

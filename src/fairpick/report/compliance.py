@@ -34,6 +34,7 @@ from fairpick.project.audit import project_audit
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
 from fairpick.project.summary import describe_agreement
+from fairpick.questions.base import Conclusion
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
 from fairpick.report.shapes import Shapes, find_shapes
@@ -52,6 +53,7 @@ class Report:
     subject: dict[str, str]
     good_outcome: Any
     audit: Audit
+    conclusion: Conclusion | None
     four_fifths: dict[str, dict[str, str]]
     protected: dict[str, Trait]
     cost: list[str]
@@ -69,11 +71,16 @@ class Report:
     alternatives: pl.DataFrame | None
     agreement: Reliability | None
 
+    @property
+    def headline(self) -> str:
+        return self.audit.headline
+
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values. A figure that is unknown is None."""
         protected = {name: trait.to_dict() for name, trait in self.protected.items()}
         alternatives = [] if self.alternatives is None else self.alternatives.to_dicts()
         parts = {**vars(self), "audit": self.audit.to_dict(), "protected": protected, "alternatives": alternatives}
+        parts["conclusion"] = self.conclusion and self.conclusion.to_dict()
         return {"format": FORMAT, "version": 1, **_plain(parts)}
 
     def to_json(self) -> str:
@@ -130,6 +137,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         subject=_subject(learner, audit, project, fitted, reads),
         good_outcome=learner.task.good_outcome,
         audit=audit,
+        conclusion=learner.conclusion() if learner.question else None,
         four_fifths=four_fifths,
         protected=protected,
         cost=words.cost(audit),

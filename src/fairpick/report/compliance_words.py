@@ -28,6 +28,7 @@ FOUR_FIFTHS_SOURCE = (
 )
 _SETTINGS = {
     "fairness": "target",
+    "question": "question",
     "budget": "budget",
     "decision": "decision rule",
     "directions": "list of directions",

@@ -138,7 +138,7 @@ class Findings:
         if self.simulation.estimate(self.quality, self.recommended).trials:
             parts = [self._rule, self._target, self._cost, self._other_bounds, self._noise, self._baselines]
             parts += [self._against_random, self._why_recommended, self._side_effects, self._stops]
-        return [sentence for part in parts if (sentence := part())]
+        return [sentence for part in (self._answers, *parts) if (sentence := part())]
 
     def sentences(self) -> list[str]:
         return self.caveats() + self.details()
@@ -269,6 +269,23 @@ class Findings:
         main = self.simulation.table.task.main_metric
         best, blind = (self.simulation.estimate(main, name, PLAIN).mean for name in (EVERY_LABEL, CONSTANT))
         return best >= _SUSPICIOUS_ACCURACY > blind if main == "accuracy" else best < _SUSPICIOUS_ERROR * blind
+
+    def _answers(self) -> str:
+        if (question := (simulation := self.simulation).design.question) is None:
+            return ""
+        sentences = [f"The question was {question.describe()}."]
+        for name in simulation.strategies:
+            error, width, covered = (
+                simulation.estimate(f"answer_{each}", name) for each in ("error", "width", "covered")
+            )
+            sentences.append(
+                f"Under {name}, the answer was off by {number(error.mean, None, digits=2)} on average. Its "
+                f"interval was {number(width.mean, None, digits=2)} wide, and held the truth in "
+                f"{percent(covered.mean, 0)} of the trials."
+                if error.trials
+                else f"Under {name}, too few rows were drawn at random to answer it."
+            )
+        return " ".join(sentences)
 
     def _against_random(self) -> str:
         simulation, name = self.simulation, self.recommended

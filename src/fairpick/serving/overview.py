@@ -10,7 +10,7 @@ from fairpick.project.project import Project
 from fairpick.project.steps import word_outlook
 from fairpick.serving.what_if import controls, selection
 
-_OF_THE_MODEL = ("model", "problem", "audit", "outlook", "next_step")
+_OF_THE_MODEL = ("conclusion", "model", "problem", "audit", "outlook", "next_step")
 
 
 def progress(project: Project, is_present: Callable[[str], bool], picking_problem: str | None) -> dict[str, Any]:
@@ -33,7 +33,10 @@ def findings(project: Project) -> dict[str, Any]:
     revision, summary = project.revision, project.status()
     plain, audit = summary.to_dict(), summary.audit
     found = {
-        **{name: plain[name] for name in ("labelled", "model", "problem", "audit", "labeller_quality", "steps")},
+        **{
+            name: plain[name]
+            for name in ("labelled", "conclusion", "model", "problem", "audit", "labeller_quality", "steps")
+        },
         "revision": revision,
         "outlook": word_outlook(summary.outlook),
         "controls": controls(project),

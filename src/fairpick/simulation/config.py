@@ -49,7 +49,7 @@ class Design(ModelSettings):
     strategies : list or dict
         Names, objects or :class:`Method`; a dict gives each the name to show. By default, all that suit the table.
     fairness : target, list of targets, or None
-    decision, directions, keep_directions, max_columns
+    question, decision, directions, keep_directions, max_columns
         As for ``ActiveLearner``.
     estimator : scikit-learn estimator or None
     budget : int
@@ -74,6 +74,7 @@ class Design(ModelSettings):
 
     strategies: Any = None
     fairness: FairnessTarget | None = None
+    question: Any = None
     estimator: Any = None
     budget: int = 200
     batch_size: int = 10
@@ -117,6 +118,7 @@ class Design(ModelSettings):
         # Faults of the choices or the estimator show here, before any work.
         learner = learner_for(table.whole, table.task, estimator=self.estimator, **self.choices)
         checked: dict[str, Any] = learner.settings.keywords | {"fairness": _fixed(learner.fairness, table)}
+        checked["question"] = learner.question
         return dataclasses.replace(
             self, strategies=self._methods(table), budget=budget, checkpoints=checkpoints, **checked
         )
@@ -124,7 +126,7 @@ class Design(ModelSettings):
     @property
     def choices(self) -> dict[str, Any]:
         """The keywords that every learner of the simulation gets."""
-        return {"fairness": self.fairness, **self.keywords}
+        return {"fairness": self.fairness, "question": self.question, **self.keywords}
 
     def _without_refits(self, names: list[str], task: Task) -> list[str]:
         """Refitting any other estimator for each candidate takes hours, so the user must ask for it by name."""
@@ -149,7 +151,7 @@ class Design(ModelSettings):
         return [name for name in names if name != "fal"]
 
     def _methods(self, table: LabelledTable) -> dict[str, Method]:
-        given = self.strategies
+        given = ["auto", "random"] if self.strategies is None and self.question else self.strategies
         if given is None:
             given = [name for name in STRATEGIES[table.task.kind] if _suits(name, table)]
             given = self._without_slow_fal(self._without_refits(given, table.task), table)

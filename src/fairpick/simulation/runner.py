@@ -15,6 +15,7 @@ from fairpick.data.pool import Rows
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError, collected_notices, notify
 from fairpick.learner import ActiveLearner
 from fairpick.models.predictors import Predictor
+from fairpick.simulation.answers import answer_measures
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN, Design, Method, learner_for
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
@@ -173,7 +174,11 @@ def _records(
             problem = TOO_FEW_LABELS if isinstance(error, NotEnoughLabelsError) else UNREACHABLE
             yield record | missed | {"problem": problem}
         else:
-            yield record | _measured(Outcome(split, predictor, seconds), design)
+            outcome = Outcome(split, predictor, seconds)
+            is_answered = (
+                learner.question and name != EVERY_LABEL and model == (PLAIN if split.fairness is None else CONSTRAINED)
+            )
+            yield record | _measured(outcome, design) | (answer_measures(learner, outcome) if is_answered else {})
 
 
 def _measured(outcome: Outcome, design: Design) -> dict[str, float]:

@@ -35,8 +35,7 @@ class ImportanceSampling:
 
     def select(self, state: State, n: int) -> Picks:
         if state.aim is not None:
-            utility = state.aim(rows := state.sample(_AIMED_CANDIDATES * candidate_count(n)))
-            utility = _EVEN_BESIDE_QUESTION + (1 - _EVEN_BESIDE_QUESTION) * utility / utility.mean()
+            utility = with_even_share(state.aim(rows := state.sample(_AIMED_CANDIDATES * candidate_count(n))))
             order = np.lexsort((utility, state.pool.groups[rows]))
             return draw(state, n, rows, state.pool.take(rows).row_hashes(), utility, order)
         try:
@@ -55,6 +54,10 @@ class ImportanceSampling:
         return draw(
             state, n, rows, block.row_hashes(), utility, np.lexsort((scores.max(axis=1), scores.argmax(axis=1)))
         )
+
+
+def with_even_share(aimed: Floats) -> Floats:
+    return _EVEN_BESIDE_QUESTION + (1 - _EVEN_BESIDE_QUESTION) * aimed / aimed.mean()
 
 
 def _impurity(scores: Floats) -> Floats:

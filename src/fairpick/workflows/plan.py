@@ -13,6 +13,7 @@ from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.project.batches import usual_audit_share
 from fairpick.project.project import Project
+from fairpick.workflows.answer_plan import QuestionPlan, plan_answer
 
 
 @contextlib.contextmanager
@@ -35,6 +36,7 @@ def plan(
     width: float = 0.1,
     accuracy: float | None = None,
     good_share: float | None = None,
+    spread: float | None = None,
 ) -> Plan:
     """The interval widths that a budget will give, and the labels and rows that a wanted width needs.
 
@@ -49,6 +51,9 @@ def plan(
         The wanted width, from an interval's low end to its high end. For regression it is a share of the figure.
     accuracy, good_share : float, optional
         Your guesses at the model's accuracy, and at the share of rows that deserve the good outcome.
+    spread : float, optional
+        For a question about numbers, your guess at their standard deviation among rows that are alike. The plan's
+        ``answer`` and the wanted ``width`` are then in the answer's own unit, as they are once it has an estimate.
 
     Examples
     --------
@@ -79,4 +84,9 @@ def plan(
             if not is_enough(labels, drawn := training if known == len(pool) else (training - known) * draws):
                 spending = Spending(budget, drawn, training, share, 1 - learner.reserve, is_left_out=True)
         decision = getattr(learner, "decision", None)
-        return make_plan(pool, learner.task, learner.fairness, decision, spending, width, accuracy, good_share)
+        answer = plan_answer(learner, spending.audit_labels, width, spread, good_share) if learner.question else None
+        if answer and learner.is_study:
+            return QuestionPlan(len(pool), spending, width, {}, (), "", answer)
+        width = min(width, 1) if answer else width  # the audit's widths are shares
+        made = make_plan(pool, learner.task, learner.fairness, decision, spending, width, accuracy, good_share)
+        return QuestionPlan(**vars(made), answer=answer) if answer else made

@@ -9,14 +9,16 @@ from fairpick.io.atomic import write_text
 from fairpick.io.outputs import Output, claim, json_of
 from fairpick.project.project import Project
 from fairpick.report.compliance import FORMAT, Report, compile_report
+from fairpick.report.study import TITLE, StudyReport, study_report
 from fairpick.workflows.output import AUDIT_TITLE, page_title
 from fairpick.workflows.plan import learner_of
 
 
-def build_report(campaign: Project | Campaign) -> Report:
+def build_report(campaign: Project | Campaign) -> Report | StudyReport:
     """The report on a campaign as it stands."""
     with learner_of(campaign) as learner:
-        return compile_report(learner, campaign if isinstance(campaign, Project) else None)
+        project = campaign if isinstance(campaign, Project) else None
+        return study_report(learner, project) if learner.is_study else compile_report(learner, project)
 
 
 def report_paths(out: str | os.PathLike[str]) -> list[Path]:
@@ -31,7 +33,7 @@ def report_paths(out: str | os.PathLike[str]) -> list[Path]:
 
 def write_report(
     campaign: Project | Campaign, out: str | os.PathLike[str] = "report.html", *, force: bool = False
-) -> Report:
+) -> Report | StudyReport:
     """Write a self-contained, printable page for a compliance officer, and the same as JSON beside it.
 
     Parameters
@@ -48,7 +50,9 @@ def write_report(
 
 def report_outputs(out: str | os.PathLike[str]) -> list[Output]:
     *pages, data = report_paths(out)
-    outputs = [Output(page, "a report", lambda path: page_title(path).startswith(AUDIT_TITLE)) for page in pages]
+    outputs = [
+        Output(page, "a report", lambda path: page_title(path).startswith((AUDIT_TITLE, TITLE))) for page in pages
+    ]
     return [*outputs, Output(data, "a report", json_of(FORMAT))]
 
 

@@ -22,6 +22,7 @@ def simulate(
     good_outcome: Any = None,
     regression: bool = False,
     fairness: Any = "auto",
+    question: Any = None,
     strategies: Any = None,
     estimator: Any = None,
     budget: int = Design.budget,
@@ -53,6 +54,8 @@ def simulate(
         The same. No person is among both the pool and the test rows.
     fairness : target, list of targets, name or None
         "auto" is metric fairness for regression, parity if there is a sensitive column, and otherwise none.
+    question : Mean, Gap or Improvement
+        Adds each answer's error, width and coverage. By default there is then no target, and only "auto" and "random".
     strategies : list or dict
         Names or objects; a dict gives each the name to show. By default, all that suit the table.
     budget, batch_size : int
@@ -93,11 +96,12 @@ def simulate(
     )
     if isinstance(fairness, str):
         grouping = table.whole.grouping
-        usual = usual_target(table.task.regression, grouping is not None)
+        usual = "none" if question else usual_target(table.task.regression, grouping is not None)
         fairness = make_target(usual if fairness == "auto" else fairness, grouping.columns if grouping else ())
     design = Design(
         strategies=strategies,
         fairness=fairness,
+        question=question,
         **settings,
         estimator=estimator,
         budget=budget,
