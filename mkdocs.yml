@@ -38,10 +38,13 @@ nav:
       - guide-lending.md
       - guide-places.md
       - guide-number.md
+      - guide-automatic-labels.md
+      - guide-vendor-score.md
   - "Reference: learning":
       - learner.md
       - inputs.md
       - model.md
+      - proxy-labels.md
       - scorecard.md
       - strategies.md
       - simulate.md
@@ -54,6 +57,7 @@ nav:
       - weights.md
       - alternatives.md
       - monitoring.md
+      - impact-ratios.md
   - "Reference: labelling":
       - projects.md
       - labellers.md

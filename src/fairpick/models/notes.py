@@ -34,7 +34,12 @@ def knowledge_notes(training: TrainingSet) -> Iterator[str]:
     """For the account: the weights, what became of the proxy label, and the directions that the labels contradict."""
     if training.pool.weights is not None:
         yield "The rows have survey weights, so all rates and shares are those of the population that they stand for."
-    if training.proxy is not None and training.estimator is not None:
+    if training.proxy is not None and training.proxy.is_score:
+        likelier = training.task.classes[training.task.featured]
+        yield f"The proxy label is read as a score: the higher it is, the likelier {likelier!r}."
+    if (name := training.pool.encoder.proxy) and name not in training.pool.encoder.unused:
+        yield f"The model may read the proxy label {name!r}, and so inherit its bias."
+    elif training.proxy is not None and training.estimator is not None:
         yield "The proxy label is no part of this model: it only helps 'auto' to pick rows."
     elif training.proxy is not None and training.posterior.knowledge.proxy is None:
         yield "The proxy label is not used: the columns say next to nothing of it."
