@@ -90,6 +90,7 @@ def test_the_audit_allows_for_any_label_where_there_is_none():
     audit = fp.ScorecardClassifier().fit(X, REPAID.where(X.index >= 100)).audit()
     assert audit.labels == 300
     assert audit["accuracy"].width > 0.25
+    assert any("no label for 100 rows" in note for note in audit.notes)
 
 
 def test_a_saved_estimator_has_no_rows_and_one_type_to_trust(card):

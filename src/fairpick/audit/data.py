@@ -55,7 +55,7 @@ class AuditData:
     closeness : MetricFairness or None
         For regression, the radius and the tolerance by which pairs are judged, even if they are no target.
     on_pool : array of shape (pool rows,)
-        The model's actual predictions.
+        The model's actual predictions. The quick evidence on its errors has none.
     out_of_sample : Predictions
         The rows whose predictions are like those of new rows. They give the figures that need no labels.
     reserve : Predictions
@@ -218,7 +218,8 @@ def from_learner(
     """The evidence on a learner's current model; ``fitted`` holds it without its target, and with.
 
     ``errors_only`` is the quick evidence that every finished model keeps. It spares all that only the fairness figures
-    need, and uses approximate leave-one-out in place of refitted folds, which errs low for a weak model.
+    need, and uses approximate leave-one-out in place of refitted folds, which errs low for a weak model. Of
+    very many known labels it takes a sample.
     """
     pool, task, (base, constrained) = training.pool, training.task, fitted
     evidence = ledger.for_audit()
@@ -226,9 +227,13 @@ def from_learner(
     is_left_out = not is_enough(held_out.size, drawn.size)
     sample = (drawn if is_left_out else held_out).weighted(pool)
     models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted)
-    on_pool = pool.apply(constrained.predictor.predict, pool.groups)
-    left_out = constrained.out_of_sample
-    rows, predicted = left_out or (np.arange(len(pool)), on_pool if errors_only else cross_validated(models, on_pool))
+    if errors_only:
+        sample, rows, on_pool = sample.thinned(_RESERVE_ROWS), pool.sample(_RESERVE_ROWS), np.zeros(0)
+        models = replace(models, training=(training := training.judged_on(sample.rows) if is_left_out else training))
+        predicted = constrained.predictor.predict(pool.take(rows), pool.groups[rows])
+    else:
+        on_pool = pool.apply(constrained.predictor.predict, pool.groups)
+        rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), cross_validated(models, on_pool))
     if is_left_out:
         blinded: Predictions | None = models.left_out
     else:

@@ -96,7 +96,8 @@ def about_the_labels(evidence: AuditData) -> Iterator[Finding]:
         "skipped": counts.skipped,
         "passed over": counts.passed_over,
         "waiting": waiting,
-        "unasked": counts.unasked,
+        "unasked": 0 if sample.is_census else counts.unasked,
+        "unlabelled": int(np.count_nonzero(~sample.answered & ~sample.drawn)),
     }.items():
         if rows > 0:
             yield note(kind, rows=rows, held_out=not evidence.is_left_out, regression=evidence.task.regression)

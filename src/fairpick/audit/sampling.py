@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool, Rows
+from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.estimation.multiframe import Draws, has_chance
 from fairpick.estimation.ppi import fit_temperature, temperature_scale
@@ -157,10 +158,11 @@ class Sample:
         ]
         others, size = _others(ledger, ~reserved, asks), int(np.count_nonzero(~reserved))
         # A row that was taken out in another way is missing only from the draws after it: the earlier stand for it.
-        first = {event.row: i for i, event in reversed(list(enumerate(ledger.events)))}
-        times = np.array([first.get(row, -1) for row in others.tolist()], np.intp)
+        first = {event.row: i for i, event in reversed(list(enumerate(ledger.events))) if event.row >= 0}
+        times = np.full(len(reserved), -1)
+        times[list(first)] = list(first.values())
         draws = Draws.among(counted, ledger, ~reserved)
-        own = 1 - draws.share_before(others, times, np.array([first[ask.row] for ask in counted], np.intp))
+        own = 1 - draws.share_before(others, times[others], np.array([first[ask.row] for ask in counted], np.intp))
         draws = replace(draws, sizes=draws.sizes - draws.by_run(others, own))
         weights = np.append(draws.weights(), own)
         if len(weights) == size:
@@ -182,7 +184,7 @@ class Sample:
         size: int,
     ) -> "Sample":
         counted = draws.asks
-        rows = np.array([*(ask.row for ask in counted), *others], np.intp)
+        rows = np.append(np.array([ask.row for ask in counted], np.intp), others)
         rows = rows[kept := np.flatnonzero((weights > 0) & draws.is_reached[draws.runs_of(rows)])]
         ends = np.flatnonzero(np.diff(draws.is_reached, prepend=True, append=True))
         unreached = tuple(range(*span) for span in draws.edges[ends].reshape(-1, 2).tolist())
@@ -200,6 +202,15 @@ class Sample:
     def weighted(self, pool: Pool) -> "Sample":
         """With each draw's weight multiplied by its row's survey weight, so that it stands for the population."""
         return replace(self, weights=self.weights * pool.weights_of(self.rows))
+
+    def thinned(self, most: int) -> "Sample":
+        """With a uniform sample of ``most`` of the rows that were not drawn, which stand for the others too."""
+        if len(others := np.flatnonzero(~self.drawn)) <= most:
+            return self
+        kept = np.append(np.flatnonzero(self.drawn), others[sample_rows(len(others), most)])
+        weights = self.weights * np.where(self.drawn, 1, len(others) / most)
+        parts = {name: getattr(self, name)[kept] for name in ("rows", "drawn", "answered", "labels")}
+        return replace(self, weights=weights[kept], **parts)
 
     def spoken_for(self, rows: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The mask ``rows``, without the runs that are not reached."""
@@ -224,7 +235,9 @@ def is_enough(held_out: int, left_out: int) -> bool:
 
 def _others(ledger: History, frame: NDArray[np.bool_], asks: list[Event]) -> Rows:
     """The rows of the frame that were answered without one of these asks."""
-    return np.setdiff1d(np.flatnonzero(frame & (ledger.status >= Status.LABELLED.value)), [ask.row for ask in asks])
+    is_other = frame & (ledger.status >= Status.LABELLED.value)
+    is_other[[ask.row for ask in asks]] = False
+    return np.flatnonzero(is_other)
 
 
 def _batches(asks: list[Event]) -> list[list[Event]]:

@@ -152,6 +152,7 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
     "unasked": _of_rows(
         "Answered without being drawn at random: {rows}. The audit does not take them to represent any other rows."
     ),
+    "unlabelled": _of_rows("There is no label for {rows}. The intervals {allowance}."),
     "small groups": lambda rows: (
         "Too small to judge: " + listed([f"{name} ({count(n, 'row')})" for name, n in rows.items()]) + "."
     ),

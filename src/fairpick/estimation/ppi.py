@@ -34,6 +34,7 @@ _LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
 _TAIL_ROWS, _TAIL_SCALE = 4, 0.7
 
 _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, and reaching any share
+_SAMPLE_BINS = 512  # of a larger sample's log odds, which then move by under 0.02, and its sums by far less
 _BINS = 64  # a judgement: within so narrow a bin, rows' chances move nearly alike
 
 
@@ -234,21 +235,26 @@ class PPIProportion:
         all_weights: Floats | None = None,
     ) -> None:
         answered = ~np.isnan(events)
-        chances = _shifted(logit(auxiliary))
-        noise = chances * (1 - chances)
-        seen, expected_seen = float(weights[answered] @ events[answered]), chances[:, answered] @ weights[answered]
-        fitted = chances[np.abs(expected_seen - seen).argmin(), answered]
+        odds = logit(auxiliary)
+        bins = np.arange(len(odds)) if len(odds) <= _SAMPLE_BINS else _bins_of(odds, _SAMPLE_BINS)
+        chances = _shifted(np.bincount(bins, odds) / np.bincount(bins).clip(1))
+        noise, mass = chances * (1 - chances), np.bincount(bins, weights)
+        seen, expected_seen = (
+            float(weights[answered] @ events[answered]),
+            chances @ np.bincount(bins, weights * answered),
+        )
+        fitted = chances[np.abs(expected_seen - seen).argmin(), bins[answered]]
         # For each shift: the share among everyone, and the mean and variance of the sample's weighted events.
         self._share, share_variance = _shares(everyone, all_weights) if len(everyone) else _shares(auxiliary, None)
-        self._expected = chances @ weights
-        slope = (noise @ weights) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
+        self._expected = chances @ mass
+        slope = (noise @ mass) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
         dispersion = _dispersion(events[answered], weights[answered], fitted)
         effect = design_effect(events[answered] - fitted, among(people, answered), weights[answered])
         if all_people is not None and len(everyone):
             share_variance *= design_effect(
                 everyone - np.average(everyone, weights=all_weights), all_people, all_weights
             )
-        self._variance = effect * dispersion * (noise @ weights**2) + share_variance * slope**2
+        self._variance = effect * dispersion * (noise @ np.bincount(bins, weights**2)) + share_variance * slope**2
         self._value = self._share_at(seen, expected_seen)
         self._fewest, self._most = seen, seen + float(weights[~answered].sum())
         self._may_be_all, self._size = bool((events != 0).all()), len(events) / effect
@@ -267,6 +273,10 @@ class PPIProportion:
         return float(np.interp(events, by_shift, self._share, 0, 1))
 
 
+def _bins_of(values: Floats, count: int) -> NDArray[np.intp]:
+    return ((values - values.min()) / (np.ptp(values) + 1e-9) * count).astype(np.intp)
+
+
 def _shifted(log_odds: Floats) -> Floats:
     """Probabilities of shape (shifts, rows). Multiplying odds spares an exponential in every cell."""
     odds = np.outer(np.exp(_SHIFTS), np.exp(log_odds))
@@ -276,7 +286,7 @@ def _shifted(log_odds: Floats) -> Floats:
 def _shares(auxiliary: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """For each shift, the share among these rows, and its variance as an estimate for new rows."""
     odds = logit(auxiliary)
-    bins = ((odds - odds.min()) / (np.ptp(odds) + 1e-9) * _BINS).astype(np.intp)
+    bins = _bins_of(odds, _BINS)
     parts = np.full(len(odds), 1 / len(odds)) if weights is None else weights / weights.sum()
     sums = np.array([np.bincount(bins, each) for each in (parts, parts**2, parts * odds)])
     sizes, squares, total_odds = sums[:, sums[0] > 0]

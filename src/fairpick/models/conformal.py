@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick._validation import check_float
+from fairpick.data.schema import sample_rows
 from fairpick.models.gam.labelled import Labelled
+from fairpick.models.gam.many_labels import SAMPLED_LABELS
 from fairpick.models.logistic import Floats, logit
 from fairpick.models.scored import ScorecardRegressor
 from fairpick.models.training import TrainingSet
@@ -77,6 +79,8 @@ class Conformal:
 
 def fit_conformal(training: TrainingSet, base: Any, predictor: Any) -> Conformal:
     """The intervals of ``predictor``, which a target may have made of the model ``base``."""
+    sampled = training.rows[sample_rows(len(training.rows), SAMPLED_LABELS)]
+    training = training.judged_on(np.append(sampled, list(training.drawn)))
     return Conformal.fit(left_out_predictions(training, base, predictor), _weighted(training))
 
 

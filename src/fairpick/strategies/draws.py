@@ -106,7 +106,8 @@ def draw_weights(history: History, rows: Rows, reserved: NDArray[np.bool_]) -> d
 
     They stand for all but the rows labelled in other ways. Draws without an answer count as missing at random.
     """
-    asks = [ask for row in rows.tolist() if (ask := history.asks.get(row)) and has_chance(ask)]
+    asked = rows[np.isin(rows, list(history.asks))]
+    asks = [ask for row in asked.tolist() if has_chance(ask := history.asks[row])]
     if not asks:
         return {}
     drawn = [ask.row for ask in asks]
