@@ -3,6 +3,7 @@ import gc
 from pathlib import Path
 
 import pytest
+from shared_schemas import fit_schema_once
 
 import fairpick
 
@@ -16,6 +17,15 @@ def pytest_collection_finish():
     """Spare the garbage collector the millions of objects that the imported libraries hold."""
     gc.freeze()
     gc.set_threshold(50_000)  # Python's default of 700 would have it run some thousands of times a minute.
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _shared_schemas(request):
+    """In tests/data the analysis of columns is the subject, so there it always runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("pool", "storage") if request.path.parent.name != "data" else ():
+            patch.setattr(f"fairpick.data.{module}.fit_schema", fit_schema_once)
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -77,6 +77,7 @@ def test_a_target_binds_the_rows_that_are_blank_in_another_column(stored, tmp_pa
     if stored:
         with pytest.MonkeyPatch.context() as patch:  # as formats 1 and 2 stored the groups
             fit = fp.data.groups.Grouping.fit
+            patch.setattr(fp.data.storage, "fit_schema", fp.data.schema.fit_schema)  # not a shared result
             patch.setattr(fp.data.groups.Grouping, "fit", staticmethod(lambda *given: fit(*given).complete()))
             fp.Project.create(tmp_path / "p", frame, **settings)
         campaign = fp.Project(tmp_path / "p")

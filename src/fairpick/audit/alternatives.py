@@ -1,8 +1,9 @@
 """The search for a less discriminatory alternative: other models from the same labels, audited alike."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -18,9 +19,11 @@ from fairpick.formatting import quoted
 from fairpick.history import History
 from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
+from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, predictions_on_pool
 from fairpick.targets.partition import over_phrase
 from fairpick.targets.tradeoff import usual_target
+
+T = TypeVar("T")
 
 UNREACHABLE = "unreachable"
 _PROXIES = 3  # a judgement: without more columns, the alternative is another model altogether
@@ -52,10 +55,11 @@ def alternatives(
         except TargetUnreachableError:
             found.append({"alternative": name, "verdict": UNREACHABLE})
             continue
-        data = from_learner(labels, fitted, aim, history, reserved)
-        if twin := next((row for decisions, row in seen if np.allclose(decisions, data.on_pool, 1e-9, 0)), None):
+        on_pool = predictions_on_pool(labels, fitted[1].predictor)
+        if twin := next((row for decisions, row in seen if np.allclose(decisions, on_pool, 1e-9, 0)), None):
             twin["same_as"] = " / ".join(filter(None, [twin["same_as"], name]))
             continue
+        data = from_learner(labels, fitted, aim, history, reserved)
         data = replace(data, target=resolved, closeness=resolved.pair_rule() or data.closeness)
         audit = assess(data, provisional=False, by_group=False)
         if not seen:
@@ -153,7 +157,7 @@ def _candidates(
         return
     for kept, name in ((True, "directions kept"), (False, "directions not kept")):
         if kept is not training.settings.keep_directions:
-            yield name, replace(training, settings=replace(training.settings, keep_directions=kept)), standard
+            yield name, _changed(training, settings=replace(training.settings, keep_directions=kept)), standard
 
     noise = 1.5 / len(pool) ** 0.5  # three standard errors of a share, at most
     strengths = [
@@ -170,9 +174,15 @@ def _candidates(
             yield name, without, standard
             yield f"{name}; no target", without, None
     if not pool.sensitive_at_prediction:
-        yield "group read", _without(training, (), reads_groups=True), standard
+        yield "group read", _changed(training, pool=_changed(pool, sensitive_at_prediction=True)), standard
     elif set(features) - set(pool.grouping.columns):
         yield "group not read", _without(training, pool.grouping.columns, reads_groups=False), standard
+
+
+def _changed(original: T, **changes: Any) -> T:
+    """A copy that keeps what has been computed, such as the posterior. None of that may depend on the ``changes``."""
+    vars(changed := copy.copy(original)).update(changes)
+    return changed
 
 
 def _without(training: TrainingSet, columns: tuple[str, ...], reads_groups: bool) -> TrainingSet:

@@ -11,10 +11,12 @@ from fairpick.data.block import Block
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.pool import Pool
 from fairpick.estimation.clusters import people_of
-from fairpick.models.training import fit_default_classifier
+from fairpick.models.logistic import fit_logistic
+from fairpick.models.predictors import LinearClassifier
 
 _ROWS = 20_000  # enough to place a share within 0.01
 _FEWEST_PEOPLE = 20  # a judgement: a rarer value leaves under ten in each half to guess from
+_TOLERANCE = 0.1  # of the log likelihood of thousands of rows, which moves a hit rate by about 0.0001
 _BINS = 10  # deciles, by convention
 
 
@@ -50,7 +52,7 @@ def find_proxies(pool: Pool, with_all: bool) -> dict[str, Proxies]:
         common = [
             members
             for members in values.values()
-            if len(set(people[np.isin(pool.groups[rows], members)])) >= _FEWEST_PEOPLE
+            if np.count_nonzero(np.bincount(people[np.isin(pool.groups[rows], members)])) >= _FEWEST_PEOPLE
         ]
         if len(common) < 2:
             continue
@@ -100,7 +102,9 @@ def _guess_from_all(
         learnt = np.flatnonzero(half & (true >= 0))[: 2 * _ROWS // (true.max() + 1)]
         counts = np.bincount(true[learnt], minlength=true.max() + 1)
         if np.count_nonzero(counts) > 1:
-            chances = fit_default_classifier(block[learnt], true[learnt], len(counts)).probabilities(block[~half])
+            seen, codes = np.unique(true[learnt], return_inverse=True)
+            fitted = fit_logistic(block[learnt].matrix().astype(np.float32), codes, tolerance=_TOLERANCE)
+            chances = LinearClassifier(seen, len(counts), fitted).probabilities(block[~half])
             guesses[~half] = (chances / counts.clip(1)).argmax(axis=1)
     return guesses
 

@@ -72,7 +72,12 @@ def hessian(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) ->
 
 
 def fit_logistic(
-    features: Any, codes: NDArray[Any], weights: Floats | None = None, C: float = 1.0, intercept_penalty: float = 0.0
+    features: Any,
+    codes: NDArray[Any],
+    weights: Floats | None = None,
+    C: float = 1.0,
+    intercept_penalty: float = 0.0,
+    tolerance: float = 1e-8,
 ) -> Floats:
     """Coefficients of shape (features + 1, outputs), the intercept last.
 
@@ -88,7 +93,8 @@ def fit_logistic(
     count = int(codes.max()) + 1
     targets = np.eye(count)[codes][:, int(count == 2) :]
     penalty = np.append(np.full(reduced.shape[1], 1 / C), intercept_penalty)
-    theta = newton(with_intercept(reduced), targets, np.ones(len(codes)) if weights is None else weights, penalty)
+    weights = np.ones(len(codes)) if weights is None else weights
+    theta = newton(with_intercept(reduced), targets, weights, penalty, tolerance=tolerance)
     coefficients = np.zeros((features.shape[1] + 1, theta.shape[1]))
     coefficients[used] = theta[:-1] if basis is None else basis @ theta[:-1]
     coefficients[-1] = theta[-1]

@@ -158,6 +158,13 @@ def disparities_of(target: FairnessTarget | None, task: Task) -> dict[str, Dispa
     return standard_disparities(len(task.classes), task.good) | ({} if target is None else target.disparities(task))
 
 
+def predictions_on_pool(training: TrainingSet, predictor: Predictor) -> NDArray[Any]:
+    """The latest predictor's are kept, since its account, its audit and its model file all need them."""
+    if training.memo.get("on pool", [None])[0] is not predictor:
+        training.memo["on pool"] = predictor, training.pool.apply(predictor.predict, training.pool.groups)
+    return training.memo["on pool"][1]
+
+
 def fit(target: FairnessTarget | None, training: TrainingSet) -> tuple[Any, ConstrainedFit]:
     """The model with neither decision rule nor target, and the model with both.
 

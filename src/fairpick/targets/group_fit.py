@@ -15,7 +15,7 @@ from fairpick.metrics import counts
 from fairpick.metrics.disparities import worst_between
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import ConstrainedFit, disparities_of
+from fairpick.targets.base import ConstrainedFit, disparities_of, predictions_on_pool
 from fairpick.targets.classification.calibration import calibrate
 from fairpick.targets.classification.decision import classifier, decision_summary, rule_of
 from fairpick.targets.classification.imputation import impute
@@ -56,7 +56,7 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
 
     pool, whole = training.pool, decision_summary(training, found.shares, found.is_raised)
     is_exact = len(sample.rows) == len(pool) and training.estimator is None
-    on_pool = found.decisions if is_exact else pool.apply(predictor.predict, pool.groups)
+    on_pool = found.decisions if is_exact else predictions_on_pool(training, predictor)
 
     def expected(trial: Trial) -> Floats:
         """The confusion table, with the model's probabilities in place of the pool's labels."""

@@ -124,7 +124,11 @@ class Basis:
         dense = np.empty((len(block), 1 + sum(term.values.shape[1] for term in tabular)), order="F")
         dense[:, 0], start = 1, 1
         for term in tabular:
-            dense[:, start : (start := start + term.values.shape[1])] = term(block)
+            own = dense[:, start : (start := start + term.values.shape[1])]
+            if isinstance(term, Table):  # straight into the columns, which spares a slow transposition
+                term.values.T.take(term.locate(block), axis=1, out=own.T, mode="clip")
+            else:
+                own[:] = term(block)
         features = [weights.features(block) for weights in self.linear if isinstance(weights, Weights)]
         if block.is_wide or (compact and block.sparse is not None):
             from scipy.sparse import csr_array, hstack

@@ -55,6 +55,8 @@ class Prior:
 
     def __matmul__(self, values: Floats) -> Floats:
         """The precision times ``values``."""
+        if not len(self.diagonal):
+            return self.dense @ values
         return np.vstack([self.dense @ values[: len(self.dense)], self.diagonal[:, None] * values[len(self.dense) :]])
 
     def posterior_root(self, design: Floats, curvature: Floats) -> Floats:

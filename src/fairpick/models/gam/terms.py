@@ -91,8 +91,10 @@ def _at_an_end(values: Floats, counts: NDArray[np.intp], rows: int) -> NDArray[n
     """Which of the first distinct values are special: up to three codes, and then a spike."""
     is_special, start = np.zeros(len(values), bool), 0
     for codes in range(1, min(4, int(np.count_nonzero(counts)) - 1)):
-        steps, (low, high) = np.abs(np.diff(values[codes - 1 :])), np.sort(values[[codes, -1]])
-        if steps[0] >= _SPIKE_RATIO * np.median(steps[1:]) and _is_code(values[:codes], low, high).all():
+        if not _is_code(values[:codes], *sorted((values[codes], values[-1]))).all():
+            continue
+        steps = np.abs(np.diff(values[codes - 1 :]))
+        if steps[0] >= _SPIKE_RATIO * np.median(steps[1:]):
             is_special[:codes], start = counts[:codes] >= max(_FEWEST_ROWS, _CODE_SHARE * rows), codes
     if np.count_nonzero(counts[start:]) > 2:
         neighbours = counts[start + 1 : start + 4].max()

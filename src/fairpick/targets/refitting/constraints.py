@@ -275,10 +275,11 @@ class Bands:
 
 def beside_each_other(parts: Sequence[Linearised]) -> Linearised:
     """All of the inequalities, each part with other variables of its own."""
-    from scipy.linalg import block_diag
-
     slopes, others, bounds = zip(*parts, strict=True)
-    return np.concatenate(slopes), block_diag(*others), np.concatenate(bounds)
+    diagonal, row, column = np.zeros(np.sum([each.shape for each in others], axis=0)), 0, 0
+    for each in others:  # SciPy's block_diag takes a tenth of a solver's step on a small pool
+        diagonal[row : (row := row + each.shape[0]), column : (column := column + each.shape[1])] = each
+    return np.concatenate(slopes), diagonal, np.concatenate(bounds)
 
 
 def compare(constraints: Sequence[Constraint], weights: Floats) -> list[Comparison]:
