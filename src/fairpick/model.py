@@ -174,7 +174,7 @@ class Model(BaseEstimator):
         ignore : collection of str
             Columns whose drift is expected, such as a date.
         """
-        from fairpick.monitoring.reference import reference_of
+        from fairpick.migrations.models import reference_of
         from fairpick.monitoring.result import monitor
         from fairpick.monitoring.scan import typed_columns
 

@@ -85,6 +85,11 @@ class Grouping:
         _check_count(self.columns, sum(map(all, groups)))
         return replace(self, groups=groups)
 
+    def alone(self, name: str, values: Sequence[str] = ()) -> "Grouping":
+        """The grouping by one of the columns, with a group for each of the ``values``."""
+        bands = {column: cuts for column, cuts in self.bands.items() if column == name}
+        return Grouping((name,), tuple((value,) for value in values), bands)
+
     def __len__(self) -> int:
         return len(self.groups)
 

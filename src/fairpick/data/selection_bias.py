@@ -11,8 +11,8 @@ from fairpick.formatting import listed
 
 _ROWS = 2000  # of each kind: a standardised difference is then known to about 0.03
 _MATERIAL = 0.25  # the standardised difference beyond which regression adjustment is not trusted (Stuart, 2010)
-_FALSE_ALARMS = 0.01
-_NAMED = 3
+_FALSE_ALARMS = 0.01  # over all columns; a judgement: random labels should seldom get the notice
+_NAMED = 3  # a judgement: more columns would bury the advice
 
 
 def selection_notes(pool: Pool, known: Collection[int]) -> list[str]:

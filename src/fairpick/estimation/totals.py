@@ -17,7 +17,7 @@ from fairpick.estimation.ppi import UNKNOWN_NUMBER, PPIMean
 from fairpick.models.logistic import Floats
 from fairpick.models.ridge import fit_ridge
 
-_FOLDS = 5
+_FOLDS = 5  # the usual number for cross-fitting
 _FEWEST_DRAWS = 5  # one for each fold
 _LEAST_CHANCE = 0.01  # of a class: a few hundred labels cannot show that it is rarer
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from fairpick.audit.data import AuditData
 from fairpick.data.cells import as_keys, as_text
-from fairpick.data.column_plan import SENSITIVE
 from fairpick.data.encoding.anonymity import FEWEST_HOLDERS
 from fairpick.data.encoding.columns import Unread
 from fairpick.data.encoding.profiles import Floats, Profile, coarse_size
@@ -65,15 +64,6 @@ def summarise(fitted: Fitted, training: TrainingSet, target: FairnessTarget | No
     )
 
 
-def reference_of(fitted: Fitted) -> Reference:
-    """The model's reference, or what stands for it in an older file, whose pool had at least its labels."""
-    if fitted.reference is not None:
-        return fitted.reference
-    measured = [name for name, reason in fitted.encoder.unused.items() if reason == SENSITIVE]
-    whole = fitted.grouping or Grouping(tuple(measured), (), {})
-    return Reference(max(fitted.account.labels, 1), sensitive=tuple(_alone(whole, name, []) for name in whole.columns))
-
-
 def _of_columns(pool: Pool) -> tuple[Rows, Reference]:
     rows = pool.sample(_PEOPLE)
     if pool.people is not None:
@@ -119,7 +109,7 @@ def _sensitive(pool: Pool, rows: Rows) -> Iterator[tuple[Grouping, tuple[float, 
         named = [value for value, members in values.items() if sizes[list(members)].sum() >= FEWEST_PEOPLE]
         shares = tuple(round(held[value] / sum(held.values()), 2) for value in named)
         blank = round(max(1 - sum(held.values()) / float(weights.sum()), 0.0), 2)
-        alone = _alone(pool.grouping, name, named)
+        alone = pool.grouping.alone(name, named)
         yield replace(alone, merges=_common_merges(pool, rows, name)), shares, blank
 
 
@@ -131,11 +121,6 @@ def _common_merges(pool: Pool, rows: Rows, name: str) -> dict[str, dict[str, str
         holders = Counter(as_keys(pool.raw(rows)[name]))
         merges = {key: value for key, value in merges.items() if holders[key] >= FEWEST_HOLDERS}
     return {name: merges}
-
-
-def _alone(whole: Grouping, name: str, values: list[str]) -> Grouping:
-    bands = {column: cuts for column, cuts in whole.bands.items() if column == name}
-    return Grouping((name,), tuple((value,) for value in values), bands)
 
 
 def _stored(target: FairnessTarget, training: TrainingSet) -> StoredTarget:

@@ -17,9 +17,9 @@ from fairpick.data.repeats import hashes
 from fairpick.data.schema import encoder_rows
 from fairpick.data.weights import Weights, read_weights, relative, weight_column
 from fairpick.io.names import find_column, matching_columns
+from fairpick.migrations.models import reference_of
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
-from fairpick.monitoring.reference import reference_of
 
 _DECISIONS, _LABELS, _PEOPLE = 1_000_000, 50_000, 20_000  # to place a share within 0.001, 0.005 and 0.01
 _DRAW = "draw"

@@ -27,7 +27,7 @@ _ERRORS = 2.0  # standard errors: an audit's margin, and a little over the mean 
 _MOST_NOISE = 2.5  # limits: noise alone always leaves two fifths of the predictions' spread
 _AIMS = (0.0, 0.0, 0.25, 0.45, 0.7, 0.95, 1.5, 3.0)  # in limits; each starts from what clipping did to the last
 _INSIDE = 0.999  # of the limit, so that rounding cannot carry a gap over it
-_FIRM = 1e6  # times the labels: a price at which a judged group gets no slack to speak of
+_HARD_PENALTY = 1e6  # times the labels: a price at which a judged group gets no slack to speak of
 
 
 class GroupMeans:
@@ -115,7 +115,7 @@ class GroupMeans:
         """On new rows the means are within ``aim`` limits of each other, and on the pool within the limit."""
         judged, labels = self.comparison.judged, len(self.regressors.training.rows)
         # A small group is helped where that is cheap.
-        softness = 1 / np.sqrt(labels * np.where(judged, _FIRM, self.comparison.shares))
+        softness = 1 / np.sqrt(labels * np.where(judged, _HARD_PENALTY, self.comparison.shares))
         if self.plain.binds:
             margins = np.full(len(judged), (1 - aim) * self.limit / 2)
             yield bands.inequalities((self.slopes - self.optimism)[..., None], margins, softness)
