@@ -33,14 +33,14 @@ from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 _RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
 
 HELD_OUT, LEFT_OUT, NO_EVIDENCE = "held out", "left out", "none"
-INTERVAL_LEVEL = 0.9  # of the prediction intervals whose coverage is audited
+INTERVAL_LEVEL = 0.9  # of the audited prediction intervals: the usual level in conformal prediction
 
 # Cross-validated errors are not independent, since each row's label trains the model that judges the others (Bates,
 # Hastie and Tibshirani, 2023). Their variance grows by about half of the share of the scores' variance that is noise.
 # Intervals are at least a tenth wider, which benchmarks/audit_coverage.py checks.
 _LEAST_INFLATION = 1.1
 
-_TRUST = 0.8  # how often a model's class is presumed right, until labels say otherwise
+_PRESUMED_RIGHT = 0.8  # how often a model's class is presumed right; a judgement, which labels then correct
 
 
 @dataclass(frozen=True, eq=False)
@@ -322,7 +322,9 @@ def auxiliary_from(predicted: NDArray[Any], task: Task) -> Floats | None:
     if task.regression:
         return None
     n_classes = len(task.classes)
-    return np.where(predicted[:, None] == np.arange(n_classes), _TRUST, (1 - _TRUST) / (n_classes - 1))
+    return np.where(
+        predicted[:, None] == np.arange(n_classes), _PRESUMED_RIGHT, (1 - _PRESUMED_RIGHT) / (n_classes - 1)
+    )
 
 
 def from_predictions(

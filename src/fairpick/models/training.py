@@ -31,8 +31,8 @@ from fairpick.models.settings import ModelSettings
 T = TypeVar("T")
 
 NEGLIGIBLE_SHARE = 0.02  # of some rows: with fewer labelled, it does not matter that a model has memorised those
-_FOLDS = 5
-_BASIS_ROWS, _SURVEY_ROWS = 10_000, 3000
+_FOLDS = 5  # the usual number for cross-validation when each fold costs a refit
+_BASIS_ROWS, _SURVEY_ROWS = 10_000, 3000  # enough to place a share within 0.01, and within 0.02
 _PROXY_CELLS = 100_000  # rows times classes, which the proxy's fit takes its time by
 
 

@@ -10,7 +10,7 @@ from fairpick.audit.verdict import CANNOT_TELL, MISSED, TargetVerdict
 from fairpick.project.steps import Step
 from fairpick.project.summary import Summary
 
-NEXT_LABELS = 100  # the outlook's horizon, and the rise in the budget that a step suggests
+NEXT_LABELS = 100  # the outlook's horizon, and the rise in the budget that a step suggests; a round number
 _HAVE_OWN_STEPS = ("flagged labellers", "doubtful labels", "quality unknown", "unreached rows")
 _LEAST_BATCH, _BATCHES = 20, 10  # a sheet is a tenth of the budget, so that most rows are picked by a trained model
 

@@ -21,9 +21,9 @@ from fairpick.simulation.scoring import column_of
 from fairpick.targets.base import bounds_of, disparities_of
 from fairpick.targets.partition import partition
 
-_MOSTLY = 0.8  # of the trials must meet the target for the good tone; a convention, like 80% power
-_SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01  # far better than on any table of the benchmark suite
-_MOST_NAMED = 8
+_MOSTLY = 0.8  # of the trials; a judgement, the same as the power that a study usually asks for
+_SUSPICIOUS_ACCURACY, _SUSPICIOUS_ERROR = 0.995, 0.01  # judgements: honest tables seldom do so well
+_MOST_NAMED = 8  # a judgement: more names would bury the sentence
 
 
 @dataclass(frozen=True)
