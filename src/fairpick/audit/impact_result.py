@@ -75,7 +75,7 @@ class ImpactRatios:
     def _lines(self, is_compared: bool) -> list[tuple[str, Interval]]:
         """Groups by name and table, with their ratios, the lowest first."""
         found = [
-            (f"{name} ({heading})", group["impact_ratio"])
+            (name if " × " in name else f"{name} ({heading})", group["impact_ratio"])
             for heading, groups in self.tables.items()
             for name, group in groups.items()
             if (group.compared if is_compared else group.too_small)
