@@ -171,9 +171,9 @@ class Auditor(Campaign):
         return ImpactRatios.of(assessed, selection)
 
     def audit(self) -> Audit:
-        """As :meth:`ActiveLearner.audit`. It is provisional only if a target needs labels, or labelling has begun."""
+        """As :meth:`ActiveLearner.audit`. It is final at once if no target, budget or ask calls for labels."""
         audit, needs_labels = super().audit(), self.fairness is not None and self.fairness.needs_labels
-        return audit if needs_labels or self.spent else replace(audit, provisional=False)
+        return audit if needs_labels or self.budget or self.spent else replace(audit, provisional=False)
 
     def _reserve_of_run(self, earlier: np.ndarray, stop: int) -> np.ndarray:
         return np.ones(stop - len(earlier), bool)
