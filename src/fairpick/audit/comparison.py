@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.classification import ClassificationMetrics
-from fairpick.audit.conclusions import improvement
 from fairpick.audit.conditional import ConditionalMetrics
 from fairpick.audit.data import AuditData
 from fairpick.audit.findings import Finding, caution
+from fairpick.audit.improvement import improvement
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.scoring import Predictions
 from fairpick.errors import FairpickError

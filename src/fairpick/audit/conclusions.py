@@ -1,21 +1,21 @@
 """A question's answer, from a campaign's labels."""
 
-import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.data import AuditData
+from fairpick.audit.improvement import improvement_intervals, observed_in
 from fairpick.audit.sampling import Sample
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
-from fairpick.estimation.clusters import among, variance_of_mean
-from fairpick.estimation.intervals import Interval, Z
+from fairpick.estimation.clusters import variance_of_mean
+from fairpick.estimation.intervals import Interval
 from fairpick.estimation.ppi import UNKNOWN_NUMBER
-from fairpick.estimation.totals import Observed, estimate_total, leverage
+from fairpick.estimation.totals import estimate_total
 from fairpick.formatting import count, listed
 from fairpick.history import History, Status
 from fairpick.models.logistic import Floats
@@ -28,7 +28,6 @@ _TOO_FEW = (
     "Too few rows were drawn at random and labelled to answer this yet. Label more under the strategy 'auto' or "
     "'random', or for the audit."
 )
-_NEGLIGIBLE = 1e-4  # of the greatest weight: ten times the error of a finite difference at a rate of one in a thousand
 
 
 def group_conclusion(
@@ -59,7 +58,7 @@ def group_conclusion(
     covariates = question.covariates(pool)
     if proxy is not None:
         covariates = sparse.hstack([covariates, np.nan_to_num(proxy.normal_scores())[:, None]])
-    observed = _observed(pool, task, sample.weighted(pool), sample.rows, outcomes[:, None], guess[:, None])
+    observed = observed_in(sample.weighted(pool), pool, task, sample.rows, outcomes[:, None], guess[:, None])
     observed = observed.refined(covariates)
     names, weights = question.weights(pool, counts)
     found = {}
@@ -77,71 +76,12 @@ def group_conclusion(
     )
 
 
-def improvement(evidence: AuditData) -> Interval:
-    """The model against the proxy label on new rows, as :class:`Improvement` defines it. Above 0 is better."""
-    return _improvement(evidence)[0]
-
-
 def improvement_conclusion(question: Improvement, evidence: AuditData) -> Conclusion:
     def sentence(found: dict[str, Interval]) -> str:
         return question.sentence(found[EVERYONE], evidence.aim)
 
-    word = partial(question.word, evidence.aim)
-    return _conclusion(question.describe(), sentence, word, {EVERYONE: _improvement(evidence)}, evidence.sample)
-
-
-def _improvement(evidence: AuditData) -> tuple[Interval, Interval]:
-    from scipy import sparse
-
-    pool, task, sample, proxy = evidence.pool, evidence.task, evidence.sample, evidence.proxy
-    # The sample comes first. On a large pool the total is over a subset, which may lack some of the sample's rows.
-    others = ~np.isin(evidence.reserve.rows, sample.rows)
-    rows, at = np.append(sample.rows, evidence.reserve.rows[others]), np.arange(len(sample.rows))
-    theirs: Any = np.full(len(rows), np.nan) if proxy is None else proxy[rows]
-    is_known = ~np.isnan(theirs)
-    counts = pool.weights_of(rows) * is_known * np.isin(rows, evidence.reserve.rows)
-    if not counts.any() or not (is_judged := sample.answered & is_known[at]).any():
-        return UNKNOWN_NUMBER, UNKNOWN_NUMBER
-    both, shares = ((evidence.sampled, slice(None)), (evidence.reserve, others)), counts / counts.sum()
-    ours: Any = np.concatenate([each.predicted[some] for each, some in both]).astype(np.float64)
-    theirs = np.where(is_known, theirs, ours)
-    guess = np.concatenate(
-        [(each.predicted if each.auxiliary is None else each.auxiliary)[some] for each, some in both]
-    )
-    if task.regression:
-        outcomes, guess = sample.labels[:, None].copy(), guess[:, None].astype(np.float64)
-        covariates = (theirs - ours)[:, None] / ((theirs - ours).std() or 1)
-    else:
-        one_hot = np.eye(len(task.classes))
-        ours, theirs = ours.astype(np.intp), theirs.astype(np.intp)
-        outcomes, guess, covariates = one_hot[sample.labels, 1:], guess[:, 1:], one_hot[theirs, 1:]
-    outcomes[~sample.answered] = np.nan
-    observed = _observed(pool, task, sample, at, outcomes, guess).refined(sparse.csr_array(covariates))
-    if task.regression:
-        # The difference of two roots is the difference of the squares over the sum of the roots.
-        errors = (np.array([ours, theirs])[:, at] - sample.labels)[:, is_judged]
-        roots = np.sqrt(np.average(errors**2, axis=1, weights=sample.weights[is_judged])).sum() or 1
-        weights = 2 * (ours - theirs)[:, None] / roots
-        by_row = weights[:, 0] * (observed.expected[:, 0] - (ours + theirs) / 2)
-        expected = shares @ by_row
-    else:
-        truth = np.column_stack([1 - observed.expected.sum(axis=1), observed.expected])
-        expected, slopes = Improvement.weights(evidence.aim, truth, one_hot[ours], one_hot[theirs], shares)
-        weights = slopes[:, ours, theirs].T * is_known[:, None]
-        by_row, weights = (weights * truth).sum(axis=1), weights[:, 1:] - weights[:, :1]
-        weights[leverage(weights) < _NEGLIGIBLE * np.abs(slopes).max()] = 0
-    if not math.isfinite(expected):  # one of the two selects nobody, so it has no precision
-        return UNKNOWN_NUMBER, UNKNOWN_NUMBER
-    counted = counts > 0
-    pool_variance = variance_of_mean(by_row[counted], among(pool.people, rows[counted]), counts[counted])
-    offset = expected - shares @ (weights * observed.expected).sum(axis=1)
-    found, if_alike = estimate_total(weights, shares, observed, pool_variance, Z * evidence.label_inflation)
-    return found.through(lambda total: total + offset), if_alike.through(lambda total: total + offset)
-
-
-def _observed(pool: Pool, task: Task, sample: Sample, at: Any, outcomes: Floats, guess: Floats) -> Observed:
-    is_drawn = sample.drawn | sample.is_census
-    return Observed(at, outcomes, sample.weights, is_drawn, among(pool.people, sample.rows), guess, bool(task.classes))
+    found = {EVERYONE: improvement_intervals(evidence)}
+    return _conclusion(question.describe(), sentence, partial(question.word, evidence.aim), found, evidence.sample)
 
 
 def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sample:
@@ -171,17 +111,21 @@ def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sam
 
 
 def _conclusion(
-    question: str, sentence: Any, word: Any, found: dict[str, tuple[Interval, Interval]], sample: Sample
+    question: str,
+    sentence: Callable[..., str],
+    word: Callable[..., str],
+    found: dict[str, tuple[Interval, Interval]],
+    sample: Sample,
 ) -> Conclusion:
     estimates, if_alike = ({name: both[i] for name, both in found.items() if both[i].known} for i in (0, 1))
     notes = []
     if estimates and (lacking := [name for name in found if name not in estimates]):
         notes.append(f"There are too few labels yet for {listed(lacking)}.")
     if estimates != if_alike:
-        alike = sentence(if_alike).partition(";")[0].removesuffix(".")
+        alike = [with_interval(each, word, f" for {name}" * (len(found) > 1)) for name, each in if_alike.items()]
         notes.append(
             f"The interval allows for any label in the {count(int((~sample.answered).sum()), 'row')} left unanswered. "
-            f"If those are like the answered rows, it is narrower: {alike[0].lower()}{alike[1:]}."
+            f"If those are like the answered rows, the estimate is {listed(alike)}."
         )
     if left_out := sum(map(len, sample.unreached)):
         notes.append(f"It leaves out {count(left_out, 'added row')}, from which too few have been drawn so far.")

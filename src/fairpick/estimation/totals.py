@@ -103,17 +103,18 @@ def estimate_total(
         return (Interval(*[level + (counts * reach)[at[answered]] @ residuals[answered]] * 3),) * 2
     if np.count_nonzero(answered & sample.is_drawn[is_used]) < _FEWEST_DRAWS:
         return UNKNOWN_NUMBER, UNKNOWN_NUMBER
-    unsampled = (1 - 1 / stands_for).clip(0) if pool_variance is None else np.ones(len(at))
     binomial = (unit**2 * sample.expected[at]).sum(axis=1) - predicted**2 if sample.is_classes else 0 * predicted
 
     def interval(values: Floats, rows: NDArray[np.bool_]) -> Interval:
         parts, nothing = (stands_for * reach[at])[rows], np.zeros(np.count_nonzero(rows))
         mean = PPIMean.of(values[rows], parts, nothing, nothing, among(people, rows))
+        # The finite-population correction. The answered rows stand for the unanswered ones too.
+        unsampled = (1 - rows.mean() / stands_for[rows]).clip(0) if pool_variance is None else 1
         squares, found = (parts / parts.sum()) ** 2, (values[rows] - mean.value) ** 2
         # A sample may lack a rare class, and then shows too little variance. The predictions expect that class.
         variance = max(
-            mean.variance * (squares * unsampled[rows]) @ found / (squares @ found or 1),
-            (squares * unsampled[rows]) @ binomial[rows],
+            mean.variance * (squares * unsampled) @ found / (squares @ found or 1),
+            (squares * unsampled) @ binomial[rows],
         )
         mean = replace(mean, variance=variance + (pool_variance or 0) / size**2)
         return mean.interval(z).through(lambda residual: level + size * residual)

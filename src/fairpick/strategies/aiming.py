@@ -18,6 +18,7 @@ from fairpick.questions.means import GroupQuestion
 
 _POWER = 0.7  # tempers the probabilities, since a model of few labels is too sure of itself
 _PROBIT = 1.7  # the logistic function of this times z is within 0.01 of the normal distribution function
+_MOVES = 0.5  # of a score's posterior standard deviation: of 1, 0.5 and 0.25, the best in benchmarks/questions.py
 
 
 def group_leverage(question: GroupQuestion, pool: Pool) -> Floats:
@@ -37,7 +38,7 @@ def improvement_leverage(aim: Aim, ours: Floats, theirs: Floats, weights: Floats
 
 
 def final_disagreement(training: TrainingSet, current: Callable[[], Any], rows: Rows) -> Floats:
-    """The leverage under a model that is still learning: each score may yet move by its posterior standard deviation.
+    """The leverage under a model that is still learning: each score may yet move by part of its standard deviation.
 
     Until there is a ``current`` predictor, the model is expected to decide as often as the proxy does, but by lot.
     """
@@ -56,7 +57,7 @@ def final_disagreement(training: TrainingSet, current: Callable[[], Any], rows: 
         ours = np.tile([np.mean(theirs == code) for code in range(n_classes)], (len(rows), 1))
     elif isinstance(predictor, Scored):
         scores = class_scores(predictor.scores(block, pool.groups[rows]))
-        ours = to_probabilities((scores * _PROBIT / np.sqrt(variance + 1e-100)).T)
+        ours = to_probabilities((scores * _PROBIT / (_MOVES * np.sqrt(variance + 1e-100))).T)
     else:  # a user's own target, which has no scores
         ours = np.eye(n_classes)[on_pool[rows]]
     return improvement_leverage(training.decision.aim(task), ours, theirs, pool.weights_of(rows))

@@ -16,7 +16,7 @@ from fairpick.strategies.draws import balance, candidate_count, cold_start, draw
 from fairpick.targets.base import evaluated_groups
 
 _EVEN_SHARE = 0.25  # of the chance, spread evenly, which bounds the weights
-_EVEN_BESIDE_QUESTION = 1 / 6  # which keeps other questions answerable; benchmarks/questions.py checks it
+_EVEN_BESIDE_QUESTION = 0.1  # as in the audit's draw: no row stands for more than ten times its due
 _AIMED_CANDIDATES = 5  # times the usual number, since a question may rest on a few rows in a hundred
 _OUTLYING = 0.95  # the quantile of variance past which a row gains no utility; a judgement, not to chase outliers
 
@@ -28,7 +28,7 @@ class ImportanceSampling:
     A quarter of the chance is spread evenly. The rest goes to rows whose score the default model is unsure of and, for
     classes, whose decision is close. It steers by that model whatever the estimator.
 
-    If the campaign has a question, a sixth is spread evenly, and the rest goes to the rows that tell most about it.
+    If the campaign has a question, a tenth is spread evenly, and the rest goes to the rows that tell most about it.
     """
 
     records_chances: ClassVar[bool] = True
