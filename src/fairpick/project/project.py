@@ -169,7 +169,7 @@ class Project:
 
     @property
     def revision(self) -> int:
-        """The length of the record. It changes exactly when something has happened."""
+        """The number of events in the history, which changes whenever anything happens."""
         with self.store.reading() as store:
             return len(store.entries)
 
@@ -241,7 +241,7 @@ class Project:
         return np.array(list(dict.fromkeys(entry.row for entry in self.held())), np.intp)
 
     def entries(self) -> list[StoredEvent]:
-        """The whole record, in order."""
+        """Every stored event, in order."""
         return self.store.read("entries")
 
     def ledger(self) -> History:
@@ -249,11 +249,11 @@ class Project:
         return self.store.copy_history()
 
     def held(self, who: str | None = ANYONE) -> list[StoredEvent]:
-        """For each pending row of ``who``, the entry that handed it over: oldest batch first, shuffled within it."""
+        """The event that gave ``who`` each of their pending rows: oldest batch first, and shuffled within a batch."""
         return self.store.held(who)
 
     def answers(self, who: str | None = ANYONE) -> list[StoredEvent]:
-        """The answers of ``who`` that stand, oldest first. A skip has the label None."""
+        """The current answers of ``who``, oldest first. A skip has the label None."""
         return self.store.standing_answers(who, rulings=True)
 
     def rows(self, rows: Any, *, show_sensitive: bool = False) -> pl.DataFrame:
@@ -285,7 +285,7 @@ class Project:
         If a row went to two people and the other rows do not tell which of them answers, the write is refused.
 
         Without ``replace``, an answer that differs from the same person's is only listed. A label still takes the
-        place of a skip, unless the skip came on second thoughts.
+        place of a skip, unless that skip was itself a correction.
         """
         return self.store.answer(answers, replace=replace, source=source, request=request)
 
@@ -296,7 +296,7 @@ class Project:
             new += [StoredEvent.of(event, who=who) for event in self.store.history.to_retract(rows)]
 
     def undo(self, who: str | None = ANYONE, *, request: str | None = None) -> int | None:
-        """Take back the latest standing answer of ``who``, and return its row; None if there is none.
+        """Take back the latest current answer of ``who``, and return its row; None if there is none.
 
         The row gets their earlier answer again, or else is held by the same labeller. Other people's answers stay.
         """
@@ -397,7 +397,7 @@ class Project:
         return assess_team(self.store, self._learners.training() if with_model else None)
 
     def review(self, n: int = 20) -> "list[ReviewRow]":
-        """The rows to look at: disputed ones, wild numbers, and then the ``n`` labels that the model doubts most.
+        """The rows to look at: disputed ones, outlying numbers, and then the ``n`` labels that the model doubts most.
 
         The audit keeps judging a doubted row by the answer that it has now, whatever becomes of it.
         """
@@ -416,7 +416,7 @@ class Project:
         return found
 
     def settle(self, row: int, label: Any, *, who: str | None = None, note: str | None = None) -> WriteResult:
-        """Rule on an answered row, as ``who`` or under the login's name: a label, which may be its own, or "skip"."""
+        """Overrule a row's answers with a label or "skip", or confirm its label. ``who`` defaults to the login."""
         return self.store.settle([Answer(row, typed_label(label, self.task, "The label"), who, note)])
 
     def unsettle(self, rows: Any, *, who: str | None = None) -> Rows:
@@ -424,9 +424,9 @@ class Project:
         return self.store.unsettle(rows, who)
 
     def discard(self, name: str, *, undo: bool = False, who: str | None = None) -> int:
-        """Take one labeller's answers out of use, or with ``undo`` put them back. Returns how many there are.
+        """Stop using one labeller's answers, or with ``undo`` restore them. Returns how many there are.
 
-        They stay in the record, and stay spent. Rows that nobody else answered return to the pool.
+        They stay in the history, and still count against the budget. Rows that nobody else answered return to the pool.
         """
         return self.store.discard(name, who, undo)
 

@@ -33,8 +33,8 @@ class AMF:
         The rows among which a partner is sought. Of the unlabelled, at most 4,000 are drawn each round.
     stop : bool
         Whether to ask for no more rows once the estimator's own unfair share on the pool is at most the target's
-        ``max_share``. A constant meets any target, so this waits for a model that is none, and for more labels than
-        features.
+        ``max_share``. A constant meets any target, so it stops only once the model is not constant, and there are
+        more labels than features.
     radius, tolerance : float, optional
         By default those of the learner's target, or else of its estimator, or else derived from the data.
     """
