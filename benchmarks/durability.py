@@ -15,8 +15,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse.linalg  # noqa: F401 - here and below, so that no writer has to import it
 from harness import arguments, publish, table, verdict
 
+import fairpick.learner
+import fairpick.project.create
+import fairpick.project.sheets  # noqa: F401
 from fairpick import Project
 
 FORK = multiprocessing.get_context("fork")

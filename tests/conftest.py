@@ -1,8 +1,10 @@
 import compileall
 import gc
+from functools import cache
 from pathlib import Path
 
 import pytest
+import typer.main
 from shared_schemas import fit_schema_once
 
 import fairpick
@@ -32,4 +34,12 @@ def _shared_schemas(request):
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAIRPICK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_parser():
+    """Typer builds the parser of every command at each call, and the tests call it some hundreds of times."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(typer.main, "get_command", cache(typer.main.get_command))
         yield

@@ -3,6 +3,7 @@ import importlib
 import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -208,7 +209,11 @@ print({"sklearn", "scipy.stats", "matplotlib", "pandas"} & set(sys.modules))
 
 def test_the_examples_in_docstrings_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    modules = [importlib.import_module(found.name) for found in pkgutil.walk_packages(fp.__path__, "fairpick.")]
-    results = [doctest.testmod(module) for module in modules]
+    sources = {
+        found.name: found.module_finder.find_spec(found.name).origin
+        for found in pkgutil.walk_packages(fp.__path__, "fairpick.")
+    }
+    names = [name for name, path in sources.items() if b">>>" in Path(path).read_bytes()]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 10
     assert sum(result.failed for result in results) == 0

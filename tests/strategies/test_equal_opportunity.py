@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 from fairlearn.metrics import true_positive_rate_difference
@@ -36,9 +38,13 @@ def test_the_pick_is_the_best_under_literal_refits_and_fairlearns_gap():
     features, held, trained = learner.pool.encoded.dense(), asked[:60], asked[60:]
     candidates, groups = np.setdiff1d(np.arange(130), asked), learner.pool.groups[held]
 
+    @cache  # most refits decide alike, and fairlearn is slow
+    def gap_of(decisions):
+        return true_positive_rate_difference(labels[held], np.array(decisions), sensitive_features=groups)
+
     def gap(row, label):
         model = clone(TIGHT).fit(features[[*trained, row]], [*labels[trained], label])
-        return true_positive_rate_difference(labels[held], model.predict(features[held]), sensitive_features=groups)
+        return gap_of(tuple(model.predict(features[held])))
 
     probabilities = clone(TIGHT).fit(features[trained], labels[trained]).predict_proba(features[candidates])
     expected = (probabilities * [[gap(row, 0), gap(row, 1)] for row in candidates]).sum(axis=1)

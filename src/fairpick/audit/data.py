@@ -27,7 +27,7 @@ from fairpick.models.decision.rules import DecisionRule, FewestErrors
 from fairpick.models.logistic import Floats
 from fairpick.models.outliers import find_doubts
 from fairpick.models.training import TrainingSet
-from fairpick.targets.base import ConstrainedFit
+from fairpick.targets.base import ConstrainedFit, predictions_on_pool
 from fairpick.targets.metric_fairness import MetricFairness, pair_rule
 
 _RESERVE_ROWS = 20_000  # enough that the labels, not these, limit the precision
@@ -232,7 +232,7 @@ def from_learner(
         models = replace(models, training=(training := training.judged_on(sample.rows) if is_left_out else training))
         predicted = constrained.predictor.predict(pool.take(rows), pool.groups[rows])
     else:
-        on_pool = pool.apply(constrained.predictor.predict, pool.groups)
+        on_pool = predictions_on_pool(training, constrained.predictor)
         rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), cross_validated(models, on_pool))
     if is_left_out:
         blinded: Predictions | None = models.left_out

@@ -249,7 +249,7 @@ def _plain(records: Mapping[str, Interval] | Mapping[str, GroupFigures]) -> dict
 
 
 def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> Audit:
-    """The audit that the evidence supports. Without ``by_group`` it lacks the groups' tables, most of its work."""
+    """The audit that the evidence supports. Without ``by_group`` it compares groups only as the target does."""
     pool, target, aim = evidence.pool, evidence.target, evidence.aim
     measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
     sensitive, whole = pool.grouping.columns if pool.grouping else (), partition(pool)
@@ -262,7 +262,8 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
 
     figures, members = measures.overall(), list(compress(whole.members, compared[sensitive]))
     if sensitive:
-        figures |= {name: measures.gap(name, members) for name in measures.compared()}
+        bounded = {metric(bound.metric).key for _, bound in bounds}
+        figures |= {name: measures.gap(name, members) for name in measures.compared() if by_group or name in bounded}
     verdicts, findings, on_groups = [], list[Finding](), list[Compared]()
     for single, bound in bounds:
         if (name := metric(bound.metric).key) not in figures:
@@ -288,7 +289,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
         findings += unknown_values(measures, column, partition(pool, (column,)))
     findings += about_the_model(evidence, figures[aim.figure], figures[aim.baseline])
     proxy = None
-    if evidence.proxy is not None:
+    if evidence.proxy is not None and by_group:
         if sensitive and not on_groups:
             usual = next(n for n in ("mean_gap", "demographic_parity_ratio", "demographic_parity_gap") if n in figures)
             on_groups.append((Bound(usual, math.nan), whole, compared[sensitive]))
@@ -307,7 +308,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
         evidence=evidence.kind,
         achievement=(aim.figure, aim.baseline),
         rival=aim.rival,
-        calibration=tuple(measures.calibration()),
+        calibration=tuple(measures.calibration() if by_group else ()),
         provisional=provisional,
         target="; and ".join(dict.fromkeys(each.target for each in verdicts)) or (target and target.describe()),
         limit=None if worst is None else worst.limit,

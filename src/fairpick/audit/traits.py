@@ -59,7 +59,7 @@ def find_traits(evidence: AuditData, read: list[str] | None, predictions_column:
         return {}
     chosen = sample_rows(len(out_of_sample.rows), _ROWS)
     rows, predicted = out_of_sample.rows[chosen], out_of_sample.predicted[chosen]
-    persons, weights = people_of(pool, rows), pool.weights_of(rows)
+    persons, weights = np.unique(people_of(pool, rows), return_inverse=True)[1], pool.weights_of(rows)
     wanted = {f"predicted {name}": code for code, name in enumerate(task.classes)}
     if task.good is not None:
         wanted = {"selection_rate": task.good}
@@ -76,7 +76,7 @@ def find_traits(evidence: AuditData, read: list[str] | None, predictions_column:
     def table(values: dict[str, NDArray[np.bool_]]) -> dict[str, TraitValue]:
         sizes, totals = (np.array([each[own].sum() for own in values.values()]) for each in (weights > 0, weights))
         is_value = np.array([name not in (_OTHER, UNKNOWN) for name in values], bool)
-        holders = np.array([len(np.unique(persons[own])) for own in values.values()])
+        holders = np.array([_count(persons[own]) for own in values.values()])
         is_reference = is_value.copy()
         is_reference[is_value] = reference_groups(totals[is_value], holders[is_value])
         found = [figures(own) for own in values.values()]
@@ -96,6 +96,10 @@ def find_traits(evidence: AuditData, read: list[str] | None, predictions_column:
     }
 
 
+def _count(people: NDArray[np.intp]) -> int:
+    return int(np.count_nonzero(np.bincount(people)))
+
+
 def common_values(column: pl.Series, people: NDArray[Any]) -> pl.DataFrame:
     """The :func:`spellings` of the values that enough people hold for them to be shown."""
     holders = pl.DataFrame({"key": as_keys(column), "person": people}).group_by("key").agg(pl.n_unique("person"))
@@ -107,7 +111,7 @@ def _values(column: pl.Series, people: NDArray[Any]) -> dict[str, NDArray[np.boo
     """The rows of each common value or, of many numbers, each quartile; then of the rarer values, and the blanks."""
     if column.dtype in (pl.Date, pl.Datetime):  # a date of birth
         column = column.dt.year()
-    is_blank, numbers = (as_keys(column) == "").to_numpy(), as_numbers(column).cast(pl.Float64).to_numpy()
+    is_blank, numbers = (as_keys(column) == "").to_numpy(), as_numbers(column).to_numpy()
     if np.isfinite(filled := numbers[~is_blank]).all() and len(np.unique(filled)) > MAX_NUMERIC_VALUES:
         frame = pl.DataFrame({column.name: numbers})
         # In a column of mostly zeros, the zeros get a band of their own.
@@ -121,4 +125,4 @@ def _values(column: pl.Series, people: NDArray[Any]) -> dict[str, NDArray[np.boo
         names, codes = common["text"].to_list(), look_up(column, {key: i for i, key in enumerate(common["key"])}, -1)
         order = list(range(len(names)))
     found = {names[code]: codes == code for code in order} | {_OTHER: (codes < 0) & ~is_blank, UNKNOWN: is_blank}
-    return {name: own for name, own in found.items() if len(np.unique(people[own])) >= FEWEST_PEOPLE}
+    return {name: own for name, own in found.items() if _count(people[own]) >= FEWEST_PEOPLE}

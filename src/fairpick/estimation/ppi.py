@@ -34,6 +34,7 @@ _LEAST_QUANTILE = 1e-3  # keeps a handful of rows from giving no bound at all
 _TAIL_ROWS, _TAIL_SCALE = 4, 0.7
 
 _SHIFTS = np.sinh(np.linspace(-3.5, 3.5, 141))  # of the log odds: fine near 0, and reaching any share
+_GRADIENT = np.gradient(np.eye(len(_SHIFTS)), _SHIFTS, axis=0)  # as a matrix, which is far quicker to apply
 _SAMPLE_BINS = 512  # of a larger sample's log odds, which then move by under 0.02, and its sums by far less
 _BINS = 64  # a judgement: within so narrow a bin, rows' chances move nearly alike
 
@@ -247,7 +248,7 @@ class PPIProportion:
         # For each shift: the share among everyone, and the mean and variance of the sample's weighted events.
         self._share, share_variance = _shares(everyone, all_weights) if len(everyone) else _shares(auxiliary, None)
         self._expected = chances @ mass
-        slope = (noise @ mass) / np.maximum(np.gradient(self._share, _SHIFTS), 1e-12)
+        slope = (noise @ mass) / np.maximum(_GRADIENT @ self._share, 1e-12)
         dispersion = _dispersion(events[answered], weights[answered], fitted)
         effect = design_effect(events[answered] - fitted, among(people, answered), weights[answered])
         if all_people is not None and len(everyone):

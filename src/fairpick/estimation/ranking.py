@@ -72,9 +72,9 @@ def auc_interval(
 
 def mid_ranks(values: Floats, others: Floats, weights: Floats) -> Floats:
     """For each value, the weighted share of the ``others`` that lie below it. Those that equal it count for half."""
-    distinct, tie = np.unique(others, return_inverse=True)
-    below = np.append(0, np.bincount(tie, weights).cumsum())
-    return (below[distinct.searchsorted(values)] + below[distinct.searchsorted(values, "right")]) / (2 * below[-1])
+    tie = np.unique(others if values is others else np.append(values, others), return_inverse=True)[1]
+    equal = np.bincount(tie[len(tie) - len(others) :], weights, tie.max() + 1)
+    return (equal.cumsum() - equal / 2)[tie[: len(values)]] / equal.sum()
 
 
 def _influence(ranks: Floats, chances: Floats, weights: Floats, auc: float) -> Floats:

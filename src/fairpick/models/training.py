@@ -97,6 +97,11 @@ class TrainingSet:
         return self.memo[key]
 
     @cached_property
+    def derived(self) -> dict[str, Any]:
+        """Where other packages keep what they compute from these labels, for as long as the labels stand."""
+        return {}
+
+    @cached_property
     def block(self) -> Block:
         """The labelled rows, encoded."""
         return self.pool.take(self.rows)

@@ -4,6 +4,7 @@ Scores and probabilities have shape (classes, rows), and row weights add up to 1
 """
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -66,7 +67,11 @@ class Rule:
         for _ in range(_PASSES):
             before = shift.copy()
             for k in bounded:
-                lead = scores[k] + shift[k] - np.delete(scores + shift[:, None], k, axis=0).max(axis=0)
+                lead = (
+                    scores[k]
+                    + shift[k]
+                    - reduce(np.maximum, (scores[j] + shift[j] for j in range(len(shift)) if j != k))
+                )
                 share = weights @ (lead > 0)
                 if self.low[k] == self.high[k] or share > self.high[k] + 1e-9:
                     shift[k] -= _threshold(lead, weights, self.high[k], at_least=False)
@@ -88,8 +93,7 @@ class Rule:
 
     def loss(self, decisions: NDArray[Any], probabilities: Floats, weights: Floats) -> float:
         """The expected cost a row."""
-        right = np.take_along_axis(probabilities, decisions[None], 0)[0] * self.costs[decisions]
-        return float(self.costs @ probabilities @ weights - right @ weights)
+        return float(self.costs @ [chances * (decisions != k) @ weights for k, chances in enumerate(probabilities)])
 
     def blind_shares(self, prevalence: Floats, bound_acted: NDArray[np.bool_] | bool = True) -> Floats:
         """Each class's share under the best model that ignores the rows.
