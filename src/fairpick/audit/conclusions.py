@@ -12,7 +12,7 @@ from fairpick.audit.improvement import improvement_intervals, observed_in
 from fairpick.audit.sampling import Sample
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
-from fairpick.estimation.clusters import variance_of_mean
+from fairpick.estimation.clusters import totals
 from fairpick.estimation.intervals import Interval
 from fairpick.estimation.ppi import UNKNOWN_NUMBER
 from fairpick.estimation.totals import estimate_total
@@ -28,6 +28,7 @@ _TOO_FEW = (
     "Too few rows were drawn at random and labelled to answer this yet. Label more under the strategy 'auto' or "
     "'random', or for the audit."
 )
+_LEFT_OUT = "It leaves out the rows whose group is blank, or has fewer than ten people."
 
 
 def group_conclusion(
@@ -61,19 +62,17 @@ def group_conclusion(
     observed = observed_in(sample.weighted(pool), pool, task, sample.rows, outcomes[:, None], guess[:, None])
     observed = observed.refined(covariates)
     names, weights = question.weights(pool, counts)
-    found = {}
+    # With survey weights the pool is itself a sample, and the question is about its population.
+    unexplained = None if pool.weights is None else counts * question.residuals(pool, counts, observed.expected[:, 0])
+    found = dict.fromkeys(names, (UNKNOWN_NUMBER, UNKNOWN_NUMBER))
     for name, own in zip(names, weights.T, strict=True):
-        pool_variance = None
-        if pool.weights is not None:  # the pool is then a survey's sample, and the question is about its population
-            expected, sizes = observed.expected[:, 0], counts * np.abs(own)
-            centred = np.sign(own) * (expected - np.average(expected, weights=sizes + 1e-300))
-            pool_variance = sizes.sum() ** 2 * variance_of_mean(centred, pool.people, sizes + 1e-300)
-        both = estimate_total(own[:, None], counts, observed, pool_variance) if own.any() else (UNKNOWN_NUMBER,) * 2
-        found[name] = question.bounded(both[0]), question.bounded(both[1])
-    return replace(
-        _conclusion(question.describe(), question.sentence, question.word, found, sample),
-        is_difference=question.is_difference,
-    )
+        if own.any():
+            pool_variance = None if unexplained is None else float(np.sum(totals(own * unexplained, pool.people) ** 2))
+            widest, if_alike = estimate_total(own[:, None], counts, observed, pool_variance)
+            found[name] = question.bounded(widest), question.bounded(if_alike)
+    made = _conclusion(question.describe(), question.sentence, question.word, found, sample)
+    notes = made.notes + (_LEFT_OUT,) * bool(counts[~weights.any(axis=1)].any())
+    return replace(made, notes=notes, is_difference=question.is_difference)
 
 
 def improvement_conclusion(question: Improvement, evidence: AuditData) -> Conclusion:

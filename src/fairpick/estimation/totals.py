@@ -101,7 +101,8 @@ def estimate_total(
     is_census = np.count_nonzero(counts[at[answered]]) == np.count_nonzero(counts * reach)
     if is_census and (pool_variance is None or not size):
         return (Interval(*[level + (counts * reach)[at[answered]] @ residuals[answered]] * 3),) * 2
-    if np.count_nonzero(answered & sample.is_drawn[is_used]) < _FEWEST_DRAWS:
+    seen = sample.outcomes[is_used][answered & sample.is_drawn[is_used]]
+    if len(seen) < _FEWEST_DRAWS or not (sample.is_classes or np.ptp(seen)):  # equal numbers show no spread
         return UNKNOWN_NUMBER, UNKNOWN_NUMBER
     binomial = (unit**2 * sample.expected[at]).sum(axis=1) - predicted**2 if sample.is_classes else 0 * predicted
 
@@ -111,10 +112,12 @@ def estimate_total(
         # The finite-population correction. The answered rows stand for the unanswered ones too.
         unsampled = (1 - rows.mean() / stands_for[rows]).clip(0) if pool_variance is None else 1
         squares, found = (parts / parts.sum()) ** 2, (values[rows] - mean.value) ** 2
-        # A sample may lack a rare class, and then shows too little variance. The predictions expect that class.
+        # A sample may lack a rare class, and then shows too little variance. The predictions expect that class, and
+        # two more rows of each class are allowed for, as in Agresti and Coull's interval.
+        least = binomial[rows] + 2 * (1 - 4 * binomial[rows]) / (mean.size + 4) * sample.is_classes
         variance = max(
             mean.variance * (squares * unsampled) @ found / (squares @ found or 1),
-            (squares * unsampled) @ binomial[rows],
+            (squares * unsampled) @ least,
         )
         mean = replace(mean, variance=variance + (pool_variance or 0) / size**2)
         return mean.interval(z).through(lambda residual: level + size * residual)

@@ -51,6 +51,11 @@ class GroupQuestion(Question):
         weights = AdjustedMeans(pool, self.given, codes, names, counts).weights
         return names, weights / np.where(counts > 0, counts, 1)[:, None]
 
+    def residuals(self, pool: Pool, counts: Floats, values: Floats) -> Floats:
+        """What the groups and the given columns leave unexplained of one value a row."""
+        names, codes = _groups(pool, self.columns)
+        return AdjustedMeans(pool, self.given, codes, names, counts).residuals(values)
+
     def covariates(self, pool: Pool) -> Any:
         names, codes = _groups(pool, self.columns)
         return regression_design(pool, self.given, codes, len(names))
