@@ -1,21 +1,21 @@
 """A tab in Chromium or in Firefox, behind the same few verbs, and nginx to put before a server.
 
-Playwright drives only its own build of Firefox, so the system's is driven by WebDriver BiDi.
+Each browser is the system's own, and is driven over a WebSocket: Chromium by its DevTools protocol, and Firefox by
+WebDriver BiDi. Playwright cannot drive that Firefox, and its event loop could not stay open between test files.
 """
 
 import contextlib
+import functools
 import importlib.util
 import itertools
 import json
 import os
-import re
 import shutil
 import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 from serving import eventually
 from websockets.sync.client import connect
 
@@ -47,10 +47,62 @@ HARNESS = """() => {
     return reply;
   };
 }"""
+only_chromium = pytest.mark.parametrize("visit", ["chromium"], indirect=True)
 _IS_READY = "desk.ariaBusy === 'false' && task.checkVisibility()"
+_AS_JSON = "Promise.resolve((%s)).then((value) => JSON.stringify(value ?? null))"
+# Waiting inside the page costs less than asking it again and again.
+_UNTIL = """async (condition) => {
+  for (const start = Date.now(); Date.now() < start + 60000; ) {
+    const value = condition();
+    if (value) return value;
+    await new Promise((resume) => setTimeout(resume, Math.min(100, 4 + (Date.now() - start) / 4)));
+  }
+}"""
+# Firefox cannot be told to emulate a medium, so in both browsers the stylesheets' own conditions are rewritten.
+_SHOW_AS = """(medium) => {
+  const swaps = {
+    light: {},
+    dark: { "(prefers-color-scheme: dark)": "(min-width: 0px)" },
+    print: { screen: "print", print: "screen" },
+  }[medium];
+  for (const rule of [...document.styleSheets].flatMap((sheet) => [...sheet.cssRules]).filter((each) => each.media)) {
+    window.conditions ??= new Map();
+    if (!conditions.has(rule)) conditions.set(rule, rule.media.mediaText);
+    rule.media.mediaText = conditions.get(rule).replace(/screen|print|\\(prefers.*?\\)/g, (old) => swaps[old] ?? old);
+  }
+}"""
+LOCALE = "en-US"
 ESCAPE, TAB, DOWN = "\x1b", "\t", "\ue015"
-_KEYS = {"\n": "\ue006", ESCAPE: "\ue00c", TAB: "\ue004"}  # as WebDriver names them
-_NAMED_KEYS = {ESCAPE: "Escape", TAB: "Tab", DOWN: "ArrowDown"}  # as Playwright does
+PRESS, HOLD, RELEASE = "press", "hold", "release"  # to hold a key is to have it repeat once
+_FIREFOX_KEYS = {"\n": "\ue006", ESCAPE: "\ue00c", TAB: "\ue004"}
+# Each key's name, virtual code and text.
+_CHROMIUM_KEYS = {
+    "\n": ("Enter", 13, "\r"),
+    ESCAPE: ("Escape", 27, ""),
+    TAB: ("Tab", 9, ""),
+    DOWN: ("ArrowDown", 40, ""),
+}
+# Both browsers run few processes, draw as little as they can, and leave the network alone.
+_FIREFOX_PREFERENCES = {
+    "fission.autostart": False,
+    "dom.ipc.processCount": 1,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "browser.newtabpage.enabled": False,
+    "browser.newtab.preload": False,
+    "browser.sessionhistory.max_total_viewers": 0,
+    "places.history.enabled": False,
+    "ui.prefersReducedMotion": 1,
+    "ui.caretBlinkTime": 0,
+    "general.smoothScroll": False,
+    "layout.frame_rate": 20,
+}
+_CHROMIUM_OPTIONS = """--headless --remote-debugging-port=0 --no-sandbox --no-first-run --no-startup-window
+    --no-proxy-server --ignore-certificate-errors --password-store=basic --force-prefers-reduced-motion
+    --disable-gpu --disable-software-rasterizer --disable-extensions --disable-sync --disable-component-update
+    --disable-background-networking --disable-background-timer-throttling --disable-renderer-backgrounding
+    --disable-back-forward-cache --disable-breakpad --disable-field-trial-config --process-per-site
+    --disable-smooth-scrolling
+    --disable-features=OptimizationHints,Translate,MediaRouter,PaintHolding,SpareRendererForSitePerProcess"""
 
 
 def _missing(what):
@@ -75,16 +127,22 @@ def record(project):
 
 
 class Tab:
-    """Tabs are used again, since a new one starts a process."""
+    """A subclass speaks one browser's protocol: ``js``, ``go``, ``resize``, ``keys`` and ``click_at``."""
 
     def text(self, selector):
         return self.js(f"document.querySelector({selector!r}).textContent")
+
+    def texts(self, selector):
+        return self.js(f"[...document.querySelectorAll({selector!r})].map((node) => node.textContent)")
 
     def is_shown(self, selector):
         return self.js(f"document.querySelector({selector!r}).checkVisibility()")
 
     def wait(self, condition):
-        return eventually(lambda: self.js(condition), 20)
+        """The condition's value, once it is true."""
+        value = self.js(f"({_UNTIL})(() => ({condition}))")
+        assert value, f"This did not happen in time: {condition}"
+        return value
 
     def settle(self):
         self.wait(_IS_READY)
@@ -93,87 +151,101 @@ class Tab:
         """Wait for a row, look at it for two seconds, and give its id."""
         return self.wait(f"{_IS_READY} && (tick(2000), document.getElementById('row-id').textContent)")
 
+    def type(self, text):
+        self.keys([(way, key) for key in text for way in (PRESS, RELEASE)])
+
     def give(self, keys):
         """Type at the current row, wait until a single letter has acted, and give the row's id."""
         row_id = self.look()
         self.type(keys)
-        if not self.js(f"tick(700), {_IS_READY}"):
-            self.settle()
+        self.wait(f"(window.ticked ||= (tick(700), true)) && {_IS_READY} && delete window.ticked")
         return row_id
-
-    def serious_faults(self):
-        """What axe-core finds against WCAG 2.2 at levels A and AA, and against its own best practices."""
-        if not self.js("'axe' in window"):
-            self.js(f"(() => {{ {axe_script()}\n}})()")
-        options = "{resultTypes: ['violations'], preload: false, rules: {'target-size': {enabled: true}}}"
-        self.js(f"void (window.found = null, axe.run({options}).then((result) => (found = result)))")
-        violations = self.wait("found && [found.violations]")[0]
-        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
-        return [(each["id"], node["target"], node["failureSummary"]) for each in serious for node in each["nodes"]]
 
     def click(self, selector, times=1):
         centre = """const node = document.querySelector(%r); node.scrollIntoView({block: "nearest"});
             const box = node.getBoundingClientRect(); return [box.x + box.width / 2, box.y + box.height / 2]"""
         self.click_at(*map(int, self.js(f"(() => {{ {centre % selector} }})()")), times)
 
+    def fill(self, selector, text):
+        self.js(f"document.querySelector({selector!r}).select(), document.querySelector({selector!r}).focus()")
+        self.type(text)
+
+    def show_as(self, medium):
+        """Apply the page's styles for "light", "dark" or "print"."""
+        self.js(f"({_SHOW_AS})({medium!r})")
+
+    def serious_faults(self):
+        """What axe-core finds against WCAG 2.2 at levels A and AA, and against its own best practices."""
+        if not self.js("'axe' in window"):
+            self.js(f"(() => {{ {axe_script()}\n}})()")
+        options = "{resultTypes: ['violations'], preload: false, rules: {'target-size': {enabled: true}}}"
+        violations = self.js(f"axe.run({options}).then((result) => result.violations)")
+        serious = [each for each in violations if each["impact"] in ("serious", "critical")]
+        return [(each["id"], node["target"], node["failureSummary"]) for each in serious for node in each["nodes"]]
+
 
 class ChromiumTab(Tab):
-    def __init__(self, driver, link, locale, size):
-        browser, idle = driver
-        self._idle = idle.setdefault(locale, [])
-        if not self._idle:
-            self._idle.append(browser.new_page(locale=locale, ignore_https_errors=True))
-            self._idle[0].add_init_script(f"({HARNESS})()")
-        self.page = self._idle.pop()
-        self.page.emulate_media(color_scheme="light", reduced_motion="reduce")
-        self.resize(size)
-        self.page.goto(link)
-        self.js = self.page.evaluate
+    def __init__(self, send, locale):
+        context = send("Target.createBrowserContext") if locale != LOCALE else {}
+        target = send("Target.createTarget", url="about:blank", **context)
+        session = send("Target.attachToTarget", **target, flatten=True)
+        self._send = send = functools.partial(send, extra=session)
+        send("Page.enable")
+        send("Page.addScriptToEvaluateOnNewDocument", source=f"({HARNESS})()")
+        send("Emulation.setLocaleOverride", locale=locale)
+        send("Emulation.setUserAgentOverride", userAgent="", acceptLanguage=locale)
+        send("Emulation.setFocusEmulationEnabled", enabled=True)
+
+    def go(self, link):
+        self._send("Page.navigate", url=link, until="Page.loadEventFired")
 
     def resize(self, size):
-        self.page.set_viewport_size({"width": size[0], "height": size[1]})
+        width, height = size
+        self._send("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
-    def type(self, text):
-        for run in filter(None, re.split(f"([{''.join(_NAMED_KEYS)}])", text)):
-            self.page.keyboard.press(_NAMED_KEYS[run]) if run in _NAMED_KEYS else self.page.keyboard.type(run)
+    def js(self, expression):
+        reply = self._send("Runtime.evaluate", expression=_AS_JSON % expression, awaitPromise=True)
+        assert "exceptionDetails" not in reply, reply
+        return json.loads(reply["result"]["value"])
 
-    def close(self):
-        self.page.goto("about:blank")
-        self._idle.append(self.page)
+    def keys(self, acts):
+        for way, key in acts:
+            name, code, text = _CHROMIUM_KEYS.get(key, (key, 32 if key == " " else 0, key))
+            event = {"type": "keyUp"} if way == RELEASE else {"type": "keyDown", "text": text}
+            self._send("Input.dispatchKeyEvent", **event, key=name, windowsVirtualKeyCode=code, autoRepeat=way == HOLD)
 
     def click_at(self, x, y, times):
-        self.page.mouse.click(x, y, click_count=times)
+        for n, way in itertools.product(range(1, times + 1), ("mousePressed", "mouseReleased")):
+            self._send("Input.dispatchMouseEvent", type=way, x=x, y=y, button="left", clickCount=n)
 
 
 class FirefoxTab(Tab):
-    def __init__(self, driver, link, locale, size):
-        self._send, self._idle = send, idle = driver
-        self._id = idle.pop() if idle else send("browsingContext.create", type="window")["context"]
-        send("browsingContext.activate", context=self._id)
+    def __init__(self, send, locale):
+        self._send, self._id = send, send("browsingContext.create", type="window")["context"]
         send("emulation.setLocaleOverride", locale=locale, contexts=[self._id])
-        self.resize(size)
-        send("browsingContext.navigate", context=self._id, url=link, wait="complete")
+
+    def go(self, link):
+        self._send("browsingContext.activate", context=self._id)
+        self._send("browsingContext.navigate", context=self._id, url=link, wait="complete")
 
     def resize(self, size):
         self._send("browsingContext.setViewport", context=self._id, viewport={"width": size[0], "height": size[1]})
 
     def js(self, expression):
-        code = f"JSON.stringify(({expression}) ?? null)"
-        reply = self._send("script.evaluate", expression=code, target={"context": self._id}, awaitPromise=False)
+        reply = self._send(
+            "script.evaluate", expression=_AS_JSON % expression, target={"context": self._id}, awaitPromise=True
+        )
         assert reply["type"] == "success", reply
         return json.loads(reply["result"]["value"])
 
-    def type(self, text):
-        self._act("key", [{"type": way, "value": _KEYS.get(key, key)} for key in text for way in ("keyDown", "keyUp")])
+    def keys(self, acts):
+        kinds = {PRESS: "keyDown", HOLD: "keyDown", RELEASE: "keyUp"}
+        self._act("key", [{"type": kinds[way], "value": _FIREFOX_KEYS.get(key, key)} for way, key in acts])
 
     def click_at(self, x, y, times):
         press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
         self._act("pointer", [{"type": "pointerMove", "x": x, "y": y}, *press * times])
         self._send("input.releaseActions", context=self._id)  # or the next click would count as one more of these
-
-    def close(self):
-        self._send("browsingContext.navigate", context=self._id, url="about:blank", wait="complete")
-        self._idle.append(self._id)
 
     def _act(self, kind, actions):
         self._send("input.performActions", context=self._id, actions=[{"type": kind, "id": kind, "actions": actions}])
@@ -189,36 +261,50 @@ def _running(*command, **options):
 
 
 @contextlib.contextmanager
-def chromium():
-    """Gives a new Chromium, and its idle tabs by locale."""
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield (
-            playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-software-rasterizer"]),
-            {},
-        )
+def _commands(address):
+    """Gives a function that sends a command, and waits for its result and for any event named as ``until``."""
+    ids = itertools.count()
+    with connect(address, proxy=None, open_timeout=60, ping_interval=None, max_size=None, compression=None) as line:
+
+        def send(method, extra=None, until=None, **parameters):
+            own, reply = next(ids), None
+            line.send(json.dumps({"id": own, "method": method, "params": parameters, **(extra or {})}))
+            while reply is None or until:
+                message = json.loads(line.recv(120))
+                if message.get("id") == own:
+                    reply = message
+                    assert "error" not in reply, reply
+                elif message.get("method") == until and message.get("sessionId") == extra["sessionId"]:
+                    until = None
+            return reply["result"]
+
+        yield send
+
+
+@contextlib.contextmanager
+def chromium(profile):
+    """Gives a function that opens a tab in a new Chromium, for a locale."""
+    options = [*_CHROMIUM_OPTIONS.split(), f"--user-data-dir={profile}"]
+    with _running(program("chromium", "chromium-browser"), *options):
+        file = profile / "DevToolsActivePort"
+        port, path = eventually(lambda: file.exists() and file.read_text()).split()
+        with _commands(f"ws://127.0.0.1:{port}{path}") as send:
+            yield functools.partial(ChromiumTab, send)
 
 
 @contextlib.contextmanager
 def firefox(profile):
-    """Gives the function that sends a command to a new Firefox, and a list of its idle tabs."""
-    preferences = {"fission.autostart": "false", "dom.ipc.processCount": 1, "ui.prefersReducedMotion": 1}
-    (profile / "user.js").write_text("".join(f'user_pref("{name}", {value});' for name, value in preferences.items()))
+    """Gives a function that opens a tab in a new Firefox, for a locale."""
+    settings = (f'user_pref("{name}", {json.dumps(value)});' for name, value in _FIREFOX_PREFERENCES.items())
+    (profile / "user.js").write_text("".join(settings))
     options = ["--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     with _running(program("firefox-esr", "firefox"), *options, env={**os.environ, "HOME": str(profile)}):
-        file, ids = profile / "WebDriverBiDiServer.json", itertools.count()
+        file = profile / "WebDriverBiDiServer.json"
         port = json.loads(eventually(lambda: file.exists() and file.read_text()))["ws_port"]
-        with connect(f"ws://127.0.0.1:{port}/session", proxy=None, open_timeout=60, ping_interval=None) as line:
-
-            def send(method, **parameters):
-                line.send(json.dumps({"id": next(ids), "method": method, "params": parameters}))
-                reply = json.loads(line.recv(120))
-                assert reply["type"] == "success", reply
-                return reply["result"]
-
+        with _commands(f"ws://127.0.0.1:{port}/session") as send:
             send("session.new", capabilities={})
             send("script.addPreloadScript", functionDeclaration=HARNESS)
-            yield send, []
+            yield functools.partial(FirefoxTab, send)
 
 
 @contextlib.contextmanager

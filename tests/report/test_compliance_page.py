@@ -5,9 +5,6 @@ import numpy as np
 import polars as pl
 import pytest
 from audited import CLASSES, label, people, trained
-from browsers import program
-from loans import ROLES, loans
-from playwright.sync_api import sync_playwright
 
 import fairpick as fp
 from fairpick.audit.ordering import natural_order
@@ -122,27 +119,6 @@ def test_bands_come_in_the_order_of_their_numbers(found):
     assert list(found[1].audit.group_tables["age"]) == ["under 30", "30 to under 50", "50 and over"]
     names = ["f × under 9", "f × 9 to under 10", "f × 10 and over", "m × under 9"]
     assert list(natural_order(dict.fromkeys(sorted(names)))) == names
-
-
-def test_both_reports_suit_a_phone_dark_mode_and_print(found, tmp_path):
-    fp.simulate(loans(), **ROLES, strategies=["random"], budget=20, trials=2, n_jobs=1, out=tmp_path)
-    cut_off = "[...document.querySelectorAll('html, .scroll')].some(e => e.scrollWidth > e.clientWidth + 1)"
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program("chromium", "chromium-browser"))
-        tab = browser.new_page(viewport={"width": 360, "height": 720}, color_scheme="dark")
-        for html, line in (
-            (found[1].html(), ".mark"),
-            ((tmp_path / "report.html").read_text("utf-8"), "[style*=dasharray]"),
-        ):
-            tab.set_content(html)
-            assert not tab.evaluate(cut_off)
-            ink, paper = (
-                tab.evaluate(f"getComputedStyle(document.body).{name}") for name in ("color", "backgroundColor")
-            )
-            assert tab.evaluate(f"getComputedStyle(document.querySelector('{line}')).stroke") == ink
-            assert int(re.findall(r"\d+", paper)[0]) < 50 < 200 < int(re.findall(r"\d+", ink)[0])
-            rules = tab.evaluate("[...document.styleSheets[0].cssRules].map(rule => rule.cssText).join()")
-            assert re.search(r"@page.*@bottom-right.*counter\(page\)", rules, re.DOTALL)
 
 
 @pytest.mark.parametrize(

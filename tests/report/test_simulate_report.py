@@ -92,7 +92,7 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "<script" not in page
     assert re.search(r"<text[^>]*>&lt;script&gt;\$\\x\$ 收入</text>", page)
-    assert not re.search(r'src=|href="(?!#)|url\((?!#)|@import', page)
+    assert not re.search(r'src=|href="(?!#|data:)|url\((?!#)|@import', page)
     assert page.count("<svg") == 4
 
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 import polars as pl
-import pytest
-from browsers import DOWN, ESCAPE, TAB
+from browsers import DOWN, ESCAPE, TAB, only_chromium
+from serving import MARKUP
 
 import fairpick as fp
 
 PHONE, ZOOMED = (390, 720), [(640, 360), (683, 325), (960, 475), (320, 256)]
-CLASSES = [f"feeling {letter}, as the main one" for letter in "abcdefghijkl"]
+CLASSES = [f"feeling {letter}, as the main one" for letter in "abcdefghijk"] + [MARKUP]
 # Whether an element's first and last lines are on the screen, with nothing over them.
 IS_CLEAR = """(node) => {
     const { left, top, bottom } = node.getBoundingClientRect();
@@ -82,11 +82,11 @@ def test_on_a_phone_a_long_text_comes_before_twelve_classes(serve, open_tab, tmp
     assert list(project.labels.values()) == CLASSES[-1:] * 2
 
 
-@pytest.mark.parametrize("open_tab", ["chromium"], indirect=True)
+@only_chromium
 def test_axe_finds_no_serious_fault_on_any_screen_in_light_or_dark(serve, open_tab):
     def check():
         for scheme in ("light", "dark"):
-            tab.page.emulate_media(color_scheme=scheme)
+            tab.show_as(scheme)
             assert tab.serious_faults() == []
 
     _, link = serve(regression=True, budget=2, guide="See [the policy](https://example.org).")

@@ -7,13 +7,85 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from browsers import DOWN, ESCAPE, loopback, nginx, record
-from serving import MARKUP, label, make_desk, make_project
+from browsers import DOWN, ESCAPE, HOLD, PRESS, RELEASE, loopback, nginx, only_chromium, record
+from serving import MARKUP, label, make_desk, make_project, truth
 
 import fairpick as fp
 
 EMOTIONS = "anger joy fear love sadness surprise shame pride envy hope guilt relief".split()  # noqa: SIM905
-only_chromium = pytest.mark.parametrize("open_tab", ["chromium"], indirect=True)
+
+# Whole jobs
+
+
+@only_chromium
+def test_two_people_label_a_campaign_by_keyboard(serve, open_tab):
+    project, link = serve(budget=8)
+    ann, bob = open_tab(link), open_tab(link, "<b>Bob</b>")
+    assert ann.look() != bob.look()
+    assert "#" not in ann.js("location.href")
+    assert MARKUP in ann.text("#cells")
+    assert "hidden-" not in ann.text("body")
+
+    first = ann.give("1")
+    second = ann.give("u")
+    assert (ann.look(), project.labels) == (first, {})
+    ann.give("2")
+    ann.go(ann.js("location.href"))  # a reload
+    assert ann.give("s") == second
+    third = ann.give("h" + DOWN + "\n")
+    assert "yes" in ann.text("#correcting")
+    assert (ann.give("1"), ann.text("#status"), ann.look()) == (first, "Corrected to no", third)
+
+    expected = {first: "no"}
+    for tab in (bob, ann, bob, ann, ann, bob):
+        tab.wait("tick(2000), task.checkVisibility()")
+        row_id = tab.look()
+        assert row_id not in expected
+        expected[row_id] = truth(project, row_id)
+        tab.type("2" if expected[row_id] == "yes" else "1")
+        tab.wait("tick(2000), desk.ariaBusy === 'false'")
+    for tab in (ann, bob):
+        tab.wait("tick(2000), rest.checkVisibility() && rest.textContent.includes('All done')")
+    assert {project.ids.of(row): answer for row, answer in project.labels.items()} == expected
+    assert project.status(with_model=False).labellers == {
+        "<b>Bob</b>": {"labelled": 3, "skipped": 0, "pending": 0},
+        "Ann": {"labelled": 4, "skipped": 1, "pending": 0},
+    }
+
+
+def test_a_key_pressed_twice_or_held_down_labels_one_row(serve, open_tab):
+    project, link = serve()
+    tab = open_tab(link)
+    tab.type("11")
+    tab.settle()
+    tab.type("1")  # the next row has only just appeared
+    for key in ("2", "\n"):
+        tab.look()
+        tab.js("choices.lastChild.focus()")
+        tab.keys([(PRESS, key)])
+        tab.look()
+        tab.keys([(HOLD, key), (RELEASE, key)])
+    tab.look()
+    tab.click("#choices button", times=2)
+    tab.give(" ")  # to scroll
+    tab.click("#pause")  # which gives the row back
+    tab.wait("greeting.textContent.startsWith('Paused')")
+    assert (list(project.labels.values()), len(project.pending)) == (["no", "yes", "yes", "no"], 0)
+
+
+@only_chromium
+def test_a_failed_save_is_shown_and_its_retry_counts_once(serve, open_tab):
+    project, link = serve()
+    tab = open_tab(link)
+    row_id = tab.look()
+    tab.js("fate = 'lose'")
+    tab.type("2")
+    tab.wait("trouble.textContent.includes('Not saved yet')")
+    assert (tab.text("#status"), tab.text("#row-id")) == ("", row_id)
+    tab.type("1u")
+    tab.wait("tick(2000), document.getElementById('status').textContent === 'Saved yes' && trouble.hidden")
+    assert [entry.kind for entry in project.entries()] == ["asked", "told", "asked"]
+
 
 # Numbers
 
@@ -79,8 +151,7 @@ def test_a_digit_that_is_a_class_stores_that_class(serve, open_tab):
         tuple("9876543210"): "9 8 7 6 5 4 3 2 1 0",
         ("n/a", *map(str, range(11))): "11 00 01 02 03 04 05 06 07 08 09 10",
     }
-    tab.js("void import('./static/classes.js').then((module) => (window.codesOf = module.codesOf))")
-    tab.wait("'codesOf' in window")
+    tab.js("import('./static/classes.js').then((module) => void (window.codesOf = module.codesOf))")
     assert {names: " ".join(tab.js(f"codesOf({list(names)})")) for names in codes} == codes
 
 

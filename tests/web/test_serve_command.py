@@ -1,6 +1,5 @@
 import contextlib
 import itertools
-import multiprocessing
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +10,6 @@ from serving import client_for, command_server, eventually, make_project, truth
 
 import fairpick as fp
 from fairpick.cli import main
-from fairpick.serving.prefetch import pick_ahead
-from fairpick.serving.worker import Worker
 
 
 def test_a_kill_in_mid_work_loses_no_acknowledged_label_and_strands_no_budget(tmp_path):
@@ -55,6 +52,9 @@ def test_a_stop_gives_the_rows_back_and_nothing_is_logged(tmp_path, stop):
         assert link.startswith("http://127.0.0.1:")
         assert client.post("next", json={"name": "Ann"}).json()["row"]
         assert client.get("owner/progress").status_code == 403
+        if stop == signal.SIGINT:  # the owner's own process starts, passes a refusal on, and must stop too
+            with client_for(owner_link) as owner:
+                assert owner.get("owner/files/model.json").status_code == 400
         assert client.get("project", headers={"Host": "other.example"}).status_code == 421
         with pytest.raises(SystemExit, match=r"^0$"):
             main(["next", str(project.path), "-n", "5", "--out", str(tmp_path / "batch.csv")])
@@ -78,14 +78,3 @@ def test_bad_options_get_one_message(tmp_path):
         ]:
             with pytest.raises(SystemExit, match=message):
                 main(["serve", *arguments])
-
-
-def test_a_worker_passes_refusals_on_and_outlives_its_process(tmp_path):
-    project, others = make_project(tmp_path / "project"), set(multiprocessing.active_children())
-    with contextlib.closing(Worker(project.path)) as run:
-        with pytest.raises(fp.NotEnoughLabelsError):
-            run(fp.Project.fitted)
-        [process] = set(multiprocessing.active_children()) - others
-        process.kill()
-        process.join()
-        assert len(run(pick_ahead, 4, [])) == 4

@@ -9,12 +9,12 @@ import { revealRow, watchSight } from "./sight.js";
 
 const RESTS = {
   picking: ["Picking the next rows…", "They will appear in a moment."],
-  stuck: ["No rows can be picked just now", "The project's owner can see why. This page keeps trying."],
-  waiting: ["That was your last row for now", "The rest are with others. If one comes back, it appears here."],
+  stuck: ["No rows can be picked at the moment", "The project's owner can see why. This page keeps trying."],
+  waiting: ["That was your last row for now", "Other labellers hold the remaining rows. If one is given back, it appears here."],
   done: ["All done. Thank you!", "Every answer is saved. You can still correct yours, or close this page."],
 };
 const HINTS = {
-  early: "That came before the row was ready. Wait a second, and type it again.",
+  early: "You typed before the row was ready. Wait a second, and type it again.",
   word: "Typing does nothing here. Answer with a digit or a button.",
   code: "No class has that code. Type the digits shown on its button, one right after the other.",
   unseen: "The row was off the screen, so nothing was saved. Read it, and answer again.",
@@ -86,7 +86,7 @@ function drawWelcome({ view, name, greeting, doubted, nameProblem }) {
   $("desk").hidden = $("help").hidden = $("pause").hidden = !view;
   $("claim").hidden = !doubted;
   write("greeting", greeting);
-  write("name-note", doubted ? `Someone is labelling as ${doubted} now. If that is not you, add an initial.` : nameProblem);
+  write("name-note", doubted ? `Someone is labelling as ${doubted} now. If that is not you, add an initial to your name.` : nameProblem);
 }
 
 function drawTally(name, { yours, answered, budget }) {

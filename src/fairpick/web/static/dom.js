@@ -45,4 +45,5 @@ export async function attempt(control, note, action) {
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const count = (n) => n.toLocaleString("en");
+export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));

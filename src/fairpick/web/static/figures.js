@@ -8,7 +8,7 @@ export function table(head, lines) {
     return node;
   };
   const line = ([first, ...rest]) => element("tr", {}, element("th", { scope: "row", dir: "auto" }, first), ...rest.map(cell));
-  const titles = element("tr", {}, ...head.map((title) => element("th", { scope: "col" }, title)));
+  const titles = element("tr", {}, ...head.map((title) => element(title ? "th" : "td", { scope: "col" }, title)));
   return element("table", {}, element("thead", {}, titles), element("tbody", {}, ...lines.map(line)));
 }
 

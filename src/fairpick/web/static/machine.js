@@ -29,19 +29,19 @@ export function initial(classes, tab, decimalMark) {
     name: null,
     greeting: "Welcome",
     nameProblem: "",
-    doubted: null, // a name in use, which the person may claim
-    view: null, // the server's latest
-    lines: [], // own answers, latest act first
+    doubted: null, // a name that is already in use, which the person may confirm as theirs
+    view: null, // the server's latest view: the current row and the progress
+    lines: [], // this labeller's answers, the most recently changed first
     total: 0,
-    correcting: null, // one of the lines
+    correcting: null, // the line that is open for correction
     code: "", // the digits typed so far
     isAfterHalf: false, // half a code was dropped on this row, so the next digit may be its late second half
     letter: null, // {key, text} of a shortcut that may yet turn out to start a word
-    waits: 0, // numbers the timers for `code` and `letter`, so that only the latest counts
-    draft: "", // the number or the search
+    waits: 0, // a serial number for the timers of `code` and `letter`, so that older timers are ignored
+    draft: "", // the text in the number field or the search field
     reading: null, // what the server makes of the draft: {label} or {problem}
-    notes: {}, // those not saved yet, by row id
-    call: null, // the one whose reply is awaited
+    notes: {}, // notes that are not saved yet, by row id
+    call: null, // the request whose reply is awaited
     calls: 0,
     trouble: null, // {text, mayPass}
     status: null, // {kind, label}, for an undo with its {line}, or {kind: "refused", text}
@@ -109,7 +109,7 @@ function cut(s, { now }, hint = "early") {
   Object.assign(s, { cutAt: now, hint });
 }
 
-/** The rest of something whose start was dropped is dropped too: of 9500, "00" must not be saved. */
+/** If the first keys of an entry were ignored, so are the rest: someone who typed 9500 must not save "00". */
 function unlessCut(handle) {
   return (s, event) => {
     if (event.now - s.cutAt < PAUSE) return cut(s, event, s.hint ?? "early");
@@ -129,7 +129,7 @@ function forgetKeys(s) {
   Object.assign(s, { code: "", letter: null });
 }
 
-/** A key outside any field. Where answers are typed, none is a shortcut. */
+/** Handles a key that is pressed outside any field. There are no shortcuts if the answers are typed numbers. */
 function press(s, event) {
   const { key, text, now, isRowInSight } = event;
   const { code, letter } = s;
@@ -146,14 +146,14 @@ function press(s, event) {
   else digits(s, code + key, event);
 }
 
-/** Nobody answers a row that has scrolled off the screen. */
+/** A key must not answer a row that has scrolled off the screen. */
 function showRow(s, event) {
   s.status = null;
   cut(s, event, "unseen");
   focus(s, "answer");
 }
 
-/** Letters that are no shortcut look for a class where there is a search, and are dropped elsewhere. */
+/** Letters that are not shortcuts go to the class search if there is one, and are otherwise ignored. */
 function word(s, text, event) {
   const isSearch = hasLongCodes(s) && currentRow(s) !== null;
   if (isSearch) draft(s, { text: s.draft + text });
@@ -223,7 +223,7 @@ function answer(s, label, now) {
   write(s, { kind: "answer", path: label === null ? "skip" : "label", body, relist: correct });
 }
 
-/** It closes an open correction. Otherwise it names the answer at the top of the list, and the server takes back no other. */
+/** Undo closes an open correction. Otherwise it sends the row id of the latest answer, so that the server undoes no other. */
 function undo(s, { now }) {
   if (now - s.undoneAt < GLANCE) return;
   if (s.correcting) {
@@ -239,7 +239,7 @@ function open(s, line, now) {
   present(s, now);
 }
 
-/** Without a text, the row has no unsaved note any more. */
+/** Keeps a row's unsaved note, or forgets it if there is no text. */
 function setNote(s, row, text) {
   s.notes = { ...s.notes, [row.row_id]: text };
 }
@@ -259,7 +259,7 @@ function join(s, name) {
   send(s, { kind: "join", path: "next", body: { name }, relist: true });
 }
 
-/** The one call that leaves the page ready: an act takes its place. A tab that nobody looks at is lent no row. */
+/** Asks for a row without making the page busy, so the labeller's next action cancels it. A hidden tab does not ask. */
 function poll(s, { after, isHidden }) {
   if (after !== s.calls) return;
   if (isHidden) return awaitRow(s);
@@ -283,7 +283,7 @@ function send(s, call) {
   retry(s, {});
 }
 
-/** The call is repeated unchanged, and the server knows a write by its request name. */
+/** A failed call is repeated unchanged. The server recognises a repeated write by its request name. */
 function retry(s, { failures = s.call?.failures }) {
   if (!s.call || s.call.isSent || failures !== s.call.failures) return;
   s.call = { ...s.call, isSent: true };

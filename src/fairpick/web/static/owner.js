@@ -1,23 +1,25 @@
 // The owner's view. The counts are polled; the model is fitted again only when something has happened.
 import { call, lendToken, send } from "./api.js";
 import { curve } from "./curve.js";
-import { $, attempt, count, element, fill, redraw, showTrouble, sleep, write } from "./dom.js";
+import { $, attempt, count, counted, element, fill, redraw, showTrouble, sleep, write } from "./dom.js";
 import { gauges, remarks, spending, table, withInterval } from "./figures.js";
-import { openReview, refreshReview, startReview } from "./review.js";
+import { openReview, refreshReview, showDisputed, startReview } from "./review.js";
 import { drawTeam } from "./team.js";
 import { showWhatIf, startWhatIf } from "./what-if.js";
 
 const POLL = 2000;
 const GROUP_FIGURES = ["selection_rate", "mean_prediction", "true_positive_rate", "accuracy", "rmse"];
 const LASTING_STEPS = ["flag", "numbers", "evidence"]; // these stay true while a few more answers come in
+const COMMAND_STEPS = ["import", "rows", "small pool"]; // the page cannot do these, so it shows their command
 
 let progress = null;
 let findings = null;
 let failure = null; // why the latest fit gave nothing
 let learning = null;
+const setAside = new Set(JSON.parse(sessionStorage.getItem("set-aside"))); // the titles of steps that the owner declined
 
 const go = (id) => {
-  $(id).scrollIntoView({ behavior: "smooth" });
+  $(id).scrollIntoView();
   $(id).focus({ preventScroll: true });
 };
 const review = ["Review", () => (go("review"), openReview())];
@@ -27,7 +29,8 @@ const ACTIONS = {
   flag: ["See the labellers", () => go("team")],
   numbers: review,
   review,
-  rethink: whoIsSelected,
+  unreachable: ["Change the limit", () => go("what-if")],
+  rethink: ["Try another rule or limit", () => go("what-if")],
   missed: whoIsSelected,
   check: whoIsSelected,
   report,
@@ -36,21 +39,43 @@ const ACTIONS = {
 const actionOf = ({ kind, budget }) => (budget ? [`Raise the budget to ${count(budget)}`, () => setBudget(budget)] : (ACTIONS[kind] ?? []));
 
 const isStale = () => Boolean(findings) && findings.revision < progress.revision;
-const labels = (n) => `${count(n)} label${n === 1 ? "" : "s"}`;
+
+/** The same steps as `fairpick status`. Until the latest fit is done, only those that do not depend on it are known. */
+function currentSteps() {
+  if (findings && !isStale()) return findings.steps;
+  const lasting = findings?.steps.filter(({ kind }) => LASTING_STEPS.includes(kind)) ?? [];
+  const fitting = { title: failure ? "The model could not be fitted" : "Fitting the model…", detail: failure && `${failure} This page keeps trying.` };
+  return [...lasting, ...progress.steps, ...(failure || !progress.steps.length ? [fitting] : [])];
+}
+
+function asideButton({ title, isAside }) {
+  const verb = isAside ? "Bring back" : "Set aside";
+  const onclick = () => {
+    if (!setAside.delete(title)) setAside.add(title);
+    sessionStorage.setItem("set-aside", JSON.stringify([...setAside]));
+    drawSteps();
+    $("next").focus({ preventScroll: true });
+  };
+  return element("button", { className: "quiet", ariaLabel: `${verb}: ${title}`, onclick }, verb);
+}
+
+function stepLine(step, isFirst) {
+  const title = element("strong", {}, step.title);
+  if (step.isAside) return element("li", { className: "aside" }, title, asideButton(step));
+  const [caption, onclick] = actionOf(step);
+  const command = COMMAND_STEPS.includes(step.kind) ? element("code", {}, step.commands[0]) : "";
+  const words = element("div", {}, title, element("p", { className: "muted" }, step.detail ?? ""), command);
+  const action = caption ? element("button", { className: isFirst ? "primary" : "", onclick }, caption) : "";
+  return element("li", {}, words, element("div", { className: "inline" }, action, step.isLast ? "" : asideButton(step)));
+}
 
 function drawSteps() {
-  const lasting = findings?.steps.filter(({ kind }) => LASTING_STEPS.includes(kind)) ?? [];
-  const steps = findings && !isStale() ? [...findings.steps] : [...lasting, ...progress.steps];
-  if (!steps.length) steps.push({ title: failure ? "The model could not be fitted" : "Fitting the model…", detail: failure });
-  redraw("steps", steps, () =>
-    steps.map((step, i) => {
-      const [caption, onclick] = actionOf(step);
-      // What the page cannot do, a command must.
-      const command = ["import", "rows", "small pool"].includes(step.kind) ? element("code", {}, step.commands[0]) : "";
-      const words = element("div", {}, element("strong", {}, step.title), element("p", { className: "muted" }, step.detail ?? ""), command);
-      return element("li", {}, words, caption ? element("button", { className: i ? "" : "primary", onclick }, caption) : "");
-    }),
-  );
+  const steps = currentSteps().map((step, i, all) => {
+    const isLast = i === all.length - 1;
+    return { ...step, isLast, isAside: !isLast && setAside.has(step.title) };
+  });
+  steps.sort((a, b) => a.isAside - b.isAside);
+  redraw("steps", steps, () => steps.map((step, i) => stepLine(step, i === 0)));
   const home = $(steps[0].kind === "invite" ? "next" : "team");
   if ($("invitation").parentNode !== home) home.append($("invitation"));
   fill("link", progress.labeller_link);
@@ -61,13 +86,13 @@ function drawSteps() {
 
 function drawBudget() {
   const { budget, spent, answered, skipped, pending, disputed, extra, remaining, known } = progress;
-  write("pool", `from a pool of ${count(progress.pool_rows)}`);
+  write("pool", `The pool has ${counted(progress.pool_rows, "row")}.`);
   write("answered", count(answered));
   write("of-budget", `of ${count(budget)} answers`);
-  write("known", known ? `Another ${labels(known)} came with the data, free of the budget.` : "");
+  write("known", known ? `Another ${counted(known, "label")} came with the data, outside the budget.` : "");
   const parts = [
     ["labelled", "labelled", spent - skipped - pending - disputed - extra],
-    ["band", "second or discarded", extra],
+    ["band", "second opinions or discarded", extra],
     ["disputed", "disputed", disputed],
     ["skipped", "skipped", skipped],
     ["pending", "pending", pending],
@@ -85,7 +110,7 @@ function drawVerdict() {
   $("verdict").className = `badge ${(!isOld && audit?.words.tone) || ""}`;
   write("target", progress.target ? `${progress.target[0].toUpperCase()}${progress.target.slice(1)}.` : "");
   const now = failure ? `The latest fit failed. ${failure}` : isOld ? "Updating…" : "";
-  const age = audit && `From ${labels(findings.labelled)}${findings.labelled === progress.labelled ? "" : `; there are now ${count(progress.labelled)}`}.`;
+  const age = audit && `From ${counted(findings.labelled, "label")}${findings.labelled === progress.labelled ? "" : `; there are now ${count(progress.labelled)}`}.`;
   for (const node of document.querySelectorAll(".age")) node.textContent = `${age ?? ""} ${now}`;
   $("overview").classList.toggle("old", isOld);
   $("overview").classList.toggle("failed", Boolean(failure));
@@ -123,6 +148,7 @@ function draw() {
   $("overview").hidden = false;
   $("acting").placeholder = progress.login ?? "";
   $("review").hidden = !progress.answered && !progress.known;
+  showDisputed(progress.disputed);
   drawSteps();
   drawBudget();
   drawVerdict();
@@ -131,7 +157,7 @@ function draw() {
   $("team").hidden = !$("labellers").firstChild && !$("team").contains($("invitation"));
 }
 
-/** A slow poll may come after the reply to a later act. */
+/** Shows new counts. The reply to a slow poll may arrive after newer counts, and is then ignored. */
 function take(latest) {
   if (latest.revision >= (progress?.revision ?? 0)) progress = latest;
   draw();
@@ -141,7 +167,7 @@ async function watchProgress() {
   for (;;) {
     try {
       if (!document.hidden || !progress) take(await call("owner/progress"));
-      showTrouble(progress.picking_problem ? `Labellers get no new rows. ${progress.picking_problem}` : "");
+      showTrouble(progress.picking_problem ? `No new rows can be picked for the labellers. ${progress.picking_problem}` : "");
     } catch (error) {
       showTrouble(error.mayPass ? `${error.message} These figures may be out of date.` : error.message);
       if (!error.mayPass) return;
@@ -164,7 +190,7 @@ async function watchFindings() {
       }
       draw();
     }
-    // While people label, most of the machine's time is left for picking their rows.
+    // While people label, wait longer between fits, to leave the machine free for picking their rows.
     await sleep(failure ? POLL : 100 + (progress?.pending ? Math.min(30_000, 2 * (Date.now() - start)) : 0));
   }
 }

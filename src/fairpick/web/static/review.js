@@ -1,7 +1,8 @@
-// The review: one row at a time, disputed ones first. It is fetched only on request, since the record notes it.
+// The review shows one row at a time, disputed ones first.
+// It is fetched only on request, because the project records which labels the owner was shown as doubtful.
 import { call } from "./api.js";
 import { fields, gist } from "./cells.js";
-import { $, attempt, count, element, write } from "./dom.js";
+import { $, attempt, counted, element, write } from "./dom.js";
 import { badge } from "./figures.js";
 import { MARKS, spelled } from "./number.js";
 
@@ -14,13 +15,14 @@ const REASONS = {
 
 let project, onChange;
 let review = null;
+let disputed = 0; // by the latest counts, which may be newer than the review
 let shown = { row: null, at: 0 };
 
 export const acting = () => ({ name: $("acting").value.trim() || null });
 
 const text = (label) => (label === null ? "skip" : typeof label === "number" ? spelled(+label.toPrecision(12)) : label);
 const open = () => review.rows.filter(({ row_id }) => !review.rulings.some((ruling) => ruling.row_id === row_id));
-const act = (action) => attempt($("review"), $("review-note"), action);
+const act = (action) => attempt($("review"), $("review-note"), action).then(drawCount);
 
 function settle(row, label) {
   if (performance.now() - shown.at < GLANCE) return;
@@ -28,7 +30,7 @@ function settle(row, label) {
     const body = { ...acting(), ...MARKS, row_id: row.row_id, label, note: $("ruling-note").value };
     Object.assign(review, await call("owner/settle", body));
     draw();
-    onChange();
+    await onChange();
   });
 }
 
@@ -40,7 +42,7 @@ function choices(row) {
   const field = element("input", { inputMode: "decimal", ariaLabel: "Another number", placeholder: "Another number", required: true });
   const onsubmit = (event) => (event.preventDefault(), settle(row, field.value));
   const typed = element("form", { className: "inline", onsubmit }, field, element("button", {}, "Save"));
-  return [...buttons, project.classes.length ? "" : typed, button(null, "Cannot be told")];
+  return [...buttons, project.classes.length ? "" : typed, button(null, "Cannot tell")];
 }
 
 function drawRow(row) {
@@ -69,18 +71,32 @@ function rulingLine(ruling) {
     detail > 1 ||
     act(async () => {
       await call("owner/unsettle", { ...acting(), row_id: ruling.row_id });
-      onChange();
       await load(ruling.row_id);
     });
   const what = element("span", { className: "muted", dir: "auto" }, `by ${ruling.name} · ${gist(ruling)}`);
   return element("li", {}, element("strong", { dir: "auto" }, text(ruling.label)), what, undo);
 }
 
+function drawCount() {
+  if (!review) return write("review-count", `${disputed ? `${counted(disputed, "row")} in dispute` : "No row is in dispute"}. The review also lists the labels that are most likely wrong.`);
+  const [rows, unlisted] = [open(), review.total - review.rows.length];
+  const missing = disputed - rows.filter(({ reason }) => reason === "disputed").length;
+  const isOld = missing < 0 || missing > unlisted;
+  const left = rows.length + unlisted;
+  const state = left ? `${counted(left, "row")} to look at.` : "Nothing is left to review.";
+  write("review-count", isOld ? `This list is out of date: ${counted(disputed, "row")} in dispute now.` : state);
+  $("open-review").classList.toggle("primary", isOld);
+}
+
+export function showDisputed(n) {
+  disputed = n;
+  // During the owner's own act, the review and the counts change one after the other.
+  if (!$("review").ariaBusy) drawCount();
+}
+
 function draw() {
   const rows = open();
-  const left = rows.length + review.total - review.rows.length;
-  write("review-count", left ? `${count(left)} to look at` : "Nothing is left to review.");
-  write("open-review", "Look again");
+  write("open-review", "Update the list");
   $("later").hidden = rows.length < 2;
   drawRow(rows[0]);
   $("rulings").replaceChildren(...review.rulings.map(rulingLine));
@@ -90,6 +106,7 @@ async function load(first) {
   review = await call("owner/review", {});
   review.rows.sort((a, b) => (b.row_id === first) - (a.row_id === first));
   draw();
+  await onChange();
 }
 
 export const openReview = () => act(load);

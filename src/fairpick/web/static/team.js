@@ -1,20 +1,22 @@
-// Who is reliable.
+// The table of labellers, which shows how reliable each one is.
 import { call } from "./api.js";
-import { $, attempt, count, element, redraw, write } from "./dom.js";
+import { $, attempt, count, counted, element, redraw, write } from "./dom.js";
 import { meter, table } from "./figures.js";
 import { acting } from "./review.js";
 
 const tag = (className, text) => element("small", { className: `badge ${className}` }, text);
+const rulingsNote = ({ rulings, discarded }) =>
+  `${discarded ? "Restoring also brings back" : "Discarding also removes"} their ${counted(rulings, "ruling")} on reviewed rows.`;
 
-/** The counts are the latest. What needs a model comes from the last fit. */
+/** The counts are up to date. The figures that need a model come from the last fit. */
 export function drawTeam(progress, findings, onChange) {
-  const counted = new Map(Object.entries(progress.labeller_quality));
+  const latest = new Map(Object.entries(progress.labeller_quality));
   const fitted = new Map(Object.entries(findings?.labeller_quality ?? {}));
-  const known = new Set([...counted.keys()].map((name) => name.toLowerCase()));
-  // Those who only hold rows have no figures yet, and the owner's rulings make nobody a labeller.
+  const known = new Set([...latest.keys()].map((name) => name.toLowerCase()));
+  // People who hold a row but have not answered yet have no figures. An owner who only made rulings is not listed.
   const others = Object.entries(progress.labellers).filter(([name, { pending }]) => !known.has(name.toLowerCase()) && (pending || !name));
   const people = [
-    ...[...counted].map(([name, own]) => {
+    ...[...latest].map(([name, own]) => {
       const { model_agreement, flagged, reasons } = fitted.get(name) ?? own;
       return { ...own, name, model_agreement, flagged, reasons };
     }),
@@ -39,8 +41,9 @@ export function drawTeam(progress, findings, onChange) {
       { className: "person" },
       element("bdi", {}, person.name || "(no name)"),
       person.discarded ? tag("", "discarded") : person.flagged ? tag("bad", "flagged") : "",
-      person.isHere ? tag("here", "here") : "",
+      person.isHere ? tag("here", "online") : "",
       ...(person.discarded ? [] : person.reasons.map((reason) => element("small", { className: "reason" }, reason))),
+      person.rulings ? element("small", { className: "reason" }, rulingsNote(person)) : "",
     ),
     count(person.answers),
     count(person.skips),
@@ -49,9 +52,9 @@ export function drawTeam(progress, findings, onChange) {
     meter(person.model_agreement),
     discardButton(person),
   ];
-  const head = ["Name", "Answers", "Skips", "Seconds", "With others", "With model", ""];
+  const head = ["Name", "Answers", "Skips", "Seconds per answer", "Agrees with others", "Agrees with model", ""];
   redraw("labellers", people, () => (people.length ? [table(head, people.map(line))] : []));
   const alpha = progress.agreement?.toFixed(2);
-  write("agreement", alpha ? `Agreement ${alpha} (Krippendorff's alpha: 1 is full, 0 is chance)` : "");
+  write("agreement", alpha ? `Agreement ${alpha} (Krippendorff's alpha: 1 is full agreement, and 0 is chance)` : "");
   $("no-overlap").hidden = Boolean(alpha) || people.length < 2;
 }
