@@ -38,6 +38,7 @@ nav:
       - guide-lending.md
       - guide-places.md
       - guide-number.md
+      - guide-pay-gap.md
       - guide-automatic-labels.md
       - guide-vendor-score.md
   - "Reference: learning":
@@ -45,6 +46,7 @@ nav:
       - inputs.md
       - model.md
       - proxy-labels.md
+      - questions.md
       - scorecard.md
       - strategies.md
       - simulate.md
@@ -76,6 +78,7 @@ nav:
       - methods-targets.md
       - methods-sampling.md
       - methods-audit.md
+      - methods-questions.md
       - methods-weights.md
       - paper-strategies.md
       - reproduction.md

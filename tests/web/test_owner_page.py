@@ -276,3 +276,11 @@ def test_nothing_is_cut_off_on_a_phone_at_a_high_zoom_or_in_print(open_overview,
         assert tab.is_shown("#link") == (medium != "print")
         if medium != "print" and isinstance(tab, ChromiumTab):
             assert tab.serious_faults() == []
+
+
+@only_chromium
+def test_a_study_shows_its_answer_in_place_of_a_verdict(open_overview, tmp_path):
+    project = make_project(tmp_path / "p", regression=True, question=fp.Gap(), budget=40)
+    label(project, 40, TABLE["amount"])
+    until(tab := open_overview(project), "#conclusion", project.conclusion().sentence)
+    assert (tab.is_shown("#conclusion .reach"), tab.is_shown("#verdict")) == (True, False)

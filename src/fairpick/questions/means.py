@@ -80,8 +80,12 @@ class GroupQuestion(Question):
     def _subject(self) -> str:
         return f"the {'geometric ' * self.log}average" if self.of is None else f"the share of {self.of!r}"
 
+    def _named(self, group: str) -> str:
+        """A bare number would not read as a group in a sentence."""
+        return group if any(map(str.isalpha, group)) else f"{' × '.join(self.columns)} {group}"
+
     def _listed(self, estimates: Mapping[str, Interval]) -> str:
-        parts = [with_interval(each, self.word, f" for {name}") for name, each in estimates.items()]
+        parts = [with_interval(each, self.word, f" for {self._named(name)}") for name, each in estimates.items()]
         for place, each in enumerate(estimates.values()):
             if self.is_difference and each.low < 0 < each.high:
                 parts[place] = f"{parts[place][:-1]}, so there may be no gap)"
@@ -201,8 +205,8 @@ class Gap(GroupQuestion):
         found = self._listed(estimates)
         caveat = "differ in ways that these columns do not record" if self.given else "also differ in other ways"
         return (
-            f"Compared with {self.reference}{self._held_equal}, {self._subject} is {found}; this is an association and "
-            f"does not prove a cause, since the groups may {caveat}."
+            f"Compared with {self._named(str(self.reference))}{self._held_equal}, {self._subject} is {found}; this is "
+            f"an association and does not prove a cause, since the groups may {caveat}."
         )
 
     def word(self, end: float, found: Interval) -> str:

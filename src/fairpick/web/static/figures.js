@@ -86,6 +86,27 @@ export function selectionBars(groups, before, shown) {
   ]);
 }
 
+/** A question's finding, and a bar for each estimate with its 95% interval. */
+export function conclusion({ sentence, notes, estimates, shown, is_difference }) {
+  const known = estimates.filter(({ value }) => value !== null);
+  const ends = [0, ...known.flatMap(({ low, high }) => [1.1 * low, 1.1 * high])];
+  const at = (value) => (value - Math.min(...ends)) / (Math.max(...ends) - Math.min(...ends) || 1);
+  const line = ({ group, value, low, high }) => [
+    element("dt", { dir: "auto" }, group),
+    element(
+      "dd",
+      { className: "track" },
+      placed("fill", at(Math.min(0, value)), at(Math.max(0, value))),
+      placed("reach", at(low), at(high)),
+      is_difference ? placed("before", at(0), null) : "",
+    ),
+    element("dd", {}, element("strong", {}, shown[group].split(" (")[0]), " ", element("small", {}, shown[group].match(/\((.*)\)/)[1])),
+  ];
+  const remark = (text) => element("p", { className: "muted" }, text);
+  const key = known.length ? ["Each bar is an estimate, and its thin line is the 95% interval."] : [];
+  return [element("p", {}, sentence), element("dl", { className: "bars" }, ...known.flatMap(line)), ...[...key, ...notes].map(remark)];
+}
+
 /** The budget as one bar with its legend. `parts` has a class, a word and a count for each share. */
 export function spending(parts) {
   const shares = parts.map(([className, , n]) => {

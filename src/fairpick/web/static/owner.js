@@ -2,7 +2,7 @@
 import { call, lendToken, send } from "./api.js";
 import { curve } from "./curve.js";
 import { $, attempt, count, counted, element, fill, redraw, showTrouble, sleep, write } from "./dom.js";
-import { gauges, remarks, spending, table, withInterval } from "./figures.js";
+import { conclusion, gauges, remarks, spending, table, withInterval } from "./figures.js";
 import { openReview, refreshReview, showDisputed, startReview } from "./review.js";
 import { drawTeam } from "./team.js";
 import { showWhatIf, startWhatIf } from "./what-if.js";
@@ -35,6 +35,7 @@ const ACTIONS = {
   check: whoIsSelected,
   report,
   export: report,
+  answer: report,
 };
 const actionOf = ({ kind, budget }) => (budget ? [`Raise the budget to ${count(budget)}`, () => setBudget(budget)] : (ACTIONS[kind] ?? []));
 
@@ -118,6 +119,14 @@ function drawVerdict() {
   redraw("remarks", [audit?.words, problem], () => (audit ? remarks(audit.words) : problem ? [element("li", {}, problem)] : []));
 }
 
+function drawQuestion() {
+  const { conclusion: found, audit, problem } = findings ?? {};
+  $("question").hidden = !progress.question;
+  $("fairness").hidden = Boolean(found && !audit && !problem); // a study has no model
+  write("asked", progress.question ? `${progress.question[0].toUpperCase()}${progress.question.slice(1)}.` : "");
+  redraw("conclusion", found, () => (found ? conclusion(found) : []));
+}
+
 function drawDetails() {
   const { audit, words, model, outlook } = findings ?? {};
   $("details").hidden = $("quality").hidden = !audit;
@@ -152,6 +161,7 @@ function draw() {
   drawSteps();
   drawBudget();
   drawVerdict();
+  drawQuestion();
   drawDetails();
   drawTeam(progress, findings, (latest) => (take(latest), refreshReview()));
   $("team").hidden = !$("labellers").firstChild && !$("team").contains($("invitation"));
