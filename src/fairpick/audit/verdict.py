@@ -100,7 +100,7 @@ def verdict_on_groups(measures: Any, target: Any, bound: Bound, groups: Partitio
     plain, strata = None, list[Stratum]()
     if bound.given:
         measures = ConditionalMetrics(evidence, bound, groups)
-        plain, figure, strata = figure, measures.gap(name, list(named.values())), list(measures.strata(list(named)))
+        plain, figure, strata = figure, measures.gap(name, list(named.values())), list(measures.strata(named))
     verdict = judge(bound, figure)
     return TargetVerdict(
         target=target.describe(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -109,10 +110,13 @@ def strata_of(pool: Pool, name: str, rows: Rows) -> Iterator[tuple[str, NDArray[
         for key in keys.value_counts(name="rows ").sort("rows ", name, descending=[True, False])[name][:_MOST_STRATA]:
             yield texts[int((keys == key).arg_max() or 0)], (keys == key).to_numpy()
         return
-    is_known = np.isfinite(values)
-    bands = np.quantile(values[is_known], np.arange(1, _BANDS) / _BANDS).searchsorted(values)
-    for band in np.unique(bands[is_known]):
-        yield f"fifth {band + 1}", is_known & (bands == band)
+    known = np.argsort(values)[: np.count_nonzero(is_known := np.isfinite(values))]
+    ends = known[len(known) * np.arange(1, _BANDS) // _BANDS]
+    cuts, first = np.unique(values[ends], return_index=True)
+    names, bands = texts[ends[first]].to_list(), cuts.searchsorted(values)
+    labels = [f"up to {names[0]}", *(f"over {low} to {high}" for low, high in pairwise(names)), f"over {names[-1]}"]
+    for band, label in enumerate(labels):
+        yield label, is_known & (bands == band)
     yield _BLANK, ~is_known
 
 
