@@ -56,6 +56,7 @@ nav:
       - regression.md
       - metric-fairness.md
       - audit.md
+      - conditional-parity.md
       - weights.md
       - alternatives.md
       - monitoring.md

@@ -36,11 +36,11 @@ def _small_groups_apart(measure: str, groups: Sequence[Mapping[str, Any]]) -> st
 
 def _strata_apart(measure: str, strata: Sequence[Mapping[str, Any]]) -> str:
     each = [
-        f"{s['column']} {s['value']} ({metric(measure).format(s['figure'])}, lowest for {s['lowest']})" for s in strata
+        f"{s['column']} {s['value']} ({metric(measure).format(s['figure'])}, with {s['lowest']} lowest)" for s in strata
     ]
     return (
-        f"The target is about the average over like rows. The {metric(measure).in_text} is clearly past its limit "
-        f"within {listed(each)}."
+        f"The target bounds only the average over strata. The {metric(measure).in_text} is clearly past the limit "
+        f"for {listed(each)}."
     )
 
 

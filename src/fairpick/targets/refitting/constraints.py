@@ -16,7 +16,9 @@ from fairpick.targets.partition import partition
 from fairpick.targets.refitting.pool_sample import stratified_sample
 
 _ERRORS = 1.64  # standard errors, passed one time in twenty
-_AUDIT_ERRORS, _CHEAP_MARGIN = 2.3, 0.25  # within this share of the band, room for an audit to confirm the target
+# Room for an audit to confirm the target, within this share of the band. The audit needs 2 standard errors, and the
+# solver falls short of a margin by up to 0.7 on the benchmark suite.
+_AUDIT_ERRORS, _CHEAP_MARGIN = 2.7, 0.25
 _LARGEST_MARGIN = 0.375  # of the band, at each end: to aim lower would only chase noise
 _TWO_GROUPS_MARGIN = 0.25  # with one gap, and not the widest of several, less is needed
 _FINE = 0.1  # errors a row: the most that is spent on meeting a limit on the pool, where the miss may be noise
