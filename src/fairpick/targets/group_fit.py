@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Pool
+from fairpick.data.schema import sample_rows
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.formatting import listed
 from fairpick.metrics import counts
 from fairpick.metrics.disparities import worst_between
+from fairpick.models.gam.many_labels import SAMPLED_LABELS
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import ConstrainedFit, disparities_of, predictions_on_pool
@@ -145,10 +147,11 @@ def _constraints(targets: Sequence[Any], adjustment: Adjustment) -> list[list[Co
 
 def _label_chances(adjustment: Adjustment, groups: Partition) -> Floats:
     training, sample = adjustment.training, adjustment.sample
-    labelled = adjustment.labelled_design(), groups.codes(training.pool.groups[training.rows])
+    some = sample_rows(len(training.rows), SAMPLED_LABELS)
+    labelled = adjustment.labelled_design(some), groups.codes(training.pool.groups[training.rows[some]])
     on_pool = adjustment.design[:, : labelled[0].shape[1]], groups.codes(sample.groups)
-    weights = None if training.pool.weights is None else training.weights
-    chances = impute(*labelled, training.labels, len(training.task.classes), *on_pool, weights)
+    weights = None if training.pool.weights is None or training.weights is None else training.weights[some]
+    chances = impute(*labelled, training.labels[some], len(training.task.classes), *on_pool, weights)
     _, in_sample, in_training = np.intersect1d(sample.rows, training.rows, return_indices=True)
     chances[:, in_sample] = np.eye(len(chances))[:, training.labels[in_training]]
     return chances

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fairpick.data.block import Block
 from fairpick.models.gam import monotone
 from fairpick.models.gam.basis import Basis
-from fairpick.models.gam.evidence import Coordinates, Fit, maximise_evidence
+from fairpick.models.gam.evidence import Coordinates, Fit, are_many, maximise_evidence
 from fairpick.models.gam.labelled import Labelled
 from fairpick.models.gam.laplace import Likelihood
 from fairpick.models.gam.lines import share_thin_lines, weaker_twins
@@ -24,8 +24,6 @@ from fairpick.models.scorecard import Scorecard, Spline
 
 _WIDE, _WIDE_LABELS = 100, 600  # with more linear features than the first, so many labels choose the priors for all
 _FOLDS = 10  # the usual number for cross-validation
-# With so many people, and so many for each coefficient, leaving out a fold hardly changes the priors or the pairs.
-_MANY_PEOPLE, _PEOPLE_A_COEFFICIENT = 1000, 10
 _HUBER = 2.0  # standard deviations of the noise; a judgement, which leaves 95% of normal residuals as they are
 _FAINT = 0.05  # a proxy whose scores vary less than this is mostly noise; a judgement
 # Of the usual signal, if they are of use; judgements that labels then revise.
@@ -170,7 +168,7 @@ class Posterior:
         block, (level, spread) = self.labelled.block, self.labelled.units
         scores = self.design @ self.mean
         person = np.arange(len(block)) if people is None else np.unique(people, return_inverse=True)[1]
-        if person.max() >= max(_MANY_PEOPLE, _PEOPLE_A_COEFFICIENT * self.mode.size) and not _is_wide(self.basis):
+        if are_many(person.max() + 1, self.mode.size) and not _is_wide(self.basis):
             return (scores + self._fold_steps(person % _FOLDS)).clip(*self.bounds)
         if min(len(self.fits[0].design), person.max() + 1) < len(block) or scores.shape[1] > 1 or self.basis.pairs:
             for fold in person % _FOLDS == np.unique(person % _FOLDS)[:, None]:

@@ -14,6 +14,7 @@ _SIGNAL = {False: 1.0, True: 0.3}  # the usual variance of a logit, and of what 
 _LINEAR_SIGNAL, _PAIR_SIGNAL = 3.0, 0.1  # as multiples of that; judgements, which the labels then revise
 _LEAN = 2.0  # a variance leans on the usual one as if on this many more coefficients; a judgement of a weak prior
 _UPDATES = 3  # of each stage; a judgement, since more would fit the noise of few labels
+_MANY_LABELS, _LABELS_A_COEFFICIENT = 1000, 10  # more than a campaign buys; the usual rule of thumb for a regression
 _INTERCEPT_VARIANCE = 25.0  # a weak prior: two standard deviations reach any share above 1 in 20,000
 _HINT_MEAN, _HINT_VARIANCE = 0.7, 0.16  # of a hint's multiplier: a judgement that it is positive 19 times in 20
 
@@ -151,11 +152,15 @@ def maximise_evidence(
 
     variances, intercept = usual, _INTERCEPT_VARIANCE
     theta: Floats = mean
-    prior = prior_of(variances, intercept)
-    root = prior.posterior_root(design, likelihood.derivatives(design @ theta)[1] / 2)
+    prior = earlier = prior_of(variances, intercept)
+    root = prior.posterior_root(information := likelihood.information(design, theta) / 2)
     for update in range(2 * _UPDATES):
-        theta = find_mode(design, likelihood, prior, theta, root, 1.0)
-        root = prior.posterior_root(design, likelihood.derivatives(design @ theta)[1])
+        if update in (0, _UPDATES + 1) or not are_many(len(design), theta.size):
+            theta = find_mode(design, likelihood, prior, theta, root, 1.0)
+            root = prior.posterior_root(information := likelihood.information(design, theta))
+        else:  # The likelihood is nearly quadratic, so the mode follows the prior without a pass over the labels.
+            root = prior.posterior_root(information)
+            theta = theta + root @ (root.T @ (earlier @ (theta - mean) - prior @ (theta - mean)))
         covariance = root @ root.T
         determined = 1 - np.append(
             (covariance[:dense, :dense] * prior.dense).sum(axis=1), covariance.diagonal()[dense:] * prior.diagonal
@@ -173,12 +178,17 @@ def maximise_evidence(
             likelihood = replace(likelihood, noise=float(misfit + 1 - signal) / (spare + 1))
         if outputs > 1:  # classes that prove about equally common share that evidence
             intercept = (theta[0] @ theta[0] + 0.01) / ((outputs - 1) * determined[0] + 0.01)
-        prior = prior_of(variances, intercept)
+        earlier, prior = prior, prior_of(variances, intercept)
     # Laplace's approximation understates the variances, the more so the more classes there are.
     prior = prior_of(variances := variances * np.sqrt(_free_outputs(likelihood)), intercept)
     theta = find_mode(design, likelihood, prior, theta, root, 1e-4)
-    root = prior.posterior_root(design, likelihood.derivatives(design @ theta)[1])
+    root = prior.posterior_root(likelihood.information(design, theta))
     return Fit(coordinates, design, likelihood, prior, theta, root @ root.T, group, variances[-1])
+
+
+def are_many(labels: int, coefficients: int) -> bool:
+    """Whether a small change in the labels or the prior moves the fit so little that one Newton step follows it."""
+    return labels >= max(_MANY_LABELS, _LABELS_A_COEFFICIENT * coefficients)
 
 
 def _free_outputs(likelihood: Likelihood) -> int:

@@ -44,6 +44,11 @@ class Likelihood:
             gradient, curvature = weights * (self.targets - p), weights * p * (1 - p)
         return gradient, curvature[:, 0], lambda v: curvature * v
 
+    def information(self, design: Floats, theta: Floats) -> Floats:
+        """Fisher's, about the coefficients of one output."""
+        scaled = design * np.sqrt(self.derivatives(design @ theta)[1])[:, None]
+        return scaled.T @ scaled
+
 
 @dataclass(frozen=True, eq=False)
 class Prior:
@@ -59,10 +64,9 @@ class Prior:
             return self.dense @ values
         return np.vstack([self.dense @ values[: len(self.dense)], self.diagonal[:, None] * values[len(self.dense) :]])
 
-    def posterior_root(self, design: Floats, curvature: Floats) -> Floats:
-        """R such that R Rᵀ is the posterior's covariance, given rows of that curvature. Outputs share it."""
-        scaled, count = design * np.sqrt(curvature)[:, None], len(self.dense)
-        precision = scaled.T @ scaled
+    def posterior_root(self, information: Floats) -> Floats:
+        """R such that R Rᵀ is the posterior's covariance, given the labels' information. Outputs share it."""
+        precision, count = information.copy(), len(self.dense)
         precision[:count, :count] += self.dense
         np.einsum("ii->i", precision)[count:] += self.diagonal
         return np.linalg.inv(np.linalg.cholesky(precision).T)

@@ -36,7 +36,7 @@ def refined(fit: Fit, stands_for: Floats, design: Any, whole: Likelihood) -> Fit
     # A gain of one for each coefficient is the size of the sampling error. The last step leaves a thousandth of that.
     tolerance, root = fit.theta.size, np.linalg.cholesky(fit.covariance)
     theta = find_mode(fit.design, scaled, prior, fit.theta, root, tolerance)
-    root = prior.posterior_root(fit.design, scaled.derivatives(fit.design @ theta)[1])
+    root = prior.posterior_root(scaled.information(fit.design, theta))
     theta = find_mode(design, replace(whole, noise=scaled.noise), prior, theta, root, tolerance)
     return replace(fit, theta=theta, covariance=root @ root.T)
 

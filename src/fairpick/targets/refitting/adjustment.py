@@ -74,7 +74,9 @@ class Adjustment:
             return self
         plain = Selection(self.basis, self.survey, self.plain)
         chosen = plain if coefficients is None else replace(plain, coefficients=self._in_basis(coefficients))
-        if (kept := chosen.choose(self.training.settings.max_columns, len(self.training.rows))).all():
+        # More labels do not make a column matter of which a target has left only a trace.
+        labels = len(self.training.rows) if coefficients is None else 1
+        if (kept := chosen.choose(self.training.settings.max_columns, labels)).all():
             return self
         posterior, lead = self.training.posterior, self.basis.linear_start
         few = replace(self, plain=posterior.levelled(plain.projected(kept)), kept=kept)
@@ -103,9 +105,9 @@ class Adjustment:
         design = self.on_sample() if len(self._free) == len(self.plain) else self.on_sample()[:, self._free]
         return design if isinstance(design, np.ndarray) else design.toarray()
 
-    def labelled_design(self) -> Floats:
-        """The labelled rows, in the basis's columns of :attr:`design`."""
-        design = self.basis.design(self.training.block, compact=True)[:, self._free]
+    def labelled_design(self, some: NDArray[np.intp]) -> Floats:
+        """Some of the labelled rows, in the basis's columns of :attr:`design`."""
+        design = self.basis.design(self.training.block[some], compact=True)[:, self._free]
         return design if isinstance(design, np.ndarray) else design.toarray()
 
     @cached_property
