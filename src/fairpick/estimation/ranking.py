@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fairpick.estimation.clusters import People, among, design_effect, variance_of_mean
+from fairpick.estimation.clusters import People, among, design_effect, totals, variance_of_mean
 from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, t_quantile, wilson
 from fairpick.models.logistic import Floats, fit_logistic, logit, sigmoid
 
@@ -56,8 +56,8 @@ def auc_interval(
         variance = max(parts**2 @ errors**2, parts**2 @ (leverage**2 * fitted * (1 - fitted)))
         variance *= design_effect(errors, among(people[0], some), parts)
         variance += variance_of_mean(_influence(ranks, chances, all_weights, value), people[1], all_weights)
-        rarer = min(seen.sum(), len(seen) - seen.sum())
-        variance += (_MISRANKED / rarer) ** 2  # a few labels in perfect order do not show that all rows are
+        rarer = min(len(totals(seen[side], among(among(people[0], some), side))) for side in (seen == 0, seen == 1))
+        variance += (_MISRANKED / rarer) ** 2  # a few people in perfect order do not show that all rows are
         margin = min(2 * math.sqrt(variance), 0.5)  # at an AUC of 0 or 1 the binomial variance would say nothing
         middle = min(max(value, margin), 1 - margin)
         size = middle * (1 - middle) / variance
