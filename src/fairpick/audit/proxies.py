@@ -82,12 +82,10 @@ def _binned(encoder: Encoder, block: Block) -> Iterator[tuple[str, NDArray[Any]]
 
 def _guess(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bool_]) -> NDArray[np.intp]:
     """For each row, the value in which its bin is commonest, going by the other half of the rows."""
-    guesses = np.zeros(len(bins), np.intp)
-    for half in (halves, ~halves):
-        table, learnt = np.zeros((bins.max() + 1, true.max() + 1)), half & (true >= 0)
-        np.add.at(table, (bins[learnt], true[learnt]), 1)
-        guesses[~half] = (table / table.sum(axis=0).clip(1)).argmax(axis=1)[bins[~half]]
-    return guesses
+    shape = 2, bins.max() + 1, true.max() + 2
+    cells = np.ravel_multi_index((halves, bins, true + 1), shape)
+    tables = np.bincount(cells, minlength=np.prod(shape)).reshape(shape)[:, :, 1:]
+    return (tables / tables.sum(axis=1, keepdims=True).clip(1)).argmax(axis=2)[1 - halves, bins]
 
 
 def _guess_from_all(

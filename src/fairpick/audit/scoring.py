@@ -94,9 +94,7 @@ class Models:
 
     @classmethod
     def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit]) -> "Models":
-        if target is not None and "plain" not in training.derived:
-            training.derived["plain"] = fit(None, training)[1].predictor
-        plain = None if target is None else training.derived["plain"]
+        plain = None if target is None else training.derived("plain", lambda: fit(None, training)[1].predictor)
         return cls(training, target, fitted[0], fitted[1].predictor, plain)
 
     @classmethod

@@ -96,10 +96,11 @@ class TrainingSet:
             self.memo[key] = compute()
         return self.memo[key]
 
-    @cached_property
-    def derived(self) -> dict[str, Any]:
-        """Where other packages keep what they compute from these labels, for as long as the labels stand."""
-        return {}
+    def derived(self, name: str, compute: Callable[[], T]) -> T:
+        """``compute()``, once for these labels. It may depend on neither the target nor ``keep_directions``."""
+        if name not in (known := vars(self).setdefault("_derived", {})):
+            known[name] = compute()
+        return known[name]
 
     @cached_property
     def block(self) -> Block:

@@ -21,7 +21,7 @@ from fairpick.strategies.lookahead.lookup import Lookup, Tables
 from fairpick.strategies.lookahead.solver import Solver
 from fairpick.strategies.lookahead.threads import in_threads
 
-_TILE_LOGITS = 1024  # of one row: 4 kB in float32, which stays in the nearest cache
+_TILE_LOGITS = 512  # of one row: 2 kB in float32, so that a tile stays in a second-level cache of 512 kB
 _TILE_CELLS = 255 * _TILE_LOGITS  # a count fits a byte, and threads seldom wait for the interpreter
 _PART_CELLS = 250_000  # 1 MB in float32, which stays in the cache
 

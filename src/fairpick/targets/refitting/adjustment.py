@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,7 @@ from fairpick.targets.refitting.effects import ChangedEffects, established_effec
 from fairpick.targets.refitting.pool_sample import StratifiedSample, out_of_sample_scores, stratified_sample
 
 _MAX_LINEAR = 400  # of the words or other wide features, those that vary most may change
+_KEPT_CELLS = 2**24  # a design of up to 128 MB is kept, since a report solves for ten targets with it
 _RIDGE = 1.0  # in rows, since the levels of a column add up to a constant
 _GROUP_FREEDOM = 10.0  # a group's own points move so many times as freely as labels allow, so other points hardly do
 # In standard deviations of the scores:
@@ -63,7 +64,9 @@ class Adjustment:
         pool, posterior, sample = training.pool, training.posterior, stratified_sample(training)
         basis, everything = posterior.shape.basis, np.ones(len(posterior.basis.names), bool)
         survey = basis.design(training.survey, compact=True)
-        on_sample = cache(lambda: basis.design(sample.block, compact=True))
+        design = partial(basis.design, sample.block, compact=True)
+        is_small = len(sample.rows) * len(posterior.mean) <= _KEPT_CELLS
+        on_sample = partial(training.derived, "design", design) if is_small else cache(design)
         return cls(
             training, model, sample, basis, posterior.mean, everything, survey, on_sample, pool.sensitive_at_prediction
         )
@@ -153,12 +156,17 @@ class Adjustment:
     @cached_property
     def sketch(self) -> Floats:
         """The design on the sample's sketch."""
-        return np.ascontiguousarray(self.design[self.sample.sketch[0]])
+        return self._shared("sketch", lambda: np.ascontiguousarray(self.design[self.sample.sketch[0]]))
 
     @cached_property
     def leverages(self) -> Floats:
         """The posterior variance of each sketched row's score. Every column counts, as the few were chosen from all."""
-        return ((self.sketch @ self._root) ** 2).sum(axis=1)
+        return self._shared("leverages", lambda: ((self.sketch @ self._root) ** 2).sum(axis=1))
+
+    def _shared(self, name: str, compute: Callable[[], Floats]) -> Floats:
+        """If the posterior's covariance covers the whole design, every adjustment to these labels has the same."""
+        is_covered = len(self.start) == len(self.training.posterior.covariance)
+        return self.training.derived(name, compute) if is_covered else compute()
 
     @cached_property
     def slope(self) -> Floats:
