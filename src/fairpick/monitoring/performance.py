@@ -24,15 +24,22 @@ Stored = Mapping[str, tuple[float, float, float]]
 # An AUC that is surely under this counts as chance, even if the model had no audit or a vague one. Shuffled labels give
 # 0.5, and 0.05 is the half-width of an AUC's interval from about 500 labels.
 _CHANCE_AUC = 0.55
-_KEPT = ("auc", "precision")  # beside the figure that the decision rule aims at
 
 
 def audited_figures(evidence: AuditData) -> dict[str, tuple[float, float, float]]:
     """The figures that a model file keeps. They have two digits, rounded outwards, so that they give no label away."""
     if evidence.sample.size < FEWEST_PEOPLE:
         return {}
-    measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
-    figures = {name: each for name, each in measures.overall().items() if name in (evidence.aim.figure, *_KEPT)}
+    aim = evidence.aim
+    if evidence.task.regression:
+        figures = {aim.figure: RegressionMetrics(evidence).rmse(())}
+    else:
+        measures = ClassificationMetrics(evidence)
+        figures = {aim.figure: aim.estimates(measures)[0]}
+        if measures.good is not None and "precision" not in figures:
+            figures["precision"] = measures.precision(measures.good, ())
+        if evidence.reserve.scores is not None:
+            figures["auc"] = measures.auc(())
     return {
         name: (
             _rounded(each.value, ROUND_HALF_EVEN),

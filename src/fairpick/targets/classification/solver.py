@@ -92,7 +92,7 @@ class ClassSolver:
         trial, best = self._trial(design, family.mean if start is None else start, self.plain), None
         length = _STEP if start is None else 1.0  # a start need not be in the family, so it is left altogether
         for step in range(_MAX_STEPS):
-            some = trial.scores[:, rows]
+            some = trial.scores.take(rows, axis=1)
             spread = 2 * float(np.sqrt((some - some.mean(axis=0)).var(axis=1).mean())) + 1e-9
             bandwidth = spread * _BANDWIDTHS[step > 1 or start is not None]
             aim, optimism = self._linearised(trial, adjustment, family, bandwidth, price)
@@ -103,7 +103,7 @@ class ClassSolver:
                 best, length = trial, min(length, _STEP)
             else:
                 length *= _STEP
-            if np.diff(trial.scores[:, rows] - some, axis=0).std() < _SETTLED[start is not None] * spread:
+            if np.diff(trial.scores.take(rows, axis=1) - some, axis=0).std() < _SETTLED[start is not None] * spread:
                 is_met = not any(bands.misses[1] * bands.reliability for bands in best.bands)
                 if not best.miss and (is_met or price >= _DEAREST * len(adjustment.training.rows)):
                     break
@@ -146,7 +146,8 @@ class ClassSolver:
         margin costs.
         """
         design, (rows, counts) = adjustment.sketch, adjustment.sample.sketch
-        soft = np.exp((trial.scores[:, rows] - trial.scores[:, rows].max(axis=0)) / bandwidth)
+        scores = trial.scores.take(rows, axis=1)  # unlike indexing, this keeps each class's scores contiguous
+        soft = np.exp((scores - scores.max(axis=0)) / bandwidth)
         soft /= soft.sum(axis=0)
         classes, outputs = np.arange(len(soft)), np.arange(len(soft))[-family.mean.shape[1] :]
 
