@@ -215,6 +215,11 @@ def main():
             "The true share as a rate, parity .05: precision, against a lottery's",
             *(mean(found, "fairpick", figure) for figure in ("precision", "chance")),
         ),
+        at_least(
+            "The share of trials in which it beats the lottery",
+            np.mean([trial["fairpick"]["precision"] > trial["fairpick"]["chance"] for trial in found]),
+            1,
+        ),
         at_most("Its gap", mean(found, "fairpick", "gap"), 0.035),
         at_most("Its distance from the rate", mean(found, "fairpick", "off"), 0.02),
         at_least(
