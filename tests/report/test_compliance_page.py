@@ -5,6 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 from audited import CLASSES, label, people, trained
+from markupsafe import escape
 
 import fairpick as fp
 from fairpick.audit.ordering import natural_order
@@ -40,7 +41,7 @@ def test_the_first_page_opens_with_a_picture_and_says_what_the_model_reads_and_d
     _, report = found
     first = re.search(r'<section id="summary">(.*?)</section>', report.html(), re.DOTALL)[1]
     assert first.index("<svg") < first.index("callout")
-    assert report.audit.words.achievement in first
+    assert escape(report.audit.words.achievement) in first
     assert report.audit.words.targets[0].compared in first
     scored = {shape.column for shape in report.scorecard.cards[0].shapes}
     assert set(report.reads) == scored < {"region", "skill", NASTY}

@@ -17,6 +17,7 @@ from fairpick.report.demo import demo_page
 from fairpick.report.monitoring import monitoring_page
 from fairpick.report.plots import Curve, Point, colours, curve_panel, scatter_panel
 from fairpick.report.simulation import simulation_page
+from fairpick.report.study import study_report
 from fairpick.simulation.results import Estimate
 from fairpick.workflows.report import build_report
 
@@ -65,6 +66,13 @@ def demo():
     return demo_page(found, learner.model(), pool, learner.audit(), "audit.html")
 
 
+def study():
+    table = loans(300)
+    learner = fp.ActiveLearner(table.drop("repaid", "amount"), regression=True, sensitive="group", question=fp.Gap())
+    learner.tell(rows := learner.ask(40), table["amount"].gather(rows))
+    return study_report(learner).html()
+
+
 def reproduction():
     legend, figures = colours(["fal", "random"]), [Estimate(0.1, 0.05, 0.15, 9), Estimate(0.2, 0.1, 0.3, 9)]
     panels = [
@@ -93,6 +101,7 @@ def pages(tmp_path_factory):
         "audit": vendor_audit(tmp_path_factory.mktemp("audit")),
         "simulation": simulation(),
         "demo": demo(),
+        "study": study(),
         "reproduction": reproduction(),
     }
 
@@ -154,7 +163,7 @@ def test_a_simulations_first_screen_is_true_by_itself(read):
     tab = read("simulation", PHONE)
     assert "picked by greedy" in first_screen(tab)
     assert "compare only 2 of the 12 groups" in first_screen(tab)
-    assert "greedy is the recommended strategy. It picks the rows" in tab.text("#headline")
+    assert "The recommended strategy is greedy. It picks the rows" in tab.text("#headline")
     assert tab.texts("#strategies dt")[:2] == ["auto", "greedy"]
     # No plot puts one measure against another: each strategy's quality and unfairness are on a line of a table.
     assert all(
@@ -176,8 +185,9 @@ def test_an_audit_of_a_file_can_be_read_everywhere(read):
     assert group_cards(tab) == {"sex"}
 
 
-def test_a_reproduction_can_be_read_everywhere(read):
-    check_everywhere(read("reproduction"))
+@pytest.mark.parametrize("name", ["study", "reproduction"])
+def test_the_other_reports_can_be_read_everywhere(read, name):
+    check_everywhere(read(name))
 
 
 @only_chromium

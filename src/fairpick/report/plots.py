@@ -141,7 +141,7 @@ def curve_panel(
             if is_full:
                 lows, highs = [y.low for y in curve.y], [y.high for y in curve.y]
                 ax.fill_between(curve.x, lows, highs, color=curve.colour, alpha=0.13, linewidth=0)
-                drawn += lows + highs
+                drawn += [lows[-1], highs[-1]]  # the wide early intervals would squeeze the curves together
         if all(float(x).is_integer() for curve in curves for x in curve.x):
             ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
         shown = {name: value for name, value in (levels or {}).items() if math.isfinite(value)}

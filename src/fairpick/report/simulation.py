@@ -86,17 +86,9 @@ def _learning(findings: Findings, legend: dict[str, str], measure: str, model: s
         levels["target"] = limits[measure]
         good_side = (limits[measure], math.inf) if is_up else (-math.inf, limits[measure])
     title = metric(measure).title + f", {model} model" * (len(findings.models) > 1)
-    caption = f"{'Higher' if is_up else 'Lower'} is better." + " The shaded side meets the target." * (
-        measure in limits
-    )
-    return curve_panel(
-        title,
-        curves,
-        levels=levels,
-        caption=caption,
-        percent=bool(metric(measure).in_percent),
-        good_side=good_side,
-    )
+    caption = f"{'Higher' if is_up else 'Lower'} is better." + " The shaded side meets the target." * bool(good_side)
+    in_percent = bool(metric(measure).in_percent)
+    return curve_panel(title, curves, levels=levels, caption=caption, percent=in_percent, good_side=good_side)
 
 
 def _protocol(simulation: Simulation) -> dict[str, str]:

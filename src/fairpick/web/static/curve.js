@@ -1,4 +1,4 @@
-// Quality against labels spent. Only the marks are SVG, stretched to fit; the text is HTML, so it keeps its size.
+// The model's quality against the budget spent. Only the marks are SVG, stretched to fit; the text is HTML, so it keeps its size.
 import { count, element } from "./dom.js";
 
 function shape(tag, attributes, ...children) {
@@ -34,7 +34,7 @@ export function curve({ points, budget }) {
   };
   const upper = path(points, ({ high }) => high ?? levels.at(-1));
   const lower = path([...points].reverse(), ({ low }) => low ?? levels[0]);
-  const said = (point) => `${point.text} at ${count(point.spent)} labels`;
+  const said = (point) => `${point.text} after ${count(point.spent)} answers`;
   const plot = element(
     "div",
     { className: "plot", role: "img", ariaLabel: `${last.title}: ${points.map(said).join("; ")}` },
