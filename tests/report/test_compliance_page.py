@@ -45,8 +45,9 @@ def test_the_first_page_opens_with_a_picture_and_says_what_the_model_reads_and_d
     assert report.audit.words.targets[0].compared in first
     scored = {shape.column for shape in report.scorecard.cards[0].shapes}
     assert set(report.reads) == scored < {"region", "skill", NASTY}
-    assert f"Reads</dt><dd>{', '.join(report.reads)}</dd>" in first
-    assert re.search(r"Does not read</dt><dd>sex, .*&lt;img.*age, old", first)
+    assert f"Reads</dt><dd>{escape(', '.join(report.reads))}</dd>" in first
+    unread = re.search(r"Does not read</dt><dd>(.*)</dd>", first)[1].split(", ")
+    assert set(unread) == {escape(name) for name in {"sex", "region", "skill", NASTY, "age", "old"} - scored}
     box = re.search(r'<div class="callout (\w*)" id="four-fifths">(.*?)</div>', first)
     assert box[1] == "bad"
     assert re.search(r"missed for .* at 0\.\d{3}.*29 CFR 1607\.4\(D\).*US employment", box[2])
