@@ -3,6 +3,7 @@ import gc
 from functools import cache
 from pathlib import Path
 
+import joblib
 import pytest
 import typer.main
 from shared_schemas import fit_schema_once
@@ -12,13 +13,13 @@ import fairpick
 
 def pytest_sessionstart():
     """Compile the package as an installer does. Where Python writes no bytecode, each subprocess would compile it."""
+    gc.set_threshold(50_000)  # Python's default of 700 would run the garbage collector thousands of times a minute.
     compileall.compile_dir(Path(fairpick.__file__).parent, quiet=2)
 
 
 def pytest_collection_finish():
     """Spare the garbage collector the millions of objects that the imported libraries hold."""
     gc.freeze()
-    gc.set_threshold(50_000)  # Python's default of 700 would have it run some thousands of times a minute.
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -34,6 +35,13 @@ def _shared_schemas(request):
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FAIRPICK_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _one_process():
+    """Worker processes take seconds to start, so only the tests that are about them ask for them."""
+    with joblib.parallel_config("sequential"):
         yield
 
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ import fairpick as fp
 from fairpick.cli import main
 from fairpick.cli.options import parse_bands, parse_roles
 from fairpick.strategies.registry import STRATEGIES
+from fairpick.workflows import demo
 
 QUICK = "--budget 20 --trials 2 --jobs 1"
 
@@ -53,7 +55,8 @@ def test_without_groups_there_is_no_target_and_no_group_strategy():
     assert set(results["model"]) == {"plain"}
 
 
-def test_demo(folder, capsys):
+def test_demo(folder, capsys, monkeypatch):
+    monkeypatch.setattr(demo, "_DESIGN", replace(demo._DESIGN, checkpoints=(60,)))  # one point fewer on each curve
     assert run("demo --trials 1 --jobs 1") == 0
     assert capsys.readouterr().out.rstrip().endswith("report.html")
     page = (folder / "fairpick-demo" / "report.html").read_text(encoding="utf-8")

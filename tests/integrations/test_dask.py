@@ -1,14 +1,17 @@
 """A real cluster of two worker processes on loopback."""
 
+import multiprocessing
 import os
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import dask
 import joblib
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_worker
+from distributed.utils import get_mp_context
 from loans import ROLES, loans
 from sklearn.naive_bayes import GaussianNB
 
@@ -27,7 +30,14 @@ def client():
         "dashboard_address": None,
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
     }
+    # Workers are forked from a server that has imported everything once, which spares each of them two seconds.
+    method = "forkserver" if "forkserver" in multiprocessing.get_all_start_methods() else "spawn"
+    config = {"distributed.worker.multiprocessing-method": method}
+    with dask.config.set(config):
+        modules = ["distributed", "fairpick.integrations.dask", "fairpick.simulation", "fairpick.models.adapters"]
+        get_mp_context().set_forkserver_preload(modules)
     with (
+        dask.config.set(config),
         LocalCluster(n_workers=2, threads_per_worker=1, processes=True, **settings) as cluster,
         Client(cluster) as made,
     ):

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from fal_reference import TIGHT, features_of, mutual_information, people, refit, started
+from fal_reference import TIGHT, features_of, people, refit, started
 from scipy import sparse
 from scipy.sparse import csr_array
 from sklearn.base import clone
@@ -174,17 +174,3 @@ def test_sparse_columns():
     words = sparse.random(160, 40, density=0.1, format="csr", random_state=0)
     training, rows = started(words, labels, 20, sensitive=frame["group"]).training_set(), np.arange(60, 160)
     assert looking(training).after(rows, exact=True) == pytest.approx(looking(training).by_refits(rows, np.arange(2)))
-
-
-def test_refits_in_parallel_are_the_literal_ones():
-    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
-    learner = started(*people(), 20, estimator=tree)
-    training, features, rows = learner.training_set(), features_of(learner), np.arange(100, 120)
-    expected = [
-        [
-            mutual_information(refit(training, features, tree, row, k).predict(features), learner.pool.groups)
-            for k in (0, 1)
-        ]
-        for row in rows
-    ]
-    assert looking(training, n_jobs=2).after(rows) == pytest.approx(np.array(expected))

@@ -3,17 +3,22 @@ import joblib
 import numpy as np
 import polars as pl
 import pytest
+from fal_reference import features_of, mutual_information, people, refit, started
 from loans import ROLES, loans
 from polars.testing import assert_frame_equal
 from scipy import stats
 from scipy.spatial.distance import pdist
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
 from fairpick.simulation import Design, Estimate, LabelledTable, Method, Split, replay
+from fairpick.strategies.lookahead.measure import PoolMeasure
+from fairpick.strategies.lookahead.outcomes import LookAhead
 
 PARITY = fp.DemographicParity(max_gap=0.1)
+PROCESSES = {"backend": "loky", "idle_worker_timeout": 3}
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +27,7 @@ def table():
 
 
 def run(table, n_jobs=1, **settings):
-    usual = {"strategies": ["uncertainty", "random"], "fairness": PARITY, "budget": 40, "trials": 2}
+    usual = {"strategies": ["uncertainty", "random"], "fairness": PARITY, "budget": 40, "trials": 2, "checkpoints": []}
     return replay(table, Design(**usual | settings), n_jobs=n_jobs)
 
 
@@ -113,10 +118,27 @@ def test_strategies_meet_the_same_splits_whatever_else_runs(table):
 def test_processes_give_the_same_results_and_progress_reaches_the_end(table):
     steps = []
     design = Design(strategies=["uncertainty"], fairness=PARITY, budget=20, trials=2)
-    with joblib.parallel_config("loky", idle_worker_timeout=1):
+    with joblib.parallel_config(**PROCESSES):
         spread = replay(table, design, n_jobs=2, progress=lambda *step: steps.append(step))
     assert_frame_equal(spread.results, replay(table, design, n_jobs=1).results)
     assert steps == [(1, 4), (2, 4), (3, 4), (4, 4)]
+
+
+def test_refits_of_a_look_ahead_in_processes_are_the_literal_ones():
+    """It stands beside the test above so as to use the same processes, which take seconds to start."""
+    tree = DecisionTreeClassifier(max_depth=2, random_state=0)
+    learner = started(*people(), 20, estimator=tree)
+    training, features, rows = learner.training_set(), features_of(learner), np.arange(100, 120)
+    expected = [
+        [
+            mutual_information(refit(training, features, tree, row, k).predict(features), learner.pool.groups)
+            for k in (0, 1)
+        ]
+        for row in rows
+    ]
+    measure = PoolMeasure("mutual_information", training.pool, training.task, training.pool.groups)
+    with joblib.parallel_config(**PROCESSES):
+        assert LookAhead(training, measure, 2).after(rows) == pytest.approx(np.array(expected))
 
 
 def test_checkpoints_batches_and_starting_labels(table):
@@ -138,14 +160,14 @@ def test_a_strategy_that_stops_keeps_its_model(table):
         def select(self, state, n):
             return state.sample(n) if state.ledger.spent < 20 else []
 
-    found = run(table, strategies=[Quitter()])
+    found = run(table, strategies=[Quitter()], checkpoints=[20])
     assert found.values("labels_used", "Quitter").tolist() == [20, 20]
     assert found.values("accuracy", "Quitter").tolist() == found.values("accuracy", "Quitter", labels=20).tolist()
 
 
 def test_estimators_for_all_and_for_one(table):
     methods = {"forest": "random", "blind": Method("random", DummyClassifier())}
-    found = run(table, strategies=methods, estimator=RandomForestClassifier(5), fairness=None, checkpoints=[])
+    found = run(table, strategies=methods, estimator=RandomForestClassifier(5), fairness=None)
     assert found.values("balanced_accuracy", "blind").tolist() == [0.5, 0.5]
     assert found.estimate("balanced_accuracy", "forest").mean > 0.65
     assert set(found.results["model"]) == {"plain"}
@@ -211,7 +233,7 @@ def test_a_budget_past_the_pool_is_cut_with_a_notice():
 
 
 def test_intervals_are_students_and_the_summary_holds_them(table):
-    found = run(table, trials=4, strategies=["random"], checkpoints=[])
+    found = run(table, trials=4, strategies=["random"])
     values = found.values("accuracy", "random")
     row = found.summary().filter(strategy="random", model="constrained", measure="accuracy").row(0, named=True)
     assert (row["low"], row["high"]) == pytest.approx(stats.t.interval(0.95, 3, values.mean(), stats.sem(values)))
