@@ -1,9 +1,13 @@
-"""Numbers, plurals and tables as text, and as HTML that follows a notebook's theme."""
+"""Results as text, as JSON, and as HTML that follows a notebook's theme."""
 
+import json
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import is_dataclass
 from decimal import Decimal
 from html import escape
+from typing import Any
 
 UNDEFINED = "–"
 _MOST_COLUMNS = 60  # a judgement: a longer table would fill a notebook
@@ -77,3 +81,39 @@ def columns(readings: Mapping[str, str]) -> str:
     if len(rows) > _MOST_COLUMNS:
         rows[_MOST_COLUMNS:] = [(f"and {len(rows) - _MOST_COLUMNS:,} more", "")]
     return f"<details><summary>How the columns are read</summary>{html_table(['Column', 'Read as'], rows)}</details>"
+
+
+def plain(value: Any) -> Any:
+    """A result as JSON values. A record is its ``to_dict`` or else its fields, and an unknown number is None."""
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if is_dataclass(value) or isinstance(value, Mapping):
+        return {key: plain(item) for key, item in (value if isinstance(value, Mapping) else vars(value)).items()}
+    if isinstance(value, list | tuple):
+        return list(map(plain, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def json_text(value: Any, *, ensure_ascii: bool = True) -> str:
+    """By default in ASCII, which reaches a program unchanged through any terminal or pipe."""
+    return json.dumps(plain(value), indent=2, ensure_ascii=ensure_ascii, allow_nan=False, default=str)
+
+
+class Printable(ABC):
+    """A result that shows itself in a terminal and in a notebook as an opening, some tables and some remarks."""
+
+    @abstractmethod
+    def _parts(self) -> tuple[str, Iterable[list[list[str]]], Sequence[str]]:
+        """The opening, the tables with their headings first, and the remarks."""
+
+    def to_json(self) -> str:
+        """``to_dict`` as text."""
+        return json_text(self)
+
+    def __repr__(self) -> str:
+        opening, tables, remarks = self._parts()
+        return "\n\n".join([opening, *map(text_table, tables), "\n".join(remarks)]).rstrip()
+
+    def _repr_html_(self) -> str:
+        opening, tables, remarks = self._parts()
+        return card(opening, *(html_table(head, body) for head, *body in tables), bullets(remarks))

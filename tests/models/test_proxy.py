@@ -87,7 +87,7 @@ def test_the_headline_compares_the_model_with_a_better_and_less_fair_score():
     precisions = [(TRUTH[chosen] == "yes").mean() for chosen in (learner.model().predict(ROWS) == "yes", is_top)]
     assert precisions[0] - precisions[1] in audit.proxy.improvement
     assert audit.proxy.improvement.value == learner.estimate(fp.Improvement())["value"].item()
-    model, proxy = audit.proxy.fairness["parity ratio"]
+    model, proxy = audit.proxy.fairness["parity ratio"].values()
     assert model == audit["parity_ratio"]
     assert proxy.value == pytest.approx(is_top[SEX == "f"].mean() / is_top[SEX == "m"].mean())
     assert f"The proxy label's parity ratio is {proxy.value:.3f}" in audit.headline
@@ -99,7 +99,7 @@ def test_fairness_is_compared_by_the_targets_measure_on_the_rows_that_have_a_pro
     is_known = X[:, 0] > 0
     learner, audit = audited(np.where(is_known, TRUTH, None), fairness=fp.DemographicParity(max_gap=0.1))
     both = learner.model().predict(ROWS), TRUTH
-    for found, decisions in zip(audit.proxy.fairness["parity gap"], both, strict=True):
+    for found, decisions in zip(audit.proxy.fairness["parity gap"].values(), both, strict=True):
         women, men = (np.mean(decisions[is_known & (sex == SEX)] == "yes") for sex in "fm")
         assert found.value == pytest.approx(abs(women - men))
     assert "of rows that have a proxy label" in audit.headline

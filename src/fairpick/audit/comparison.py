@@ -36,19 +36,15 @@ class ProxyComparison:
     ----------
     improvement : Interval
         In the figure that the decision rule aims at. Above 0, the model is better.
-    fairness : dict of (Interval, Interval)
-        By the measure's title: the model's figure, and the proxy label's.
+    fairness : dict of dict of Interval
+        By the measure's title: the figure of the "model", and that of the "proxy" label.
     text : str
         All of it, as sentences.
     """
 
     improvement: Interval
-    fairness: dict[str, tuple[Interval, Interval]]
+    fairness: dict[str, dict[str, Interval]]
     text: str
-
-    def to_dict(self) -> dict[str, Any]:
-        pairs = {name: {"model": a.to_dict(), "proxy": b.to_dict()} for name, (a, b) in self.fairness.items()}
-        return {"improvement": self.improvement.to_dict(), "fairness": pairs, "text": self.text}
 
 
 def compare_with_proxy(
@@ -70,7 +66,7 @@ def compare_with_proxy(
     for bound, groups, compared in bounds:
         with suppress(FairpickError):  # the rows with a proxy label may not allow the given columns to be held equal
             model, other = (_gap(each, bound, groups, compared) for each in (ours, theirs))
-            fairness[title := metric(bound.metric).in_text + bound.scope] = model, other
+            fairness[title := metric(bound.metric).in_text + bound.scope] = {"model": model, "proxy": other}
             if model.known and other.known:
                 figures = f"{other.format(bound.metric)}, against {model.parts(bound.metric)[0]}"
                 said += [f"The proxy label's {title} is {figures} for the model."]

@@ -33,9 +33,6 @@ class Stratum:
     figure: Interval
     lowest: str
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "figure": self.figure.to_dict()}
-
 
 class ConditionalMetrics:
     """What a verdict asks of the audit's metrics, for one ``bound`` that holds some columns equal.

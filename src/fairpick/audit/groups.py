@@ -56,9 +56,6 @@ class GroupFigures:
     def __getitem__(self, name: str) -> Interval:
         return self.figures[name]
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "figures": {name: figure.to_dict() for name, figure in self.figures.items()}}
-
 
 def group_table(measures: Any, groups: Partition, compared: NDArray[np.bool_]) -> dict[str, GroupFigures]:
     """A line for each group and, if they are enough to show, one for the people whose value is unknown."""

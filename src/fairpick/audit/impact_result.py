@@ -1,20 +1,18 @@
 """The tables of impact ratios as a result: their verdict, their words, and their JSON."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from fairpick import formatting
 from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.impact import ERROR_RATES, Assessed, Selection
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, PARTLY_MET
 from fairpick.audit.wording import BAD, GOOD, TONES, UNSURE, Wording
 from fairpick.data.groups import FEWEST_PEOPLE, UNKNOWN
 from fairpick.estimation.intervals import Interval
-from fairpick.formatting import count, listed, number, text_table
+from fairpick.formatting import Printable, count, listed, number, plain
 from fairpick.metrics.registry import metric
 from fairpick.targets.partition import POOLED
 
@@ -29,7 +27,7 @@ _LEADS = {
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class ImpactRatios:
+class ImpactRatios(Printable):
     """How often a tool favours each group, and that rate over the highest group's.
 
     Attributes
@@ -191,25 +189,12 @@ class ImpactRatios:
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values. A figure that is unknown is None."""
-        plain = ("headline", "verdict", "tone", "is_unfair", "degraded", "rows", "labels", "meaning", "median", "notes")
-        return {
-            "format": FORMAT,
-            **{name: getattr(self, name) for name in plain},
-            "targets": self.targets and self.targets.label,
-            "figures": {name: figure.to_dict() for name, figure in self.figures.items()},
-            "tables": {h: {name: g.to_dict() for name, g in groups.items()} for h, groups in self.tables.items()},
-        }
+        names = ("headline", "verdict", "tone", "is_unfair", "degraded", "rows", "labels", "meaning", "median", "notes")
+        own = {"targets": self.targets and self.targets.label, "figures": self.figures, "tables": self.tables}
+        return plain({"format": FORMAT, **{name: getattr(self, name) for name in names}, **own})
 
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
-
-    def __repr__(self) -> str:
-        tables = map(text_table, [*self.rate_tables(), *self.error_tables()])
-        return "\n\n".join(["\n".join([*self.findings, self.basis]), *tables, "\n".join(self.notes)])
-
-    def _repr_html_(self) -> str:
-        tables = (formatting.html_table(head, body) for head, *body in [*self.rate_tables(), *self.error_tables()])
-        return formatting.card(f"{self.headline} {self.basis}", *tables, formatting.bullets(self.notes))
+    def _parts(self) -> tuple[str, list[list[list[str]]], list[str]]:
+        return "\n".join([*self.findings, self.basis]), [*self.rate_tables(), *self.error_tables()], self.notes
 
 
 def verdicts(groups: dict[str, GroupFigures]) -> dict[str, str]:

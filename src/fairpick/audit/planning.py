@@ -7,7 +7,7 @@ campaigns, and the audit's benchmarks check them.
 import math
 import textwrap
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from typing import Any
@@ -23,7 +23,7 @@ from fairpick.errors import FairpickError
 from fairpick.estimation.clusters import rows_a_person
 from fairpick.estimation.intervals import Z, wilson
 from fairpick.estimation.ppi import gamma_quantile
-from fairpick.formatting import count, listed, text_table
+from fairpick.formatting import count, listed, plain, text_table
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.logistic import Floats
@@ -197,7 +197,7 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as JSON values."""
-        return asdict(self, dict_factory=lambda items: {k: None if v == math.inf else v for k, v in items})
+        return plain(vars(self))
 
     def __repr__(self) -> str:
         spending = self.spending

@@ -1,13 +1,11 @@
 """The audit that users get: every estimate, the verdict on the target, and the notes."""
 
-import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
-from fairpick import formatting
 from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.comparison import Compared, ProxyComparison, compare_with_proxy
 from fairpick.audit.data import AuditData
@@ -30,18 +28,18 @@ from fairpick.audit.verdict import (
 from fairpick.audit.wording import Wording, word
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
-from fairpick.formatting import text_table
+from fairpick.formatting import Printable, plain
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.targets.base import Bound, compared_groups, targets_of
 from fairpick.targets.partition import POOLED, over_phrase, partition
 
 _ABOUT_THE_SAMPLE = ("uneven skipping", "unreached rows")  # cautions that are listed among the notes
 # The audit has its own findings, and its own figures, for the notes of a model's account that hold these words.
-_SUPERSEDED = ("Too small to judge", "until audited", "cannot be assured", "The rate could not be met")
+_SUPERSEDED = ("too small to judge", "until audited", "cannot be assured", "The rate could not be met")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Audit(Mapping[str, Interval]):
+class Audit(Printable, Mapping[str, Interval]):
     """How a model does on new rows. ``audit["accuracy"]`` has ``value``, and ``low`` and ``high`` of a 95% interval.
 
     Attributes
@@ -178,39 +176,14 @@ class Audit(Mapping[str, Interval]):
 
     def to_dict(self) -> dict[str, Any]:
         """The audit as JSON values. A figure that is unknown is None."""
-        words = self.words
-        return {
-            "headline": words.headline,
-            "tone": words.tone,
-            "words": {**vars(words), "cautions": list(words.cautions), "targets": list(map(asdict, words.targets))},
+        worded = ("headline", "words", "concerns", "unreached", "uneven_skipping", "remedy", "notes")
+        own = {
+            "tone": self.words.tone,
             "findings": [{**vars(each), "text": sentence(each)} for each in self.findings],
-            "concerns": list(self.concerns),
-            "earlier_targets": [each.to_dict() for each in self.earlier_targets],
-            "verdict": self.verdict,
-            "verdicts": [each.to_dict() for each in self.verdicts],
-            "evidence": self.evidence,
-            "achievement": list(self.achievement),
-            "proxy": self.proxy and self.proxy.to_dict(),
-            "calibration": [{"probability": said, "outcome": found.to_dict()} for said, found in self.calibration],
-            "provisional": self.provisional,
-            "target": self.target,
+            "calibration": [{"probability": said, "outcome": found} for said, found in self.calibration],
             "limit": self.limit and bound_dict(self.limit),
-            "decisive": None if self.decisive is None else self.decisive.to_dict(),
-            "figures": _plain(self.figures),
-            "sensitive": list(self.sensitive),
-            "groups": _plain(self.groups),
-            "columns": {column: _plain(groups) for column, groups in self.columns.items()},
-            "on_pool": {name: value if math.isfinite(value) else None for name, value in self.on_pool.items()},
-            "labels": self.labels,
-            "counts": asdict(self.counts),
-            "unreached": self.unreached,
-            "uneven_skipping": self.uneven_skipping,
-            "remedy": self.remedy,
-            "notes": list(self.notes),
         }
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False)
+        return plain({name: getattr(self, name) for name in worded} | vars(self) | own)
 
     def overall_table(self, names: Iterable[str]) -> list[list[str]]:
         """These figures over all rows as text, headings first."""
@@ -236,16 +209,8 @@ class Audit(Mapping[str, Interval]):
         on_pool = [f"On the pool itself, which the model was fitted to: {', '.join(facts)}."] * bool(facts)
         return on_pool + [sentence(each) for each in self.findings if each.severity == Severity.NOTE]
 
-    def __repr__(self) -> str:
-        return "\n\n".join([self.headline, *map(text_table, self._tables()), "\n".join(self._remarks())]).rstrip()
-
-    def _repr_html_(self) -> str:
-        tables = (formatting.html_table(head, body) for head, *body in self._tables())
-        return formatting.card(self.headline, *tables, formatting.bullets(self._remarks()))
-
-
-def _plain(records: Mapping[str, Interval] | Mapping[str, GroupFigures]) -> dict[str, Any]:
-    return {name: record.to_dict() for name, record in records.items()}
+    def _parts(self) -> tuple[str, list[list[list[str]]], list[str]]:
+        return self.headline, self._tables(), self._remarks()
 
 
 def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> Audit:

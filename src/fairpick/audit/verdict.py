@@ -9,6 +9,7 @@ from fairpick.audit.conditional import ConditionalMetrics, Stratum
 from fairpick.audit.ordering import natural_order
 from fairpick.data.groups import Members
 from fairpick.estimation.intervals import Interval
+from fairpick.formatting import plain
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.partition import Partition
@@ -74,18 +75,9 @@ class TargetVerdict:
         return metric(self.limit.metric).in_text + self.limit.scope
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            **vars(self),
-            "limit": bound_dict(self.limit),
-            "decisive": self.decisive.to_dict(),
-            "small_groups": list(self.small_groups),
-            "compared": list(self.compared),
-            "apart": self.apart and {"figure": self.apart.figure, "groups": dict(self.apart.groups)},
-            "over": list(self.limit.over),
-            "given": list(self.limit.given),
-            "plain": self.plain and self.plain.to_dict(),
-            "strata": [stratum.to_dict() for stratum in self.strata],
-        }
+        apart = self.apart and {"figure": self.apart.figure, "groups": dict(self.apart.groups)}
+        of_limit = {"limit": bound_dict(self.limit), "over": self.limit.over, "given": self.limit.given}
+        return plain(vars(self) | of_limit | {"apart": apart})
 
 
 def bound_dict(bound: Bound) -> dict[str, Any]:

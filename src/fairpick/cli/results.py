@@ -1,6 +1,5 @@
 """``status``, ``estimate``, ``plan``, ``report``, ``export`` and ``predict``."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +9,7 @@ from fairpick.cli.choices import QUESTION_HELP, parse_question
 from fairpick.cli.options import Encoding, Force, OpenedToFit, Trust
 from fairpick.cli.progress import progress_bar
 from fairpick.errors import FairpickError
+from fairpick.formatting import json_text
 
 
 def status(
@@ -18,7 +18,7 @@ def status(
 ) -> None:
     """Show the budget spent, the audit so far, and what to do next."""
     summary = project.status()
-    print(json.dumps(summary.to_dict(), indent=2) if as_json else summary)
+    print(json_text(summary) if as_json else summary)
 
 
 def estimate(
@@ -30,7 +30,7 @@ def estimate(
 ) -> None:
     """Answer a question about the true labels, with a 95% interval."""
     found = project.conclusion(None if question is None else parse_question(question))
-    print(json.dumps(found.to_dict(), indent=2) if as_json else found)
+    print(json_text(found) if as_json else found)
 
 
 def export(
@@ -145,7 +145,7 @@ def plan(
         good_share=good_share,
         spread=spread,
     )
-    print(json.dumps(made.to_dict(), indent=2) if as_json else made)
+    print(json_text(made) if as_json else made)
 
 
 def report(

@@ -54,9 +54,6 @@ class Drift:
     finding: str
     psi: float
 
-    def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
 
 class _Difference(NamedTuple):
     """An effect size, its standard error, the words for it, and how many of the new rows it rests on."""

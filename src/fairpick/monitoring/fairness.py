@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Predictions
+from fairpick.audit.data import INTERVAL_LEVEL, AuditData, Predictions, from_predictions
 from fairpick.audit.pairs import pair_figures
 from fairpick.audit.result import Audit, assess
 from fairpick.audit.sampling import Counts, Sample
@@ -24,6 +24,7 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import quoted
+from fairpick.history import History
 from fairpick.metrics.disparities import Disparity, GroupRate
 from fairpick.metrics.distances import DistanceMetric
 from fairpick.metrics.registry import compares_groups, metric
@@ -176,21 +177,13 @@ def _scored(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None) -> Predic
 
 def _evidence(scan: Scan, rows: pl.DataFrame, grouping: Grouping | None, block: Block | None = None) -> AuditData:
     """The rows' decisions, without labels."""
-    fitted, everyone, nobody = scan.fitted, _scored(scan, rows, grouping), _scored(scan, rows.clear(), None)
+    fitted, everyone = scan.fitted, _scored(scan, rows, grouping)
     encoded: Any = block  # only pairs need the features
     given = rows.select(pl.selectors.starts_with(GIVEN).name.map(lambda name: name.removeprefix(GIVEN)))
     pool = Pool(fitted.encoder, grouping, everyone.groups, encoded, given.__getitem__, people=everyone.people)
     pool.given_weights = everyone.weights
-    sample = _sample(np.zeros(0), np.zeros(0, bool), fitted.task.encode([]), len(rows))
-    return AuditData(
-        pool, fitted.task, None, None, everyone.predicted, everyone, nobody, nobody, sample,
-        decision=rule_or_default(scan.reference.decision),
-    )  # fmt: skip
-
-
-def _sample(weights: NDArray[Any], answered: NDArray[np.bool_], labels: NDArray[Any], rows: int) -> Sample:
-    counts = Counts(rows, int(answered.sum()), 0, 0, 0, 0, 0)
-    return Sample(np.arange(len(labels)), weights, np.ones(len(labels), bool), answered, labels, counts, False)
+    evidence = from_predictions(pool, fitted.task, None, everyone.predicted, History(len(pool), {}))
+    return replace(evidence, decision=rule_or_default(scan.reference.decision), has_probabilities=True)
 
 
 def _strata(
@@ -253,7 +246,8 @@ def _with_labels(scan: Scan, evidence: AuditData, decided: pl.DataFrame, notes: 
     if scan.fitted.conformal is not None:
         low, high = scan.fitted.interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= labels) & (labels <= high)
-    sample = _sample(weights, np.arange(len(labels)) < len(labelled), labels, len(decided))
+    rows, counts = np.arange(len(labels)), Counts(len(decided), len(labelled), 0, 0, 0, 0, 0)
+    sample = Sample(rows, weights, np.ones(len(rows), bool), rows < len(labelled), labels, counts, False)
     evidence = replace(evidence, reserve=everyone, sampled=sampled, sample=sample, covered=covered)
     return _Outcomes(**{each.name: getattr(evidence, each.name) for each in fields(evidence)}, is_unseen=is_unseen)
 

@@ -1,6 +1,5 @@
 """What monitoring found, as text and as JSON values."""
 
-import json
 import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from fairpick import formatting
 from fairpick.audit.ordering import natural_order
 from fairpick.audit.result import Audit, GroupFigures
 from fairpick.audit.verdict import CANNOT_TELL, MISSED, NO_TARGET, TargetVerdict
@@ -18,7 +16,7 @@ from fairpick.data.groups import NO_GROUP
 from fairpick.data.weights import weight_column
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
-from fairpick.formatting import count, number, quoted, text_table
+from fairpick.formatting import Printable, count, number, plain, quoted
 from fairpick.io.names import find_column, matching_columns
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.models.fitted import Fitted
@@ -37,7 +35,7 @@ _OLD_FILE = (
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Monitoring:
+class Monitoring(Printable):
     """How new rows, and a model's decisions on them, compare with its pool and its targets.
 
     Attributes
@@ -126,27 +124,24 @@ class Monitoring:
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values. A figure that is unknown is None."""
-        tables = self.audit.columns if self.audit else {}
-        return {
-            "format": FORMAT,
-            "headline": self.headline,
-            "alarm": self.alarm,
-            "verdict": self.verdict,
-            "drifted": self.drifted,
-            "degraded": list(self.degraded),
-            "rows": self.rows,
-            "labels": self.labels,
-            "verdicts": [each.to_dict() for each in self.verdicts],
-            "score": self.score and self.score.to_dict(),
-            "columns": [column.to_dict() for column in self.columns],
-            "figures": {name: figure.to_dict() for name, figure in self.figures.items()},
-            "groups": {name: group.to_dict() for name, group in self.groups.items()},
-            "groups_by_column": {c: {name: g.to_dict() for name, g in some.items()} for c, some in tables.items()},
-            "notes": list(self.notes),
+        names = (
+            "headline",
+            "alarm",
+            "verdict",
+            "drifted",
+            "degraded",
+            "rows",
+            "labels",
+            "verdicts",
+            "score",
+            "columns",
+        )
+        tables = {
+            "figures": self.figures,
+            "groups": self.groups,
+            "groups_by_column": self.audit.columns if self.audit else {},
         }
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+        return plain({"format": FORMAT, **{name: getattr(self, name) for name in names}, **tables, "notes": self.notes})
 
     def group_tables(self, names: Collection[str] = ()) -> Iterator[list[list[str]]]:
         """A line a group, with these figures or else all that are known; the first line is the head."""
@@ -171,12 +166,8 @@ class Monitoring:
         if self.audit and self.figures:
             yield self.audit.overall_table(self.figures)
 
-    def __repr__(self) -> str:
-        return "\n\n".join([self.headline, *map(text_table, self._tables()), "\n".join(self.notes)]).rstrip()
-
-    def _repr_html_(self) -> str:
-        tables = (formatting.html_table(head, body) for head, *body in self._tables())
-        return formatting.card(self.headline, *tables, formatting.bullets(self.notes))
+    def _parts(self) -> tuple[str, Iterator[list[list[str]]], tuple[str, ...]]:
+        return self.headline, self._tables(), self.notes
 
 
 def monitor(

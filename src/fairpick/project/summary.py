@@ -1,12 +1,12 @@
 """A project at one moment, as a record that prints itself."""
 
 import textwrap
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from fairpick.audit.outlook import Outlook
 from fairpick.audit.result import Audit
-from fairpick.formatting import count, number, text_table
+from fairpick.formatting import count, number, plain, text_table
 from fairpick.metrics.registry import metric
 from fairpick.models.settings import MaxColumns
 from fairpick.project.reliability import LabellerQuality
@@ -116,12 +116,8 @@ class Summary:
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as JSON values."""
-        public = {each.name: getattr(self, each.name) for each in fields(self)}
-        audit = None if self.audit is None else self.audit.to_dict()
-        public["labeller_quality"] = {name: asdict(each) for name, each in self.labeller_quality.items()}
-        public["conclusion"] = self.conclusion and self.conclusion.to_dict()
-        public |= {"steps": self._worded_steps(), "next_step": self.next_step}
-        return {**public, "audit": audit, "outlook": self.outlook and asdict(self.outlook)}
+        public = {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return plain(public | {"steps": self._worded_steps(), "next_step": self.next_step})
 
     def __repr__(self) -> str:
         known = f" Another {self.known:,} came with the data." if self.known else ""

@@ -3,9 +3,7 @@
 import contextlib
 import datetime
 import hashlib
-import json
-import math
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,7 +21,7 @@ from fairpick.audit.traits import Trait, find_traits
 from fairpick.audit.verdict import judge
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
-from fairpick.formatting import count, listed
+from fairpick.formatting import count, json_text, listed, plain
 from fairpick.learner import ActiveLearner
 from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.export.explanation import has_scores
@@ -77,14 +75,11 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as JSON values. A figure that is unknown is None."""
-        protected = {name: trait.to_dict() for name, trait in self.protected.items()}
         alternatives = [] if self.alternatives is None else self.alternatives.to_dicts()
-        parts = {**vars(self), "audit": self.audit.to_dict(), "protected": protected, "alternatives": alternatives}
-        parts["conclusion"] = self.conclusion and self.conclusion.to_dict()
-        return {"format": FORMAT, "version": 1, **_plain(parts)}
+        return plain({"format": FORMAT, "version": 1, **vars(self), "alternatives": alternatives})
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False, default=str) + "\n"
+        return json_text(self, ensure_ascii=False) + "\n"
 
     def html(self) -> str:
         others = [] if self.alternatives is None else alternatives_as_text(self.alternatives)
@@ -195,23 +190,13 @@ def _pairs(evidence: AuditData, project: Project | None, read: list[str]) -> lis
     found = []
     for rows, distance in worst_pairs(evidence, _PAIRS):
         cells = evidence.pool.raw(rows)
-        plain = [cells[name] for name in read if not cells[name].dtype.is_nested() and cells[name].dtype != pl.Object]
+        simple = [cells[name] for name in read if not cells[name].dtype.is_nested() and cells[name].dtype != pl.Object]
         found.append(
             {
                 "rows": [project.ids.of(row) if project else row for row in rows.tolist()],
                 "predictions": evidence.on_pool[rows].tolist(),
                 "distance": distance,
-                "differences": [column.name for column in plain if column.n_unique() > 1],
+                "differences": [column.name for column in simple if column.n_unique() > 1],
             }
         )
     return found
-
-
-def _plain(value: Any) -> Any:
-    if is_dataclass(value) and not isinstance(value, type):
-        value = asdict(value)
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

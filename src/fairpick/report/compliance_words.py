@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from fairpick.audit.data import LEFT_OUT, AuditData
 from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.result import Audit
-from fairpick.audit.traits import Trait, TraitValue
+from fairpick.audit.traits import Trait
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, judge
 from fairpick.audit.wording import TONES
 from fairpick.auditor import Auditor
@@ -81,12 +81,12 @@ class _Ratio(NamedTuple):
     verdict: str
 
 
-def _ratios(column: str, groups: Mapping[str, GroupFigures] | Mapping[str, TraitValue]) -> Iterator[_Ratio]:
+def _ratios(column: str, groups: Mapping[str, GroupFigures]) -> Iterator[_Ratio]:
     """The impact ratios to judge. A very small group, or one of unknown values, is judged only if it clearly fails."""
     for name, group in groups.items():
         if (ratio := group.figures.get("impact_ratio")) is not None and ratio.known:
             said = judge(FOUR_FIFTHS, ratio)
-            if group.is_reference or getattr(group, "compared", False) or said == MISSED:
+            if group.is_reference or group.compared or said == MISSED:
                 yield _Ratio(ratio.value, f"{name} ({column}) at {ratio.format('impact_ratio')}", said)
 
 

@@ -1,12 +1,11 @@
 """The report on a campaign that asks a question, and has no use for a model."""
 
-import json
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from fairpick.campaign import Campaign
-from fairpick.formatting import count
+from fairpick.formatting import count, json_text, plain
 from fairpick.history import Status
 from fairpick.project.project import Project
 from fairpick.questions.base import Conclusion
@@ -30,10 +29,10 @@ class StudyReport:
         return self.conclusion.sentence
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": FORMAT, "version": 1, **vars(self), "conclusion": self.conclusion.to_dict()}
+        return plain({"format": FORMAT, "version": 1, **vars(self)})
 
     def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=2, ensure_ascii=False, allow_nan=False) + "\n"
+        return json_text(self, ensure_ascii=False) + "\n"
 
     def html(self) -> str:
         return render("study.html", report=self)
