@@ -19,6 +19,9 @@ from fairpick.models.logistic import Floats
 from fairpick.questions.improvement import Improvement
 
 _NEGLIGIBLE = 1e-4  # of the greatest weight: ten times the error of a finite difference at a rate of one in a thousand
+# A model's excess loss falls as c/n, so that of K refitted folds is too high by c/n/(K − 1), and its loss on its own
+# labels too low by 2c/n. Giving the second the share 1/(2K − 1) cancels the two, here for five folds.
+_TRAINED_SHARE = 1 / 9
 
 
 def improvement(evidence: AuditData) -> Interval:
@@ -55,8 +58,13 @@ def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
         observed = observed_in(sample, pool, task, at, one_hot[sample.labels, 1:], guess[:, 1:])
         observed = observed.refined(sparse.csr_array(one_hot[theirs, 1:]))
         truth = np.column_stack([1 - observed.expected.sum(axis=1), observed.expected])
-        expected, slopes = Improvement.weights(evidence.aim, truth, one_hot[ours], one_hot[theirs], shares)
-        weights = slopes[:, ours, theirs].T * is_known[:, None]
+        trained = _TRAINED_SHARE * evidence.is_left_out
+        decided = (1 - trained) * one_hot[ours] + trained * one_hot[evidence.on_pool[rows]]
+        expected, slopes = Improvement.weights(evidence.aim, truth, decided, one_hot[theirs], shares)
+        weights = np.zeros_like(truth)
+        for code in np.unique(theirs):
+            own = is_known & (theirs == code)
+            weights[own] = decided[own] @ slopes[:, :, code].T
         by_row, weights = (weights * truth).sum(axis=1), weights[:, 1:] - weights[:, :1]
         weights[leverage(weights) < _NEGLIGIBLE * np.abs(slopes).max()] = 0
     if not math.isfinite(expected):  # one of the two selects nobody, so it has no precision
