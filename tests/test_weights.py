@@ -228,6 +228,9 @@ def test_a_project_stores_and_grows_its_weights(tmp_path):
         project.add(POOL[300:400].drop(columns="w"))
     with pytest.raises(fp.FairpickError, match="New row 1: the weight"):
         project.add(POOL[300:400].assign(w=-1))
+    for scale in (1e-3, 1e3):
+        with pytest.raises(fp.FairpickError, match="on the pool's scale"):
+            project.add(POOL[300:400].assign(w=W * scale))
     assert project.add(POOL[300:400]).new == 100
     assert fp.Project(tmp_path / "p").pool.weights == pytest.approx(W[:400] / W[:400].mean())
 

@@ -157,14 +157,31 @@ def test_a_tool_that_is_worse_than_a_lottery_and_another_target(audit):
 
 
 def test_selecting_nobody_is_no_pass(audit):
-    found = audit(PEOPLE.with_columns(dates=pl.lit("01/02/2024")), "score --sensitive sex --cutoff 100")
+    found = audit(
+        PEOPLE.with_columns(score=pl.Series([1, 2, 3, 3, 3] * 400), dates=pl.lit("01/02/2024")), "score --sensitive sex"
+    )
     assert found["verdict"] == "cannot tell"
     assert "No row counts as selected" in found["headline"]
+    assert found["notes"][0].startswith("60% of the rows score exactly the median")
 
 
-def test_a_persons_rows_count_once_in_the_intervals(audit):
-    table = PEOPLE[:200].with_row_index("id")
-    once, often = (audit(pl.concat([table] * n), "score --sensitive sex --person id")["figures"] for n in (1, 5))
+@pytest.mark.parametrize(
+    ("cells", "options", "rate"),
+    [
+        (["Yes", "Y", "TRUE", "n", "No"], "", 0.6),
+        (["Yes", "Y", "TRUE", "n", "No"], "--good-outcome no", 0.4),
+        ([0, 0, 0, 1, 1], "--lower-is-better", 0.6),
+    ],
+)
+def test_decisions_as_people_write_them(audit, cells, options, rate):
+    found = audit(PEOPLE.with_columns(score=pl.Series(cells * 400)), f"score --sensitive sex {options}")
+    assert found["figures"]["selection_rate"]["value"] == pytest.approx(rate)
+
+
+@pytest.mark.parametrize(("name", "option"), [("who", "--person who"), ("applicant_id", "")])
+def test_a_persons_rows_count_once_in_the_intervals(audit, name, option):
+    table = PEOPLE[:200].with_row_index(name)
+    once, often = (audit(pl.concat([table] * n), f"score --sensitive sex {option}")["figures"] for n in (1, 5))
     assert often["selection_rate"] == pytest.approx(once["selection_rate"])
 
 
@@ -176,6 +193,10 @@ def test_a_persons_rows_count_once_in_the_intervals(audit):
         ({"score": [None] * N}, "", "holds no decision or score"),
         ({"w": [1, -1] * (N // 2)}, "--weights w", "Row 3: the weight"),
         ({"sex": ["M", "Male", "F", "Female"] * (N // 4)}, "", "--merge"),
+        ({"score": ["x", None] * (N // 2)}, "--good-outcome x", "only 'x' and blanks"),
+        ({"y": ["yes", None] * (N // 2)}, "--target y", "only 'yes' and blanks"),
+        ({"score": [0, 1] * (N // 2)}, "--good-outcome 0 --good-outcome 1", "covers every value"),
+        ({"score": ["20%", "50%", "60%", "80%"] * (N // 4)}, "--cutoff 55 --lower-is-better", "from 0.2 to 0.8"),
         ({}, "--good-outcome 1", "holds scores"),
         ({}, "--target score", "two options"),
         ({}, "--fairness equal-opportunity", "needs every row's true outcome"),
@@ -183,7 +204,8 @@ def test_a_persons_rows_count_once_in_the_intervals(audit):
 )
 def test_what_cannot_be_audited_is_refused(audit, change, options, message):
     table = PEOPLE.with_columns(pl.Series(name, cells) for name, cells in change.items())
-    assert message in audit(table, f"score --sensitive sex {options}")
+    assert message in (error := audit(table, f"score --sensitive sex {options}"))
+    assert "--role" not in error
 
 
 def test_the_page_keeps_text_as_text(audit, tmp_path):

@@ -29,13 +29,14 @@ from fairpick.data.people import People, first_rows
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.repeats import NEW, Repeats, Table, by_id, by_position, hashes, rows_like
 from fairpick.data.schema import sample_rows
-from fairpick.data.weights import read_weights, weight_column
+from fairpick.data.weights import Weights, read_weights, weight_column
 from fairpick.errors import FairpickError, notify
-from fairpick.formatting import count, quoted
+from fairpick.formatting import count, quoted, rounded
 
 _RECENT_ROWS = 2000  # of the pool, which show what its columns are like
 _PROFILE_STEP = 1.01  # a sample reads the whole pool, so it is drawn again only at each such step of its size
 _PART_ROWS = 200_000  # a judgement: tens of megabytes of a usual table at a time
+_OTHER_SCALE = 10  # times the pool's mean weight, or that share of it; a judgement, as strata seldom differ more
 _ANYWAY = "pass --force, or force=True in Python."
 
 
@@ -112,6 +113,8 @@ def join(
     rows[is_new] = n_rows + np.arange(np.count_nonzero(is_new))
     frame, recent = frame.filter(is_new), widened(recent, frame.schema)
 
+    if given_weights is not None and pool.given_weights is not None and not force:
+        _check_scale(given_weights[is_new], pool.given_weights)
     screening = Screening(encoder)
     block = screening.encode(frame)
     screening.judge(force, "add", "added")
@@ -167,6 +170,18 @@ def _check_ids(repeats: Repeats, id_column: str, force: bool) -> None:
             f"{found}. If these are new rows, give them ids of their own. To leave them out and add the rest, {_ANYWAY}"
         )
     notify(f"{found}. The pool's values stay.")
+
+
+def _check_scale(new: Weights, earlier: Weights) -> None:
+    """Refuse weights that seem scaled otherwise, such as to a mean of 1: they would mute these rows, or the pool's."""
+    mean, usual = new.mean(), earlier.mean()
+    if mean > max(earlier.max(), usual * _OTHER_SCALE) or 0 < mean < min(
+        earlier[earlier > 0].min(), usual / _OTHER_SCALE
+    ):
+        raise FairpickError(
+            f"The new rows' weights average {rounded(mean, 3)}, and the pool's {rounded(usual, 3)}. Put them on the "
+            f"pool's scale. If they are on it already, {_ANYWAY}"
+        )
 
 
 def _with_new_groups(grouping: Grouping, values: pl.DataFrame, force: bool) -> Grouping:

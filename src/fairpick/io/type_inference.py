@@ -31,7 +31,7 @@ FEW_VALUES = 20  # a judgement: more values are a measurement, and fewer may be 
 # Up to this many numbers beside caps or ranges are bands, as years of experience from <1 to >30 are.
 _MOST_BANDS = 31
 _BAND = re.compile(r"[<>≤≥]|\d\s*(\+|[-–/]\s*\d|to\b|or\b|and\b)|^(under|over|less than|more than)\b", re.IGNORECASE)
-_OR_ROLE = "To read a column as categories, add --role 'NAME=category' (in Python, roles={'NAME': 'category'})."
+OR_ROLE = " Or drop the column, or read it as categories: --role 'NAME=category' (roles= in Python)."
 
 # Not 007, +1 or 1e5, which may be codes, and no more digits than a spreadsheet keeps.
 _SIMPLE_WHOLE = r"^(0|-?[1-9][0-9]{0,14})$"
@@ -227,7 +227,7 @@ class Conversions:
             elif strays < values and self.path:
                 notify(f"{fault}, so the column is read as categories. If it holds {what}s, correct or empty the cell.")
         if faults:
-            raise FairpickError("\n".join([*faults, f"Correct or empty such cells, or drop the column. {_OR_ROLE}"]))
+            raise FairpickError("\n".join([*faults, f"Correct or empty such cells.{OR_ROLE}"]))
         return found
 
     def choose(self, name: str, holds: str | None) -> Conversion:
@@ -237,7 +237,7 @@ class Conversions:
 
     @property
     def _or_role(self) -> str:
-        return "" if self.required else f" {_OR_ROLE}"
+        return "" if self.required else OR_ROLE
 
     def _at(self, name: str, example: Example) -> str:
         place = f"{self.path}, row {example.row}, column" if self.path else "Column"

@@ -15,19 +15,23 @@ from fairpick.audit.impact_result import FORMAT, LEFT_OUT, ImpactRatios, verdict
 from fairpick.audit.wording import TONES, Wording, word
 from fairpick.data.cells import as_keys, as_numbers, as_text, spellings
 from fairpick.data.groups import Grouping
+from fairpick.data.inference.identifiers import names_people
+from fairpick.data.inference.people import persons_of
 from fairpick.data.inference.spellings import refuse_split_groups
 from fairpick.data.weights import check_usable, read_weights, relative
 from fairpick.errors import FairpickError, naming, notify
-from fairpick.formatting import count, listed
+from fairpick.formatting import count, listed, rounded
 from fairpick.io.atomic import write_text
 from fairpick.io.names import find_column, matching_columns
 from fairpick.io.outputs import claim
 from fairpick.io.reading import header_of, scan_table
+from fairpick.io.type_inference import OR_ROLE
 from fairpick.targets.base import bounds_of
 from fairpick.workflows.output import page_or_json
 
 _TITLE = "Impact ratios"
-_USUALLY_GOOD = ("1", "yes", "y", "true")
+_YES, _NO = {"1", "yes", "y", "true"}, {"0", "no", "n", "false"}
+_MANY_TIES = 0.05  # of the rows; a judgement of when the side that ties fall on can move a ratio noticeably
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,19 +70,23 @@ def audit_file(source: Path, options: AuditOptions, out: Path | None = None, for
 
 
 def _read(source: Path, options: AuditOptions) -> tuple[pl.DataFrame, pl.Series]:
-    """The columns that the options name, and each row's number in the file. No other column can cause an error."""
+    """The named columns and any ids of people, and each row's number in the file. No other column causes an error."""
     numeric = [options.predictions, *filter(None, [options.weights]), *(options.bands or ()), *options.given]
     named = [options.predictions, *options.sensitive, options.target, options.weights, options.person]
     header = header_of(source, encoding=options.encoding)
     text = set(header).difference(*(matching_columns(header, name) for name in numeric))
     chunks = scan_table(source, text=text, encoding=options.encoding)
-    first = next(chunks)
+    try:
+        first = next(chunks)
+    except FairpickError as error:  # the command needs these columns as they are, and has no --role
+        raise FairpickError(str(error).replace(OR_ROLE, "")) from None
     with naming(source):
         names = [find_column(first.values.columns, name) for name in named if name is not None]
         given = [find_column(first.values.columns, name) for name in options.given]
     if len(set(names)) < len(names):
         raise FairpickError(f"The column {max(names, key=names.count)!r} is named in two options. Give it one use.")
-    names = list(dict.fromkeys(names + given))
+    ids = [column.name for column in first.values if not options.person and names_people(column)]
+    names = list(dict.fromkeys(names + given + ids))
     frames, numbers = zip(*((chunk.values[names], chunk.rows) for chunk in chain([first], chunks)), strict=True)
     return pl.concat(frames), pl.concat(numbers)
 
@@ -105,21 +113,28 @@ def _audit(frame: pl.DataFrame, numbers: pl.Series, options: AuditOptions) -> Im
     sensitive = pl.DataFrame(list(map(column, options.sensitive)))
     (grouping := Grouping.fit(sensitive, options.bands, options.merge)).require_several()
     refuse_split_groups(grouping)
-    weights = people = outcomes = None
+    groups, weights, outcomes = grouping.codes(sensitive), None, None
     if options.weights:
         check_usable(weights := read_weights(column(options.weights), lambda row: f"Row {numbers[row]}"))
-        remarks += [f"Rates, shares and the median are weighted by {options.weights}. Counts are of rows."]
-    if options.person:
-        ids = as_keys(column(options.person)).replace("", None).rank("dense").cast(pl.Int64)
-        people = ids.fill_null(-pl.int_range(len(ids), eager=True)).to_numpy()  # each blank is another person
+        remarks += [f"The figures are weighted by {options.weights}, but counts are of rows."]
+    used = [options.predictions, *options.sensitive, options.target, options.weights, *options.given]
+    others = frame.drop({column(name).name for name in used if name})
+    ids = pl.DataFrame([each for each in others if each.n_unique() < len(each)])
+    person = options.person and column(options.person).name
+    people = persons_of(frame if person else ids, lambda names: [frame[names]], groups, {}, person).codes
     selection = _selection(column(options.predictions), numbers, weights, options)
+    if (median := selection.median) is not None:
+        tied = float(np.mean(as_numbers(column(options.predictions)).to_numpy() == median))
+        ties = (
+            f"{tied:.0%} of the rows score exactly the median, and are not selected. --cutoff includes its own score."
+        )
+        remarks += [ties] * (tied >= _MANY_TIES)
     if options.target:
         is_good, meaning = _is_good(column(options.target), options.good_outcome)
         outcomes = np.where(_is_filled(column(options.target)), is_good, np.nan)
         remarks += [f"A true outcome counts as good if {meaning}."]
     scaled = np.ones(frame.height) if (scaled := relative(weights)) is None else scaled
-    groups, is_selected = grouping.codes(sensitive), selection.is_selected
-    assessed = Assessed(grouping, groups, is_selected, scaled, people, options.name_small_groups, outcomes)
+    assessed = Assessed(grouping, groups, selection.is_selected, scaled, people, options.name_small_groups, outcomes)
     targets = (
         _on_targets(assessed, sensitive.with_columns(map(column, options.given)), options) if options.fairness else None
     )
@@ -127,7 +142,14 @@ def _audit(frame: pl.DataFrame, numbers: pl.Series, options: AuditOptions) -> Im
 
 
 def _is_filled(column: pl.Series) -> pl.Series:
-    return (as_numbers(column) if column.dtype.is_numeric() else as_text(column)).is_not_null()
+    """Which cells hold a value. A column of ticks is refused: without its blanks, everyone would be selected."""
+    is_filled = (as_numbers(column) if column.dtype.is_numeric() else as_text(column)).is_not_null()
+    if not is_filled.all() and len(values := spellings(column.filter(is_filled).unique().head(1000))) == 1:
+        raise FairpickError(
+            f"The column {column.name!r} holds only {values['text'][0]!r} and blanks, and a blank counts as unknown. "
+            "If a blank means the opposite, fill it in."
+        )
+    return is_filled
 
 
 def _selection(column: pl.Series, numbers: pl.Series, weights: Any, options: AuditOptions) -> Selection:
@@ -145,18 +167,38 @@ def _selection(column: pl.Series, numbers: pl.Series, weights: Any, options: Aud
             f"The column {column.name!r} holds scores, which have no --good-outcome. Higher is taken as better; "
             "--lower-is-better and --cutoff say otherwise."
         )
-    return Selection.of_scores(scores.to_numpy(), weights, options.cutoff, options.lower_is_better)
+    values, cutoff = scores.to_numpy(), options.cutoff
+    low, high = values.min(), values.max()
+    if cutoff is not None and not low <= cutoff <= high:
+        raise FairpickError(
+            f"The cutoff {rounded(cutoff, 10)} lies outside the scores, which run from {rounded(low, 10)} to "
+            f"{rounded(high, 10)}. A percentage is read as a fraction, so 55% is 0.55."
+        )
+    if cutoff is None and low < high and np.isin(values, [low, high]).all():  # a flag's median may be its better value
+        cutoff = low if options.lower_is_better else high
+    return Selection.of_scores(values, weights, cutoff, options.lower_is_better)
 
 
 def _is_good(column: pl.Series, good: Sequence[str]) -> tuple[Any, str]:
     """Whether each cell holds a good value, and that in words."""
     values = spellings(column).drop_nulls("text")
-    found = values.filter(pl.col("key").is_in(as_keys(pl.Series(list(good) or _USUALLY_GOOD)).to_list()))
-    if found.is_empty() or (not good and values.height > 2):
+    keys = set(values["key"])
+    wanted = keys.intersection(as_keys(pl.Series(good)) if good else _YES)
+    if is_yes_or_no := keys <= _YES | _NO:  # so that Y is selected with Yes
+        wanted = wanted.union(*(same for same in (_YES, _NO) if same & wanted))
+    found, others = (values.filter(pl.col("key").is_in(wanted) == side) for side in (True, False))
+    if found.is_empty() or (not good and len(keys) > 2 and not is_yes_or_no):
         raise FairpickError(
             f"The column {column.name!r} holds {listed(list(map(repr, values['text']))) or 'nothing'}. Name the value "
             "that a person would want, with --good-outcome. Repeat it for several values, or for each column's own."
         )
+    if others.is_empty() and len(keys) > 1:
+        raise FairpickError(
+            f"--good-outcome covers every value of {column.name!r}. If 0 is the good decision and 1 the good outcome, "
+            "pass --lower-is-better instead. If it is the other way round, pass --cutoff 1 --good-outcome 0."
+        )
+    if len(others) > 1 and not is_yes_or_no:
+        notify(f"In {column.name!r}, these values count as not good: {listed(list(map(repr, others['text'])))}.")
     meaning = f"{column.name!r} is {' or '.join(map(repr, found['text']))}"
     if not good:
         notify(f"In {column.name!r}, {found['text'][0]!r} is taken as the good outcome. If not, pass --good-outcome.")
