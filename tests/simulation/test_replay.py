@@ -18,7 +18,11 @@ from fairpick.strategies.lookahead.measure import PoolMeasure
 from fairpick.strategies.lookahead.outcomes import LookAhead
 
 PARITY = fp.DemographicParity(max_gap=0.1)
-PROCESSES = {"backend": "loky", "idle_worker_timeout": 3}
+PROCESSES = {
+    "backend": "loky",
+    "idle_worker_timeout": 3,
+    "max_nbytes": None,
+}  # the same for both tests, or the pool restarts
 
 
 @pytest.fixture(scope="module")
