@@ -38,6 +38,7 @@ nav:
       - guide-lending.md
       - guide-places.md
       - guide-number.md
+      - guide-fit.md
       - guide-pay-gap.md
       - guide-automatic-labels.md
       - guide-vendor-score.md
@@ -45,6 +46,7 @@ nav:
       - learner.md
       - inputs.md
       - model.md
+      - fit.md
       - proxy-labels.md
       - questions.md
       - scorecard.md
@@ -76,6 +78,7 @@ nav:
       - glossary.md
   - Methods:
       - methods-model.md
+      - methods-many-labels.md
       - methods-targets.md
       - methods-sampling.md
       - methods-audit.md
