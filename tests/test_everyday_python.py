@@ -67,8 +67,9 @@ def test_sensitive_names_in_an_index_or_an_array(names):
 
 def test_a_target_that_holds_no_two_groups_says_so_at_set_up():
     with pytest.warns(fp.FairpickNotice, match="Fewer than two groups"):
-        learner_on(FRAME.assign(group=["a"] * 12 + ["b"] * 388))
-    assert learner_on(FRAME.assign(group=["a"] * 30 + ["b"] * 370)).model().account.small_groups == ()
+        learner_on(FRAME.assign(group=["a"] * 12 + ["b"] * 388), labels=None)
+    with pytest.warns(fp.FairpickNotice, match="differ from the others"):
+        assert learner_on(FRAME.assign(group=["a"] * 30 + ["b"] * 370)).model().account.small_groups == ()
 
 
 def test_a_column_of_known_labels_is_never_a_feature():
@@ -88,7 +89,8 @@ def test_durations_are_numbers_of_days_and_periods_are_dates():
         POOL.with_columns(wait=pl.duration(days=pl.Series(days))),
     ):
         np.testing.assert_allclose(learner_on(pool, sensitive=POOL["group"]).pool.encoded.numbers, expected)
-    assert learner_on(FRAME.assign(month=pd.period_range("1990", periods=400, freq="M"))).columns["month"] == "date"
+    monthly = FRAME.assign(month=pd.period_range("1990", periods=400, freq="M"))
+    assert learner_on(monthly, labels=None).columns["month"] == "date"
 
 
 def test_numbers_that_pandas_calls_categories_are_categories(tmp_path):
