@@ -141,8 +141,12 @@ def newton(
 
 def _preconditioner(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats:
     """A square root of the inverse of the classes' mean Hessian."""
-    scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1))[:, None]
-    return np.linalg.inv(np.linalg.cholesky(scaled.T @ scaled + np.diag(penalty + 1e-9)).T)
+    from scipy.linalg import solve_triangular
+
+    scaled = design * np.sqrt(weights * (fitted * (1 - fitted)).mean(axis=1)).astype(design.dtype)[:, None]
+    gram = scaled.T @ scaled
+    rounding = np.finfo(design.dtype).eps * gram.trace()  # which must not make the matrix indefinite
+    return solve_triangular(np.linalg.cholesky(gram + np.diag(penalty + 1e-9 + rounding)).T, np.eye(len(gram)))
 
 
 def _newton_step(
