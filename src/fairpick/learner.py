@@ -34,7 +34,7 @@ from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.proxy import ColumnName, proxy_labels
 from fairpick.models.scored import ScorecardClassifier, Scored
 from fairpick.models.settings import MaxColumns, ModelSettings
-from fairpick.models.training import TrainingSet, uncorrected_labels
+from fairpick.models.training import TrainingSet
 from fairpick.questions.base import Question
 from fairpick.questions.means import GroupQuestion
 from fairpick.strategies.aiming import final_disagreement
@@ -267,13 +267,13 @@ class ActiveLearner(Campaign):
         """Accuracy against the gap, from the labels so far, to choose a target by. Set :attr:`fairness` to the choice.
 
         There is a row for each of ``limits`` (gaps, or ratios under a ratio target) that the pool can meet, with the
-        figures of the model's account.
+        figures of the model's account, and the audit's estimates of its quality.
         """
-        from fairpick.targets.tradeoff import tradeoff
+        from fairpick.audit.tradeoff import tradeoff
 
         if finding := uneven_skipping(self.training_set(), self.event_log):
             notify(finding)
-        return tradeoff(self.training_set(), self.fairness, self.current_fit, limits)
+        return tradeoff(self.training_set(), self.fairness, self.current_fit, self.event_log, self.reserved, limits)
 
     def impute(self) -> pl.DataFrame:
         """The best label for each row of the pool, from the true labels, the proxy label and the columns.
@@ -367,7 +367,6 @@ class ActiveLearner(Campaign):
             settings=self.settings,
             proxy=self._proxy,
             drawn=draw_weights(self.event_log, rows, self.reserved),
-            uncorrected=uncorrected_labels(self.event_log),
             confirmed=frozenset(self.event_log.confirmed),
         )
         if (

@@ -12,9 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fairpick as fp
 from fairpick.audit.sampling import Sample
+from fairpick.audit.scoring import Models
 from fairpick.estimation.intervals import Z
 from fairpick.estimation.ranking import auc_interval
-from fairpick.models.left_out import left_out
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit
 
 NEW, NEW_TRUTH, NEW_VALUES = people(20_000, seed=999)
@@ -38,7 +38,7 @@ def test_left_out_decisions_are_those_of_a_literal_refit(target):
     for fold in training.folds == np.unique(training.folds)[:, None]:
         without = replace(training, rows=training.rows[~fold], labels=training.labels[~fold])
         literal[fold] = fit(target, without)[1].predictor.probabilities(training.block[fold])[:, 1]
-    quick = left_out(training, base, final.predictor).probabilities[:, 1]
+    quick = Models.of(training, None, (base, final)).left_out.scores[:, 1]
     in_sample = final.predictor.probabilities(training.block)[:, 1]
     signs = 2 * training.labels - 1
     optimism = signs @ (in_sample - literal)

@@ -93,5 +93,5 @@ def test_new_rows_are_covered_and_left_out_rows_tell_each_groups_share(estimator
     assert 0.86 < covered.mean() < 0.94
     told = is_covered(training, left_out_predictions(training, base, found.predictor))
     for group in "ab":
-        weights = training.draw_weights * (pool["group"].to_numpy()[training.rows] == group)
+        weights = training.population_weights * (pool["group"].to_numpy()[training.rows] == group)
         assert np.average(told, weights=weights) == pytest.approx(covered[new["group"] == group].mean(), abs=0.06)

@@ -57,13 +57,13 @@ def test_weights_estimate_the_pools_totals_through_skips_releases_and_pending_ro
         learner.release(learner.ask(5))
         learner.skip(learner.ask(8)[:3])
         training = run(learner, 2, 20).training_set()
-        estimates.append(training.draw_weights @ values[training.rows])
+        estimates.append(training.population_weights @ values[training.rows])
     assert (np.abs(np.mean(estimates, 0) - values.sum(0)) < 3.5 * np.std(estimates, 0) / np.sqrt(60)).all()
 
 
 def test_a_census_weighs_every_row_once():
     learner = run(start(TABLE.drop("repaid", "amount")[:60]), 4, 15)
-    assert learner.training_set().draw_weights == pytest.approx(1)
+    assert learner.training_set().population_weights == pytest.approx(1)
 
 
 def test_only_drawn_rows_have_weights_and_a_correction_keeps_them():
@@ -71,9 +71,9 @@ def test_only_drawn_rows_have_weights_and_a_correction_keeps_them():
     undrawn = list(run(learner, 1, 5).labels)
     learner.strategy = "auto"
     before = run(learner, 2, 10).training_set()
-    assert before.rows[np.isnan(before.draw_weights)].tolist() == sorted(undrawn)
+    assert before.rows[np.isnan(before.population_weights)].tolist() == sorted(undrawn)
     learner.tell(before.rows, 1 - REPAID[before.rows])
-    np.testing.assert_array_equal(learner.training_set().draw_weights, before.draw_weights)
+    np.testing.assert_array_equal(learner.training_set().population_weights, before.population_weights)
 
 
 @pytest.mark.parametrize("strategy", ["auto", "uncertainty"])

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from fairpick.audit.data import AuditData, from_learner
 from fairpick.audit.proxies import find_proxies
 from fairpick.audit.result import Audit, assess
-from fairpick.data.projection import ProjectedPool
+from fairpick.audit.tradeoff import usual_target
+from fairpick.data.growth import without_columns
 from fairpick.errors import TargetUnreachableError, notify
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import quoted
@@ -21,7 +22,6 @@ from fairpick.metrics.registry import metric
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, predictions_on_pool
 from fairpick.targets.partition import over_phrase
-from fairpick.targets.tradeoff import usual_target
 
 T = TypeVar("T")
 
@@ -186,7 +186,7 @@ def _changed(original: T, **changes: Any) -> T:
 
 
 def _without(training: TrainingSet, columns: tuple[str, ...], reads_groups: bool) -> TrainingSet:
-    pool = ProjectedPool(training.pool, columns)
+    pool = without_columns(training.pool, columns)
     pool.sensitive_at_prediction = reads_groups
     directions = {name: way for name, way in (training.settings.directions or {}).items() if name not in columns}
     return replace(training, pool=pool, settings=replace(training.settings, directions=directions), memo={})

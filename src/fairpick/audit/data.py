@@ -282,8 +282,8 @@ def from_learner(
         unused_labels=held_out.size * is_left_out,
         decision=training.decision,
         is_fitted_to_pool=True,
-        reversed_effects=_columns_in(constrained.account, "reversed_effects"),
-        partly_reversed=_columns_in(constrained.account, "partly_reversed"),
+        reversed_effects=constrained.account.reversed_effects,
+        partly_reversed=constrained.account.partly_reversed,
         has_doubtful_labels=task.regression
         and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, ledger))),
         proxy=None if errors_only else training.proxy_decisions(on_pool),
@@ -301,12 +301,6 @@ def _post_stratified(pool: Pool, some: Predictions) -> Predictions:
     taken = kish_terms(some.groups, pool.n_groups, None, some.weights)[0]
     scale = np.divide(pool.weighted_terms[0], taken, out=np.zeros_like(taken), where=taken > 0).clip(NEGLIGIBLE)
     return replace(some, weights=pool.weights_of(some.rows) * scale[some.groups])
-
-
-def _columns_in(account: Any, name: str) -> tuple[str, ...]:
-    """The columns that an account, or that of any of its targets, lists under ``name``."""
-    parts = (account, *getattr(account, "targets", ()))
-    return tuple(dict.fromkeys(column for part in parts for column in getattr(part, name, ())))
 
 
 def _has_doubts(pool: Pool, sample: Sample, ledger: History) -> bool:

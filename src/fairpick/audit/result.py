@@ -213,10 +213,14 @@ class Audit(Printable, Mapping[str, Interval]):
         return self.headline, self._tables(), self._remarks()
 
 
+def metrics_of(evidence: AuditData) -> ClassificationMetrics | RegressionMetrics:
+    return RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
+
+
 def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> Audit:
     """The audit that the evidence supports. Without ``by_group`` it compares groups only as the target does."""
     pool, target, aim = evidence.pool, evidence.target, evidence.aim
-    measures = RegressionMetrics(evidence) if evidence.task.regression else ClassificationMetrics(evidence)
+    measures = metrics_of(evidence)
     sensitive, whole = pool.grouping.columns if pool.grouping else (), partition(pool)
     # For each set of columns, the groups that all of its figures compare.
     compared = {over: partition(pool, over).compared for over in [*((name,) for name in sensitive), sensitive]}

@@ -12,8 +12,8 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.estimation.clusters import People, among, rows_of_same_people
 from fairpick.estimation.ppi import auxiliary_predictions, in_chunks
-from fairpick.models.left_out import left_out
-from fairpick.models.logistic import Floats, to_probabilities
+from fairpick.models.conformal import left_out_predictions
+from fairpick.models.logistic import Floats, to_probabilities, with_intercept
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 from fairpick.targets.base import ConstrainedFit, fit
@@ -160,15 +160,31 @@ class Models:
         training = self.training
         if not training.task.regression and not isinstance(self.final, ScorecardClassifier):
             return self.by_folds(self.scored(training.rows))  # a user's own target, which has no score to move
-        final = left_out(training, self.base, self.final, None if self.refits_folds else self._shifts)
+        predicted, probabilities = self._left_out(self.final)
         return Predictions.of(
             training.pool,
             training.rows,
-            final.predicted,
+            predicted,
             auxiliary=training.left_out[:, 0] if training.task.regression else to_probabilities(self._fold_scores),
-            plain=self.plain and left_out(training, self.base, self.plain).predicted,
-            scores=final.probabilities,
+            plain=self.plain and self._left_out(self.plain)[0],
+            scores=probabilities,
         )
+
+    def _left_out(self, predictor: Any) -> tuple[NDArray[Any], Floats | None]:
+        """The labelled rows' cross-validated predictions and, for classes, their probabilities.
+
+        A row's score moves by what its fold's labels did to the base model's. The threshold and the target's
+        adjustment stay: they are fitted to the whole pool, where a label moves them far less than its own row.
+        """
+        training = self.training
+        if training.task.regression:
+            return left_out_predictions(training, self.base, predictor), None
+        scores, gain = predictor.scores(training.block, training.pool.groups[training.rows]), predictor.gain
+        if training.estimator is None:  # a target may have shrunk all of the scores, and a label's effect with them
+            gain = min(float(scores.std() / (self.base.scores(training.block).std() or 1)), 1)
+        scores = scores + gain * self._shifts
+        logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
+        return to_probabilities(scores).argmax(axis=1), to_probabilities(logits)
 
 
 def cross_validated(models: Models, on_pool: NDArray[Any]) -> NDArray[Any]:

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.data import AuditData, from_predictions
 from fairpick.audit.groups import GroupFigures, group_table
 from fairpick.audit.ordering import natural_order
-from fairpick.audit.regression import RegressionMetrics
+from fairpick.audit.result import metrics_of
 from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
 from fairpick.data.groups import FEWEST_PEOPLE, MAX_NUMERIC_VALUES, NO_GROUP, Grouping
 from fairpick.data.pool import Pool, sample_rows
@@ -54,8 +53,7 @@ def find_traits(evidence: AuditData, read: list[str] | None, predictions_column:
         data, groups = replace(data, se_inflation=evidence.se_inflation), partition(own)
         # A mixture of values is no group, however large, so no ratio is taken against it.
         groups = replace(groups, sizes=groups.sizes * [name != _OTHER for name in groups.names])
-        measures = RegressionMetrics(data) if task.regression else ClassificationMetrics(data)
-        lines = group_table(measures, groups, groups.compared)
+        lines = group_table(metrics_of(data), groups, groups.compared)
         return {value: replace(line, figures={name: line[name] for name in wanted}) for value, line in lines.items()}
 
     return {

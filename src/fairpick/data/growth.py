@@ -14,6 +14,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from fairpick.data.block import Block
+from fairpick.data.column_plan import DROPPED
 from fairpick.data.conforming import widened
 from fairpick.data.pool import Pool, Rows
 
@@ -85,6 +86,14 @@ class GrownPool(Pool):
         values = [*self._recoded.values(), *per_row]
         spans = zip(self._pieces, pairwise(self._edges), strict=True)
         return [result for piece, span in spans for result in piece.map(each, *(v[slice(*span)] for v in values))]
+
+
+def without_columns(pool: Pool, names: Sequence[str]) -> Pool:
+    """The pool with these numbers or categories cleared, as when added rows take a column out, but with no new rows."""
+    encoder = pool.encoder.without(dict.fromkeys(names, DROPPED))
+    people, weights = (None if each is None else each[:0] for each in (pool.people, pool.given_weights))
+    empty = Pool(encoder, pool.grouping, pool.groups[:0], pool.encoded[:0], pool.raw, False, people, weights)
+    return GrownPool(pool, [Run(empty, {})], pool.raw)
 
 
 def _merged(pools: list[Pool]) -> Iterator[Pool]:

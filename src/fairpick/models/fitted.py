@@ -37,6 +37,10 @@ class ModelSummary:
         Whether it gives almost everyone the same answer.
     instability : float or None
         For classes, the expected share of decisions that another sample of as many labels would change.
+    reversed_effects, added_effects : tuple of str
+        The columns whose established effect a group target reversed, and others whose points come mostly from it.
+    partly_reversed : tuple of str
+        Those of ``reversed_effects`` that are reversed only between some values.
     notes : tuple of str
         Whatever else a reader must know, in plain words.
     """
@@ -45,6 +49,9 @@ class ModelSummary:
     target: str = "none"
     nearly_constant: bool = False
     instability: float | None = None
+    reversed_effects: tuple[str, ...] = ()
+    partly_reversed: tuple[str, ...] = ()
+    added_effects: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
     def figures(self) -> list[str]:

@@ -14,7 +14,6 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.errors import NotEnoughLabelsError
-from fairpick.history import History, Label
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.gam import bayes
 from fairpick.models.gam.basis import Basis, bends_for
@@ -59,9 +58,7 @@ class TrainingSet:
         The decision rule and the model's other options, already checked.
     proxy : Proxy or None
     drawn : dict
-        By row, the :attr:`draw_weights` of those that were drawn with a recorded chance.
-    uncorrected : dict
-        By row, the label that figures are scored against, where that is another; None if it is unknown.
+        For each row that was drawn with a recorded chance, how many of the pool's rows it stands for.
     confirmed : set of int
         The rows whose number someone checked.
     """
@@ -77,7 +74,6 @@ class TrainingSet:
     settings: ModelSettings = field(default_factory=ModelSettings)
     proxy: Proxy | None = None
     drawn: Mapping[int, float] = field(default_factory=dict, repr=False)
-    uncorrected: Mapping[int, Label | None] = field(default_factory=dict, repr=False)
     confirmed: frozenset[int] = frozenset()
 
     @property
@@ -177,16 +173,11 @@ class TrainingSet:
         return find_doubts(self.block, self.labels, self.is_confirmed)
 
     @cached_property
-    def draw_weights(self) -> Floats:
-        """For each of ``rows``, how many of the pool's rows it stands for; NaN if it has no recorded chance."""
+    def population_weights(self) -> Floats:
+        """How much of the population each of ``rows`` stands for; NaN if it has no recorded chance."""
         weights, is_drawn = np.full(len(self.rows), np.nan), np.isin(self.rows, list(self.drawn))
         weights[is_drawn] = [self.drawn[row] for row in self.rows[is_drawn].tolist()]
-        return weights
-
-    @property
-    def population_weights(self) -> Floats:
-        """The :attr:`draw_weights` times the survey weights: how much of the population each of ``rows`` stands for."""
-        return self.draw_weights * self.pool.weights_of(self.rows)
+        return weights * self.pool.weights_of(self.rows)
 
     @cached_property
     def left_out(self) -> Floats:
@@ -293,7 +284,7 @@ class TrainingSet:
     def is_same(self, other: "TrainingSet") -> bool:
         """Whether two moments of one campaign give the same model."""
         pairs: Any = ((self.rows, other.rows), (self.labels, other.labels), (self.weights, other.weights))
-        choices = [(t.settings, t.drawn, t.uncorrected, t.confirmed) for t in (self, other)]
+        choices = [(t.settings, t.drawn, t.confirmed) for t in (self, other)]
         return choices[0] == choices[1] and all(np.array_equal(mine, theirs) for mine, theirs in pairs)
 
     def unseen_classes(self, labels: NDArray[Any]) -> str:
@@ -311,13 +302,6 @@ class TrainingSet:
                 f"A model needs labels of two classes. So far there are {len(labels):,} of "
                 f"{self.task.classes[labels[0]]!r} and none of {self.unseen_classes(labels)}. Label more rows."
             )
-
-
-def uncorrected_labels(history: History) -> dict[int, Label | None]:
-    """``TrainingSet.uncorrected``: labels that a review brought nearer to the model would flatter it."""
-    if (evidence := history.for_audit()) is history:
-        return {}
-    return {row: evidence.labels.get(row) for row, label in history.labels.items() if evidence.labels.get(row) != label}
 
 
 def fit_default_classifier(

@@ -38,7 +38,7 @@ class Bound(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """The usual ``limits`` of a trade-off curve, and its ``columns``: fields of the account, or left-out figures."""
+    """The usual ``limits`` of a trade-off curve, and its ``columns``: figures of the account or of the audit."""
 
     limits: Sequence[float]
     columns: Sequence[str]

@@ -56,10 +56,6 @@ class GroupSummary(DecisionSummary):
         Under unequal costs, a row's expected cost with the target and without.
     expected_precision, plain_precision : float or None
         Under a rate, the expected share of the rows given its class that have it, with the target and without.
-    reversed_effects, added_effects : tuple of str
-        The columns whose established effect the target reversed, and others whose points come mostly from it.
-    partly_reversed : tuple of str
-        Those of ``reversed_effects`` that are reversed only between some values.
     targets : tuple of GroupSummary
         Under several targets, each one's figures. The gaps above are then the first's.
     """
@@ -77,9 +73,6 @@ class GroupSummary(DecisionSummary):
     plain_cost: float | None = None
     expected_precision: float | None = None
     plain_precision: float | None = None
-    reversed_effects: tuple[str, ...] = ()
-    partly_reversed: tuple[str, ...] = ()
-    added_effects: tuple[str, ...] = ()
     targets: tuple["GroupSummary", ...] = ()
 
     def __post_init__(self) -> None:

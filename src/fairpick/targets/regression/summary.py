@@ -24,10 +24,6 @@ class MeanSummary(ModelSummary):
         The standard deviation of this model's predictions, of the plain model's, and of the labels.
     shift : float
         How far the targets moved the predictions (root mean square).
-    reversed_effects, added_effects : tuple of str
-        The columns whose established effect the targets reversed, and others whose points come mostly from them.
-    partly_reversed : tuple of str
-        Those of ``reversed_effects`` that are reversed only between some values.
     small_groups : tuple of str
         Those with too few people to be held to the target.
     """
@@ -43,9 +39,6 @@ class MeanSummary(ModelSummary):
     shift: float
     over: tuple[str, ...] = ()
     given: tuple[str, ...] = ()
-    reversed_effects: tuple[str, ...] = ()
-    partly_reversed: tuple[str, ...] = ()
-    added_effects: tuple[str, ...] = ()
     small_groups: tuple[str, ...] = ()
 
     def figures(self) -> list[str]:
@@ -69,7 +62,12 @@ class JointSummary(ModelSummary):
         """The targets' accounts as one. A single account is returned as it is."""
         if len(parts) == 1:
             return parts[0]
+        # The parts describe one model, so all that list its changed effects list the same.
+        changed = next((part for part in parts if part.reversed_effects or part.added_effects), parts[0])
         return cls(
+            reversed_effects=changed.reversed_effects,
+            partly_reversed=changed.partly_reversed,
+            added_effects=changed.added_effects,
             labels=parts[0].labels,
             target="; and ".join(part.target for part in parts),
             nearly_constant=any(part.nearly_constant for part in parts),

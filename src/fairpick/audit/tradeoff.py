@@ -1,12 +1,17 @@
 """The trade-off curve: what each limit on a target costs, from one set of labels."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from fairpick.audit.data import from_learner
+from fairpick.audit.result import metrics_of
 from fairpick.errors import FairpickError, TargetUnreachableError
-from fairpick.models.left_out import left_out
+from fairpick.history import History
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import ConstrainedFit, FairnessTarget, fit, targets_of
 from fairpick.targets.group import DEFAULT_GAP, DemographicParity
@@ -28,9 +33,11 @@ def tradeoff(
     training: TrainingSet,
     target: FairnessTarget | None,
     current: Callable[[], tuple[Any, ConstrainedFit]],
+    history: History,
+    reserved: NDArray[np.bool_],
     limits: Iterable[float] | None,
 ) -> pl.DataFrame:
-    """One row for each limit that can be met on the pool, at the decision rule.
+    """One row for each limit that can be met on the pool, with the figures of its account and of its audit.
 
     Of several targets the first one's limit moves, and the others hold. With none, the curve is that of parity.
     ``current`` gives the fit under ``target``, which the caller may have already.
@@ -44,10 +51,13 @@ def tradeoff(
     for limit in curve.limits if limits is None else limits if isinstance(limits, Iterable) else [limits]:
         try:
             moved = as_target([first.with_limit(limit), *others])
-            base, found = current() if moved == target else fit(moved, training)
+            fitted = current() if moved == target else fit(moved, training)
         except TargetUnreachableError:
             continue
-        account: Any = found.account
-        figures = vars(account.targets[0] if others else account) | left_out(training, base, found.predictor).figures()
+        account: Any = fitted[1].account
+        evidence = replace(from_learner(training, fitted, moved, history, reserved), closeness=None, proxy=None)
+        audited = {name: figure.value for name, figure in metrics_of(evidence).overall().items()}
+        figures = {evidence.aim.metric: audited[evidence.aim.figure]} | audited
+        figures |= vars(account.targets[0] if others else account)
         points.append({first.limit_field: float(limit), **{name: figures[name] for name in curve.columns}})
     return pl.DataFrame(points, schema=[first.limit_field, *curve.columns])
