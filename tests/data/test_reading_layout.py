@@ -238,6 +238,12 @@ def test_plain_chunks_come_before_the_rest_of_the_file_is_read(saved, monkeypatc
         list(chunks)
 
 
+def test_a_column_that_starts_blank_waits_for_its_type(saved, monkeypatch):
+    monkeypatch.setattr("fairpick.io.csv.BLOCK_CHARACTERS", 40)
+    chunks = scan_table(saved("\n".join(["a,b", *[",x"] * 40, "2024-01-02,y"])), typed=["a"], tidy=False)
+    assert {chunk.values["a"].dtype for chunk in chunks} == {pl.Date}
+
+
 def test_workbook_with_a_cover_and_a_title(tmp_path):
     path = tmp_path / "book.xlsx"
     with xlsxwriter.Workbook(path) as book:

@@ -65,7 +65,7 @@ class Column:
     def is_unambiguous(self) -> bool:
         """Whether the cells so far mean the same whatever the rest of the file holds, unless it is refused."""
         kinds = set(self.counts) - ({numbers.POINT_UNSURE} if numbers.POINT in self.counts else set())
-        return self.simple and (kinds <= {numbers.WHOLE, numbers.POINT} or kinds == {dates.DATE})
+        return self.simple and bool(kinds) and (kinds <= {numbers.WHOLE, numbers.POINT} or kinds == {dates.DATE})
 
     def first(self, kinds: set[str]) -> Example:
         return min(example for kind, example in self.examples.items() if kind in kinds)
