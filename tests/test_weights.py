@@ -10,6 +10,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import fairpick as fp
 from fairpick.estimation.clusters import clustered_share
+from fairpick.serving.what_if import selection
 from fairpick.strategies.draws import label_weights
 from fairpick.targets.refitting.constraints import Comparison, Constraint
 
@@ -233,6 +234,14 @@ def test_a_project_stores_and_grows_its_weights(tmp_path):
             project.add(POOL[300:400].assign(w=W * scale))
     assert project.add(POOL[300:400]).new == 100
     assert fp.Project(tmp_path / "p").pool.weights == pytest.approx(W[:400] / W[:400].mean())
+
+
+def test_the_what_if_page_gets_weighted_shares_that_are_marked_as_such():
+    auditor = fp.Auditor(JUDGED, **CLASSES, predictions="given", weights="w", fairness=None)
+    for found in selection(auditor):
+        own = JUDGED[JUDGED["sex"] == found["group"]]
+        assert found["weighted"]
+        assert found["given"][1] / found["rows"] == pytest.approx(np.average(own["given"], weights=own["w"]))
 
 
 def test_a_simulation_scores_the_population():

@@ -19,7 +19,7 @@ from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError
 from fairpick.history import Event, Purpose
 from fairpick.models.decision.rules import DecisionRule, checked_rule, rule_or_default
-from fairpick.models.proxy import ColumnName, proxy_labels
+from fairpick.models.proxy import ColumnName, Proxy, proxy_labels
 from fairpick.questions.base import Question
 from fairpick.strategies.aiming import improvement_leverage
 from fairpick.targets.base import FairnessTarget
@@ -39,7 +39,7 @@ class Auditor(Campaign):
         A random sample of the rows that the model will meet. It must not have been trained on them.
     predictions : column, or one value a row
         The model's class or number for each row.
-        Given only ``scores``, the rows above their median get the good outcome.
+        Given only ``scores``, the rows above their median get the good outcome, or the share that a ``Rate`` names.
     scores : column, or one value a row
         For two classes, the model's score for the good outcome (or else the second class), which adds the AUC.
         Scores from 0 to 1 are read as probabilities, and add the calibration.
@@ -123,7 +123,7 @@ class Auditor(Campaign):
         self._scores = None if scores is None else self._class_scores(self._column(scores, "scores"))
         self._is_cut = predictions is None
         if self._is_cut:
-            self.predictions = self._cut_at_median(self.pool)
+            self.predictions = self._cut(self.pool)
         else:
             column = self._column(predictions, "predictions")
             self.predictions = task.read(
@@ -144,19 +144,30 @@ class Auditor(Campaign):
             added = self.task.read(columns["predictions"], lambda row: f"The prediction for new row {row:,}")
         if self._scores is not None:
             self._scores = np.vstack([self._scores, self._class_scores(columns["scores"])])
-        self.predictions = self._cut_at_median(grown) if self._is_cut else np.append(self.predictions, added)
+        self.predictions = self._cut(grown) if self._is_cut else np.append(self.predictions, added)
         self._proxy = proxy
 
     def _selection(self, pool: Pool) -> Selection:
         if self._is_cut and self._scores is not None:
-            return Selection.of_scores(self._scores[:, self.task.featured], pool.weights)
+            scores, featured = self._scores[:, self.task.featured], self.task.featured
+            if self.decision is None or not (rule := self.decision.threshold(self.task)).has_cap:
+                return Selection.of_scores(scores, pool.weights)
+            cut = Proxy(scores, is_score=True).cut(rule, featured, None, pool.weights_of(np.arange(len(pool))))
+            return Selection(cut == featured, "its score is among the highest, and a lottery orders ties")
         if self.task.regression:
             return Selection.of_scores(self.predictions, pool.weights)
         if self.task.good is None:
             raise FairpickError("Impact ratios compare how often groups get the good outcome. Name it in good_outcome.")
         return Selection(self.predictions == self.task.good, f"its prediction is {self.task.good_outcome}")
 
-    def _cut_at_median(self, pool: Pool) -> np.ndarray:
+    @property
+    def reading(self) -> str:
+        """How scores became decisions, as a sentence. It is empty if the predictions were given."""
+        if not self._is_cut:
+            return ""
+        return f"A row gets {self.task.classes[self.task.featured]} if {self._selection(self.pool).meaning}."
+
+    def _cut(self, pool: Pool) -> np.ndarray:
         return np.where(self._selection(pool).is_selected, self.task.featured, 1 - self.task.featured)
 
     def impact_ratios(self, *, name_small_groups: bool = False) -> ImpactRatios:

@@ -226,6 +226,18 @@ def test_an_audit_of_scores_follows_the_median_and_is_not_provisional():
     assert auditor.audit().provisional
 
 
+def test_a_project_audits_a_score_at_its_median_or_at_a_rate(tmp_path):
+    options = {"sensitive": "sex", "classes": [False, True], "good_outcome": True, "fairness": None, "budget": 50}
+    project = fp.Project.create(tmp_path / "p", PEOPLE[:300].drop("y"), predictions="score", **options)
+    with pytest.raises(fp.FairpickError, match="new row 1"):
+        project.add(PEOPLE[300:400].with_columns(score=pl.Series([None, *PEOPLE["score"][301:400]])))
+    project.add(PEOPLE[300:400])
+    assert project.audit()["selection_rate"].value == 0.5
+    project.change(decision=fp.Rate(0.1))
+    with project.own_campaign() as auditor:
+        assert set(np.flatnonzero(auditor.predictions)) == set(PEOPLE["score"][:400].arg_sort()[-40:])
+
+
 def test_a_target_may_hold_a_column_equal(audit):
     counts = [("f", "a", 450, 50), ("m", "a", 1800, 200), ("f", "b", 400, 1600), ("m", "b", 100, 400)]
     rows = [(sex, team, int(i < yes)) for sex, team, yes, no in counts for i in range(yes + no)]

@@ -34,7 +34,7 @@ class TargetWording:
         As in "Parity gap", "0.031", "0.005 to 0.0504", "limit" or "minimum", and "0.050".
     label, tone : str
     reason, compared, apart : str
-        Sentences: why that verdict, who was compared, and the groups of a miss.
+        Sentences: why that verdict, who was compared, and the groups of a miss or the unadjusted figure.
     """
 
     title: str
@@ -135,12 +135,12 @@ def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> Target
         compared = f"Compared: {listed(found.compared)}; {share} of {whole}."
     if found.small_groups:
         compared += f" Too small to judge: {listed(found.small_groups)}."
-    if found.plain is not None:
-        plain = f"{metric(found.limit.metric).in_text} is {found.plain.format(found.limit.metric)}"
-        compared = f"Without holding {listed(found.limit.given)} equal, the {plain}. {compared}"
     if found.apart is not None:
         ends = (f"{name} ({metric(found.limit.metric).format(rate)})" for name, rate in found.apart.groups)
         apart = f"Most clearly apart, in {found.apart.figure}: {' and '.join(ends)}."
+    if found.plain is not None:
+        plain = f"{metric(found.limit.metric).in_text} is {found.plain.format(found.limit.metric)}"
+        apart += f" Without holding {listed(found.limit.given)} equal, the model's {plain}."
     return TargetWording(
         title=found.title[0].upper() + found.title[1:],
         value=value,
@@ -151,7 +151,7 @@ def _word_target(found: TargetVerdict, audit: Any, has_cautions: bool) -> Target
         tone=_tone(found.verdict, has_cautions),
         reason=reason,
         compared=compared.strip(),
-        apart=apart,
+        apart=apart.strip(),
     )
 
 

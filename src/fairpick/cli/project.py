@@ -70,7 +70,7 @@ def init(
     decisions: choices.Decisions,
     proxy_label: options.ProxyLabel = None,
     predictions: Annotated[
-        str | None, Option(metavar="COL", help="Audit the predictions in this column, and train no model.")
+        str | None, Option(metavar="COL", help="Audit this column's predictions or scores, and train no model.")
     ] = None,
     strategy: Annotated[str, Option(metavar="NAME", help="How rows are picked.")] = "auto",
     audit_share: AuditShare = None,
@@ -154,7 +154,8 @@ def change(
 
 def _picking(project: "Project") -> str:
     if project.settings.predictions_column is not None:
-        return "Every label goes to the audit."
+        with project.own_campaign() as auditor:
+            return f"Every label goes to the audit. {getattr(auditor, 'reading', '')}".rstrip()
     share = f"{100 * project.audit_share:g}% of them" if project.audit_share else "none"
     twice = f" {100 * project.overlap:g}% go to a second person too." if project.overlap else ""
     return f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit.{twice}"

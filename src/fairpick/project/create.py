@@ -190,7 +190,7 @@ def _notify_of_labels(pool: Pool, task: Task, known: dict[int, Label], *, is_nam
     notify_of_leaks(pool, task, known)
     for note in selection_notes(pool, known):
         notify(note)
-    features = [name for name in pool.encoder.columns if name not in pool.encoder.unused]
+    features = [name for name in pool.encoder.columns if name not in (*pool.encoder.unused, pool.encoder.proxy)]
     if not is_named and (alike := label_like_columns(pool.raw(pool.sample(_SAMPLE_ROWS))[features], task)):
         notify(
             f"The model will read {quoted(alike)}, whose name or values suggest that it holds the labels. If so, start "
@@ -208,9 +208,18 @@ def campaign_for(folder: Folder, fairness: Any = None, **choices: Any) -> Campai
                 "An audit of another model's predictions trains nothing, so give it no directions, reasons "
                 "or limit on columns."
             )
-        own = {name: choices.get(name) for name in ("question", "decision")}
-        return Auditor(folder.pool, predictions=settings.predictions_column, **shared, **own)
+        own: dict[str, Any] = {name: choices.get(name) for name in ("question", "decision")}
+        own["scores" if audits_scores(folder) else "predictions"] = settings.predictions_column
+        return Auditor(folder.pool, **shared, **own)
     return ActiveLearner(folder.pool, reserve=settings.reserve, **shared, **choices)
+
+
+def audits_scores(folder: Folder) -> bool:
+    """Whether the audited column holds scores for two classes, and not the classes with a few slips."""
+    name, classes = folder.settings.predictions_column, folder.settings.task.classes
+    if name is None or len(classes) != 2:
+        return False
+    return as_numbers(folder.pool.column(name)).drop_nulls().n_unique() > 2 * len(classes)
 
 
 def as_checked(campaign: Campaign, choices: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from fairpick.data.pool import Rows
 from fairpick.data.repeats import NEW
 from fairpick.data.reserve import draw_later_reserve
 from fairpick.data.storage import ParquetRowStore, write_run
-from fairpick.data.task import Task
+from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import count, quoted
 from fairpick.history import Label
@@ -24,7 +24,7 @@ from fairpick.io.names import data_column, find_column, matching_columns
 from fairpick.models.proxy import Proxy, proxy_column
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
 from fairpick.project.cell_text import keep_text
-from fairpick.project.create import Source, campaign_for
+from fairpick.project.create import Source, audits_scores, campaign_for
 from fairpick.project.event_store import EventStore
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_run, one_adder
 from fairpick.project.row_ids import RowIds
@@ -197,7 +197,8 @@ def _check_predictions(folder: Folder, frame: pl.DataFrame, places: Rows) -> Non
     if (name := proxy_column(settings.encoder)) is not None:
         Proxy.read(folder.pool.column(name), settings.task).extended(frame[name], settings.task)
     if (name := settings.predictions_column) is not None:
-        settings.task.read(frame[name], lambda i: f"The prediction in column {name!r} for new row {places[i] + 1:,}")
+        task = Regression() if audits_scores(folder) else settings.task
+        task.read(frame[name], lambda i: f"The prediction in column {name!r} for new row {places[i] + 1:,}")
 
 
 def _campaign(store: EventStore, folder: Folder) -> Campaign:

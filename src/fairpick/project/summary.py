@@ -13,7 +13,7 @@ from fairpick.project.reliability import LabellerQuality
 from fairpick.project.steps import Step, word_outlook, word_step
 from fairpick.questions.base import Conclusion
 
-_GROUP_FIGURES = ("selection_rate", "mean_prediction", "accuracy", "rmse")
+_GROUP_FIGURES = ("selection_rate", "mean_prediction", "accuracy", "rmse", "proxy_error", "proxy_rmse")
 _WIDTH = 100  # characters a line, which fit most terminals
 
 

@@ -169,6 +169,8 @@ def _subject(
     }
     if fitted is None or not isinstance(learner, ActiveLearner):
         column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
+        if reading := getattr(learner, "reading", ""):
+            facts["Decision rule"] = reading
         return {**facts, "Model": f"trained elsewhere; only its predictions{column} were examined"}
     facts["Reads"] = listed(reads or ["no column"], _MOST_COLUMNS)
     if unread := [name for name in pool.encoder.columns if name not in (reads or ())]:

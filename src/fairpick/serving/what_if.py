@@ -72,9 +72,9 @@ def selection(campaign: Campaign) -> list[dict[str, Any]]:
         if task.regression:
             mean = float(np.average(predicted[own], weights=weights[own]))
             return {"rows": int(own.sum()), "mean": mean, "text": metric("mean_prediction").format(mean)}
-        # Under survey weights, these are the counts in a pool of this size that mirrors the population.
-        given = np.bincount(predicted[own], weights[own], len(task.classes)).round().astype(int).tolist()
-        return {"rows": max(sum(given), 1), "given": given}
+        # Under survey weights these are totals of weight, so the page shows only their shares.
+        given = np.bincount(predicted[own], None if pool.weights is None else weights[own], len(task.classes)).tolist()
+        return {"rows": sum(given), "given": given, "weighted": pool.weights is not None}
 
     return [{"group": name, **outcome(own)} for name, own in groups.items() if own.any()]
 

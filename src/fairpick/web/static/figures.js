@@ -69,6 +69,7 @@ export function selectionBars(groups, before, shown) {
   const [least, most] = [Math.min(...sizes), Math.max(...sizes)];
   const top = groups[0].given ? Math.min(1, Math.ceil(4 * most + 0.01) / 4) : most;
   const at = (value) => (value - least) / (top - least || 1);
+  const counted = ({ given, rows }) => (given ? ` ${count(given[shown])} of ${count(rows)}` : ` ${count(rows)} rows`);
   return groups.flatMap((group, i) => [
     element("dt", { dir: "auto" }, group.group),
     element(
@@ -81,7 +82,7 @@ export function selectionBars(groups, before, shown) {
       "dd",
       {},
       element("strong", {}, group.text ?? percent(size(group), 1)),
-      element("small", {}, group.given ? ` ${count(group.given[shown])} of ${count(group.rows)}` : ` ${count(group.rows)} rows`),
+      element("small", {}, group.weighted ? " weighted" : counted(group)),
     ),
   ]);
 }
