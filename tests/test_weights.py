@@ -176,7 +176,7 @@ def test_a_bad_weight_is_refused_by_its_row(bad, shown):
     ("options", "message"),
     [
         ({"weights": np.zeros(len(POOL))}, "stand for nobody"),
-        ({"weights": [1, 2]}, "2 weights for 1,500 rows"),
+        ({"weights": [1, 2]}, "weights has 2 values for 1,500 rows"),
         ({"weights": "w", "use": ["w"]}, "cannot have another use"),
         ({"weights": "w", "strategy": "fal"}, "cannot allow for the rows' weights"),
     ],

@@ -12,7 +12,7 @@ from fairpick.audit.impact import Assessed, Selection
 from fairpick.audit.impact_result import ImpactRatios
 from fairpick.audit.result import Audit
 from fairpick.campaign import REQUIRED, Campaign
-from fairpick.data.frames import aligned, as_column, column_name
+from fairpick.data.frames import column_name, one_a_row
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Regression, Task
@@ -192,9 +192,7 @@ class Auditor(Campaign):
     def _column(self, given: Any, what: str) -> pl.Series:
         if isinstance(given, str | int):
             return self.pool.column(column_name(list(self.pool.encoder.columns), given))
-        if len(column := as_column(aligned(given, self._index, what), what)) != len(self.pool):
-            raise FairpickError(f"There are {len(column):,} {what} for {len(self.pool):,} rows. Give one a row.")
-        return column
+        return one_a_row(given, what, len(self.pool), self._index)
 
     def _class_scores(self, column: pl.Series) -> np.ndarray:
         if len(self.task.classes) != 2:

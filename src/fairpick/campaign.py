@@ -14,7 +14,7 @@ from fairpick import formatting
 from fairpick._validation import check_float, check_int, positions
 from fairpick.audit.sampling import draw, neyman_scores
 from fairpick.data.conforming import read_new_rows
-from fairpick.data.frames import aligned, as_column, column_name, index_of
+from fairpick.data.frames import column_name, index_of, one_a_row
 from fairpick.data.groups import count_by_group
 from fairpick.data.growth import GrownPool
 from fairpick.data.joining import PoolTable, join
@@ -26,7 +26,7 @@ from fairpick.data.sensitive import named_values
 from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
-from fairpick.estimation.multiframe import Draws, has_chance
+from fairpick.estimation.multiframe import Draws, has_chance, records_chances
 from fairpick.history import Event, History, Label, Purpose, Status, added
 from fairpick.io.names import data_column
 from fairpick.models.proxy import Proxy, proxy_column
@@ -51,6 +51,9 @@ Notes = Mapping[int, Mapping[str, Any] | None]  # by row
 class Campaign(ABC):
     """What :class:`ActiveLearner` and :class:`Auditor` share. Its whole state is its settings and its history."""
 
+    decision: Any
+    strategy: Any = None  # an auditor has none, since it draws only for the audit
+    predictions_column = ""  # of an auditor that was given one
     _per_row: tuple[str, ...]  # what else :meth:`extend` takes
     _proxy: Proxy | None = None
     _question: Question | None = None
@@ -118,7 +121,7 @@ class Campaign(ABC):
         if purpose == "audit":
             aim = partial(neyman_scores, self.pool, self.task, self.fairness, history, self._auxiliary)
             pick = partial(draw, history, aim=self._aim if self.question else aim, weights=self.pool.weights)
-        if history.later_runs and (purpose == "audit" or self._records_chances):
+        if history.later_runs and (purpose == "audit" or records_chances(self.strategy)):
             notes = self._pick_by_frame(pick, available, n, rng, purpose)
         else:
             notes = pick(available, n, rng)
@@ -191,9 +194,7 @@ class Campaign(ABC):
         names = pool.grouping.columns if pool.grouping else ()
         values = None if sensitive is None else named_values(sensitive, names, frame.height, index)
         per_row = {key: values for key, values in (per_row | {"weights": weights}).items() if values is not None}
-        columns = {key: as_column(aligned(values, index, key), key) for key, values in per_row.items()}
-        if wrong := [key for key, column in columns.items() if len(column) != frame.height]:
-            raise FairpickError(f"{wrong[0]} has {len(columns[wrong[0]]):,} values for {frame.height:,} rows.")
+        columns = {key: one_a_row(values, key, frame.height, index) for key, values in per_row.items()}
         if values is None and pool.grouping is not None and not set(pool.grouping.columns) <= set(schema):
             raise FairpickError("The pool's groups were given as values, so give the new rows' too, in sensitive.")
         edges, weights = self.event_log.edges, columns.pop("weights", None)
@@ -331,10 +332,6 @@ class Campaign(ABC):
     def _pick(self, available: NDArray[np.bool_], n: int, rng: np.random.Generator) -> Notes:
         """Rows to train on."""
         return {}
-
-    @property
-    def _records_chances(self) -> bool:
-        return False
 
     @property
     def fairness(self) -> FairnessTarget | None:

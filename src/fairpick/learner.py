@@ -245,10 +245,6 @@ class ActiveLearner(Campaign):
         self._forget_fits()
 
     @property
-    def _records_chances(self) -> bool:
-        return getattr(self.strategy, "records_chances", False)
-
-    @property
     def is_study(self) -> bool:
         return isinstance(self.question, GroupQuestion) and self.fairness is None and self.decision is None
 

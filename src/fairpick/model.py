@@ -16,14 +16,14 @@ from fairpick import formatting
 from fairpick._validation import check_int
 from fairpick.data.block import Block
 from fairpick.data.encoding.columns import Matrix
-from fairpick.data.frames import aligned, as_column, index_of
+from fairpick.data.frames import index_of, one_a_row, with_column
 from fairpick.data.inference.screening import Screening
 from fairpick.data.options import as_list
 from fairpick.data.sensitive import named_values
 from fairpick.data.storage import is_streamed, stream
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
-from fairpick.io.names import make_room, matching_columns
+from fairpick.io.names import matching_columns
 from fairpick.io.outputs import claim
 from fairpick.models.export.explanation import NO_SCORES, Explainer, has_scores
 from fairpick.models.export.points_table import points_table
@@ -191,11 +191,7 @@ class Model(BaseEstimator):
         named = {"labels": labels, "weights": weights}
         for what, given in named.items():
             if not isinstance(given, str | None):
-                named[what] = make_room([*frame.columns, what], [what])[what]
-                values = as_column(aligned(given, index_of(X), what, partial=True), named[what])
-                if len(values) != frame.height:
-                    raise FairpickError(f"{what} has {len(values):,} values for {frame.height:,} rows. Give one a row.")
-                frame = frame.with_columns(values)
+                frame, named[what] = with_column(frame, one_a_row(given, what, frame.height, index_of(X), partial=True))
         return monitor(fitted, frame.iter_slices(_MONITORED_ROWS), named["labels"], ignore, weights=named["weights"])
 
     def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:

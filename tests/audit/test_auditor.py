@@ -73,7 +73,7 @@ def test_predictions_are_read_like_labels_and_aligned_by_index():
     [
         (["yes", "maybe", "no"], CLASSES, "position 1.*'maybe' is not one of the classes"),
         (["yes", "no", None], CLASSES, "position 2"),
-        (["yes", "no"], CLASSES, "2 predictions for 3 rows"),
+        (["yes", "no"], CLASSES, "predictions has 2 values for 3 rows"),
         ("absent", CLASSES, "absent"),
         ([1.0, float("inf"), 2.0], {"regression": True}, "position 1.*not a finite number"),
         ([1.0, 2.0, 3.0], {"regression": True, "fairness": fp.MetricFairness()}, "Name the tolerance"),

@@ -181,6 +181,15 @@ class ExpectedWidth:
     rows_needed: int | None
 
 
+@dataclass(frozen=True)
+class AnswerPlan:
+    """The expected width of the question's widest interval, and the labels that the wanted width needs, if any do."""
+
+    width: float
+    labels_needed: int | None
+    sentence: str
+
+
 @dataclass(frozen=True, repr=False)
 class Plan:
     """The intervals that a budget will give. Print it for plain words; ``plan["accuracy"].width`` is one of them."""
@@ -191,6 +200,7 @@ class Plan:
     promises: dict[str, ExpectedWidth]
     findings: tuple[str, ...]
     assumptions: str
+    answer: AnswerPlan | None = None  # if there is a question; a study's plan has no other promises
 
     def __getitem__(self, name: str) -> ExpectedWidth:
         return self.promises[name]
@@ -210,8 +220,11 @@ class Plan:
             widths = [_width(width, promise.is_relative) for width in (promise.width, promise.width_if_hard)]
             title = metric(name).title + (", as a share of it" if promise.is_relative else "")
             table.append([title, *widths, _needs(promise, spending)])
-        words = [textwrap.fill(text, 100, break_on_hyphens=False) for text in (*self.findings, self.assumptions)]
-        return "\n\n".join([opening, text_table(table), *words])
+        wrapped = partial(textwrap.fill, width=100, break_on_hyphens=False)
+        parts = [wrapped(self.answer.sentence)] if self.answer else []
+        if self.promises:
+            parts += [opening, text_table(table), *map(wrapped, (*self.findings, self.assumptions))]
+        return "\n\n".join(parts)
 
 
 def make_plan(

@@ -184,6 +184,21 @@ def aligned(values: Any, index: Any, what: str, *, partial: bool = False) -> Any
     )
 
 
+def one_a_row(values: Any, what: str, n_rows: int, index: Any, *, partial: bool = False) -> pl.Series:
+    """The values of the option ``what`` as a column of that name, :func:`aligned` with the rows and as long."""
+    if len(column := as_column(aligned(values, index, what, partial=partial), what)) != n_rows:
+        raise FairpickError(f"{what} has {len(column):,} values for {n_rows:,} rows. Give one a row.")
+    return column
+
+
+def with_column(frame: pl.DataFrame, column: pl.Series) -> tuple[pl.DataFrame, str]:
+    """The frame with one more column, and the name that this takes in order to replace no other."""
+    name = column.name.replace("_", " ")
+    while name in frame.columns:
+        name += "_"
+    return frame.with_columns(column.alias(name)), name
+
+
 def column_name(columns: list[str], wanted: Any) -> str:
     """The column that a user means, by name or by position."""
     if getattr(wanted, "shape", ()):

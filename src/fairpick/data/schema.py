@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.encoding.encoder import Encoder
-from fairpick.data.frames import aligned, as_column, column_name, has_names, index_of
+from fairpick.data.frames import column_name, has_names, index_of, one_a_row
 from fairpick.data.groups import NO_GROUP, Grouping, notify_ungrouped
 from fairpick.data.inference.people import persons_of
 from fairpick.data.inference.plan import given_roles, notify_left_out, plan_columns
@@ -17,7 +17,7 @@ from fairpick.data.options import ColumnOptions
 from fairpick.data.people import People, Scan
 from fairpick.data.sensitive import twin_of
 from fairpick.data.weights import Weights, check_usable, read_weights
-from fairpick.errors import FairpickError, notify
+from fairpick.errors import notify
 
 _ENCODER_ROWS = 200_000  # enough to see a level that one row in 10,000 has some 20 times
 _ENCODER_CELLS = 20_000_000  # 160 MB of numbers
@@ -78,8 +78,7 @@ def _weights(
         column = pl.concat(scan([column_name(sample.columns, options.weights)])).to_series()
         name: str | None = column.name
     else:
-        if len(column := as_column(aligned(options.weights, index_of(table), "weights"), "weights")) != n_rows:
-            raise FairpickError(f"There are {len(column):,} weights for {n_rows:,} rows. Give one a row.")
+        column = one_a_row(options.weights, "weights", n_rows, index_of(table))
         # Values that were copied from a column make it the weight column, or it would leak in as a feature.
         others = sample.drop(column_name(sample.columns, name) for name in options.use)
         if name := twin_of(others, column.gather(encoder_rows(n_rows, sample.width))):

@@ -6,6 +6,7 @@ A run's sampling fraction adds up the draws of every frame that holds it (Kalton
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,3 +121,8 @@ class Draws:
 
 def has_chance(ask: Event) -> bool:
     return {"chance", "among"} <= (ask.note or {}).keys()
+
+
+def records_chances(strategy: Any) -> bool:
+    """Whether a strategy says that it notes each pick's chance. A user's own need not say."""
+    return getattr(strategy, "records_chances", False)

@@ -14,9 +14,8 @@ from fairpick.data.groups import Grouping, notify_ungrouped
 from fairpick.data.sensitive import sensitive_values
 from fairpick.errors import FairpickError, notify
 from fairpick.models.gam.projection import least_distance
-from fairpick.models.logistic import Floats, fit_logistic, hessian, to_probabilities, with_intercept
+from fairpick.models.logistic import Floats, fit_logistic, newton, with_intercept
 from fairpick.models.logistic_estimators import LogisticClassifier
-from fairpick.models.newton import minimise
 
 
 class FairLogisticRegression(LogisticClassifier):
@@ -111,26 +110,15 @@ def _fit_bounded(
     features: Floats, codes: NDArray[Any], weights: Floats, C: float, covariances: Floats, bound: float
 ) -> Floats:
     """Newton's method from 0, with each step kept within the bounds."""
-    design, indicators = with_intercept(features), np.eye(codes.max() + 1)[codes]
-    first = int(indicators.shape[1] == 2)  # of two classes, only the second has coefficients
-    penalty = np.append(np.full(features.shape[1], 1 / C), 0)
-    theta = np.zeros((design.shape[1], indicators.shape[1] - first))
-    limits = np.kron(np.eye(theta.shape[1]), np.pad(np.vstack([covariances, -covariances]), ((0, 0), (0, 1))))
+    targets = np.eye(codes.max() + 1)[codes][:, int(codes.max() == 1) :]  # of two classes, only the second has a logit
+    limits = np.kron(np.eye(targets.shape[1]), np.pad(np.vstack([covariances, -covariances]), ((0, 0), (0, 1))))
 
-    def evaluate(theta: Floats) -> tuple[float, Floats]:
-        logits = design @ theta
-        normaliser = np.logaddexp.reduce(logits, axis=1, initial=0 if first else -np.inf)
-        loss = weights @ (normaliser - (indicators[:, first:] * logits).sum(1)) + (penalty @ theta**2).sum() / 2
-        return loss, logits
-
-    def step_from(theta: Floats, logits: Floats) -> tuple[Floats, Floats]:
-        fitted = to_probabilities(logits)[:, first:]
-        gradient = design.T @ (weights[:, None] * (fitted - indicators[:, first:])) + penalty[:, None] * theta
+    def step(theta: Floats, curvature: Floats, gradient: Floats) -> Floats:
         slack = np.maximum(bound - limits @ theta.T.ravel(), 0)
-        step = _bounded_step(hessian(design, fitted, weights, penalty), gradient.T.ravel(), limits, slack)
-        return gradient, -step.reshape(theta.shape[::-1]).T
+        return -_bounded_step(curvature, gradient.T.ravel(), limits, slack).reshape(theta.shape[::-1]).T
 
-    return minimise(evaluate, step_from, theta, 1e-8)
+    penalty = np.append(np.full(features.shape[1], 1 / C), 0)
+    return newton(with_intercept(features), targets, weights, penalty, bounded_step=step)
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, limits: Floats, slack: Floats) -> Floats:

@@ -108,10 +108,12 @@ def newton(
     penalty: Floats,
     start: Floats | None = None,
     tolerance: float = 1e-8,
+    bounded_step: Callable[[Floats, Floats, Floats], Floats] | None = None,
 ) -> Floats:
     """Minimise the weighted log loss plus ``penalty · θ² / 2``; ``targets`` has the shape of ``fitted`` above.
 
-    Stops after the first step that promises to gain less than ``tolerance``.
+    Stops after the first step that promises to gain less than ``tolerance``. Under constraints,
+    ``bounded_step(theta, hessian, gradient)`` gives the step to subtract.
     """
     outputs, wanted = targets.shape[1], weights[:, None] * targets
 
@@ -134,9 +136,11 @@ def newton(
     def step_from(theta: Floats, fitted: Floats) -> tuple[Floats, Floats]:
         residuals = (weights[:, None] * fitted - wanted).astype(design.dtype, copy=False)
         gradient = design.T @ residuals + penalty[:, None] * theta
+        if bounded_step is not None:
+            return gradient, bounded_step(theta, hessian(design, fitted, weights, penalty), gradient)
         return gradient, _newton_step(design, fitted, weights, penalty, gradient, rough)
 
-    return minimise(evaluate, step_from, theta, tolerance, may_lengthen=True)
+    return minimise(evaluate, step_from, theta, tolerance, may_lengthen=bounded_step is None)
 
 
 def _preconditioner(design: Floats, fitted: Floats, weights: Floats, penalty: Floats) -> Floats:

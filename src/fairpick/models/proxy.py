@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fairpick.data.cells import as_numbers, as_text
 from fairpick.data.column_plan import PROXY
 from fairpick.data.encoding.encoder import Encoder
-from fairpick.data.frames import aligned, as_column, column_name
+from fairpick.data.frames import column_name, one_a_row
 from fairpick.data.labels import label_column
 from fairpick.data.pool import Pool
 from fairpick.data.task import Regression, Task
@@ -97,9 +97,7 @@ def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Proxy | None
             raise FairpickError(f"The proxy label {name!r} is a feature of this pool. Name it where you make the pool.")
         column = pool.column(name)
     else:
-        column = as_column(aligned(given, index, "proxy_label"), "proxy_label")
-    if len(column) != len(pool):
-        raise FairpickError(f"proxy_label has {len(column):,} values for {len(pool):,} rows.")
+        column = one_a_row(given, "proxy_label", len(pool), index)
     proxy = Proxy.read(column, task)
     if not len(proxy.known) or np.nanmin(proxy.values) == np.nanmax(proxy.values):
         raise FairpickError(f"The proxy label {column.name!r} is the same in every row, or blank, so it says nothing.")

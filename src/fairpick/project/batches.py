@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.campaign import Campaign
+from fairpick.estimation.multiframe import records_chances
 from fairpick.history import Event, History, Status
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore, is_from_page
@@ -17,7 +18,7 @@ _HELD_OUT_SHARE = 0.2  # the customary fifth
 
 def usual_audit_share(strategy: Any) -> float:
     """Labels that are drawn with recorded chances audit the model themselves. Other strategies need a hold-out."""
-    return 0.0 if getattr(strategy, "records_chances", False) else _HELD_OUT_SHARE
+    return 0.0 if records_chances(strategy) else _HELD_OUT_SHARE
 
 
 def audited(history: History) -> int:

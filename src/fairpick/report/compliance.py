@@ -108,13 +108,12 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     ours = learner if isinstance(learner, ActiveLearner) else None
     fitted = None if ours is None else ours.fitted()
     proxies = find_proxies(pool, with_all=ours is not None)
-    predictions_column = getattr(learner, "predictions_column", "")
     for sensitive, found in proxies.items():
-        for name in (predictions_column, sensitive):
+        for name in (learner.predictions_column, sensitive):
             found.alone.pop(name, None)
     encoder = pool.encoder if fitted is None else fitted.encoder  # a model may do without some of the pool's features
     read = [name for name in encoder.columns if name not in encoder.unused]
-    protected = find_traits(evidence, read if ours else None, predictions_column)
+    protected = find_traits(evidence, read if ours else None, learner.predictions_column)
     four_fifths = {
         heading: {name: judge(FOUR_FIFTHS, group["impact_ratio"]) for name, group in groups.items()}
         for heading, groups in audit.group_tables.items()
@@ -168,7 +167,7 @@ def _subject(
         "Target": audit.target or "none",
     }
     if fitted is None or not isinstance(learner, ActiveLearner):
-        column = f" in column {name}" if (name := getattr(learner, "predictions_column", "")) else ""
+        column = f" in column {name}" if (name := learner.predictions_column) else ""
         if reading := getattr(learner, "reading", ""):
             facts["Decision rule"] = reading
         return {**facts, "Model": f"trained elsewhere; only its predictions{column} were examined"}

@@ -14,10 +14,9 @@ from fairpick.metrics.disparities import Disparity
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.aims import Aim
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
-from fairpick.simulation.by_group import SMALL_GROUPS, count_groups
 from fairpick.simulation.config import CONSTANT, CONSTRAINED, EVERY_LABEL, PLAIN
 from fairpick.simulation.results import Estimate, Simulation
-from fairpick.simulation.scoring import column_of
+from fairpick.simulation.scoring import SMALL_GROUPS, column_of, count_groups
 from fairpick.targets.base import bounds_of, disparities_of
 from fairpick.targets.partition import partition
 

@@ -10,9 +10,9 @@ from fairpick.models.knowledge import describe_directions
 from fairpick.report.findings import Findings
 from fairpick.report.html import render
 from fairpick.report.plots import Curve, Panel, colours, curve_panel, shortened
-from fairpick.simulation.by_group import BY_GROUP
 from fairpick.simulation.config import CONSTANT
 from fairpick.simulation.results import Estimate, Simulation
+from fairpick.simulation.scoring import BY_GROUP
 from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import POOLED, partition

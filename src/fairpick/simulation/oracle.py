@@ -11,7 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers, as_text, look_up, spellings
-from fairpick.data.frames import aligned, as_column, as_frame, coded_columns, column_name, index_of
+from fairpick.data.frames import (
+    as_frame,
+    coded_columns,
+    column_name,
+    index_of,
+    one_a_row,
+    with_column,
+)
 from fairpick.data.leaks import leak_notes
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
@@ -153,15 +160,10 @@ def _as_own_column(frame: pl.DataFrame, given: Any, option: str, index: Any) -> 
     """The table with an option's values as one of its columns, so that they are split with the rows; and that name."""
     if isinstance(given, str | int):
         return frame, column_name(frame.columns, given)
-    column = as_column(aligned(given, index, option), option)
-    if len(column) != frame.height:
-        raise FairpickError(f"{option} has {len(column):,} values for {frame.height:,} rows.")
+    column = one_a_row(given, option, frame.height, index)
     if option == "weights" and (twin := twin_of(frame, column)):
         return frame, twin
-    name = option.replace("_", " ")
-    while name in frame.columns:
-        name += "_"
-    return frame.with_columns(column.alias(name)), name
+    return with_column(frame, column)
 
 
 def _labelled_rows(column: pl.Series, table: str) -> pl.Series:

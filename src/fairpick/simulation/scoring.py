@@ -18,8 +18,11 @@ from fairpick.metrics.registry import RATE, metric
 from fairpick.models.predictors import Predictor
 from fairpick.models.scored import ScorecardClassifier
 from fairpick.simulation.splits import Split
-from fairpick.targets.base import Bound, bounds_of, compared_groups, disparities_of
+from fairpick.targets.base import Bound, FairnessTarget, bounds_of, compared_groups, disparities_of
 from fairpick.targets.partition import over_phrase, partition
+
+BY_GROUP = ("mean_prediction: ", "rmse: ")  # in the results, each followed by a group's name
+SMALL_GROUPS = "small_groups"
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +70,8 @@ def measure(outcome: Outcome) -> dict[str, float]:
         # One target that is missed settles it, though another cannot be measured.
         excess = np.inf if (excesses > 1e-12).any() else excesses.max()
         values["target_met"] = np.nan if np.isnan(excess) else excess < np.inf
+    if (total := count_groups(split.pool, split.fairness)) > 2:
+        values[SMALL_GROUPS] = total - sum(compared_in(split, over).sum() for over in {bound.over for bound in bounds})
     return {name: float(value) for name, value in values.items()}
 
 
@@ -82,6 +87,11 @@ def small_groups(split: Split) -> list[str]:
     """The groups that are too small for their target to judge."""
     overs = dict.fromkeys(bound.over for bound in bounds_of(split.fairness))
     return [name for over in overs for name in partition(split.pool, over).others(compared_in(split, over))]
+
+
+def count_groups(pool: Pool, target: FairnessTarget | None) -> int:
+    """How many groups the target would compare if none were too small."""
+    return sum(partition(pool, over).unpooled for over in {bound.over for bound in bounds_of(target)})
 
 
 def _is_partial(over: tuple[str, ...], pool: Pool) -> bool:
@@ -172,7 +182,12 @@ def _regression_metrics(outcome: Outcome) -> dict[str, Any]:
     errors = outcome.predictions - outcome.split.test_labels
     values = {"rmse": np.sqrt(outcome.mean(errors**2)), "mae": outcome.mean(np.abs(errors))}
     if outcome.split.pool.grouping is not None:
-        values |= _gaps(outcome, ())
+        groups = partition(outcome.split.pool)
+        rows = [groups.codes(outcome.split.test.groups) == code for code in range(len(groups.names))]
+        means = [outcome.mean(outcome.predictions, own) for own in rows]
+        sizes = [np.sqrt(outcome.mean(errors**2, own)) for own in rows]
+        names = [prefix + name for prefix in BY_GROUP for name in groups.names]
+        values |= _gaps(outcome, ()) | dict(zip(names, means + sizes, strict=True))
     if target := outcome.split.pair_rule:
         space, close = outcome.split.pairs
         numbers: Any = (

@@ -8,6 +8,7 @@ from typing import Any
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
+from fairpick.estimation.multiframe import records_chances
 from fairpick.strategies.base import State, Strategy
 
 # By the kind of task, each name's module, class and options.
@@ -68,7 +69,7 @@ def resolve(strategy: Any, pool: Pool, task: Task) -> Strategy:
     if getattr(strategy, "needs_groups", False) and pool.grouping is None:
         raise FairpickError(f"The strategy {shown} compares groups: name the sensitive column (--sensitive).")
     is_built_in = type(strategy).__module__.startswith("fairpick.") and not isinstance(strategy, Custom)
-    if pool.weights is not None and is_built_in and not getattr(strategy, "records_chances", False):
+    if pool.weights is not None and is_built_in and not records_chances(strategy):
         raise FairpickError(f"The strategy {shown} cannot allow for the rows' weights. Choose auto or random.")
     if getattr(strategy, "needs_dense", False):
         pool.require_dense(f"The strategy {shown}")

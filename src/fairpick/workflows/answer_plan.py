@@ -2,13 +2,11 @@
 
 import contextlib
 import math
-import textwrap
-from dataclasses import dataclass
 
 import numpy as np
 
 from fairpick._validation import check_float
-from fairpick.audit.planning import Plan
+from fairpick.audit.planning import AnswerPlan
 from fairpick.campaign import Campaign
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.estimation.intervals import Z
@@ -21,26 +19,6 @@ from fairpick.strategies.random import Random
 _ROWS = 20_000  # enough to hold a hundred rows of a group of one in two hundred
 _HAZARDS = np.geomspace(1e-7, 1e3, 200)  # from one label in ten million rows until even the least likely row is drawn
 _ENOUGH_LABELS = 30  # the usual least sample from which a spread is trusted
-
-
-@dataclass(frozen=True)
-class AnswerPlan:
-    """The expected width of the question's widest interval, and the labels that the wanted width needs, if any do."""
-
-    width: float
-    labels_needed: int | None
-    sentence: str
-
-
-@dataclass(frozen=True, repr=False)
-class QuestionPlan(Plan):
-    """The plan of a campaign with a question. A study's has nothing on the audit."""
-
-    answer: AnswerPlan
-
-    def __repr__(self) -> str:
-        own = textwrap.fill(self.answer.sentence, 100, break_on_hyphens=False)
-        return f"{own}\n\n{super().__repr__()}" if self.promises else own
 
 
 def plan_answer(
@@ -71,7 +49,7 @@ def plan_answer(
             "Widths are in standard deviations of the label, or of its logarithm, among rows that are alike. For the "
             "answer's own unit, give your guess at that (--spread), or plan again after 30 labels."
         )
-    if math.isnan(so_far) and hasattr(campaign, "strategy") and not isinstance(campaign.question, GroupQuestion):
+    if math.isnan(so_far) and campaign.strategy is not None and not isinstance(campaign.question, GroupQuestion):
         basis += " It will be narrower, the more the model turns out to agree with the proxy label."
     widths = widths * spread
     width, needed = width_at(labels), math.ceil(np.interp(-wanted, -widths, sizes)) if widths[-1] <= wanted else None
@@ -93,7 +71,7 @@ def _forecast(campaign: Campaign) -> tuple[Floats, Floats]:
     pool, question = campaign.pool, campaign.question
     rows, counts = pool.sample(_ROWS), pool.weights_of(np.arange(len(pool)))
     leverage = campaign.leverage(rows)
-    is_aimed = not isinstance(getattr(campaign, "strategy", None), Random) and leverage.any()
+    is_aimed = not isinstance(campaign.strategy, Random) and leverage.any()
     utility = (with_even_share(leverage) if is_aimed else 1) * counts[rows]
     weights, is_finite = leverage[:, None] / len(pool), False
     if isinstance(question, GroupQuestion):

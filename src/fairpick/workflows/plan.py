@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.project.batches import usual_audit_share
 from fairpick.project.project import Project
-from fairpick.workflows.answer_plan import QuestionPlan, plan_answer
+from fairpick.workflows.answer_plan import plan_answer
 
 
 @contextlib.contextmanager
@@ -66,7 +67,7 @@ def plan(
     if audit_share is None and isinstance(campaign, Project):
         audit_share = campaign.audit_share
     with learner_of(campaign) as learner:
-        usual = usual_audit_share(getattr(learner, "strategy", None))
+        usual = usual_audit_share(learner.strategy)
         draws = usual == 0  # then the training labels audit too
         share = check_float(usual if audit_share is None else audit_share, "The audit share", 0, 1)
         if budget is None and learner.budget is None:
@@ -83,10 +84,9 @@ def plan(
             spending = Spending(budget, labels, training, share, learner.reserve)
             if not is_enough(labels, drawn := training if known == len(pool) else (training - known) * draws):
                 spending = Spending(budget, drawn, training, share, 1 - learner.reserve, is_left_out=True)
-        decision = getattr(learner, "decision", None)
         answer = plan_answer(learner, spending.audit_labels, width, spread, good_share) if learner.question else None
         if answer and learner.is_study:
-            return QuestionPlan(len(pool), spending, width, {}, (), "", answer)
+            return Plan(len(pool), spending, width, {}, (), "", answer)
         width = min(width, 1) if answer else width  # the audit's widths are shares
-        made = make_plan(pool, learner.task, learner.fairness, decision, spending, width, accuracy, good_share)
-        return QuestionPlan(**vars(made), answer=answer) if answer else made
+        made = make_plan(pool, learner.task, learner.fairness, learner.decision, spending, width, accuracy, good_share)
+        return replace(made, answer=answer)

@@ -5,12 +5,10 @@ from typing import Any
 
 from fairpick.data.encoding.pipelines import split_pipeline
 from fairpick.models.settings import MODEL_SETTINGS
-from fairpick.simulation.by_group import group_measures
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.simulation.results import Simulation
 from fairpick.simulation.runner import Progress, replay
-from fairpick.targets.joint import as_target
 from fairpick.targets.registry import make_target
 from fairpick.workflows.output import Folder, claim_folder, write_output
 
@@ -111,7 +109,6 @@ def simulate(
         test_share=test_share,
         max_pool_rows=max_pool_rows,
         seed=random_state,
-        measures=group_measures(table, as_target(fairness)),
     )
     if out is None:
         return replay(table, design, n_jobs=n_jobs, progress=progress)
