@@ -81,8 +81,9 @@ def test_the_audit_is_not_in_sample():
     assert fitted.audit()["auc"].high < roc_auc_score(labels, fitted.decision_function(noise))
 
 
-def test_labels_are_aligned_by_index(card):
-    shuffled = clone(card).fit(X, REPAID.sample(frac=1, random_state=0), sensitive_features=GROUPS[::-1])
+@pytest.mark.parametrize("labels", [REPAID, REPAID.to_frame()], ids=["series", "frame"])
+def test_labels_are_aligned_by_index(card, labels):
+    shuffled = clone(card).fit(X, labels.sample(frac=1, random_state=0), sensitive_features=GROUPS[::-1])
     assert shuffled.scorecard().equals(card.scorecard())
 
 
@@ -103,6 +104,11 @@ def test_a_saved_estimator_has_no_rows_and_one_type_to_trust(card):
             loaded.audit()
     with pytest.raises(NotFittedError):
         clone(card).scorecard()
+
+
+def test_a_column_that_gives_the_labels_away_is_pointed_out():
+    with pytest.warns(fp.FairpickNotice, match="'repaid' alone"):
+        fp.ScorecardClassifier().fit(X.assign(repaid=REPAID), REPAID)
 
 
 def test_groups_given_twice_are_refused():

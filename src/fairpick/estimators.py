@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from fairpick.data.frames import as_column, index_of
-from fairpick.errors import FairpickError
+from fairpick.data.frames import as_column, is_pandas
+from fairpick.data.leaks import leak_notes
+from fairpick.errors import FairpickError, notify
 from fairpick.learner import ActiveLearner, learner_of_labels
 from fairpick.model import Classifier, Model, Regressor
 from fairpick.models.decision.rules import DecisionRule
@@ -64,14 +66,18 @@ class _Scorecard(Model):
             raise FairpickError("The groups are given twice. Set the parameter sensitive, or pass sensitive_features.")
         if y is None:
             raise FairpickError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        if index_of(y) is None or y.ndim > 1:  # a Series keeps its index, by which it is aligned with the rows
+        if is_pandas(y, "DataFrame") and y.shape[1] == 1:
+            y = y.iloc[:, 0]
+        if not (is_pandas(y, "Series") or isinstance(y, pl.Series)):  # these keep their index and their type
             y = column_or_1d(np.asarray(y, object if isinstance(y, list) else None), warn=True)
         options = self.get_params(deep=False) | self._task_options(y)
         if sensitive_features is not None:
             options["sensitive"] = sensitive_features
         learner = learner_of_labels(X, y, weights=sample_weight, **options)
         self.fitted_ = learner.fitted()
-        self._learner = learner
+        self._learner, training = learner, learner.training_set()
+        for note in leak_notes(training.pool, training.task, training.rows, training.labels):
+            notify(note)
         return self
 
     def _task_options(self, y: Any) -> dict[str, Any]:
@@ -150,7 +156,7 @@ class ScorecardClassifier(_Scorecard, Classifier):
     good_outcome: Any = None
 
     def _task_options(self, y: Any) -> dict[str, Any]:
-        classes = as_column(y).unique().drop_nulls().drop_nans().sort().to_list()
+        classes = sorted(value for value in as_column(y).unique().drop_nulls().drop_nans() if str(value).strip())
         check_classification_targets(classes)
         if len(classes) < 2:
             raise FairpickError(f"A model needs labels of more than one class, and y has only {classes}.")

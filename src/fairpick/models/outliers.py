@@ -102,4 +102,4 @@ def _are_explained(block: Block, is_far: Mask) -> Mask:
         own = column[is_far]
         p_values.append(bdtrc(similar(own, own) - 1, len(own), similar(column, own) / len(column)))
     tests = np.vstack(p_values)
-    return (tests * len(tests) < _COLUMN_LEVEL).any(axis=0)
+    return tests.min(axis=0, initial=1) < _COLUMN_LEVEL / max(len(tests), 1)

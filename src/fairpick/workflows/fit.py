@@ -26,6 +26,8 @@ def fit_file(
         labels[table.labelled] = table.task.decode(table.labels)
         proxy = table.options.proxy_label
         learner = learner_of_labels(table.whole, labels, proxy_label=proxy, **table.task.keywords, **choices)
-        fitted, audit = learner.fitted(), save_report(learner, report).audit if report else learner.audit()
+        fitted, audit = learner.fitted(), learner.audit()
+        if report:
+            save_report(learner, report)
         write_text(out, model_text(fitted))
     return fitted, audit

@@ -56,7 +56,7 @@ def report_outputs(out: str | os.PathLike[str]) -> list[Output]:
     return [*outputs, Output(data, "a report", json_of(FORMAT))]
 
 
-def save_report(campaign: Project | Campaign, out: str | os.PathLike[str]) -> Report:
+def save_report(campaign: Project | Campaign, out: str | os.PathLike[str]) -> Report | StudyReport:
     """Write the report to files that the caller has claimed."""
     (*pages, data), report = report_paths(out), build_report(campaign)
     for path, text in [*((page, report.html()) for page in pages), (data, report.to_json())]:

@@ -153,7 +153,8 @@ def maximise_evidence(
     variances, intercept = usual, _INTERCEPT_VARIANCE
     theta: Floats = mean
     prior = earlier = prior_of(variances, intercept)
-    root = prior.posterior_root(information := likelihood.information(design, theta) / 2)
+    information: Floats = likelihood.information(design, theta) / 2
+    root = prior.posterior_root(information)
     for update in range(2 * _UPDATES):
         if update in (0, _UPDATES + 1) or not are_many(len(design), theta.size):
             theta = find_mode(design, likelihood, prior, theta, root, 1.0)

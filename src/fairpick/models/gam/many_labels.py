@@ -61,7 +61,7 @@ def factored_design(basis: Basis, block: Block) -> Any:
         if placed:
             own_lines, own_shares = zip(*placed, strict=True)
             lines[rows, 1:], shares[rows, 1:] = np.array(own_lines, np.int32).T, np.array(own_shares).T
-    offsets = np.arange(0, lines.size + 1, shape[1], np.int32 if lines.size < 2**31 else np.int64)
+    offsets = np.arange(0, lines.size + 1, shape[1], dtype=np.int32 if lines.size < 2**31 else np.int64)
     places = csr_array((shares.ravel(), lines.ravel(), offsets), (len(block), starts[-1]))
     if features := [csr_array(term.features(block)) for term in basis.linear if isinstance(term, Weights)]:
         places = hstack([places, *features], format="csr")
