@@ -270,9 +270,9 @@ class Model(BaseEstimator):
         return state | {"_json": json.dumps(to_json(records, set_aside)), "_foreign": foreign}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if text := vars(self).pop("_json", None):
-            vars(self).update(from_json(json.loads(text), vars(self).pop("_foreign").__getitem__))
+        if text := state.pop("_json", None):
+            state |= from_json(json.loads(text), state.pop("_foreign").__getitem__)
+        super().__setstate__(state)
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
