@@ -80,7 +80,7 @@ class ActiveLearner(Campaign):
     good_outcome : class
         The class that a person would want. Ratios and equal opportunity need it.
     fairness : target, list of targets, or None
-        Required, unless there is a question, since the choice is yours. None gives a plain model.
+        Required unless there is a question, as no one target suits every use. None gives a model without a target.
     question : Mean, Gap or Improvement
         What the labels are to find out. The strategy "auto" then aims at it, and :meth:`estimate` answers it.
     decision : Rate, Costs or another DecisionRule

@@ -49,8 +49,8 @@ class Audit(Printable, Mapping[str, Interval]):
     verdicts : tuple of TargetVerdict
         One for each target, over its own columns.
     evidence : str
-        What the figures that need labels rest on: "held out" rows that were never trained on; rows drawn for training,
-        each "left out" in turn; or "none".
+        Which labels the estimates use: "held out" for rows that were never trained on, "left out" for cross-validated
+        training rows, or "none".
     achievement : (str, str)
         The names of the figure that the decision rule aims at, and of the same for a constant or a lottery.
     rival : str
@@ -131,7 +131,7 @@ class Audit(Printable, Mapping[str, Interval]):
 
     @property
     def concerns(self) -> tuple[str, ...]:
-        """Why a met target would be no good news: the model is nearly a constant, say, or no better than one."""
+        """Reasons for caution even if the target is met, such as a model that is no better than a constant."""
         serious = (each for each in self.findings if each.severity != Severity.NOTE)
         return tuple(sentence(each) for each in serious if each.kind not in _ABOUT_THE_SAMPLE)
 
@@ -142,7 +142,7 @@ class Audit(Printable, Mapping[str, Interval]):
 
     @property
     def unreached(self) -> str | None:
-        """In plain words, which rows of a grown pool the figures that need labels do not speak for yet."""
+        """In plain words, which added rows the figures that need labels do not cover yet."""
         return self._sentence_on("unreached rows")
 
     @property
