@@ -158,12 +158,15 @@ class ImpactRatios(Printable):
         if any(POOLED in groups for groups in self.tables.values()):
             notes += [f"Groups of under 2% and under {FEWEST_PEOPLE} people share a line, to protect their members."]
         if any(g.rows < FEWEST_PEOPLE and g.selected is not None for t in self.tables.values() for g in t.values()):
-            notes += [f"Some lines hold under {FEWEST_PEOPLE} people, and may give them away. Publish them with care."]
+            notes += [
+                f"Some lines hold under {FEWEST_PEOPLE} people, who might be identified from them. Publish them with "
+                "care."
+            ]
         if 0 < self.labels < self.rows:
             notes += [
-                f"{self.labels:,} of the rows have an outcome. Each stands for the rows of its group with the same "
-                "decision, which holds if they were labelled at random. A figure that needs a decision with no outcome "
-                "is unknown."
+                f"{self.labels:,} of the rows have an outcome. Each represents the rows of its group with the same "
+                "decision, which is valid if they were labelled at random. If no row with some decision has an "
+                "outcome, the figures that need those rows are unknown."
             ]
         return [*notes, "The four-fifths rule is a rule of thumb. These figures are arithmetic, not a legal finding."]
 

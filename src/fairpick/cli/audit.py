@@ -21,7 +21,9 @@ def audit(
     cutoff: Annotated[
         float | None, Option(metavar="SCORE", help="The worst score that is selected. By default, above the median.")
     ] = None,
-    lower_is_better: Annotated[bool, Option("--lower-is-better", help="For a score such as a risk.")] = False,
+    lower_is_better: Annotated[
+        bool, Option("--lower-is-better", help="Lower scores are better, as for a risk.")
+    ] = False,
     fairness: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="A target in place of the four-fifths rule: 'equal-opportunity:max-gap=0.1'."),
@@ -31,7 +33,7 @@ def audit(
     bands: options.Bands = None,
     merge: options.Merge = None,
     name_small_groups: Annotated[
-        bool, Option("--name-small-groups", help="Show every group's figures, even if they give a person away.")
+        bool, Option("--name-small-groups", help="Show even groups small enough to identify a person.")
     ] = False,
     as_json: Annotated[bool, Option("--json", help="For programs.")] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Also write a page (.html), or the JSON (.json).")] = None,

@@ -82,7 +82,7 @@ def _weights(
         # Values that were copied from a column make it the weight column, or it would leak in as a feature.
         others = sample.drop(column_name(sample.columns, name) for name in options.use)
         if name := twin_of(others, column.gather(encoder_rows(n_rows, sample.width))):
-            notify(f"The column {name!r} holds the weights, so it is no feature.")
+            notify(f"The column {name!r} holds the weights, so the model does not read it.")
     check_usable(weights := read_weights(column))
     return weights, replace(options, weights=name)
 

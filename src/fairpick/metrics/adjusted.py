@@ -174,8 +174,8 @@ def _require_overlap(
     if inflation.max() > _MAX_INFLATION:
         raise FairpickError(
             f"The groups {names[inflation.argmax()]!r} and {names[largest]!r} cannot be compared at equal "
-            f"{quoted(given)}, because that all but tells which group a row is in. Leave out the column that restates "
-            "the group."
+            f"{quoted(given)}, because that almost determines a row's group. Leave out the column that restates the "
+            "group."
         )
 
 

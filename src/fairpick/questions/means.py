@@ -94,7 +94,7 @@ class GroupQuestion(Question):
 
     def _checked_class(self, task: Task) -> Label | None:
         if task.regression and self.of is not None:
-            raise FairpickError("of names a class, and regression has none. Leave it out.")
+            raise FairpickError("The option 'of' names a class, and regression has none. Leave it out.")
         if self.of is None and task.good is None and len(task.classes) > 2:
             raise FairpickError("Say which class the question is about, as in of='yes', or name the good outcome.")
         if self.of is None:
@@ -171,7 +171,7 @@ class Gap(GroupQuestion):
         if not (over := _group_columns(pool, self.over) or (pool.grouping.columns if pool.grouping else ())):
             raise FairpickError("A gap compares groups: name the sensitive column (--sensitive).")
         if self.log and not task.regression:
-            raise FairpickError("log is for numbers, and these labels are classes. Leave it out.")
+            raise FairpickError("The option 'log' is for numbers, and these labels are classes. Leave it out.")
         names, codes = _groups(pool, over)
         if len(names) < 2:
             raise FairpickError(f"A gap needs two groups of {FEWEST_PEOPLE} people or more in {quoted(over)}.")
