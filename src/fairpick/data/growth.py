@@ -91,7 +91,8 @@ class GrownPool(Pool):
 def without_columns(pool: Pool, names: Sequence[str]) -> Pool:
     """The pool with these numbers or categories cleared, as when added rows take a column out, but with no new rows."""
     encoder = pool.encoder.without(dict.fromkeys(names, DROPPED))
-    people, weights = (None if each is None else each[:0] for each in (pool.people, pool.given_weights))
+    people = None if pool.people is None else pool.people[:0]
+    weights = None if pool.given_weights is None else pool.given_weights[:0]
     empty = Pool(encoder, pool.grouping, pool.groups[:0], pool.encoded[:0], pool.raw, False, people, weights)
     return GrownPool(pool, [Run(empty, {})], pool.raw)
 

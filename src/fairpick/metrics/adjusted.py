@@ -177,7 +177,3 @@ def _require_overlap(
             f"{quoted(given)}, because that almost determines a row's group. Leave out the column that restates the "
             "group."
         )
-
-
-def adjusted_mean_weights(*arguments: Any) -> Floats:
-    return AdjustedMeans(*arguments).weights
