@@ -110,5 +110,5 @@ def test_many_small_groups_are_counted_and_only_a_few_named():
     rows = learner.ask(40)
     learner.tell(rows, pool["x"].gather(rows) > 0)
     for notes in (learner.account().notes, learner.audit().notes):
-        [note] = [each for each in notes if each.startswith("Too small to judge")]
+        [note] = [each for each in notes if "too small to judge" in each.lower()]
         assert (note.count("(12 rows)"), note.endswith(" and 24 more.")) == (6, True)

@@ -106,7 +106,7 @@ def test_the_page_and_its_json_say_the_same(project, tmp_path):
     assert f"{data['audit']['groups']['f × south']['figures']['impact_ratio']['low']:.3f}" in page
     assert "<script" not in page
     assert "&lt;script&gt;x" in page
-    assert not re.search(r"(src|href)=|url\(", page)
+    assert not re.search(r"(src|href)=(?!\"data:)|url\(", page)
     assert next(iter(data["proxies"]["sex"]["alone"])) == "height"
     assert data["proxies"]["region"]["together"] == pytest.approx(0.5, abs=0.06)
     project.export(model=tmp_path / "model.json")

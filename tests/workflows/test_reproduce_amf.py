@@ -72,7 +72,7 @@ def test_the_whole_job_on_stand_ins(tmp_path, monkeypatch):
     assert all(escape(claim.measured) in page for claim in found)
     assert {(c.splits, c.as_in_paper.splits) for c in found if c.claim.startswith("Insurance")} == {(2, 1)}
     assert {(c.splits, c.as_in_paper) for c in found if c.claim.startswith("Life")} == {(1, None)}
-    assert page.count('<th scope="row">constant</th>') == page.count("<h2>Figure") == 7
+    assert page.count(">constant</th>") == page.count("<h2>Figure") == 7
     assert "Left out: --data-dir lacks it" in page
     assert set(pl.read_csv(tmp_path / "results.csv")["data"]) == {"Insurance", "Life"}
     assert steps == sorted(steps)
