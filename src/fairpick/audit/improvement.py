@@ -36,7 +36,7 @@ def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
     pool, task, sample = evidence.pool, evidence.task, evidence.sample
     rows, ours, guess = _sample_then_others(evidence)
     at = np.arange(len(sample.rows))
-    theirs = np.full(len(rows), np.nan) if evidence.proxy is None else evidence.proxy[rows]
+    theirs: Any = np.full(len(rows), np.nan) if evidence.proxy is None else evidence.proxy[rows]
     is_known = ~np.isnan(theirs)
     # On a large pool the total is over a subset, which may lack some of the sample's rows.
     counts = pool.weights_of(rows) * is_known * np.isin(rows, evidence.reserve.rows)

@@ -1,5 +1,7 @@
 """How near a campaign's answer to its question came to the truth."""
 
+from typing import Any
+
 import numpy as np
 
 from fairpick.auditor import Auditor
@@ -15,7 +17,10 @@ def answer_measures(learner: ActiveLearner, outcome: Outcome) -> dict[str, float
         counts = split.pool.weights_of(np.arange(len(split.pool)))
         truth = counts * question.outcomes(split.pool_labels, task) @ question.weights(split.pool, counts)[1]
     else:
-        given = {"predictions": task.decode(outcome.predictions), "labels": task.decode(split.test_labels)}
+        given: dict[str, Any] = {
+            "predictions": task.decode(outcome.predictions),
+            "labels": task.decode(split.test_labels),
+        }
         auditor = Auditor(split.test, **given, **task.keywords, decision=learner.decision, question=question)
         truth = auditor.estimate()["value"].to_numpy()
     value, low, high = learner.estimate().drop("group").to_numpy().T

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
@@ -50,7 +51,7 @@ def demo(
         learner = ActiveLearner(pool, budget=design.budget, **task, **design.choices)
         while len(rows := learner.ask(design.batch_size)):
             learner.tell(rows, adult.labels[rows])
-        report = write_report(learner, Path(out) / AUDIT, force=force)
+        report = cast(Report, write_report(learner, Path(out) / AUDIT, force=force))  # it has a target
         simulation = replay(LabelledTable.of(sample), design, n_jobs=n_jobs, progress=progress)
         write_output(out, simulation.results, demo_page(simulation, learner.model(), new, report.audit, AUDIT))
     return simulation, report
