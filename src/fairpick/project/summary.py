@@ -149,7 +149,10 @@ class Summary:
         # The account's first line repeats the target.
         findings = [f"No model yet. {self.problem}"] if self.problem else (self.model or "").splitlines()[1:]
         if self.audit is not None:
-            findings = [self.audit.headline, *self.audit.news_in(findings), word_outlook(self.outlook)]
+            headline = self.audit.headline
+            if self.conclusion is not None:  # the answer to an Improvement is above already
+                headline = headline.replace(f" {self.conclusion.sentence}", "")
+            findings = [headline, *self.audit.news_in(findings), word_outlook(self.outlook)]
         blocks += [_wrapped(findings), f"What to do next:\n{self.next_step}" if self.steps else ""]
         return "\n\n".join(filter(None, blocks))
 
