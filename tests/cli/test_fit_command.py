@@ -46,7 +46,7 @@ def test_labels_of_the_approved_alone_are_pointed_out(capsys):
     ("more", "message"),
     [
         (["--out", "loans.csv", "--force"], "loans.csv"),
-        (["--report", "model.html"], "cannot be both"),
+        (["--report", "model.html"], "model.json cannot be both a model file and a report's JSON file"),
         (["--max-gap", "0.1"], "--fairness"),
     ],
 )

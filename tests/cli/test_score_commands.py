@@ -35,7 +35,7 @@ def test_scores_and_reasons_are_those_of_the_model(out, capsys):
     found = predicted(model, rows, out)
     added = ["prediction", "score", "probability", "reason_1", "reason_2"]
     assert found.columns == [*FEATURES, "Score (data)", "reason_1 (data)", *added]
-    assert "are those of 'yes'" in capsys.readouterr().out
+    assert "refer to the class 'yes'" in capsys.readouterr().out
     np.testing.assert_allclose(found["score"], model.decision_function(rows))
     np.testing.assert_allclose(found["probability"], model.predict_proba(rows)[:, 1])
     second = model.explain(rows, top=2).gather_every(2, 1)

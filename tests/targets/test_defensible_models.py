@@ -186,7 +186,7 @@ def test_a_small_pool_without_ties_meets_its_rate(seed):
 def test_the_account_says_why_the_pool_is_far_inside_the_limit():
     account = learner_of(rows=2000, fairness=fp.DemographicParity(min_ratio=0.9), decision=COSTS).model().account
     assert account.pool_ratio > 0.95
-    assert "well inside the target on purpose" in str(account)
+    assert "meets the target with a wide margin" in str(account)
 
 
 @pytest.mark.parametrize(

@@ -189,8 +189,8 @@ def _figures(
     )
     if target.tightened().bounds()[0].excess(figure) < 0 and pool_gap < plain_gap and found[0] is not plain[0]:
         notes.append(
-            f"The pool is well inside the {name} on purpose: new rows differ from it by chance, and a model looks "
-            "fairer on the rows that it was fitted to. A larger pool needs less margin."
+            f"On its own rows, the model meets the {name} with a wide margin. That is needed because new rows differ "
+            "by chance, and a model looks fairer on the rows that it was fitted to. A larger pool needs less margin."
         )
     return {
         "target": target.describe(),

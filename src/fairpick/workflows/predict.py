@@ -107,7 +107,7 @@ def describe_scores(fitted: Fitted) -> str:
         return f"lower and upper are the ends of a {LEVEL:.0%} interval."
     outputs = Explainer(fitted).outputs
     label = outputs[0] if len(outputs) == 1 else fitted.task.good_outcome
-    return f"score and probability are those of {'the predicted class' if label is None else repr(label)}."
+    return f"score and probability refer to the {'predicted class' if label is None else f'class {label!r}'}."
 
 
 def _write_predictions(

@@ -53,7 +53,7 @@ def report_outputs(out: str | os.PathLike[str]) -> list[Output]:
     outputs = [
         Output(page, "a report", lambda path: page_title(path).startswith((AUDIT_TITLE, TITLE))) for page in pages
     ]
-    return [*outputs, Output(data, "a report", json_of(FORMAT))]
+    return [*outputs, Output(data, "a report's JSON file", json_of(FORMAT))]
 
 
 def save_report(campaign: Project | Campaign, out: str | os.PathLike[str]) -> Report | StudyReport:
