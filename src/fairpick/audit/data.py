@@ -201,9 +201,10 @@ def se_inflation_for(trained_share: float) -> float:
     """How much wider than the textbook's an interval must be, if it needs no labels and uses the whole pool.
 
     A training row is not quite new even when cross-validated: it was picked for the model's sake, and has moved the
-    model. Counting its variance three times restores the coverage on small pools.
+    model. Counting its variance three times restores the coverage on small pools. Past half of the pool the rows are
+    hardly a selection any more, and wholly labelled tables need no more than that half does.
     """
-    return math.sqrt(1 + 2 * trained_share)
+    return math.sqrt(1 + 2 * min(trained_share, 0.5))
 
 
 def from_learner(

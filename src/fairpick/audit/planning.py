@@ -95,7 +95,7 @@ def forecasts(task: Task, decision: DecisionRule | None, shares: Floats, trainin
 
     def parity(outlook: Assumptions, rows: float, rate: float | None = None) -> float:
         rate = rate or fixed_rate or (outlook.good_share if outlook.is_helped else 0.5)
-        return gap(rate, rows, outlook) * se_inflation_for(min(training_labels / rows, 1))
+        return gap(rate, rows, outlook) * se_inflation_for(training_labels / rows)
 
     def among(share_of: Callable[[Assumptions], float]) -> Any:
         def width(outlook: Assumptions, labels: float) -> float:
