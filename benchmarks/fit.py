@@ -1,6 +1,6 @@
 """Tables that are wholly labelled: ScorecardClassifier beside EBM, optbinning, fairlearn and LightGBM.
 
-In full it takes 15 minutes, nearly all of them EBM's. A pilot: --bags 1 --tables 3 --rows 100000 --campaigns 5
+In full it takes 20 minutes, nearly all of them EBM's. A pilot: --bags 1 --tables 3 --rows 100000 --campaigns 5
 """
 
 import multiprocessing
@@ -125,11 +125,14 @@ def after_an_old_rule(frame, seed):
     frame = frame[rng.permutation(len(frame))].drop("group", strict=False)
     earlier, rows, new = frame[:300], frame[300:][:APPLICANTS], frame[300 + APPLICANTS :]
     labels = rows["y"].to_numpy()
-    risk = fp.ScorecardClassifier().fit(earlier.drop("y"), earlier["y"]).decision_function(rows, force=True)
+    # A few rows may lack the rare word that makes a column of digits a category.
+    roles = {column.name: "category" for column in frame if column.dtype == pl.String}
+    old = fp.ScorecardClassifier(roles=roles).fit(earlier.drop("y"), earlier["y"])
+    risk = old.decision_function(rows, force=True)
     risk = risk / risk.std() + seed % 2 * (labels + rng.normal(scale=0.5, size=len(rows)))
     known = np.where(risk.argsort().argsort() < len(rows) / 2, labels, None)
     learner = fp.ActiveLearner(
-        rows.drop("y"), classes=[0, 1], fairness=None, labels=known, budget=BOUGHT, random_state=seed
+        rows.drop("y"), classes=[0, 1], fairness=None, labels=known, roles=roles, budget=BOUGHT, random_state=seed
     )
     while len(asked := learner.ask(50)):
         learner.tell(asked, labels[asked])
@@ -150,15 +153,15 @@ def main():
     paths = [path for path in paths if not path.name.startswith("n_")][::-1][: options.tables]
     tables = {path.name.removesuffix(".csv.gz"): pl.read_csv(path, infer_schema_length=None) for path in paths}
 
+    seeds = range(options.seed, options.seed + options.campaigns)
+    long = [frame for frame in tables.values() if len(frame) > 2.5 * APPLICANTS]
+    covered, noticed, width = np.mean([after_an_old_rule(frame, seed) for frame in long for seed in seeds], axis=0)
     plain = np.array([accuracy(Split(frame, options.seed), options.bags) for frame in tables.values()])
     seeds = range(options.seed, options.seed + options.splits)
     splits = [Split(frame, seed) for frame in tables.values() if "group" in frame.columns for seed in seeds]
     fair = np.array([parity(split) for split in splits])
     sizes = [("fairpick", options.rows // 4), ("fairpick", options.rows), ("LightGBM", options.rows)]
     quarter, ours, theirs = large = [in_own_process(name, rows, options.seed) for name, rows in sizes]
-    seeds = range(options.seed, options.seed + options.campaigns)
-    long = [frame for frame in tables.values() if len(frame) > 2.5 * APPLICANTS]
-    covered, noticed, width = np.mean([after_an_old_rule(frame, seed) for frame in long for seed in seeds], axis=0)
 
     auc, speed, means = plain[:, :3].mean(axis=0), np.median(plain[:, 4] / plain[:, 3]), fair.mean(axis=0)
     at_our_gap = np.interp(means[:2, 1], means[2:, 1], means[2:, 0])
@@ -203,9 +206,9 @@ def main():
         table(["AUC, and time", *["fairpick", "EBM", "optbinning"] * 2], by_table),
         table(["Under parity", "Mean accuracy", "Mean gap", "Median time"], by_method),
         table(["20 columns", "Rows", "Time", "Peak gigabytes", "AUC"], by_size),
-        f"In {len(long) * len(seeds)} campaigns on {APPLICANTS:,} applicants, the outcomes of the half that a rule "
-        f"approved were known. The difference was pointed out in {noticed:.0%} of them, and accuracy's interval "
-        f"was {width:.3f} wide on average.\n",
+        f"In {len(long) * options.campaigns} campaigns on {APPLICANTS:,} applicants, the outcomes of the half that "
+        f"a rule approved were known. The difference was pointed out in {noticed:.0%} of them, and accuracy's "
+        f"interval was {width:.3f} wide on average.\n",
     ]
     publish("fit", "\n".join(parts))
 
