@@ -149,7 +149,7 @@ def test_the_review_follows_the_counts_and_a_discard_says_what_it_takes(open_ove
     tab = fitted(open_overview(begun), begun)
     tab.fill("#acting", "Ann")
     assert not any(entry.kind == "doubted" for entry in begun.entries())
-    # A reply that is still on its way can move the button between finding it and a pointer's click.
+    # On a busy machine, Firefox's pointer misses this button right after typing in a field far below it.
     tab.js("document.querySelector('#steps .primary').click()")
     until(tab, "#case-answers q", MARKUP)
     assert "model" not in tab.text("#case-answers")
