@@ -268,7 +268,7 @@ def test_nothing_is_cut_off_on_a_phone_at_a_high_zoom_or_in_print(open_overview,
     contradict(begun, list(begun.labels)[:1], "W" * 100)
     tab = fitted(open_overview(begun), begun)
     tab.js("details.open = true, document.getElementById('open-review').click(), rule.value = 'rate', rule.onchange()")
-    tab.wait("trial.firstChild && document.getElementById('case').checkVisibility()")
+    tab.wait("trial.firstChild && document.getElementById('case').checkVisibility() && !review.ariaBusy")
     cut_off = "[...document.querySelectorAll('html, .scroll')].filter((e) => e.scrollWidth > e.clientWidth + 1)"
     for size, medium in ((PHONE, "light"), (ZOOMED, "dark"), (PAPER, "print")):
         tab.resize(size)
