@@ -13,6 +13,7 @@ from fairpick.data.cells import as_keys, as_text
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder
 from fairpick.data.frames import column_name
 from fairpick.data.inference.roles import infer_role
+from fairpick.data.options import as_list
 from fairpick.data.pool import Pool, Rows
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
@@ -30,7 +31,7 @@ _RIDGE = 1e-9  # of each feature's own sum of squares: it settles collinear colu
 
 def given_columns(pool: Pool, given: Any) -> tuple[str, ...]:
     """The pool's own names for one column or several."""
-    names = [given] if isinstance(given, str | int) else given or ()
+    names = as_list(given)
     return tuple(dict.fromkeys(column_name(list(pool.encoder.columns), name) for name in names))
 
 

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.groups import FEWEST_PEOPLE, Grouping
+from fairpick.data.options import as_list
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
@@ -217,7 +218,7 @@ class Gap(GroupQuestion):
 def _group_columns(pool: Pool, given: Any) -> tuple[str, ...]:
     """Sensitive columns that were given as values have names too, though the pool does not hold them."""
     sensitive = pool.grouping.columns if pool.grouping else ()
-    names = [given] if isinstance(given, str | int) else given or ()
+    names = as_list(given)
     return tuple(dict.fromkeys(name if name in sensitive else given_columns(pool, name)[0] for name in names))
 
 
