@@ -29,7 +29,7 @@ from fairpick.errors import FairpickError
 from fairpick.estimation.multiframe import Draws, has_chance, records_chances
 from fairpick.history import Event, History, Label, Purpose, Status, added
 from fairpick.io.names import data_column
-from fairpick.models.proxy import Proxy, proxy_column
+from fairpick.models.proxy import Proxy
 from fairpick.questions.base import Conclusion, Question, checked_question
 from fairpick.questions.improvement import Improvement
 from fairpick.questions.means import GroupQuestion
@@ -220,8 +220,7 @@ class Campaign(ABC):
         """The proxy label with that of the new ``rows``, which is blank unless they hold it or it is ``given``."""
         if self._proxy is None and given is not None:
             raise FairpickError("There is no proxy label, so give the new rows none.")
-        name = proxy_column(grown.encoder)
-        own = rows[name] if name else pl.repeat(None, rows.height, eager=True)
+        own = rows[grown.encoder.proxy] if grown.encoder.proxy else pl.repeat(None, rows.height, eager=True)
         return self._proxy and self._proxy.extended(own if given is None else given, self.task)
 
     @abstractmethod

@@ -11,9 +11,11 @@ import numpy as np
 import pytest
 
 import fairpick as fp
+from fairpick.data.column_plan import PERSON, PROTECTED, PROXY
 from fairpick.io.reading import read_table
+from fairpick.migrations.records import upgraded
 from fairpick.project.database import Database
-from fairpick.serialization import VERSION
+from fairpick.serialization import VERSION, from_json
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 KEPT = [f"format-{n}/{kind}" for n in range(1, VERSION + 1) for kind in ("parity", "forest", "regression")]
@@ -38,6 +40,17 @@ def test_a_kept_project_opens_and_carries_on(name):
     assert (sorted(project.pending), project.remaining) == (kept["pending"], kept["remaining"])
     assert len(project.next_sheet(5, "sheet.csv")) == 5
     assert project.status().audit is not None
+
+
+def test_an_encoder_of_format_2_tells_its_proxy_and_its_reasons_in_todays_words():
+    reasons = {
+        "id": "not used: it tells which rows are one person's",
+        "faith": "not used: named for a protected trait",
+        "rule": "the proxy label: a prior, never a feature",
+    }
+    old = {"is": "encoder", "columns": list(reasons), "encodings": [], "unused": {"is": "dict", "value": reasons}}
+    encoder = from_json(upgraded(old))
+    assert (encoder.proxy, list(encoder.unused.values())) == ("rule", [PERSON, PROTECTED, PROXY])
 
 
 def stored(folder, query):

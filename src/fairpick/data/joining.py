@@ -212,11 +212,7 @@ def _people(
 ) -> tuple[People | None, tuple[str, ...] | None]:
     """Each new row's person, and the columns that say so."""
     encoder = pool.encoder
-    named = tuple(name for name, reason in encoder.unused.items() if reason == PERSON)
-    if encoder.person is not None or named or pool.people is not None:
-        # An older project does not say which columns its copies were found by.
-        features = tuple(name for name in encoder.columns if name not in encoder.unused)
-        names = encoder.person if encoder.person is not None else named or features
+    if (names := encoder.person) is not None:
         return (_linked(pool, table, frame[list(names)])[0] if names else None), names
     # Ids that were all different so far may begin to repeat.
     for name in (name for name, reason in encoder.unused.items() if reason == IDENTIFIER and name != id_column):
@@ -291,8 +287,7 @@ def _without(encoder: Encoder, found: Findings, force: bool) -> Encoder:
             f"reads it. Start again and drop it. To add the rows anyway, {_ANYWAY}"
         )
     notify_left_out(reasons, chosen=[name for name in reasons if encoder.unused.get(name) == reasons[name]])
-    traits = None if encoder.traits is None else encoder.traits | found.traits
-    return replace(encoder.without(reasons), traits=traits)
+    return replace(encoder.without(reasons), traits=(encoder.traits or {}) | found.traits)
 
 
 def _with_pooled_levels(

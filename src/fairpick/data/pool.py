@@ -13,7 +13,6 @@ from fairpick.data.block import Block
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import as_frame, index_of
 from fairpick.data.groups import Grouping, count_by_group
-from fairpick.data.inference.protected import protected_traits
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.people import People, first_rows
 from fairpick.data.schema import Schema, encoder_rows, fit_schema, sample_rows
@@ -27,7 +26,6 @@ Rows = NDArray[np.intp]
 _BLOCK_CELLS = 4_000_000  # a block, made dense, stays near 32 MB
 _WIDE_BLOCK_ROWS = 16_384  # a judgement: some tens of megabytes at a few hundred nonzero features a row
 _RAW_ROWS = 200_000  # a judgement: tens of megabytes of a usual table at a time
-_TRAIT_ROWS = 2000  # enough to show a column's common values
 
 
 @dataclass(eq=False)
@@ -103,11 +101,10 @@ class Pool:
     def n_groups(self) -> int:
         return len(self.grouping or ())
 
-    @cached_property
+    @property
     def traits(self) -> dict[str, str]:
         """The protected trait of each column that holds one, whether or not it is a feature. Age is among them."""
-        stored = self.encoder.traits
-        return protected_traits(self.raw(self.sample(_TRAIT_ROWS))) if stored is None else stored
+        return self.encoder.traits or {}
 
     @cached_property
     def group_sizes(self) -> NDArray[np.intp]:

@@ -1,5 +1,6 @@
 """What a model file of an earlier format lacks, filled in as far as the file allows."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -12,10 +13,10 @@ from fairpick.models.fitted import Fitted
 from fairpick.models.reference import Reference
 
 
-def with_centres(fitted: Fitted) -> Fitted:
+def with_centres(fitted: Fitted, stored_fields: Container[str]) -> Fitted:
     """Formats 1 and 2 stored no term's mean points. Those of a transformer follow from its mean features."""
-    fitted, encoding = replace(fitted, centres={}), fitted.encoder.encodings[0]
-    if not isinstance(encoding, Transformed) or encoding.means is None:
+    encoding = fitted.encoder.encodings[0]
+    if "centres" in stored_fields or not isinstance(encoding, Transformed) or encoding.means is None:
         return fitted
     from fairpick.models.export.explanation import Explainer, has_scores
 

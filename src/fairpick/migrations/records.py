@@ -1,6 +1,8 @@
-"""The names that earlier formats gave to stored records and their fields."""
+"""What earlier formats called stored records and their fields, and what those records lacked."""
 
 from typing import Any
+
+from fairpick.data.column_plan import PERSON, PROTECTED, PROXY
 
 # What format 1 called some records, and some records' fields.
 _OLD_NAMES = {
@@ -22,10 +24,15 @@ _OLD_FIELDS = {
 }
 # Format 2 had two names for the strategy "auto". Neither had a field with any effect.
 _NAMES_OF_AUTO = ("boundary design", "robust design")
+# How format 2 worded two of the reasons for leaving a column out.
+_OLD_REASONS = {
+    "not used: it tells which rows are one person's": PERSON,
+    "not used: named for a protected trait": PROTECTED,
+}
 
 
 def upgraded(stored: Any) -> Any:
-    """Stored JSON of any format, with the current names."""
+    """Stored JSON of any format, with the current names and fields."""
     if isinstance(stored, list):
         return [upgraded(item) for item in stored]
     if not isinstance(stored, dict) or stored["is"] == "array":
@@ -38,4 +45,12 @@ def upgraded(stored: Any) -> Any:
         return {"is": "importance sampling"}
     name: Any = _OLD_NAMES.get(stored["is"], stored["is"])
     renamed = _OLD_FIELDS.get(name, {})
-    return {renamed.get(field, field): upgraded(item) for field, item in stored.items()} | {"is": name}
+    record = {renamed.get(field, field): upgraded(item) for field, item in stored.items()} | {"is": name}
+    if name == "encoder":
+        unused = {column: _OLD_REASONS.get(reason, reason) for column, reason in record["unused"]["value"].items()}
+        record["unused"]["value"] = unused
+        # Only the reason for leaving it out told which column held the proxy label.
+        record["proxy"] = record.get("proxy") or next((column for column in unused if unused[column] == PROXY), None)
+    elif name == "stored target":  # A limit had four fields before targets could hold columns equal.
+        record["limits"] = [limit if len(limit) > 4 else [*limit, []] for limit in record["limits"]]
+    return record

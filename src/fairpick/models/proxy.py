@@ -8,8 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers, as_text
-from fairpick.data.column_plan import PROXY
-from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import column_name, one_a_row
 from fairpick.data.labels import label_column
 from fairpick.data.pool import Pool
@@ -82,15 +80,10 @@ class Proxy:
         return decisions
 
 
-def proxy_column(encoder: Encoder) -> str | None:
-    """The column that holds the proxy label. In older files only the reason for leaving it out tells which."""
-    return encoder.proxy or next((name for name, reason in encoder.unused.items() if reason == PROXY), None)
-
-
 def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Proxy | None:
     """The proxy label that a user gave as a column or as values. By default it is the pool's own column."""
     encoder = pool.encoder
-    if given is None and (given := proxy_column(encoder)) is None:
+    if given is None and (given := encoder.proxy) is None:
         return None
     if isinstance(given, ColumnName):
         if (name := column_name(list(encoder.columns), given)) not in (*encoder.unused, *encoder.vouched):

@@ -75,6 +75,5 @@ class Reference:
 
     @property
     def given(self) -> list[str]:
-        """The columns that some target holds equal. Limits that were stored without that field have none."""
-        lists = [own for target in self.targets for limit in target.limits for own in limit[4:]]
-        return list(dict.fromkeys(name for own in lists for name in own))
+        """The columns that some target holds equal."""
+        return list(dict.fromkeys(name for target in self.targets for *_, given in target.limits for name in given))

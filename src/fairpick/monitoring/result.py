@@ -230,7 +230,7 @@ def _require_target_columns(scan: Scan, ignored: Collection[str]) -> None:
     overs = [
         over or scan.lacking
         for target in scan.reference.targets
-        for name, _, _, over, *_ in target.limits
+        for name, _, _, over, _ in target.limits
         if compares_groups(metric(name).key)
     ]
     needed = [name for name in scan.lacking if any(name in over for over in overs)]

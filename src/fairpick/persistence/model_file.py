@@ -43,16 +43,14 @@ def load_fitted(path: str | os.PathLike[str], trusted: Collection[str] = ()) -> 
             "Upgrade fairpick."
         )
     try:
-        stored = upgraded(content["model"]) if content["version"] == 1 else content["model"]
-        fitted = from_json(stored, partial(_unpack, trusted=trusted))
+        fitted = from_json(upgraded(content["model"]), partial(_unpack, trusted=trusted))
         if not isinstance(fitted, Fitted):
             raise TypeError("it holds no model")
-        fitted = fitted if stored.get("centres") else with_centres(fitted)
+        return with_centres(fitted, content["model"])
     except FairpickError as error:
         raise FairpickError(f"{path}: {error}") from error
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise FairpickError(f"{path} is damaged ({error!r}). {_MAKE_ONE}") from error
-    return fitted
 
 
 def _pack(estimator: Any) -> Any:

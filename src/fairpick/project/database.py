@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from fairpick.errors import FairpickError
 from fairpick.history import Event
-from fairpick.migrations.projects import migrate
+from fairpick.migrations.projects import format_of, in_current_format, migrate
 from fairpick.serialization import VERSION
 
 FILE_NAME = "project.sqlite"
@@ -114,7 +114,7 @@ class Database:
         with self.reading() as database:
             if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
                 raise FairpickError(f"{self.path} is not the record of a fairpick project. Restore it from a copy.")
-            if not 1 <= (version := _version(database)) <= VERSION:
+            if not 1 <= (version := format_of(database)) <= VERSION:
                 raise FairpickError(
                     f"{self.path.parent} is a project of format {version}, and this release reads format {VERSION}. "
                     "Upgrade fairpick."
@@ -122,7 +122,7 @@ class Database:
         if version < VERSION:
             with contextlib.suppress(FairpickError), self.writing():
                 pass
-        with self._in_current_format() as database:
+        with self.reading() as file, in_current_format(file) as database:
             settings = {name: json.loads(value) for name, value in database.execute("SELECT * FROM settings")}
             known = database.execute("SELECT * FROM known ORDER BY row").fetchall()
         labels = json.loads(f"[{','.join(label for _, label in known)}]")
@@ -130,19 +130,9 @@ class Database:
 
     def reserve(self, n_rows: int) -> NDArray[np.bool_]:
         """For each of the pool's first ``n_rows`` rows, whether it is set aside for the audit."""
-        with self._in_current_format() as database:
+        with self.reading() as file, in_current_format(file) as database:
             runs = database.execute("SELECT n_rows, reserved FROM runs ORDER BY start").fetchall()
         return np.concatenate([np.unpackbits(np.frombuffer(bits, np.uint8), count=n) for n, bits in runs])[:n_rows] > 0
-
-    @contextlib.contextmanager
-    def _in_current_format(self) -> Iterator[sqlite3.Connection]:
-        """The file at one moment. An older one that cannot be written is migrated in memory."""
-        with self.reading() as database, contextlib.closing(sqlite3.connect(":memory:")) as copy:
-            database.execute("BEGIN")
-            if is_older := _version(database) < VERSION:
-                database.backup(copy)
-                migrate(copy)
-            yield copy if is_older else database
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -158,14 +148,10 @@ class Database:
         """A transaction that no other writer overlaps. Once the block ends it is on disk; on an error, none of it."""
         with self.reading() as database:
             database.executescript("PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON; BEGIN IMMEDIATE;")
-            if _version(database) < VERSION:
+            if format_of(database) < VERSION:
                 migrate(database)
             yield database
             database.execute("COMMIT")
-
-
-def _version(database: sqlite3.Connection) -> int:
-    return database.execute("PRAGMA user_version").fetchone()[0]
 
 
 def store_run(

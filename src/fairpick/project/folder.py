@@ -17,7 +17,7 @@ from fairpick.data.pool import Pool
 from fairpick.data.storage import ParquetRowStore, open_pool, open_run
 from fairpick.errors import FairpickError
 from fairpick.io.atomic import BusyError, cannot_write, sole_writer
-from fairpick.migrations.projects import with_partly_blank_groups
+from fairpick.migrations.projects import completed
 from fairpick.project.database import FILE_NAME
 from fairpick.project.settings import Settings
 
@@ -145,7 +145,7 @@ class Folder:
             return open_pool(self.table, path, settings.encoder, settings.grouping, settings.sensitive_at_prediction)
 
         paths = [path / ENCODED for path in (self.path, *self._later)]
-        first, *later = with_partly_blank_groups(list(map(opened, paths)), self.table)
+        first, *later = completed(list(map(opened, paths)), self.table)
         runs = list(map(open_run, later, paths[1:]))
         return GrownPool(first, runs, self.table.take) if runs else first
 

@@ -21,7 +21,7 @@ from fairpick.errors import FairpickError, naming, notify
 from fairpick.formatting import count, quoted
 from fairpick.history import Label
 from fairpick.io.names import data_column, find_column, matching_columns
-from fairpick.models.proxy import Proxy, proxy_column
+from fairpick.models.proxy import Proxy
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
 from fairpick.project.cell_text import keep_text
 from fairpick.project.create import Source, audits_scores, campaign_for
@@ -194,7 +194,7 @@ def _unnamed_labels(spare: pl.DataFrame, task: Task) -> dict[int, Label]:
 def _check_predictions(folder: Folder, frame: pl.DataFrame, places: Rows) -> None:
     """Every later command reads these, so a bad one must not get in."""
     settings = folder.settings
-    if (name := proxy_column(settings.encoder)) is not None:
+    if (name := settings.encoder.proxy) is not None:
         Proxy.read(folder.pool.column(name), settings.task).extended(frame[name], settings.task)
     if (name := settings.predictions_column) is not None:
         task = Regression() if audits_scores(folder) else settings.task

@@ -60,8 +60,7 @@ class Encoder:
     vouched : tuple of str
         The columns that the user named in ``use=``. None of their values is hidden for revealing the group.
     traits : dict or None
-        The protected trait, age included, of each column that holds one. Read it as ``Pool.traits``: older files
-        have None.
+        The protected trait, age included, of each column that holds one. Older model files have None.
     redactions : dict
         What is taken out of a column before it is read, because it reveals a group.
     proxy : str or None
