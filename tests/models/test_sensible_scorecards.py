@@ -101,6 +101,16 @@ def test_curves_are_monotone_unless_the_labels_show_a_bend():
     assert min(low, high) > middle + 1
 
 
+@pytest.mark.parametrize(("shape", "turns"), [(np.abs, 1), (lambda x: 2 * np.sin(2.5 * x), 3)], ids=["valley", "wave"])
+def test_a_curve_has_the_turns_that_the_labels_show_and_no_others(shape, turns):
+    x, found = np.random.default_rng(0).uniform(-1.5, 2.7, N), []
+    for seed in range(5):
+        model = model_of({"x": x}, shape(x).clip(-1, 0.8), labels=N, seed=seed)
+        rises = np.diff(curve(model, "x", np.linspace(-1.5, 2.7, 200)))
+        found.append(np.count_nonzero(np.diff(np.sign(rises[np.abs(rises) > 1e-6]))))
+    assert np.median(found) == turns  # noise on a long level stretch now and then passes for a turn
+
+
 def test_more_labels_give_more_knots():
     x = np.random.default_rng(0).normal(size=N)
     few, many = (model_of({"x": x}, 3 * np.sign(x - 0.3), labels=labels) for labels in (300, 3000))

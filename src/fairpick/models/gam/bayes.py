@@ -62,17 +62,20 @@ class Shape:
     family : Family
         The posterior given those equalities, under the owner's directions.
     curves : Inequalities
-        The directions of the other curves, which the labels chose.
+        The directions of the other monotone curves, which the labels chose.
+    turns : Inequalities
+        Where each of the remaining curves rises and falls.
     """
 
     basis: Basis
     equalities: Floats
     family: Family
     curves: Inequalities
+    turns: Inequalities
 
     @cached_property
     def monotone(self) -> Family:
-        return self.family.under(self.curves)
+        return self.family.under(self.curves, self.turns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +118,7 @@ class Posterior:
         equalities = np.vstack([equalities, *weaker_twins(basis, family, knowledge.directions)])
         family = family.given(equalities)
         curves = monotone.likeliest_directions(basis, family, knowledge.directions)
-        return Shape(basis, equalities, family, Inequalities.join(curves, leading.shape))
+        return Shape(basis, equalities, family, *(Inequalities.join(each, leading.shape) for each in curves))
 
     @cached_property
     def mean(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Monotone constraints: a column's whole effect, pair terms included, may run only one way."""
+"""Shape constraints: a column's whole effect, pair terms included, runs one way unless the labels show a turn."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,7 +13,7 @@ from fairpick.models.gam.terms import ordered_lines
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Spline
 
-_BEND = 4.0  # the squared Mahalanobis distance, two standard deviations, from which the labels are said to show a bend
+_BEND = 4.0  # the squared Mahalanobis distance, two standard deviations, from which the labels are said to show a turn
 
 
 def stated(basis: Basis, directions: Mapping[str, int], contrasts: Floats) -> Iterator[Inequalities]:
@@ -24,11 +24,15 @@ def stated(basis: Basis, directions: Mapping[str, int], contrasts: Floats) -> It
             yield from (Inequalities.of(rows, contrast, i) for contrast in contrasts)
 
 
-def likeliest_directions(basis: Basis, family: Family, directions: Mapping[str, int]) -> Iterator[Inequalities]:
+def likeliest_directions(
+    basis: Basis, family: Family, directions: Mapping[str, int]
+) -> tuple[list[Inequalities], list[Inequalities]]:
     """For each other curve and each output, the direction that is nearer to the posterior, unless both are far.
 
-    A spike at the end of a curve, such as many zeros, keeps to its direction too, unless the labels part them.
+    A spike at the end of a curve, such as many zeros, keeps to its direction too, unless the labels part them. The
+    second list has the curves that are far from both directions, each with no more turns than the labels show.
     """
+    monotone, turning = [], []
     for i, term in enumerate(basis.terms if basis.bends else ()):
         if term.name in directions or len(order := ordered_lines(term)) < 3:
             continue
@@ -38,8 +42,13 @@ def likeliest_directions(basis: Basis, family: Family, directions: Mapping[str, 
         for contrast in np.eye(family.mean.shape[1]):
             for rows in (_rises(basis, i, chain) for chain in chains):
                 if sign := _direction(rows @ family.root, rows @ family.mean @ contrast):
-                    yield Inequalities.of(sign * rows, contrast, i)
+                    monotone.append(Inequalities.of(sign * rows, contrast, i))
                     break
+            else:
+                rows = np.diff(basis.line_rows(i)[chains[-1]], axis=0)
+                signs = _fewest_turns(rows @ family.root, rows @ family.mean @ contrast)
+                turning.append(Inequalities.of(signs[:, None] * rows, contrast, i))
+    return monotone, turning
 
 
 def straightened(family: Family, basis: Basis, terms: NDArray[np.intp]) -> Family:
@@ -63,8 +72,25 @@ def _direction(spread: Floats, rises: Floats) -> int:
     """1 or −1, or 0 for a bend. The rises are Gaussian: ``rises + spread @ u``, for a standard normal u."""
     if (rises >= 0).all() or (rises <= 0).all():
         return 1 if rises.sum() >= 0 else -1
-    up, down = (np.sum(least_distance(sign * spread, -sign * rises)[0] ** 2) for sign in (1, -1))
+    up, down = (_distance(spread, rises, np.full(len(rises), sign)) for sign in (1, -1))
     return 0 if min(up, down) > _BEND else 1 if up <= down else -1
+
+
+def _fewest_turns(spread: Floats, rises: Floats) -> Floats:
+    """The sign of each rise, by backward elimination: a stretch joins its neighbours until every turn has evidence."""
+
+    def cost(signs: Floats) -> float:
+        return _distance(spread, rises, signs) + _BEND * np.count_nonzero(np.diff(signs))
+
+    path = [np.where(rises < 0, -1.0, 1.0)]
+    while (stretches := np.append(0, np.diff(path[-1]) != 0).cumsum()).any():
+        path.append(min((np.where(stretches == each, -path[-1], path[-1]) for each in np.unique(stretches)), key=cost))
+    return min(path, key=cost)
+
+
+def _distance(spread: Floats, rises: Floats, signs: Floats) -> float:
+    """The squared Mahalanobis distance to the nearest curve whose rises have these signs."""
+    return float(np.sum(least_distance(signs[:, None] * spread, -signs * rises)[0] ** 2))
 
 
 def _rises(basis: Basis, i: int, order: NDArray[np.intp]) -> Floats:
