@@ -61,6 +61,13 @@ def test_it_is_the_model_of_a_learner_with_the_same_labels(card):
     assert rates.overall == pytest.approx(0.3, abs=0.01)
 
 
+def test_by_default_each_row_gets_its_likeliest_class():
+    is_rare = (REPAID == "no") & (X.index % 5 == 0)
+    with pytest.warns(fp.FairpickNotice, match="Nearly every row gets the same class"):
+        fitted = fp.ScorecardClassifier().fit(X, is_rare)
+    assert np.array_equal(fitted.predict(X), fitted.classes_[fitted.predict_proba(X).argmax(axis=1)])
+
+
 def test_groups_are_routed_through_a_search_a_pipeline_and_a_vote():
     with config_context(enable_metadata_routing=True):
         fair = fp.ScorecardClassifier(fairness=fp.DemographicParity()).set_fit_request(sensitive_features=True)

@@ -1,7 +1,7 @@
 """scikit-learn estimators for labels that one has already. Each fits by way of a learner that is given every label."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -74,11 +74,14 @@ class _Scorecard(Model):
         if sensitive_features is not None:
             options["sensitive"] = sensitive_features
         learner = learner_of_labels(X, y, weights=sample_weight, **options)
-        self.fitted_ = learner.fitted()
-        self._learner, training = learner, learner.training_set()
-        for note in leak_notes(training.pool, training.task, training.rows, training.labels):
+        self.fitted_, self._learner = learner.fitted(), learner
+        for note in self._notes():
             notify(note)
         return self
+
+    def _notes(self) -> Iterator[str]:
+        training = self._learner.training_set()
+        yield from leak_notes(training.pool, training.task, training.rows, training.labels)
 
     def _task_options(self, y: Any) -> dict[str, Any]:
         raise NotImplementedError
@@ -138,7 +141,9 @@ class ScorecardClassifier(_Scorecard, Classifier):
         By default there is none.
     sensitive : column or list of columns
         The groups, if they are columns of ``X``. Otherwise pass ``sensitive_features`` to :meth:`fit`.
-    decision, good_outcome, max_columns, directions, keep_directions, reasons, proxy_label
+    decision : Rate, Costs or None
+        By default each row gets its likeliest class, so a rare class may go to almost nobody.
+    good_outcome, max_columns, directions, keep_directions, reasons, proxy_label
         As for :class:`ActiveLearner`.
     sensitive_at_prediction, bands, merge, person, drop, use, roles, text_encoder
         How the columns are read, likewise.
@@ -154,6 +159,14 @@ class ScorecardClassifier(_Scorecard, Classifier):
 
     decision: DecisionRule | None = None
     good_outcome: Any = None
+
+    def _notes(self) -> Iterator[str]:
+        yield from super()._notes()
+        if self.decision is None and self.account.nearly_constant:
+            yield (
+                "Nearly every row gets the same class, since it is the likeliest. To find more rows of a rare class, "
+                "set decision=fp.Rate(...) or decision=fp.Costs(...)."
+            )
 
     def _task_options(self, y: Any) -> dict[str, Any]:
         classes = sorted(value for value in as_column(y).unique().drop_nulls().drop_nans() if str(value).strip())

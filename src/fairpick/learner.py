@@ -26,7 +26,7 @@ from fairpick.errors import notify
 from fairpick.estimation.ppi import current_auxiliary
 from fairpick.formatting import quoted
 from fairpick.history import Event, Status
-from fairpick.models.decision.rules import DecisionRule, rule_or_default
+from fairpick.models.decision.rules import Costs, DecisionRule, rule_or_default
 from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.instability import instability
 from fairpick.models.logistic import to_probabilities
@@ -453,7 +453,12 @@ class ActiveLearner(Campaign):
 
 
 def learner_of_labels(rows: Any, labels: Any, **options: Any) -> ActiveLearner:
-    """A learner that asks for nothing. A row without a label is skipped, so the audit allows for any label there."""
+    """A learner that asks for nothing. A row without a label is skipped, so the audit allows for any label there.
+
+    Without a decision rule it predicts the likeliest class, as scikit-learn's classifiers do.
+    """
+    if options.get("decision") is None and not options.get("regression"):
+        options["decision"] = Costs({})
     learner = ActiveLearner(rows, labels=labels, reserve=0, **options)
     learner.skip(np.flatnonzero(learner.event_log.status == Status.FREE.value))
     return learner

@@ -35,7 +35,7 @@ from fairpick.targets.partition import POOLED, over_phrase, partition
 
 _ABOUT_THE_SAMPLE = ("uneven skipping", "unreached rows")  # cautions that are listed among the notes
 # The audit has its own findings, and its own figures, for the notes of a model's account that hold these words.
-_SUPERSEDED = ("too small to judge", "until audited", "cannot be assured", "The rate could not be met")
+_SUPERSEDED = ("too small to judge", "until audited", "cannot be assured", "of the pool get")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
