@@ -65,6 +65,7 @@ class Auditor(Campaign):
     'missed'
     """
 
+    trains = False
     _per_row = ("predictions", "scores", "proxy_label")
 
     def __init__(

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -29,7 +29,9 @@ from fairpick.errors import FairpickError
 from fairpick.estimation.multiframe import Draws, has_chance, records_chances
 from fairpick.history import Event, History, Label, Purpose, Status, added
 from fairpick.io.names import data_column
+from fairpick.models.fitted import Fitted, ModelSummary
 from fairpick.models.proxy import Proxy
+from fairpick.models.training import TrainingSet
 from fairpick.questions.base import Conclusion, Question, checked_question
 from fairpick.questions.improvement import Improvement
 from fairpick.questions.means import GroupQuestion
@@ -51,6 +53,7 @@ Notes = Mapping[int, Mapping[str, Any] | None]  # by row
 class Campaign(ABC):
     """What :class:`ActiveLearner` and :class:`Auditor` share. Its whole state is its settings and its history."""
 
+    trains: ClassVar[bool] = True  # False if the model came from elsewhere
     decision: Any
     strategy: Any = None  # an auditor has none, since it draws only for the audit
     predictions_column = ""  # of an auditor that was given one
@@ -301,6 +304,25 @@ class Campaign(ABC):
             raise FairpickError("There is no question to answer. Name one, such as fp.Gap() or fp.Mean().")
         return group_conclusion(asked, self.pool, self.task, self.event_log, self.reserved, self._guess(), self._proxy)
 
+    def training_set(self) -> TrainingSet | None:
+        """The labels to train on, if the campaign trains a model."""
+        return None
+
+    def fitted(self) -> Fitted:
+        raise _only_audits("there is no model to give")
+
+    def account(self, name_of: Callable[[int], str] | None = None) -> ModelSummary:
+        raise _only_audits("there is no account of a model")
+
+    def tradeoff(self, limits: Iterable[float] | None = None) -> pl.DataFrame:
+        raise _only_audits("there is no trade-off to choose from")
+
+    def alternatives(self) -> pl.DataFrame:
+        raise _only_audits("there are no alternatives")
+
+    def impute(self) -> pl.DataFrame:
+        raise _only_audits("there is no model to impute labels with")
+
     def leverage(self, rows: Rows) -> NDArray[Any]:
         """The size of each of these rows' weights in the question's answer. For fairpick's own packages."""
         if not isinstance(self.question, GroupQuestion):
@@ -356,6 +378,11 @@ class Campaign(ABC):
     def is_study(self) -> bool:
         """Whether it only asks about the labels. Its status and its report then leave the model out."""
         return False
+
+    @property
+    def reading(self) -> str:
+        """How another model's scores became decisions, as a sentence. It is empty if there are none."""
+        return ""
 
     @property
     def history(self) -> tuple[Event, ...]:
@@ -434,3 +461,7 @@ class Campaign(ABC):
 
     def _choices(self) -> dict[str, str]:
         return {}
+
+
+def _only_audits(consequence: str) -> FairpickError:
+    return FairpickError(f"This is an audit of another model's predictions, so {consequence}.")

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
 from fairpick.campaign import Campaign
-from fairpick.learner import ActiveLearner
 from fairpick.project.event_store import EventStore
 from fairpick.project.reliability import Reliability, assess_team
 from fairpick.serialization import from_json
@@ -24,7 +23,7 @@ def project_audit(store: EventStore, campaign: Campaign, team: Reliability | Non
     from fairpick.audit.findings import caution
 
     audit = campaign.audit()
-    team = team or assess_team(store, campaign.training_set() if isinstance(campaign, ActiveLearner) else None)
+    team = team or assess_team(store, campaign.training_set())
     flagged = [name for name, each in team.labellers.items() if each.flagged and not each.discarded]
     findings = (*audit.findings, *[caution("flagged labellers", names=flagged)] * bool(flagged))
     return replace(audit, findings=findings, earlier_targets=_earlier_targets(store, campaign.fairness))

@@ -169,7 +169,7 @@ def _check_choices(
     The learner maps the folder's files, so it must be gone before they are moved.
     """
     campaign = campaign_for(folder, **choices)
-    if not isinstance(campaign, ActiveLearner):
+    if not campaign.trains:
         return as_checked(campaign, choices), 1.0
     _notify_of_labels(campaign.pool, campaign.task, known, is_named=folder.settings.target_column is not None)
     return as_checked(campaign, choices), usual_audit_share(campaign.strategy) if audit_share is None else audit_share

@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from fairpick.campaign import Campaign
-from fairpick.errors import FairpickError
 from fairpick.history import History
-from fairpick.learner import ActiveLearner
 from fairpick.models.training import TrainingSet
 from fairpick.project.batches import reserve_in_force
 from fairpick.project.create import campaign_for
@@ -38,17 +36,9 @@ class Learners:
             campaign.reserved = reserve_in_force(reserved, history)
             yield campaign
 
-    @contextmanager
-    def trainer(self, otherwise: str) -> Iterator[ActiveLearner]:
-        """:meth:`own`, refused in a project that only audits."""
-        with self.own() as campaign:
-            if not isinstance(campaign, ActiveLearner):
-                raise FairpickError(f"This is an audit of another model's predictions, so {otherwise}.")
-            yield campaign
-
     def training(self) -> TrainingSet | None:
         with self.own() as campaign:
-            return campaign.training_set() if isinstance(campaign, ActiveLearner) else None
+            return campaign.training_set()
 
     @contextmanager
     def lent(self) -> Iterator[Campaign]:

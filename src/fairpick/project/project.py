@@ -513,17 +513,17 @@ class Project:
 
     def alternatives(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.alternatives`."""
-        with self._learners.trainer("there are no alternatives") as learner:
+        with self.own_campaign() as learner:
             return learner.alternatives()
 
     def impute(self) -> pl.DataFrame:
         """As :meth:`ActiveLearner.impute`."""
-        with self._learners.trainer("there is no model to impute labels with") as learner:
+        with self.own_campaign() as learner:
             return learner.impute()
 
     def fitted(self) -> "Fitted":
         """:meth:`model` as a plain record, which spares a command the import of scikit-learn."""
-        with self._learners.trainer("there is no model to give") as learner:
+        with self.own_campaign() as learner:
             return learner.fitted()
 
     def model(self) -> "Model":

@@ -10,7 +10,6 @@ from fairpick.audit.outlook import outlook
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError, NotEnoughLabelsError, TargetUnreachableError
 from fairpick.history import Status
-from fairpick.learner import ActiveLearner
 from fairpick.project.advice import NEXT_LABELS, closing_steps, labelling_steps, mending_steps
 from fairpick.project.audit import project_audit
 from fairpick.project.event_store import EventStore, is_from_page
@@ -66,12 +65,11 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
     if campaign is not None:
         try:
             with campaign as learner:
-                ours = learner if isinstance(learner, ActiveLearner) else None
-                training = ours.training_set() if ours else None
+                training = learner.training_set()
                 team = assess_team(store, training)
                 summary.conclusion = _conclusion(learner)
                 if not learner.is_study:
-                    summary.model = str(ours.account(store.ids.of)) if ours else None
+                    summary.model = str(learner.account(store.ids.of)) if learner.trains else None
                     summary.audit = project_audit(store, learner, team)
                     if more := min(NEXT_LABELS, summary.free_rows + summary.pending):
                         summary.outlook = outlook(summary.audit, training, summary.labelled, more)

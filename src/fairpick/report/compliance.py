@@ -22,7 +22,6 @@ from fairpick.audit.verdict import judge
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, json_text, listed, plain
-from fairpick.learner import ActiveLearner
 from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.export.explanation import has_scores
 from fairpick.models.fitted import Fitted
@@ -105,15 +104,14 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     team = None if project is None else project.reliability()
     audit = learner.audit() if project is None else project_audit(project.store, learner, team)
     evidence, pool = learner.audit_data(), learner.pool
-    ours = learner if isinstance(learner, ActiveLearner) else None
-    fitted = None if ours is None else ours.fitted()
-    proxies = find_proxies(pool, with_all=ours is not None)
+    fitted = learner.fitted() if learner.trains else None
+    proxies = find_proxies(pool, with_all=learner.trains)
     for sensitive, found in proxies.items():
         for name in (learner.predictions_column, sensitive):
             found.alone.pop(name, None)
     encoder = pool.encoder if fitted is None else fitted.encoder  # a model may do without some of the pool's features
     read = [name for name in encoder.columns if name not in encoder.unused]
-    protected = find_traits(evidence, read if ours else None, learner.predictions_column)
+    protected = find_traits(evidence, read if fitted else None, learner.predictions_column)
     four_fifths = {
         heading: {name: judge(FOUR_FIFTHS, group["impact_ratio"]) for name, group in groups.items()}
         for heading, groups in audit.group_tables.items()
@@ -122,7 +120,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     limits = [] if learner.fairness is None else learner.fairness.nearby_limits()
     is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
     groups_read = fitted.grouping.columns if fitted and fitted.grouping else ()
-    reads = list(dict.fromkeys([*read, *groups_read])) if ours else None
+    reads = list(dict.fromkeys([*read, *groups_read])) if fitted else None
     _, four_fifths_said = words.four_fifths_finding(audit, protected)
     return Report(
         title=f"Fairness audit: {project.path.name}" if project else "Fairness audit",
@@ -135,7 +133,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         four_fifths=four_fifths,
         protected=protected,
         cost=words.cost(audit),
-        tradeoff=ours.tradeoff(limits).to_dicts() if ours and limits and not audit.uneven_skipping else [],
+        tradeoff=learner.tradeoff(limits).to_dicts() if fitted and limits and not audit.uneven_skipping else [],
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read),
@@ -147,7 +145,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
         scorecard=find_shapes(fitted) if fitted and has_scores(fitted) else None,
         reversed_effects=list(evidence.reversed_effects),
         partly_reversed=list(evidence.partly_reversed),
-        alternatives=ours.alternatives() if ours and is_comparable else None,
+        alternatives=learner.alternatives() if fitted and is_comparable else None,
     )
 
 
@@ -166,21 +164,22 @@ def _subject(
         "Sensitive": "none named" if pool.grouping is None else ", ".join(pool.grouping.columns),
         "Target": audit.target or "none",
     }
-    if fitted is None or not isinstance(learner, ActiveLearner):
+    if fitted is None or (training := learner.training_set()) is None:
         column = f" in column {name}" if (name := learner.predictions_column) else ""
-        if reading := getattr(learner, "reading", ""):
-            facts["Decision rule"] = reading
+        if learner.reading:
+            facts["Decision rule"] = learner.reading
         return {**facts, "Model": f"trained elsewhere; only its predictions{column} were examined"}
     facts["Reads"] = listed(reads or ["no column"], _MOST_COLUMNS)
     if unread := [name for name in pool.encoder.columns if name not in (reads or ())]:
         facts["Does not read"] = listed(unread, _MOST_COLUMNS)
     if not task.regression:
         facts["Decision rule"] = rule_or_default(learner.decision).describe()
-    if learner.directions:
-        facts["Directions"] = describe_directions(learner.directions)
-    kind = "a scorecard (a Bayesian additive model)" if learner.estimator is None else type(learner.estimator).__name__
+    if directions := training.settings.directions:
+        facts["Directions"] = describe_directions(directions)
+    estimator = training.estimator
+    kind = "a scorecard (a Bayesian additive model)" if estimator is None else type(estimator).__name__
     facts["Model"] = f"{kind}, trained on {count(fitted.account.labels, 'label')}"
-    if learner.estimator is None:  # other estimators' files differ from one saving to the next
+    if estimator is None:  # other estimators' files differ from one saving to the next
         with contextlib.suppress(FairpickError):  # a user's own target may give a rule that no file can hold
             facts["Model file's SHA-256"] = hashlib.sha256(model_text(fitted).encode()).hexdigest()
     return facts

@@ -9,13 +9,11 @@ from fairpick.audit.result import Audit
 from fairpick.audit.traits import Trait
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, judge
 from fairpick.audit.wording import TONES
-from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
 from fairpick.data.groups import FEWEST_PEOPLE, UNKNOWN
 from fairpick.data.inference.protected import AGE
 from fairpick.formatting import count, listed, number, percent
 from fairpick.history import Status
-from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import compares_groups, metric
 from fairpick.project.project import Project
 from fairpick.project.reliability import Reliability
@@ -138,7 +136,7 @@ def pair_rule(evidence: AuditData) -> str | None:
 def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str]:
     """How the labels were chosen."""
     history, counts, lines = learner.event_log, audit.counts, []
-    if not isinstance(learner, ActiveLearner):
+    if not learner.trains:
         lines.append("No label was used for training: the model came from elsewhere.")
     else:
         trained = history.rows(Status.LABELLED, "train").tolist()
@@ -216,7 +214,7 @@ def limits(learner: Campaign, audit: Audit, project: Project | None) -> list[str
                 )
         if days := sorted({entry.at[:10] for entry in project.entries() if entry.kind == "discarded"}):
             lines.append(f"A labeller's answers were discarded on {', '.join(days)}, perhaps after results were seen.")
-    if isinstance(learner, Auditor):
+    if not learner.trains:
         lines.append("If the model was trained on any of these rows, the figures are too optimistic.")
     elif learner.event_log.known and audit.evidence != LEFT_OUT:
         lines.append("The audit represents the rows that had no label at the start. The other rows may differ.")

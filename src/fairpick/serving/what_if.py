@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
-from fairpick.learner import ActiveLearner
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.rules import Costs, DecisionRule, Rate, rule_or_default
 from fairpick.project.audit import project_audit
@@ -59,12 +57,7 @@ def apply(project: Project, choice: Choice, who: str | None = None, replaces: An
 
 def selection(campaign: Campaign) -> list[dict[str, Any]]:
     """For each group of the pool, or else for all of it: how many rows get each class, or the mean prediction."""
-    pool, task = campaign.pool, campaign.task
-    if isinstance(campaign, ActiveLearner):
-        predicted = pool.apply(campaign.current_fit()[1].predictor.predict, pool.groups)
-    else:
-        assert isinstance(campaign, Auditor)
-        predicted = campaign.predictions
+    pool, task, predicted = campaign.pool, campaign.task, campaign.audit_data().on_pool
     groups = {name: np.isin(pool.groups, members) for name, members in partition(pool).lines.items()}
     groups, weights = groups or {"Everyone": np.ones(len(pool), bool)}, pool.weights_of()
 

@@ -9,7 +9,6 @@ import numpy as np
 from fairpick._validation import check_float, check_int
 from fairpick.audit.planning import Plan, Spending, make_plan
 from fairpick.audit.sampling import is_enough
-from fairpick.auditor import Auditor
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.project.batches import usual_audit_share
@@ -74,7 +73,7 @@ def plan(
             raise FairpickError("There is no budget to plan for. Pass budget=.")
         budget = check_int(learner.budget if budget is None else budget, "The budget")
         pool, known, reserved = learner.pool, len(learner.event_log.known), int(np.count_nonzero(learner.reserved))
-        if isinstance(learner, Auditor):
+        if not learner.trains:
             # Known labels count only once every row has one.
             labels = len(pool) if known + budget >= len(pool) else budget
             spending = Spending(budget, labels, 0, float(labels == budget), 1.0)
