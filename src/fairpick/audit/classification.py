@@ -10,19 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.corrections import allowing_for_corrections
-from fairpick.audit.data import AuditData, each_group
+from fairpick.audit.data import AuditData
 from fairpick.audit.scoring import Predictions
 from fairpick.data.groups import Members
 from fairpick.data.weights import quantiles
 from fairpick.estimation.clusters import among, clustered_share, design_effect, rows_a_person, weighted_share
-from fairpick.estimation.intervals import (
-    UNKNOWN_SHARE,
-    Interval,
-    Z,
-    lowest_ratio,
-    share_of,
-    widest_gap,
-)
+from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, each_group, share_of, widest_gap, worst_disparity
 from fairpick.estimation.ppi import PPIProportion, fit_temperature, mean_interval, temperature_scale
 from fairpick.estimation.ranking import auc_interval, macro_average
 from fairpick.metrics import counts
@@ -70,7 +63,7 @@ class ClassificationMetrics:
         return Interval(*np.max([(share.value, share.low, share.high) for share in shares], axis=0))
 
     def rates(self, members: Members) -> dict[str, Interval]:
-        """The figures of one group."""
+        """The figures of one group or, without ``members``, of all rows."""
         figures = {"accuracy": self.accuracy(members)}
         if self.good is not None:
             figures["selection_rate"] = self.selection(self.good, members)
@@ -86,6 +79,8 @@ class ClassificationMetrics:
                 figures["calibration_error"] = found.subtracted_from(said) if found.known else Interval(math.nan, -1, 1)
         if self._proxy is not None:
             figures["proxy_error"] = self._proxy.accuracy(members).subtracted_from(1)
+        if members:
+            figures |= {f"predicted {name}": self.selection(code, members) for code, name in self._listed_classes}
         return figures
 
     @allowing_for_corrections
@@ -163,12 +158,6 @@ class ClassificationMetrics:
     def _widened(self, share: PPIProportion | None, z: float = Z) -> Interval:
         return UNKNOWN_SHARE if share is None else share.interval(z * self.evidence.label_inflation)
 
-    def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
-        figures = [self.rates(members) for members in groups]
-        for own, members in zip(figures, groups, strict=True):
-            own |= {f"predicted {name}": self.selection(code, members) for code, name in self._listed_classes}
-        return figures
-
     def compared(self) -> dict[str, list[tuple[str, Callable[..., Interval]]]]:
         """For each measure between groups, what it compares: in words, and as functions of a group and z."""
         found = {name: list(map(self._rate, each.rates)) for name, each in self._disparities.items()}
@@ -189,15 +178,13 @@ class ClassificationMetrics:
         figures = [each_group(groups, figure) for _, figure in self.compared()[name]]
         if (disparity := self._disparities.get(name)) is None:
             return widest_gap(figures)
-        is_pinned = self.evidence.is_fitted_to_pool and not disparity.needs_labels
-        if disparity.is_ratio:
-            return lowest_ratio(figures[0], is_pinned) if len(groups) > 1 else UNKNOWN_SHARE
         labelled = {
             true: [g for g in groups if true is None or self._has_labels(true, True, g)]
             for true in {rate.true for rate in disparity.rates}
         }
-        if len(figures) == 1 or all(len(some) == len(groups) for some in labelled.values()):
-            return widest_gap(figures, is_pinned=is_pinned)
+        if disparity.is_ratio or len(figures) == 1 or all(len(some) == len(groups) for some in labelled.values()):
+            is_constrained = self.evidence.is_fitted_to_pool and not disparity.needs_labels
+            return worst_disparity(figures, disparity.is_ratio, is_constrained)
         # A group with no label of some class leaves the high end at 1. Then only the confusions that were seen matter,
         # which with many classes are few. With two classes, that of the second stands for both.
         seen = set(zip(self.evidence.sampled.predicted.tolist(), self.evidence.sample.labels.tolist(), strict=True))

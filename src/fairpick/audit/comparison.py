@@ -13,7 +13,7 @@ from fairpick.audit.classification import ClassificationMetrics
 from fairpick.audit.conditional import ConditionalMetrics
 from fairpick.audit.data import AuditData
 from fairpick.audit.findings import Finding, caution
-from fairpick.audit.improvement import improvement
+from fairpick.audit.improvement import improvement_intervals
 from fairpick.audit.regression import RegressionMetrics
 from fairpick.audit.scoring import Predictions
 from fairpick.errors import FairpickError
@@ -51,7 +51,7 @@ def compare_with_proxy(
     evidence: AuditData, proxy: Floats, bounds: Sequence[Compared]
 ) -> tuple[ProxyComparison, list[Finding]]:
     """The comparison with the ``proxy``'s decisions, and what it finds that should withhold a good verdict."""
-    is_known, lead = ~np.isnan(proxy), improvement(evidence)
+    is_known, lead = ~np.isnan(proxy), improvement_intervals(evidence)[0]
     rows, kind = evidence.out_of_sample.rows, RegressionMetrics if evidence.task.regression else ClassificationMetrics
     kept = is_known[rows]
 

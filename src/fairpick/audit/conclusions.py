@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fairpick.audit.data import AuditData
 from fairpick.audit.improvement import improvement_intervals, observed_in
-from fairpick.audit.sampling import Sample
+from fairpick.audit.sampling import Sample, answers_of
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.estimation.clusters import totals
@@ -48,7 +48,7 @@ def group_conclusion(
     outcomes = np.full(len(sample.rows), np.nan)
     outcomes[sample.answered] = question.outcomes(sample.labels[sample.answered], task)
     if not sample.answered.any():
-        found = dict.fromkeys(question.weights(pool, counts + 1)[0], (UNKNOWN_NUMBER, UNKNOWN_NUMBER))
+        found = dict.fromkeys(question.weights(pool, counts + 1).names, (UNKNOWN_NUMBER, UNKNOWN_NUMBER))
         return _conclusion(question.describe(), question.sentence, question.word, found, sample)
     if guess is None:
         guess = np.full(len(pool), np.nanmean(outcomes))
@@ -56,14 +56,14 @@ def group_conclusion(
         guess = guess @ question.outcomes(np.arange(len(task.classes)), task)
     else:
         guess = question.outcomes(guess.clip(sample.labels[sample.answered].min()), task)
-    covariates = question.covariates(pool)
+    names, weights, regression = question.weights(pool, counts)
+    covariates = regression.design
     if proxy is not None:
         covariates = sparse.hstack([covariates, np.nan_to_num(proxy.normal_scores())[:, None]])
     observed = observed_in(sample.weighted(pool), pool, task, sample.rows, outcomes[:, None], guess[:, None])
     observed = observed.refined(covariates)
-    names, weights = question.weights(pool, counts)
     # With survey weights the pool is itself a sample, and the question is about its population.
-    unexplained = None if pool.weights is None else counts * question.residuals(pool, counts, observed.expected[:, 0])
+    unexplained = None if pool.weights is None else counts * regression.residuals(observed.expected[:, 0])
     found = dict.fromkeys(names, (UNKNOWN_NUMBER, UNKNOWN_NUMBER))
     for name, own in zip(names, weights.T, strict=True):
         if own.any():
@@ -89,7 +89,6 @@ def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sam
     Each of the two stands for the pool by itself, so they are averaged in proportion to their sizes.
     """
     evidence, n_rows = ledger.for_audit(), len(reserved)
-    labelled = np.array(sorted(ledger.labels), np.intp)
     drawn, held = Sample.left_out(evidence, reserved, task), Sample.held_out(evidence, reserved, task)
     weights, known = np.zeros(n_rows), np.array(list(ledger.known), np.intp)
     main = drawn if drawn.size >= held.size else held
@@ -98,13 +97,10 @@ def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sam
     free = np.setdiff1d(np.flatnonzero(main.spoken_for(np.ones(n_rows, bool))), known)
     weights[held.rows] += share * held.weights * len(free) / max(np.count_nonzero(reserved[free]), 1)
     weights[known] = 1
-    if is_census := len(labelled) + len(ledger.rows(Status.SKIPPED)) == n_rows:
+    if is_census := len(ledger.labels) + len(ledger.rows(Status.SKIPPED)) == n_rows:
         weights[:], main = 1, replace(main, unreached=())
     rows = np.flatnonzero(weights)
-    answered = np.isin(rows, labelled)
-    told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
-    labels = np.zeros(len(rows), told.dtype)
-    labels[answered] = told
+    answered, labels = answers_of(rows, ledger, task)
     is_drawn = np.isin(rows, np.append(drawn.rows[drawn.drawn], held.rows[held.drawn]))
     return Sample(rows, weights[rows], is_drawn, answered, labels, main.counts, is_census, main.unreached)
 

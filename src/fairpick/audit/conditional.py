@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.audit.data import AuditData, each_group
+from fairpick.audit.data import AuditData
 from fairpick.data.groups import FEWEST_PEOPLE, Members
 from fairpick.errors import FairpickError
 from fairpick.estimation.clusters import people_of
-from fairpick.estimation.intervals import Interval, Z, lowest_ratio, widest_gap, wilson
+from fairpick.estimation.intervals import Interval, Z, each_group, wilson, worst_disparity
 from fairpick.metrics.adjusted import AdjustedMeans, strata_of
 from fairpick.models.logistic import Floats
 from fairpick.targets.base import Bound, disparities_of
@@ -37,14 +37,17 @@ class Stratum:
 class ConditionalMetrics:
     """What a verdict asks of the audit's metrics, for one ``bound`` that holds some columns equal.
 
-    ``chosen`` keeps it to some of the evidence's rows.
+    ``given`` has those columns for the evidence's out-of-sample rows. ``chosen`` keeps it to some of these rows.
     """
 
-    def __init__(self, evidence: AuditData, bound: Bound, groups: Partition, chosen: Any = slice(None)) -> None:
+    def __init__(
+        self, evidence: AuditData, bound: Bound, groups: Partition, given: Any = None, chosen: Any = slice(None)
+    ) -> None:
         self.evidence, self.bound, self.groups, own = evidence, bound, groups, evidence.out_of_sample
-        self._predicted, self._codes = own.predicted[chosen], groups.codes(own.groups[chosen])
+        self._given = evidence.pool.raw(own.rows)[list(bound.given)] if given is None else given
+        self._predicted, codes = own.predicted[chosen], groups.codes(own.groups[chosen])
         self._people, weights = own.design(chosen)
-        self._adjusted = AdjustedMeans(evidence.pool, bound.given, self._codes, groups.names, weights, own.rows[chosen])
+        self._adjusted = AdjustedMeans(evidence.pool, bound.given, codes, groups.names, weights, self._given[chosen])
         self._sizes = 1 / self._adjusted.variances(1.0, self._people).clip(1e-300)
         self._fit = cache(self._means_and_variances)
         self._classes: list[int | None] = [None]  # None stands for the predicted number
@@ -59,25 +62,22 @@ class ConditionalMetrics:
 
     def gap(self, name: str, groups: Sequence[Members]) -> Interval:
         figures = [each_group(groups, figure) for _, figure in self.compared()[name]]
-        is_pinned = self.evidence.is_fitted_to_pool
-        if self.bound.is_floor and len(groups) > 1:
-            return lowest_ratio(figures[0], is_pinned)
-        return widest_gap(figures, math.inf if self.evidence.task.regression else 1, is_pinned)
+        ceiling = math.inf if self.evidence.task.regression else 1
+        return worst_disparity(figures, self.bound.is_floor, self.evidence.is_fitted_to_pool, ceiling)
 
     def strata(self, compared: Mapping[str, Members]) -> Iterator[Stratum]:
         """Those of each given column in which two of the ``compared`` groups have people enough to be shown."""
         evidence, rows = self.evidence, self.evidence.out_of_sample.rows
         people, main = people_of(evidence.pool, rows), None if evidence.task.regression else evidence.task.featured
         for column in self.bound.given:
-            for value, inside in strata_of(evidence.pool, column, rows):
+            for value, inside in strata_of(evidence.pool, self._given[column]):
                 cells = {name: inside & evidence.out_of_sample.within(own) for name, own in compared.items()}
                 shown = [name for name, cell in cells.items() if len(np.unique(people[cell])) >= FEWEST_PEOPLE]
                 if len(shown) < 2:
                     continue
+                chosen = np.flatnonzero(np.any([cells[name] for name in shown], axis=0))
                 with suppress(FairpickError):  # the other given columns may restate the group within a stratum
-                    own = ConditionalMetrics(
-                        evidence, self.bound, self.groups, np.any([cells[n] for n in shown], axis=0)
-                    )
+                    own = ConditionalMetrics(evidence, self.bound, self.groups, self._given, chosen)
                     figure = own.gap(self.bound.metric, [compared[name] for name in shown])
                     _, lowest = min((own.mean(main, compared[name]).value, name) for name in shown)
                     yield Stratum(column, value, int(inside.sum()), figure, lowest)

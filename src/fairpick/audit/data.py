@@ -1,9 +1,9 @@
 """What an audit is made from: the predictions of a learner's model or of an outside one, and the labels."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,6 @@ from fairpick.data.schema import sample_rows
 from fairpick.data.task import Task
 from fairpick.data.weights import NEGLIGIBLE, kish_terms
 from fairpick.estimation.clusters import rows_of_same_people
-from fairpick.estimation.intervals import ByGroup, Interval
 from fairpick.history import History
 from fairpick.models.conformal import fit_conformal, is_covered
 from fairpick.models.decision.aims import Aim
@@ -190,11 +189,6 @@ def reserve_rows(reserved: NDArray[np.bool_], is_quick: bool = False) -> Rows:
     """The rows for :attr:`AuditData.reserve`."""
     rows = np.flatnonzero(reserved)
     return rows[sample_rows(len(rows), _RESERVE_ROWS // 10 if is_quick else _RESERVE_ROWS)]
-
-
-def each_group(groups: Sequence[Members], figure: Callable[..., Interval]) -> ByGroup:
-    """``figure(members, z)`` for each of the groups."""
-    return cache(lambda z: [figure(members, z) for members in groups])
 
 
 def se_inflation_for(trained_share: float) -> float:

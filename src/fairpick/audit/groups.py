@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fairpick.audit.findings import Finding, Severity, caution, note
 from fairpick.audit.verdict import MISSED, TargetVerdict, judge
 from fairpick.data.weights import spread
-from fairpick.estimation.intervals import Interval, impact_ratios, share_of, simultaneous
+from fairpick.estimation.intervals import Interval, impact_ratios, least_difference, share_of, simultaneous
 from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 from fairpick.targets.group import DEFAULT_GAP
@@ -64,7 +64,7 @@ def group_table(measures: Any, groups: Partition, compared: NDArray[np.bool_]) -
     rows = np.array([evidence.sizes[list(members)].sum() for _, members in lines])
     shares = np.array([evidence.shares[list(members)].sum() for members in groups.members])
     is_reference = np.append(reference_groups(shares, groups.sizes), False)[: len(lines)]
-    found = measures.by_group([members for _, members in lines])
+    found = [measures.rates(members) for _, members in lines]
     if (good := evidence.task.good) is not None and lines:
         rates = [partial(measures.selection, good, members) for _, members in lines]
         for figures, ratio in zip(found, ratios_to_highest(rates, is_reference), strict=True):
@@ -111,10 +111,14 @@ def small_groups_apart(
     figures = measures.compared()[metric(bound.metric).key] if small else []
     z = simultaneous(2 * len(small) * len(large) * len(figures))
     scale, slack = (bound.limit, 0) if bound.is_floor else (1, bound.limit)
+
+    def least_lead(first: Interval, second: Interval) -> float:
+        return least_difference(first.through(lambda end: scale * end), second)
+
     found = []
     for name, members in small.items():
         pairs = [
-            (max(_least_lead(other, own, scale), _least_lead(own, other, scale)), figure, own, rival, other)
+            (max(least_lead(other, own), least_lead(own, other)), figure, own, rival, other)
             for figure, of in figures
             if (own := of(members, z)).known
             for rival in large
@@ -157,13 +161,7 @@ def unknown_values(measures: Any, column: str, groups: Partition) -> Iterator[Fi
         is_large = high.value - low.value > enough or (
             not task.regression and low.value < FOUR_FIFTHS.limit * high.value
         )
-        if is_large and _least_lead(high, low) > 0:
+        if is_large and least_difference(high, low) > 0:
             values = {"value": own.value, "other_value": others.value}
             yield caution("unknown apart", column=column, figure=figure, measure=keys[0], **values)
             return
-
-
-def _least_lead(first: Interval, second: Interval, scale: float = 1) -> float:
-    """The low end of ``scale * first - second``, by Zou and Donner's recovery of variances."""
-    down, up = first.worst_case_low - first.low, second.high - second.worst_case_high
-    return scale * first.worst_case_low - second.worst_case_high - math.hypot(scale * down, up)

@@ -24,13 +24,8 @@ _NEGLIGIBLE = 1e-4  # of the greatest weight: ten times the error of a finite di
 _TRAINED_SHARE = 1 / 9
 
 
-def improvement(evidence: AuditData) -> Interval:
-    """The model against the proxy label on new rows, as :class:`Improvement` defines it. Above 0 is better."""
-    return improvement_intervals(evidence)[0]
-
-
 def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
-    """If the unanswered rows may hold anything, and if they are like the answered ones."""
+    """The :class:`Improvement` on new rows: if unanswered rows may hold anything, and if they are like the others."""
     from scipy import sparse
 
     pool, task, sample = evidence.pool, evidence.task, evidence.sample

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.audit.corrections import allowing_for_corrections
-from fairpick.audit.data import INTERVAL_LEVEL, AuditData, each_group
+from fairpick.audit.data import INTERVAL_LEVEL, AuditData
 from fairpick.audit.pairs import pair_figures, pool_share
 from fairpick.audit.scoring import Predictions
 from fairpick.data.groups import Members
 from fairpick.estimation.clusters import among
-from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, widest_gap
+from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, each_group, widest_gap
 from fairpick.estimation.ppi import UNKNOWN_NUMBER, PPIMean, PPIProportion, mean_interval, plain_mean
 from fairpick.models.logistic import Floats
 
@@ -61,9 +61,6 @@ class RegressionMetrics:
         events = np.where(sample.answered, covered, np.nan)[chosen]
         auxiliary, people = np.full(len(events), INTERVAL_LEVEL), among(self.evidence.sampled.people, chosen)
         return PPIProportion(events, sample.weights[chosen], auxiliary, auxiliary[:0], people).interval(self._z)
-
-    def by_group(self, groups: Sequence[Members]) -> list[dict[str, Interval]]:
-        return [self.rates(members) for members in groups]
 
     def compared(self) -> dict[str, list[tuple[str, Callable[..., Interval]]]]:
         return {"mean_gap": [("the mean prediction", self.mean_prediction)]}

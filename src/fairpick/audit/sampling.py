@@ -188,10 +188,7 @@ class Sample:
         rows = rows[kept := np.flatnonzero((weights > 0) & draws.is_reached[draws.runs_of(rows)])]
         ends = np.flatnonzero(np.diff(draws.is_reached, prepend=True, append=True))
         unreached = tuple(range(*span) for span in draws.edges[ends].reshape(-1, 2).tolist())
-        answered = ledger.status[rows] == Status.LABELLED
-        told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
-        labels = np.zeros(len(rows), told.dtype)
-        labels[answered] = told
+        answered, labels = answers_of(rows, ledger, task)
         states = np.bincount(ledger.status[[ask.row for ask in asks]], minlength=len(Status)).tolist()
         released, pending, labelled, skipped = (
             states[state] for state in (Status.FREE, Status.PENDING, Status.LABELLED, Status.SKIPPED)
@@ -223,6 +220,15 @@ class Sample:
     def size(self) -> int:
         """How many of its labels speak for other rows."""
         return int(np.count_nonzero(self.answered & (self.drawn | self.is_census)))
+
+
+def answers_of(rows: Rows, ledger: History, task: Task) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+    """Which of the rows have a label, and the labels as class codes or numbers, with 0 where there is none."""
+    answered = ledger.status[rows] == Status.LABELLED
+    told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
+    labels = np.zeros(len(rows), told.dtype)
+    labels[answered] = told
+    return answered, labels
 
 
 def is_enough(held_out: int, left_out: int) -> bool:

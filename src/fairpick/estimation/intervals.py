@@ -3,7 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +64,11 @@ class Interval:
         return Interval(
             self.value, self.low - down, self.high + up, self.worst_case_low - down, self.worst_case_high + up
         )
+
+    def between(self, lower: "Interval", upper: "Interval") -> "Interval":
+        """Widened to hold the intervals that the least and the greatest possible missing answers would give."""
+        least, most = min(lower.value, self.value), max(upper.value, self.value)
+        return Interval(self.value, min(lower.low, self.low), max(upper.high, self.high), least, most)
 
     def subtracted_from(self, number: float) -> "Interval":
         value, low, high, least, most = (number - end for end in vars(self).values())
@@ -145,12 +152,24 @@ def simultaneous(comparisons: int, alpha: float = 0.05) -> float:
     return NormalDist().inv_cdf(1 - alpha / max(comparisons, 2))
 
 
-def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1, is_pinned: bool = False) -> Interval:
+def each_group(groups: Sequence[Any], figure: Callable[..., Interval]) -> ByGroup:
+    """``figure(group, z)`` for each of the groups."""
+    return cache(lambda z: [figure(group, z) for group in groups])
+
+
+def worst_disparity(figures: Sequence[ByGroup], is_ratio: bool, is_constrained: bool, ceiling: float = 1) -> Interval:
+    """The :func:`lowest_ratio` of the one figure, or else the :func:`widest_gap`."""
+    if is_ratio and len(figures[0](Z)) > 1:
+        return lowest_ratio(figures[0], is_constrained)
+    return widest_gap(figures, ceiling, is_constrained)
+
+
+def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1, is_constrained: bool = False) -> Interval:
     """The greatest difference between two groups in any of the figures.
 
     The greatest of many noisy differences overstates the true one, so the lower end holds for all of them at once.
     The upper end needs no such allowance: it has only to hold for the pair that truly differs most. But if
-    a target pinned the groups together on these very rows, their noise decides which pair that is.
+    a target moved the groups together on these very rows, their noise decides which pair that is.
     """
     if len(figures[0](Z)) < 2:
         return Interval(math.nan, 0, ceiling)
@@ -158,7 +177,7 @@ def widest_gap(figures: Sequence[ByGroup], ceiling: float = 1, is_pinned: bool =
     values = values[~np.isnan(values)]
     z = simultaneous(len(values))
     _, lows, joint_highs = np.hstack([_differences(figure(z)) for figure in figures])
-    high = (joint_highs if is_pinned else highs).max()
+    high = (joint_highs if is_constrained else highs).max()
     return Interval(values.max() if len(values) else math.nan, max(lows.max(), 0), min(high, ceiling))
 
 
@@ -175,6 +194,11 @@ def _differences(intervals: Sequence[Interval]) -> NDArray[np.float64]:
     return np.array([value[a] - value[b], lows, highs])
 
 
+def least_difference(first: Interval, second: Interval) -> float:
+    """The low end of ``first - second``."""
+    return float(_differences([first, second])[1, 0])
+
+
 def impact_ratios(rates: ByGroup, comparisons: int | None = None) -> list[Interval]:
     """Each group's rate over the highest group's. The high end holds for all the ``comparisons`` at once."""
     values = _columns(rates(Z))[0]
@@ -186,10 +210,10 @@ def impact_ratios(rates: ByGroup, comparisons: int | None = None) -> list[Interv
     return [Interval(*each) for each in ends]
 
 
-def lowest_ratio(rates: ByGroup, is_pinned: bool = False) -> Interval:
-    """The lowest group's rate over the highest's. ``is_pinned`` is as for :func:`widest_gap`."""
+def lowest_ratio(rates: ByGroup, is_constrained: bool = False) -> Interval:
+    """The lowest group's rate over the highest's. ``is_constrained`` is as for :func:`widest_gap`."""
     pairs = len(rates(Z)) * (len(rates(Z)) - 1)
     value, low, high, _, _ = np.fmin.reduce(_columns(impact_ratios(rates, pairs)), axis=1)
-    if is_pinned:
+    if is_constrained:
         low = min(low, _lowest_ratios(rates(simultaneous(pairs))).min())
     return Interval(value, low, high)

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairpick.data.pool import Rows
-from fairpick.estimation.weights import lure_weights
 from fairpick.history import Event, History
 
 Floats = NDArray[np.float64]
@@ -117,6 +116,17 @@ class Draws:
         return {
             int(self.edges[run]): int(places[run]) for run in reversed(range(len(places))) if places[run] or not run
         }
+
+
+def lure_weights(chance: Floats, among: Floats, size: float) -> Floats:
+    """How many of ``size`` rows each draw stands for. Draws from ``among`` equally many rows are one batch.
+
+    Each batch gives an unbiased estimate for the rows that were left at that moment, whatever aimed it. These are the
+    weights of Farquhar, Gal and Rainforth's LURE, which combine those estimates and level out as the rows run out.
+    """
+    _, batch, counts = np.unique(among, return_inverse=True, return_counts=True)
+    unseen = ((size - len(chance)) / np.maximum(among - counts[batch], 1)).clip(0, 1)
+    return (1 + unseen * (1 / (chance * among) - 1)) * size / max(len(chance), 1)
 
 
 def has_chance(ask: Event) -> bool:

@@ -130,7 +130,7 @@ class PPIMean:
         down, up = max(error * reach, -min(ends)), max(error * reach, *ends)
         return Interval(self.value, self.value - down, self.value + up)
 
-    def interval_of_squares(self, earlier: Floats, z: float = Z) -> Interval:
+    def interval_of_squares(self, earlier: Floats) -> Interval:
         """The interval of a mean of squared errors, by a gamma distribution.
 
         A small sample that misses the rare large errors has a low mean and, worse, a low variance too. So the weight
@@ -138,17 +138,17 @@ class PPIMean:
         end allows for one more extreme row than the sample holds (Fay and Feuer, 1997).
         """
         if self.value <= 0:
-            return Interval(0, 0, z * math.sqrt(self.variance))
+            return Interval(0, 0, Z * math.sqrt(self.variance))
         tails, counts = [self.variance / self.value**2 * self.size, _USUAL_TAILS], [self.size, _PRIOR_LABELS]
         if earlier.any():
             tails.append(float((earlier / earlier.mean()).var()))
             counts.append(min(len(earlier), _MOST_EARLIER_LABELS))
         usual = float(np.average(tails, weights=counts))
         # A high mean may be one freak row's doing, which the sample's own tails then show.
-        low = self.value * gamma_quantile(-z, max(usual, tails[0]) / self.size)
+        low = self.value * gamma_quantile(-Z, max(usual, tails[0]) / self.size)
         unseen = self.values.max() * _tail_factor(max(self.values, earlier, key=len)) / self.size
         mean, variance = self.value + unseen, self.variance + unseen**2
-        high = max(self.value / gamma_quantile(-z, usual / self.size), mean * gamma_quantile(z, variance / mean**2))
+        high = max(self.value / gamma_quantile(-Z, usual / self.size), mean * gamma_quantile(Z, variance / mean**2))
         return Interval(self.value, low, high)
 
 
@@ -195,8 +195,7 @@ def mean_interval(
     ends = (np.nanmin(values), np.nanmax(values))
     filled = (np.where(answered, values, end) for end in ends)
     lower, upper = (interval(PPIMean.of(each, weights, auxiliary, everyone, people, *others)) for each in filled)
-    least, most = min(lower.value, middle.value), max(upper.value, middle.value)
-    return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high), least, most)
+    return middle.between(lower, upper)
 
 
 def plain_mean(values: Floats, z: float = Z, people: People = None, weights: Floats | None = None) -> Interval:

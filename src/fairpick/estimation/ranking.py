@@ -67,7 +67,7 @@ def auc_interval(
     if answered.all():
         return middle
     lower, upper = (estimate(np.where(answered, events, fill))[0] for fill in (own < pivot, own > pivot))
-    return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high))
+    return middle.between(lower, upper)
 
 
 def mid_ranks(values: Floats, others: Floats, weights: Floats) -> Floats:

@@ -130,5 +130,4 @@ def estimate_total(
     else:
         ends = np.nanmin(residuals), np.nanmax(residuals)
     lower, upper = (interval(np.where(answered, residuals, end), np.ones(len(at), bool)) for end in ends)
-    least, most = min(lower.value, middle.value), max(upper.value, middle.value)
-    return Interval(middle.value, min(lower.low, middle.low), max(upper.high, middle.high), least, most), middle
+    return middle.between(lower, upper), middle

@@ -14,7 +14,7 @@ from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder
 from fairpick.data.frames import column_name
 from fairpick.data.inference.roles import infer_role
 from fairpick.data.options import as_list
-from fairpick.data.pool import Pool, Rows
+from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
 
@@ -53,8 +53,13 @@ class AdjustedMeans:
     names : list of str
     weights : array of shape (rows,)
         How many people each row stands for.
-    rows : int array
-        The positions in the pool that ``codes`` and ``weights`` belong to. By default all.
+    cells : polars.DataFrame
+        The raw rows that ``codes`` and ``weights`` belong to. By default all of the pool's.
+
+    Attributes
+    ----------
+    design : CSR array
+        An indicator for each group, and then the features of the ``given`` columns.
     """
 
     def __init__(
@@ -64,12 +69,13 @@ class AdjustedMeans:
         codes: NDArray[np.integer[Any]],
         names: Sequence[str],
         weights: Floats | None = None,
-        rows: Rows | None = None,
+        cells: pl.DataFrame | None = None,
     ) -> None:
         from scipy import linalg, sparse
 
         self._counts = counts = (codes >= 0) * (np.ones(len(codes)) if weights is None else weights)
-        self._design = design = regression_design(pool, given, codes, len(names), rows)
+        features = (_features(pool, pool.column(name) if cells is None else cells[name]) for name in given)
+        self.design = design = sparse.hstack([_indicators(codes.clip(0), len(names)), *features], format="csr")
         gram = (design.T @ (sparse.diags_array(counts) @ design)).toarray()
         sizes = gram.diagonal()[: len(names)].copy()
         centre = design.T @ counts / counts.sum()
@@ -83,8 +89,8 @@ class AdjustedMeans:
 
     def residuals(self, values: Floats) -> Floats:
         """Of the regression of ``values``, enlarged for the degrees of freedom that it uses."""
-        rows, terms = np.count_nonzero(self._counts), self._design.shape[1]
-        fitted = self._design @ self._solve(self._design.T @ (self._counts * values))
+        rows, terms = np.count_nonzero(self._counts), self.design.shape[1]
+        fitted = self.design @ self._solve(self.design.T @ (self._counts * values))
         return (values - fitted) * np.sqrt(rows / max(rows - terms, 1)) * (self._counts > 0)
 
     def variances(self, errors: Floats | float, people: NDArray[Any] | None = None) -> Floats:
@@ -102,13 +108,12 @@ class AdjustedMeans:
         return own * factors.max(axis=1, where=is_rival, initial=0)
 
 
-def strata_of(pool: Pool, name: str, rows: Rows) -> Iterator[tuple[str, NDArray[np.bool_]]]:
-    """The commonest values of a given column or, if it enters as a line, its fifths; and which ``rows`` have each."""
-    column = pool.raw(rows)[name]
+def strata_of(pool: Pool, column: pl.Series) -> Iterator[tuple[str, NDArray[np.bool_]]]:
+    """The commonest values of a given column or, if it enters as a line, its fifths; and which rows have each."""
     texts, values = as_text(column).fill_null(_BLANK), _quantities(pool, column)
     if values is None:
-        keys = as_keys(column)
-        for key in keys.value_counts(name="rows ").sort("rows ", name, descending=[True, False])[name][:_MOST_STRATA]:
+        keys = as_keys(column).alias("key")
+        for key in keys.value_counts().sort("count", "key", descending=[True, False])["key"][:_MOST_STRATA]:
             yield texts[int((keys == key).arg_max() or 0)], (keys == key).to_numpy()
         return
     known = np.argsort(values)[: np.count_nonzero(is_known := np.isfinite(values))]
@@ -119,16 +124,6 @@ def strata_of(pool: Pool, name: str, rows: Rows) -> Iterator[tuple[str, NDArray[
     for band, label in enumerate(labels):
         yield label, is_known & (bands == band)
     yield _BLANK, ~is_known
-
-
-def regression_design(
-    pool: Pool, given: Sequence[str], codes: NDArray[np.integer[Any]], n_groups: int, rows: Rows | None = None
-) -> Any:
-    """A sparse matrix with an indicator for each group, and then the features of the ``given`` columns."""
-    from scipy import sparse
-
-    raw = [pool.column(name) if rows is None else pool.raw(rows)[name] for name in given]
-    return sparse.hstack([_indicators(codes.clip(0), n_groups), *(_features(pool, each) for each in raw)], format="csr")
 
 
 def _quantities(pool: Pool, column: pl.Series) -> Floats | None:

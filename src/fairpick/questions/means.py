@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,12 +17,20 @@ from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import percent, quoted
 from fairpick.history import Label
-from fairpick.metrics.adjusted import AdjustedMeans, given_columns, regression_design
+from fairpick.metrics.adjusted import AdjustedMeans, given_columns
 from fairpick.models.logistic import Floats
 from fairpick.questions.base import EVERYONE, Question, as_number, with_interval
 from fairpick.targets.partition import over_phrase
 
 _NAMED_GROUPS = 4  # more would not fit in a sentence that can be read aloud
+
+
+class Contrasts(NamedTuple):
+    """Each estimate's name, its ``weights`` of shape (rows, estimates), and the ``regression`` that they come from."""
+
+    names: list[str]
+    weights: Floats
+    regression: AdjustedMeans
 
 
 class GroupQuestion(Question):
@@ -46,20 +54,11 @@ class GroupQuestion(Question):
     def word(self, end: float, found: Interval) -> str:
         """An estimate, or an end of its interval, in words."""
 
-    def weights(self, pool: Pool, counts: Floats) -> tuple[list[str], Floats]:
-        """The name of each estimate, and weights of shape (rows, estimates), for rows that count ``counts`` times."""
+    def weights(self, pool: Pool, counts: Floats) -> Contrasts:
+        """The estimates as weighted sums of the labels, for rows that count ``counts`` times."""
         names, codes = _groups(pool, self.columns)
-        weights = AdjustedMeans(pool, self.given, codes, names, counts).weights
-        return names, weights / np.where(counts > 0, counts, 1)[:, None]
-
-    def residuals(self, pool: Pool, counts: Floats, values: Floats) -> Floats:
-        """What the groups and the given columns leave unexplained of one value a row."""
-        names, codes = _groups(pool, self.columns)
-        return AdjustedMeans(pool, self.given, codes, names, counts).residuals(values)
-
-    def covariates(self, pool: Pool) -> Any:
-        names, codes = _groups(pool, self.columns)
-        return regression_design(pool, self.given, codes, len(names))
+        regression = AdjustedMeans(pool, self.given, codes, names, counts)
+        return Contrasts(names, regression.weights / np.where(counts > 0, counts, 1)[:, None], regression)
 
     def outcomes(self, labels: NDArray[Any], task: Task) -> Floats:
         """What is averaged, for encoded labels."""
@@ -186,12 +185,12 @@ class Gap(GroupQuestion):
             checked.weights(pool, pool.weights_of(np.arange(len(pool))))
         return checked
 
-    def weights(self, pool: Pool, counts: Floats) -> tuple[list[str], Floats]:
-        names, means = super().weights(pool, counts)
+    def weights(self, pool: Pool, counts: Floats) -> Contrasts:
+        names, means, regression = super().weights(pool, counts)
         others = [place for place, name in enumerate(names) if name != self.reference]
         own, reference = means[:, others], means[:, [names.index(str(self.reference))]]
         gaps = (own - reference) * own.any(axis=0) * reference.any()  # a group without rows has no gap
-        return [names[place] for place in others], gaps
+        return Contrasts([names[place] for place in others], gaps, regression)
 
     def describe(self) -> str:
         scale = "the average logarithm" if self.log else self._subject

@@ -1,7 +1,7 @@
 """The group fairness targets. They differ only in the rates that they compare."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from fairpick._validation import check_float
@@ -12,7 +12,7 @@ from fairpick.metrics.disparities import Disparity, GroupRate
 from fairpick.metrics.registry import METRICS, compares_groups
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve, disparities_of
-from fairpick.targets.partition import as_columns, checked_given, checked_over, over_phrase
+from fairpick.targets.partition import as_columns, over_phrase, with_checked_columns
 from fairpick.targets.solved import SolvedTarget
 
 DEFAULT_GAP = 0.05  # a convention: five points is a common bound in studies of fair classifiers
@@ -61,13 +61,13 @@ class GroupTarget(SolvedTarget):
                 f"{kind} is for classes. For regression, use MeanParity (--fairness mean-parity) "
                 "or MetricFairness (--fairness metric)."
             )
-        over = checked_over(self, pool)
+        checked = with_checked_columns(self, pool)
         ((name, own),) = self.disparities(task).items()
         if own.needs_labels != self.needs_labels:
             raise FairpickError(f"To agree with its rates, {kind} must set needs_labels = {own.needs_labels}.")
         if not compares_groups(name) or (name in METRICS and own != disparities_of(None, task).get(name)):
             raise FairpickError(f"The metric of {kind} needs a name of its own that ends in '_gap'; got {name!r}.")
-        return self if over == self.over else replace(self, over=over)
+        return checked
 
     def curve(self, training: TrainingSet) -> Curve:
         aim = training.decision.aim(training.task)
@@ -122,10 +122,6 @@ class DemographicParity(GroupTarget):
         if self.min_ratio is None:
             return [Bound(self.metric, self.max_gap or 0.0, over=self.over, given=self.given)]
         return [Bound("demographic_parity_ratio", self.min_ratio, is_floor=True, over=self.over, given=self.given)]
-
-    def validate(self, pool: Pool, task: Task) -> Self:
-        checked = super().validate(pool, task)
-        return replace(checked, given=checked_given(checked, pool)) if self.given else checked
 
     def describe(self) -> str:
         if self.min_ratio is None:

@@ -1,7 +1,7 @@
 """Mean parity, the group target for regression (Calders et al., 2013), alone or with other targets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
 from fairpick.targets.metric_fairness import label_spread
-from fairpick.targets.partition import as_columns, checked_given, checked_over, over_phrase, partition
+from fairpick.targets.partition import as_columns, over_phrase, partition, with_checked_columns
 from fairpick.targets.refitting.constraints import Constraint
 from fairpick.targets.regression.summary import MeanSummary
 from fairpick.targets.solved import SolvedTarget
@@ -76,12 +76,12 @@ class MeanParity(SolvedTarget):
     def validate(self, pool: Pool, task: Task) -> Self:
         if not task.regression:
             raise FairpickError("MeanParity is for regression. For classes, use DemographicParity (--fairness parity).")
-        over = checked_over(self, pool)
-        if np.count_nonzero(partition(pool, over).sizes) < 2:
+        checked = with_checked_columns(self, pool)
+        if np.count_nonzero(partition(pool, checked.over).sizes) < 2:
             raise FairpickError(
-                f"The pool has only one group{over_phrase(over)}, so MeanParity has nothing to compare."
+                f"The pool has only one group{over_phrase(checked.over)}, so MeanParity has nothing to compare."
             )
-        return replace(self, over=over, given=checked_given(self, pool))
+        return checked
 
     def curve(self, training: TrainingSet) -> Curve:
         spread = label_spread(training) or 1.0

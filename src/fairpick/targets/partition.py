@@ -1,7 +1,7 @@
 """The groups that a target compares: the pool's own, or those over some of its sensitive columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any
 
@@ -130,15 +130,11 @@ def adjusted_means(pool: Pool, over: Sequence[str], given: Sequence[str]) -> Adj
     return AdjustedMeans(pool, given, groups.codes(pool.groups), groups.names, pool.weights)
 
 
-def checked_given(target: Any, pool: Pool) -> tuple[str, ...]:
-    """A target's ``given`` in the pool's own names. Columns that restate the group are refused."""
-    if given := given_columns(pool, target.given):
-        adjusted_means(pool, checked_over(target, pool), given)
-    return given
+def with_checked_columns(target: Any, pool: Pool) -> Any:
+    """A target with its ``over`` and ``given`` in the pool's own names.
 
-
-def checked_over(target: Any, pool: Pool) -> tuple[str, ...]:
-    """A target's ``over`` in the pool's own names and order. It must give groups to compare."""
+    The first must give groups to compare, and the second must not restate them.
+    """
     kind = type(target).__name__
     if pool.grouping is None:
         raise FairpickError(f"{kind} compares groups: name the sensitive column (--sensitive).")
@@ -156,4 +152,7 @@ def checked_over(target: Any, pool: Pool) -> tuple[str, ...]:
             "Fewer than two groups have enough rows to be held to the target, so the model may miss it. Merge groups, "
             "or add rows: they need no labels."
         )
-    return over
+    if not (given := given_columns(pool, target.bounds()[0].given)):
+        return target if over == target.over else replace(target, over=over)
+    adjusted_means(pool, over, given)
+    return replace(target, over=over, given=given)

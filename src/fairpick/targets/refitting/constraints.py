@@ -69,7 +69,7 @@ class Constraint:
         if bound.given:
             adjusted = training.cached(
                 ("adjusted means", len(pool), bound.over, bound.given),
-                lambda: AdjustedMeans(pool, bound.given, codes, groups.names, sample.weights, sample.rows),
+                lambda: AdjustedMeans(pool, bound.given, codes, groups.names, sample.weights, pool.raw(sample.rows)),
             )
         gap, ratio = (0.0, bound.limit) if bound.is_floor else (bound.limit, 1.0)
         sizes = sample.sizes(codes, len(groups.names))
