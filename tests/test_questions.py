@@ -158,3 +158,9 @@ def test_a_learning_model_is_compared_with_the_proxy_label():
 def test_a_question_that_cannot_be_asked_is_refused(pool, question, message):
     with pytest.raises(fp.FairpickError, match=message):
         fp.ActiveLearner(pool, regression=True, question=question)
+
+
+@pytest.mark.parametrize(("strategy", "words"), [("auto", "aimed at it"), ("random", "drawn at random")])
+def test_the_plan_says_how_the_labels_are_drawn(strategy, words):
+    learner = fp.ActiveLearner(TABLE[:300], sensitive="sex", regression=True, question=GAP, strategy=strategy)
+    assert f"With 100 labels {words}," in fp.plan(learner, budget=100).answer.sentence

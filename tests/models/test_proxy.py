@@ -109,3 +109,8 @@ def test_fairness_is_compared_by_the_targets_measure_on_the_rows_that_have_a_pro
 @pytest.mark.parametrize("sign", [1, -1])
 def test_a_score_that_runs_the_wrong_way_is_a_caution(sign):
     assert ("reversed proxy" in [each.kind for each in audited(sign * SCORE)[1].findings]) == (sign < 0)
+
+
+def test_a_score_with_three_classes_is_refused_with_the_remedy():
+    with pytest.raises(fp.FairpickError, match=r"only for two classes\. Turn each score into one of the classes"):
+        fp.ActiveLearner(pl.DataFrame({"x": SCORE[::-1]}), classes=[0, 1, 2], proxy_label=SCORE, fairness=None)

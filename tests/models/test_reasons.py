@@ -54,6 +54,8 @@ def test_special_values_have_their_own_lines_and_sentences():
     lines = model.scorecard().filter(pl.col("value").str.contains("exactly|missing"), column="debt")
     assert lines["value"].to_list() == ["exactly 0", "exactly 999", "(missing)"]
     assert lines["points"].to_list() == pytest.approx([-3, -5, -4], abs=0.05)
+    ends = model.scorecard().filter(pl.col("value").str.contains(" or "), column="debt")["value"]
+    assert [text.partition(" ")[2] for text in ends] == ["or less, except 0", "or more, except 999"]
 
 
 def test_if_only_the_least_value_is_good_then_any_other_is_too_high():

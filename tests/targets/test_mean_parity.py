@@ -124,6 +124,7 @@ def test_many_small_groups_lose_the_column_that_parts_them_and_keep_the_rest():
     assert gap(model, alike.with_columns(grade=pl.col("grade") + pl.col("rise"))) < 1 < 7 < model.account.plain_gap
     assert model.score(new, truth) > 0.7
     assert "cannot be assured" in str(model.account)
+    assert "one-sided 95% bound. The audit's interval is two-sided" in " ".join(model.account.notes)
 
 
 def test_targets_over_different_columns_hold_together():

@@ -158,6 +158,6 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
     ),
     "pooled groups": _pooled_groups,
     "unknown values": lambda column, rows: (
-        f"{column} is unknown for {count(rows, 'row')}. They count in every comparison that does not need it."
+        f"{column} is unknown for {count(rows, 'row')}. They are left out only where groups are compared by it."
     ),
 }

@@ -41,7 +41,8 @@ class Proxy:
             if task.regression or as_numbers(column).count() < as_text(column).count() / 2:
                 raise
             if len(task.classes) > 2:
-                raise FairpickError(f"{error} A score is for two classes, so cut it into the classes first.") from None
+                advice = "Turn each score into one of the classes, or make the column a feature and not the proxy label"
+                raise FairpickError(f"{error} A score can be a proxy label only for two classes. {advice}.") from None
         return cls(_read_as(column, Regression()), is_score=True)
 
     def extended(self, column: pl.Series, task: Task) -> Self:

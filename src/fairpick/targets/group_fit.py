@@ -246,4 +246,7 @@ def doubts(target: Any, name: str, worst: str | None, is_missed: bool) -> Iterat
     if target.needs_labels:
         yield f"The {name} depends on true labels, which the pool lacks: it is unverified until audited."
     elif worst:
-        yield f"The {name} cannot be assured from this pool: on new rows {worst}."
+        yield (
+            f"The {name} cannot be assured from this pool: on new rows {worst}. That is the fit's own one-sided 95% "
+            "bound. The audit's interval is two-sided and computed separately, so it differs, and it gives the verdict."
+        )

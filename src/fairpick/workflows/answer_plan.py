@@ -26,7 +26,7 @@ def plan_answer(
 ) -> AnswerPlan:
     """The forecast for the campaign's question, from so many ``labels`` that are drawn with known chances."""
     check_float(wanted, "The width", 0, math.inf, open_ends="low high")
-    sizes, widths = _forecast(campaign)
+    sizes, widths, is_aimed = _forecast(campaign)
 
     def width_at(size: int) -> float:
         return float(np.exp(np.interp(math.log(size), np.log(sizes), np.log(widths + 1e-300)))) if size else math.inf
@@ -55,15 +55,15 @@ def plan_answer(
     width, needed = width_at(labels), math.ceil(np.interp(-wanted, -widths, sizes)) if widths[-1] <= wanted else None
     expected = f"its 95% interval will be about {number(round(width, 12), None, digits=2)} wide"
     sentence = (
-        f"Question: {campaign.question and campaign.question.describe()}. With {count(labels, 'label')} drawn at "
-        f"random, {expected if labels else 'it has no answer'}. "
+        f"Question: {campaign.question and campaign.question.describe()}. With {count(labels, 'label')} "
+        f"{'aimed at it' if is_aimed else 'drawn at random'}, {expected if labels else 'it has no answer'}. "
         f"A width of {wanted:g} needs {f'about {needed:,} labels' if needed else 'a larger pool'}. {basis}"
     )
     return AnswerPlan(width, needed, sentence)
 
 
-def _forecast(campaign: Campaign) -> tuple[Floats, Floats]:
-    """Rising numbers of labels, and the widest interval at each if residuals have a spread of 1.
+def _forecast(campaign: Campaign) -> tuple[Floats, Floats, bool]:
+    """Rising numbers of labels, the widest interval at each if residuals have a spread of 1, and whether draws aim.
 
     Drawn without replacement at a hazard h, a row is labelled with the chance 1 − exp(−h). The variance is Horvitz and
     Thompson's. It ends at 0 if the answer is about the pool itself.
@@ -71,7 +71,7 @@ def _forecast(campaign: Campaign) -> tuple[Floats, Floats]:
     pool, question = campaign.pool, campaign.question
     rows, counts = pool.sample(_ROWS), pool.weights_of(np.arange(len(pool)))
     leverage = campaign.leverage(rows)
-    is_aimed = not isinstance(campaign.strategy, Random) and leverage.any()
+    is_aimed = not isinstance(campaign.strategy, Random) and bool(leverage.any())
     utility = (with_even_share(leverage) if is_aimed else 1) * counts[rows]
     weights, is_finite = leverage[:, None] / len(pool), False
     if isinstance(question, GroupQuestion):
@@ -80,4 +80,4 @@ def _forecast(campaign: Campaign) -> tuple[Floats, Floats]:
         weights /= np.sqrt(np.mean(leverage**2)) or 1
     chances = -np.expm1(-np.outer(_HAZARDS, utility / utility.mean()))
     variances = (1 / chances - is_finite) @ (weights * counts[rows, None]) ** 2 * len(pool) / len(rows)
-    return len(pool) * chances.mean(axis=1), 2 * Z * np.sqrt(variances.max(axis=1))
+    return len(pool) * chances.mean(axis=1), 2 * Z * np.sqrt(variances.max(axis=1)), is_aimed

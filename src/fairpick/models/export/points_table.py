@@ -141,8 +141,9 @@ def _lines(term: Term, encoding: Any) -> list[Line]:
 def _knot_lines(spline: Spline, number: NumericEncoder) -> list[Line]:
     texts = [shown(knot, number) for knot in spline.knots]
     if not number.is_flag:
-        texts[0] += " or earlier" if number.is_date else " or less"
-        texts[-1] += " or later" if number.is_date else " or more"
+        for end, sign, words in ((0, -1, ("less", "earlier")), (-1, 1, ("more", "later"))):
+            beyond = [shown(value, number) for value in spline.specials if sign * (value - spline.knots[end]) >= 0]
+            texts[end] += f" or {words[number.is_date]}" + (f", except {' and '.join(beyond)}" if beyond else "")
     texts += [MISSING if np.isnan(value) else f"exactly {shown(value, number)}" for value in spline.specials]
     lines = [Line(text, spline.values[row], [row]) for row, text in enumerate(texts)]
     if MISSING not in texts:

@@ -107,7 +107,7 @@ class GroupSummary(DecisionSummary):
         kind = "estimated gap" if self.needs_audit else "gap"
         gap = f"The {kind} on the pool is {self.pool_gap:.3f}; without the target it would be {self.plain_gap:.3f}."
         if self.expected_gap is not None and round(self.expected_gap, 3) > round(self.pool_gap, 3):
-            gap += f" On new rows, a gap of {self.expected_gap:.3f} is expected."
+            gap += f" The model was fitted to those rows, so on new ones it is expected to be {self.expected_gap:.3f}."
         if self.pool_ratio is not None and not self.needs_audit:
             gap += f" The lowest group's rate of the good outcome is {self.pool_ratio:.2f} of the highest group's."
         return [gap]
