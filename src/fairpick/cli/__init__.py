@@ -4,6 +4,7 @@ import atexit
 import codecs
 import gc
 import io
+import os
 import sys
 from collections import Counter
 from typing import Annotated, Any
@@ -83,6 +84,9 @@ for command in _COMMANDS:
     app.command(name, cls=_Command, context_settings=settings, short_help=summary)(with_groups(command))
 
 
+# These multiply only small matrices, for which the threads of BLAS cost more than they save.
+_ONE_BLAS_THREAD = {"status", "estimate", "plan", "alternatives", "report", "export", "predict"}
+
 _ASCII_SIGNS = {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "…": "..."}
 
 
@@ -96,6 +100,8 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments is None:  # the process is ours, and searching its imports for garbage would take a fifth of its time
         gc.set_threshold(10_000)
         atexit.register(gc.freeze)
+        if _ONE_BLAS_THREAD.intersection(sys.argv[1:2]):
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy is imported, which is later
     if isinstance(sys.stdout, io.TextIOWrapper):
         codecs.register_error("fairpick", _in_ascii)
         sys.stdout.reconfigure(errors="fairpick")

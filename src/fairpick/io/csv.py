@@ -23,6 +23,7 @@ _LETTER = re.compile(rb"[A-Za-z\x80-\xff]")
 _OTHER_FORMAT = re.compile(r'\s*(\[\s*[\[{]|\{\s*"|<\?xml|<!doctype|<html|<table|%pdf)', re.IGNORECASE)
 
 BLOCK_CHARACTERS = 8 * 2**20  # a judgement: enough for Polars' threads, in little memory
+_PIECES = 64  # of a block: each then stays in the cache while it is decoded, which is three times quicker
 _IRREGULAR_CELLS = 1_000_000  # some 60 MB as Python strings
 _SAMPLE_CHARACTERS = 2**15  # a judgement: the sampled lines of a table of about 100 columns
 
@@ -134,25 +135,25 @@ class DelimitedFile(Sheet):
             lines = self._lines(stream)
             row = self.header.row
             _, line = next(itertools.islice(self._records(lines, 0), row - 1, None))
-            while text := stream.read(BLOCK_CHARACTERS) + next(lines, ""):
-                text += "" if text.endswith("\n") else "\n"
-                n_lines = _count(content := text.encode(), "\n")
-                if (frame := self._parse_regular(text, content, n_lines)) is None:
-                    row, line = yield from self._parse_irregular(text, lines, row, line)
+            sizes = [(BLOCK_CHARACTERS + at) // _PIECES for at in range(_PIECES)]
+            while content := b"".join([*(stream.read(size).encode() for size in sizes), next(lines, "").encode()]):
+                content += b"" if content.endswith(b"\n") else b"\n"
+                if (frame := self._parse_regular(content, n_lines := _count(content, "\n"))) is None:
+                    row, line = yield from self._parse_irregular(content.decode(), lines, row, line)
                 else:
                     yield Cells(frame, row_numbers(row + 1, frame.height))
                     row, line = row + frame.height, line + n_lines
 
-    def _parse_regular(self, text: str, content: bytes, n_lines: int) -> pl.DataFrame | None:
-        separator, quoted = self.separator, '"' in text
-        if text.startswith(("\n", "\ufeff")):  # Polars would drop these.
+    def _parse_regular(self, content: bytes, n_lines: int) -> pl.DataFrame | None:
+        separator, quoted = self.separator, b'"' in content
+        if content.startswith((b"\n", codecs.BOM_UTF8)):  # Polars would drop these.
             return None
-        if n_lines * len(self._schema) > len(text):  # Too few cells, and padding them could fill the memory.
+        if n_lines * len(self._schema) > len(content):  # Too few cells, and padding them could fill the memory.
             return None
         if quoted:
             code = f"\\x{ord(separator):02x}"
             standard = rf'\A(?:(?:"(?:[^"]|"")*"|[^"\n{code}]*)[\n{code}])*\z'
-            if not pl.Series([text]).str.contains(standard).item():
+            if not pl.Series([content.decode()]).str.contains(standard).item():
                 return None
         try:
             frame = pl.read_csv(content, has_header=False, separator=separator, schema=self._schema)

@@ -20,7 +20,8 @@ def escape_formulas(cells: pl.Series, *, formulas: bool = True, ids: bool = Fals
     Programs compare `classes` letter by letter, so one such as ``-ve``, which can run nothing, is left as it is.
     """
     # Any white space, apostrophe or sign sorts into one of these ranges, and comparing is quicker than a pattern.
-    if not ids and not ((cells < ".") | ((cells >= "=") & (cells < "A")) | (cells > "\x7f")).any():
+    suspects = cells if ids else cells.filter((cells < ".") | ((cells >= "=") & (cells < "A")) | (cells > "\x7f"))
+    if suspects.is_empty():
         return cells
     cell = pl.first()
     risky = cell.str.contains(_GUARDED)
@@ -29,7 +30,8 @@ def escape_formulas(cells: pl.Series, *, formulas: bool = True, ids: bool = Fals
         risky |= cell.str.contains(f"^{_FORMULA}") & ~cell.str.contains(harmless)
     if ids:
         risky |= cell.str.contains(f"^{_FRAGILE}")
-    return cells.to_frame().select(pl.when(risky).then("'" + cell).otherwise(cell)).to_series().alias(cells.name)
+    found = suspects.unique().to_frame().filter(risky).to_series()
+    return cells.replace(found, "'" + found) if len(found) else cells
 
 
 def unescape_formulas(cells: pl.DataFrame) -> pl.DataFrame:

@@ -162,6 +162,11 @@ def _trimmed(cells: pl.Series, column: Column) -> pl.Expr:
     return as_trimmed_text(cells) if column.padded else pl.lit(cells)
 
 
+def _cast(cells: pl.Series, column: Column, dtype: pl.DataType) -> pl.Expr:
+    values = pl.select(_trimmed(cells, column).cast(dtype, strict=False)).to_series()
+    return pl.lit(values).fill_nan(None)  # which would evaluate a cast in the same expression three times
+
+
 def _each_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.Series], dtype: pl.DataType) -> pl.Expr:
     distinct = cells.drop_nulls().unique()
     if distinct.is_empty():
@@ -263,7 +268,7 @@ class Conversions:
         fractions = numbers.FRACTIONS | {numbers.CODE, numbers.POINT_UNSURE if mark == "." else numbers.COMMA_UNSURE}
         dtype = pl.Float64() if column.count(fractions) or "%" in units or not column.counts else pl.Int64()
         if column.simple and mark == ".":
-            return lambda cells: _trimmed(cells, column).cast(dtype, strict=False).fill_nan(None)
+            return partial(_cast, column=column, dtype=dtype)
         parse = partial(numbers.parse, unsure_mark=mark, read_caps=name in self._capped)
         return partial(_each_distinct, parse=parse, dtype=dtype)
 

@@ -134,6 +134,8 @@ def _write_delimited(
 
     def write(frame: pl.DataFrame, is_first: bool) -> None:
         guard(frame).with_columns(local).write_csv(stream, separator=separator, include_header=is_first)
+        if not is_first:  # The disk then works meanwhile, and little is left for `atomic` to wait for.
+            os.fsync(stream.fileno())
 
     stream: Any = gzip.open(path, "wb", compresslevel=4) if packed else path.open("wb")  # noqa: SIM115
     with stream, ThreadPoolExecutor(1) as writer:
