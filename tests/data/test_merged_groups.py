@@ -69,3 +69,8 @@ def test_projects_simulations_and_audits_merge_too(tmp_path):
     auditor = fp.Auditor(rows, predictions="y", classes=[0, 1], **options)
     for pool in (fp.Project(tmp_path / "p").pool, simulation.table.whole, auditor.pool):
         assert pool.grouping.names == ["Female", "Male"]
+
+
+def test_a_sensitive_column_of_lists_is_refused():
+    with pytest.raises(fp.FairpickError, match="'tags' holds List"):
+        fp.ActiveLearner(pl.DataFrame({"x": [1, 2], "tags": [["a"], ["b"]]}), sensitive="tags", regression=True)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairpick.data.cells import as_keys, as_numbers, look_up, spellings
+from fairpick.data.cells import as_keys, as_numbers, is_scalar, look_up, spellings
 from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.frames import column_name
 from fairpick.errors import FairpickError, notify
@@ -62,6 +62,8 @@ class Grouping:
         merges = {column_name(sensitive.columns, n): _by_key(pairs) for n, pairs in (merge or {}).items()}
         values, codes = [], []
         for column in sensitive.iter_columns():
+            if not is_scalar(column):
+                raise FairpickError(f"The sensitive column {column.name!r} holds {column.dtype}. Give one value a row.")
             column = _merged(_banded(column, cuts.get(column.name)), merges.get(column.name))
             found = spellings(column).drop_nulls("text")
             found = found.with_columns(number=as_numbers(found["text"])).sort("number", "key")
