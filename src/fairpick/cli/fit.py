@@ -21,12 +21,9 @@ def fit(
         Path | None, Option(metavar="FILE", help="Write the audit as an HTML page, with a JSON file beside it.")
     ] = None,
     columns: options.Columns,
-    good_outcome: options.GoodOutcome = None,
-    regression: options.Regression = False,
     fairness: Annotated[list[str] | None, Option(metavar="NAME", help=choices.FAIRNESS_HELP)] = None,
     limits: choices.Limits,
     decisions: choices.Decisions,
-    proxy_label: options.ProxyLabel = None,
     force: options.Force = False,
 ) -> None:
     """Fit a scorecard to a table whose labels you have, and audit it by cross-validation."""
@@ -38,10 +35,9 @@ def fit(
     if not fairness and any(limit is not None for limit in vars(limits).values()):
         raise FairpickError("A limit needs a target. Name one with --fairness, as in --fairness parity.")
     goal = make_target(fairness or [choices.NONE], columns["sensitive"] or (), **vars(limits))
-    reading = {"target": target, "regression": regression, "good_outcome": good_outcome, "proxy_label": proxy_label}
     settings = {"fairness": goal, **choices.with_directions(decisions)}
     with progress_bar("Fitting"):
-        fitted, audit = fit_file(file, out, report, reading | columns, settings, force)
+        fitted, audit = fit_file(file, out, report, {"target": target, **columns}, settings, force)
     read = [name for name in fitted.encoder.columns if name not in fitted.encoder.unused]
     written = listed([str(path) for path in (out, *(report_paths(report) if report else ()))])
     notes = [*audit.notes, *audit.news_in(fitted.account.notes)]

@@ -14,25 +14,6 @@ from fairpick.errors import FairpickError
 if TYPE_CHECKING:
     from fairpick.project.project import Project
 
-Regression = Annotated[bool, Option("--regression", help="The label is a number, not a class.")]
-GoodOutcome = Annotated[
-    str | None,
-    Option(
-        "--good-outcome",
-        metavar="CLASS",
-        help="The class that a person would want. Ratios and equal opportunity need it.",
-    ),
-]
-
-ProxyLabel = Annotated[
-    str | None,
-    Option(
-        "--proxy-label",
-        metavar="COL",
-        help="A cheap label or score, such as today's rule. It is a feature only if --use names it too.",
-    ),
-]
-
 Seed = Annotated[int, Option("--seed", metavar="N", min=0, help="The same seed gives the same result.")]
 DataDir = Annotated[
     Path | None,
@@ -98,10 +79,24 @@ def _columns(
         ),
     ] = None,
     encoding: Encoding = None,
+    good_outcome: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class that a person would want. Ratios and equal opportunity need it."),
+    ] = None,
+    regression: Annotated[bool, Option("--regression", help="The label is a number, not a class.")] = False,
+    proxy_label: Annotated[
+        str | None,
+        Option(
+            metavar="COL",
+            help="A cheap label or score, such as today's rule. It is a feature only if --use names it too.",
+        ),
+    ] = None,
 ) -> dict[str, Any]:
+    """The keywords that say how a table and its labels are read."""
+    labels = {"good_outcome": good_outcome, "regression": regression, "proxy_label": proxy_label}
     named = {"sensitive": sensitive, "person": person, "weights": weights, "drop": drop or (), "use": use or ()}
     read = {"bands": parse_bands(bands), "roles": parse_roles(role), "text_encoder": text_encoder, "encoding": encoding}
-    return {**named, **read, "merge": parse_merges(merge), "sensitive_at_prediction": sensitive_at_prediction}
+    return labels | named | read | {"merge": parse_merges(merge), "sensitive_at_prediction": sensitive_at_prediction}
 
 
 def _open_trusted(project: ProjectPath, trust: Trust = None) -> "Project":

@@ -56,8 +56,6 @@ def init(
     classes: Annotated[
         list[str] | None, Option("--class", metavar="CLASS", help="A possible label. Repeat it for each.")
     ] = None,
-    good_outcome: options.GoodOutcome = None,
-    regression: options.Regression = False,
     target: Annotated[
         str | None, Option(metavar="COL", help="A column of labels that are already known, blank in the other rows.")
     ] = None,
@@ -68,7 +66,6 @@ def init(
     hide: Annotated[list[str] | None, Option(metavar="COL", help="Hide this column from labellers.")] = None,
     limits: choices.Limits,
     decisions: choices.Decisions,
-    proxy_label: options.ProxyLabel = None,
     predictions: Annotated[
         str | None, Option(metavar="COL", help="Audit this column's predictions or scores, and train no model.")
     ] = None,
@@ -82,7 +79,7 @@ def init(
     from fairpick.project.project import Project
     from fairpick.targets.registry import make_target
 
-    if bool(classes) == regression or len(classes or ()) == 1:
+    if bool(classes) == columns["regression"] or len(classes or ()) == 1:
         raise FairpickError(
             "Give either --class for each possible label, as in --class no --class yes, or --regression."
         )
@@ -96,8 +93,6 @@ def init(
             fairness=goal,
             budget=budget,
             classes=options.parse_classes(classes) if classes else None,
-            regression=regression,
-            good_outcome=good_outcome,
             target=target,
             id_column=id_column,
             predictions=predictions,
@@ -108,7 +103,6 @@ def init(
             overlap=overlap or 0.0,
             guide=guide,
             random_state=seed,
-            proxy_label=proxy_label,
             **choices.with_directions(decisions),
             **columns,
         )

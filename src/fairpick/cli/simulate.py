@@ -41,8 +41,6 @@ def simulate(
     target: Annotated[str, Option("--target", metavar="COL", help="The column of labels.")],
     *,
     columns: options.Columns,
-    good_outcome: options.GoodOutcome = None,
-    regression: options.Regression = False,
     fairness: Annotated[
         list[str] | None,
         Option(
@@ -52,7 +50,6 @@ def simulate(
     ] = None,
     limits: choices.Limits,
     decisions: choices.Decisions,
-    proxy_label: options.ProxyLabel = None,
     strategy: Annotated[
         list[str] | None, Option(metavar="NAME", help="Such as auto or random. Repeatable; if unset, all that suit.")
     ] = None,
@@ -76,14 +73,12 @@ def simulate(
 
     # A gap or a ratio without groups should be told that it needs them.
     needs_groups = bool(columns["sensitive"]) or (limits.max_gap, limits.min_ratio) != (None, None)
-    names = fairness or [choices.NONE if decisions.get("question") else usual_target(regression, needs_groups)]
-    goal = make_target(names, columns["sensitive"] or (), **vars(limits))
+    usual = choices.NONE if decisions.get("question") else usual_target(columns["regression"], needs_groups)
+    goal = make_target(fairness or [usual], columns["sensitive"] or (), **vars(limits))
     with progress_bar("Simulating") as progress:
         simulation = run(
             file,
             target=target,
-            good_outcome=good_outcome,
-            regression=regression,
             fairness=goal,
             strategies=strategy or None,
             budget=budget,
@@ -93,7 +88,6 @@ def simulate(
             test_share=test_share,
             max_pool_rows=max_pool_rows,
             random_state=seed,
-            proxy_label=proxy_label,
             **choices.with_directions(decisions),
             **columns,
             n_jobs=jobs,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -142,7 +141,7 @@ class Block:
 
     def row_hashes(self) -> NDArray[np.float64]:
         """One number a row, equal exactly for rows that are copies of each other."""
-        weights = _hash_weights(self.width)
+        weights = np.random.default_rng(0).uniform(1, 2, self.width)
         # BLAS may sum a row in an order that depends on its position; a plain sum does not.
         numeric = np.multiply(self.numbers, weights[: self.numbers.shape[1]], order="C").sum(axis=1)
         if self.width == self.numbers.shape[1]:
@@ -164,11 +163,6 @@ def _rows_of(array: NDArray[Any], rows: slice | NDArray[Any]) -> NDArray[Any]:
         return array[rows]
     rows = np.asarray(rows)
     return array.T.take(np.flatnonzero(rows) if rows.dtype == bool else rows.astype(np.intp, copy=False), axis=1).T
-
-
-@lru_cache(maxsize=4)
-def _hash_weights(width: int) -> NDArray[np.float64]:
-    return np.random.default_rng(0).uniform(1, 2, width)
 
 
 def _product(numbers: NDArray[np.float32], weights: NDArray[Any]) -> NDArray[Any]:

@@ -111,11 +111,11 @@ def by_position(table: Table, frame: pl.DataFrame, positions: Rows, edges: Seque
         theirs = widened(table.take(positions[is_placed], frame.columns), frame.schema)
         changed = int(np.count_nonzero(hashes(theirs) != hashes(frame.filter(is_placed))))
     if not is_placed.all():
-        found[~is_placed] = by_values(table, frame.filter(~is_placed), edges).rows
+        found[~is_placed] = by_values(table, frame.filter(~is_placed), edges)
     return Repeats(found, changed)
 
 
-def by_values(table: Table, frame: pl.DataFrame, edges: Sequence[int]) -> Repeats:
+def by_values(table: Table, frame: pl.DataFrame, edges: Sequence[int]) -> Rows:
     """Rows are repeats if they follow each other as in the pool, make up one of its runs, or are too many for chance.
 
     Each row of the pool accounts for one new row at most. The pool's runs lie between the ``edges``.
@@ -133,14 +133,14 @@ def by_values(table: Table, frame: pl.DataFrame, edges: Sequence[int]) -> Repeat
         chance = max(chance, float(np.mean(pl.Series(own[left]).is_duplicated().to_numpy())) if len(left) else 0)
     if not chance or is_excess(pairs.height, len(left), min(2 * chance, (1 + chance) / 2)):
         found[pairs["row"].to_numpy()] = pairs["row_right"].to_numpy()
-        return Repeats(found)
+        return found
     for new in (np.arange(len(own)), left):
         for start, stop in pairwise(edges):
             run = theirs[slice(*np.searchsorted(rows, [start, stop]))]
             if stop - start == len(new) and np.array_equal(np.sort(run), np.sort(own[new])):
                 found[new[np.argsort(own[new], kind="stable")]] = start + np.argsort(run, kind="stable")
-                return Repeats(found)
-    return Repeats(found)
+                return found
+    return found
 
 
 def _numbered(keys: Hashes, rows: Rows) -> pl.DataFrame:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from fairpick.campaign import Campaign
 from fairpick.estimation.multiframe import records_chances
 from fairpick.history import Event, History, Status
-from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore, is_from_page
 
 _HELD_OUT_SHARE = 0.2  # the customary fifth
@@ -61,7 +60,5 @@ def store_asks(store: EventStore, events: list[Event], who: str | None, seen: in
         if any(entry.round is not None and not is_from_page(entry) for entry in store.entries[seen:]):
             return []
         free = [event for event in events if store.history.status[event.row] == Status.FREE]
-        for event in free[: store.remaining]:
-            strategy = "audit" if event.purpose == "audit" else store.choices["strategy_name"]
-            new.append(StoredEvent.of(event, who=who, strategy=strategy))
+        new += [store.ask_entry(event, who) for event in free[: store.remaining]]
     return [entry.row for entry in new]

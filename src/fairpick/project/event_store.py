@@ -270,6 +270,11 @@ class EventStore:
         kind = "skipped" if answer.label is SKIP else "told"
         return StoredEvent(kind, answer.row, answer.label, None, purpose, note or None, who=answer.who, source=source)
 
+    def ask_entry(self, event: Event, who: str | None, source: str | None = None) -> StoredEvent:
+        """A learner's ask as it is stored."""
+        strategy = "audit" if event.purpose == "audit" else self.choices["strategy_name"]
+        return StoredEvent.of(event, who=who, strategy=strategy, source=source)
+
     def tolerance(self, coming: list[Answer]) -> float | None:
         """For numbers, by the labels so far and those ``coming``."""
         if not self.task.regression:

@@ -4,9 +4,9 @@ Modules that fit models are imported where they are called, so that storing answ
 """
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,17 +19,19 @@ from fairpick.data.pool import Pool, Rows
 from fairpick.data.storage import ParquetRowStore
 from fairpick.errors import FairpickError, notify
 from fairpick.history import History, Label
-from fairpick.io.outputs import StrPath, claim
-from fairpick.io.writing import table_format
+from fairpick.io.atomic import write_text
+from fairpick.io.outputs import Output, StrPath, claim, json_of
+from fairpick.io.writing import has_types, table_format, write_table
 from fairpick.models.settings import ModelSettings
-from fairpick.project.answers import SKIP, Answer, WriteResult, typed_label
+from fairpick.project import tables
+from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_label
 from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, labeller, release_orphans
 from fairpick.project.overlap import second_asks
 from fairpick.project.record import person
 from fairpick.project.row_ids import RowIds
 from fairpick.project.settings import Settings, stored_model_settings
-from fairpick.project.sheets import import_sheet, row_finder, sheet_outputs, write_review, write_sheet
+from fairpick.project.sheets import import_sheet, naming_sheets, row_finder, sheet_outputs, write_review, write_sheet
 from fairpick.serialization import from_json
 
 if TYPE_CHECKING:
@@ -457,12 +459,33 @@ class Project:
         ``pdo``, ``base_score``, ``base_odds`` and ``dialect`` are the scorecard's, as in :meth:`Model.save_scorecard`.
         Without ``force``, each replaces only an earlier export of its kind to which nothing was added.
         """
+        from fairpick.models.export.scorecard_file import scorecard_output, write_scorecard
         from fairpick.models.export.units import Scaling
-        from fairpick.project.export import export
+        from fairpick.persistence.model_file import FORMAT, model_text
 
-        form = Scaling.of(pdo, base_score, base_odds), dialect
-        paths, imputed = (labels, model, scorecard, history), self.impute if impute else None
-        export(self.store, self.fitted, *paths, *form, every_row=every_row, imputed=imputed, force=force)
+        store, scaling = self.store, Scaling.of(pdo, base_score, base_odds)
+        if (scaling or dialect) and not scorecard:
+            raise FairpickError("A lender's units and a dialect are for the scorecard. Add --scorecard FILE.")
+        if impute and not labels:
+            raise FairpickError("Imputed labels are written beside the true ones. Add --labels FILE.")
+        for path in filter(None, (labels, history)):
+            table_format(path)
+        kinds: list[tuple[StrPath | None, str, Callable[[Path], bool]]] = [
+            (labels, "an export of labels", partial(tables.is_label_export, store)),
+            (model, "a model file", json_of(FORMAT)),
+            (history, "an export of the history", partial(tables.is_history_export, store)),
+        ]
+        outputs = [Output(path, kind, naming_sheets(store, is_own)) for path, kind, is_own in kinds if path]
+        with claim(*outputs, *([scorecard_output(scorecard)] if scorecard else []), force=force):
+            if scorecard:
+                write_scorecard(self.fitted(), scorecard, scaling, dialect)
+            if model:
+                write_text(model, model_text(self.fitted()))
+            if labels:
+                frames = tables.label_frames(store, every_row or impute, has_types(labels))
+                write_table(tables.with_estimates(frames, self.impute()) if impute else frames, labels, answers=LABEL)
+            if history:
+                write_table(tables.history_frame(store), history, answers="answer")
 
     def learner(self) -> AbstractContextManager[Any]:
         """A new learner with the project's settings and labels as of now.

@@ -120,7 +120,7 @@ class Leases:
                 if store.history.status[row] != Status.FREE or any(entry.row == row for entry in new):
                     new.append(second_ask(row, holder.who, PAGE))
                 elif (ask := store.history.asks.get(row)) is not None:
-                    new.append(self._first_ask(ask, holder.who))
+                    new.append(store.ask_entry(ask, holder.who, PAGE))
 
     def _held(self) -> dict[str, list[int]]:
         held: dict[str, list[int]] = {}
@@ -136,11 +136,7 @@ class Leases:
         free = (event for event in offers() if store.history.status[event.row] == Status.FREE)
         if not store.remaining or (event := next(free, None)) is None:
             return []
-        return [self._first_ask(event, who)]
-
-    def _first_ask(self, event: Event, who: str | None) -> StoredEvent:
-        strategy = "audit" if event.purpose == "audit" else self._store.choices["strategy_name"]
-        return StoredEvent.of(event, who=who, strategy=strategy, source=PAGE)
+        return [store.ask_entry(event, who, PAGE)]
 
 
 def _request(who: str, request: str | None = None) -> str:
