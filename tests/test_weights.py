@@ -250,3 +250,11 @@ def test_a_simulation_scores_the_population():
     assert "fal" not in results["strategy"]
     constant = results.filter(results["labels"] == 0)["accuracy"][0]
     assert constant == pytest.approx(1 - WHOLE["y"].mean(), abs=0.05)
+
+
+def test_a_group_whose_weights_are_all_zero_is_in_no_comparison():
+    table = JUDGED[:400].assign(w=lambda rows: rows["w"] * (rows["sex"] == "F"))
+    options = {**CLASSES, "predictions": "given", "weights": "w", "labels": "y", "person": False}
+    auditor = fp.Auditor(table, fairness=fp.DemographicParity(given="x"), **options)
+    assert not auditor.audit().decisive.known
+    assert auditor.estimate(fp.Mean(by="sex"))["group"].to_list() == ["F"]

@@ -426,9 +426,11 @@ class ActiveLearner(Campaign):
             yield f"No label so far is {unseen}, so the model has not learned to predict it."
         yield from leak_notes(self.pool, self.task, training.rows, training.labels)
         yield from selection_notes(self.pool, self.event_log.known)
-        encoder = self._encoder()
-        if read := [name for name, trait in self.pool.traits.items() if trait != AGE and name not in encoder.unused]:
-            yield f"The model reads {quoted(read)}, which the law restricts in many uses."
+        encoder, groups = self._encoder(), self.pool.grouping.columns if self.pool.grouping else ()
+        read = {*encoder.columns} - {*encoder.unused}
+        read.update(groups if getattr(self.current_fit()[1].predictor, "reads_groups", False) else ())
+        if restricted := read & {*groups, *(name for name, trait in self.pool.traits.items() if trait != AGE)}:
+            yield f"The model reads {quoted(sorted(restricted))}, which the law restricts in many uses."
 
     def audit_data(self) -> "AuditData":
         from fairpick.audit.data import from_learner

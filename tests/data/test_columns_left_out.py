@@ -26,6 +26,14 @@ def test_race_changes_no_decision_unless_it_is_used():
     assert "The model reads 'race'" in str(model.account)
 
 
+@pytest.mark.parametrize("name", ["sex", "team"])
+def test_the_account_says_once_that_the_model_reads_the_sensitive_column(name):
+    table = POOL[:600].select("age", "hours-per-week", pl.col("sex").eq("Male").alias(name))
+    options = {"sensitive": name, "sensitive_at_prediction": True, "fairness": fp.DemographicParity()}
+    notes = fp.ActiveLearner(table, **SETTINGS | options | {"labels": LABELS[:600]}).account().notes
+    assert [note.partition(",")[0] for note in notes if "reads" in note] == [f"The model reads {name!r}"]
+
+
 def test_use_brings_back_any_column_but_a_dropped_one():
     table = POOL.with_row_index("id").with_columns(title=pl.col("sex").replace({"Male": "Mr", "Female": "Ms"}))
     assert not {"id", "title", "sex"} & features(table, sensitive="sex")

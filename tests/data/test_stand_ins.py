@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import fairpick as fp
+from fairpick.errors import collected_notices
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairpick.FairpickNotice")
 RNG, ROWS = np.random.default_rng(0), 900
@@ -86,7 +87,7 @@ def test_a_title_that_comes_with_added_rows_is_no_feature_and_is_hidden(first, l
     table = TABLE["sex", "x"].with_columns(title=later, y=LABELS)
     start = table[:90].with_columns(title=pl.Series(first * 90, dtype=table["title"].dtype)[:90])
     project = fp.Project.create(tmp_path / "p", start, budget=50, target="y", **SETTINGS)
-    with pytest.warns(fp.FairpickNotice, match="Labellers no longer see 'title'"):
+    with pytest.warns(fp.FairpickNotice, match="Labellers do not see .*: 'title'"):
         project.add(table[90:])
     assert "title" not in project.rows([100]).columns
     model = fp.Project(tmp_path / "p").model()
@@ -102,3 +103,12 @@ def test_added_rows_are_checked_for_traits_and_for_levels_that_reveal():
     encoder, rows = grown.pool.encoder, np.arange(len(grown.pool))
     assert np.array_equal(encoder.encode(table).codes, encoder.encode(table.with_columns(SWAPPED["role"])).codes)
     assert np.array_equal(grown.pool.take(rows).codes, encoder.encode(grown.pool.raw(rows)).codes)
+
+
+@pytest.mark.parametrize("options", [{}, {"show": ["race"]}, {"use": ["race"]}])
+def test_labellers_see_a_protected_trait_only_if_the_owner_names_it(options, tmp_path):
+    table = TABLE["sex", "x"][:120].with_columns(age=20 + pl.int_range(120) % 50, race=pl.Series([*"abc"] * 40))
+    with collected_notices() as notices:
+        project = fp.Project.create(tmp_path / "p", table, budget=50, **SETTINGS | options)
+    assert project.rows([0]).columns == ["x", "age", *["race"] * bool(options)]
+    assert any("Labellers do not see" in notice for notice in notices) != bool(options)

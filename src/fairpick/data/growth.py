@@ -32,13 +32,13 @@ class Run:
         of earlier rows, and are None while nobody has two rows.
     recoded : dict
         For each category column whose levels changed, by its place among the codes: the new codes of all earlier rows.
-    restating : tuple of str
-        The columns that these rows showed to give the group away. It is not stored with the run.
+    protected : tuple of str
+        The columns that these rows showed to hold a protected trait or give the group away. It is not stored.
     """
 
     pool: Pool
     recoded: dict[int, NDArray[np.uint8]]
-    restating: tuple[str, ...] = ()
+    protected: tuple[str, ...] = ()
 
 
 class GrownPool(Pool):

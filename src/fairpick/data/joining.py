@@ -138,7 +138,7 @@ def join(
         encoder = encoder.profiled(_sample(pool, table, frame, people))
     added = Pool(encoder, grouping, groups, block, frame.__getitem__, pool.sensitive_at_prediction, people)
     added.given_weights = None if given_weights is None else given_weights[is_new]
-    return Joined(rows, is_new, Run(added, recoded, tuple(found.restating)))
+    return Joined(rows, is_new, Run(added, recoded, tuple(found.reasons)))
 
 
 def _sample(pool: Pool, table: Table, frame: pl.DataFrame, people: People | None) -> pl.DataFrame:

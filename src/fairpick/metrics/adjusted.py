@@ -105,7 +105,7 @@ class AdjustedMeans:
         own = (covariance := terms.T @ terms).diagonal()
         factors = 1 - 2 * covariance / np.add.outer(own, own).clip(1e-300)
         is_rival = ~np.eye(len(own), dtype=bool) & self.weights.any(axis=0)
-        return own * factors.max(axis=1, where=is_rival, initial=0)
+        return own * np.where(is_rival.any(axis=1), factors.max(axis=1, where=is_rival, initial=0), 1)
 
 
 def strata_of(pool: Pool, column: pl.Series) -> Iterator[tuple[str, NDArray[np.bool_]]]:

@@ -1,7 +1,7 @@
 """Making a project from a table."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from fairpick.data.cells import as_numbers, first_unread
 from fairpick.data.encoding.embeddings import holds_vectors
 from fairpick.data.encoding.pipelines import split_pipeline
 from fairpick.data.frames import as_frame, column_name
+from fairpick.data.inference.protected import AGE
 from fairpick.data.leaks import label_like_columns, notify_of_leaks
 from fairpick.data.options import ColumnOptions, as_list
 from fairpick.data.pool import Pool
@@ -126,6 +127,8 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
         hidden |= {*found(given.hide), *audited, *proxy}
         if not (shown := tuple(name for name in columns if name not in hidden)):
             raise FairpickError("Labellers would see no column at all. Show them at least one.")
+        traits = {name for name, trait in (schema.encoder.traits or {}).items() if trait != AGE}
+        shown = still_shown(shown, traits - {*schema.encoder.vouched, *found(given.show)})
         write_pool(snapshot, folder / ENCODED, schema)
         settings = Settings(
             tag=new_tag(),
@@ -159,6 +162,17 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
         Database(folder).create(
             {name: to_json(v, pack_estimator) for name, v in stored.items()}, source.known, reserved
         )
+
+
+def still_shown(shown: tuple[str, ...], protected: Collection[str]) -> tuple[str, ...]:
+    """Columns that could bias a label are hidden from labellers, unless they are all that they see."""
+    kept = tuple(name for name in shown if name not in protected) or shown
+    if names := ", ".join(repr(name) for name in shown if name not in kept):
+        notify(
+            f"Labellers do not see columns that hold protected traits or give the group away: {names}. To "
+            "show such a column, name it with --show (show= in Python) when you make the project."
+        )
+    return kept
 
 
 def _check_choices(

@@ -18,13 +18,13 @@ from fairpick.data.reserve import draw_later_reserve
 from fairpick.data.storage import ParquetRowStore, write_run
 from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError, naming, notify
-from fairpick.formatting import count, quoted
+from fairpick.formatting import count
 from fairpick.history import Label
 from fairpick.io.names import data_column, find_column, matching_columns
 from fairpick.models.proxy import Proxy
 from fairpick.project.answers import LABEL, ROW_ID, saved_label
 from fairpick.project.cell_text import keep_text
-from fairpick.project.create import Source, audits_scores, campaign_for
+from fairpick.project.create import Source, audits_scores, campaign_for, still_shown
 from fairpick.project.event_store import EventStore
 from fairpick.project.folder import ENCODED, ROWS, Folder, new_run, one_adder
 from fairpick.project.row_ids import RowIds
@@ -110,7 +110,7 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
             later_runs=(*settings.later_runs, start),
             encoder=run.pool.encoder,
             grouping=run.pool.grouping,
-            shown=_still_shown(settings.shown, run.restating),
+            shown=still_shown(settings.shown, run.protected),
         )
         with new_run(folder.path, start) as path:
             ParquetRowStore.write([frame], path / ROWS, start)
@@ -128,14 +128,6 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
     if known and settings.predictions_column is None:
         notify_of_leaks(run.pool, settings.task, {row - start: label for row, label in known.items()})
     return Added(rows, frame.height, len(known), untaken)
-
-
-def _still_shown(shown: tuple[str, ...], restating: tuple[str, ...]) -> tuple[str, ...]:
-    """Labellers see no column that gives the group away, unless it is all that they see."""
-    kept = tuple(name for name in shown if name not in restating) or shown
-    if hidden := [name for name in shown if name not in kept]:
-        notify(f"Labellers no longer see {quoted(hidden)}, which gives the group away.")
-    return kept
 
 
 def _read(source: Source, folder: Folder, *, is_named: bool) -> tuple[pl.DataFrame, pl.DataFrame]:

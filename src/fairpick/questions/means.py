@@ -13,6 +13,7 @@ from fairpick.data.groups import FEWEST_PEOPLE, Grouping
 from fairpick.data.options import as_list
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
+from fairpick.data.weights import NEGLIGIBLE
 from fairpick.errors import FairpickError
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import percent, quoted
@@ -238,7 +239,8 @@ def _groups(pool: Pool, columns: tuple[str, ...]) -> tuple[list[str], NDArray[np
     else:
         grouping = Grouping.fit(frame := pl.DataFrame(list(map(values, columns))))
         codes = grouping.codes(frame)
-    holders = codes if pool.people is None else np.unique(np.column_stack([codes, pool.people]), axis=0)[:, 0]
+    counted = np.where(pool.weights_of() > NEGLIGIBLE, codes, -1)  # a row of weight 0 stands for nobody
+    holders = counted if pool.people is None else np.unique(np.column_stack([counted, pool.people]), axis=0)[:, 0]
     sizes = np.bincount(holders + 1, minlength=len(grouping) + 1)[1:] * grouping.is_complete
     if not (kept := [code for code in np.argsort(-sizes, kind="stable") if sizes[code] >= FEWEST_PEOPLE]):
         raise FairpickError(f"No group of {quoted(columns)} has {FEWEST_PEOPLE} people or more. Merge some values.")

@@ -208,9 +208,7 @@ def use_of_groups(pool: Pool, is_changed: bool) -> str:
     """What the law may ask: how the sensitive column entered the model."""
     features = set(pool.encoder.columns) - set(pool.encoder.unused)
     if pool.sensitive_at_prediction or (pool.grouping and features & set(pool.grouping.columns)):
-        return (
-            "Groups were used in fitting. The model reads the sensitive column, which the law restricts in many uses."
-        )
+        return "Groups were used in fitting."  # the learner's own note names the columns, if the model reads them
     if not is_changed:
         return "Groups were used in fitting only to check the target, which changed nothing."
     return (
