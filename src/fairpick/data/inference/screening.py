@@ -1,7 +1,8 @@
 """Whether new rows are written as the pool was: in its units, under its headers, and filled in.
 
-A column is refused if its values have left the pool's range, or it has gone blank. A subgroup, such as the highest
-earners, and a later date or year may lie at the edge of that range or beyond it, and they pass.
+A column is refused if it has gone blank, or if its values have left the pool's range in a way that no subgroup's do.
+The range alone cannot tell. The highest earners lie outside it, while most monthly incomes lie within the range of
+yearly ones. So the values must lie far beyond its tails, be the pool's times one factor, or be another column's.
 """
 
 import math
