@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+FOLDERS = ("--data-dir", "--out", "--release", "--cache")  # options that a published command leaves out
 
 
 def arguments(description, *, needs_data=False, **defaults):
@@ -64,17 +65,23 @@ def table(header, rows):
 def publish(name, text):
     """Print the figures, and write them to the page that the manual includes."""
     machine = f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}"
-    page = f"{text.rstrip()}\n\nFrom `python benchmarks/{name}.py`, on {machine}.\n"
+    options = (
+        f"{key} {value}" for key, value in zip(sys.argv[1::2], sys.argv[2::2], strict=False) if key not in FOLDERS
+    )
+    command = " ".join([f"python benchmarks/{Path(sys.argv[0]).name}", *options])
+    page = f"{text.rstrip()}\n\nFrom `{command}`, on {machine}.\n"
     print(page)
     (ROOT / "docs" / "figures").mkdir(exist_ok=True)
     (ROOT / "docs" / "figures" / f"{name}.md").write_text(page, encoding="utf-8")
 
 
 def claims_table(claims):
-    """A paper's claims, on its own number of splits and on more."""
+    """A paper's claims, on its own number of splits and, where there are any, on more."""
 
     def cell(claim):
         return f"**{claim.verdict}**{f' on {claim.splits} splits' if claim.splits else ''}. {claim.measured}"
 
+    if not any(claim.as_in_paper for claim in claims):
+        return table(["Where", "Claim", "Measured"], [[c.source, c.claim, cell(c)] for c in claims])
     rows = [[c.source, c.claim, cell(c.as_in_paper or c), cell(c) if c.as_in_paper else ""] for c in claims]
     return table(["Where", "Claim", "On the paper's splits", "On more"], rows)
