@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from fairpick.data.frames import column_name, one_a_row
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
 from fairpick.data.task import Regression, Task
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, StrayWordsError
 from fairpick.history import Event, Purpose
 from fairpick.models.decision.rules import DecisionRule, checked_rule, rule_or_default
 from fairpick.models.proxy import ColumnName, Proxy, proxy_labels
@@ -99,16 +100,15 @@ class Auditor(Campaign):
         # The predictions are no part of a distance. For classes they may be all that the table has.
         if is_named and regression and not isinstance(pool, Pool):
             options = replace(options, drop=[*options.drop, predictions])
-        super().__init__(
-            pool,
-            options,
-            task,
-            fairness=None if question and fairness is REQUIRED else fairness,
-            budget=budget,
-            labels=labels,
-            reserve=0,
-            random_state=random_state,
-        )
+        fairness = None if question and fairness is REQUIRED else fairness
+        start = partial(super().__init__, pool, task=task, fairness=fairness, budget=budget, labels=labels, reserve=0)
+        try:
+            start(options, random_state=random_state)
+        except StrayWordsError as error:
+            # A column that a target or a question names is checked where it is read. Only distances read them all.
+            start(replace(options, drop=[*options.drop, *error.columns]), random_state=random_state)
+            if pair_rule(self.fairness):
+                raise
         self.replay(history)
         self._proxy, self.decision = (
             proxy_labels(proxy_label, self.pool, task, self._index),

@@ -18,6 +18,14 @@ class TargetUnreachableError(FairpickError):
     """The fairness target cannot be met even on the pool."""
 
 
+class StrayWordsError(FairpickError):
+    """Some ``columns`` of numbers or dates hold a few words."""
+
+    def __init__(self, message: str, columns: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.columns = columns
+
+
 class FairpickNotice(UserWarning):
     """Something that the user should know about input that was accepted."""
 

@@ -82,3 +82,22 @@ def test_predictions_are_read_like_labels_and_aligned_by_index():
 def test_bad_predictions_are_refused(said, settings, message):
     with pytest.raises(fp.FairpickError, match=message):
         fp.Auditor(pl.DataFrame({"x": [1.5, 2.5, 0.1]}), predictions=said, **{"fairness": None, **settings})
+
+
+@pytest.mark.parametrize("is_file", [False, True])
+def test_a_stray_word_is_refused_only_in_a_column_that_the_audit_reads(is_file, tmp_path):
+    years = [*(str(row % 97) for row in range(399)), "oops"]
+    table = pl.DataFrame({"sex": ["f", "m"] * 200, "said": [0, 1, 1, 1] * 100, "years": years, "x": np.arange(400) % 7})
+    table.write_csv(tmp_path / "rows.csv")
+    rows = tmp_path / "rows.csv" if is_file else table
+    options = {"predictions": "said", "sensitive": "sex", "classes": [0, 1], "fairness": fp.DemographicParity()}
+    assert fp.Auditor(rows, **options).audit().decisive.value == 0.5
+    for reading in (
+        {"fairness": fp.DemographicParity(given="years")},
+        {"fairness": fp.MetricFairness(tolerance=0.5), "classes": None, "regression": True},
+        {"sensitive": "years", "bands": {"years": [50]}},
+        {"weights": "years"},
+        {"scores": "years"},
+    ):
+        with pytest.raises(fp.FairpickError, match="oops"):
+            fp.Auditor(rows, **options | reading)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from fairpick.errors import FairpickError, notify
+from fairpick.errors import FairpickError, StrayWordsError, notify
 from fairpick.io import dates, numbers
 from fairpick.io.sheet import Cells, row_numbers
 
@@ -207,7 +207,7 @@ class Conversions:
 
     def holds(self) -> dict[str, str]:
         """The columns of a "number" or a "date" in each cell. Those that a few stray words spoil are refused."""
-        found, faults = {}, []
+        found, faults = {}, {}
         for name, column in self.columns.items():
             kinds = max(numbers.KINDS, dates.KINDS, key=column.count)
             what, others = "number" if kinds is numbers.KINDS else "date", set(column.counts) - kinds
@@ -228,11 +228,11 @@ class Conversions:
                 raise FairpickError(f"{fault}, which this column needs. Correct the cell, or empty it.")
             are_codes = what == "number" and column.lettered > 1 and column.count({LETTERED}) > column.count({WORD})
             if strays <= _MOST_STRAYS * (strays + values) and column.distinct > FEW_VALUES and not are_codes:
-                faults.append(f"{fault}, as {values:,} of the column's {values + strays:,} values are.")
+                faults[name] = f"{fault}, as {values:,} of the column's {values + strays:,} values are."
             elif strays < values and self.path:
                 notify(f"{fault}, so the column is read as categories. If it holds {what}s, correct or empty the cell.")
         if faults:
-            raise FairpickError("\n".join([*faults, f"Correct or empty such cells.{OR_ROLE}"]))
+            raise StrayWordsError("\n".join([*faults.values(), f"Correct or empty such cells.{OR_ROLE}"]), (*faults,))
         return found
 
     def choose(self, name: str, holds: str | None) -> Conversion:

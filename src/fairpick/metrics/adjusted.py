@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from fairpick.data.cells import as_keys, as_text
 from fairpick.data.encoding.columns import CategoricalEncoder, NumericEncoder
 from fairpick.data.frames import column_name
-from fairpick.data.inference.roles import infer_role
+from fairpick.data.inference.roles import infer_roles
 from fairpick.data.options import as_list
 from fairpick.data.pool import Pool
 from fairpick.errors import FairpickError
@@ -130,7 +130,7 @@ def _quantities(pool: Pool, column: pl.Series) -> Floats | None:
     """A column of many numbers or dates in standard units, read as the model reads it; None for any other column."""
     encoding = next((each for each in pool.encoder.encodings if each.name == column.name), None)
     if not isinstance(encoding, NumericEncoder | CategoricalEncoder):
-        role = infer_role(column)
+        role = infer_roles([column])[column.name]
         notation = pool.encoder.notations.get(column.name, "")
         encoding = NumericEncoder.fit(column, role == "date", notation) if role in ("number", "date") else None
     if not isinstance(encoding, NumericEncoder) or column.drop_nulls().n_unique() <= _MOST_CODES:
