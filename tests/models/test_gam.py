@@ -52,7 +52,7 @@ def test_the_mode_is_scikit_learns(y, k):
 def test_points_and_design_agree_with_the_scores():
     posterior = fitted(CROSSED, 0)
     card, expected = posterior.scorecard, scores(posterior)
-    assert card.points(ROWS).sum(axis=1) + card.intercept == pytest.approx(expected)
+    assert sum(part(ROWS) for part in (*card.terms, *card.pairs)) + card.intercept == pytest.approx(expected)
     assert posterior.basis.design(ROWS) @ posterior.mean == pytest.approx(expected)
 
 

@@ -110,18 +110,21 @@ def test_nothing_is_spent_on_groups_that_are_alike(groups):
     assert fair.predict(pool).tolist() == plain.predict(pool).tolist()
 
 
-def test_many_small_groups_lose_the_column_that_parts_them_and_keep_the_rest():
+# With 100 people an office, no single office differs beyond noise. Only the pattern across all of them shows the gap.
+@pytest.mark.parametrize(("rows", "plain_gap"), [(5000, 7), (2000, 6)])
+def test_many_small_groups_lose_the_column_that_parts_them_and_keep_the_rest(rows, plain_gap):
     def with_offices(frame):
         office = np.arange(len(frame)) % 20
         return frame.select("tenure", "city", grade=pl.col("tenure").shuffle(0) + office / 5, sex=office.astype(str))
 
-    pool, new = with_offices(POOL), with_offices(NEW)
+    pool, new = with_offices(POOL[:rows]), with_offices(NEW)
     pay, truth = (2 * frame["grade"] + 6 * frame["tenure"] for frame in (pool, new))
     model = labelled(fp.MeanParity(max_gap=0.5), pool, pay).model()
     # Every office gets the same people, so that these rows add no noise of their own.
     offices = new[:20].select("sex", rise=pl.int_range(20) / 5)
     alike = NEW[:500].select("tenure", "city", grade=pl.col("tenure").shuffle(0)).join(offices, how="cross")
-    assert gap(model, alike.with_columns(grade=pl.col("grade") + pl.col("rise"))) < 1 < 7 < model.account.plain_gap
+    assert gap(model, alike.with_columns(grade=pl.col("grade") + pl.col("rise"))) < 1
+    assert model.account.plain_gap > plain_gap
     assert model.score(new, truth) > 0.7
     assert "cannot be assured" in str(model.account)
     assert "one-sided 95% bound. The audit's interval is two-sided" in " ".join(model.account.notes)

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from fairpick.audit.data import AuditData
@@ -14,9 +13,8 @@ from fairpick.data.schema import sample_rows
 from fairpick.estimation.clusters import People, among, design_effect, people_of, rows_a_person, totals
 from fairpick.estimation.intervals import UNKNOWN_SHARE, Interval, Z, t_quantile
 from fairpick.metrics import pairwise
-from fairpick.metrics.individual import pairs_table
+from fairpick.metrics.pairwise import PAIR_ROWS
 
-PAIR_ROWS = 4000  # the work grows with the square
 _UNSEEN_ROWS = 3.69  # a kind of row that is expected this often can still be absent, one time in 40
 
 
@@ -70,9 +68,8 @@ def pool_share(evidence: AuditData) -> dict[str, float]:
     if len(evidence.pool) > PAIR_ROWS:
         return {}
     space = closeness.ruler(evidence.pool).space(np.arange(len(evidence.pool)))
-    weights = pairwise.pair_weights(evidence.pool.weights)
-    partners = pairwise.unfair_partners(space, evidence.on_pool, closeness.radius, closeness.tolerance, weights)
-    return {"unfair_share": pairwise.pair_share(partners)}
+    share = pairwise.unfair_share(space, evidence.on_pool, closeness.radius, closeness.tolerance, evidence.pool.weights)
+    return {"unfair_share": share}
 
 
 def _skewed(share: float, error: float, unseen: float, partners: Any) -> Interval:
@@ -89,12 +86,10 @@ def worst_pairs(evidence: AuditData, n: int) -> list[tuple[Rows, float]]:
     closeness: Any = evidence.closeness
     rows = evidence.pool.sample(PAIR_ROWS)
     space, predicted = closeness.ruler(evidence.pool).space(rows), evidence.on_pool[rows]
-    table = pairs_table(
-        space, pl.DataFrame({"position": rows}), predicted, closeness.radius, closeness.tolerance, 50 * n
-    )
+    pairs, distances = pairwise.worst_pairs(space, predicted, closeness.radius, closeness.tolerance, 50 * n)
     found: list[tuple[Rows, float]] = []
     shown: set[int] = set()
-    for pair, distance in zip(table["position"].to_numpy().reshape(-1, 2), table["distance"][::2], strict=True):
+    for pair, distance in zip(rows[pairs], distances.tolist(), strict=True):
         if len(found) < n and shown.isdisjoint(people := people_of(evidence.pool, pair).tolist()):
             shown.update(people)
             found.append((pair, distance))

@@ -16,7 +16,6 @@ import numpy as np
 
 from fairpick._validation import check_float
 from fairpick.audit.data import se_inflation_for
-from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
@@ -24,6 +23,7 @@ from fairpick.estimation.clusters import rows_a_person
 from fairpick.estimation.intervals import Z, wilson
 from fairpick.estimation.ppi import gamma_quantile
 from fairpick.formatting import count, listed, plain, text_table
+from fairpick.metrics.pairwise import PAIR_ROWS
 from fairpick.metrics.registry import metric
 from fairpick.models.decision.rules import DecisionRule, rule_or_default
 from fairpick.models.logistic import Floats

@@ -122,8 +122,7 @@ class Models:
         training = self.training
         if (kept := ~np.isin(training.rows, rows)).all():
             return None
-        weights = None if training.weights is None else training.weights[kept]
-        without = replace(training, rows=training.rows[kept], labels=training.labels[kept], weights=weights)
+        without = training.keeping(kept)
         try:
             return Models.of(without, self.target, fit(self.target, without)).scored(np.sort(rows))
         except (NotEnoughLabelsError, TargetUnreachableError):

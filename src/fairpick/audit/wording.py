@@ -169,14 +169,10 @@ def _limit(bound: Bound) -> str:
 
 def _figure(found: TargetVerdict) -> tuple[str, str]:
     """The value and the interval, each number with digits enough to show on which side of the limit it lies."""
-    figure, limit, unit = found.decisive, found.limit.limit, metric(found.limit.metric).unit
-    value, interval = figure.parts(found.limit.metric)
-    if not interval:
-        return value, ""
-    ends = (figure.value, figure.low, figure.high)
-    scale, factor = max(abs(end) for end in ends if math.isfinite(end)), 100 if unit == "pairs" else 1
+    limit, unit = found.limit.limit, metric(found.limit.metric).unit
+    factor = 100 if unit == "pairs" else 1
 
-    def text(end: float) -> str:
+    def text(end: float, scale: float) -> str:
         size = factor * (scale if unit == "label" else abs(end))
         usual = 3 if unit == "proportion" else max(0, 2 - math.floor(math.log10(size))) if size else 0
         for decimals in range(usual, usual + _MOST_EXTRA_DIGITS):
@@ -187,8 +183,7 @@ def _figure(found: TargetVerdict) -> tuple[str, str]:
             return metric(found.limit.metric).format(end, scale)
         return number(factor * end, decimals) + "%" * (unit == "pairs")
 
-    high = f"to {text(figure.high)}" if math.isfinite(figure.high) else "or more"
-    return text(figure.value), f"{text(figure.low)} {high}"
+    return found.decisive.parts(found.limit.metric, text)
 
 
 def _achievement(audit: Any, label: str) -> str:

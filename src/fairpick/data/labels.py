@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from fairpick.data.cells import as_text
 from fairpick.data.frames import aligned, index_of
 from fairpick.data.task import MAX_MAGNITUDE, Task
 from fairpick.errors import FairpickError
@@ -50,6 +51,15 @@ def known_labels(labels: Any, n_rows: int, task: Task, index: Any) -> dict[int, 
         if (label := checked[value]) is not None:
             known[row] = label
     return known
+
+
+def has_label(column: pl.Series, task: Task) -> pl.Series:
+    """Which cells are not blank. A class may itself be called "NA"."""
+    is_filled = as_text(column).is_not_null()
+    if task.regression or column.dtype.is_numeric():
+        return is_filled
+    classes = [mark for mark in column.filter(~is_filled).unique() if not task.is_blank(mark)]
+    return is_filled | column.is_in(pl.Series(classes, dtype=column.dtype).implode(), nulls_equal=True)
 
 
 def label_column(rows: pl.DataFrame, labels: list[Label | None], task: Task) -> str | None:

@@ -74,12 +74,15 @@ class Interval:
         value, low, high, least, most = (number - end for end in vars(self).values())
         return Interval(value, high, low, most, least)
 
-    def parts(self, name: str) -> tuple[str, str]:
-        """The value and the interval as text, for the metric ``name``; the second is empty if nothing is known."""
+    def parts(self, name: str, as_text: Callable[[float, float], str] | None = None) -> tuple[str, str]:
+        """The value and the interval as text, for the metric ``name``; the second is empty if nothing is known.
+
+        ``as_text(number, scale)`` takes the place of the metric's own format.
+        """
         if not self.known or (self.low, self.high) == (0, 1):
             return "unknown", ""
         scale = max(abs(end) for end in (self.value, self.low, self.high) if math.isfinite(end))
-        value, low, high = (metric(name).format(end, scale) for end in (self.value, self.low, self.high))
+        value, low, high = ((as_text or metric(name).format)(end, scale) for end in (self.value, self.low, self.high))
         return value, f"{low} to {high}" if math.isfinite(self.high) else f"{low} or more"
 
     def format(self, name: str) -> str:

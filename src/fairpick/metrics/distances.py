@@ -1,9 +1,10 @@
 """How far apart two rows are."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -23,51 +24,52 @@ NAMED_DISTANCES = ("euclidean", "mahalanobis", "unscaled")
 _COVARIANCE_ROWS = 10_000  # enough to place a correlation within 0.02
 
 
-class Space(Protocol):
+@dataclass(frozen=True, eq=False)
+class Space(ABC):
     """Rows between which distances can be taken."""
 
-    def __len__(self) -> int: ...
+    rows: Any
 
-    def __getitem__(self, rows: Any) -> "Space": ...
+    def __len__(self) -> int:
+        return self.rows.shape[0]
 
+    def __getitem__(self, chosen: Any) -> Self:
+        return replace(self, rows=self.rows[chosen])
+
+    @abstractmethod
     def squared_distances(self, other: Any) -> Floats:
         """Shape (own rows, the other's rows). Rounding may leave an entry a hair below 0."""
 
 
-@dataclass(frozen=True, eq=False)
-class Points:
-    """Rows as points, with the Euclidean distance."""
-
-    coordinates: Floats
-
-    def __len__(self) -> int:
-        return len(self.coordinates)
-
-    def __getitem__(self, rows: Any) -> "Points":
-        return Points(self.coordinates[rows])
+class Points(Space):
+    """The rows of an array as points, with the Euclidean distance."""
 
     @cached_property
     def lifted(self) -> Floats:
         """Each point, its squared length and 1: so that one matrix product gives squared distances."""
-        lengths = np.einsum("ij,ij->i", self.coordinates, self.coordinates)
-        return np.column_stack([self.coordinates, lengths, np.ones(len(self))])
+        lengths = np.einsum("ij,ij->i", self.rows, self.rows)
+        return np.column_stack([self.rows, lengths, np.ones(len(self))])
 
     def squared_distances(self, other: "Points") -> Floats:
-        return np.column_stack([-2 * self.coordinates, self.lifted[:, :-3:-1]]) @ other.lifted.T
+        return np.column_stack([-2 * self.rows, self.lifted[:, :-3:-1]]) @ other.lifted.T
+
+
+class SparsePoints(Space):
+    """The rows of a CSR matrix as points."""
+
+    @cached_property
+    def lengths(self) -> Floats:
+        return self.rows.power(2).sum(axis=1)
+
+    def squared_distances(self, other: "SparsePoints") -> Floats:
+        return self.lengths[:, None] + other.lengths - 2 * (self.rows @ other.rows.T).toarray()
 
 
 @dataclass(frozen=True, eq=False)
-class Compared:
+class Compared(Space):
     """Rows, as a frame or an array, and a user's function that gives a distance for each pair."""
 
-    rows: Any
     function: Callable[[Any, Any], ArrayLike]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, rows: Any) -> "Compared":
-        return Compared(self.rows[rows], self.function)
 
     def squared_distances(self, other: "Compared") -> Floats:
         first, second = np.indices((len(self), len(other))).reshape(2, -1)
@@ -165,24 +167,3 @@ def _column_weights(encoder: Encoder, weights: Mapping[Any, float]) -> Floats:
         if weight and name in encoder.unused:
             raise FairpickError(f"Column {name!r} cannot have a weight in the distance: it is {encoder.unused[name]}.")
     return np.array([named.get(source, 1.0) for source in encoder.sources])
-
-
-@dataclass(frozen=True, eq=False)
-class SparsePoints:
-    """Rows of a CSR matrix as points."""
-
-    coordinates: Any
-
-    def __len__(self) -> int:
-        return self.coordinates.shape[0]
-
-    def __getitem__(self, rows: Any) -> "SparsePoints":
-        return SparsePoints(self.coordinates[rows])
-
-    @cached_property
-    def lengths(self) -> NDArray[np.float64]:
-        return self.coordinates.power(2).sum(axis=1)
-
-    def squared_distances(self, other: "SparsePoints") -> NDArray[np.float64]:
-        products = (self.coordinates @ other.coordinates.T).toarray()
-        return self.lengths[:, None] + other.lengths - 2 * products

@@ -18,7 +18,10 @@ from fairpick.metrics.disparities import standard_disparities
 
 @dataclass(frozen=True)
 class Tally:
-    """Raw predictions, and true labels if given, counted by group into a table of ``metrics.counts``."""
+    """Raw predictions, and true labels if given, counted into a confusion table of ``metrics.counts``.
+
+    Without true labels, every row counts under the first true class.
+    """
 
     table: counts.Table
     grouping: Grouping
@@ -50,11 +53,8 @@ class Tally:
         groups = grouping.codes(frame)
         notify_ungrouped(groups)
         *true, predicted = (column.cast(pl.Enum(classes)).to_physical().to_numpy() for column in keys.values())
-        if true:
-            return cls(
-                counts.confusion_table(true[0], predicted, groups, len(grouping), len(classes)), grouping, classes
-            )
-        return cls(counts.decision_table(predicted, groups, len(grouping), len(classes)), grouping, classes)
+        labels = true[0] if true else np.zeros_like(predicted)
+        return cls(counts.confusion_table(labels, predicted, groups, len(grouping), len(classes)), grouping, classes)
 
     def code(self, good_outcome: Any) -> int:
         if good_outcome is None:
@@ -62,8 +62,7 @@ class Tally:
         return self.classes.index(_class_keys([good_outcome])[0])
 
     def disparity(self, name: str, good: int | None = None) -> float:
-        confusion = self.table if self.table.ndim == 3 else self.table[None]
-        return standard_disparities(len(self.classes), good)[name].of(confusion)
+        return standard_disparities(len(self.classes), good)[name].of(self.table)
 
     def by_group(self, values: counts.Table) -> dict[Any, float]:
         names = [group if len(group) > 1 else group[0] for group in self.grouping.groups]
@@ -84,7 +83,7 @@ def _class_keys(values: Any) -> pl.Series:
 def selection_rates(predictions: Any, sensitive: Any, *, good_outcome: Any) -> dict[Any, float]:
     """Each group's share of the good outcome. With several sensitive columns, the keys are tuples."""
     tally = Tally.of(predictions, sensitive, good_outcome=good_outcome)
-    return tally.by_group(counts.rates(tally.table)[:, tally.code(good_outcome)])
+    return tally.by_group(counts.rates(tally.table[0])[:, tally.code(good_outcome)])
 
 
 def demographic_parity_gap(predictions: Any, sensitive: Any) -> float:

@@ -116,4 +116,4 @@ def unfairness(
     """
     function = measure_named(measure)
     tally = Tally.of(predictions, sensitive, good_outcome=good_outcome)
-    return float(function(tally.table, tally.code(good_outcome) if measure in NEED_GOOD_OUTCOME else None))
+    return float(function(tally.table[0], tally.code(good_outcome) if measure in NEED_GOOD_OUTCOME else None))

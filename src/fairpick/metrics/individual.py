@@ -1,5 +1,6 @@
 """Individual fairness: the metrics of Cao and Lan, on raw rows and any model's numbers."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -40,9 +41,7 @@ def unfair_share(rows: Any, predictions: Any, *, radius: float, tolerance: float
     0.3333333333333333
     """
     space, values = _read(rows, predictions, **options)
-    return pairwise.pair_share(
-        pairwise.unfair_partners(space, values, _size(radius, "radius"), _size(tolerance, "tolerance"))
-    )
+    return pairwise.unfair_share(space, values, _size(radius, "radius"), _size(tolerance, "tolerance"))
 
 
 def unfair_share_of_close(rows: Any, predictions: Any, *, radius: float, tolerance: float, **options: Any) -> float:
@@ -69,7 +68,7 @@ def unfair_share_bound(rows: Any, predictions: Any, *, radius: float, tolerance:
     for tile in pairwise.tiles(space, values, 0):
         low, high = tile.close_pairs(radius)
         total += (((values[high] - values[low]) / tolerance) ** 2).sum()
-    return float(total / _pairs(space))
+    return float(total / math.comb(len(space), 2))
 
 
 def lipschitz_unfair_share(
@@ -85,7 +84,7 @@ def lipschitz_unfair_share(
     for tile in pairwise.tiles(space, values, tolerance):
         excess = values[tile.high] - values[tile.low, None] - tolerance
         count += int(np.count_nonzero(tile.among_apart(excess > slope * np.sqrt(tile.squared_distances.clip(0)))))
-    return count / _pairs(space)
+    return count / math.comb(len(space), 2)
 
 
 def worst_pairs(
@@ -98,24 +97,15 @@ def worst_pairs(
     """
     space, values = _read(rows, predictions, **options)
     radius, tolerance = _size(radius, "radius"), _size(tolerance, "tolerance")
-    return pairs_table(space, as_frame(rows), values, radius, tolerance, check_int(n, "n", 1))
-
-
-def pairs_table(
-    space: Space, frame: pl.DataFrame, predictions: Floats, radius: float, tolerance: float, n: int
-) -> pl.DataFrame:
-    """:func:`worst_pairs` for rows that are placed already. ``frame`` holds the same rows, raw."""
-    pairs = np.column_stack(pairwise.widest_pairs(space, predictions, radius, tolerance, n))
-    pairs = pairs[np.argsort(-np.diff(predictions[pairs]).ravel(), kind="stable")]
-    squared = np.array([space[pair[:1]].squared_distances(space[pair[1:]]).item() for pair in pairs], np.float64)
+    pairs, distances = pairwise.worst_pairs(space, values, radius, tolerance, check_int(n, "n", 1))
     columns = {
         "pair": np.arange(1, len(pairs) + 1).repeat(2),
         "row": pairs.ravel(),
-        "prediction": predictions[pairs.ravel()],
-        "difference": np.diff(predictions[pairs]).repeat(2),
-        "distance": np.sqrt(squared.clip(0)).repeat(2),
+        "prediction": values[pairs.ravel()],
+        "difference": np.diff(values[pairs]).repeat(2),
+        "distance": distances.repeat(2),
     }
-    shown = frame[pairs.ravel()].rename(lambda name: f"{name} (data)" if name in columns else name)
+    shown = as_frame(rows)[pairs.ravel()].rename(lambda name: f"{name} (data)" if name in columns else name)
     return pl.DataFrame(columns).hstack(shown)
 
 
@@ -149,7 +139,3 @@ def _read(
 
 def _size(value: Any, name: str) -> float:
     return check_float(value, name, 0, np.inf, open_ends="high")
-
-
-def _pairs(space: Space) -> int:
-    return len(space) * (len(space) - 1) // 2

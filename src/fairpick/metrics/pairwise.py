@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Floats, Space, within
 
+PAIR_ROWS = 4000  # the most rows that are compared in pairs: eight million pairs, and the work grows with the square
 _TILE_HEIGHT, _TILE_WIDTH = 128, 1024  # a tile of distances stays in the processor's cache
 
 
@@ -61,19 +62,12 @@ def all_tiles(space: Space) -> Iterator[Tile]:
 def unfair_partners(
     space: Space, predictions: Floats, radius: float, tolerance: float, weights: Floats | None = None
 ) -> NDArray[Any]:
-    """For each row, how many rows within ``radius`` have a prediction more than ``tolerance`` from its own."""
-    return _partners(tiles(space, predictions, tolerance), len(space), radius, weights)
+    """For each row, how many rows within ``radius`` have a prediction more than ``tolerance`` from its own.
 
-
-def close_partners(space: Space, radius: float, weights: Floats | None = None) -> NDArray[Any]:
-    """For each row, how many others lie within ``radius``."""
-    return _partners(all_tiles(space), len(space), radius, weights)
-
-
-def _partners(scan: Iterator[Tile], n_rows: int, radius: float, weights: Floats | None) -> NDArray[Any]:
-    """With the ``weights`` of :func:`pair_weights`, a pair counts by the product of its rows'."""
-    counts: NDArray[Any] = np.zeros(n_rows, np.int64 if weights is None else np.float64)
-    for tile in scan:
+    With the ``weights`` of :func:`pair_weights`, a pair counts by the product of its rows'.
+    """
+    counts: NDArray[Any] = np.zeros(len(space), np.int64 if weights is None else np.float64)
+    for tile in tiles(space, predictions, tolerance):
         if not (close := tile.close(radius)).any():
             continue
         if weights is None:
@@ -83,6 +77,19 @@ def _partners(scan: Iterator[Tile], n_rows: int, radius: float, weights: Floats 
             counts[tile.low] += close @ weights[tile.high]
             counts[tile.high] += weights[tile.low] @ close
     return counts if weights is None else counts * weights
+
+
+def close_partners(space: Space, radius: float, weights: Floats | None = None) -> NDArray[Any]:
+    """For each row, how many others lie within ``radius``."""
+    return unfair_partners(space, np.arange(len(space), dtype=np.float64), radius, 0, weights)
+
+
+def unfair_share(
+    space: Space, predictions: Floats, radius: float, tolerance: float, survey: Floats | None = None
+) -> float:
+    """The share of all pairs that are unfair. ``predictions`` and the ``survey`` weights may go on past the rows."""
+    own = slice(len(space))
+    return pair_share(unfair_partners(space, predictions[own], radius, tolerance, pair_weights(survey, own)))
 
 
 def pair_weights(weights: Floats | None, rows: Any = slice(None)) -> Floats | None:
@@ -137,3 +144,11 @@ def widest_pairs(
             low, high = widest()
             lows, highs, held, gap = [low], [high], count, (predictions[high] - predictions[low]).min()
     return widest()
+
+
+def worst_pairs(space: Space, predictions: Floats, radius: float, tolerance: float, n: int) -> tuple[Rows, Floats]:
+    """The :func:`widest_pairs`, worst first, in an array of shape (pairs, 2); and their distances."""
+    pairs = np.column_stack(widest_pairs(space, predictions, radius, tolerance, n))
+    pairs = pairs[np.argsort(-np.diff(predictions[pairs]).ravel(), kind="stable")]
+    squared = np.array([space[pair[:1]].squared_distances(space[pair[1:]]).item() for pair in pairs], np.float64)
+    return pairs, np.sqrt(squared.clip(0))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fairpick.data.cells import as_numbers, as_text
 from fairpick.data.frames import column_name, one_a_row
-from fairpick.data.labels import label_column
+from fairpick.data.labels import has_label, label_column
 from fairpick.data.pool import Pool
 from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError
@@ -102,13 +102,7 @@ def proxy_labels(given: Any, pool: Pool, task: Task, index: Any) -> Proxy | None
 
 def _read_as(column: pl.Series, task: Task) -> Floats:
     """The task's class codes or numbers, NaN where blank."""
-    if task.regression or column.dtype.is_numeric():
-        is_blank = as_text(column).is_null()
-    else:
-        marks = column.filter(as_text(column).is_null()).unique().drop_nulls()
-        blanks = pl.Series([mark for mark in marks if task.is_blank(mark)], dtype=column.dtype)
-        is_blank = column.is_null() | column.is_in(blanks.implode())
-    rows, values = (~is_blank).arg_true(), np.full(len(column), np.nan)
+    rows, values = has_label(column, task).arg_true(), np.full(len(column), np.nan)
     if len(rows):
         values[rows] = task.read(column.gather(rows), lambda i: f"The proxy label {column.name!r}, row {rows[i]:,}")
     return values

@@ -166,17 +166,6 @@ class Scorecard:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(term.name for term in self.terms))
 
-    def points(self, block: Block) -> Floats:
-        """Shape (rows, columns, outputs): with the intercept, they add up to the score. A pair's are split evenly."""
-        points = np.zeros((len(block), len(self.columns), len(self.intercept)))
-        for term in self.terms:
-            points[:, self.columns.index(term.name)] += term(block)
-        for pair in self.pairs:
-            points[:, [self.columns.index(pair.first.name), self.columns.index(pair.second.name)]] += (
-                pair(block)[:, None] / 2
-            )
-        return points
-
     def scores(self, block: Block) -> Floats:
         """Shape (rows, outputs)."""
         scores = np.full((len(block), len(self.intercept)), self.intercept, np.float64)

@@ -21,7 +21,7 @@ class Scored:
     Attributes
     ----------
     base : predictor or None
-        A user's fitted estimator, whose ``scores(block)`` are logits or numbers of shape (rows, outputs).
+        A user's fitted estimator, which adds its logits or its predicted numbers.
     group_points : array of shape (groups + 1, outputs) or None
         Only with ``sensitive_at_prediction``. The last row is for no group.
     """
@@ -39,12 +39,15 @@ class Scored:
         """Shape (rows, outputs). Two classes have one output, the second's, and so has a number."""
         scores = self.scorecard.scores(block)
         if self.base is not None:
-            scores += self.gain * self.base.scores(block)
+            scores += self.gain * self._of_base(block)
         if self.group_points is not None:
             if groups is None:
                 raise FairpickError("This model reads the sensitive column, and was not given it.")
             scores += self.group_points[groups]
         return scores
+
+    def _of_base(self, block: Block) -> Floats:
+        return self.base.scores(block)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -74,6 +77,9 @@ class ScorecardRegressor(Scored):
     """The score, kept within ``bounds``."""
 
     bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def _of_base(self, block: Block) -> Floats:
+        return self.base.predict(block)[:, None]
 
     def predict(self, block: Block, groups: Groups = None) -> Floats:
         return self.scores(block, groups)[:, 0].clip(*self.bounds)

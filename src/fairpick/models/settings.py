@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fairpick.data.encoding.columns import NumericEncoder
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.frames import column_name
 from fairpick.data.options import as_list
@@ -13,7 +14,6 @@ from fairpick.data.task import Task
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
 from fairpick.models.decision.rules import DecisionRule, checked_rule
-from fairpick.models.knowledge import checked_directions, describe_directions, refuse_directions_for
 
 MaxColumns = int | Literal["all"] | None
 
@@ -41,11 +41,9 @@ class ModelSettings:
         """The same settings with classes and columns under their own names. Raises if one does not suit the table."""
         if not isinstance(self.keep_directions, bool | np.bool_ | None):
             raise FairpickError(f"keep_directions must be True, False or None; got {self.keep_directions!r}.")
-        directions = checked_directions(self.directions, encoder, task)
-        refuse_directions_for(estimator, directions)
         return ModelSettings(
             decision=checked_rule(self.decision, task),
-            directions=directions or None,
+            directions=_checked_directions(self.directions, encoder, task, estimator) or None,
             keep_directions=None if self.keep_directions is None else bool(self.keep_directions),
             max_columns=_checked_max_columns(self.max_columns, estimator),
             reasons=None if self.reasons is None else checked_reasons(self.reasons, list(encoder.columns)) or None,
@@ -67,6 +65,35 @@ class ModelSettings:
 
 
 MODEL_SETTINGS = tuple(field.name for field in fields(ModelSettings))
+
+
+def _checked_directions(directions: Any, encoder: Encoder, task: Task, estimator: Any) -> dict[str, str]:
+    """The directions under the columns' own names."""
+    if not isinstance(directions, Mapping | None):
+        raise FairpickError(
+            f"directions takes a dict, such as {{'income': 'up', 'debts': 'down'}}; got {directions!r}."
+        )
+    if directions and task.classes and task.good is None:
+        raise FairpickError(
+            "A direction says what makes the good outcome likelier, so name that outcome (--good-outcome)."
+        )
+    numbers = [encoding.name for encoding in encoder.encodings if isinstance(encoding, NumericEncoder)]
+    checked = {column_name(list(encoder.columns), n): str(way).strip().lower() for n, way in (directions or {}).items()}
+    for name, way in checked.items():
+        if way not in ("up", "down"):
+            raise FairpickError(f"The direction of {name!r} must be 'up' or 'down', got {way!r}.")
+        if name not in numbers:
+            raise FairpickError(f"A direction is for a number or a date, and {name!r} is {encoder.describe()[name]}.")
+    if estimator is not None and directions:
+        raise FairpickError(
+            f"Directions apply only to the default model, not to {type(estimator).__name__}. Leave out one or the "
+            "other, or use the estimator's own option, such as monotonic_cst."
+        )
+    return checked
+
+
+def describe_directions(directions: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} {way}" for name, way in directions.items())
 
 
 def checked_reasons(reasons: Any, columns: list[str]) -> dict[str, tuple[str, ...]]:

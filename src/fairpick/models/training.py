@@ -213,12 +213,16 @@ class TrainingSet:
                 shifts[fold] = (change - change.mean(axis=0))[fold]
         return shifts
 
+    def keeping(self, kept: NDArray[np.bool_]) -> "TrainingSet":
+        """Only some of the labels, from which every model is fitted afresh."""
+        weights = None if self.weights is None else self.weights[kept]
+        return replace(self, rows=self.rows[kept], labels=self.labels[kept], weights=weights)
+
     def judged_on(self, rows: Rows) -> "TrainingSet":
         """Only those of the labels that are among ``rows``, with the models and the left-out scores of them all."""
         if (kept := np.isin(self.rows, rows)).all() or len(self.rows) <= SAMPLED_LABELS:
             return self
-        weights = None if self.weights is None else self.weights[kept]
-        some = replace(self, rows=self.rows[kept], labels=self.labels[kept], weights=weights)
+        some = self.keeping(kept)
         vars(some).update(posterior=self.posterior, left_out=self.left_out[kept], fold_shifts=self.fold_shifts[kept])
         return some
 
@@ -239,10 +243,8 @@ class TrainingSet:
         """For each of ``folds``, the plain model of the other labels; None if they are too few."""
         models = dict.fromkeys(np.unique(self.folds).tolist())
         for fold in models:
-            kept = self.folds != fold
-            weights = None if self.weights is None else self.weights[kept]
             with suppress(NotEnoughLabelsError):
-                models[fold] = self.fit(self.rows[kept], self.labels[kept], weights)
+                models[fold] = self.keeping(self.folds != fold).model
         return models
 
     @cached_property
@@ -269,7 +271,8 @@ class TrainingSet:
             return fit_estimator(self.estimator, self.task, encoder, block, labels, weights, groups)
         if self.task.regression:
             return LinearRegressor(fit_ridge(block.matrix(), labels, weights))
-        return fit_default_classifier(block, labels, len(self.task.classes), weights)
+        seen, codes = np.unique(labels, return_inverse=True)
+        return LinearClassifier(seen, len(self.task.classes), fit_logistic(block.matrix(), codes, weights))
 
     @cached_property
     def folds(self) -> NDArray[np.intp]:
@@ -302,10 +305,3 @@ class TrainingSet:
                 f"A model needs labels of two classes. So far there are {len(labels):,} of "
                 f"{self.task.classes[labels[0]]!r} and none of {self.unseen_classes(labels)}. Label more rows."
             )
-
-
-def fit_default_classifier(
-    block: Block, labels: NDArray[Any], n_classes: int, weights: Floats | None = None
-) -> LinearClassifier:
-    seen, codes = np.unique(labels, return_inverse=True)
-    return LinearClassifier(seen, n_classes, fit_logistic(block.matrix(), codes, weights))

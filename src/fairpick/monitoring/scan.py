@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairpick.audit.pairs import PAIR_ROWS
 from fairpick.data.block import Block
 from fairpick.data.cells import as_keys, as_text
 from fairpick.data.encoding.encoder import column_of
 from fairpick.data.groups import FEWEST_PEOPLE
 from fairpick.data.inference.people import find_people
 from fairpick.data.inference.screening import Screening
+from fairpick.data.labels import has_label
 from fairpick.data.repeats import hashes
 from fairpick.data.schema import encoder_rows
 from fairpick.data.weights import Weights, read_weights, relative, weight_column
 from fairpick.io.names import find_column, matching_columns
+from fairpick.metrics.pairwise import PAIR_ROWS
 from fairpick.migrations.models import reference_of
 from fairpick.models.fitted import Fitted
 from fairpick.monitoring import features
@@ -137,13 +138,7 @@ class Scan:
 
     def _add_labels(self, decided: pl.DataFrame, labels: pl.Series) -> None:
         task = self.fitted.task
-        if task.regression:
-            is_given = as_text(labels).is_not_null()
-        else:
-            cells = labels.cast(pl.String)
-            blanks = cells.gather([row for row in labels.arg_unique() if task.is_blank(labels[row])])
-            is_given = cells.is_not_null() & ~cells.is_in(blanks.implode())
-        if is_given.any():
+        if (is_given := has_label(labels, task)).any():
             read = task.read(labels.filter(is_given), lambda _: f"A label in column {labels.name!r}")
             self.labelled.add(decided.filter(is_given).with_columns(label=read))
             self.labels += len(read)

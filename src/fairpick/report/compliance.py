@@ -25,7 +25,7 @@ from fairpick.formatting import count, json_text, listed, plain
 from fairpick.models.decision.rules import rule_or_default
 from fairpick.models.export.explanation import has_scores
 from fairpick.models.fitted import Fitted
-from fairpick.models.knowledge import describe_directions
+from fairpick.models.settings import describe_directions
 from fairpick.persistence.model_file import model_text
 from fairpick.project.audit import project_audit
 from fairpick.project.project import Project

@@ -5,15 +5,15 @@ from typing import Any
 
 from fairpick.audit.ordering import natural_order
 from fairpick.data.task import Task
+from fairpick.metrics.pairwise import PAIR_ROWS
 from fairpick.metrics.registry import METRICS, RATE, metric
-from fairpick.models.knowledge import describe_directions
+from fairpick.models.settings import describe_directions
 from fairpick.report.findings import Findings
 from fairpick.report.html import render
 from fairpick.report.plots import Curve, Panel, colours, curve_panel, shortened
 from fairpick.simulation.config import CONSTANT
 from fairpick.simulation.results import Estimate, Simulation
 from fairpick.simulation.scoring import BY_GROUP
-from fairpick.simulation.splits import MAX_PAIRED_ROWS
 from fairpick.targets.metric_fairness import pair_rule
 from fairpick.targets.partition import POOLED, partition
 
@@ -108,8 +108,8 @@ def _protocol(simulation: Simulation) -> dict[str, str]:
         facts["Target"] = f"{design.fairness.describe()[:1].upper()}{design.fairness.describe()[1:]}."
     if pair_rule(design.fairness):
         facts["Target"] += " A radius or tolerance that was not given is derived once, from the whole table."
-        if test_rows > MAX_PAIRED_ROWS:
-            facts["Target"] += f" Pairs are counted among {MAX_PAIRED_ROWS:,} of the test rows."
+        if test_rows > PAIR_ROWS:
+            facts["Target"] += f" Pairs are counted among {PAIR_ROWS:,} of the test rows."
     if design.decision is not None:
         facts["Decision rule"] = f"Predicts {design.decision.describe()}."
     if design.directions:

@@ -190,11 +190,7 @@ def _regression_metrics(outcome: Outcome) -> dict[str, Any]:
         values |= _gaps(outcome, ()) | dict(zip(names, means + sizes, strict=True))
     if target := outcome.split.pair_rule:
         space, close = outcome.split.pairs
-        numbers: Any = (
-            target.radius,
-            target.tolerance,
-            pairwise.pair_weights(outcome.split.test.weights, slice(len(space))),
-        )
-        unfair = pairwise.pair_share(pairwise.unfair_partners(space, outcome.predictions[: len(space)], *numbers))
+        weights = outcome.split.test.weights
+        unfair = pairwise.unfair_share(space, outcome.predictions, target.radius, target.tolerance, weights)
         values |= {"unfair_share": unfair, "unfair_close_share": unfair / close if close else np.nan}
     return values

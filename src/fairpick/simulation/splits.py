@@ -19,9 +19,7 @@ from fairpick.models.decision.rules import DecisionRule, FewestErrors, rule_or_d
 from fairpick.simulation.config import Design
 from fairpick.simulation.oracle import LabelledTable
 from fairpick.targets.base import FairnessTarget
-from fairpick.targets.metric_fairness import MetricFairness, pair_rule
-
-MAX_PAIRED_ROWS = 4000  # eight million pairs, as in an audit: the work grows with the square
+from fairpick.targets.metric_fairness import pair_rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +78,15 @@ class Split:
         return cls(trial, seed, table.task, pool, test, labels, held_out, start, design.fairness, rule)
 
     @property
-    def pair_rule(self) -> MetricFairness | None:
+    def pair_rule(self) -> Any:
         """The one of the targets that judges pairs."""
         return pair_rule(self.fairness)
 
     @cached_property
     def pairs(self) -> tuple[Space, float]:
         """Under metric fairness: the first test rows, placed by its distance, and their share of close pairs."""
-        target: Any = self.pair_rule
-        space = target.ruler(self.pool).place(self.test.raw(np.arange(min(len(self.test), MAX_PAIRED_ROWS))))
+        target = self.pair_rule
+        space = target.ruler(self.pool).place(self.test.raw(np.arange(min(len(self.test), pairwise.PAIR_ROWS))))
         weights = pairwise.pair_weights(self.test.weights, slice(len(space)))
         return space, pairwise.pair_share(pairwise.close_partners(space, target.radius, weights))
 

@@ -16,15 +16,8 @@ from fairpick.data.task import Task
 from fairpick.data.weights import spread
 from fairpick.errors import FairpickError, NotEnoughLabelsError, notify
 from fairpick.formatting import rounded
-from fairpick.metrics import pairwise
-from fairpick.metrics.distances import (
-    Distance,
-    DistanceMetric,
-    Floats,
-    checked_distance,
-    distance_key,
-    within,
-)
+from fairpick.metrics.distances import Distance, DistanceMetric, Floats, checked_distance, distance_key, within
+from fairpick.metrics.pairwise import PAIR_ROWS, tiles, unfair_share
 from fairpick.models.outliers import is_outlier
 from fairpick.models.ridge import fit_ridge
 from fairpick.models.training import TrainingSet
@@ -38,8 +31,7 @@ if TYPE_CHECKING:
     from fairpick.targets.regression.refit import Refitted
 
 _SURVEY_ROWS = 1000  # half a million pairs, which give a radius to two digits
-_FIT_ROWS = 4000  # eight million pairs, as in an audit: the work grows with the square
-_FIT_ROWS_IF_STRICT = 20_000  # 25 times the pairs; a judgement of the longest wait that is bearable
+_ROWS_IF_STRICT = 20_000  # 25 times the pairs; a judgement of the longest wait that is bearable
 _FEW_PAIRS = 200  # a count of fewer varies by over 7% by chance
 _CLOSE_SHARE = 0.02  # twenty times the default max_share, so that one close pair in twenty may be unfair
 
@@ -160,7 +152,7 @@ class MetricFairness(SolvedTarget):
         # A random order, in which a row that stands for more of the pool's rows comes sooner.
         order = np.argsort(np.random.default_rng(0).exponential(pool.weights_of(sample.rows) / sample.weights))
         stages = self._stages(len(order))
-        places, unused = order[: stages[-1]], order[stages[-1] :][: 2 * _FIT_ROWS]
+        places, unused = order[: stages[-1]], order[stages[-1] :][: 2 * PAIR_ROWS]
         space = self.ruler(pool).space(rows := sample.rows[places])
         survey = None if pool.weights is None else pool.weights[rows]
         return ClosePairs(places, unused, space, stages, *self.resolved_parameters(training), self.max_share, survey)
@@ -169,6 +161,7 @@ class MetricFairness(SolvedTarget):
         """What the model says of this target."""
         training, (predictions, plain) = found.regressors.training, (each[pairs.places] for each in found.predictions)
         pool, radius, tolerance = training.pool, pairs.radius, pairs.tolerance
+        first, survey, block = pairs.space[:PAIR_ROWS], pairs.survey, found.regressors.sample.block
         return MetricSummary(
             labels=len(training.rows),
             target=replace(self, radius=radius, tolerance=tolerance).describe(),
@@ -181,22 +174,22 @@ class MetricFairness(SolvedTarget):
             pool_rows=len(pool),
             close_share=training.cached(
                 ("close", radius, distance_key(self.distance)),
-                lambda: pairs.share(found.regressors.sample.block[pairs.places].row_hashes(), 0, _FIT_ROWS),
+                lambda: unfair_share(first, block[pairs.places].row_hashes(), radius, 0, survey),
             ),
-            pool_share=(pool_share := pairs.share(predictions, tolerance)),
-            plain_share=pairs.share(plain, tolerance, _FIT_ROWS) if found.is_changed else pool_share,
-            spread=spread(predictions - predictions[0], pairs.survey),
-            plain_spread=spread(plain - plain[0], pairs.survey),
+            pool_share=(pool_share := unfair_share(pairs.space, predictions, radius, tolerance, survey)),
+            plain_share=unfair_share(first, plain, radius, tolerance, survey) if found.is_changed else pool_share,
+            spread=spread(predictions - predictions[0], survey),
+            plain_spread=spread(plain - plain[0], survey),
             label_spread=label_spread(training),
-            shift=float(np.sqrt(np.average((predictions - plain) ** 2, weights=pairs.survey))),
+            shift=float(np.sqrt(np.average((predictions - plain) ** 2, weights=survey))),
         ).with_notes()
 
     def _stages(self, pool_rows: int) -> list[int]:
         """How many rows to enforce on. A share so small that a sample shows too few such pairs takes more."""
         if callable(self.distance):
-            return [min(pool_rows, _FIT_ROWS // 2)]
-        is_strict = self.max_share * _FIT_ROWS**2 / 2 < _FEW_PAIRS
-        return sorted({min(pool_rows, _FIT_ROWS), min(pool_rows, _FIT_ROWS_IF_STRICT if is_strict else _FIT_ROWS)})
+            return [min(pool_rows, PAIR_ROWS // 2)]
+        is_strict = self.max_share * PAIR_ROWS**2 / 2 < _FEW_PAIRS
+        return sorted({min(pool_rows, PAIR_ROWS), min(pool_rows, _ROWS_IF_STRICT if is_strict else PAIR_ROWS)})
 
 
 def pair_rule(target: FairnessTarget | None) -> MetricFairness | None:
@@ -214,8 +207,8 @@ class _Survey:
     @classmethod
     def of(cls, ruler: DistanceMetric) -> "_Survey":
         rows = ruler.pool.resample(_SURVEY_ROWS)
-        tiles = pairwise.tiles(ruler.space(rows), ruler.pool.take(rows).row_hashes(), 0)
-        found = [t.squared_distances.ravel() if t.apart is None else t.squared_distances[t.apart] for t in tiles]
+        scan = tiles(ruler.space(rows), ruler.pool.take(rows).row_hashes(), 0)
+        found = [t.squared_distances.ravel() if t.apart is None else t.squared_distances[t.apart] for t in scan]
         return cls(np.concatenate([np.zeros(0), *found]), math.comb(len(rows), 2))
 
     def quantile(self, share: float) -> float:
@@ -234,12 +227,12 @@ def label_spread(training: TrainingSet) -> float:
     rows, labels = training.rows[is_kept], training.labels[is_kept]
     if np.ptp(labels) == 0:
         return 0.0
-    some = sample_rows(len(rows), _FIT_ROWS)
+    some = sample_rows(len(rows), PAIR_ROWS)
     pool, labelled = training.pool, training.pool.take(rows[some])
     weights = np.ones(len(rows)) if pool.weights is None or training.weights is None else training.weights[is_kept]
     slopes = fit_ridge(labelled.matrix(), labels[some], weights[some])[:-1]
     unexplained = max(np.cov(labels, aweights=weights) - np.cov(labelled @ slopes, aweights=weights[some]), 0)
-    return math.sqrt(unexplained + (pool.take(pool.resample(_FIT_ROWS)) @ slopes).var(ddof=1))
+    return math.sqrt(unexplained + (pool.take(pool.resample(PAIR_ROWS)) @ slopes).var(ddof=1))
 
 
 def _rounded(value: float, to_whole: Any) -> float:

@@ -79,14 +79,13 @@ class Explainer:
         if isinstance(predictor, ScorecardClassifier | ScorecardRegressor):
             return predictor
         if self.fitted.task.regression:
-            return ScorecardRegressor(scorecard=no_points, base=_Numbers(predictor))
+            return ScorecardRegressor(scorecard=no_points, base=predictor)
         return ScorecardClassifier(scorecard=no_points, base=predictor)
 
     @cached_property
     def linear(self) -> Linear | None:
         """A user's estimator as points, if it is linear."""
-        base = self.scored.base
-        return linear_form(base.regressor if isinstance(base, _Numbers) else base, self.fitted.encoder)
+        return linear_form(self.scored.base, self.fitted.encoder)
 
     @property
     def has_reasons(self) -> bool:
@@ -306,16 +305,6 @@ class Explainer:
 
     def parts(self, block: Block, groups: Groups, width: int = 1) -> Iterator[tuple[Block, Groups]]:
         return in_parts(block, groups, max(_CHUNK_CELLS // (max(width, 1) * len(self.outputs)), 1))
-
-
-@dataclass(frozen=True, eq=False)
-class _Numbers:
-    """Any regressor as a scorecard's base."""
-
-    regressor: Any
-
-    def scores(self, block: Block) -> Floats:
-        return self.regressor.predict(block)[:, None]
 
 
 def _features_by_source(encoding: Transformed) -> dict[str, list[int]]:

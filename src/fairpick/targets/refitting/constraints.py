@@ -86,11 +86,9 @@ class Constraint:
 
 @dataclass(frozen=True)
 class GapEstimate:
-    """Judged groups' gap and ratio on the pool, as expected on new rows, and at worst but for one time in twenty."""
+    """Judged groups' gap as expected on new rows, and their gap and ratio at worst but for one time in twenty."""
 
-    pool_gap: float
     gap: float
-    ratio: float
     worst_gap: float
     worst_ratio: float
     is_assured: bool
@@ -269,10 +267,8 @@ class Bands:
         high, low = draws.max(axis=1), draws.min(axis=1)
         gaps, ratios = high - low, low.clip(1e-12) / high.clip(1e-12)
         holds = np.mean(constraint.min_ratio * high - low <= constraint.max_gap) >= _ASSURED
-        summary = gaps.mean(), ratios.mean(), np.quantile(gaps, 0.95), np.quantile(ratios, 0.05)
-        gap, ratio, worst_gap, worst_ratio = map(float, summary)
-        pool_gap = float(np.ptp(self.pool_rates[judged]))
-        return GapEstimate(pool_gap, gap, ratio, worst_gap, worst_ratio, bool(holds) and constraint.among is None)
+        worst_gap, worst_ratio = float(np.quantile(gaps, 0.95)), float(np.quantile(ratios, 0.05))
+        return GapEstimate(float(gaps.mean()), worst_gap, worst_ratio, bool(holds) and constraint.among is None)
 
 
 def beside_each_other(parts: Sequence[Linearised]) -> Linearised:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairpick.data.pool import Rows
 from fairpick.metrics.distances import Floats, Space, whitening
-from fairpick.metrics.pairwise import pair_share, pair_weights, unfair_partners, widest_pairs
+from fairpick.metrics.pairwise import widest_pairs
 from fairpick.targets.individual.solver import PairwiseProjection, largest_scale
 from fairpick.targets.regression.regressors import Regressors
 
@@ -42,11 +42,6 @@ class ClosePairs:
     tolerance: float
     max_share: float
     survey: Floats | None
-
-    def share(self, predictions: Floats, gap: float, n: int | None = None) -> float:
-        """Of the pairs among the first n rows, those that are close and further apart than ``gap``."""
-        weights = pair_weights(self.survey, slice(n))
-        return pair_share(unfair_partners(self.space[:n], predictions[:n], self.radius, gap, weights))
 
     def scale(self, regressors: Regressors, x: Floats, held_out: Floats | float = 0.0) -> float:
         """By how much the model x must be shrunk to meet the target."""

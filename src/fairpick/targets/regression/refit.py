@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fairpick.data.pool import Rows
+from fairpick.metrics.pairwise import PAIR_ROWS
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
@@ -24,8 +25,6 @@ from fairpick.targets.regression.close_pairs import ClosePairs
 from fairpick.targets.regression.means import GroupMeans, equalise
 from fairpick.targets.regression.regressors import Regressors
 from fairpick.targets.regression.summary import JointSummary
-
-_ENOUGH_UNUSED = 4000  # as many as an audit compares in pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,7 @@ class Refitted:
         places = np.arange(len(scores))
         if pairs:
             scores[pairs[0].places] += self.held_out
-            places = np.sort(pairs[0].unused if len(pairs[0].unused) >= _ENOUGH_UNUSED else pairs[0].places)
+            places = np.sort(pairs[0].unused if len(pairs[0].unused) >= PAIR_ROWS else pairs[0].places)
         return regressors.sample.rows[places], regressors.level + self.scale * regressors.unit * scores[places]
 
 
