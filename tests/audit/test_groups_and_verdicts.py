@@ -244,3 +244,11 @@ def test_a_report_gives_one_figure_and_one_verdict_over_the_same_groups(seed):
     if is_own:
         current = data["alternatives"][0]
         assert (current[name], current["verdict"]) == (pytest.approx(value), audit["verdict"])
+
+
+@pytest.mark.parametrize(("selected", "tone"), [(700, "good"), (100, "unsure")])
+def test_people_of_unknown_group_get_no_four_fifths_verdict(selected, tone):
+    report = build_report(outside({"a": (700, 1000), "b": (700, 1000), None: (selected, 1000)}, fairness=None))
+    assert report.four_fifths == {"race": {"a": "met", "b": "met", "(unknown)": "left out"}}
+    found, text = box(report.html())
+    assert (found, "people of unknown race" in text) == (tone, tone == "unsure")

@@ -11,6 +11,7 @@ from serving import make_desk
 import fairpick as fp
 from fairpick.history import History, Status
 from fairpick.io.writing import write_table
+from fairpick.report import compliance_words
 
 
 def spent(project):
@@ -31,6 +32,17 @@ def test_two_people_who_differ_leave_a_row_disputed_until_it_is_corrected():
     assert project.labels == {other: "no"}
     project.tell([row], ["no"], who="Ann")
     assert (project.labels[row], spent(project)) == ("no", 4)
+
+
+def test_the_report_does_not_count_a_disputed_row_as_corrected():
+    project = make()
+    rows = project.ask(40, who="ann")
+    project.tell(rows, ["yes", "no"] * 20, who="ann")
+    project.tell(rows[:1], ["no"], who="bob")
+    with project.learner() as learner:
+        said = " ".join(compliance_words.labels(learner, project.audit(), project))
+    assert "disagree on 1 row" in said
+    assert "were changed" not in said
 
 
 def test_a_correction_by_the_same_person_or_with_no_name_is_no_dispute_and_is_free():

@@ -9,14 +9,14 @@ import numpy as np
 from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.impact import ERROR_RATES, Assessed, Selection
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, PARTLY_MET
-from fairpick.audit.wording import BAD, GOOD, TONES, UNSURE, Wording
+from fairpick.audit.wording import BAD, GOOD, NOT_JUDGED, TONES, UNSURE, Wording
 from fairpick.data.groups import FEWEST_PEOPLE, UNKNOWN
 from fairpick.estimation.intervals import Interval
 from fairpick.formatting import Printable, count, listed, number, plain
 from fairpick.metrics.registry import metric
 from fairpick.targets.partition import POOLED
 
-FORMAT, LEFT_OUT = "fairpick impact ratios", "left out"
+FORMAT = "fairpick impact ratios"
 _RATES = ("selection_rate", "impact_ratio")
 _LEADS = {
     MET: "The four-fifths rule is met in these rows.",
@@ -202,7 +202,7 @@ class ImpactRatios(Printable):
 
 def verdicts(groups: dict[str, GroupFigures]) -> dict[str, str]:
     """What a table says of each line."""
-    return {name: _judge(g["impact_ratio"]) if g.compared else LEFT_OUT for name, g in groups.items()}
+    return {name: _judge(g["impact_ratio"]) if g.compared else NOT_JUDGED for name, g in groups.items()}
 
 
 def _missing(lines: Sequence[tuple[str, Interval]]) -> list[str]:

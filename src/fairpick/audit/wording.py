@@ -13,7 +13,8 @@ from fairpick.metrics.registry import metric
 from fairpick.targets.base import Bound
 
 GOOD, UNSURE, BAD = "good", "unsure", "bad"
-TONES = {MET: GOOD, PARTLY_MET: UNSURE, MISSED: BAD, CANNOT_TELL: UNSURE, NO_TARGET: ""}
+NOT_JUDGED = "left out"  # in place of a verdict, for a line of a table that the four-fifths rule does not cover
+TONES = {MET: GOOD, PARTLY_MET: UNSURE, MISSED: BAD, CANNOT_TELL: UNSURE, NO_TARGET: "", NOT_JUDGED: ""}
 _LEADS = {
     MET: "The model meets {}",
     PARTLY_MET: "The model meets {} for the larger groups",

@@ -12,13 +12,11 @@ import polars as pl
 from fairpick.audit.alternatives import better_in_words
 from fairpick.audit.alternatives import shown as alternatives_as_text
 from fairpick.audit.data import AuditData
-from fairpick.audit.groups import FOUR_FIFTHS
 from fairpick.audit.pairs import worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
 from fairpick.audit.result import Audit
 from fairpick.audit.sentences import reversal
 from fairpick.audit.traits import Trait, find_traits
-from fairpick.audit.verdict import judge
 from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.formatting import count, json_text, listed, plain
@@ -113,7 +111,7 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     read = [name for name in encoder.columns if name not in encoder.unused]
     protected = find_traits(evidence, read if fitted else None, learner.predictions_column)
     four_fifths = {
-        heading: {name: judge(FOUR_FIFTHS, group["impact_ratio"]) for name, group in groups.items()}
+        heading: {name: words.four_fifths_verdict(name, group) for name, group in groups.items()}
         for heading, groups in audit.group_tables.items()
         if learner.task.good is not None
     }

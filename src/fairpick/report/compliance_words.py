@@ -8,10 +8,11 @@ from fairpick.audit.groups import FOUR_FIFTHS, GroupFigures
 from fairpick.audit.result import Audit
 from fairpick.audit.traits import Trait
 from fairpick.audit.verdict import CANNOT_TELL, MET, MISSED, judge
-from fairpick.audit.wording import TONES
+from fairpick.audit.wording import NOT_JUDGED, TONES
 from fairpick.campaign import Campaign
 from fairpick.data.groups import FEWEST_PEOPLE, UNKNOWN
 from fairpick.data.inference.protected import AGE
+from fairpick.estimation.intervals import UNKNOWN_SHARE
 from fairpick.formatting import count, listed, number, percent
 from fairpick.history import Status
 from fairpick.metrics.registry import compares_groups, metric
@@ -68,6 +69,9 @@ def _four_fifths_doubts(audit: Audit, protected: dict[str, Trait]) -> Iterator[s
     ]
     if favoured:
         yield f"The rule would be missed if the higher rate of a very small group counted: {listed(favoured)}."
+    for heading, groups in (audit.group_tables | {name: found.values for name, found in protected.items()}).items():
+        if UNKNOWN in groups and groups[UNKNOWN].figures.get("impact_ratio", UNKNOWN_SHARE).high < FOUR_FIFTHS.limit:
+            yield f"The rule does not cover people of unknown {heading}, but their ratio is clearly under 0.8."
     lowest = sorted(min(ratios) for name, found in protected.items() if (ratios := list(_ratios(name, found.values))))
     if failing := [each.text for each in lowest if each.value < FOUR_FIFTHS.limit]:
         yield f"Ratios fall below 0.8 in protected columns that were not named as sensitive: {listed(failing, 4)}."
@@ -80,12 +84,16 @@ class _Ratio(NamedTuple):
 
 
 def _ratios(column: str, groups: Mapping[str, GroupFigures]) -> Iterator[_Ratio]:
-    """The impact ratios to judge. A very small group, or one of unknown values, is judged only if it clearly fails."""
     for name, group in groups.items():
-        if (ratio := group.figures.get("impact_ratio")) is not None and ratio.known:
-            said = judge(FOUR_FIFTHS, ratio)
-            if group.is_reference or group.compared or said == MISSED:
-                yield _Ratio(ratio.value, f"{name} ({column}) at {ratio.format('impact_ratio')}", said)
+        ratio = group.figures.get("impact_ratio", UNKNOWN_SHARE)
+        if ratio.known and (said := four_fifths_verdict(name, group)) != NOT_JUDGED:
+            yield _Ratio(ratio.value, f"{name} ({column}) at {ratio.format('impact_ratio')}", said)
+
+
+def four_fifths_verdict(name: str, group: GroupFigures) -> str:
+    """A very small group is judged only if it clearly fails. People whose value is unknown are no group."""
+    said = judge(FOUR_FIFTHS, group["impact_ratio"])
+    return said if name != UNKNOWN and (group.is_reference or group.compared or said == MISSED) else NOT_JUDGED
 
 
 def forecast(points: list[dict[str, Any]]) -> tuple[str, list[str]]:
@@ -189,7 +197,7 @@ def _corrected(learner: Campaign, is_left_out: bool) -> int:
     for event in history.events:
         if event.kind in ("told", "skipped") and history.is_audit(event.row) != is_left_out:
             first.setdefault(event.row, event.label)
-    undisputed = {row: label for row, label in first.items() if history.status[row] != Status.DISPUTED}
+    undisputed = {row: label for row, label in first.items() if learner.event_log.status[row] != Status.DISPUTED}
     return sum(label != history.labels.get(row) for row, label in undisputed.items())
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fairpick.audit.impact import Assessed, Selection
-from fairpick.audit.impact_result import FORMAT, LEFT_OUT, ImpactRatios, verdicts
+from fairpick.audit.impact_result import FORMAT, ImpactRatios, verdicts
 from fairpick.audit.wording import TONES, Wording, word
 from fairpick.data.cells import as_keys, as_numbers, as_text, spellings
 from fairpick.data.groups import Grouping
@@ -95,7 +95,7 @@ def _page(found: ImpactRatios, source: Path) -> str:
     from fairpick.report.html import render
 
     facts = {"title": _TITLE, "source": source.name, "today": date.today().isoformat()}
-    return render("impact.html", found=found, verdicts=verdicts, words={"TONES": TONES | {LEFT_OUT: ""}}, **facts)
+    return render("impact.html", found=found, verdicts=verdicts, words={"TONES": TONES}, **facts)
 
 
 def _audit(frame: pl.DataFrame, numbers: pl.Series, options: AuditOptions) -> ImpactRatios:
