@@ -16,7 +16,7 @@ from fairpick import formatting
 from fairpick._validation import check_int
 from fairpick.data.block import Block
 from fairpick.data.encoding.columns import Matrix
-from fairpick.data.frames import index_of, one_a_row, with_column
+from fairpick.data.frames import as_frame, index_of, is_pandas, one_a_row, with_column
 from fairpick.data.inference.screening import Screening
 from fairpick.data.options import as_list
 from fairpick.data.sensitive import named_values
@@ -194,6 +194,14 @@ class Model(BaseEstimator):
                 frame, named[what] = with_column(frame, one_a_row(given, what, frame.height, index_of(X), partial=True))
         return monitor(fitted, frame.iter_slices(_MONITORED_ROWS), named["labels"], ignore, weights=named["weights"])
 
+    def _unread(self, X: Any) -> list[str]:
+        """The columns of a pandas frame that need no converting, which would take longer than scoring does."""
+        encoder, grouping = self.fitted.encoder, self.fitted.grouping
+        if not (encoder.named and is_pandas(X, "DataFrame")):
+            return []
+        unread = [name for name in encoder.unused if name in X and not (grouping and name in grouping.columns)]
+        return unread if len(unread) < X.shape[1] else []
+
     def _with_sensitive(self, frame: pl.DataFrame, sensitive: Any, X: Any) -> pl.DataFrame:
         grouping = self.fitted.grouping
         if grouping is not None and sensitive is not None:
@@ -245,8 +253,9 @@ class Model(BaseEstimator):
         if is_streamed(X) and sensitive is not None:
             raise FairpickError("With a file or a LazyFrame, the sensitive values must be among its columns.")
         fitted, parts = self.fitted, []
-        screening = Screening(fitted.encoder)
-        for rows in stream(X, fitted.numeric) if is_streamed(X) else [X]:
+        unread = self._unread(X)
+        screening = Screening(fitted.encoder, lambda: as_frame(X[unread] if unread else pl.DataFrame()))
+        for rows in stream(X, fitted.numeric) if is_streamed(X) else [X.drop(columns=unread) if unread else X]:
             frame = self._with_sensitive(fitted.encoder.frame(rows), sensitive, X)
             parts.append(score(screening.encode(frame), fitted.groups(frame)))
         screening.finish(force)

@@ -95,6 +95,18 @@ def test_rows_unlike_the_pool_are_refused_unless_forced(model, rows, message, tm
         assert model.predict(rows, force=True).tolist() == pl.read_csv(out)["prediction"].to_list()
 
 
+def test_columns_of_pandas_that_are_not_read_still_show_a_swap(model):
+    def in_pandas(rows):
+        return pd.DataFrame(rows.to_dict(as_series=False))
+
+    fewer = as_estimator(replace(model.fitted, encoder=model.fitted.encoder.without({"area": "not needed"})))
+    assert fewer.decision_function(in_pandas(NEW)).tolist() == fewer.decision_function(NEW).tolist()
+    with pytest.raises(fp.FairpickError, match="'job' and 'area' seem swapped"):
+        fewer.predict(in_pandas(swapped("job", "area")))
+    with pytest.raises(fp.FairpickError, match="lack the column"):
+        fewer.predict(in_pandas(NEW["area",]))
+
+
 def test_a_lone_odd_row_is_scored_with_a_notice(model):
     with pytest.warns(fp.FairpickNotice, match="'rate' is mostly 12.5 here"):
         score = model.decision_function(NEW.head(1).with_columns(rate=12.5))

@@ -76,7 +76,7 @@ class Predictions:
         theirs, changes = np.searchsorted(others.rows, self.rows[own]), {}
         for name in ("predicted", "auxiliary", "plain", "scores"):
             if getattr(self, name) is not None and getattr(others, name) is not None:
-                changes[name] = getattr(self, name).copy()
+                changes[name] = getattr(self, name).copy("K")  # NumPy is slow along a short last axis
                 changes[name][own] = getattr(others, name)[theirs]
         return replace(self, **changes)
 
@@ -93,8 +93,9 @@ class Models:
     refits_folds: bool = True
 
     @classmethod
-    def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit]) -> "Models":
-        plain = None if target is None else training.derived("plain", lambda: fit(None, training)[1].predictor)
+    def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit], cost: bool = True) -> "Models":
+        """Only the target's ``cost`` needs the plain model."""
+        plain = training.derived("plain", lambda: fit(None, training)[1].predictor) if cost and target else None
         return cls(training, target, fitted[0], fitted[1].predictor, plain)
 
     @classmethod
@@ -124,7 +125,9 @@ class Models:
             return None
         without = training.keeping(kept)
         try:
-            return Models.of(without, self.target, fit(self.target, without)).scored(np.sort(rows))
+            return Models.of(without, self.target, fit(self.target, without), self.plain is not None).scored(
+                np.sort(rows)
+            )
         except (NotEnoughLabelsError, TargetUnreachableError):
             return None
 

@@ -56,6 +56,8 @@ def tradeoff(
             continue
         account: Any = fitted[1].account
         evidence = replace(from_learner(training, fitted, moved, history, reserved), closeness=None, proxy=None)
+        # The curve shows no AUC, calibration or cost against the plain model, which take most of an audit's time.
+        evidence = replace(evidence, reserve=replace(evidence.reserve, scores=None, plain=None))
         audited = {name: figure.value for name, figure in metrics_of(evidence).overall().items()}
         figures = {evidence.aim.metric: audited[evidence.aim.figure]} | audited
         figures |= vars(account.targets[0] if others else account)

@@ -65,11 +65,12 @@ def _grouped(column: pl.Series) -> tuple[Grouping, NDArray[np.int16]]:
     """A group for each common value and one for the rest or, of many numbers, for each quartile; and its codes."""
     if column.dtype in (pl.Date, pl.Datetime):  # a date of birth
         column = column.dt.year()
-    numbers = as_numbers(column)
-    filled = numbers.filter(as_keys(column) != "").to_numpy()
-    if np.isfinite(filled).all() and len(np.unique(filled)) > MAX_NUMERIC_VALUES:
+    distinct = column.unique()
+    values = np.unique(as_numbers(distinct).filter(as_keys(distinct) != "").to_numpy())
+    if np.isfinite(values).all() and len(values) > MAX_NUMERIC_VALUES:
+        numbers = as_numbers(column)
         # In a column of mostly zeros, the zeros get a band of their own.
-        quartiles = np.quantile(filled, [0.25, 0.5, 0.75]).clip(np.unique(filled)[1])
+        quartiles = np.quantile(numbers.drop_nulls().to_numpy(), [0.25, 0.5, 0.75]).clip(values[1])
         bands = Grouping.fit(numbers.to_frame(), {column.name: [float(f"{cut:.4g}") for cut in quartiles]})
         bands = replace(bands, groups=tuple(natural_order(dict(zip(bands.names, bands.groups, strict=True))).values()))
         return bands, bands.codes(numbers.to_frame())

@@ -24,6 +24,7 @@ def _environment() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # Folding constants takes longer than it saves in a page that is rendered once.
     )
     environment.filters.update(number=number, percent=percent)
     environment.tests.update(starting_with=str.startswith)

@@ -7,7 +7,7 @@ yearly ones. So the values must lie far beyond its tails, be the pool's times on
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -42,10 +42,13 @@ _FAR, _VERY_FAR = math.log10(6), math.log10(40)  # factors: a week has 7 days, a
 
 
 class Screening:
-    """Encodes the parts of one table of new rows, and then judges the whole by a uniform sample of it."""
+    """Encodes the parts of one table of new rows, and then judges the whole by a uniform sample of it.
 
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
+    ``set_aside`` gives the table's columns that the parts lack. It is called only to look for swapped headers.
+    """
+
+    def __init__(self, encoder: Encoder, set_aside: Callable[[], pl.DataFrame] = pl.DataFrame) -> None:
+        self._encoder, self._set_aside = encoder, set_aside
         self._categories = [encoding for encoding in encoder.encodings if isinstance(encoding, CategoricalEncoder)]
         self._rows = self._rows_with_blanks = 0
         self._unknown: Counter[str] = Counter()
@@ -186,7 +189,8 @@ class Screening:
         strange = [each for each in self._categories if self._unknown[each.name] >= max(_FEWEST_ODD, self._rows / 2)]
         familiar = {column_of(self._sample, each.name).name for each in self._categories if each not in strange}
         for category in strange if self._encoder.profiles else ():
-            for other in (column for column in self._sample if is_scalar(column) and column.name not in familiar):
+            columns = [*self._sample, *self._set_aside()]
+            for other in (column for column in columns if is_scalar(column) and column.name not in familiar):
                 codes = category.encode(other.filter(as_text(other).is_not_null()))[:, 0]
                 held = codes[~category.is_unknown(codes)]
                 if len(held) > _ALMOST_ALL * len(codes) and np.ptp(held) and category.rare_share < 1 - _ALMOST_ALL:

@@ -1,7 +1,7 @@
 """The scorecards among which a target may choose, as linear functions on a sample of the pool."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -57,6 +57,7 @@ class Adjustment:
     survey: Any
     on_sample: Callable[[], Any]
     reads_groups: bool
+    _designs: dict[int, Floats] = field(default_factory=dict)  # shared by copies that differ in their coefficients
 
     @classmethod
     def of(cls, training: TrainingSet, model: Any) -> Self:
@@ -133,8 +134,11 @@ class Adjustment:
     @cached_property
     def design(self) -> Floats:
         more = [self.sample.groups[:, None] == self._groups] * bool(len(self._groups))
-        more += [] if (rest := self._rest[1]) is None else [rest]
-        return np.hstack([self._free_design, *more]) if more else self._free_design
+        if (rest := self._rest[1]) is not None:
+            return np.hstack([self._free_design, *more, rest])
+        if (groups := len(self._groups)) not in self._designs:
+            self._designs[groups] = np.hstack([self._free_design, *more]) if more else self._free_design
+        return self._designs[groups]
 
     @cached_property
     def start(self) -> Floats:
