@@ -302,7 +302,9 @@ class Campaign(ABC):
             return improvement_conclusion(asked, self.audit_data())
         if not isinstance(asked, GroupQuestion):
             raise FairpickError("There is no question to answer. Name one, such as fp.Gap() or fp.Mean().")
-        return group_conclusion(asked, self.pool, self.task, self.event_log, self.reserved, self._guess(), self._proxy)
+        return group_conclusion(
+            asked, self.pool, self.task, self.event_log, self.reserved, self._cross_fitted(), self._proxy
+        )
 
     def training_set(self) -> TrainingSet | None:
         """The labels to train on, if the campaign trains a model."""
@@ -338,7 +340,7 @@ class Campaign(ABC):
     def _disagreement(self, rows: Rows) -> NDArray[Any]:
         """How much weight each row is expected to have in the comparison of the model with the proxy label."""
 
-    def _guess(self) -> NDArray[Any] | None:
+    def _cross_fitted(self) -> NDArray[Any] | None:
         """:meth:`_auxiliary` for the whole pool, where no row's own label went into its prediction."""
         return self._auxiliary(np.arange(len(self.pool)))
 

@@ -440,12 +440,12 @@ class ActiveLearner(Campaign):
     def _auxiliary(self, rows: Rows) -> NDArray[Any] | None:
         return current_auxiliary(self.training_set(), rows)
 
-    def _guess(self) -> NDArray[Any] | None:
-        if (guess := super()._guess()) is not None:
+    def _cross_fitted(self) -> NDArray[Any] | None:
+        if (auxiliary := super()._cross_fitted()) is not None:
             training = self.training_set()
             scores = training.calibration(training.left_out)
-            guess[training.rows] = scores[:, 0] if self.task.regression else to_probabilities(scores)
-        return guess
+            auxiliary[training.rows] = scores[:, 0] if self.task.regression else to_probabilities(scores)
+        return auxiliary
 
     def _disagreement(self, rows: Rows) -> NDArray[Any]:
         return final_disagreement(self.training_set(), lambda: self.current_fit()[1].predictor, rows)

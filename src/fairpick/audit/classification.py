@@ -45,7 +45,7 @@ class ClassificationMetrics:
         self._chances = cache(self._chances_of)
         self._share = cache(self._share_of)
         self._effect = cache(self._effect_on_selection)
-        self.mended = None if (mended := evidence.as_mended()) is None else ClassificationMetrics(mended)
+        self.relabelled = None if (other := evidence.as_relabelled()) is None else ClassificationMetrics(other)
         proxy = evidence.of_proxy()
         self._proxy = None if proxy is None else ClassificationMetrics(replace(proxy, proxy=None))
 
@@ -75,8 +75,8 @@ class ClassificationMetrics:
         if self.evidence.reserve.scores is not None:
             figures["auc"] = self.auc(members)
             if self.evidence.has_probabilities:
-                said, found = self._calibration(*(s.within(members) for s in self._both))
-                figures["calibration_error"] = found.subtracted_from(said) if found.known else Interval(math.nan, -1, 1)
+                mean, found = self._calibration(*(s.within(members) for s in self._both))
+                figures["calibration_error"] = found.subtracted_from(mean) if found.known else Interval(math.nan, -1, 1)
         if self._proxy is not None:
             figures["proxy_error"] = self._proxy.accuracy(members).subtracted_from(1)
         if members:
@@ -109,7 +109,7 @@ class ClassificationMetrics:
         """For each fifth of the rows by probability: its mean, and how often the outcome then came."""
         if self.evidence.reserve.scores is None or not self.evidence.has_probabilities or not self.evidence.sample.size:
             return []
-        own, everyone = map(self._said, self._both)
+        own, everyone = map(self._probability, self._both)
         cuts = quantiles(everyone, np.arange(1, _CALIBRATION_BINS) / _CALIBRATION_BINS, self.evidence.reserve.weights)
         sampled, parts = cuts.searchsorted(own), cuts.searchsorted(everyone)
         return [self._calibration(sampled == part, parts == part) for part in np.unique(parts)]
@@ -118,7 +118,7 @@ class ClassificationMetrics:
     def _both(self) -> tuple[Predictions, Predictions]:
         return self.evidence.sampled, self.evidence.reserve
 
-    def _said(self, scored: Predictions) -> Floats:
+    def _probability(self, scored: Predictions) -> Floats:
         """The model's probability of the good outcome or, if there is none, of the class that it gives."""
         scores: Any = scored.scores
         return scores[np.arange(len(scores)), scored.predicted if self.good is None else self.good]
@@ -127,8 +127,8 @@ class ClassificationMetrics:
         if not in_reserve.any():
             return math.nan, UNKNOWN_SHARE
         reserve = self.evidence.reserve
-        said = np.average(self._said(reserve)[in_reserve], weights=among(reserve.weights, in_reserve))
-        return float(said), self._frequency(in_sample, in_reserve)
+        mean = np.average(self._probability(reserve)[in_reserve], weights=among(reserve.weights, in_reserve))
+        return float(mean), self._frequency(in_sample, in_reserve)
 
     @allowing_for_corrections
     def _frequency(self, in_sample: Mask, in_reserve: Mask) -> Interval:

@@ -35,32 +35,32 @@ def group_conclusion(
     question: GroupQuestion,
     pool: Pool,
     task: Task,
-    ledger: History,
+    history: History,
     reserved: NDArray[np.bool_],
-    guess: Floats | None,
+    auxiliary: Floats | None,
     proxy: Proxy | None,
 ) -> Conclusion:
-    """``guess`` holds a model's probabilities or numbers for the pool, which no row's own label went into."""
+    """``auxiliary`` holds a model's probabilities or numbers for the pool, which no row's own label went into."""
     from scipy import sparse
 
-    sample = _every_draw(ledger, reserved, task)
+    sample = _every_draw(history, reserved, task)
     counts = pool.weights_of(np.arange(len(pool))) * sample.spoken_for(np.ones(len(pool), bool))
     outcomes = np.full(len(sample.rows), np.nan)
     outcomes[sample.answered] = question.outcomes(sample.labels[sample.answered], task)
     if not sample.answered.any():
         found = dict.fromkeys(question.weights(pool, counts + 1).names, (UNKNOWN_NUMBER, UNKNOWN_NUMBER))
         return _conclusion(question.describe(), question.sentence, question.word, found, sample)
-    if guess is None:
-        guess = np.full(len(pool), np.nanmean(outcomes))
+    if auxiliary is None:
+        auxiliary = np.full(len(pool), np.nanmean(outcomes))
     elif task.classes:
-        guess = guess @ question.outcomes(np.arange(len(task.classes)), task)
+        auxiliary = auxiliary @ question.outcomes(np.arange(len(task.classes)), task)
     else:
-        guess = question.outcomes(guess.clip(sample.labels[sample.answered].min()), task)
+        auxiliary = question.outcomes(auxiliary.clip(sample.labels[sample.answered].min()), task)
     names, weights, regression = question.weights(pool, counts)
     covariates = regression.design
     if proxy is not None:
         covariates = sparse.hstack([covariates, np.nan_to_num(proxy.normal_scores())[:, None]])
-    observed = observed_in(sample.weighted(pool), pool, task, sample.rows, outcomes[:, None], guess[:, None])
+    observed = observed_in(sample.weighted(pool), pool, task, sample.rows, outcomes[:, None], auxiliary[:, None])
     observed = observed.refined(covariates)
     # With survey weights the pool is itself a sample, and the question is about its population.
     unexplained = None if pool.weights is None else counts * regression.residuals(observed.expected[:, 0])
@@ -83,24 +83,24 @@ def improvement_conclusion(question: Improvement, evidence: AuditData) -> Conclu
     return _conclusion(question.describe(), sentence, partial(question.word, evidence.aim), found, evidence.sample)
 
 
-def _every_draw(ledger: History, reserved: NDArray[np.bool_], task: Task) -> Sample:
+def _every_draw(history: History, reserved: NDArray[np.bool_], task: Task) -> Sample:
     """The training draws and the audit's as one sample of the pool, with each row's latest label.
 
     Each of the two stands for the pool by itself, so they are averaged in proportion to their sizes.
     """
-    evidence, n_rows = ledger.for_audit(), len(reserved)
+    evidence, n_rows = history.for_audit(), len(reserved)
     drawn, held = Sample.left_out(evidence, reserved, task), Sample.held_out(evidence, reserved, task)
-    weights, known = np.zeros(n_rows), np.array(list(ledger.known), np.intp)
+    weights, known = np.zeros(n_rows), np.array(list(history.known), np.intp)
     main = drawn if drawn.size >= held.size else held
     share = held.size / max(held.size + drawn.size, 1) if drawn.unreached == held.unreached else float(main is held)
     weights[drawn.rows] += (1 - share) * drawn.weights
     free = np.setdiff1d(np.flatnonzero(main.spoken_for(np.ones(n_rows, bool))), known)
     weights[held.rows] += share * held.weights * len(free) / max(np.count_nonzero(reserved[free]), 1)
     weights[known] = 1
-    if is_census := len(ledger.labels) + len(ledger.rows(Status.SKIPPED)) == n_rows:
+    if is_census := len(history.labels) + len(history.rows(Status.SKIPPED)) == n_rows:
         weights[:], main = 1, replace(main, unreached=())
     rows = np.flatnonzero(weights)
-    answered, labels = answers_of(rows, ledger, task)
+    answered, labels = answers_of(rows, history, task)
     is_drawn = np.isin(rows, np.append(drawn.rows[drawn.drawn], held.rows[held.drawn]))
     return Sample(rows, weights[rows], is_drawn, answered, labels, main.counts, is_census, main.unreached)
 

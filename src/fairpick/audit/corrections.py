@@ -21,7 +21,7 @@ from fairpick.models.logistic import Floats
 _PRIOR_CHECKS = 2  # of labels that proved right, as in Laplace's rule, so that one correction of one is not 100%
 
 
-def mended_sample(sample: Sample, auxiliary: Floats | None, history: History, task: Task) -> Sample | None:
+def relabelled_sample(sample: Sample, auxiliary: Floats | None, history: History, task: Task) -> Sample | None:
     """The sample with the labels that favour the model most; None if no review corrected a label.
 
     It takes the corrections. Of the labels that contradict the ``auxiliary`` prediction and were never listed, it takes
@@ -55,14 +55,14 @@ def _held_out_since(corrected: list[int], history: History) -> list[int]:
 
 
 def allowing_for_corrections(figure: Callable[..., Interval]) -> Callable[..., Interval]:
-    """Widen a method's interval to hold the one that ``self.mended``, the same metrics of the mended sample, gives."""
+    """Widen a method's interval to hold the one that ``self.relabelled`` gives: the same metrics of that sample."""
 
     @wraps(figure)
     def widened(self: Any, *arguments: Any, **options: Any) -> Interval:
         found = figure(self, *arguments, **options)
-        if self.mended is None or not found.known:
+        if self.relabelled is None or not found.known:
             return found
-        other = figure(self.mended, *arguments, **options)
+        other = figure(self.relabelled, *arguments, **options)
         lows = min(found.low, other.low), min(found.worst_case_low, other.worst_case_low)
         highs = max(found.high, other.high), max(found.worst_case_high, other.worst_case_high)
         return Interval(found.value, lows[0], highs[0], lows[1], highs[1])

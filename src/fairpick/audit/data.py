@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.corrections import mended_sample
+from fairpick.audit.corrections import relabelled_sample
 from fairpick.audit.sampling import Sample, is_enough
 from fairpick.audit.scoring import Models, Predictions, cross_validated
 from fairpick.audit.skipping import find_uneven_skipping, uneven_skipping
@@ -94,7 +94,7 @@ class AuditData:
         For regression, whether each label of the sample lies in its prediction interval.
     label_inflation : float
         A factor on the width of the intervals that rest on labels.
-    mended : Sample or None
+    relabelled : Sample or None
         The sample as a review's corrections suggest that it may be; see :mod:`fairpick.audit.corrections`.
     """
 
@@ -124,7 +124,7 @@ class AuditData:
     proxy_is_converted: bool = False
     covered: NDArray[np.bool_] | None = None
     label_inflation: float = 1.0
-    mended: Sample | None = None
+    relabelled: Sample | None = None
 
     @property
     def aim(self) -> Aim:
@@ -157,9 +157,9 @@ class AuditData:
         plain = self._with(lambda scored: replace(scored, predicted=np.asarray(scored.plain)))
         return replace(plain, train_residuals=self.plain_residuals)
 
-    def as_mended(self) -> "AuditData | None":
-        """The same predictions, with the mended sample's labels."""
-        return None if self.mended is None else replace(self, sample=self.mended, mended=None)
+    def as_relabelled(self) -> "AuditData | None":
+        """The same predictions, with the relabelled sample's labels."""
+        return None if self.relabelled is None else replace(self, sample=self.relabelled, relabelled=None)
 
     def of_constant(self, value: Any) -> "AuditData":
         """Likewise, on one answer for everyone."""
@@ -205,7 +205,7 @@ def from_learner(
     training: TrainingSet,
     fitted: tuple[Any, ConstrainedFit],
     target: Any,
-    ledger: History,
+    history: History,
     reserved: NDArray[np.bool_],
     *,
     errors_only: bool = False,
@@ -217,7 +217,7 @@ def from_learner(
     very many known labels it takes a sample.
     """
     pool, task, (base, constrained) = training.pool, training.task, fitted
-    evidence = ledger.for_audit()
+    evidence = history.for_audit()
     held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
     sample = (drawn if is_left_out else held_out).weighted(pool)
@@ -230,23 +230,23 @@ def from_learner(
         on_pool = predictions_on_pool(training, constrained.predictor)
         rows, predicted = constrained.out_of_sample or (np.arange(len(pool)), cross_validated(models, on_pool))
     if is_left_out:
-        blinded: Predictions | None = models.left_out
+        cross_fitted: Predictions | None = models.left_out
     else:
         # Reserved rows that were told unasked were trained on. Leaving them out of the audit would flatter the model,
         # if they are the hard ones.
-        blinded = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
+        cross_fitted = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
     reserve, sampled = (
         models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out), errors_only)),
         models.scored(sample.rows),
     )
-    if blinded is not None:
-        reserve, sampled = reserve.overwritten(blinded), sampled.overwritten(blinded)
+    if cross_fitted is not None:
+        reserve, sampled = reserve.overwritten(cross_fitted), sampled.overwritten(cross_fitted)
 
     covered = None
     if task.regression and is_left_out:
         covered = np.isin(sample.rows, training.rows[is_covered(training, models.left_out.predicted, INTERVAL_LEVEL)])
         # A review changes only numbers that lay far from their prediction.
-        covered &= sample.labels == [ledger.labels.get(row, np.nan) for row in sample.rows.tolist()]
+        covered &= sample.labels == [history.labels.get(row, np.nan) for row in sample.rows.tolist()]
     elif task.regression and sample.size:
         low, high = fit_conformal(training, base, constrained.predictor).interval(sampled.predicted, INTERVAL_LEVEL).T
         covered = (low <= sample.labels) & (sample.labels <= high)
@@ -272,7 +272,7 @@ def from_learner(
         optimism=constrained.optimism,
         train_residuals=residuals,
         plain_residuals=plain_residuals,
-        uneven_skipping=uneven_skipping(training, ledger),
+        uneven_skipping=uneven_skipping(training, history),
         is_left_out=is_left_out,
         unused_labels=held_out.size * is_left_out,
         decision=training.decision,
@@ -280,12 +280,12 @@ def from_learner(
         reversed_effects=constrained.account.reversed_effects,
         partly_reversed=constrained.account.partly_reversed,
         has_doubtful_labels=task.regression
-        and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, ledger))),
+        and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, history))),
         proxy=None if errors_only else training.proxy_decisions(on_pool),
         proxy_is_converted=training.proxy is not None and (training.proxy.is_score or training.proxy_line is not None),
         covered=covered,
         label_inflation=max(_LEAST_INFLATION, math.sqrt(1 + models.noise_share / 2)) if is_left_out else 1.0,
-        mended=mended_sample(sample, sampled.auxiliary, ledger, task),
+        relabelled=relabelled_sample(sample, sampled.auxiliary, history, task),
     )
 
 
@@ -298,11 +298,11 @@ def _post_stratified(pool: Pool, some: Predictions) -> Predictions:
     return replace(some, weights=pool.weights_of(some.rows) * scale[some.groups])
 
 
-def _has_doubts(pool: Pool, sample: Sample, ledger: History) -> bool:
+def _has_doubts(pool: Pool, sample: Sample, history: History) -> bool:
     """Whether a held-out number may be mistyped."""
     if not len(rows := sample.rows[sample.answered]):
         return False
-    doubts = find_doubts(pool.take(rows), sample.labels[sample.answered], np.isin(rows, list(ledger.confirmed)))
+    doubts = find_doubts(pool.take(rows), sample.labels[sample.answered], np.isin(rows, list(history.confirmed)))
     return bool(doubts.unexplained.any())
 
 
@@ -317,11 +317,11 @@ def auxiliary_from(predicted: NDArray[Any], task: Task) -> Floats | None:
 
 
 def from_predictions(
-    pool: Pool, task: Task, target: Any, predictions: NDArray[Any], ledger: History, scores: Floats | None = None
+    pool: Pool, task: Task, target: Any, predictions: NDArray[Any], history: History, scores: Floats | None = None
 ) -> AuditData:
     """The evidence on ``predictions``. The model has seen none of the pool, so all of it is reserve."""
     reserved = np.ones(len(pool), bool)
-    sample = Sample.held_out(ledger.for_audit(), reserved, task).weighted(pool)
+    sample = Sample.held_out(history.for_audit(), reserved, task).weighted(pool)
     are_probabilities = scores is not None and bool(((scores >= 0) & (scores <= 1)).all())
 
     def scored(rows: Rows) -> Predictions:
@@ -339,7 +339,7 @@ def from_predictions(
         reserve=scored(reserve_rows(sample.spoken_for(reserved))),
         sampled=scored(sample.rows),
         sample=sample,
-        uneven_skipping=find_uneven_skipping(pool, task, ledger, predictions.__getitem__),
+        uneven_skipping=find_uneven_skipping(pool, task, history, predictions.__getitem__),
         has_probabilities=are_probabilities,
-        has_doubtful_labels=task.regression and _has_doubts(pool, sample, ledger),
+        has_doubtful_labels=task.regression and _has_doubts(pool, sample, history),
     )

@@ -39,18 +39,18 @@ def note(kind: str, **figures: Any) -> Finding:
     return Finding(kind, Severity.NOTE, figures)
 
 
-def about_the_model(evidence: AuditData, achieved: Interval, blind: Interval) -> Iterator[Finding]:
+def about_the_model(evidence: AuditData, achieved: Interval, baseline: Interval) -> Iterator[Finding]:
     """Why a met target would be no good news. A constant meets every target, for one."""
     if not evidence.task.regression:
         yield from _about_the_decisions(evidence)
-    elif spread(evidence.on_pool, evidence.pool.weights) <= (FLAT * blind.value if blind.known else 0):
+    elif spread(evidence.on_pool, evidence.pool.weights) <= (FLAT * baseline.value if baseline.known else 0):
         yield caution("flat predictions")
     if evidence.reversed_effects:
         yield caution("reversed effects", columns=[*evidence.reversed_effects], partly=[*evidence.partly_reversed])
     is_loss = not metric(evidence.aim.figure).higher_is_better
     if not achieved.known:
         yield caution("quality unknown")
-    elif (blind.value - achieved.value if is_loss else achieved.value - blind.value) <= 0:
+    elif (baseline.value - achieved.value if is_loss else achieved.value - baseline.value) <= 0:
         yield caution("no better", rival=evidence.aim.rival)
 
 
@@ -73,8 +73,8 @@ def about_the_labels(evidence: AuditData) -> Iterator[Finding]:
     sample, counts = evidence.sample, evidence.sample.counts
     if evidence.has_doubtful_labels:
         yield caution("doubtful labels")
-    if evidence.mended is not None:
-        wrong = int(np.count_nonzero(evidence.mended.labels != sample.labels))
+    if evidence.relabelled is not None:
+        wrong = int(np.count_nonzero(evidence.relabelled.labels != sample.labels))
         # Half the root of n is the most that a count of errors varies by chance, as a standard deviation.
         yield (caution if wrong > np.sqrt(sample.size) / 2 else note)("wrong labels", wrong=wrong, labels=sample.size)
     if evidence.uneven_skipping:

@@ -29,7 +29,7 @@ def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
     from scipy import sparse
 
     pool, task, sample = evidence.pool, evidence.task, evidence.sample
-    rows, ours, guess = _sample_then_others(evidence)
+    rows, ours, auxiliary = _sample_then_others(evidence)
     at = np.arange(len(sample.rows))
     theirs: Any = np.full(len(rows), np.nan) if evidence.proxy is None else evidence.proxy[rows]
     is_known = ~np.isnan(theirs)
@@ -40,7 +40,7 @@ def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
     theirs, shares = np.where(is_known, theirs, ours).astype(ours.dtype), counts / counts.sum()
     if task.regression:
         spread = (theirs - ours).std() or 1
-        observed = observed_in(sample, pool, task, at, sample.labels[:, None], guess[:, None])
+        observed = observed_in(sample, pool, task, at, sample.labels[:, None], auxiliary[:, None])
         observed = observed.refined(sparse.csr_array((theirs - ours)[:, None] / spread))
         # The difference of two roots is the difference of the squares over the sum of the roots.
         errors = (np.array([ours, theirs])[:, at] - sample.labels)[:, is_judged]
@@ -50,7 +50,7 @@ def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
         expected = shares @ by_row
     else:
         one_hot = np.eye(len(task.classes))
-        observed = observed_in(sample, pool, task, at, one_hot[sample.labels, 1:], guess[:, 1:])
+        observed = observed_in(sample, pool, task, at, one_hot[sample.labels, 1:], auxiliary[:, 1:])
         observed = observed.refined(sparse.csr_array(one_hot[theirs, 1:]))
         truth = np.column_stack([1 - observed.expected.sum(axis=1), observed.expected])
         trained = _TRAINED_SHARE * evidence.is_left_out
@@ -72,19 +72,21 @@ def improvement_intervals(evidence: AuditData) -> tuple[Interval, Interval]:
     return found.through(lambda total: total + offset), if_alike.through(lambda total: total + offset)
 
 
-def observed_in(sample: Sample, pool: Pool, task: Task, at: Rows, outcomes: Floats, guess: Floats) -> Observed:
+def observed_in(sample: Sample, pool: Pool, task: Task, at: Rows, outcomes: Floats, auxiliary: Floats) -> Observed:
     outcomes, is_drawn = np.where(sample.answered[:, None], outcomes, np.nan), sample.drawn | sample.is_census
-    return Observed(at, outcomes, sample.weights, is_drawn, among(pool.people, sample.rows), guess, bool(task.classes))
+    return Observed(
+        at, outcomes, sample.weights, is_drawn, among(pool.people, sample.rows), auxiliary, bool(task.classes)
+    )
 
 
 def _sample_then_others(evidence: AuditData) -> tuple[Rows, Any, Floats]:
     """The rows, the model's predictions for them, and the auxiliary predictions."""
     others = ~np.isin(evidence.reserve.rows, evidence.sample.rows)
-    rows, ours, guess = (
+    rows, ours, auxiliary = (
         np.concatenate([getattr(evidence.sampled, name), getattr(evidence.reserve, name)[others]])
         for name in ("rows", "predicted", "predicted" if evidence.reserve.auxiliary is None else "auxiliary")
     )
-    return rows, ours.astype(np.float64 if evidence.task.regression else np.intp), guess.astype(np.float64)
+    return rows, ours.astype(np.float64 if evidence.task.regression else np.intp), auxiliary.astype(np.float64)
 
 
 def _favouring_later_draws(observed: Observed, sample: Sample, reach: Floats) -> Observed:

@@ -30,8 +30,8 @@ from fairpick.models.logistic import Floats
 from fairpick.targets.base import Bound, bounds_of
 from fairpick.targets.partition import Partition, partition
 
-_HELP = 0.95  # from aiming the draw, and from knowing every row's decision
-_LEFT_OUT_WORTH = 0.7  # of a held-out label, for one that was drawn to train the model
+_AUXILIARY_GAIN = 0.95  # a factor on the width: from aiming the draw, and from knowing every row's decision
+_LEFT_OUT_EFFICIENCY = 0.7  # of a held-out label, for one that was drawn to train the model
 _NEAR_ZERO = 0.75  # a gap cannot be negative, which cuts its interval short
 
 _USUAL_ACCURACY, _PLANNED_TAILS = 0.75, 4.5  # a judgement of an ordinary task; normal errors have tails of 2
@@ -49,19 +49,19 @@ class Assumptions:
         The share of rows that deserve the good outcome.
     tails : float
         For regression, the squared errors' variance over their squared mean.
-    is_helped : bool
-        Whether the model's guesses help as they usually do.
+    has_auxiliary : bool
+        Whether auxiliary predictions narrow the intervals as they usually do.
     """
 
     accuracy: float
     good_share: float
     tails: float
-    is_helped: bool
+    has_auxiliary: bool
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """One figure's width, as a function of the outlook and of the audit labels or the pool rows, whichever it needs.
+    """One figure's width, from the assumptions and from the audit labels or the pool rows, whichever it needs.
 
     ``is_relative`` marks a width that is a share of the figure itself.
     """
@@ -84,55 +84,55 @@ def forecasts(task: Task, decision: DecisionRule | None, shares: Floats, trainin
     fixed_rates = {code: float(rule.low[code]) for code in np.flatnonzero(rule.low == rule.high).tolist()}
     fixed_rate = min(fixed_rates.values(), default=None)
     if fixed_rate is not None:
-        found["precision"] = Forecast(lambda outlook, labels: _accuracy(outlook, labels * fixed_rate), True)
+        found["precision"] = Forecast(lambda assumed, labels: _accuracy(assumed, labels * fixed_rate), True)
     if len(shares) < 2:
         return found
     smallest = np.sort(shares)[:2]
 
-    def gap(rate: float, rows: float, outlook: Assumptions) -> float:
+    def gap(rate: float, rows: float, assumed: Assumptions) -> float:
         width = math.hypot(*(wilson(rate * share * rows, share * rows).width for share in smallest))
-        return width * (_NEAR_ZERO if outlook.is_helped else 1)
+        return width * (_NEAR_ZERO if assumed.has_auxiliary else 1)
 
-    def parity(outlook: Assumptions, rows: float, rate: float | None = None) -> float:
-        rate = rate or fixed_rate or (outlook.good_share if outlook.is_helped else 0.5)
-        return gap(rate, rows, outlook) * se_inflation_for(training_labels / rows)
+    def parity(assumed: Assumptions, rows: float, rate: float | None = None) -> float:
+        rate = rate or fixed_rate or (assumed.good_share if assumed.has_auxiliary else 0.5)
+        return gap(rate, rows, assumed) * se_inflation_for(training_labels / rows)
 
     def among(share_of: Callable[[Assumptions], float]) -> Any:
-        def width(outlook: Assumptions, labels: float) -> float:
-            plain = gap(outlook.accuracy, labels * share_of(outlook), outlook)
-            return min(plain * (_HELP if outlook.is_helped else 1), 1)
+        def width(assumed: Assumptions, labels: float) -> float:
+            plain = gap(assumed.accuracy, labels * share_of(assumed), assumed)
+            return min(plain * (_AUXILIARY_GAIN if assumed.has_auxiliary else 1), 1)
 
         return Forecast(width, True, is_gap=True)
 
-    found["demographic_parity_gap"] = Forecast(lambda outlook, rows: min(parity(outlook, rows), 1), False, is_gap=True)
+    found["demographic_parity_gap"] = Forecast(lambda assumed, rows: min(parity(assumed, rows), 1), False, is_gap=True)
     if task.good is not None:
         good_rate = fixed_rates.get(task.good)
 
-        def ratio(outlook: Assumptions, rows: float) -> float:
-            rate = good_rate or outlook.good_share
-            return min(parity(outlook, rows, rate) / rate, 1)
+        def ratio(assumed: Assumptions, rows: float) -> float:
+            rate = good_rate or assumed.good_share
+            return min(parity(assumed, rows, rate) / rate, 1)
 
         found["demographic_parity_ratio"] = Forecast(ratio, False, is_gap=True)
-        found["equal_opportunity_gap"] = among(lambda outlook: outlook.good_share)
+        found["equal_opportunity_gap"] = among(lambda assumed: assumed.good_share)
     others = len(task.classes) - 1
-    found["equalized_odds_gap"] = among(lambda outlook: min(outlook.good_share, (1 - outlook.good_share) / others))
+    found["equalized_odds_gap"] = among(lambda assumed: min(assumed.good_share, (1 - assumed.good_share) / others))
     return found
 
 
-def _accuracy(outlook: Assumptions, labels: float) -> float:
-    return wilson(outlook.accuracy * labels, labels).width * (_HELP if outlook.is_helped else 1)
+def _accuracy(assumed: Assumptions, labels: float) -> float:
+    return wilson(assumed.accuracy * labels, labels).width * (_AUXILIARY_GAIN if assumed.has_auxiliary else 1)
 
 
-def _rmse(outlook: Assumptions, labels: float) -> float:
+def _rmse(assumed: Assumptions, labels: float) -> float:
     if labels < 3:
         return math.inf
-    low = math.sqrt(gamma_quantile(-Z, outlook.tails / labels))
+    low = math.sqrt(gamma_quantile(-Z, assumed.tails / labels))
     return 1 / low - low
 
 
-def _pairs(outlook: Assumptions, rows: float) -> float:
+def _pairs(assumed: Assumptions, rows: float) -> float:
     # A row's number of unfair partners varies about as much as its squared error does.
-    return 2 * math.sinh(min(Z * 2 * math.sqrt(outlook.tails / min(rows, PAIR_ROWS)), 5))
+    return 2 * math.sinh(min(Z * 2 * math.sqrt(assumed.tails / min(rows, PAIR_ROWS)), 5))
 
 
 def required_sample_size(width_at: Callable[[float], float], wanted: float) -> int | None:
@@ -245,8 +245,8 @@ def make_plan(
         if guess is not None:
             check_float(guess, name, 0, 1, open_ends="low high")
     even = 1 / max(len(task.classes), 2)
-    usual = Assumptions(accuracy or _USUAL_ACCURACY, good_share or even, _PLANNED_TAILS, is_helped=True)
-    hard = Assumptions(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, is_helped=False)
+    usual = Assumptions(accuracy or _USUAL_ACCURACY, good_share or even, _PLANNED_TAILS, has_auxiliary=True)
+    hard = Assumptions(0.5, good_share or min(_HARD_GOOD_SHARE, even), _HARD_TAILS, has_auxiliary=False)
     repeats = rows_a_person(pool.people)
     rows_each = rows_a_person(pool.people, pool.weights)  # how many rows tell as much as one person of even weight
     people = len(pool) / rows_each
@@ -264,7 +264,7 @@ def make_plan(
 
     # The more of the reserve is labelled, the more often a draw meets a person again.
     drawn_share = min(spending.audit_labels / max(spending.reserve * len(pool), 1), 1)
-    each = _LEFT_OUT_WORTH if spending.is_left_out else 1
+    each = _LEFT_OUT_EFFICIENCY if spending.is_left_out else 1
     effective_labels = each * spending.audit_labels / (1 + (repeats - 1) * drawn_share)
 
     def promise(forecast: Forecast, wanted: float) -> ExpectedWidth:
@@ -276,7 +276,7 @@ def make_plan(
             # For a reserve of as many people as labels.
             labels = needed and math.ceil(needed * (2 - 1 / repeats) / each)
             rows = math.ceil(labels * repeats / spending.reserve) if labels and spending.reserve else None
-        widths = (forecast.width(outlook, size) if size else math.inf for outlook in (usual, hard))
+        widths = (forecast.width(assumed, size) if size else math.inf for assumed in (usual, hard))
         return ExpectedWidth(next(widths), next(widths), forecast.is_relative, labels, rows)
 
     findings = []

@@ -15,19 +15,19 @@ from fairpick.models.logistic import fit_logistic
 from fairpick.models.predictors import LinearClassifier
 
 _ROWS = 20_000  # enough to place a share within 0.01
-_FEWEST_PEOPLE = 20  # a judgement: a rarer value leaves under ten in each half to guess from
+_FEWEST_PEOPLE = 20  # a judgement: a rarer value leaves under ten in each half to learn from
 _TOLERANCE = 0.1  # of the log likelihood of thousands of rows, which moves a hit rate by about 0.0001
 _BINS = 10  # deciles, by convention
 
 
 @dataclass(frozen=True)
 class Proxies:
-    """How often a sensitive column's value can be guessed, with each value counting equally.
+    """How often a sensitive column's value can be predicted, with each value counting equally.
 
     Attributes
     ----------
     chance : float
-        By guessing blindly.
+        Without any column.
     together : float or None
         From all the columns at once, if that was fitted.
     alone : dict
@@ -40,7 +40,7 @@ class Proxies:
 
 
 def find_proxies(pool: Pool, with_all: bool) -> dict[str, Proxies]:
-    """The proxies of each sensitive column. Every guess is checked on people that it was not learnt from."""
+    """The proxies of each sensitive column. Every prediction is checked on people that it was not learnt from."""
     if pool.grouping is None:
         return {}
     rows, found = pool.resample(_ROWS), {}
@@ -60,8 +60,8 @@ def find_proxies(pool: Pool, with_all: bool) -> dict[str, Proxies]:
         for code, members in enumerate(common):
             value_of[list(members)] = code
         true = value_of[pool.groups[rows]]
-        alone = {name: _hit_rate(_guess(bins, true, halves), true) for name, bins in columns.items()}
-        together = _hit_rate(_guess_from_all(block, columns, true, halves), true) if with_all else None
+        alone = {name: _hit_rate(_predict_from_one(bins, true, halves), true) for name, bins in columns.items()}
+        together = _hit_rate(_predict_from_all(block, columns, true, halves), true) if with_all else None
         found[sensitive] = Proxies(1 / len(common), together, dict(sorted(alone.items(), key=lambda item: -item[1])))
     return found
 
@@ -80,7 +80,7 @@ def _binned(encoder: Encoder, block: Block) -> Iterator[tuple[str, NDArray[Any]]
             start += len(encoding.features)
 
 
-def _guess(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bool_]) -> NDArray[np.intp]:
+def _predict_from_one(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bool_]) -> NDArray[np.intp]:
     """For each row, the value in which its bin is commonest, going by the other half of the rows."""
     shape = 2, bins.max() + 1, true.max() + 2
     cells = np.ravel_multi_index((halves, bins, true + 1), shape)
@@ -88,14 +88,14 @@ def _guess(bins: NDArray[np.intp], true: NDArray[np.intp], halves: NDArray[np.bo
     return (tables / tables.sum(axis=1, keepdims=True).clip(1)).argmax(axis=2)[1 - halves, bins]
 
 
-def _guess_from_all(
+def _predict_from_all(
     block: Block, columns: dict[str, NDArray[Any]], true: NDArray[np.intp], halves: NDArray[np.bool_]
 ) -> NDArray[np.intp]:
-    """As :func:`_guess`, by logistic regression on every feature and bin."""
+    """As :func:`_predict_from_one`, by logistic regression on every feature and bin."""
     if columns:
         bins = np.column_stack(list(columns.values()))
         block = replace(block, codes=bins.astype(block.codes.dtype), levels=tuple((bins.max(axis=0) + 1).tolist()))
-    guesses = np.zeros(len(true), np.intp)
+    predicted = np.zeros(len(true), np.intp)
     for half in (halves, ~halves):
         learnt = np.flatnonzero(half & (true >= 0))[: 2 * _ROWS // (true.max() + 1)]
         counts = np.bincount(true[learnt], minlength=true.max() + 1)
@@ -103,10 +103,10 @@ def _guess_from_all(
             seen, codes = np.unique(true[learnt], return_inverse=True)
             fitted = fit_logistic(block[learnt].matrix().astype(np.float32), codes, tolerance=_TOLERANCE)
             chances = LinearClassifier(seen, len(counts), fitted).probabilities(block[~half])
-            guesses[~half] = (chances / counts.clip(1)).argmax(axis=1)
-    return guesses
+            predicted[~half] = (chances / counts.clip(1)).argmax(axis=1)
+    return predicted
 
 
-def _hit_rate(guesses: NDArray[np.intp], true: NDArray[np.intp]) -> float:
+def _hit_rate(predicted: NDArray[np.intp], true: NDArray[np.intp]) -> float:
     known = true >= 0
-    return float(np.mean(np.bincount(true[known], guesses[known] == true[known]) / np.bincount(true[known]).clip(1)))
+    return float(np.mean(np.bincount(true[known], predicted[known] == true[known]) / np.bincount(true[known]).clip(1)))

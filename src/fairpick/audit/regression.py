@@ -26,7 +26,7 @@ class RegressionMetrics:
 
     def __init__(self, evidence: AuditData) -> None:
         self.evidence, self._z = evidence, Z * evidence.label_inflation
-        self.mended = None if (mended := evidence.as_mended()) is None else RegressionMetrics(mended)
+        self.relabelled = None if (other := evidence.as_relabelled()) is None else RegressionMetrics(other)
 
     def overall(self) -> dict[str, Interval]:
         figures = self.rates(())

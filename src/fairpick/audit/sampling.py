@@ -24,7 +24,7 @@ _FOCUS = {False: 0.15, True: 0.6}  # on gaps rather than accuracy, by whether th
 
 
 def draw(
-    ledger: History,
+    history: History,
     available: NDArray[np.bool_],
     n: int,
     rng: np.random.Generator,
@@ -36,7 +36,7 @@ def draw(
     The chances are in proportion to the survey ``weights``, as Neyman's allocation for a weighted mean is.
     Released audit rows come first, under their old notes. Replacing them would let labellers choose the sample.
     """
-    notes = {row: ask.note for row, ask in ledger.asks.items() if ask.purpose == "audit" and available[row]}
+    notes = {row: ask.note for row, ask in history.asks.items() if ask.purpose == "audit" and available[row]}
     if len(notes) >= n:
         return dict(list(notes.items())[:n])
     fresh = np.flatnonzero(available)
@@ -57,16 +57,16 @@ def draw(
 
 
 def neyman_scores(
-    pool: Pool, task: Task, target: Any, ledger: History, auxiliary: Callable[[Rows], Floats | None], rows: Rows
+    pool: Pool, task: Task, target: Any, history: History, auxiliary: Callable[[Rows], Floats | None], rows: Rows
 ) -> Floats:
     """How much each row's label is expected to narrow the intervals, by Neyman's allocation."""
     doubt: Floats = np.ones(len(rows))
     deserving: Floats = np.ones(len(rows))
     if task.regression:
         return doubt
-    audited = ledger.rows(Status.LABELLED, "audit")
+    audited = history.rows(Status.LABELLED, "audit")
     if (chances := auxiliary(np.concatenate([rows, audited]))) is not None:
-        labels = task.encode([ledger.labels[row] for row in audited.tolist()])
+        labels = task.encode([history.labels[row] for row in audited.tolist()])
         chances = temperature_scale(chances[: len(rows)], fit_temperature(chances[len(rows) :], labels))
         doubt = np.sqrt(1 - (chances**2).sum(axis=1))
         if task.good is not None:
@@ -138,44 +138,44 @@ class Sample:
     unreached: tuple[range, ...] = ()
 
     @classmethod
-    def held_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
+    def held_out(cls, history: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
         """The rows that were asked for the audit. They stand for the reserve."""
-        asks = [ask for ask in ledger.asks.values() if ask.purpose == "audit"]
-        draws, unasked = Draws.among(_counted(asks, ledger), ledger, reserved), _others(ledger, reserved, asks)
+        asks = [ask for ask in history.asks.values() if ask.purpose == "audit"]
+        draws, unasked = Draws.among(_counted(asks, history), history, reserved), _others(history, reserved, asks)
         draws = replace(draws, sizes=draws.sizes - draws.by_run(unasked))
         weights = np.append(draws.weights(), np.ones(len(unasked)))
-        return cls._of(ledger, task, asks, draws, unasked, weights, int(reserved.sum()))
+        return cls._of(history, task, asks, draws, unasked, weights, int(reserved.sum()))
 
     @classmethod
-    def left_out(cls, ledger: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
+    def left_out(cls, history: History, reserved: NDArray[np.bool_], task: Task) -> "Sample":
         """The rows that a strategy drew with recorded chances, and its other labels. They stand for the pool."""
-        asks = [ask for ask in ledger.asks.values() if ask.purpose == "train" and has_chance(ask)]
+        asks = [ask for ask in history.asks.values() if ask.purpose == "train" and has_chance(ask)]
         # Training reaches the reserve only once it has had every other row, and those speak for the pool alone.
         asks = sorted((ask for ask in asks if not reserved[ask.row]), key=lambda ask: ask.round or 0)
         # A batch is in random order, so its first part is a sample too. Nobody is offered the rest again.
         counted = [
-            ask for batch in _batches(_counted(asks, ledger)) for ask in _up_to_last_answer(batch, ledger) or batch
+            ask for batch in _batches(_counted(asks, history)) for ask in _up_to_last_answer(batch, history) or batch
         ]
-        others, size = _others(ledger, ~reserved, asks), int(np.count_nonzero(~reserved))
+        others, size = _others(history, ~reserved, asks), int(np.count_nonzero(~reserved))
         # A row that was taken out in another way is missing only from the draws after it: the earlier stand for it.
-        first = {event.row: i for i, event in reversed(list(enumerate(ledger.events))) if event.row >= 0}
+        first = {event.row: i for i, event in reversed(list(enumerate(history.events))) if event.row >= 0}
         times = np.full(len(reserved), -1)
         times[list(first)] = list(first.values())
-        draws = Draws.among(counted, ledger, ~reserved)
+        draws = Draws.among(counted, history, ~reserved)
         own = 1 - draws.share_before(others, times[others], np.array([first[ask.row] for ask in counted], np.intp))
         draws = replace(draws, sizes=draws.sizes - draws.by_run(others, own))
         weights = np.append(draws.weights(), own)
         if len(weights) == size:
             weights[:] = 1
         # The reserve is a random part of the rows that had no label at the start, so the rest speak for it too.
-        is_known = np.append(np.zeros(len(counted), bool), np.isin(others, list(ledger.known)))
+        is_known = np.append(np.zeros(len(counted), bool), np.isin(others, list(history.known)))
         weights[~is_known] *= (len(reserved) - is_known.sum()) / max(size - is_known.sum(), 1)
-        return cls._of(ledger, task, asks, draws, others, weights, size)
+        return cls._of(history, task, asks, draws, others, weights, size)
 
     @classmethod
     def _of(
         cls,
-        ledger: History,
+        history: History,
         task: Task,
         asks: list[Event],
         draws: Draws,
@@ -188,8 +188,8 @@ class Sample:
         rows = rows[kept := np.flatnonzero((weights > 0) & draws.is_reached[draws.runs_of(rows)])]
         ends = np.flatnonzero(np.diff(draws.is_reached, prepend=True, append=True))
         unreached = tuple(range(*span) for span in draws.edges[ends].reshape(-1, 2).tolist())
-        answered, labels = answers_of(rows, ledger, task)
-        states = np.bincount(ledger.status[[ask.row for ask in asks]], minlength=len(Status)).tolist()
+        answered, labels = answers_of(rows, history, task)
+        states = np.bincount(history.status[[ask.row for ask in asks]], minlength=len(Status)).tolist()
         released, pending, labelled, skipped = (
             states[state] for state in (Status.FREE, Status.PENDING, Status.LABELLED, Status.SKIPPED)
         )
@@ -222,10 +222,10 @@ class Sample:
         return int(np.count_nonzero(self.answered & (self.drawn | self.is_census)))
 
 
-def answers_of(rows: Rows, ledger: History, task: Task) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+def answers_of(rows: Rows, history: History, task: Task) -> tuple[NDArray[np.bool_], NDArray[Any]]:
     """Which of the rows have a label, and the labels as class codes or numbers, with 0 where there is none."""
-    answered = ledger.status[rows] == Status.LABELLED
-    told = task.encode([ledger.labels[row] for row in rows[answered].tolist()])
+    answered = history.status[rows] == Status.LABELLED
+    told = task.encode([history.labels[row] for row in rows[answered].tolist()])
     labels = np.zeros(len(rows), told.dtype)
     labels[answered] = told
     return answered, labels
@@ -239,9 +239,9 @@ def is_enough(held_out: int, left_out: int) -> bool:
     return held_out >= min(ENOUGH_HELD_OUT, _ENOUGH_SHARE * left_out)
 
 
-def _others(ledger: History, frame: NDArray[np.bool_], asks: list[Event]) -> Rows:
+def _others(history: History, frame: NDArray[np.bool_], asks: list[Event]) -> Rows:
     """The rows of the frame that were answered without one of these asks."""
-    is_other = frame & (ledger.status >= Status.LABELLED.value)
+    is_other = frame & (history.status >= Status.LABELLED.value)
     is_other[[ask.row for ask in asks]] = False
     return np.flatnonzero(is_other)
 
@@ -250,13 +250,13 @@ def _batches(asks: list[Event]) -> list[list[Event]]:
     return [list(batch) for _, batch in groupby(asks, lambda ask: ask.round)]
 
 
-def _up_to_last_answer(asks: list[Event], ledger: History) -> list[Event]:
-    states = ledger.status[[ask.row for ask in asks]]
+def _up_to_last_answer(asks: list[Event], history: History) -> list[Event]:
+    states = history.status[[ask.row for ask in asks]]
     back = np.flatnonzero((states == Status.LABELLED.value) | (states == Status.SKIPPED.value))
     return asks[: back.max(initial=-1) + 1]
 
 
-def _counted(asks: list[Event], ledger: History) -> list[Event]:
+def _counted(asks: list[Event], history: History) -> list[Event]:
     """The draws that make the sample. Rows that are merely not back yet do not; rows that were passed over do."""
-    batches = _batches(_up_to_last_answer(asks, ledger))
-    return [ask for batch in batches if len(batch) == 1 or _up_to_last_answer(batch, ledger) for ask in batch]
+    batches = _batches(_up_to_last_answer(asks, history))
+    return [ask for batch in batches if len(batch) == 1 or _up_to_last_answer(batch, history) for ask in batch]

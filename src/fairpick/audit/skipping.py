@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,40 +23,28 @@ Mask = NDArray[np.bool_]
 _FALSE_ALARMS = 0.05  # the conventional significance level
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    """A group against the rest, among the rows ``within``: the chance of so many skips, and the least it could be."""
-
-    group: str
-    scope: str
-    inside: Mask
-    within: Mask
-    chance: float
-    least_chance: float
-
-
-def uneven_skipping(training: TrainingSet, ledger: History) -> str | None:
+def uneven_skipping(training: TrainingSet, history: History) -> str | None:
     """:func:`find_uneven_skipping`, with the outcomes that the plain model predicts."""
 
     def predict(rows: Rows) -> NDArray[Any]:
         auxiliary = current_auxiliary(training, rows)
         return np.zeros(len(rows), np.intp) if auxiliary is None else training.task.decide(auxiliary)
 
-    return find_uneven_skipping(training.pool, training.task, ledger, predict)
+    return find_uneven_skipping(training.pool, training.task, history, predict)
 
 
 def find_uneven_skipping(
-    pool: Pool, task: Task, ledger: History, predict: Callable[[Rows], NDArray[Any]]
+    pool: Pool, task: Task, history: History, predict: Callable[[Rows], NDArray[Any]]
 ) -> str | None:
     """A sentence on the group that is skipped most plainly, by exact Mantel-Haenszel tests; None if chance will do.
 
     A strategy picks harder rows than the audit does, and other rows in one group than in the next. So rows are compared
     only with rows that were asked for the same purpose and have the same predicted outcome.
     """
-    skipped = ledger.rows(Status.SKIPPED)
+    skipped = history.rows(Status.SKIPPED)
     if len(skipped) == 0 or not partition(pool).names:
         return None
-    rows = np.union1d(skipped, np.setdiff1d(ledger.rows(Status.LABELLED), list(ledger.known)))
+    rows = np.union1d(skipped, np.setdiff1d(history.rows(Status.LABELLED), list(history.known)))
     rows = rows[pool.groups[rows] >= 0]
     # Whoever skips a person once does so again, which is no second piece of evidence.
     rows = rows[pool.one_a_person(rows)]
@@ -65,26 +54,23 @@ def find_uneven_skipping(
     outcomes, names = predict(rows), [f" predicted {name}" for name in task.classes]
     if task.regression:
         outcomes, names = (outcomes > np.median(outcomes)).astype(np.intp), [" predicted low", " predicted high"]
-    purposes = np.array([ledger.is_audit(row) + (row in ledger.asks) for row in rows.tolist()])
+    purposes = np.array([history.is_audit(row) + (row in history.asks) for row in rows.tolist()])
     strata = 3 * outcomes.astype(np.intp) + purposes
     scopes = {"": np.ones(len(rows), bool)}
     if len(seen := np.unique(outcomes)) > 1:
         scopes |= {names[code]: outcomes == code for code in seen}
-    comparisons = [
-        _Comparison(group, scope, inside, within, *_tail(is_skipped[within], inside[within], strata[within]))
-        for group, inside in _groups(pool, rows)
-        for scope, within in scopes.items()
-    ]
-    worst = min(comparisons, key=lambda each: each.chance)
-    if worst.chance > _tarone_level(np.array([each.least_chance for each in comparisons])):
-        return None
-    own, others = (
-        f"{is_skipped[side & worst.within].sum():,} of {(side & worst.within).sum():,}"
-        for side in (worst.inside, ~worst.inside)
+    # Each group is compared with the rest, in all the rows and among those of each predicted outcome.
+    tests = list(product(_groups(pool, rows), scopes.items()))
+    p_values, least_possible = np.transpose(
+        [_tail(is_skipped[within], inside[within], strata[within]) for (_, inside), (_, within) in tests]
     )
+    if p_values.min() > _tarone_level(least_possible):
+        return None
+    (group, inside), (scope, within) = tests[p_values.argmin()]
+    own, others = (f"{is_skipped[side].sum():,} of {side.sum():,}" for side in (inside & within, ~inside & within))
     unit = "rows" if pool.people is None else "people"
     return (
-        f"Labellers skipped unevenly: {own} {unit}{worst.scope} in the group {worst.group}, against {others} in the "
+        f"Labellers skipped unevenly: {own} {unit}{scope} in the group {group}, against {others} in the "
         "others. Estimates from the remaining labels may be biased, and so may a model that learnt from them."
     )
 

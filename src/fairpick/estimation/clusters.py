@@ -1,4 +1,4 @@
-"""Rows of one person are not independent. The design effect says how many of them are worth one row that is.
+"""Rows of one person are not independent. The design effect is the factor by which that raises a variance.
 
 ``people`` holds a code for each row's person, and is None if every row is a person of its own.
 """

@@ -56,7 +56,7 @@ class Observed:
     def refined(self, covariates: Any) -> "Observed":
         """With the predictions improved by ridge regression of their errors on themselves and on sparse ``covariates``.
 
-        It is cross-fitted by person. It also sets how far the predictions are trusted, as power tuning does.
+        It is cross-fitted by person. It also sets the weight of the predictions, as power tuning does.
         """
         from scipy import sparse
 

@@ -32,7 +32,7 @@ class Conformal:
     bounds : (low, high)
         The labels' plausible range.
     size : float
-        How many equally weighted labels these are worth.
+        Kish's effective number of labels.
     """
 
     knots: Floats

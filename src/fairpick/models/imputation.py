@@ -1,7 +1,7 @@
 """The best estimate of each row's true label, from the true labels, the proxy label and the columns.
 
 It is stacked generalisation (Wolpert, 1992). The default model, or the user's estimator, turns the columns into a
-score. A small second model then learns from the true labels how far to trust that score and the proxy label, and how
+score. A small second model then learns from the true labels what weight to give that score and the proxy label, and how
 the proxy errs in each group. It sees each labelled row's score as if that row had not been labelled.
 """
 

@@ -11,7 +11,7 @@ from fairpick.models.logistic import Floats
 Mask = NDArray[np.bool_]
 
 # These limits leave exponential and lognormal samples of 2 to 5,000 labels alone, which a test holds.
-_TRUSTED_PROPORTION, _FEWEST_TRUSTED = 0.75, 5
+_INLIER_SHARE, _FEWEST_INLIERS = 0.75, 5
 _FAR, _VERY_FAR = 8, 20  # in root mean square deviations of the nearer labels
 _INFLATION = 3  # the outliers' sum of squares, over that of the others
 _ALIKE = 2  # labels within this factor of each other's distance from the median are always alike
@@ -62,9 +62,7 @@ def is_outlier(labels: Floats) -> Mask:
     squares = (ranked / ranked.max(initial=0)) ** 2
     nearer = np.arange(1, len(ranked))
     mean_squares = np.cumsum(squares)[:-1] / nearer
-    is_far = (squares[1:] > _FAR**2 * mean_squares) & (
-        nearer >= max(_TRUSTED_PROPORTION * len(ranked), _FEWEST_TRUSTED)
-    )
+    is_far = (squares[1:] > _FAR**2 * mean_squares) & (nearer >= max(_INLIER_SHARE * len(ranked), _FEWEST_INLIERS))
     if is_far.any():
         last = int(is_far.argmax())
         has_break = (ranked[last + 1 :] > _ALIKE * ranked[last:-1]).any()

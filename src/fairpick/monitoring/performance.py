@@ -65,10 +65,10 @@ def degradation(audit: Audit, audited: Stored, labelled: pl.DataFrame) -> Iterat
         rivals = []
         if name in audited and _is_worse(name, now, Interval(*audited[name])):
             rivals.append(f"when the model was made, about {Interval(*audited[name]).format(name)}")
-        aim, blind = audit.achievement
-        is_paired_loss = name == "rmse" and now.value > audit[blind].value and _errs_more_than_the_mean(labelled)
-        if is_paired_loss or (name == aim and audit[blind].known and _is_worse(name, now, audit[blind])):
-            rivals.append(f"{audit.rival} would get, {audit[blind].format(blind)}")
+        aim, baseline = audit.achievement
+        is_paired_loss = name == "rmse" and now.value > audit[baseline].value and _errs_more_than_the_mean(labelled)
+        if is_paired_loss or (name == aim and audit[baseline].known and _is_worse(name, now, audit[baseline])):
+            rivals.append(f"{audit.rival} would get, {audit[baseline].format(baseline)}")
         figure = f"{metric(name).title} is {now.format(name)}"
         if rivals:
             yield f"{figure}. That is worse than {'; and worse than '.join(rivals)}."

@@ -124,24 +124,9 @@ class Monitoring(Printable):
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON values. A figure that is unknown is None."""
-        names = (
-            "headline",
-            "alarm",
-            "verdict",
-            "drifted",
-            "degraded",
-            "rows",
-            "labels",
-            "verdicts",
-            "score",
-            "columns",
-        )
-        tables = {
-            "figures": self.figures,
-            "groups": self.groups,
-            "groups_by_column": self.audit.columns if self.audit else {},
-        }
-        return plain({"format": FORMAT, **{name: getattr(self, name) for name in names}, **tables, "notes": self.notes})
+        derived = {name: getattr(self, name) for name in ("headline", "alarm", "drifted", "figures", "groups")}
+        own = {name: value for name, value in vars(self).items() if name != "audit"}
+        return plain({"format": FORMAT, **derived, **own, "groups_by_column": self.audit.columns if self.audit else {}})
 
     def group_tables(self, names: Collection[str] = ()) -> Iterator[list[list[str]]]:
         """A line a group, with these figures or else all that are known; the first line is the head."""

@@ -77,10 +77,10 @@ def measure(outcome: Outcome) -> dict[str, float]:
 
 def column_of(bound: Bound, pool: Pool) -> str:
     """The column of the results that a bound limits: "parity_gap: sex", if it is over some sensitive columns only."""
-    column = metric(bound.metric).column
-    if bound.given and pool.grouping is not None:
-        return f"{column}: {over_phrase(bound.over or pool.grouping.columns, bound.given).removeprefix(' by ')}"
-    return f"{column}: {' × '.join(bound.over)}" if _is_partial(bound.over, pool) else column
+    column, sensitive = metric(bound.metric).column, pool.grouping.columns if pool.grouping else ()
+    if bound.given or 0 < len(bound.over) < len(sensitive):
+        return f"{column}: {over_phrase(bound.over or sensitive, bound.given).removeprefix(' by ')}"
+    return column
 
 
 def small_groups(split: Split) -> list[str]:
@@ -92,10 +92,6 @@ def small_groups(split: Split) -> list[str]:
 def count_groups(pool: Pool, target: FairnessTarget | None) -> int:
     """How many groups the target would compare if none were too small."""
     return sum(partition(pool, over).unpooled for over in {bound.over for bound in bounds_of(target)})
-
-
-def _is_partial(over: tuple[str, ...], pool: Pool) -> bool:
-    return bool(over) and pool.grouping is not None and len(over) < len(pool.grouping.columns)
 
 
 def compared_in(split: Split, over: tuple[str, ...]) -> NDArray[np.bool_]:

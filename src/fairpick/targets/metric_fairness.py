@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from fairpick.targets.regression.close_pairs import ClosePairs
     from fairpick.targets.regression.refit import Refitted
 
-_SURVEY_ROWS = 1000  # half a million pairs, which give a radius to two digits
+_DISTANCE_ROWS = 1000  # half a million pairs, which give a radius to two digits
 _ROWS_IF_STRICT = 20_000  # 25 times the pairs; a judgement of the longest wait that is bearable
 _FEW_PAIRS = 200  # a count of fewer varies by over 7% by chance
 _CLOSE_SHARE = 0.02  # twenty times the default max_share, so that one close pair in twenty may be unfair
@@ -110,15 +110,15 @@ class MetricFairness(SolvedTarget):
             raise FairpickError("MetricFairness is for regression. For classes, choose a target such as parity.")
         if len(pool) < 2:
             raise FairpickError("MetricFairness compares pairs of rows, and the pool has only one.")
-        survey = _Survey.of(self.ruler(pool))
+        sampled = _SampledDistances.of(self.ruler(pool))
         if self.radius is None:
             # The close pairs must far outnumber the unfair ones allowed, or the target would ask nothing.
             share = min(max(_CLOSE_SHARE, 20 * self.max_share), (1 + self.max_share) / 2)
-            return replace(self, radius=_rounded(survey.quantile(share), math.ceil))
-        if np.count_nonzero(within(survey.squared_distances, self.radius)) < self.max_share * survey.pairs - 1:
+            return replace(self, radius=_rounded(sampled.quantile(share), math.ceil))
+        if np.count_nonzero(within(sampled.squared_distances, self.radius)) < self.max_share * sampled.pairs - 1:
             notify(
                 f"Hardly any rows lie within the radius {self.radius:g} of each other, so any model would meet the "
-                f"target. The most similar 2% of pairs lie within {rounded(survey.quantile(_CLOSE_SHARE), 2)}."
+                f"target. The most similar 2% of pairs lie within {rounded(sampled.quantile(_CLOSE_SHARE), 2)}."
             )
         return self
 
@@ -129,7 +129,7 @@ class MetricFairness(SolvedTarget):
         if self.tolerance is not None:
             return radius, self.tolerance
         key = ("typical distance", distance_key(self.distance))
-        typical = training.cached(key, lambda: _Survey.of(self.ruler(pool)).quantile(0.5))
+        typical = training.cached(key, lambda: _SampledDistances.of(self.ruler(pool)).quantile(0.5))
         # If all labels are equal so are the predictions, and any tolerance is met.
         unit = label_spread(training) or 1.0
         return radius, _rounded(unit * min(2 * radius / typical, 1), round)
@@ -198,15 +198,15 @@ def pair_rule(target: FairnessTarget | None) -> MetricFairness | None:
 
 
 @dataclass(frozen=True, eq=False)
-class _Survey:
+class _SampledDistances:
     """The distances among a sample's ``pairs``. Those of copies are left out: no model can tell them apart."""
 
     squared_distances: Floats
     pairs: int
 
     @classmethod
-    def of(cls, ruler: DistanceMetric) -> "_Survey":
-        rows = ruler.pool.resample(_SURVEY_ROWS)
+    def of(cls, ruler: DistanceMetric) -> "_SampledDistances":
+        rows = ruler.pool.resample(_DISTANCE_ROWS)
         scan = tiles(ruler.space(rows), ruler.pool.take(rows).row_hashes(), 0)
         found = [t.squared_distances.ravel() if t.apart is None else t.squared_distances[t.apart] for t in scan]
         return cls(np.concatenate([np.zeros(0), *found]), math.comb(len(rows), 2))

@@ -13,7 +13,7 @@ from fairpick.targets.refitting.adjustment import Adjustment
 
 _USEFUL = 0.3  # of the plain model's gain over ignoring every column: with less, new rows may show no gain at all
 _TRIED_ALONE = 3  # of the columns that the free solution reverses most
-_DEAR = 0.05  # of that gain: few columns are not worth more
+_MOST_GIVEN_UP = 0.05  # of that gain: the most that is given up to read fewer columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +65,9 @@ def _with_few_columns(adjustment: Adjustment, solve: Solver, held: Inequalities)
     curves, few = turned_towards(adjustment.curves, first.coefficients), adjustment.reduced(first.coefficients)
     second = solve(few, few.family.under(held, curves), first.coefficients)
     is_capped = isinstance(adjustment.training.settings.max_columns, int) and few is not adjustment
-    if is_capped or (second is not None and (few is adjustment or second.gain_kept > first.gain_kept - _DEAR)):
+    if is_capped or (second is not None and (few is adjustment or second.gain_kept > first.gain_kept - _MOST_GIVEN_UP)):
         return second
     every = solve(adjustment, family.under(held, curves), first.coefficients)
     if second is None:
         return every or first
-    return every if every is not None and every.gain_kept > second.gain_kept + _DEAR else second
+    return every if every is not None and every.gain_kept > second.gain_kept + _MOST_GIVEN_UP else second

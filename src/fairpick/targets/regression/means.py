@@ -75,7 +75,7 @@ class GroupMeans:
         """The groups' means of the clipped predictions, on the pool and as expected on new rows."""
         comparison, values = self.comparison, scale * self.regressors.clipped(self.regressors.features @ x)
         within = comparison.residuals(values)
-        optimism = scale * (x[0] * comparison.rates(self.regressors.memorised) + self.optimism @ x)
+        optimism = scale * (x[0] * comparison.rates(self.regressors.in_sample_optimism) + self.optimism @ x)
         return comparison.at(values, None, optimism, float(comparison.weights @ within**2) + 1e-24)
 
     def estimate(self, x: Floats, scale: float) -> GapEstimate:
@@ -89,7 +89,7 @@ class GroupMeans:
         worst = max(found.worst_gap, float(np.quantile(gaps, 0.95)))
         return replace(found, gap=float(gaps.mean()), worst_gap=worst, is_assured=worst <= self.limit)
 
-    def flattery(self, x: Floats) -> Floats:
+    def optimism_by_row(self, x: Floats) -> Floats:
         """For each row, how much of its group's mean comes from the fit to this very pool."""
         return np.append(0, self.optimism @ x)[self.comparison.codes]
 

@@ -63,8 +63,8 @@ class Refitted:
         if not self.is_changed:
             return None
         regressors, x = self.regressors, self.x
-        scores = regressors.clipped(regressors.features @ x - x[0] * regressors.memorised)
-        scores -= sum(target.flattery(x) for target in self.means)
+        scores = regressors.clipped(regressors.features @ x - x[0] * regressors.in_sample_optimism)
+        scores -= sum(target.optimism_by_row(x) for target in self.means)
         places = np.arange(len(scores))
         if pairs:
             scores[pairs[0].places] += self.held_out

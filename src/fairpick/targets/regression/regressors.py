@@ -29,7 +29,7 @@ class Regressors:
         self.bounds = (low, high) if training.estimator is None else (min(low, base.min()), max(high, base.max()))
         self.level = float(np.clip(sample.weights @ base.clip(*self.bounds), *self.bounds))
         self.unit = max(float(np.sqrt(sample.weights @ (base - self.level) ** 2)), 1e-9 * abs(self.level)) or 1.0
-        self.memorised = (base - out_of_sample) / self.unit
+        self.in_sample_optimism = (base - out_of_sample) / self.unit
 
         axes, sizes, _ = np.linalg.svd(family.root, full_matrices=False)
         self._root = (axes * sizes)[:, sizes > 1e-7 * sizes[0]]
