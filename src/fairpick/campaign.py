@@ -21,7 +21,7 @@ from fairpick.data.joining import PoolTable, join
 from fairpick.data.labels import known_labels, label_column, told_labels
 from fairpick.data.options import ColumnOptions
 from fairpick.data.pool import Pool, Rows
-from fairpick.data.reserve import draw_later_reserve, draw_reserve
+from fairpick.data.reserve import draw_reserve
 from fairpick.data.sensitive import named_values
 from fairpick.data.storage import make_pool
 from fairpick.data.task import Task
@@ -429,12 +429,10 @@ class Campaign(ABC):
         return reserved
 
     def _reserve_of_run(self, earlier: NDArray[np.bool_], stop: int) -> NDArray[np.bool_]:
-        start, people, chance = len(earlier), self.pool.people, (self.reserve, self.random_state)
+        start, people = len(earlier), self.pool.people
         known = [row for row in self.event_log.known if start <= row < stop]
         before, own = (None, None) if people is None else (people[:start], people[start:stop])
-        if not start:
-            return draw_reserve(stop, own, known, *chance)
-        return draw_later_reserve(earlier, before, stop - start, own, known, *chance)
+        return draw_reserve(stop - start, own, known, self.reserve, self.random_state, earlier, before)
 
     def _positions(self, rows: Any) -> list[int]:
         return positions(rows, len(self.pool))

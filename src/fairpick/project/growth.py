@@ -14,7 +14,7 @@ from fairpick.data.joining import join
 from fairpick.data.leaks import notify_of_leaks
 from fairpick.data.pool import Rows
 from fairpick.data.repeats import NEW
-from fairpick.data.reserve import draw_later_reserve
+from fairpick.data.reserve import draw_reserve
 from fairpick.data.storage import ParquetRowStore, write_run
 from fairpick.data.task import Regression, Task
 from fairpick.errors import FairpickError, naming, notify
@@ -121,8 +121,8 @@ def add(store: EventStore, data: Any, target: str | None, encoding: str | None, 
         if settings.predictions_column is not None:
             reserved = np.ones(frame.height, bool)
         else:
-            reserved = draw_later_reserve(
-                reserved, folder.pool.people, frame.height, run.pool.people, known, settings.reserve, settings.seed
+            reserved = draw_reserve(
+                frame.height, run.pool.people, known, settings.reserve, settings.seed, reserved, folder.pool.people
             )
         store.add_run(grown, known, reserved, f"file {Path(data).name}" if source.is_file else None)
     if known and settings.predictions_column is None:
