@@ -234,7 +234,7 @@ def from_learner(
     else:
         # Reserved rows that were told unasked were trained on. Leaving them out of the audit would flatter the model,
         # if they are the hard ones.
-        cross_fitted = models.blind(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
+        cross_fitted = models.refitted_without(rows_of_same_people(pool, sample.rows[sample.answered & ~sample.drawn]))
     reserve, sampled = (
         models.scored(reserve_rows(sample.spoken_for(reserved | is_left_out), errors_only)),
         models.scored(sample.rows),

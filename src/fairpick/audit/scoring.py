@@ -118,7 +118,7 @@ class Models:
             scores=each(self.final.probabilities) if isinstance(self.final, ScorecardClassifier) else None,
         )
 
-    def blind(self, rows: Rows) -> Predictions | None:
+    def refitted_without(self, rows: Rows) -> Predictions | None:
         """These rows, by the models that a refit without their labels gives; None if it gives no other."""
         training = self.training
         if (kept := ~np.isin(training.rows, rows)).all():
@@ -135,8 +135,9 @@ class Models:
         """With every row of the trained people predicted by a refit that has not seen them."""
         training = self.training
         for fold in np.unique(training.folds):
-            if blind := self.blind(rows_of_same_people(training.pool, training.rows[training.folds == fold])):
-                scored = scored.overwritten(blind)
+            rows = rows_of_same_people(training.pool, training.rows[training.folds == fold])
+            if refitted := self.refitted_without(rows):
+                scored = scored.overwritten(refitted)
         return scored
 
     @cached_property

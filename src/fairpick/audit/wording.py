@@ -188,12 +188,13 @@ def _figure(found: TargetVerdict) -> tuple[str, str]:
 
 
 def _achievement(audit: Any, label: str) -> str:
-    name, blind = audit.achievement
+    name, baseline = audit.achievement
     text = f"{metric(name).title} {audit[name].format(name)}"
     if not audit[name].known:
         return f"{text}."
     unit, how = ("label", ", by cross-validation") if audit.evidence == LEFT_OUT else (label, "")
-    return f"{text}, from {count(audit.labels, unit)}{how}; {audit.rival} would get {audit[blind].parts(blind)[0]}."
+    rival = f"{audit.rival} would get {audit[baseline].parts(baseline)[0]}"
+    return f"{text}, from {count(audit.labels, unit)}{how}; {rival}."
 
 
 def _change(audit: Any) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from fairpick._validation import check_float
+from fairpick.data.options import as_list
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
@@ -12,7 +13,7 @@ from fairpick.metrics.disparities import Disparity, GroupRate
 from fairpick.metrics.registry import METRICS, compares_groups
 from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve, disparities_of
-from fairpick.targets.partition import as_columns, over_phrase, with_checked_columns
+from fairpick.targets.partition import over_phrase, with_checked_columns
 from fairpick.targets.solved import SolvedTarget
 
 DEFAULT_GAP = 0.05  # a convention: five points is a common bound in studies of fair classifiers
@@ -35,7 +36,7 @@ class GroupTarget(SolvedTarget):
     over: Any = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "over", as_columns(self.over))
+        object.__setattr__(self, "over", tuple(as_list(self.over)))
         if self.limit_field == "max_gap":
             check_float(self.max_gap, "max_gap", 0, 1)
 
@@ -105,7 +106,7 @@ class DemographicParity(GroupTarget):
     given: Any = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "given", as_columns(self.given))
+        object.__setattr__(self, "given", tuple(as_list(self.given)))
         if self.min_ratio is not None:
             if self.max_gap is not None:
                 raise FairpickError("Give max_gap or min_ratio, not both.")

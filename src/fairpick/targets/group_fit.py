@@ -69,7 +69,7 @@ def enforce_group_targets(targets: Sequence[Any], training: TrainingSet, model: 
         "expected_accuracy": accuracy,
         "accuracy_cost": before - accuracy,
         "constant_accuracy": float((probabilities @ sample.weights).max()),
-        **effects.fields(),
+        **vars(effects),
     }
     if (aim := training.decision.aim(training.task)).account_field:
         for name, trial in (("expected", found), ("plain", plain)):

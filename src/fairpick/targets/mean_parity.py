@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fairpick._validation import check_float
+from fairpick.data.options import as_list
 from fairpick.data.pool import Pool
 from fairpick.data.task import Task
 from fairpick.errors import FairpickError
@@ -16,7 +17,7 @@ from fairpick.models.training import TrainingSet
 from fairpick.targets.base import Bound, Curve
 from fairpick.targets.individual.summary import NEARLY_CONSTANT
 from fairpick.targets.metric_fairness import label_spread
-from fairpick.targets.partition import as_columns, over_phrase, partition, with_checked_columns
+from fairpick.targets.partition import over_phrase, partition, with_checked_columns
 from fairpick.targets.refitting.constraints import Constraint
 from fairpick.targets.regression.summary import MeanSummary
 from fairpick.targets.solved import SolvedTarget
@@ -59,8 +60,8 @@ class MeanParity(SolvedTarget):
                 "MeanParity needs max_gap (--max-gap), in the label's unit: how far apart groups' means may be."
             )
         object.__setattr__(self, "max_gap", check_float(self.max_gap, "max_gap", 0, np.inf, open_ends="low high"))
-        object.__setattr__(self, "over", as_columns(self.over))
-        object.__setattr__(self, "given", as_columns(self.given))
+        object.__setattr__(self, "over", tuple(as_list(self.over)))
+        object.__setattr__(self, "given", tuple(as_list(self.given)))
 
     @property
     def limit(self) -> float:
@@ -137,6 +138,6 @@ class MeanParity(SolvedTarget):
             shift=float(np.sqrt(weights @ (predictions - plain) ** 2)),
             over=self.over,
             given=self.given,
-            **found.effects.fields(),
+            **vars(found.effects),
             small_groups=tuple(name for name, judged in zip(groups.names, groups.judged, strict=True) if not judged),
         )

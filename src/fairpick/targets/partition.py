@@ -115,11 +115,6 @@ def _effective_sizes(terms: Floats, of_group: NDArray[Any], n_groups: int) -> Fl
     return (totals**2 / np.where(squares > 0, squares, 1)).round(6)
 
 
-def as_columns(over: Any) -> tuple[Any, ...]:
-    """A target's ``over``, as it is stored."""
-    return () if over is None else tuple(over) if isinstance(over, list | tuple) else (over,)
-
-
 def over_phrase(over: Sequence[Any], given: Sequence[Any] = ()) -> str:
     return f" by {' × '.join(map(str, over))}" * bool(over) + f" given {' and '.join(map(str, given))}" * bool(given)
 

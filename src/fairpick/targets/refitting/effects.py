@@ -16,23 +16,21 @@ _ESTABLISHED = 1.64  # posterior standard deviations: the sign is right with a c
 
 @dataclass(frozen=True)
 class ChangedEffects:
-    """The columns that a target reversed, those of them only ``partly``, and others whose points are mostly its own."""
+    """The fields of a :class:`ModelSummary` that say which columns' effects a target reversed or added."""
 
-    reversed: tuple[str, ...] = ()
-    partly: tuple[str, ...] = ()
-    added: tuple[str, ...] = ()
-
-    def fields(self) -> dict[str, Any]:
-        return {"reversed_effects": self.reversed, "partly_reversed": self.partly, "added_effects": self.added}
+    reversed_effects: tuple[str, ...] = ()
+    partly_reversed: tuple[str, ...] = ()
+    added_effects: tuple[str, ...] = ()
 
     def notes(self) -> Iterator[str]:
-        if names := [repr(name) + " (between some values)" * (name in self.partly) for name in self.reversed]:
+        partly, added = self.partly_reversed, self.added_effects
+        if names := [repr(name) + " (between some values)" * (name in partly) for name in self.reversed_effects]:
             yield (
                 f"To meet the target, the model reversed the effect of {', '.join(names)}, which the labels "
                 "establish. keep_directions=True (--keep-directions) allows no reversal."
             )
-        if self.added:
-            yield f"The points of {', '.join(map(repr, self.added))} come mostly from the target, not from the labels."
+        if added:
+            yield f"The points of {', '.join(map(repr, added))} come mostly from the target, not from the labels."
 
 
 def established_effects(posterior: Posterior) -> Inequalities:
