@@ -84,8 +84,9 @@ for command in _COMMANDS:
     app.command(name, cls=_Command, context_settings=settings, short_help=summary)(with_groups(command))
 
 
-# These multiply only small matrices, for which the threads of BLAS cost more than they save.
-_ONE_BLAS_THREAD = {"status", "estimate", "plan", "alternatives", "report", "export", "predict"}
+# These multiply only small matrices, for which the threads of BLAS cost more than they save. They write no model
+# file, whose last digits would then differ from those of the same model saved in Python.
+_ONE_BLAS_THREAD = {"status", "estimate", "plan", "alternatives", "predict"}
 
 _ASCII_SIGNS = {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "…": "..."}
 

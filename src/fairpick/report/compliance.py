@@ -33,6 +33,7 @@ from fairpick.questions.base import Conclusion
 from fairpick.report import compliance_words as words
 from fairpick.report.html import render
 from fairpick.report.shapes import Shapes, find_shapes
+from fairpick.strategies.lookahead.threads import own_threads
 
 FORMAT = "fairpick report"
 _PAIRS, _MOST_COLUMNS = 5, 30  # judgements of how many a reader will look at
@@ -101,8 +102,16 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
     team = None if project is None else project.reliability()
     audit = learner.audit() if project is None else project_audit(project.store, learner, team)
-    evidence, pool = learner.audit_data(), learner.pool
+    # The model is fitted as it is everywhere else, since its last digits, and so its SHA-256, depend on BLAS's threads.
     fitted = learner.fitted() if learner.trains else None
+    with own_threads():  # The many small refits that follow are quicker without those threads.
+        return _report(learner, project, team, audit, fitted)
+
+
+def _report(
+    learner: Campaign, project: Project | None, team: Reliability | None, audit: Audit, fitted: Fitted | None
+) -> Report:
+    evidence, pool = learner.audit_data(), learner.pool
     proxies = find_proxies(pool, with_all=learner.trains)
     for sensitive, found in proxies.items():
         for name in (learner.predictions_column, sensitive):
