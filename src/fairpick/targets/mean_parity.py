@@ -113,8 +113,8 @@ class MeanParity(SolvedTarget):
         if found.kept is not None and found.kept < _MUCH_SHRUNK:
             notes.append(
                 f"The predictions were shrunk to {found.kept:.0%} of their spread. Either no other change to the "
-                "columns' points closes the gap, or the pool is small for this limit. A wider max_gap would keep more; "
-                "tradeoff shows how much."
+                "columns' points closes the gap, or the pool is small for this limit. A wider limit would keep more. "
+                "In Python, learner.tradeoff() shows how much."
             )
         worst = None if estimate.is_assured else f"the gap may be as wide as {rounded(estimate.worst_gap * unit, 2)}"
         notes += doubts(self, name, worst, pool_gap > self.limit and comparison.judged.sum() > 1)

@@ -44,7 +44,7 @@ class MeanSummary(ModelSummary):
     def figures(self) -> list[str]:
         return [
             f"On the pool, groups' mean predictions{over_phrase(self.over, self.given)} are "
-            f"{rounded(self.pool_gap, 2)} apart; "
+            f"about {rounded(self.pool_gap, 2)} apart; "
             f"without the target, {rounded(self.plain_gap, 2)}. "
             f"Among new people, expect {rounded(self.expected_gap, 2)}.",
             cost_sentence(self.shift, self.label_spread) if self.shift else "The target did not change the model.",
