@@ -59,7 +59,7 @@ def alternatives(
         if twin := next((row for decisions, row in seen if np.allclose(decisions, on_pool, 1e-9, 0)), None):
             twin["same_as"] = " / ".join(filter(None, [twin["same_as"], name]))
             continue
-        data = from_learner(labels, fitted, aim, history, reserved)
+        data = from_learner(labels, fitted, aim, history, reserved, cost=False)
         data = replace(data, target=resolved, closeness=resolved.pair_rule() or data.closeness)
         audit = assess(data, provisional=False, by_group=False)
         if not seen:

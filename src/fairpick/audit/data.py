@@ -209,19 +209,20 @@ def from_learner(
     reserved: NDArray[np.bool_],
     *,
     errors_only: bool = False,
+    cost: bool = True,
 ) -> AuditData:
     """The evidence on a learner's current model; ``fitted`` holds it without its target, and with.
 
     ``errors_only`` is the quick evidence that every finished model keeps. It spares all that only the fairness figures
     need, and uses approximate leave-one-out in place of refitted folds, which errs low for a weak model. Of
-    very many known labels it takes a sample.
+    very many known labels it takes a sample. Without ``cost``, the model is not compared with the plain one.
     """
     pool, task, (base, constrained) = training.pool, training.task, fitted
     evidence = history.for_audit()
     held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
     sample = (drawn if is_left_out else held_out).weighted(pool)
-    models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted)
+    models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted, cost)
     if errors_only:
         sample, rows, on_pool = sample.thinned(_RESERVE_ROWS), pool.sample(_RESERVE_ROWS), np.zeros(0)
         models = replace(models, training=(training := training.judged_on(sample.rows) if is_left_out else training))

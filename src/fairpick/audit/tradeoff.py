@@ -55,9 +55,9 @@ def tradeoff(
         except TargetUnreachableError:
             continue
         account: Any = fitted[1].account
-        evidence = replace(from_learner(training, fitted, moved, history, reserved), closeness=None, proxy=None)
-        # The curve shows no AUC, calibration or cost against the plain model, which take most of an audit's time.
-        evidence = replace(evidence, reserve=replace(evidence.reserve, scores=None, plain=None))
+        evidence = from_learner(training, fitted, moved, history, reserved, cost=False)
+        # The curve shows no figure of pairs, proxies or scores, which take most of an audit's time.
+        evidence = replace(evidence, closeness=None, proxy=None, reserve=replace(evidence.reserve, scores=None))
         audited = {name: figure.value for name, figure in metrics_of(evidence).overall().items()}
         figures = {evidence.aim.metric: audited[evidence.aim.figure]} | audited
         figures |= vars(account.targets[0] if others else account)
