@@ -84,8 +84,10 @@ class GroupMeans:
         found, errors = bands.estimate(), bands.errors[self.comparison.judged]
         if not self.rank:
             return found
-        draws = np.ptp(errors * np.random.default_rng(0).standard_normal((1000, len(errors))), axis=1)
-        gaps = np.hypot(found.gap, draws * np.sqrt(self.rank / len(bands.errors)))
+        rng = np.random.default_rng(0)
+        draws = np.ptp(errors * rng.standard_normal((1000, len(errors))), axis=1)
+        # Each pattern is missed by one normal error that all groups share, so the misses do not average out.
+        gaps = np.hypot(found.gap, draws * np.sqrt(rng.chisquare(self.rank, len(draws)) / len(bands.errors)))
         worst = max(found.worst_gap, float(np.quantile(gaps, 0.95)))
         return replace(found, gap=float(gaps.mean()), worst_gap=worst, is_assured=worst <= self.limit)
 
