@@ -32,7 +32,7 @@ from fairpick.models.instability import instability
 from fairpick.models.logistic import to_probabilities
 from fairpick.models.notes import knowledge_notes, outlier_notes
 from fairpick.models.proxy import ColumnName, proxy_labels
-from fairpick.models.scored import ScorecardClassifier, Scored
+from fairpick.models.scored import Scored, ScoredClassifier
 from fairpick.models.settings import MaxColumns, ModelSettings
 from fairpick.models.training import TrainingSet
 from fairpick.questions.base import Question
@@ -412,7 +412,7 @@ class ActiveLearner(Campaign):
         """With ``name_of``, for the owner's eyes alone, it names the rows whose labels are to be checked."""
         final, training = self.current_fit()[1], self.training_set()
         account, predictor = final.account, final.predictor
-        if isinstance(predictor, ScorecardClassifier):
+        if isinstance(predictor, ScoredClassifier):
             account = dataclasses.replace(account, instability=instability(training, predictor))
         account = dataclasses.replace(
             account, notes=(*account.notes, *outlier_notes(training, name_of), *self._notes(training))

@@ -14,7 +14,7 @@ from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import LinearRegression
 
 import fairpick as fp
-from fairpick.models.scored import ScorecardRegressor
+from fairpick.models.scored import ScoredRegressor
 from fairpick.serialization import from_json, to_json
 
 
@@ -66,7 +66,7 @@ def test_the_default_model_stays_one_scorecard_within_the_labels_range(options):
     (pool, labels), (new, _) = people(600), people(600, seed=1)
     learner = labelled(pool, labels, fp.MetricFairness(1, 0.3), **options)
     predictor = learner.current_fit()[1].predictor
-    assert isinstance(predictor, ScorecardRegressor)
+    assert isinstance(predictor, ScoredRegressor)
     assert predictor.base is None
     assert learner.model().account.plain_share > 0.001 >= share_on(new, learner)
     far = learner.model().predict(new.with_columns(pl.col("age") * 3, pl.col("weight") * 3))

@@ -14,7 +14,7 @@ from fairpick.estimation.clusters import People, among, rows_of_same_people
 from fairpick.estimation.ppi import auxiliary_predictions, in_chunks
 from fairpick.models.conformal import left_out_predictions
 from fairpick.models.logistic import Floats, to_probabilities, with_intercept
-from fairpick.models.scored import ScorecardClassifier
+from fairpick.models.scored import ScoredClassifier
 from fairpick.models.training import NEGLIGIBLE_SHARE, TrainingSet
 from fairpick.targets.base import ConstrainedFit, fit
 
@@ -115,7 +115,7 @@ class Models:
             each(self.final.predict),
             auxiliary=auxiliary_predictions(self.base, pool, task, rows),
             plain=each(self.plain and self.plain.predict),
-            scores=each(self.final.probabilities) if isinstance(self.final, ScorecardClassifier) else None,
+            scores=each(self.final.probabilities) if isinstance(self.final, ScoredClassifier) else None,
         )
 
     def refitted_without(self, rows: Rows) -> Predictions | None:
@@ -161,7 +161,7 @@ class Models:
     def left_out(self) -> Predictions:
         """The labelled rows, each as if its person had not been labelled."""
         training = self.training
-        if not training.task.regression and not isinstance(self.final, ScorecardClassifier):
+        if not training.task.regression and not isinstance(self.final, ScoredClassifier):
             return self.by_folds(self.scored(training.rows))  # a user's own target, which has no score to move
         predicted, probabilities = self._left_out(self.final)
         return Predictions.of(

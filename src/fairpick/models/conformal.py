@@ -11,7 +11,7 @@ from fairpick.data.schema import sample_rows
 from fairpick.models.gam.labelled import Labelled
 from fairpick.models.gam.many_labels import SAMPLED_LABELS
 from fairpick.models.logistic import Floats, logit
-from fairpick.models.scored import ScorecardRegressor
+from fairpick.models.scored import ScoredRegressor
 from fairpick.models.training import TrainingSet
 
 _LOG_ODDS = np.sinh(np.linspace(-4.4, 4.4, 89))  # of the quantiles that are kept; as far as a float below 1 goes
@@ -87,7 +87,7 @@ def fit_conformal(training: TrainingSet, base: Any, predictor: Any) -> Conformal
 def left_out_predictions(training: TrainingSet, base: Any, predictor: Any) -> Floats:
     """For each labelled row, the number that ``predictor`` would give had its person not been labelled."""
     block, left_out = training.block, training.left_out[:, 0]
-    if not isinstance(predictor, ScorecardRegressor):
+    if not isinstance(predictor, ScoredRegressor):
         return left_out + predictor.predict(block) - base.predict(block)
     scores = predictor.scores(block, training.pool.groups[training.rows])[:, 0]
     return (scores + predictor.gain * (left_out - base.predict(block))).clip(*predictor.bounds)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fairpick.models.scored import ScorecardClassifier, ScorecardRegressor
+from fairpick.models.scored import ScoredClassifier, ScoredRegressor
 from fairpick.models.training import TrainingSet
 
 
@@ -12,5 +12,5 @@ def base_model(training: TrainingSet) -> Any:
         return training.model
     posterior = training.posterior
     if training.task.regression:
-        return ScorecardRegressor(scorecard=posterior.scorecard, bounds=posterior.bounds)
-    return ScorecardClassifier(scorecard=posterior.scorecard)
+        return ScoredRegressor(scorecard=posterior.scorecard, bounds=posterior.bounds)
+    return ScoredClassifier(scorecard=posterior.scorecard)

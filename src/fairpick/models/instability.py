@@ -3,7 +3,7 @@
 import numpy as np
 
 from fairpick.models.decision.thresholds import class_scores, decide
-from fairpick.models.scored import ScorecardClassifier
+from fairpick.models.scored import ScoredClassifier
 from fairpick.models.training import TrainingSet
 
 _ROWS, _DRAWS = 1000, 10  # a judgement: 10,000 draws give the share to about two decimals
@@ -12,7 +12,7 @@ _ROWS, _DRAWS = 1000, 10  # a judgement: 10,000 draws give the share to about tw
 _BETWEEN_FITS = 1.0
 
 
-def instability(training: TrainingSet, predictor: ScorecardClassifier) -> float:
+def instability(training: TrainingSet, predictor: ScoredClassifier) -> float:
     """The expected share of the pool that would get another class, from as many other labels and the same settings.
 
     A row's score is redrawn with its posterior variance. For a user's estimator that variance is the jackknife's,

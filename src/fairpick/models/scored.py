@@ -51,7 +51,7 @@ class Scored:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ScorecardClassifier(Scored):
+class ScoredClassifier(Scored):
     """The class of highest score; of two, the second if its score is above 0. The intercept holds the decision rule.
 
     ``calibration``, of shape (outputs + 1, outputs), turns scores into logits; None if they are logits already, or
@@ -73,7 +73,7 @@ class ScorecardClassifier(Scored):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ScorecardRegressor(Scored):
+class ScoredRegressor(Scored):
     """The score, kept within ``bounds``."""
 
     bounds: tuple[float, float] = (-np.inf, np.inf)

@@ -13,7 +13,7 @@ from fairpick.data.encoding.profiles import Floats
 from fairpick.data.encoding.transformer import Transformed
 from fairpick.data.task import Task
 from fairpick.models.fitted import Fitted, in_parts
-from fairpick.models.scored import Groups, ScorecardClassifier
+from fairpick.models.scored import Groups, ScoredClassifier
 
 _WORDS = 30  # rarer words are in the vocabulary partly by luck, so new rows always use them less
 _DIRECTIONS = 8  # a judgement: a broad shift shows along a few random directions, and each adds tests
@@ -45,7 +45,7 @@ def _starts(encoder: Encoder) -> Iterator[tuple[Encoding, int]]:
 
 def probabilities(fitted: Fitted, block: Block, groups: Groups) -> Floats | None:
     """Shape (rows, classes), if the model has them."""
-    if not isinstance(predictor := fitted.predictor, ScorecardClassifier):
+    if not isinstance(predictor := fitted.predictor, ScoredClassifier):
         return None
     return np.concatenate([predictor.probabilities(*part) for part in in_parts(block, groups)])
 
@@ -57,7 +57,7 @@ def score_of(fitted: Fitted, chances: Floats) -> NDArray[Any]:
 
 def score_name(fitted: Fitted) -> str:
     task = fitted.task
-    if not isinstance(fitted.predictor, ScorecardClassifier):
+    if not isinstance(fitted.predictor, ScoredClassifier):
         return "prediction"
     return "highest probability" if _is_highest(task) else f"probability of {task.classes[task.featured]}"
 

@@ -16,7 +16,7 @@ from fairpick.metrics.adjusted import AdjustedMeans
 from fairpick.metrics.disparities import worst_between
 from fairpick.metrics.registry import RATE, metric
 from fairpick.models.predictors import Predictor
-from fairpick.models.scored import ScorecardClassifier
+from fairpick.models.scored import ScoredClassifier
 from fairpick.simulation.splits import Split
 from fairpick.targets.base import Bound, FairnessTarget, bounds_of, compared_groups, disparities_of
 from fairpick.targets.partition import over_phrase, partition
@@ -163,7 +163,7 @@ def _conditional(outcome: Outcome, bound: Bound) -> float:
 def _auc(outcome: Outcome) -> float:
     """The Mann-Whitney statistic; of more than two classes, the mean for each against the rest."""
     split, predictor = outcome.split, outcome.predictor
-    if not isinstance(predictor, ScorecardClassifier):
+    if not isinstance(predictor, ScoredClassifier):
         return np.nan
     is_binary = len(split.task.classes) == 2
     scores = split.test.apply(predictor.scores if is_binary else predictor.probabilities, split.test.groups)

@@ -19,7 +19,7 @@ from fairpick.models.export.reasons import Wording, wording
 from fairpick.models.fitted import Fitted, in_parts
 from fairpick.models.logistic import Floats
 from fairpick.models.scorecard import Pair, Scorecard, Spline, Table, Term, Weights
-from fairpick.models.scored import Groups, ScorecardClassifier, ScorecardRegressor
+from fairpick.models.scored import Groups, ScoredClassifier, ScoredRegressor
 
 BASE, ESTIMATOR, BOUNDS = "(base)", "(estimator)", "(bounds)"
 NO_SCORES = (
@@ -73,14 +73,14 @@ class Explainer:
             raise FairpickError(NO_SCORES)
 
     @cached_property
-    def scored(self) -> ScorecardClassifier | ScorecardRegressor:
+    def scored(self) -> ScoredClassifier | ScoredRegressor:
         """The predictor as points plus an estimator's output."""
         predictor, no_points = self.fitted.predictor, Scorecard(np.zeros(len(self.outputs)), ())
-        if isinstance(predictor, ScorecardClassifier | ScorecardRegressor):
+        if isinstance(predictor, ScoredClassifier | ScoredRegressor):
             return predictor
         if self.fitted.task.regression:
-            return ScorecardRegressor(scorecard=no_points, base=predictor)
-        return ScorecardClassifier(scorecard=no_points, base=predictor)
+            return ScoredRegressor(scorecard=no_points, base=predictor)
+        return ScoredClassifier(scorecard=no_points, base=predictor)
 
     @cached_property
     def linear(self) -> Linear | None:

@@ -10,14 +10,14 @@ from fairpick.errors import NotEnoughLabelsError
 from fairpick.models.decision.thresholds import Rule, as_outputs, class_scores, decide
 from fairpick.models.logistic import Floats, to_probabilities
 from fairpick.models.scorecard import Scorecard
-from fairpick.models.scored import ScorecardClassifier
+from fairpick.models.scored import ScoredClassifier
 from fairpick.models.training import TrainingSet
 from fairpick.targets.classification.summary import DecisionSummary
 from fairpick.targets.refitting.adjustment import Adjustment
 from fairpick.targets.refitting.pool_sample import stratified_sample
 
 
-def with_rule(training: TrainingSet, model: Any) -> tuple[ScorecardClassifier, DecisionSummary]:
+def with_rule(training: TrainingSet, model: Any) -> tuple[ScoredClassifier, DecisionSummary]:
     """The model under its decision rule, with no target."""
     sample, platt = stratified_sample(training), training.calibration
     weights, scores = sample.weights, platt(model.scores(sample.block))
@@ -56,7 +56,7 @@ def rule_of(training: TrainingSet, model: Any, scores: Floats, weights: Floats) 
     return rule
 
 
-def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None = None) -> ScorecardClassifier:
+def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None = None) -> ScoredClassifier:
     """The predictor of a ``Scored``'s fields, with a bias for each class. Its probabilities are those without it."""
     bias = as_outputs(bias)
     if calibration is None and (bias.any() or fields.get("base") is not None):
@@ -64,7 +64,7 @@ def classifier(fields: dict[str, Any], bias: Floats, calibration: Floats | None 
     if calibration is not None:
         calibration = np.vstack([calibration[:-1], calibration[-1] - bias @ calibration[:-1]])
     scorecard = replace(fields["scorecard"], intercept=fields["scorecard"].intercept + bias)
-    return ScorecardClassifier(**fields | {"scorecard": scorecard}, calibration=calibration)
+    return ScoredClassifier(**fields | {"scorecard": scorecard}, calibration=calibration)
 
 
 def decision_summary(training: TrainingSet, shares: NDArray[Any], is_raised: NDArray[np.bool_]) -> DecisionSummary:

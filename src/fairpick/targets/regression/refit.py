@@ -15,7 +15,7 @@ from fairpick.metrics.pairwise import PAIR_ROWS
 from fairpick.models.fitted import ModelSummary
 from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
-from fairpick.models.scored import ScorecardRegressor
+from fairpick.models.scored import ScoredRegressor
 from fairpick.models.training import TrainingSet
 from fairpick.targets.refitting.adjustment import Adjustment
 from fairpick.targets.refitting.constraints import Constraint
@@ -76,7 +76,7 @@ def plain_regressor(adjustment: Adjustment) -> Any:
     """The model without a target: a user's estimator, or the scorecard of few columns."""
     if adjustment.training.estimator is not None:
         return adjustment.model
-    return ScorecardRegressor(**adjustment.fields(adjustment.start), bounds=adjustment.training.posterior.bounds)
+    return ScoredRegressor(**adjustment.fields(adjustment.start), bounds=adjustment.training.posterior.bounds)
 
 
 def enforce_on_numbers(targets: Sequence[Any], training: TrainingSet, model: Any) -> tuple[Any, ModelSummary, Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairpick.models.gam.projection import Family
 from fairpick.models.logistic import Floats
-from fairpick.models.scored import ScorecardRegressor
+from fairpick.models.scored import ScoredRegressor
 from fairpick.targets.refitting.adjustment import Adjustment
 
 _RIDGE = 3.0  # rows of the pool, so that a change that moves no prediction still has a size
@@ -65,7 +65,7 @@ class Regressors:
         coefficients[0] += (1 - x[0]) * self.level - self._centre @ u
         return coefficients
 
-    def predictor(self, x: Floats, scale: float) -> ScorecardRegressor:
+    def predictor(self, x: Floats, scale: float) -> ScoredRegressor:
         """The model x, its predictions drawn to their mean by ``scale``. The bounds are too, so every gap scales."""
         low, high = (float(self.level + scale * (bound - self.level)) for bound in self.bounds)
-        return ScorecardRegressor(**self.adjustment.fields(self.coefficients(scale * x)), bounds=(low, high))
+        return ScoredRegressor(**self.adjustment.fields(self.coefficients(scale * x)), bounds=(low, high))
