@@ -258,3 +258,22 @@ def test_a_group_whose_weights_are_all_zero_is_in_no_comparison():
     auditor = fp.Auditor(table, fairness=fp.DemographicParity(given="x"), **options)
     assert not auditor.audit().decisive.known
     assert auditor.estimate(fp.Mean(by="sex"))["group"].to_list() == ["F"]
+
+
+def test_weights_that_are_named_later_give_the_project_that_had_them_from_the_start(tmp_path):
+    table = POOL[:500].assign(y=Y.mask(Y.index >= 200))
+    options = {**CLASSES, "target": "y", "fairness": None, "budget": 50, "max_columns": "all", "person": False}
+    start = fp.Project.create(tmp_path / "start", table[:400], weights="w", **options)
+    later = fp.Project.create(tmp_path / "later", table[:400], **options)
+    for name, refusal in (("x", "finite weight of 0 or more"), ("sex", "another use")):
+        with pytest.raises(fp.FairpickError, match=refusal):
+            later.change(weights=name)
+    fp.Project(later.path).change(weights="w")
+    for rows in (table[:0], table[400:]):
+        if len(rows):
+            start.add(rows), later.add(rows)
+        probabilities = [each.model().predict_proba(POOL.drop(columns="w")) for each in (start, later)]
+        assert probabilities[1] == pytest.approx(probabilities[0], abs=1e-4)
+    assert "w" not in fp.Project(later.path).rows(later.ask(5)).columns
+    with pytest.raises(fp.FairpickError, match="drawn in proportion to 'w'"):
+        later.change(weights=None)

@@ -127,20 +127,22 @@ def change(
     audit_share: AuditShare = None,
     overlap: Overlap = None,
     guide: Guide = None,
+    weights: options.Weights = None,
 ) -> None:
-    """Change a project's budget, targets, question, model options, strategy, overlap or guide. The labels stay."""
+    """Change a project's budget, targets, question, model options, weights, strategy or guide. The labels stay."""
     from fairpick.targets.registry import make_target
 
     named = {"budget": budget, "strategy": strategy, "audit_share": audit_share, "overlap": overlap, "guide": guide}
     changes: dict[str, Any] = {name: value for name, value in named.items() if value is not None}
     changes |= choices.with_directions(decisions, project.directions)
+    changes |= {} if weights is None else {"weights": None if weights == choices.NONE else weights}
     if fairness:
         grouping = project.settings.grouping
         changes["fairness"] = make_target(fairness, grouping.columns if grouping else (), **vars(limits))
     elif set(vars(limits).values()) != {None} or not changes:
         raise FairpickError(
-            "Give --budget, --rate, --cost, --direction, --max-columns, --question, --strategy, --overlap or --guide, "
-            "or the whole new target, as in --fairness parity --max-gap 0.03."
+            "Give --budget, --rate, --cost, --direction, --max-columns, --question, --weights, --strategy, --overlap "
+            "or --guide, or the whole new target, as in --fairness parity --max-gap 0.03."
         )
     project.change(**changes)
     print(f"{_picking(project)}\n\n{project.status()}")

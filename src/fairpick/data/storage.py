@@ -226,9 +226,8 @@ def write_run(run: Run, folder: Path) -> None:
 def _write_arrays(blocks: Iterable[Block], rows: Schema | Pool, folder: Path) -> None:
     folder.mkdir(parents=True)
     np.save(folder / "groups.npy", rows.groups)
-    for name, values in (("people", rows.people), ("weights", rows.given_weights)):
-        if values is not None:
-            np.save(folder / f"{name}.npy", values)
+    if rows.people is not None:
+        np.save(folder / "people.npy", rows.people)
     # Plain writes, not a writable map: that would count as memory, and crash on a full disk.
     start, n_rows = 0, len(rows.groups)
     for block in blocks:
@@ -254,23 +253,14 @@ def open_run(pool: Pool, folder: Path) -> Run:
 def open_pool(
     snapshot: ParquetRowStore, folder: Path, encoder: Encoder, grouping: Grouping | None, sensitive_at_prediction: bool
 ) -> Pool:
-    """The pool that :func:`write_pool` stored."""
+    """The pool that :func:`write_pool` stored, without its survey weights."""
     numbers, codes, groups = (_mapped(folder / f"{name}.npy") for name in ("numbers", "codes", "groups"))
-    people, weights = (_mapped(p) if (p := folder / f"{name}.npy").exists() else None for name in ("people", "weights"))
+    people = _mapped(path) if (path := folder / "people.npy").exists() else None
     levels = tuple(len(encoding.features) for encoding in encoder.encodings if encoding.part == "codes")
     sparse_width = len(encoder.features) - numbers.shape[1] - sum(levels)
     block = Block(numbers, codes, levels, _open_sparse(folder, sparse_width) if sparse_width else None)
     kind = LargePool if numbers.nbytes > _RESIDENT_BYTES else Pool
-    return kind(
-        encoder,
-        grouping,
-        groups,
-        block,
-        snapshot.take,
-        sensitive_at_prediction,
-        people,
-        None if weights is None else weights.copy(),
-    )
+    return kind(encoder, grouping, groups, block, snapshot.take, sensitive_at_prediction, people)
 
 
 def _write_rows(path: Path, rows: NDArray[Any], start: int, n_rows: int) -> None:
@@ -332,6 +322,7 @@ def make_pool(data: Any, options: ColumnOptions) -> Pool:
             return Pool.holding(schema, schema.encoder.encode(frame), frame.__getitem__, options)
         write_pool(snapshot, folder / "encoded", schema)
         pool = open_pool(snapshot, folder / "encoded", schema.encoder, schema.grouping, options.sensitive_at_prediction)
+        pool.given_weights = schema.given_weights
         _after_unmapping(pool, stack.pop_all().close)
         return pool
 

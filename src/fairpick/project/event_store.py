@@ -391,7 +391,10 @@ class EventStore:
             if entry.request is not None:
                 self.requests[entry.request] = entry
             if entry.kind == "changed":
-                self.choices.update(entry.note or {})
+                self.choices.update(note := entry.note or {})
+                if "weights" in note:
+                    self.settings = self.settings.weighted_by(note["weights"])
+                    self.folder = Folder(self.folder.path, self.settings)
             elif entry.kind == "added":
                 if (entry.note or {})["start"] >= self.settings.n_rows:
                     self.history.extend(self._load_pool()[0])

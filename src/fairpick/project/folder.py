@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from fairpick.data.growth import GrownPool
+from fairpick.data.growth import GrownPool, without_columns
 from fairpick.data.pool import Pool
 from fairpick.data.storage import ParquetRowStore, open_pool, open_run
+from fairpick.data.weights import read_weights, weight_column
 from fairpick.errors import FairpickError
 from fairpick.io.atomic import BusyError, cannot_write, sole_writer
 from fairpick.migrations.projects import completed
@@ -147,7 +149,14 @@ class Folder:
         paths = [path / ENCODED for path in (self.path, *self._later)]
         first, *later = completed(list(map(opened, paths)), self.table)
         runs = list(map(open_run, later, paths[1:]))
-        return GrownPool(first, runs, self.table.take) if runs else first
+        if name := weight_column(settings.encoder):
+            weights = np.split(read_weights(pl.concat(self.table.frames([name])).to_series()), settings.later_runs)
+            for pool, own in zip([first, *(run.pool for run in runs)], weights, strict=True):
+                pool.given_weights = own
+        if runs:
+            return GrownPool(first, runs, self.table.take)
+        # The stored features still hold a column that was made the weight later.
+        return without_columns(first, ()) if any(settings.encoder.unread_places()) else first
 
     def shown(self, rows: ArrayLike, show_sensitive: bool = False) -> pl.DataFrame:
         """What a labeller may see of the given rows."""

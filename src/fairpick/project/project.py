@@ -5,7 +5,7 @@ Modules that fit models are imported where they are called, so that storing answ
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -27,6 +27,7 @@ from fairpick.project import tables
 from fairpick.project.answers import LABEL, SKIP, Answer, WriteResult, typed_label
 from fairpick.project.database import FILE_NAME, StoredEvent
 from fairpick.project.event_store import ANYONE, CORRECTION, EventStore, labeller, release_orphans
+from fairpick.project.folder import one_adder
 from fairpick.project.overlap import second_asks
 from fairpick.project.record import person
 from fairpick.project.row_ids import RowIds
@@ -509,14 +510,15 @@ class Project:
     ) -> None:
         """Set other choices: all of them, or none if one is refused. The labels stay, and the record shows the change.
 
-        ``choices`` are ``fairness``, ``question``, ``strategy``, ``guide`` and the model's options, such as
-        ``decision`` and ``directions``, as for :meth:`create`. None removes the targets, the question or the guide, and
+        ``choices`` are ``fairness``, ``question``, ``strategy``, ``weights``, ``guide`` and the model's options, such
+        as ``decision``, as for :meth:`create`. None removes the targets, the question, the weights or the guide, and
         gives one of the model's options its default. An audit share holds for the rows to come. If none was ever given,
         it follows the strategy. ``who`` names the person, for the record.
         """
         from fairpick.project.changes import change
 
-        change(self.store, choices, budget, audit_share, overlap, who)
+        with one_adder(self.path) if "weights" in choices else nullcontext():  # added rows must bring their weights
+            change(self.store, choices, budget, audit_share, overlap, who)
 
     def audit(self) -> "Audit":
         """Intervals for the current model on new rows, and the verdict on its target."""

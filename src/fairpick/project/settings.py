@@ -1,18 +1,20 @@
 """What is fixed when a project is made, or when rows join it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fairpick._validation import check_int
+from fairpick.data.column_plan import DROPPED, WEIGHT
 from fairpick.data.encoding.encoder import Encoder
 from fairpick.data.groups import Grouping
 from fairpick.data.people import People
 from fairpick.data.reserve import draw_reserve
 from fairpick.data.task import Task
+from fairpick.data.weights import weight_column
 from fairpick.errors import FairpickError
 from fairpick.models.settings import MODEL_SETTINGS, ModelSettings
 from fairpick.serialization import from_json
@@ -63,6 +65,13 @@ class Settings:
     grouping: Grouping | None
     sensitive_at_prediction: bool
     later_runs: tuple[int, ...] = ()
+
+    def weighted_by(self, name: str | None) -> "Settings":
+        """With the survey weights in this column, which is then no feature and is hidden. An earlier one is dropped."""
+        if (earlier := weight_column(self.encoder)) == name:
+            return self
+        encoder = self.encoder.without({key: why for key, why in ((earlier, DROPPED), (name, WEIGHT)) if key})
+        return replace(self, encoder=encoder, shown=tuple(each for each in self.shown if each != name))
 
     def describe_columns(self) -> dict[str, str]:
         """How each column of the owner's table is read, and whether labellers see it."""
