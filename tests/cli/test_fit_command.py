@@ -36,6 +36,15 @@ def test_it_writes_the_estimators_model_and_a_cross_validated_report(tmp_path):
     assert json.loads((tmp_path / "report.json").read_text())["audit"]["evidence"] == "left out"
 
 
+def test_export_writes_the_scorecard_of_the_model_file():
+    assert fit("--good-outcome", "yes") == 0
+    with pytest.raises(SystemExit) as ending:
+        main(["export", "model.json", "--scorecard", "card.csv", "--pdo", "20"])
+    assert ending.value.code == 0
+    expected = fp.load_model("model.json").scorecard(pdo=20)["points"].to_list()
+    assert pl.read_csv("card.csv")["points"].to_list() == pytest.approx(expected, rel=1e-5)
+
+
 def test_labels_of_the_approved_alone_are_pointed_out(capsys):
     TABLE.with_columns(repaid=pl.when(pl.col("debt") < 0).then("repaid")).write_csv("loans.csv")
     assert fit() == 0

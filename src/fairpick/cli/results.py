@@ -1,7 +1,7 @@
 """``status``, ``estimate``, ``plan``, ``report``, ``export`` and ``predict``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -34,7 +34,7 @@ def estimate(
 
 
 def export(
-    project: OpenedToFit,
+    source: Annotated[Path, Argument(metavar="PROJECT", help="A project's folder, or for --scorecard a model file.")],
     labels: Annotated[Path | None, Option(metavar="FILE", help="The labelled rows, as a table.")] = None,
     every_row: Annotated[bool, Option("--all", help="With --labels: every row of the pool, labelled or not.")] = False,
     impute: Annotated[
@@ -58,24 +58,29 @@ def export(
     history: Annotated[
         Path | None, Option(metavar="FILE", help="Every ask, answer and correction, as a table.")
     ] = None,
+    trust: Trust = None,
     force: Force = False,
 ) -> None:
     """Write out the labels, the model, its scorecard or the history."""
+    import fairpick as fp
+
     if not (labels or model or scorecard or history) or (every_row and not labels):
         raise FairpickError("Say what to write: --labels FILE, --model FILE, --scorecard FILE or --history FILE.")
+    card: dict[str, Any] = {"pdo": pdo, "base_score": base_score, "base_odds": base_odds, "dialect": dialect}
+    if scorecard and source.is_file() and not (labels or model or history or impute):
+        fp.load_model(source, trusted=trust or ()).save_scorecard(scorecard, force=force, **card)
+        print(f"Wrote the scorecard to {scorecard}.")
+        return
     with progress_bar("Writing"):
-        project.export(
+        fp.Project(source, trusted=trust or ()).export(
             labels=labels,
             model=model,
             scorecard=scorecard,
             history=history,
             every_row=every_row,
             impute=impute,
-            pdo=pdo,
-            base_score=base_score,
-            base_odds=base_odds,
-            dialect=dialect,
             force=force,
+            **card,
         )
     for name, path in {"labels": labels, "history": history, "model": model, "scorecard": scorecard}.items():
         if path:

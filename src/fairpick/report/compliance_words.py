@@ -35,6 +35,7 @@ _SETTINGS = {
     "max_columns": "limit on columns",
     "reasons": "grouping of reasons",
     "strategy": "strategy",
+    "weights": "column of weights",
 }
 
 
