@@ -127,7 +127,7 @@ def record(project):
 
 
 class Tab:
-    """A subclass speaks one browser's protocol: ``js``, ``go``, ``resize``, ``keys`` and ``click_at``."""
+    """A subclass speaks one browser's protocol: ``js``, ``go``, ``resize``, ``keys`` and ``pointer``."""
 
     def text(self, selector):
         return self.js(f"document.querySelector({selector!r}).textContent")
@@ -161,14 +161,26 @@ class Tab:
         self.wait(f"(window.ticked ||= (tick(700), true)) && {_IS_READY} && delete window.ticked")
         return row_id
 
-    def click(self, selector, times=1):
+    def _centre(self, selector):
         centre = """const node = document.querySelector(%r); node.scrollIntoView({block: "nearest"});
             const box = node.getBoundingClientRect(); return [box.x + box.width / 2, box.y + box.height / 2]"""
-        self.click_at(*map(int, self.js(f"(() => {{ {centre % selector} }})()")), times)
+        return [int(each) for each in self.js(f"(() => {{ {centre % selector} }})()")]
+
+    def click(self, selector, times=1):
+        self.pointer(*self._centre(selector), [PRESS, RELEASE] * times)
+
+    @contextlib.contextmanager
+    def slow_click(self, selector):
+        """Hold the pointer down on an element until the block ends."""
+        self.pointer(*(centre := self._centre(selector)), [PRESS])
+        yield
+        self.pointer(*centre, [RELEASE])
 
     def fill(self, selector, text):
         self.js(f"document.querySelector({selector!r}).select(), document.querySelector({selector!r}).focus()")
         self.type(text)
+        # Firefox scrolls to the caret on the next frame, which would undo the scrolling for a click before then.
+        self.js("new Promise(requestAnimationFrame)")
 
     def show_as(self, medium):
         """Apply the page's styles for "light", "dark" or "print"."""
@@ -214,9 +226,10 @@ class ChromiumTab(Tab):
             event = {"type": "keyUp"} if way == RELEASE else {"type": "keyDown", "text": text}
             self._send("Input.dispatchKeyEvent", **event, key=name, windowsVirtualKeyCode=code, autoRepeat=way == HOLD)
 
-    def click_at(self, x, y, times):
-        for n, way in itertools.product(range(1, times + 1), ("mousePressed", "mouseReleased")):
-            self._send("Input.dispatchMouseEvent", type=way, x=x, y=y, button="left", clickCount=n)
+    def pointer(self, x, y, ways):
+        kinds = {PRESS: "mousePressed", RELEASE: "mouseReleased"}
+        for i, way in enumerate(ways):
+            self._send("Input.dispatchMouseEvent", type=kinds[way], x=x, y=y, button="left", clickCount=1 + i // 2)
 
 
 class FirefoxTab(Tab):
@@ -242,10 +255,11 @@ class FirefoxTab(Tab):
         kinds = {PRESS: "keyDown", HOLD: "keyDown", RELEASE: "keyUp"}
         self._act("key", [{"type": kinds[way], "value": _FIREFOX_KEYS.get(key, key)} for way, key in acts])
 
-    def click_at(self, x, y, times):
-        press = [{"type": way, "button": 0} for way in ("pointerDown", "pointerUp")]
-        self._act("pointer", [{"type": "pointerMove", "x": x, "y": y}, *press * times])
-        self._send("input.releaseActions", context=self._id)  # or the next click would count as one more of these
+    def pointer(self, x, y, ways):
+        acts = [{"type": "pointerDown" if way == PRESS else "pointerUp", "button": 0} for way in ways]
+        self._act("pointer", [{"type": "pointerMove", "x": x, "y": y}, *acts])
+        if ways[-1] == RELEASE:
+            self._send("input.releaseActions", context=self._id)  # or the next click would count as one more of these
 
     def _act(self, kind, actions):
         self._send("input.performActions", context=self._id, actions=[{"type": kind, "id": kind, "actions": actions}])

@@ -149,8 +149,7 @@ def test_the_review_follows_the_counts_and_a_discard_says_what_it_takes(open_ove
     tab = fitted(open_overview(begun), begun)
     tab.fill("#acting", "Ann")
     assert not any(entry.kind == "doubted" for entry in begun.entries())
-    # On a busy machine, Firefox's pointer misses this button right after typing in a field far below it.
-    tab.js("document.querySelector('#steps .primary').click()")
+    tab.click("#steps .primary")
     until(tab, "#case-answers q", MARKUP)
     assert "model" not in tab.text("#case-answers")
     tab.wait("tick(1000), !review.ariaBusy")
@@ -169,6 +168,24 @@ def test_the_review_follows_the_counts_and_a_discard_says_what_it_takes(open_ove
         tab.js(f"document.querySelector({f'[aria-label^={verb}][aria-label*=script]'!r}).click()")
         tab.wait(f"document.querySelector({f'[aria-label^={then}][aria-label*=script]'!r}) && !review.ariaBusy")
         assert begun.status(with_model=False).disputed == disputed
+
+
+@only_chromium
+def test_new_counts_take_neither_a_half_made_click_nor_the_focus(open_overview, begun):
+    contradict(begun, list(begun.labels)[:1], "Bob")
+    tab = fitted(open_overview(begun), begun)
+    polls = "performance.getEntriesByType('resource').filter((each) => each.name.endsWith('progress')).length"
+    with tab.slow_click("#steps .primary"):
+        begun.change(budget=60)
+        tab.wait(f"tick(250), {polls} > {tab.js(polls)}")
+        tab.js("new Promise((resume) => setTimeout(resume, 100))")  # time in which the page could draw the reply
+    tab.wait("document.getElementById('case').checkVisibility() && !review.ariaBusy")
+    until(tab, "#steps", "29 rows to go")
+
+    tab.js("document.querySelector('#steps .primary').focus()")
+    begun.change(budget=70)
+    until(tab, "#steps", "39 rows to go")
+    assert tab.js("document.activeElement.matches('#steps .primary')")
 
 
 def apply(tab):

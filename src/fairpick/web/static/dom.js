@@ -23,11 +23,21 @@ export function showTrouble(text) {
   write("trouble-text", text);
 }
 
-/** Draws again only when `data` has changed, so that the focus and a half-made click survive a poll. */
+/** Draws again only when `data` has changed. If a button had the focus, the new button of that name gets it. */
 export function redraw(id, data, draw) {
   const key = JSON.stringify(data);
-  if ($(id).drawn !== key) $(id).replaceChildren(...draw(data));
+  if ($(id).drawn === key) return;
+  const name = (button) => button.ariaLabel ?? button.textContent;
+  const buttons = () => [...$(id).querySelectorAll("button")];
+  const focused = buttons().find((button) => button === document.activeElement);
+  $(id).replaceChildren(...draw(data));
   $(id).drawn = key;
+  if (focused) buttons().find((button) => name(button) === name(focused))?.focus({ preventScroll: true });
+}
+
+/** Waits while a button is held down. If it were moved or replaced before its release, the click would be lost. */
+export async function released() {
+  while (document.querySelector("button:active")) await sleep(50);
 }
 
 /** Runs a control's action once at a time, and puts a refusal in the element `note`. */

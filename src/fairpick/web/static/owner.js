@@ -1,7 +1,7 @@
 // The owner's view. The counts are polled; the model is fitted again only when something has happened.
 import { call, lendToken, send } from "./api.js";
 import { curve } from "./curve.js";
-import { $, attempt, count, counted, element, fill, redraw, showTrouble, sleep, write } from "./dom.js";
+import { $, attempt, count, counted, element, fill, redraw, released, showTrouble, sleep, write } from "./dom.js";
 import { conclusion, gauges, remarks, spending, table, withInterval } from "./figures.js";
 import { openReview, refreshReview, showDisputed, startReview } from "./review.js";
 import { drawTeam } from "./team.js";
@@ -23,7 +23,7 @@ const go = (id) => {
   $(id).focus({ preventScroll: true });
 };
 const review = ["Review", () => (go("review"), openReview())];
-const whoIsSelected = ["See who is selected", () => go("what-if")];
+const byGroup = ["See what each group gets", () => go("what-if")];
 const report = ["Open the report", () => $("report").click()];
 const ACTIONS = {
   flag: ["See the labellers", () => go("team")],
@@ -31,8 +31,8 @@ const ACTIONS = {
   review,
   unreachable: ["Change the limit", () => go("what-if")],
   rethink: ["Try another rule or limit", () => go("what-if")],
-  missed: whoIsSelected,
-  check: whoIsSelected,
+  missed: byGroup,
+  check: byGroup,
   report,
   export: report,
   answer: report,
@@ -176,7 +176,7 @@ function take(latest) {
 async function watchProgress() {
   for (;;) {
     try {
-      if (!document.hidden || !progress) take(await call("owner/progress"));
+      if (!document.hidden || !progress) take(await call("owner/progress").finally(released));
       showTrouble(progress.picking_problem ? `No new rows can be picked for the labellers. ${progress.picking_problem}` : "");
     } catch (error) {
       showTrouble(error.mayPass ? `${error.message} These figures may be out of date.` : error.message);
@@ -191,10 +191,10 @@ async function watchFindings() {
     const start = Date.now();
     if (progress && (failure || progress.revision > Math.min(findings?.revision ?? -1, learning?.revision ?? -1))) {
       try {
-        [findings, failure] = [await call("owner/findings"), null];
+        [findings, failure] = [await call("owner/findings").finally(released), null];
         showWhatIf(findings);
         draw();
-        learning = await call("owner/curve");
+        learning = await call("owner/curve").finally(released);
       } catch (error) {
         failure = error.message;
       }
