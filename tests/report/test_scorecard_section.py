@@ -64,6 +64,6 @@ def test_the_page_gives_the_evidence_and_the_instability():
     model = trained("plain")
     page, line = page_of(model), model.scorecard().filter(value="Owns").row(0, named=True)
     cells = re.findall(r'<td class="num muted">(.*?)</td>', page.partition(">Owns<")[2].partition("</tr>")[0])
-    assert list(map(figure, cells[0].split(" to "))) == pytest.approx([line["low"], line["high"]], abs=0.06)
+    assert list(map(figure, cells[0].split(" to&nbsp;"))) == pytest.approx([line["low"], line["high"]], abs=0.06)
     assert cells[1:] == [f"{line['share']:.1%}", str(line["labels"])]
     assert f"change <strong>{model.account.instability:.0%} of the decisions" in page

@@ -129,7 +129,7 @@ def curve_panel(
     """
 
     def draw(ax: Axes) -> None:
-        drawn: list[float] = []
+        drawn = [1.01 * good_side[0], 0.99 * good_side[1]] if good_side else []  # so that some of that side shows
         for curve in curves:
             is_full = curve.in_front or (len(curves) <= _MOST_BANDS and not any(each.name for each in curves))
             style: dict[str, Any] = {"zorder": 3, "marker": "o" if len(curve.x) < 15 else ""}
