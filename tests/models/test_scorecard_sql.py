@@ -98,6 +98,21 @@ def test_every_kind_of_model_with_its_reasons(query, kind, tmp_path):
         assert given == expected
 
 
+@only(("sqlite", "sqlite"))
+def test_the_best_number_is_no_reason_even_where_blanks_score_better(query):
+    rng = np.random.default_rng(0)
+    late, income = rng.choice([0, 0, 0, 1, 2, 3, np.nan, np.nan], 2000), rng.normal(size=2000)
+    is_repaid = income + np.nan_to_num(-0.5 * late, nan=4) + rng.logistic(size=2000) > 0
+    model = fp.ScorecardClassifier(good_outcome=1).fit(pl.DataFrame({"late": late, "income": income}), 1 * is_repaid)
+    rows = pl.DataFrame({"late": [0.0, 3.0], "income": [-1.0, -1.0]})
+    late = model.explain(rows).filter(pl.col("column") == "late")
+    assert (late["points"] < 0).all()
+    assert late["reason"].to_list() == [None, "late is too high"]
+    found = query(model, rows)
+    assert found["reason_1"] == ["income is too low", "late is too high"]
+    assert found["reason_2"] == [None, "income is too low"]
+
+
 @only(*OWN)
 @pytest.mark.parametrize("kind", ["parity", "reversed"])
 def test_a_lenders_units(query, kind):

@@ -195,6 +195,23 @@ class Explainer:
 
         return [of(name) for name in self.reasons]
 
+    @cached_property
+    def unavoidable(self) -> Floats:
+        """For each of :attr:`reasons`, how far even its best value counts against a row. That part is no reason.
+
+        It is above 0 only where blanks score so well that every number falls below the pool's average.
+        """
+        has_one_output = len(self.outputs) == 1 or self.fitted.task.good is not None
+
+        def of(name: str) -> float:
+            terms = self.columns.get(name, [])
+            if len(terms) != 1 or not isinstance(term := terms[0], Spline) or not has_one_output:
+                return 0.0
+            numbers = term.values[~np.isnan(np.append(term.knots, term.specials))]
+            return max(0.0, (self.against * numbers[:, self.explained(numbers)[0]]).min())
+
+        return np.array([sum(map(of, names)) for names in self.reasons.values()])
+
     def scores(self, block: Block, groups: Groups) -> Floats:
         """Shape (rows, outputs)."""
         found = [self.scored.scores(*part) for part in self.parts(block, groups)]
@@ -224,7 +241,7 @@ class Explainer:
         """A line for each row and reason. Without ``top``, whatever else is in the score follows them."""
         places, points, sentences, scores = self._ranking(block, groups, top)
         outputs, count = self.explained(scores), len(self.reasons)
-        sentences[self.against * points <= NEGLIGIBLE] = len(self._sentences) - 1
+        sentences[self.against * points - self.unavoidable[places] <= NEGLIGIBLE] = len(self._sentences) - 1
         if top is None:
             own, base = scores[np.arange(len(scores)), outputs], self.card.intercept[outputs]
             remainder = (own - base - points.sum(axis=1)) * self.has_remainder
@@ -248,8 +265,8 @@ class Explainer:
         A row may miss it though it is above average in everything. Its weakest term is then the reason. Without a
         good outcome no prediction is known to be welcome, so every row gets reasons.
         """
-        _, points, sentences, _ = self._ranking(block, groups, count)
-        is_reason, none = self.against * points > NEGLIGIBLE, len(self._sentences) - 1
+        places, points, sentences, _ = self._ranking(block, groups, count)
+        is_reason, none = self.against * points - self.unavoidable[places] > NEGLIGIBLE, len(self._sentences) - 1
         if (good := self.fitted.task.good) is not None:
             is_reason[:, :1] = True
             is_reason[predictions == good] = False
@@ -283,7 +300,7 @@ class Explainer:
             sentences = np.empty(points.shape, np.intp)
             for place, each in enumerate(self.wordings):
                 sentences[place] = starts[place] + each.choose(rows)
-            places = np.argsort(-self.against * points.T, axis=1, kind="stable")[:, :top]
+            places = np.argsort(self.unavoidable - self.against * points.T, axis=1, kind="stable")[:, :top]
             ranked = np.take_along_axis(points.T, places, 1), np.take_along_axis(sentences.T, places, 1)
             found.append(Ranking(places, *ranked, scores))
         return Ranking(*map(np.concatenate, zip(*found, strict=True)))

@@ -161,6 +161,8 @@ class _Query:
         """The rank of each reason, and the sentences of the first few, as ``Explainer.adverse_reasons`` gives them."""
         factor = self.units.factor * self.explainer.against
         worse, ranks, reasons = ">" if factor > 0 else "<", {}, {}
+        unavoidable = factor * self.explainer.unavoidable
+        points = [own + f" + {real(-part)}" * bool(part) for own, part in zip(points, unavoidable, strict=True)]
         for i, own in enumerate(points):
             before = (f"{other} {worse}{'=' * (j < i)} {own}" for j, other in enumerate(points) if j != i)
             ranks[f"fairpick_rank_{i + 1}"] = _sum(["1", *(f"CASE WHEN {test} THEN 1 ELSE 0 END" for test in before)])
