@@ -222,10 +222,11 @@ def from_learner(
     held_out, drawn = Sample.held_out(evidence, reserved, task), Sample.left_out(evidence, reserved, task)
     is_left_out = not is_enough(held_out.size, drawn.size)
     sample = (drawn if is_left_out else held_out).weighted(pool)
-    models = Models.quick(training, target, fitted) if errors_only else Models.of(training, target, fitted, cost)
+    models = Models.of(training, target, fitted, cost and not errors_only)
     if errors_only:
         sample, rows, on_pool = sample.thinned(_RESERVE_ROWS), pool.sample(_RESERVE_ROWS), np.zeros(0)
-        models = replace(models, training=(training := training.judged_on(sample.rows) if is_left_out else training))
+        training = training.judged_on(sample.rows) if is_left_out else training
+        models = replace(models, training=training, refits_folds=False)
         predicted = constrained.predictor.predict(pool.take(rows), pool.groups[rows])
     else:
         on_pool = predictions_on_pool(training, constrained.predictor)

@@ -90,18 +90,13 @@ class Models:
     base: Any
     final: Any
     plain: Any
-    refits_folds: bool = True
+    refits_folds: bool = True  # or else cross-validates by approximate leave-one-out
 
     @classmethod
     def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit], cost: bool = True) -> "Models":
         """Only the target's ``cost`` needs the plain model."""
         plain = training.derived("plain", lambda: fit(None, training)[1].predictor) if cost and target else None
         return cls(training, target, fitted[0], fitted[1].predictor, plain)
-
-    @classmethod
-    def quick(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit]) -> "Models":
-        """Without the plain model, and with approximate leave-one-out for cross-validation."""
-        return cls(training, target, fitted[0], fitted[1].predictor, None, refits_folds=False)
 
     def scored(self, rows: Rows) -> Predictions:
         pool, task = self.training.pool, self.training.task

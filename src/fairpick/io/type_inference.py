@@ -23,7 +23,7 @@ _LONGEST_VALUE = 60  # a judgement: a date with its weekday, time and zone is sh
 # From this many rows on, counting column by column beats counting all cells at once.
 _TALL = 5_000
 
-Conversion = Callable[[pl.Series], pl.Expr]
+Conversion = Callable[[pl.Series], pl.Expr | pl.Series]
 
 # A column is meant as numbers or dates if nine cells in ten are, and could not serve as categories if they are many.
 _MOST_STRAYS = 0.1
@@ -162,11 +162,6 @@ def _trimmed(cells: pl.Series, column: Column) -> pl.Expr:
     return as_trimmed_text(cells) if column.padded else pl.lit(cells)
 
 
-def _cast(cells: pl.Series, column: Column, dtype: pl.DataType) -> pl.Expr:
-    values = pl.select(_trimmed(cells, column).cast(dtype, strict=False)).to_series()
-    return pl.lit(values).fill_nan(None)  # which would evaluate a cast in the same expression three times
-
-
 def _each_distinct(cells: pl.Series, parse: Callable[[pl.Series], pl.Series], dtype: pl.DataType) -> pl.Expr:
     distinct = cells.drop_nulls().unique()
     if distinct.is_empty():
@@ -268,7 +263,8 @@ class Conversions:
         fractions = numbers.FRACTIONS | {numbers.CODE, numbers.POINT_UNSURE if mark == "." else numbers.COMMA_UNSURE}
         dtype = pl.Float64() if column.count(fractions) or "%" in units or not column.counts else pl.Int64()
         if column.simple and mark == ".":
-            return partial(_cast, column=column, dtype=dtype)
+            # In one expression with the cast, `fill_nan` would evaluate it three times.
+            return lambda cells: pl.select(_trimmed(cells, column).cast(dtype, strict=False)).to_series().fill_nan(None)
         parse = partial(numbers.parse, unsure_mark=mark, read_caps=name in self._capped)
         return partial(_each_distinct, parse=parse, dtype=dtype)
 

@@ -102,16 +102,8 @@ def compile_report(learner: Campaign, project: Project | None = None) -> Report:
     """The report on the learner's model, or on an auditor's predictions. A project adds its names and its record."""
     team = None if project is None else project.reliability()
     audit = learner.audit() if project is None else project_audit(project.store, learner, team)
-    # The model is fitted as it is everywhere else, since its last digits, and so its SHA-256, depend on BLAS's threads.
-    fitted = learner.fitted() if learner.trains else None
-    with own_threads():  # The many small refits that follow are quicker without those threads.
-        return _report(learner, project, team, audit, fitted)
-
-
-def _report(
-    learner: Campaign, project: Project | None, team: Reliability | None, audit: Audit, fitted: Fitted | None
-) -> Report:
     evidence, pool = learner.audit_data(), learner.pool
+    fitted = learner.fitted() if learner.trains else None
     proxies = find_proxies(pool, with_all=learner.trains)
     for sensitive, found in proxies.items():
         for name in (learner.predictions_column, sensitive):
@@ -126,6 +118,10 @@ def _report(
     }
     limits = [] if learner.fairness is None else learner.fairness.nearby_limits()
     is_comparable = not (audit.uneven_skipping or audit.remedy) and bool(audit.groups or audit.verdicts)
+    # Small refits are quicker on one BLAS thread. The model itself is fitted outside, as threads change its SHA-256.
+    with own_threads():
+        tradeoff = learner.tradeoff(limits).to_dicts() if fitted and limits and not audit.uneven_skipping else []
+        alternatives = learner.alternatives() if fitted and is_comparable else None
     groups_read = fitted.grouping.columns if fitted and fitted.grouping else ()
     reads = list(dict.fromkeys([*read, *groups_read])) if fitted else None
     _, four_fifths_said = words.four_fifths_finding(audit, protected)
@@ -140,7 +136,7 @@ def _report(
         four_fifths=four_fifths,
         protected=protected,
         cost=words.cost(audit),
-        tradeoff=learner.tradeoff(limits).to_dicts() if fitted and limits and not audit.uneven_skipping else [],
+        tradeoff=tradeoff,
         proxies=proxies,
         pair_rule=words.pair_rule(evidence),
         worst_pairs=[] if evidence.closeness is None else _pairs(evidence, project, read),
@@ -152,7 +148,7 @@ def _report(
         scorecard=find_shapes(fitted) if fitted and has_scores(fitted) else None,
         reversed_effects=list(evidence.reversed_effects),
         partly_reversed=list(evidence.partly_reversed),
-        alternatives=learner.alternatives() if fitted and is_comparable else None,
+        alternatives=alternatives,
     )
 
 
