@@ -56,6 +56,8 @@ class Campaign(ABC):
     trains: ClassVar[bool] = True  # False if the model came from elsewhere
     decision: Any
     strategy: Any = None  # an auditor has none, since it draws only for the audit
+    strategy_name = ""
+    source = ""  # the file that a command read the pool from, for the report
     predictions_column = ""  # of an auditor that was given one
     _per_row: tuple[str, ...]  # what else :meth:`extend` takes
     _proxy: Proxy | None = None
@@ -282,8 +284,7 @@ class Campaign(ABC):
         """
         from fairpick.audit.result import assess
 
-        can_ask = self.remaining > 0 and (self.event_log.status == Status.FREE.value).any()
-        return assess(self.audit_data(), provisional=bool(can_ask) or len(self.pending) > 0)
+        return assess(self.audit_data(), provisional=self.labels_to_come > 0)
 
     def estimate(self, question: Question | None = None) -> pl.DataFrame:
         """The answer to ``question``, by default the campaign's own: ``group``, ``value``, ``low`` and ``high``.
@@ -414,6 +415,11 @@ class Campaign(ABC):
     def remaining(self) -> int:
         """How many more rows the budget allows."""
         return max(0, (len(self.pool) - len(self.event_log.known) if self.budget is None else self.budget) - self.spent)
+
+    @property
+    def labels_to_come(self) -> int:
+        """The pending rows, and as many more as both the budget and the pool allow."""
+        return len(self.pending) + min(self.remaining, int((self.event_log.status == Status.FREE.value).sum()))
 
     @property
     def columns(self) -> dict[str, str]:

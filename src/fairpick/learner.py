@@ -309,7 +309,7 @@ class ActiveLearner(Campaign):
 
     @strategy.setter
     def strategy(self, strategy: Any) -> None:
-        self._strategy = resolve(strategy, self.pool, self.task)
+        self._strategy, self.strategy_name = resolve(strategy, self.pool, self.task), name_of_strategy(strategy)
 
     @property
     def estimator(self) -> Any:
@@ -451,7 +451,11 @@ class ActiveLearner(Campaign):
         return final_disagreement(self.training_set(), lambda: self.current_fit()[1].predictor, rows)
 
     def _choices(self) -> dict[str, str]:
-        return {"Strategy": type(self.strategy).__name__}
+        return {"Strategy": self.strategy_name}
+
+
+def name_of_strategy(strategy: Any) -> str:
+    return strategy if isinstance(strategy, str) else type(strategy).__name__
 
 
 def learner_of_labels(rows: Any, labels: Any, **options: Any) -> ActiveLearner:

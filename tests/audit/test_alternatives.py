@@ -7,6 +7,7 @@ from loans import loans
 from sklearn.linear_model import LogisticRegression
 
 import fairpick as fp
+from fairpick.audit.alternatives import shown
 from fairpick.cli import main
 
 TABLE = loans(3000)
@@ -24,6 +25,13 @@ def labelled(truth="repaid", **options):
 def by_name(learner):
     rows = learner.alternatives().to_dicts()
     return {name: row for row in rows for name in [row["alternative"], *(row["same_as"] or "").split(" / ")]}
+
+
+def test_a_column_of_the_table_has_one_precision():
+    figures = {"rmse": [12.34, 9.876], "rmse_low": [11.0, None], "rmse_high": [13.5, None], "mean_gap": [5.17e-5, 665]}
+    remarks = dict.fromkeys(["verdict", "reversed_effects", "same_as"], "")
+    lines = shown(pl.DataFrame({"alternative": ["current", "no target"], **figures, **remarks}))
+    assert [line[1:3] for line in lines[1:]] == [["12.3 (11.0 to 13.5)", "0"], ["9.9", "665"]]
 
 
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()])

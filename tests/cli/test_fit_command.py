@@ -33,7 +33,8 @@ def test_it_writes_the_estimators_model_and_a_cross_validated_report(tmp_path):
     card = fp.ScorecardClassifier(fairness=fp.DemographicParity(), decision=fp.Rate(0.3, "yes"), sensitive="group")
     card.fit(TABLE.drop("repaid"), TABLE["repaid"])
     assert np.array_equal(fp.load_model("model.json").predict_proba(TABLE), card.predict_proba(TABLE))
-    assert json.loads((tmp_path / "report.json").read_text())["audit"]["evidence"] == "left out"
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["audit"]["evidence"], report["subject"]["Data"]) == ("left out", "400 rows from loans.csv")
 
 
 def test_export_writes_the_scorecard_of_the_model_file():

@@ -9,6 +9,7 @@ from markupsafe import escape
 
 import fairpick as fp
 from fairpick.audit.ordering import natural_order
+from fairpick.report import compliance_words as words
 from fairpick.workflows.report import build_report
 
 NASTY = "<img src=x onerror=alert(1)>\"'"
@@ -70,6 +71,34 @@ def test_the_evidence_follows_in_order_and_the_json_keeps_its_keys(found):
     assert data["alternatives"][0]["accuracy"] == report.audit["accuracy"].value
     assert (data["agreement"]["alpha"], data["agreement"]["rows"]) == (1, 30)
     assert "<img" not in page
+    assert escape('The model "group read" reads the sensitive column') in page
+    assert "group not read" not in page
+
+
+def test_a_learners_strategy_has_the_name_that_it_was_given():
+    learner, _ = trained(200, labels=30, strategy="auto")
+    assert 'all picked by the strategy "auto"' in words.labels(learner, learner.audit(), None)[0]
+
+
+def test_no_more_labels_are_to_come_than_the_pool_has_rows():
+    learner, _ = trained(200, labels=30, budget=1000)
+    learner.ask(5)
+    assert "up to 170 more labels will come" in words.cautions(learner, learner.audit(), ())[0]
+
+
+def test_a_corrected_answer_counts_as_changed_and_a_disputed_one_does_not(tmp_path):
+    frame, truth, _ = people(200)
+    project = fp.Project.create(
+        tmp_path / "p", frame.drop("sex"), budget=60, fairness=None, strategy="random", **CLASSES
+    )
+    rows, wrong = project.ask(50), np.where(truth == "yes", "no", "yes")
+    project.tell(rows, truth[rows], who="ann")
+    project.tell(rows[:3], wrong[rows[:3]], who="bob")
+    project.tell(rows[3:5], wrong[rows[3:5]], who="ann")
+    assert build_report(project).labels[-2:] == [
+        "Labellers disagree on 3 rows. Such rows are treated as skipped.",
+        "The answers of 2 rows were changed after they were first given.",
+    ]
 
 
 @pytest.mark.parametrize("good", ["yes", "no"])

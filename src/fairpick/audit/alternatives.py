@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -29,6 +30,12 @@ UNREACHABLE = "unreachable"
 _PROXIES = 3  # a judgement: without more columns, the alternative is another model altogether
 _QUALITY = ("accuracy", "precision", "true_positive_rate", "auc", "rmse")
 _SAME = 1e-3  # figures are shown to three digits
+_MEANINGS = {
+    "directions kept": "may not reverse a column's effect to meet the target",
+    "directions not kept": "may reverse any column's effect to meet the target",
+    "group read": "reads the sensitive column when it decides, which the law restricts in some uses",
+    "group not read": "decides without the sensitive column",
+}
 
 
 def alternatives(
@@ -110,6 +117,12 @@ def better_in_words(found: pl.DataFrame) -> str:
     )
 
 
+def names_in_words(found: pl.DataFrame) -> str:
+    """What the less obvious names among the :func:`alternatives` mean."""
+    names = " / ".join(filter(None, [*found["alternative"], *found["same_as"]])).split(" / ")
+    return " ".join(f'The model "{name}" {_MEANINGS[name]}.' for name in names if name in _MEANINGS)
+
+
 def shown(found: pl.DataFrame) -> list[list[str]]:
     """The main columns of :func:`alternatives` as text, headings first."""
     aimed_at = found.columns[1]
@@ -121,11 +134,14 @@ def shown(found: pl.DataFrame) -> list[list[str]]:
         return metric(key).title + over_phrase(over, given.split(",") if given else ())
 
     def cell(row: dict[str, Any], name: str) -> str:
+        """A column's largest figure sets the precision of all its cells."""
         if row[name] is None:
             return ""
+        as_text = partial(metric(name.partition(":")[0]).format, scale=max(found[name].drop_nulls().abs()))
         if row.get(f"{name}_low") is None:
-            return metric(name.partition(":")[0]).format(row[name])
-        return Interval(row[name], row[f"{name}_low"], row[f"{name}_high"]).format(name)
+            return as_text(row[name])
+        figure = Interval(row[name], row[f"{name}_low"], row[f"{name}_high"])
+        return figure.format(name, lambda end, _: as_text(end))
 
     lines = [["Model", metric(aimed_at).title, *map(title, gaps), "Target", "Reversed effects", "Decides the same as"]]
     for row in found.iter_rows(named=True):

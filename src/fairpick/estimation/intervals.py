@@ -85,8 +85,8 @@ class Interval:
         value, low, high = ((as_text or metric(name).format)(end, scale) for end in (self.value, self.low, self.high))
         return value, f"{low} to {high}" if math.isfinite(self.high) else f"{low} or more"
 
-    def format(self, name: str) -> str:
-        value, interval = self.parts(name)
+    def format(self, name: str, as_text: Callable[[float, float], str] | None = None) -> str:
+        value, interval = self.parts(name, as_text)
         return f"{value} ({interval})" if interval else value
 
     def to_dict(self) -> dict[str, float | None]:

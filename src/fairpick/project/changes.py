@@ -10,10 +10,11 @@ from fairpick.data.frames import column_name
 from fairpick.data.weights import check_usable, weight_column
 from fairpick.errors import FairpickError
 from fairpick.formatting import quoted
+from fairpick.learner import name_of_strategy
 from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.persistence.skops import pack_estimator
 from fairpick.project.batches import audited, reserve_in_force, usual_audit_share
-from fairpick.project.create import as_checked, campaign_for, name_of
+from fairpick.project.create import as_checked, campaign_for
 from fairpick.project.database import StoredEvent
 from fairpick.project.event_store import EventStore, labeller
 from fairpick.project.folder import Folder
@@ -49,7 +50,7 @@ def change(
     changes |= {name: to_json(value, pack_estimator) for name, value in as_checked(campaign, given).items()}
     if "strategy" in given:
         store.unpack(changes["strategy"])  # what cannot be loaded again must not enter the record
-        changes["strategy_name"] = name_of(given["strategy"])
+        changes["strategy_name"] = name_of_strategy(given["strategy"])
     with store.writing() as new:
         history = store.history
         if budget is not None and budget < history.spent:

@@ -30,7 +30,7 @@ from fairpick.io.limits import check_shape
 from fairpick.io.names import matching_columns
 from fairpick.io.reading import Chunk, repeats_of, scan_table
 from fairpick.io.sheet import row_numbers
-from fairpick.learner import ActiveLearner
+from fairpick.learner import ActiveLearner, name_of_strategy
 from fairpick.models.settings import MODEL_SETTINGS
 from fairpick.persistence.skops import pack_estimator
 from fairpick.project.answers import saved_label
@@ -140,7 +140,7 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
             audit_share=1.0,
             reserve=given.reserve,
             seed=given.random_state,
-            strategy_name=name_of(given.strategy),
+            strategy_name=name_of_strategy(given.strategy),
             id_column=ids[0] if ids else None,
             target_column=source.label_column,
             predictions_column=audited[0] if audited else None,
@@ -240,10 +240,6 @@ def as_checked(campaign: Campaign, choices: Mapping[str, Any]) -> dict[str, Any]
     """``choices`` as the campaign has filled them in. A strategy's name stays a name."""
     filled_in = choices.keys() & set(LEARNER_CHOICES) - {"strategy"}
     return {name: getattr(campaign, name, None) if name in filled_in else given for name, given in choices.items()}
-
-
-def name_of(strategy: Any) -> str:
-    return strategy if isinstance(strategy, str) else type(strategy).__name__
 
 
 @dataclass

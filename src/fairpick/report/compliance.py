@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from fairpick.audit.alternatives import better_in_words
-from fairpick.audit.alternatives import shown as alternatives_as_text
+from fairpick.audit import alternatives as search
 from fairpick.audit.data import AuditData
 from fairpick.audit.pairs import worst_pairs
 from fairpick.audit.proxies import Proxies, find_proxies
@@ -80,15 +79,12 @@ class Report:
         return json_text(self, ensure_ascii=False) + "\n"
 
     def html(self) -> str:
-        others = [] if self.alternatives is None else alternatives_as_text(self.alternatives)
-        better = "" if self.alternatives is None else better_in_words(self.alternatives)
         return render(
             "compliance.html",
             report=self,
             audit=self.audit,
             words=words,
-            alternatives=others,
-            better=better,
+            search=search,
             reversal=reversal,
             agreement=describe_agreement,
             listed=listed,
@@ -156,7 +152,7 @@ def _subject(
     learner: Campaign, audit: Audit, project: Project | None, fitted: Fitted | None, reads: list[str] | None
 ) -> dict[str, str]:
     task, pool = learner.task, learner.pool
-    source = f" from {project.settings.source}" if project else ""
+    source = f" from {file}" if (file := project.settings.source if project else learner.source) else ""
     if project and (runs := project.settings.later_runs):
         source += f" and {count(len(runs), 'later addition')}"
     people = "" if pool.people is None else f" of {len(np.unique(pool.people)):,} people"

@@ -150,9 +150,8 @@ def labels(learner: Campaign, audit: Audit, project: Project | None) -> list[str
     else:
         trained = history.rows(Status.LABELLED, "train").tolist()
         picked, known = sum(row in history.asks for row in trained), sum(row in history.known for row in trained)
-        strategy = project.strategy_name if project else type(learner.strategy).__name__
         origins = {
-            f'picked by the strategy "{strategy}"': picked,
+            f'picked by the strategy "{(project or learner).strategy_name}"': picked,
             "given with the data": known,
             "given without being asked for": max(len(trained) - picked - known, 0),
         }
@@ -204,7 +203,7 @@ def _corrected(learner: Campaign, is_left_out: bool) -> int:
 
 def cautions(learner: Campaign, audit: Audit, model_notes: Iterable[str]) -> list[str]:
     """What belongs on the first page beside the verdict: that labelling is unfinished, and the model's own notes."""
-    to_come = learner.budget and learner.remaining + len(learner.pending)
+    to_come = learner.budget and learner.labels_to_come
     state = f"up to {count(to_come, 'more label')} will come" if to_come else "more labels can be added"
     early = f"Labelling is not finished: {state}, so the model and its figures may still change."
     return [early] * audit.provisional + audit.news_in(model_notes)

@@ -6,7 +6,6 @@ from typing import Any
 
 from fairpick.campaign import Campaign
 from fairpick.formatting import count, json_text, plain
-from fairpick.history import Status
 from fairpick.project.project import Project
 from fairpick.questions.base import Conclusion
 from fairpick.report.compliance import FORMAT
@@ -45,9 +44,7 @@ def study_report(learner: Campaign, project: Project | None = None) -> StudyRepo
         "Labels": f"{len(history.labels):,}, of which {len(history.known):,} came with the data",
         "Skipped": count(len(learner.skipped), "row"),
     }
-    if to_come := learner.budget and min(learner.remaining, int((history.status == Status.FREE).sum())) + len(
-        learner.pending
-    ):
+    if to_come := learner.budget and learner.labels_to_come:
         subject["Not finished"] = f"up to {count(to_come, 'more label')} will come, so the figures may still change"
     changes = [entry for entry in (project.entries() if project else ()) if entry.kind == "changed"]
     if days := sorted({entry.at[:10] for entry in changes if "question" in (entry.note or {})}):

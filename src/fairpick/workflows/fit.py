@@ -28,6 +28,7 @@ def fit_file(
         learner = learner_of_labels(table.whole, labels, proxy_label=proxy, **table.task.keywords, **choices)
         fitted, audit = learner.fitted(), learner.audit()
         if report:
+            learner.source = source.name
             save_report(learner, report)
         write_text(out, model_text(fitted))
     return fitted, audit
