@@ -84,10 +84,6 @@ for command in _COMMANDS:
     app.command(name, cls=_Command, context_settings=settings, short_help=summary)(with_groups(command))
 
 
-# These multiply only small matrices, for which the threads of BLAS cost more than they save. They write no model
-# file, whose last digits would then differ from those of the same model saved in Python.
-_ONE_BLAS_THREAD = {"status", "estimate", "plan", "alternatives", "predict"}
-
 _ASCII_SIGNS = {"−": "-", "–": "-", "×": "x", "±": "+/-", "≤": "<=", "≥": ">=", "…": "..."}
 
 
@@ -99,10 +95,10 @@ def _in_ascii(error: Any) -> tuple[str, int]:
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input gives one message and status 1, never a traceback."""
     if arguments is None:  # the process is ours, and searching its imports for garbage would take a fifth of its time
-        gc.set_threshold(10_000)
+        gc.set_threshold(100_000)
         atexit.register(gc.freeze)
-        if _ONE_BLAS_THREAD.intersection(sys.argv[1:2]):
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read when NumPy is imported, which is later
+        # Idle threads of OpenBLAS spin for 2 to this power of cycles, by default 28, and keep Polars from the cores.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # read when NumPy is imported, which is later
     if isinstance(sys.stdout, io.TextIOWrapper):
         codecs.register_error("fairpick", _in_ascii)
         sys.stdout.reconfigure(errors="fairpick")

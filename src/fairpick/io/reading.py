@@ -6,6 +6,7 @@ import os
 import warnings
 import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -220,7 +221,7 @@ def _typed_chunks(
 
     held: list[sheet.Cells] = []
     size = done = 0
-    for block in table.blocks():
+    for block in _read_ahead(table.blocks()):
         sheet.check_cell_sizes(table.path, block)
         survey(block, surveyed, blank)
         unused = {name for name in unused if not block.frame[name].str.contains(r"\S").any()}
@@ -231,4 +232,14 @@ def _typed_chunks(
             yield from converted([block])
             done += 1
     if held or size:
-        yield from converted(held or itertools.islice(table.blocks(), done, None))
+        yield from converted(held or itertools.islice(_read_ahead(table.blocks()), done, None))
+
+
+def _read_ahead(blocks: Iterator[sheet.Cells]) -> Iterator[sheet.Cells]:
+    """A second thread parses each block while the one before it is in use."""
+    with ThreadPoolExecutor(1) as reader:
+        block = next(blocks, None)
+        while block is not None:
+            coming = reader.submit(next, blocks, None)
+            yield block
+            block = coming.result()
