@@ -71,7 +71,7 @@ def test_the_evidence_follows_in_order_and_the_json_keeps_its_keys(found):
     assert data["alternatives"][0]["accuracy"] == report.audit["accuracy"].value
     assert (data["agreement"]["alpha"], data["agreement"]["rows"]) == (1, 30)
     assert "<img" not in page
-    assert escape('The model "group read" reads the sensitive column') in page
+    assert escape("The model 'group read' reads the sensitive column") in page
     assert "group not read" not in page
 
 

@@ -120,7 +120,7 @@ def better_in_words(found: pl.DataFrame) -> str:
 def names_in_words(found: pl.DataFrame) -> str:
     """What the less obvious names among the :func:`alternatives` mean."""
     names = " / ".join(filter(None, [*found["alternative"], *found["same_as"]])).split(" / ")
-    return " ".join(f'The model "{name}" {_MEANINGS[name]}.' for name in names if name in _MEANINGS)
+    return " ".join(f"The model {name!r} {_MEANINGS[name]}." for name in names if name in _MEANINGS)
 
 
 def shown(found: pl.DataFrame) -> list[list[str]]:

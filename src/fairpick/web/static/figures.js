@@ -101,10 +101,12 @@ export function conclusion({ sentence, notes, estimates, shown, is_difference })
       placed("reach", at(low), at(high)),
       is_difference ? placed("before", at(0), null) : "",
     ),
-    element("dd", {}, element("strong", {}, shown[group].split(" (")[0]), " ", element("small", {}, shown[group].match(/\((.*)\)/)[1])),
+    element("dd", {}, element("strong", {}, shown[group].split(" (")[0])),
+    element("dd", { className: "ends" }, element("small", {}, shown[group].match(/\((.*)\)/)[1])),
   ];
   const remark = (text) => element("p", { className: "muted" }, text);
-  const key = known.length ? ["Each bar is an estimate, and its thin line is the 95% interval."] : [];
+  const zero = is_difference ? " The upright line marks a difference of zero." : "";
+  const key = known.length ? [`Each bar is an estimate, and its thin line is the 95% interval.${zero}`] : [];
   return [element("p", {}, sentence), element("dl", { className: "bars" }, ...known.flatMap(line)), ...[...key, ...notes].map(remark)];
 }
 
