@@ -236,7 +236,7 @@ def test_a_report_gives_one_figure_and_one_verdict_over_the_same_groups(seed):
     shown = re.search(r"Parity \w+ \(the target\).*?class=\"num\">([\d.]+)", page, re.DOTALL)[1]
     assert float(shown) == pytest.approx(value, abs=0.0005)
     assert f" {shown} (" in audit["headline"]
-    assert re.search(rf"<b>Parity \w+ {shown}</b> <span[^>]*>{verdict['verdict']}<", page)
+    assert re.search(rf"<b>Parity \w+: {shown}</b> <span[^>]*>{verdict['verdict']}<", page)
     bars = dict(re.findall(r"<span>([^<]*)</span>.*?<b>([\d.]+)</b>", page.partition("</figure>")[0], re.DOTALL))
     assert set(bars) <= set(rates)
     heights = sorted(map(float, bars.values()))

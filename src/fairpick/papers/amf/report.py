@@ -156,8 +156,9 @@ def _protocol(studies: Sequence[Study]) -> dict[str, str]:
     tables["COVID"] = f"{tables['COVID']} {own}" if "COVID" in tables else f"Left out: --data-dir lacks it. {own}"
     splits = ", ".join(f"{study.linear.design.trials} of {study.setting.name}" for study in studies)
     return {
-        "Splits": f"At random: {splits}; the paper has {paper.SPLITS}. 75% to pick from and 25% to test on, "
-        f"from seed {design.seed}, and the same for every method. Bands are 95% intervals of the mean.",
+        "Splits": f"There are {splits}, where the paper has {paper.SPLITS}. Each has a random 75% of the rows to pick "
+        f"from and 25% to test on. Every method gets the same splits, from seed {design.seed}. "
+        "Bands are 95% intervals of the mean.",
         "Encoding": "A 0/1 column for each level of a category but the first, the mean for a missing number, and "
         "every column standardised. Life is without its column of countries.",
         "Models": "The paper's Eq. 21 with its sign put right, an intercept and a small ridge; on the features "
