@@ -20,5 +20,33 @@ if TYPE_CHECKING:
     from fairpick.workflows.report import write_report
     from fairpick.workflows.simulate import simulate
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "datasets": [],
+        "metrics": [],
+        "models": [],
+        "strategies": [],
+        "auditor": ["Auditor"],
+        "errors": ["FairpickError", "FairpickNotice", "NotEnoughLabelsError", "TargetUnreachableError"],
+        "estimators": ["ScorecardClassifier", "ScorecardRegressor"],
+        "learner": ["ActiveLearner"],
+        "model": ["Classifier", "Regressor", "load_model"],
+        "models.decision.rules": ["Costs", "Rate"],
+        "project.project": ["Project"],
+        "questions.improvement": ["Improvement"],
+        "questions.means": ["Gap", "Mean"],
+        "targets": [
+            "targets",
+            "DemographicParity",
+            "EqualizedOdds",
+            "EqualOpportunity",
+            "MeanParity",
+            "MetricFairness",
+        ],
+        "workflows.plan": ["plan"],
+        "workflows.report": ["write_report"],
+        "workflows.simulate": ["simulate"],
+    },
+)
 __all__ = __dir__()

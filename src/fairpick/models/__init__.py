@@ -8,5 +8,11 @@ if TYPE_CHECKING:
     from fairpick.models.fair_logistic import FairLogisticRegression
     from fairpick.models.metric_fair import MetricFairRegressor
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "fair_logistic": ["FairLogisticRegression"],
+        "metric_fair": ["MetricFairRegressor"],
+    },
+)
 __all__ = __dir__()

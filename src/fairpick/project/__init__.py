@@ -13,5 +13,16 @@ if TYPE_CHECKING:
     from fairpick.project.reliability import LabellerQuality, Reliability
     from fairpick.project.review import ReviewRow
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "answers": ["SKIP", "Answer", "Conflict", "WriteResult"],
+        "database": ["StoredEvent"],
+        "event_store": ["ANYONE"],
+        "growth": ["Added"],
+        "project": ["Project"],
+        "reliability": ["LabellerQuality", "Reliability"],
+        "review": ["ReviewRow"],
+    },
+)
 __all__ = __dir__()

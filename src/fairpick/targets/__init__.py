@@ -13,5 +13,16 @@ if TYPE_CHECKING:
     from fairpick.targets.metric_fairness import MetricFairness
     from fairpick.targets.regression.summary import JointSummary, MeanSummary
 
-__getattr__, __dir__ = lazy_exports(__name__)
+__getattr__, __dir__ = lazy_exports(
+    __name__,
+    {
+        "base": ["Bound", "ConstrainedFit", "FairnessTarget", "ModelSummary"],
+        "classification.summary": ["DecisionSummary", "GroupSummary"],
+        "individual.summary": ["MetricSummary"],
+        "regression.summary": ["JointSummary", "MeanSummary"],
+        "mean_parity": ["MeanParity"],
+        "metric_fairness": ["MetricFairness"],
+        "group": ["EqualizedOdds", "EqualOpportunity", "DemographicParity", "GroupRate", "GroupTarget"],
+    },
+)
 __all__ = __dir__()
