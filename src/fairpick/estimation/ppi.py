@@ -70,7 +70,7 @@ def fit_temperature(auxiliary: Floats, labels: NDArray[np.intp]) -> float:
 def temperature_scale(auxiliary: Floats, power: float) -> Floats:
     """Probabilities made less sure of themselves, by a power below 1, or more."""
     raised = auxiliary.clip(1e-3) ** power
-    return raised / raised.sum(axis=1, keepdims=True)
+    return raised / np.einsum("ij->i", raised)[:, None]  # much quicker than sum() along a short axis
 
 
 @dataclass(frozen=True)

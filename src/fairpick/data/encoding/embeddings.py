@@ -128,8 +128,9 @@ def holds_vectors(column: pl.Series) -> bool:
     """Whether each cell is a list of numbers, or the text of a long one, as a CSV file would hold it."""
     if isinstance(column.dtype, pl.List | pl.Array):
         return column.dtype.inner.is_numeric()
-    head = column.drop_nulls().head(20)
-    return column.dtype == pl.String and len(head) > 0 and head.str.strip_chars().str.contains(_TYPED_VECTOR).all()
+    if column.dtype != pl.String or not column.count():
+        return False
+    return column.drop_nulls().head(20).str.strip_chars().str.contains(_TYPED_VECTOR).all()
 
 
 def looks_like_one_embedding(frame: pl.DataFrame, names: list[str]) -> list[str]:

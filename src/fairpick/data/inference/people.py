@@ -133,7 +133,7 @@ def _fixed_columns(frame: pl.DataFrame, however_few: bool) -> list[str]:
     if len(hashes) < _FEWEST_FIXED or frame.width > _MOST_SEARCHED:
         return []
     total = np.sum([each.to_numpy() for each in hashes.values()], axis=0)
-    without = {name: pl.Series(total - each.to_numpy()).n_unique() for name, each in hashes.items()}
+    without = {name: 1 + np.count_nonzero(np.diff(np.sort(total - each.to_numpy()))) for name, each in hashes.items()}
     counter = min(without, key=without.__getitem__)
     fixed = [name for name in hashes if name != counter or without[name] > 0.75 * pl.Series(total).n_unique()]
     are_copies = without[counter] <= 0.6 * frame.height and _has_unlikely_duplicates(frame[fixed], however_few)

@@ -67,7 +67,8 @@ def _neutral(values: NDArray[np.float64], groups: NDArray[np.int16]) -> Iterator
 
 def _follows(values: NDArray[np.float64], groups: NDArray[np.int16], n_groups: int) -> bool:
     """Whether each of the groups has one value."""
-    return len(np.unique(groups)) == n_groups == pl.DataFrame({"group": groups, "value": values}).n_unique()
+    _, firsts, places = np.unique(groups, return_index=True, return_inverse=True)
+    return len(firsts) == n_groups and bool((values == values[firsts][places]).all())
 
 
 def _purity(values: NDArray[np.float64], codes: NDArray[Any]) -> float:

@@ -63,8 +63,8 @@ class Revealing:
 
     def by_any_value(self, column: pl.Series) -> bool:
         """Return whether some value of a column reveals a group."""
-        codes = column.gather(self.rows).to_physical().rank("dense").fill_null(0).to_numpy()
-        return bool(self._reveal(self._counts(np.unique(codes, return_inverse=True)[1])).any())
+        _, codes = np.unique(column.gather(self.rows).hash().to_numpy(), return_inverse=True)
+        return bool(self._reveal(self._counts(codes)).any())
 
     def by_blanks(self, column: pl.Series) -> bool:
         """Return whether being blank, or being filled in, reveals a group."""

@@ -133,7 +133,8 @@ class Adjustment:
 
     @cached_property
     def design(self) -> Floats:
-        more = [self.sample.groups[:, None] == self._groups] * bool(len(self._groups))
+        # Column-major, like the rest of the design, so that stacking them transposes nothing.
+        more = [(self._groups[:, None] == self.sample.groups).T] * bool(len(self._groups))
         if (rest := self._rest[1]) is not None:
             return np.hstack([self._free_design, *more, rest])
         if (groups := len(self._groups)) not in self._designs:
