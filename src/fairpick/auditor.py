@@ -97,7 +97,7 @@ class Auditor(Campaign):
         if isinstance(proxy_label, ColumnName) and not isinstance(pool, Pool):
             options = replace(options, proxy_label=proxy_label)
         is_named = isinstance(predictions, str | int)
-        # The predictions are no part of a distance. For classes they may be all that the table has.
+        # The predictions are no part of a distance, which only regression has.
         if is_named and regression and not isinstance(pool, Pool):
             options = replace(options, drop=[*options.drop, predictions])
         fairness = None if question and fairness is REQUIRED else fairness

@@ -101,3 +101,39 @@ def test_a_stray_word_is_refused_only_in_a_column_that_the_audit_reads(is_file, 
     ):
         with pytest.raises(fp.FairpickError, match="oops"):
             fp.Auditor(rows, **options | reading)
+
+
+def _salaries():
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame({"id": [f"E{row}" for row in range(400)], "sex": ["f", "m"] * 200})
+    table = table.with_columns(said=rng.normal(50, 10, 400))
+    return table, table["said"].to_numpy() + rng.normal(0, 4, 400)
+
+
+def test_a_table_of_groups_and_predictions_alone_is_audited_like_a_wider_one(tmp_path):
+    table, truth = _salaries()
+    options = {"predictions": "said", "sensitive": "sex", "regression": True, "fairness": None, "budget": 100}
+    campaigns = [
+        fp.Auditor(table, **options),
+        fp.Auditor(table.with_columns(years=np.arange(400) % 9), **options),
+        fp.Project.create(tmp_path / "project", table, **options),
+    ]
+    for campaign in campaigns:
+        rows = campaign.ask(100)
+        campaign.tell(rows, truth[rows].tolist())
+    narrow, wide, stored = (campaign.audit()["rmse"] for campaign in campaigns)
+    assert narrow == wide
+    assert stored.low < np.sqrt(np.mean((truth - table["said"].to_numpy()) ** 2)) < stored.high
+
+
+def test_pairs_are_refused_when_no_column_measures_their_distance():
+    table, _ = _salaries()
+    with pytest.raises(fp.FairpickError, match="how similar rows are"):
+        fp.Auditor(table, predictions="said", sensitive="sex", regression=True, fairness=fp.MetricFairness(1, 3))
+
+
+@pytest.mark.parametrize("target", [None, fp.MetricFairness(1, 3)])
+def test_the_plan_forecasts_pairs_only_if_the_audit_compares_them(target):
+    table = _salaries()[0].with_columns(years=np.arange(400) % 9)
+    auditor = fp.Auditor(table, predictions="said", regression=True, fairness=target, budget=100)
+    assert ("unfair_share" in fp.plan(auditor).promises) == ("Unfair share" in str(auditor.audit())) == bool(target)

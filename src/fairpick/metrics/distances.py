@@ -95,6 +95,10 @@ class DistanceMetric:
 
     @classmethod
     def fit(cls, pool: Pool, distance: Distance = "euclidean") -> "DistanceMetric":
+        if not pool.width:
+            raise FairpickError(
+                "No column is left to measure how similar rows are. Ids, groups and predictions do not count."
+            )
         scale = pool.encoder.distance_scale
         distance = checked_distance(distance)
         if callable(distance):

@@ -114,7 +114,7 @@ def create(path: str | os.PathLike[str], data: Any, **keywords: Any) -> None:
         options = replace(
             options,
             sensitive=groups or None,
-            # Another model's predictions are no part of a distance. For classes they may be all that the table has.
+            # Another model's predictions are no part of a distance, which only regression has.
             drop=drop + audited if task.regression else drop,
             use=found(options.use),
             for_model=not audited,

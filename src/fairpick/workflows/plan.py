@@ -13,6 +13,7 @@ from fairpick.campaign import Campaign
 from fairpick.errors import FairpickError
 from fairpick.project.batches import usual_audit_share
 from fairpick.project.project import Project
+from fairpick.targets.metric_fairness import pair_rule
 from fairpick.workflows.answer_plan import plan_answer
 
 
@@ -88,4 +89,6 @@ def plan(
             return Plan(len(pool), spending, width, {}, (), "", answer)
         width = min(width, 1) if answer else width  # the audit's widths are shares
         made = make_plan(pool, learner.task, learner.fairness, learner.decision, spending, width, accuracy, good_share)
+        if not learner.trains and not pair_rule(learner.fairness):  # then the audit compares no pairs
+            made.promises.pop("unfair_share", None)
         return replace(made, answer=answer)

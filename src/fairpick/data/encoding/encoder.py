@@ -88,25 +88,25 @@ class Encoder:
         text_encoder: str | os.PathLike[str] | None = None,
         transformer: Any = None,
         table: Any = None,
-        anonymous: bool = True,
+        for_model: bool = True,
     ) -> "Encoder":
         """Encode each column in the role that the ``plan`` gives it.
 
         A ``transformer`` takes the place of the roles. It is handed the kind of container that the user's ``table`` is.
-        If ``anonymous``, values that few people hold are not kept.
+        An encoder that is ``for_model`` needs at least one feature, and keeps no value that few people hold.
         """
         encodings: list[Encoding]
         unused = plan.unused
         frame = frame.with_columns(redaction.apply(frame[name]) for name, redaction in plan.redactions.items())
         if transformer is None:
-            encodings = _fit_encodings(frame, plan, text_encoder, anonymous)
+            encodings = _fit_encodings(frame, plan, text_encoder, anonymous=for_model)
             unused = unused | {e.name: PERSONAL for e in encodings if _is_personal(e, frame, plan.holders)}
             encodings = [encoding for encoding in encodings if encoding.name not in unused]
         else:
             encodings = [Transformed.fit(transformer, table, frame, set(unused))]
         read = {name for encoding in encodings for name in _inputs(encoding)}
         reasons = {name: unused.get(name, NOT_TRANSFORMED) for name in frame.columns if name not in read}
-        if not any(encoding.features for encoding in encodings):
+        if for_model and not any(encoding.features for encoding in encodings):
             listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
             raise FairpickError(f"No column is left to learn from. {listed}")
         encodings.sort(key=lambda encoding: _PARTS.index(encoding.part))
