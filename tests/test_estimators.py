@@ -63,7 +63,7 @@ def test_it_is_the_model_of_a_learner_with_the_same_labels(card):
 
 def test_by_default_each_row_gets_its_likeliest_class():
     is_rare = (REPAID == "no") & (X.index % 5 == 0)
-    with pytest.warns(fp.FairpickNotice, match="Nearly every row gets the same class"):
+    with pytest.warns(fp.FairpickNotice, match="so 0.0% get True"):
         fitted = fp.ScorecardClassifier().fit(X, is_rare)
     assert np.array_equal(fitted.predict(X), fitted.classes_[fitted.predict_proba(X).argmax(axis=1)])
 
@@ -89,9 +89,40 @@ def test_the_audit_is_not_in_sample():
 
 
 @pytest.mark.parametrize("labels", [REPAID, REPAID.to_frame()], ids=["series", "frame"])
-def test_labels_are_aligned_by_index(card, labels):
-    shuffled = clone(card).fit(X, labels.sample(frac=1, random_state=0), sensitive_features=GROUPS[::-1])
-    assert shuffled.scorecard().equals(card.scorecard())
+def test_an_index_in_another_order_is_refused_until_it_is_aligned(card, labels):
+    shuffled = labels.sample(frac=1, random_state=0)
+    with pytest.raises(fp.FairpickError, match="The index of y differs"):
+        clone(card).fit(X, shuffled, sensitive_features=GROUPS)
+    with pytest.raises(fp.FairpickError, match="The index of sensitive_features differs"):
+        clone(card).fit(X, labels, sensitive_features=GROUPS[::-1])
+    assert clone(card).fit(X, shuffled.loc[X.index], sensitive_features=GROUPS).scorecard().equals(card.scorecard())
+
+
+def test_fewer_labels_than_rows_are_matched_by_index():
+    some, blanked = (fp.ScorecardClassifier().fit(X, y) for y in (REPAID[:99:-1], REPAID.where(X.index >= 100)))
+    assert some.scorecard().equals(blanked.scorecard())
+
+
+@pytest.mark.parametrize(("name", "words"), [("?", "'?' is read as a class"), ("rare", "0.0% get 'rare'")])
+def test_a_third_class_that_looks_blank_or_goes_to_nobody_is_pointed_out(name, words):
+    with collected_notices() as notices:
+        fp.ScorecardClassifier().fit(X, REPAID.mask(X.index % 12 == 0, name))
+    assert sum(words in notice for notice in notices) == 1
+
+
+@pytest.mark.parametrize("is_derived", [False, True])
+def test_a_column_that_lends_its_name_to_other_groups_is_not_left_out_in_silence(is_derived):
+    groups = X["debt"] > 0 if is_derived else X["area"]
+    with collected_notices() as notices:
+        fp.ScorecardClassifier().fit(X, REPAID, sensitive_features=groups)
+    assert any("named after the column 'debt'" in notice for notice in notices) == is_derived
+
+
+def test_one_mistyped_number_does_not_make_the_model_seem_flat():
+    audit = fp.ScorecardRegressor().fit(X, TABLE["amount"].mask(X.index == 3, 1e7)).audit()
+    kinds = {finding.kind for finding in audit.findings}
+    assert "doubtful labels" in kinds
+    assert "flat predictions" not in kinds
 
 
 def test_the_audit_allows_for_any_label_where_there_is_none():

@@ -1,7 +1,7 @@
 """scikit-learn estimators for labels that one has already. Each fits by way of a learner that is given every label."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -12,9 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
-from fairpick.data.frames import as_column, is_pandas
+from fairpick.data.frames import as_column, index_of, is_pandas
 from fairpick.data.leaks import leak_notes
 from fairpick.errors import FairpickError, notify
+from fairpick.io.numbers import MISSING_MARKS
 from fairpick.learner import ActiveLearner, learner_of_labels
 from fairpick.model import Classifier, Model, Regressor
 from fairpick.models.decision.rules import DecisionRule
@@ -70,18 +71,16 @@ class _Scorecard(Model):
             y = y.iloc[:, 0]
         if not (is_pandas(y, "Series") or isinstance(y, pl.Series)):  # these keep their index and their type
             y = column_or_1d(np.asarray(y, object if isinstance(y, list) else None), warn=True)
+        _check_index(X, y=y, sample_weight=sample_weight, sensitive_features=sensitive_features)
         options = self.get_params(deep=False) | self._task_options(y)
         if sensitive_features is not None:
             options["sensitive"] = sensitive_features
         learner = learner_of_labels(X, y, weights=sample_weight, **options)
         self.fitted_, self._learner = learner.fitted(), learner
-        for note in self._notes():
+        training = learner.training_set()
+        for note in leak_notes(training.pool, training.task, training.rows, training.labels):
             notify(note)
         return self
-
-    def _notes(self) -> Iterator[str]:
-        training = self._learner.training_set()
-        yield from leak_notes(training.pool, training.task, training.rows, training.labels)
 
     def _task_options(self, y: Any) -> dict[str, Any]:
         raise NotImplementedError
@@ -125,6 +124,17 @@ class _Scorecard(Model):
     _repr_mimebundle_ = BaseEstimator._repr_mimebundle_
 
 
+def _check_index(X: Any, **columns: Any) -> None:
+    """pandas pairs rows by index, and scikit-learn's scores and splits by position, so the two must agree."""
+    for name, column in columns.items():
+        own, index = index_of(column), index_of(X)
+        if own is not None and index is not None and len(own) == len(index) and not own.equals(index):
+            raise FairpickError(
+                f"The index of {name} differs from that of X. To pair them by index, pass {name}.loc[X.index]. "
+                f"To pair them by position, pass {name}.to_numpy()."
+            )
+
+
 class _NoRowsError(FairpickError, AttributeError):
     """Tools that list an estimator's attributes expect an ``AttributeError`` for one that it lacks."""
 
@@ -160,17 +170,11 @@ class ScorecardClassifier(_Scorecard, Classifier):
     decision: DecisionRule | None = None
     good_outcome: Any = None
 
-    def _notes(self) -> Iterator[str]:
-        yield from super()._notes()
-        if self.decision is None and self.account.nearly_constant:
-            yield (
-                "Nearly every row gets the same class, since it is the likeliest. To find more rows of a rare class, "
-                "set decision=fp.Rate(...) or decision=fp.Costs(...)."
-            )
-
     def _task_options(self, y: Any) -> dict[str, Any]:
         classes = sorted(value for value in as_column(y).unique().drop_nulls().drop_nans() if str(value).strip())
-        check_classification_targets(classes)
+        check_classification_targets(classes * 2)  # it warns if most of the values that it is given are distinct
+        if marks := [name for name in classes if str(name).strip().lower() in MISSING_MARKS]:
+            notify(f"The label {marks[0]!r} is read as a class. If it means that there is no label, use None instead.")
         if len(classes) < 2:
             raise FairpickError(f"A model needs labels of more than one class, and y has only {classes}.")
         return {"classes": classes}

@@ -49,6 +49,8 @@ if TYPE_CHECKING:
     from fairpick.audit.data import AuditData
     from fairpick.model import Model
 
+_SELDOM = 0.2  # of a class's share of the labels; a judgement of when too few rows get it
+
 
 class _Setting:
     """An attribute of a learner that reads and replaces the field of the same name in its ``settings``."""
@@ -463,8 +465,17 @@ def learner_of_labels(rows: Any, labels: Any, **options: Any) -> ActiveLearner:
 
     Without a decision rule it predicts the likeliest class, as scikit-learn's classifiers do.
     """
-    if options.get("decision") is None and not options.get("regression"):
+    if is_likeliest := options.get("decision") is None and not options.get("regression"):
         options["decision"] = Costs({})
     learner = ActiveLearner(rows, labels=labels, reserve=0, **options)
     learner.skip(np.flatnonzero(learner.event_log.status == Status.FREE.value))
+    if is_likeliest:
+        training, shares = learner.training_set(), getattr(learner.current_fit()[1].account, "shares", ())
+        counts = np.bincount(training.labels, learner.pool.weights_of(training.rows))
+        for name, share, usual in zip(learner.task.classes, shares, counts / counts.sum(), strict=False):
+            if share < _SELDOM * usual:
+                notify(
+                    f"Each row gets its likeliest class, so {share:.1%} get {name!r}, against {usual:.1%} of the "
+                    "labels. To find more such rows, set --rate or --cost (decision= in Python)."
+                )
     return learner

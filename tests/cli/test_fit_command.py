@@ -64,3 +64,13 @@ def test_refusals_come_before_anything_is_written(tmp_path, more, message):
     assert message in fit(*more)
     assert [path.name for path in tmp_path.glob("*.*") if not path.name.startswith(".")] == ["loans.csv"]
     assert pl.read_csv("loans.csv").equals(TABLE)
+
+
+def test_it_answers_a_question_and_names_a_doubtful_row(capsys):
+    table = loans(400).drop("repaid")
+    table.with_columns(table["amount"].scatter(6, 1e7)).write_csv("amounts.csv")
+    with pytest.raises(SystemExit):
+        main(["fit", "amounts.csv", "--target", "amount", "--regression", "--sensitive", "group", "--question", "gap"])
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "Correct or confirm row 7 of the data (10,000,000)" in printed
+    assert "Question: " in printed

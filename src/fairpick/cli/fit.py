@@ -37,11 +37,14 @@ def fit(
     goal = make_target(fairness or [choices.NONE], columns["sensitive"] or (), **vars(limits))
     settings = {"fairness": goal, **choices.with_directions(decisions)}
     with progress_bar("Fitting"):
-        fitted, audit = fit_file(file, out, report, {"target": target, **columns}, settings, force)
+        learner, fitted = fit_file(file, out, report, {"target": target, **columns}, settings, force)
+        audit, account = learner.audit(), learner.account(lambda row: f"{row + 1:,} of the data")
     read = [name for name in fitted.encoder.columns if name not in fitted.encoder.unused]
     written = listed([str(path) for path in (out, *(report_paths(report) if report else ()))])
-    notes = [*audit.notes, *audit.news_in(fitted.account.notes)]
+    notes = [*audit.notes, *audit.news_in(account.notes)]
     print(textwrap.fill(audit.headline, WIDTH))
     for line in (f"The scorecard reads {listed(read or ['no column'], most=20)}.", *notes):
         print(textwrap.fill(line, WIDTH, initial_indent="- ", subsequent_indent="  "))
+    if learner.question is not None:
+        print(f"\n{learner.conclusion()}\n")
     print(f"Wrote {written}.")

@@ -8,7 +8,7 @@ import polars as pl
 
 from fairpick.data.cells import as_keys, is_scalar
 from fairpick.data.frames import aligned, as_column, as_frame, column_name, has_names, is_pandas
-from fairpick.errors import FairpickError
+from fairpick.errors import FairpickError, notify
 
 
 def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_prediction: bool) -> pl.DataFrame:
@@ -23,7 +23,13 @@ def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_predicti
     # Values that were copied from a column of the pool, or derived from it and so bear its name, make that column
     # sensitive, or it would leak in as a feature. But a model must not look for derived values in that column.
     derived = {name: f"sensitive {name}" for name in values.columns if at_prediction and name in frame.columns}
-    names = [twin_of(frame, column) or derived.get(column.name, column.name) for column in values.iter_columns()]
+    twins = {column.name: twin_of(frame, column) for column in values.iter_columns()}
+    names = [twin or derived.get(name, name) for name, twin in twins.items()]
+    for name in (name for name in names if name in frame.columns and name not in twins.values()):
+        notify(
+            f"The groups are named after the column {name!r}, so the model does not read it. Since their values differ "
+            "from its own, pass the groups again whenever you monitor the model."
+        )
     return pl.DataFrame(dict(zip(names, values.iter_columns(), strict=True)))
 
 

@@ -225,8 +225,8 @@ def _require_target_columns(scan: Scan, ignored: Collection[str]) -> None:
     if missing := [name for name in needed if name not in ignored]:
         raise FairpickError(
             f"The rows lack the {kind} {quoted(missing)}, so the model's target cannot be checked. Add the "
-            f"column under that name. To check the rest without it, pass --ignore {shlex.quote(missing[0])} "
-            "(ignore= in Python)."
+            f"column under that name{' (or pass sensitive= in Python)' * (kind != 'column')}. To check the rest "
+            f"without it, pass --ignore {shlex.quote(missing[0])} (ignore= in Python)."
         )
 
 

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from fairpick.audit.result import Audit
 from fairpick.io.atomic import write_text
 from fairpick.io.outputs import Output, claim, json_of
-from fairpick.learner import learner_of_labels
+from fairpick.learner import ActiveLearner, learner_of_labels
 from fairpick.models.fitted import Fitted
 from fairpick.persistence.model_file import FORMAT, model_text
 from fairpick.simulation.oracle import LabelledTable
@@ -17,7 +16,7 @@ from fairpick.workflows.report import report_outputs, save_report
 
 def fit_file(
     source: Path, out: Path, report: Path | None, reading: dict[str, Any], choices: dict[str, Any], force: bool = False
-) -> tuple[Fitted, Audit]:
+) -> tuple[ActiveLearner, Fitted]:
     """``reading`` holds the keywords of ``LabelledTable.of``, and ``choices`` the target and the model's settings."""
     outputs = [Output(out, "a model file", json_of(FORMAT)), *(report_outputs(report) if report else ())]
     with claim(*outputs, inputs=[source], force=force):
@@ -26,9 +25,9 @@ def fit_file(
         labels[table.labelled] = table.task.decode(table.labels)
         proxy = table.options.proxy_label
         learner = learner_of_labels(table.whole, labels, proxy_label=proxy, **table.task.keywords, **choices)
-        fitted, audit = learner.fitted(), learner.audit()
+        fitted = learner.fitted()
         if report:
             learner.source = source.name
             save_report(learner, report)
         write_text(out, model_text(fitted))
-    return fitted, audit
+    return learner, fitted

@@ -108,7 +108,9 @@ class Encoder:
         reasons = {name: unused.get(name, NOT_TRANSFORMED) for name in frame.columns if name not in read}
         if for_model and not any(encoding.features for encoding in encodings):
             listed = "; ".join(f"{name!r} is {reason}" for name, reason in list(reasons.items())[:10])
-            raise FairpickError(f"No column is left to learn from. {listed}")
+            raise FairpickError(
+                f"No column is left to learn from. {listed}. To keep a column, name it with --use (use= in Python)."
+            )
         encodings.sort(key=lambda encoding: _PARTS.index(encoding.part))
         encoder = cls(tuple(frame.columns), tuple(encodings), reasons, named, notations=plan.notations)
         profiles = encoder._profiles(frame, plan.holders)
