@@ -1,5 +1,7 @@
 """The audit of a model that was trained elsewhere."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -137,3 +139,19 @@ def test_the_plan_forecasts_pairs_only_if_the_audit_compares_them(target):
     table = _salaries()[0].with_columns(years=np.arange(400) % 9)
     auditor = fp.Auditor(table, predictions="said", regression=True, fairness=target, budget=100)
     assert ("unfair_share" in fp.plan(auditor).promises) == ("Unfair share" in str(auditor.audit())) == bool(target)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_score_that_runs_against_the_labels_is_pointed_out(sign):
+    frame, truth, _ = people(600)
+    audit = fp.Auditor(frame, scores=sign * frame["skill"], labels=truth, fairness=None, **CLASSES).audit()
+    assert ("negate a score such as a risk" in audit.headline) == (sign < 0)
+
+
+def test_the_plan_gives_the_margin_that_a_gap_in_means_needs():
+    table, _ = _salaries()
+    options = {"predictions": "said", "sensitive": "sex", "regression": True, "budget": 100}
+    auditor = fp.Auditor(table, **options, fairness=fp.MeanParity(max_gap=3))
+    margin = float(re.search(r"by about ([\d.]+) standard deviations", fp.plan(auditor).findings[0])[1])
+    gap = auditor.audit()["mean_gap"]
+    assert margin * table["said"].std() == pytest.approx(gap.high - gap.value, rel=0.15)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from campaigns import AMOUNTS, LOANS, POOL, TRUTH, label, make, run
+from campaigns import AMOUNTS, LOANS, POOL, REGRESSION, TRUTH, label, make, run
 
 import fairpick as fp
 from fairpick.cli.choices import parse_question
@@ -47,6 +47,40 @@ def test_a_label_without_a_logarithm_stops_only_the_estimate():
     assert "needs labels above 0" in run("estimate p")
     assert "needs labels above 0" in project.status().conclusion.sentence
     assert len(project.ask(5)) == 5
+
+
+def test_a_studys_steps_lead_past_a_label_without_a_logarithm_and_past_added_rows():
+    project = make(data=POOL[:250], **REGRESSION, question=fp.Gap(log=True), budget=60)
+    wrong = label(project, 60, AMOUNTS)[:1]
+    project.tell(wrong, [0])
+    assert [step.kind for step in project.status().steps] == ["unanswerable"]
+    project.tell(wrong, AMOUNTS[wrong])
+    project.add(POOL[250:])
+    added, answer = project.status().steps
+    assert (added.kind, answer.kind) == ("added rows", "answer")
+    project.change(budget=added.figures["budget"])
+    label(project, project.remaining, AMOUNTS)
+    assert [step.kind for step in project.status().steps] == ["answer"]
+
+
+def test_a_studys_report_says_that_a_label_may_be_mistyped(capsys):
+    project = make(**REGRESSION, question=fp.Gap())
+    wrong = label(project, 100, AMOUNTS)[:1]
+    assert not project.conclusion().notes
+    project.tell(wrong, AMOUNTS[wrong] * 1000)
+    assert run("report p") == 0
+    for text in capsys.readouterr().out, Path("report.html").read_text():
+        assert "check that they are not mistyped" in text
+
+
+def test_a_plan_goes_by_the_labels_that_were_drawn_at_random():
+    project = make(question=fp.Gap(), strategy="uncertainty", audit_share=0.4, budget=150)
+    while label(project, 50):
+        pass
+    _, _, low, high = project.estimate().row(0)
+    answer = fp.plan(project).answer
+    assert answer.width == pytest.approx(high - low)
+    assert "held out, 40% of the budget" in answer.sentence
 
 
 def test_a_project_compares_two_fixed_rules():

@@ -52,7 +52,7 @@ def test_a_rate_holds_on_new_rows_whatever_their_batch(estimator, fairness, leas
     assert (NEW["repaid"].to_numpy()[chosen] == "yes").mean() > least_precision
     assert (model.predict(NEW.filter(chosen), force=True) == "yes").all()
     assert fairness is None or fp.metrics.demographic_parity_gap(chosen, NEW["group"]) <= 0.05
-    assert "Decision rule: yes for the 10% with the highest scores" in str(model.account)
+    assert "Decision rule: yes for the 10% whose scores favour it most" in str(model.account)
 
 
 @pytest.mark.parametrize(

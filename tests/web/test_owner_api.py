@@ -115,6 +115,8 @@ def finished(tmp_path_factory):
         (True, 0.5, "small pool", "the pool's 400 rows can give. If you have no more rows"),
         (False, 0.19, "rows", "halve its interval. If you have no more rows"),
         (False, 0.09, "near limit", "so near its limit"),
+        (False, 0.082, "rows", "halve its interval"),  # the interval only just crosses the limit
+        (True, 0.082, "budget", "a budget of 120 or more"),
     ],
 )
 def test_an_open_verdict_says_whether_labels_rows_or_neither_would_help(finished, needs_labels, width, kind, words):

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from fairpick.audit.data import AuditData
+from fairpick.audit.data import AuditData, has_doubts
 from fairpick.audit.improvement import improvement_intervals, observed_in
 from fairpick.audit.sampling import Sample, answers_of
 from fairpick.data.pool import Pool
@@ -28,6 +28,7 @@ _TOO_FEW = (
     "Too few rows were drawn at random and labelled to answer this yet. Label more under the strategy 'auto' or "
     "'random', or for the audit."
 )
+_DOUBTFUL = "Some labels lie far from all others. They count in full here, so check that they are not mistyped."
 _LEFT_OUT = "It leaves out the rows whose group is blank, or has fewer than ten people."
 
 
@@ -43,7 +44,7 @@ def group_conclusion(
     """``auxiliary`` holds a model's probabilities or numbers for the pool, which no row's own label went into."""
     from scipy import sparse
 
-    sample = _every_draw(history, reserved, task)
+    sample = every_draw(history, reserved, task)
     counts = pool.weights_of(np.arange(len(pool))) * sample.spoken_for(np.ones(len(pool), bool))
     outcomes = np.full(len(sample.rows), np.nan)
     outcomes[sample.answered] = question.outcomes(sample.labels[sample.answered], task)
@@ -72,6 +73,7 @@ def group_conclusion(
             found[name] = question.bounded(widest), question.bounded(if_alike)
     made = _conclusion(question.describe(), question.sentence, question.word, found, sample)
     notes = made.notes + (_LEFT_OUT,) * bool(counts[~weights.any(axis=1)].any())
+    notes += (_DOUBTFUL,) * (task.regression and has_doubts(pool, sample, history))
     return replace(made, notes=notes, is_difference=question.is_difference)
 
 
@@ -83,7 +85,7 @@ def improvement_conclusion(question: Improvement, evidence: AuditData) -> Conclu
     return _conclusion(question.describe(), sentence, partial(question.word, evidence.aim), found, evidence.sample)
 
 
-def _every_draw(history: History, reserved: NDArray[np.bool_], task: Task) -> Sample:
+def every_draw(history: History, reserved: NDArray[np.bool_], task: Task) -> Sample:
     """The training draws and the audit's as one sample of the pool, with each row's latest label.
 
     Each of the two stands for the pool by itself, so they are averaged in proportion to their sizes.
@@ -127,4 +129,4 @@ def _conclusion(
     every = {name: both[0] for name, both in found.items()}
     shown = {name: with_interval(each, word) if each.known else "unknown" for name, each in every.items()}
     finding = sentence(estimates) if estimates else _TOO_FEW
-    return Conclusion(question, finding, every, int(sample.answered.sum()), shown, tuple(notes))
+    return Conclusion(question, finding, every, int(sample.answered.sum()), shown, tuple(notes), unreached=left_out)

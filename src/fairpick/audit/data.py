@@ -282,7 +282,7 @@ def from_learner(
         reversed_effects=constrained.account.reversed_effects,
         partly_reversed=constrained.account.partly_reversed,
         has_doubtful_labels=task.regression
-        and (bool(training.doubts.unexplained.any()) or (not is_left_out and _has_doubts(pool, sample, history))),
+        and (bool(training.doubts.unexplained.any()) or (not is_left_out and has_doubts(pool, sample, history))),
         proxy=None if errors_only else training.proxy_decisions(on_pool),
         proxy_is_converted=training.proxy is not None and (training.proxy.is_score or training.proxy_line is not None),
         covered=covered,
@@ -300,8 +300,8 @@ def _post_stratified(pool: Pool, some: Predictions) -> Predictions:
     return replace(some, weights=pool.weights_of(some.rows) * scale[some.groups])
 
 
-def _has_doubts(pool: Pool, sample: Sample, history: History) -> bool:
-    """Whether a held-out number may be mistyped."""
+def has_doubts(pool: Pool, sample: Sample, history: History) -> bool:
+    """Whether a number in the sample may be mistyped."""
     if not len(rows := sample.rows[sample.answered]):
         return False
     doubts = find_doubts(pool.take(rows), sample.labels[sample.answered], np.isin(rows, list(history.confirmed)))
@@ -343,5 +343,5 @@ def from_predictions(
         sample=sample,
         uneven_skipping=find_uneven_skipping(pool, task, history, predictions.__getitem__),
         has_probabilities=are_probabilities,
-        has_doubtful_labels=task.regression and _has_doubts(pool, sample, history),
+        has_doubtful_labels=task.regression and has_doubts(pool, sample, history),
     )

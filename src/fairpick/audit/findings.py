@@ -39,12 +39,17 @@ def note(kind: str, **figures: Any) -> Finding:
     return Finding(kind, Severity.NOTE, figures)
 
 
-def about_the_model(evidence: AuditData, achieved: Interval, baseline: Interval) -> Iterator[Finding]:
+def about_the_model(evidence: AuditData, figures: Mapping[str, Interval]) -> Iterator[Finding]:
     """Why a met target would be no good news. A constant meets every target, for one."""
+    achieved, baseline, auc = figures[evidence.aim.figure], figures[evidence.aim.baseline], figures.get("auc")
+    # A constant's error gives the labels' spread, unless a mistyped label has inflated it.
+    label_spread = baseline.value if baseline.known and not evidence.has_doubtful_labels else 0
     if not evidence.task.regression:
         yield from _about_the_decisions(evidence)
-    elif spread(evidence.on_pool, evidence.pool.weights) <= (FLAT * baseline.value if baseline.known else 0):
+    elif spread(evidence.on_pool, evidence.pool.weights) <= FLAT * label_spread:
         yield caution("flat predictions")
+    if auc is not None and auc.high < 0.5 and not evidence.is_fitted_to_pool:
+        yield caution("reversed scores")
     if evidence.reversed_effects:
         yield caution("reversed effects", columns=[*evidence.reversed_effects], partly=[*evidence.partly_reversed])
     is_loss = not metric(evidence.aim.figure).higher_is_better

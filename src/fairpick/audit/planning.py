@@ -284,6 +284,8 @@ def make_plan(
         room = 1 - limit.limit if limit.is_floor else limit.limit
         if (forecast := over(compared).get(limit.metric)) is not None:
             findings.append(_on_target(limit, room, forecast, promise(forecast, room), spending))
+        elif limit.metric == "mean_gap":
+            findings.append(_on_mean_gap(limit, compared))
     if not spending.audit_labels and not spending.audit_share:
         findings.append("No label would audit. Choose the strategy 'auto' or 'random', or an audit share.")
     if not spending.is_left_out and spending.audit_labels < round(spending.audit_share * spending.budget):
@@ -332,6 +334,15 @@ def _on_target(limit: Bound, room: float, forecast: Forecast, promise: ExpectedW
     if promise.rows_needed is None and not promise.labels_needed:
         remedy = "No sample is large enough"
     return f'{opening} {doubt} be proved from {source}: even a fair model may get "cannot tell". {remedy}.'
+
+
+def _on_mean_gap(limit: Bound, compared: Partition) -> str:
+    """Before there are predictions, their standard deviation is the only unit."""
+    margin = Z * math.sqrt((1 / np.sort(compared.sizes[compared.judged])[:2]).sum())
+    return (
+        f"The target on the {metric(limit.metric).in_text}{limit.scope} needs no labels to check. It will be proved if "
+        f"the gap lies below its limit by about {margin:.2g} standard deviations of the predictions."
+    )
 
 
 def _width(width: float, is_relative: bool) -> str:

@@ -256,7 +256,7 @@ def assess(evidence: AuditData, *, provisional: bool, by_group: bool = True) -> 
     groups = tables.pop(" × ".join(sensitive), {})
     for column in sensitive:
         findings += unknown_values(measures, column, partition(pool, (column,)))
-    findings += about_the_model(evidence, figures[aim.figure], figures[aim.baseline])
+    findings += about_the_model(evidence, figures)
     proxy = None
     if evidence.proxy is not None and by_group:
         if sensitive and not on_groups:

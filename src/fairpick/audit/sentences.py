@@ -124,6 +124,10 @@ _SENTENCES: dict[str, str | Callable[..., str]] = {
         "The proxy label runs against the true labels, which flatters the model beside it. A higher score must mean "
         "that the good outcome is likelier, so negate a score such as a risk."
     ),
+    "reversed scores": (
+        "The scores run against the true labels. A higher score must mean that the good outcome is likelier, so "
+        "negate a score such as a risk, and audit it again."
+    ),
     "doubtful labels": "Some labels lie far from all others, and may be mistyped.",
     "wrong labels": (
         "A review's corrections suggest that up to {wrong:,} of the audit's {labels:,} labels were wrong when first "

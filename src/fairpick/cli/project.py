@@ -151,7 +151,8 @@ def change(
 def _picking(project: "Project") -> str:
     if project.settings.predictions_column is not None:
         with project.own_campaign() as auditor:
-            return f"Every label goes to the audit. {auditor.reading}".rstrip()
+            hint = " If lower scores are better, as for a risk, negate the column and start again."
+            return "Every label goes to the audit." + f" {auditor.reading}{hint}" * bool(auditor.reading)
     share = f"{100 * project.audit_share:g}% of them" if project.audit_share else "none"
     twice = f" {100 * project.overlap:g}% go to a second person too." if project.overlap else ""
     return f"Rows are picked by {project.strategy_name}, and {share} are held out for the audit.{twice}"

@@ -9,9 +9,11 @@ from fairpick.audit.result import Audit
 from fairpick.audit.verdict import CANNOT_TELL, MISSED, TargetVerdict
 from fairpick.project.steps import Step
 from fairpick.project.summary import Summary
+from fairpick.questions.base import Conclusion
 
 NEXT_LABELS = 100  # the outlook's horizon, and the rise in the budget that a step suggests; a round number
 _HAVE_OWN_STEPS = ("flagged labellers", "doubtful labels", "quality unknown", "unreached rows")
+_MOST_TIMES = 2  # a judgement: an estimate that twice the evidence would not settle is too near its limit
 _LEAST_BATCH, _BATCHES = 20, 10  # a sheet is a tenth of the budget, so that most rows are picked by a trained model
 
 
@@ -45,9 +47,8 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
         return
     audit, is_worth = summary.audit, summary.outlook is not None and summary.outlook.is_worth_buying
     more = {"budget": summary.spent + min(NEXT_LABELS, summary.free_rows)}
-    if audit is None and summary.problem is None and summary.conclusion is not None:  # a study, which has no model
-        found = summary.conclusion.estimates.values()
-        yield Step("too few", more) if summary.free_rows and not all(each.known for each in found) else Step("answer")
+    if audit is None and summary.problem is None and summary.conclusion is not None:
+        yield from _study_steps(summary.conclusion, more if summary.free_rows else None)
         return
     if audit is None:
         problem = {"problem": summary.problem}
@@ -76,6 +77,18 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
         yield Step("more labels", more)
 
 
+def _study_steps(conclusion: Conclusion, more: dict[str, int] | None) -> Iterator[Step]:
+    """The closing steps of a study, which has no model. ``more`` holds a larger budget, if rows are left for one."""
+    if not conclusion.estimates:
+        yield Step("unanswerable", {"problem": conclusion.sentence})
+    elif more and not all(each.known for each in conclusion.estimates.values()):
+        yield Step("too few", more)
+    else:
+        if more and conclusion.unreached:
+            yield Step("added rows", more)
+        yield Step("answer")
+
+
 def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: float) -> Step:
     """Whether labels, unlabelled rows or neither would decide a verdict.
 
@@ -86,8 +99,14 @@ def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: fl
     room = 1 - found.limit.limit if found.limit.is_floor else found.limit.limit
     times = (found.decisive.width / room) ** 2 if room else math.inf
     figures: dict[str, Any] = {"measure": found.title}
-    if times <= 1 or not math.isfinite(times):
-        return Step("near limit" if times <= 1 else "unprovable", figures)
+    if not math.isfinite(times):
+        return Step("unprovable", figures)
+    if times <= 1:  # narrow enough, so all depends on how far the estimate lies from the limit
+        estimate, limit = found.decisive, found.limit.limit
+        reach = estimate.high - estimate.value if limit > estimate.value else estimate.value - estimate.low
+        if abs(limit - estimate.value) * math.sqrt(_MOST_TIMES) < reach:
+            return Step("near limit", figures)
+        times = _MOST_TIMES
     if not found.needs_labels:
         return Step("rows", figures)
     budget = _rounded_up(summary.spent + (times - 1) * max(summary.spent, audit.labels))

@@ -51,7 +51,7 @@ _WORDS = {
         "The model does no better than {rival}, and more labels from this pool are unlikely to change that. Try "
         "another decision rule, a looser target, or a new project with more informative columns.",
     ),
-    "added rows": ("Raise the budget, to label some of the added rows", "The audit does not cover them yet.", _RAISE),
+    "added rows": ("Raise the budget, to label some of the added rows", "No estimate covers them yet.", _RAISE),
     "missed": ("Do not use this model as it is", "It misses the target. The report shows which groups differ."),
     "budget": ("More labels could settle the {measure}", "It takes a budget of {budget:,} or more.", _RAISE),
     "rows": (
@@ -72,6 +72,12 @@ _WORDS = {
     "more labels": ("Optionally, raise the budget", "More labels are still worth buying.", _RAISE),
     "check": ("Check the model before you use it", "{finding}"),
     "too few": ("Raise the budget, since the labels are too few to answer the question", "", _RAISE),
+    "unanswerable": (
+        "Correct the labels, or change the question",
+        "{problem} The exported labels show each row's id.",
+        "export {project} --labels labels.csv",
+        "correct {project} ROW_ID LABEL",
+    ),
     "answer": (
         "Read the answer in the report",
         "If its interval is too wide, fairpick plan says how many labels a narrower one needs.",

@@ -72,6 +72,8 @@ class Conclusion:
     notes : tuple of str
     is_difference : bool
         Whether 0 means no difference.
+    unreached : int
+        How many added rows the answer leaves out, because too few of them have been drawn.
     """
 
     question: str
@@ -81,6 +83,7 @@ class Conclusion:
     shown: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     is_difference: bool = True
+    unreached: int = 0
 
     def to_frame(self) -> pl.DataFrame:
         lines = [(group, each.value, each.low, each.high) for group, each in self.estimates.items()]

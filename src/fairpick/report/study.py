@@ -25,7 +25,7 @@ class StudyReport:
 
     @property
     def headline(self) -> str:
-        return self.conclusion.sentence
+        return " ".join([self.conclusion.sentence, *self.conclusion.notes])
 
     def to_dict(self) -> dict[str, Any]:
         return plain({"format": FORMAT, "version": 1, **vars(self)})

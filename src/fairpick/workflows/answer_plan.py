@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from fairpick._validation import check_float
-from fairpick.audit.planning import AnswerPlan
+from fairpick.audit.conclusions import every_draw
+from fairpick.audit.planning import AnswerPlan, Spending
 from fairpick.campaign import Campaign
 from fairpick.errors import NotEnoughLabelsError, TargetUnreachableError
 from fairpick.estimation.intervals import Z
@@ -22,16 +23,18 @@ _ENOUGH_LABELS = 30  # the usual least sample from which a spread is trusted
 
 
 def plan_answer(
-    campaign: Campaign, labels: int, wanted: float, spread: float | None, good_share: float | None
+    campaign: Campaign, spending: Spending, wanted: float, spread: float | None, good_share: float | None
 ) -> AnswerPlan:
-    """The forecast for the campaign's question, from so many ``labels`` that are drawn with known chances."""
+    """The forecast for the campaign's question, from those of its labels that are drawn with known chances."""
+    labels = spending.audit_labels
     check_float(wanted, "The width", 0, math.inf, open_ends="low high")
     sizes, widths, is_aimed = _forecast(campaign)
 
     def width_at(size: int) -> float:
         return float(np.exp(np.interp(math.log(size), np.log(sizes), np.log(widths + 1e-300)))) if size else math.inf
 
-    so_far, drawn = math.nan, len(campaign.event_log.labels) - len(campaign.event_log.known)
+    sample = every_draw(campaign.event_log, campaign.reserved, campaign.task)
+    so_far, drawn = math.nan, int(np.count_nonzero(sample.drawn & sample.answered))
     if spread is None and drawn >= _ENOUGH_LABELS:
         with contextlib.suppress(NotEnoughLabelsError, TargetUnreachableError):
             so_far = max(each.width for each in campaign.conclusion().estimates.values())
@@ -59,6 +62,8 @@ def plan_answer(
         f"{'aimed at it' if is_aimed else 'drawn at random'}, {expected if labels else 'it has no answer'}. "
         f"A width of {wanted:g} needs {f'about {needed:,} labels' if needed else 'a larger pool'}. {basis}"
     )
+    if not spending.is_left_out and spending.audit_share < 1:
+        sentence += f" These numbers count only the labels that are held out, {spending.audit_share:.0%} of the budget."
     return AnswerPlan(width, needed, sentence)
 
 

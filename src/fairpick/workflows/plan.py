@@ -84,7 +84,7 @@ def plan(
             spending = Spending(budget, labels, training, share, learner.reserve)
             if not is_enough(labels, drawn := training if known == len(pool) else (training - known) * draws):
                 spending = Spending(budget, drawn, training, share, 1 - learner.reserve, is_left_out=True)
-        answer = plan_answer(learner, spending.audit_labels, width, spread, good_share) if learner.question else None
+        answer = plan_answer(learner, spending, width, spread, good_share) if learner.question else None
         if answer and learner.is_study:
             return Plan(len(pool), spending, width, {}, (), "", answer)
         width = min(width, 1) if answer else width  # the audit's widths are shares

@@ -103,7 +103,7 @@ class Rate(DecisionRule):
         return Rate(self.share, task.label(of, "The rate's class"))
 
     def describe(self) -> str:
-        return f"{self.of} for the {100 * self.share:g}% with the highest scores"
+        return f"{self.of} for the {100 * self.share:g}% whose scores favour it most"
 
     def threshold(self, task: Task) -> Rule:
         return Rule.at_rate(self.share, self.featured(task), len(task.classes))
