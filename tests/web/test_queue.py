@@ -161,11 +161,11 @@ def test_undo_walks_back_and_then_forward_through_the_same_rows(project, desk):
 
 def test_a_failing_pick_is_told_to_the_owner_alone(project):
     def run(job, *arguments):
-        if project.revision:
+        if threading.current_thread() is not opener:  # every pick but the first
             raise fp.FairpickError("the owner's business")
         return job(project, *arguments)
 
-    desk = AnnotationQueue(project, run)
+    desk, opener = AnnotationQueue(project, run), threading.current_thread()
     with desk.opened():
         view = desk.next("Ann")
         while view["row"]:
