@@ -12,7 +12,7 @@ from serving import TABLE, here, make_desk, make_project
 import fairpick as fp
 from fairpick.estimation.intervals import Interval
 from fairpick.project.advice import closing_steps
-from fairpick.project.steps import word_step
+from fairpick.project.steps import word_outlook, word_step
 from fairpick.web.access import Site, Tokens
 from fairpick.web.app import make_app
 
@@ -81,6 +81,63 @@ def test_a_model_no_better_than_a_constant_is_first_to_be_made_useful(tmp_path):
         assert kinds(found) == [kind, "report"]
         assert found["steps"][0]["budget"] == (160 if kind == "improve" else None)
         assert f"100 labels {outlook}: they should improve the accuracy" in found["outlook"]
+
+
+def test_a_small_audit_does_not_show_that_no_useful_model_is_to_be_had(tmp_path):
+    rng = np.random.default_rng(1)
+    pool, labels = pl.DataFrame(rng.normal(size=(2000, 3))), np.full(2000, None)
+    labels[:1000] = rng.random(1000) < 0.3
+    table = pool.with_columns(known=pl.Series(labels.tolist()))
+    project = fp.Project.create(tmp_path / "p", table, target="known", classes=[False, True], fairness=None, budget=20)
+    for budget, kind in ((20, "judge"), (100, "rethink")):
+        assert project.budget == budget
+        rows = project.ask(project.remaining)
+        project.tell(rows, rng.random(len(rows)) < 0.3)
+        step = project.status().steps[0]
+        assert step.kind == kind
+        project.change(budget=step.figures.get("budget", budget))
+
+
+def test_skipped_rows_are_to_be_labelled_before_more_are_bought(tmp_path):
+    table = loans(3000)
+    options = {"classes": ["no", "yes"], "good_outcome": "yes", "sensitive": "group", "budget": 400}
+    target = fp.EqualOpportunity(max_gap=0.35)
+    project = fp.Project.create(tmp_path / "p", table.drop("repaid", "amount"), fairness=target, **options)
+    rows = project.ask(400)
+    project.tell(rows[::2], table["repaid"].gather(rows[::2]))
+    project.skip(rows[1::2])
+    status = project.status()
+    assert (status.steps[0].kind, status.steps[0].figures["rows"]) == ("skipped", 200)
+    assert 0.5 < status.outlook.width_after < status.outlook.width
+    project.tell(rows[1::2], table["repaid"].gather(rows[1::2]))
+    assert project.status().audit.verdict == "met"
+
+
+def test_no_more_labels_are_advised_once_the_reserve_is_used_up(tmp_path):
+    table = loans(1500)
+    options = {"classes": ["no", "yes"], "good_outcome": "yes", "sensitive": "group", "audit_share": 0.75}
+    target = fp.EqualOpportunity(max_gap=0.12)
+    project = fp.Project.create(tmp_path / "p", table.drop("repaid", "amount"), fairness=target, budget=400, **options)
+    rows = project.ask(400)
+    project.tell(rows, table["repaid"].gather(rows))
+    status = project.status()
+    assert status.audit.counts.labelled == status.audit.counts.reserve
+    assert status.steps[0].kind == "small pool"
+    assert status.outlook.width_after == status.outlook.width
+
+
+def test_labels_are_not_worth_buying_for_a_gain_that_nobody_could_see(tmp_path):
+    rng = np.random.default_rng(0)
+    pool = pl.DataFrame(rng.normal(size=(3000, 2)))
+    labels = pool["column_0"].to_numpy() + rng.normal(size=3000) > 3.7
+    project = fp.Project.create(tmp_path / "p", pool, classes=[False, True], fairness=None, budget=1500)
+    said = []
+    while len(rows := project.ask(300)):
+        project.tell(rows, labels[rows])
+        said.append(word_outlook(project.status().outlook))
+    invisible = [each for each in said if "next to nothing" in each]
+    assert invisible
+    assert not any("worth buying" in each for each in invisible)
 
 
 def test_a_random_labeller_leads_the_steps_and_hides_none(tmp_path):

@@ -30,6 +30,15 @@ def project(tmp_path):
     return made
 
 
+def test_a_projects_plan_counts_the_reserve_once_the_other_rows_run_out(tmp_path):
+    frame, truth, _ = people(150)
+    made = fp.Project.create(tmp_path / "small", frame, fairness=None, budget=1000, **CLASSES)
+    planned = fp.plan(made).spending.audit_labels
+    while len(rows := made.ask(75)):
+        made.tell(rows, truth[rows])
+    assert planned == made.audit().labels == 150
+
+
 def test_the_plans_widths_are_those_that_come():
     found = []
     for seed in range(6):

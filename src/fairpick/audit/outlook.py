@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairpick.audit.data import HELD_OUT
 from fairpick.audit.result import Audit
 from fairpick.models.decision.thresholds import class_scores, decide
 from fairpick.models.logistic import to_probabilities
@@ -16,6 +17,7 @@ _LEARNABLE = 0.6  # of the posterior variance; the rest lies where the prior out
 # Labels are worth buying if they should remove this share of the model's error. It is a convention: at an accuracy of
 # 0.75 it is a quarter of a point, or 25 better decisions in 10,000.
 _WORTHWHILE = 0.01
+_LEAST_ERROR = 0.05  # a smaller error rate counts as this, or labels would be worth buying for no visible gain
 _NARROWER = 0.9  # where no gain can be forecast, they must narrow the interval by a tenth, which is also a convention
 
 
@@ -44,15 +46,28 @@ class Outlook:
     width_after: float | None
 
 
-def outlook(audit: Audit, training: TrainingSet | None, labelled: int, more: int) -> Outlook:
-    """For ``more`` labels after so many ``labelled``, which divide between training and a hold-out as those did."""
-    growth, figure = more / max(labelled + more, 1), audit.achievement[0]
-    width = audit[figure].width if audit[figure].known else None
-    width_after = width and width * math.sqrt(1 - growth)
+def outlook(audit: Audit, training: TrainingSet | None, known: int, bought: int, more: int) -> Outlook:
+    """For ``more`` labels after so many ``bought``, which divide between training and a hold-out as those did."""
+    drawn, figure = audit.counts.labelled, audit.achievement[0]
+    further = min(more * drawn / bought if drawn else more, audit_rows_left(audit))
+    narrowing = math.sqrt(drawn / (drawn + further)) if further else 1.0
+    width = width_after = None
+    if audit[figure].known:
+        width = audit[figure].width
+        lasting = 0 if figure == "rmse" else min(audit.counts.unanswered_share, width)
+        width_after = lasting + (width - lasting) * narrowing
     if training is None or training.estimator is not None:
-        return Outlook(more, None, None, math.sqrt(1 - growth) < _NARROWER, figure, width, width_after)
-    now, after = _expected_errors(training, growth)
-    return Outlook(more, figure, max(now - after, 0), now - after > _WORTHWHILE * now, figure, width, width_after)
+        return Outlook(more, None, None, narrowing < _NARROWER, figure, width, width_after)
+    now, after = _expected_errors(training, more / (known + bought + more))
+    is_worth = now - after > _WORTHWHILE * (now if training.task.regression else max(now, _LEAST_ERROR))
+    return Outlook(more, figure, max(now - after, 0), is_worth, figure, width, width_after)
+
+
+def audit_rows_left(audit: Audit) -> float:
+    """How many more rows the audit can draw. Only a hold-out runs out before the pool does."""
+    counts = audit.counts
+    taken = counts.labelled + counts.skipped + counts.unasked
+    return max(counts.reserve - taken, 0) if audit.evidence == HELD_OUT else math.inf
 
 
 def _expected_errors(training: TrainingSet, growth: float) -> tuple[float, float]:

@@ -289,7 +289,7 @@ def make_plan(
     if not spending.audit_labels and not spending.audit_share:
         findings.append("No label would audit. Choose the strategy 'auto' or 'random', or an audit share.")
     if not spending.is_left_out and spending.audit_labels < round(spending.audit_share * spending.budget):
-        findings.append("The reserve is too small for the audit's share of the budget. Start with a larger reserve.")
+        findings.append("The reserve is too small for the audit's share of the budget. Lower that share, or add rows.")
     small = [name for each in (main, *groups.values()) for name in compress(each.names, ~each.judged)]
     if names := listed(list(dict.fromkeys(small))):
         findings.append(f"Too small to judge on any budget, and left out of these widths: {names}.")

@@ -106,6 +106,12 @@ class Counts:
     passed_over: int
     unasked: int
 
+    @property
+    def unanswered_share(self) -> float:
+        """Intervals allow for any label in these rows, which widens a rate's by this much however many are drawn."""
+        unanswered = self.skipped + self.passed_over
+        return unanswered / max(self.labelled + unanswered, 1)
+
 
 @dataclass(frozen=True, eq=False)
 class Sample:

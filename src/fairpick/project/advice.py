@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
 
 from fairpick.audit.findings import Severity
+from fairpick.audit.outlook import audit_rows_left
 from fairpick.audit.result import Audit
 from fairpick.audit.verdict import CANNOT_TELL, MISSED, TargetVerdict
 from fairpick.project.steps import Step
@@ -13,6 +13,7 @@ from fairpick.questions.base import Conclusion
 
 NEXT_LABELS = 100  # the outlook's horizon, and the rise in the budget that a step suggests; a round number
 _HAVE_OWN_STEPS = ("flagged labellers", "doubtful labels", "quality unknown", "unreached rows")
+_FEWEST_TO_JUDGE = 100  # a judgement: with fewer audit labels, an accuracy is uncertain by about 0.1 or more
 _MOST_TIMES = 2  # a judgement: an estimate that twice the evidence would not settle is too near its limit
 _LEAST_BATCH, _BATCHES = 20, 10  # a sheet is a tenth of the budget, so that most rows are picked by a trained model
 
@@ -61,7 +62,7 @@ def closing_steps(summary: Summary, overlap: float, is_unreachable: bool) -> Ite
     # A model from elsewhere does not learn from these labels.
     useless, steps = cautions.pop("no better", None) if summary.model else None, []
     if useless:
-        steps.append(Step("improve", {**useless.figures, **more}) if is_worth else Step("rethink", useless.figures))
+        steps.append(Step("improve", {**useless.figures, **more}) if is_worth else _to_judge(audit, summary))
     if "unreached rows" in cautions and summary.free_rows:
         steps.append(Step("added rows", more))
     if audit.verdict == MISSED:
@@ -89,6 +90,16 @@ def _study_steps(conclusion: Conclusion, more: dict[str, int] | None) -> Iterato
         yield Step("answer")
 
 
+def _to_judge(audit: Audit, summary: Summary) -> Step:
+    """For a model that seems useless, and that labels would not improve. A small audit may simply be unlucky."""
+    drawn = audit.counts.labelled
+    lacking = min(_FEWEST_TO_JUDGE - drawn, audit_rows_left(audit))
+    if lacking <= 0 or not (drawn and summary.free_rows):
+        return Step("rethink", {"rival": audit.rival})
+    budget = summary.spent + min(_rounded_up(lacking * summary.spent / drawn), summary.free_rows)
+    return Step("judge", {"rival": audit.rival, "rows": drawn, "budget": budget})
+
+
 def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: float) -> Step:
     """Whether labels, unlabelled rows or neither would decide a verdict.
 
@@ -98,9 +109,11 @@ def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: fl
     """
     room = 1 - found.limit.limit if found.limit.is_floor else found.limit.limit
     times = (found.decisive.width / room) ** 2 if room else math.inf
-    figures: dict[str, Any] = {"measure": found.title}
+    counts, figures = audit.counts, {"measure": found.title, "is_ours": summary.model is not None}
     if not math.isfinite(times):
         return Step("unprovable", figures)
+    if found.needs_labels and 2 * counts.unanswered_share >= room:  # a gap is widened from both groups' sides
+        return Step("skipped", figures | {"rows": counts.skipped + counts.passed_over})
     if times <= 1:  # narrow enough, so all depends on how far the estimate lies from the limit
         estimate, limit = found.decisive, found.limit.limit
         reach = estimate.high - estimate.value if limit > estimate.value else estimate.value - estimate.low
@@ -109,8 +122,9 @@ def _to_settle(found: TargetVerdict, audit: Audit, summary: Summary, overlap: fl
         times = _MOST_TIMES
     if not found.needs_labels:
         return Step("rows", figures)
-    budget = _rounded_up(summary.spent + (times - 1) * max(summary.spent, audit.labels))
-    if budget > summary.spent + summary.free_rows * (1 + overlap):
+    budget = _rounded_up(summary.spent + (times - 1) * (summary.spent or audit.labels))
+    is_beyond_reserve = (times - 1) * counts.labelled > audit_rows_left(audit)
+    if is_beyond_reserve or budget > summary.spent + summary.free_rows * (1 + overlap):
         return Step("small pool", figures | {"rows": summary.pool_rows})
     return Step("budget", figures | {"budget": budget})
 

@@ -72,7 +72,8 @@ def summarise(store: EventStore, name: str, campaign: AbstractContextManager[Cam
                     summary.model = str(learner.account(store.ids.of)) if learner.trains else None
                     summary.audit = project_audit(store, learner, team)
                     if more := min(NEXT_LABELS, summary.free_rows + summary.pending):
-                        summary.outlook = outlook(summary.audit, training, summary.labelled, more)
+                        bought = max(summary.labelled - summary.known, 1)
+                        summary.outlook = outlook(summary.audit, training, summary.known, bought, more)
         except (NotEnoughLabelsError, TargetUnreachableError) as error:
             summary.problem, is_unreachable = str(error), isinstance(error, TargetUnreachableError)
     team = team or assess_team(store, None)

@@ -46,6 +46,11 @@ _WORDS = {
     "no model": ("Raise the budget, since there is no model yet", "{problem}", _RAISE),
     "no rows": ("Correct the labels or add rows, since there is no model yet", "{problem}"),
     "improve": ("Make the model useful: buy more labels", "So far it does no better than {rival}.", _RAISE),
+    "judge": (
+        "Raise the budget, to learn whether the model is useful",
+        "It seems no better than {rival}, but the audit has drawn only {rows}, so that may be chance.",
+        _RAISE,
+    ),
     "rethink": (
         "No useful model is to be had from these columns and settings",
         "The model does no better than {rival}, and more labels from this pool are unlikely to change that. Try "
@@ -61,12 +66,19 @@ _WORDS = {
     ),
     "small pool": (
         "This pool is too small to settle the {measure}",
-        f"It takes more labels than the pool's {{rows}} can give. {_OR_REPORT}",
+        f"It takes more audit labels than the pool's {{rows}} can give. {_OR_REPORT}{{alternatives}}",
         "add {project} FILE",
+    ),
+    "skipped": (
+        "To settle the {measure}, label the {rows} that went unanswered",
+        "Its interval allows for any label there, so a larger budget would not settle it. Fill them in on their sheets "
+        "and import those again, or correct them one by one. If nobody can, report the figure with its interval.",
+        "export {project} --labels labels.csv --all",
+        "correct {project} ROW_ID LABEL",
     ),
     "near limit": (
         "Report the {measure} with its interval",
-        "It is so near its limit that more data may not settle it.",
+        "It is so near its limit that more data may not settle it.{alternatives}",
     ),
     "unprovable": ("Report the {measure} with its interval", "This evidence cannot show that its limit is met."),
     "more labels": ("Optionally, raise the budget", "More labels are still worth buying.", _RAISE),
@@ -99,6 +111,7 @@ def word_step(step: Step, project: str) -> dict[str, Any]:
         "numbers": count(rows, "number"),
         "reasons": ", and ".join(figures.get("reasons", ())),
         "rulings": f" Discarding also removes their {count(rulings, 'ruling')} on reviewed rows." * bool(rulings),
+        "alternatives": " fairpick alternatives may show a model that meets it." if figures.get("is_ours") else "",
         "finding": sentence(figures["finding"]) if "finding" in figures else "",
     }
     arguments = {name: shlex.quote(str(value)) for name, value in {**figures, "project": project}.items()}
@@ -121,6 +134,9 @@ def word_outlook(outlook: Outlook | None) -> str:
         effects.append(f"improve the {measure.in_text} by {f'about {size}' if size.strip('0.') else 'next to nothing'}")
     if outlook.width is not None and outlook.width_after is not None:
         now, after = (measure.format(width, outlook.width) for width in (outlook.width, outlook.width_after))
-        effects.append(f"narrow {'its' if effects else f'the {measure.in_text}'} interval from {now} to {after} wide")
+        interval = "its interval" if effects else f"the interval of the {measure.in_text}"
+        effects.append(
+            f"leave {interval} as it is" if now == after else f"narrow {interval} from {now} to {after} wide"
+        )
     advice = "are worth buying" if outlook.is_worth_buying else "would add little"
     return f"The next {outlook.labels:,} labels {advice}: they should {', and '.join(effects)}."

@@ -80,10 +80,12 @@ def plan(
             spending = Spending(budget, labels, 0, float(labels == budget), 1.0)
         else:
             labels = min(round(share * budget), reserved)
-            training = min(budget - labels + known, len(pool) - reserved)
+            is_project = isinstance(campaign, Project)  # which trains on the reserve once the other rows run out
+            training = min(budget - labels + known, len(pool) - (labels if is_project else reserved))
             spending = Spending(budget, labels, training, share, learner.reserve)
             if not is_enough(labels, drawn := training if known == len(pool) else (training - known) * draws):
-                spending = Spending(budget, drawn, training, share, 1 - learner.reserve, is_left_out=True)
+                drawn_from = 1 if is_project else 1 - learner.reserve
+                spending = Spending(budget, drawn, training, share, drawn_from, is_left_out=True)
         answer = plan_answer(learner, spending, width, spread, good_share) if learner.question else None
         if answer and learner.is_study:
             return Plan(len(pool), spending, width, {}, (), "", answer)

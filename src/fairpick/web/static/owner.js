@@ -10,7 +10,8 @@ import { showWhatIf, startWhatIf } from "./what-if.js";
 const POLL = 2000;
 const GROUP_FIGURES = ["selection_rate", "mean_prediction", "true_positive_rate", "accuracy", "rmse"];
 const LASTING_STEPS = ["flag", "numbers", "evidence"]; // these stay true while a few more answers come in
-const COMMAND_STEPS = ["import", "rows", "small pool", "unanswerable"]; // the page shows their command
+// The page cannot do these steps, so it shows their command.
+const COMMAND_STEPS = ["import", "rows", "small pool", "skipped", "unanswerable"];
 
 let progress = null;
 let findings = null;
