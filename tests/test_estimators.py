@@ -63,7 +63,7 @@ def test_it_is_the_model_of_a_learner_with_the_same_labels(card):
 
 def test_by_default_each_row_gets_its_likeliest_class():
     is_rare = (REPAID == "no") & (X.index % 5 == 0)
-    with pytest.warns(fp.FairpickNotice, match="so 0.0% get True"):
+    with pytest.warns(fp.FairpickNotice, match="so 0.0% of rows get True"):
         fitted = fp.ScorecardClassifier().fit(X, is_rare)
     assert np.array_equal(fitted.predict(X), fitted.classes_[fitted.predict_proba(X).argmax(axis=1)])
 
@@ -103,7 +103,7 @@ def test_fewer_labels_than_rows_are_matched_by_index():
     assert some.scorecard().equals(blanked.scorecard())
 
 
-@pytest.mark.parametrize(("name", "words"), [("?", "'?' is read as a class"), ("rare", "0.0% get 'rare'")])
+@pytest.mark.parametrize(("name", "words"), [("?", "'?' is read as a class"), ("rare", "0.0% of rows get 'rare'")])
 def test_a_third_class_that_looks_blank_or_goes_to_nobody_is_pointed_out(name, words):
     with collected_notices() as notices:
         fp.ScorecardClassifier().fit(X, REPAID.mask(X.index % 12 == 0, name))

@@ -475,7 +475,7 @@ def learner_of_labels(rows: Any, labels: Any, **options: Any) -> ActiveLearner:
         for name, share, usual in zip(learner.task.classes, shares, counts / counts.sum(), strict=False):
             if share < _SELDOM * usual:
                 notify(
-                    f"Each row gets its likeliest class, so {share:.1%} get {name!r}, against {usual:.1%} of the "
-                    "labels. To find more such rows, set --rate or --cost (decision= in Python)."
+                    f"Each row gets its likeliest class, so {share:.1%} of rows get {name!r}, although {usual:.1%} of "
+                    "the labels have it. To predict it more often, set --rate or --cost (decision= in Python)."
                 )
     return learner

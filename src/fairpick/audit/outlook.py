@@ -47,7 +47,7 @@ class Outlook:
 
 
 def outlook(audit: Audit, training: TrainingSet | None, known: int, bought: int, more: int) -> Outlook:
-    """For ``more`` labels after so many ``bought``, which divide between training and a hold-out as those did."""
+    """The forecast for ``more`` labels, split between training and the hold-out as the ``bought`` ones were."""
     drawn, figure = audit.counts.labelled, audit.achievement[0]
     further = min(more * drawn / bought if drawn else more, audit_rows_left(audit))
     narrowing = math.sqrt(drawn / (drawn + further)) if further else 1.0

@@ -337,11 +337,11 @@ def _on_target(limit: Bound, room: float, forecast: Forecast, promise: ExpectedW
 
 
 def _on_mean_gap(limit: Bound, compared: Partition) -> str:
-    """Before there are predictions, their standard deviation is the only unit."""
+    """No predictions exist yet, so the margin is given in their standard deviations."""
     margin = Z * math.sqrt((1 / np.sort(compared.sizes[compared.judged])[:2]).sum())
     return (
         f"The target on the {metric(limit.metric).in_text}{limit.scope} needs no labels to check. It will be proved if "
-        f"the gap lies below its limit by about {margin:.2g} standard deviations of the predictions."
+        f"the gap is below its limit by more than about {margin:.2g} times the standard deviation of the predictions."
     )
 
 

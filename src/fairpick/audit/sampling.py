@@ -108,7 +108,7 @@ class Counts:
 
     @property
     def unanswered_share(self) -> float:
-        """Intervals allow for any label in these rows, which widens a rate's by this much however many are drawn."""
+        """The width that unanswered rows add to a rate's interval, whatever the size of the sample."""
         unanswered = self.skipped + self.passed_over
         return unanswered / max(self.labelled + unanswered, 1)
 

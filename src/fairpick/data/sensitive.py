@@ -27,8 +27,8 @@ def sensitive_frame(frame: pl.DataFrame, sensitive: Any, index: Any, at_predicti
     names = [twin or derived.get(name, name) for name, twin in twins.items()]
     for name in (name for name in names if name in frame.columns and name not in twins.values()):
         notify(
-            f"The groups are named after the column {name!r}, so the model does not read it. Since their values differ "
-            "from its own, pass the groups again whenever you monitor the model."
+            f"The groups are named after the column {name!r}, so the model leaves that column out. The groups differ "
+            "from that column's values, so pass them again whenever you monitor the model."
         )
     return pl.DataFrame(dict(zip(names, values.iter_columns(), strict=True)))
 

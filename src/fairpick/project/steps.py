@@ -71,14 +71,15 @@ _WORDS = {
     ),
     "skipped": (
         "To settle the {measure}, label the {rows} that went unanswered",
-        "Its interval allows for any label there, so a larger budget would not settle it. Fill them in on their sheets "
-        "and import those again, or correct them one by one. If nobody can, report the figure with its interval.",
+        "The interval covers every label that those rows could have, so a larger budget would not settle it. Add the "
+        "missing labels to their sheets and import the sheets again, or enter each with fairpick correct. If nobody "
+        "can label them, report the figure with its interval.",
         "export {project} --labels labels.csv --all",
         "correct {project} ROW_ID LABEL",
     ),
     "near limit": (
         "Report the {measure} with its interval",
-        "It is so near its limit that more data may not settle it.{alternatives}",
+        "The estimate is so near its limit that more data may not settle it.{alternatives}",
     ),
     "unprovable": ("Report the {measure} with its interval", "This evidence cannot show that its limit is met."),
     "more labels": ("Optionally, raise the budget", "More labels are still worth buying.", _RAISE),

@@ -67,8 +67,8 @@ class GroupQuestion(Question):
             return (labels == task.classes.index(self.of)).astype(np.float64)
         if self.log and (wrong := np.count_nonzero(labels <= 0)):
             raise FairpickError(
-                f"A gap in logarithms needs labels above 0, which rules out {wrong:,} of these. Correct any that are "
-                "wrong, or ask for the gap without log."
+                f"A gap in logarithms needs labels above 0, so it cannot be computed (labels of 0 or less: {wrong:,}). "
+                "Correct any that are wrong, or ask for the gap without the log option."
             )
         return np.log(labels) if self.log else labels
 

@@ -25,7 +25,7 @@ _ENOUGH_LABELS = 30  # the usual least sample from which a spread is trusted
 def plan_answer(
     campaign: Campaign, spending: Spending, wanted: float, spread: float | None, good_share: float | None
 ) -> AnswerPlan:
-    """The forecast for the campaign's question, from those of its labels that are drawn with known chances."""
+    """The forecast for the campaign's question, from those of its labels that are sampled with known probabilities."""
     labels = spending.audit_labels
     check_float(wanted, "The width", 0, math.inf, open_ends="low high")
     sizes, widths, is_aimed = _forecast(campaign)
