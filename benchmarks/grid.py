@@ -113,7 +113,7 @@ def command(folder, line):
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "fairpick", *line.split()], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    if os.waitstatus_to_exitcode(status) not in ((0, 3, 4) if line.startswith("monitor") else (0,)):  # its alarms
+    if os.waitstatus_to_exitcode(status) not in ((0, 3, 4, 5) if line.startswith("monitor") else (0,)):  # its alarms
         raise SystemExit(f"fairpick {line} failed")
     return time.perf_counter() - start, peak_gigabytes(usage)
 

@@ -1,5 +1,6 @@
 """FAL's queries beside those of the first release, which git must hold: their times, and whether the picks agree."""
 
+import inspect
 import json
 import os
 import statistics
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from harness import ROOT, arguments, duration, publish, table, verdict
 from pools import answers, write_parquet
 
@@ -23,7 +25,10 @@ def queries(pool, labels, sensitive, known, rounds, first=None):
     """The median time of an ``ask``, and every pick. The ``known`` labels are the first rows, or picks of ``first``."""
     classes = sorted(set(labels))
     settings = {"classes": classes, "fairness": None, "reserve": 0}
-    start = fp.ActiveLearner(pool, sensitive=sensitive, strategy=first or "random", **settings)
+    # The first release reads every column, and has no `use`. Both sides must fit the same model.
+    columns = (pl.scan_parquet(pool) if isinstance(pool, Path) else pool).drop(sensitive).collect_schema().names()
+    features = {"use": columns} if "use" in inspect.signature(fp.ActiveLearner).parameters else {}
+    start = fp.ActiveLearner(pool, sensitive=sensitive, strategy=first or "random", **features, **settings)
     start.tell(rows := np.arange(10 if first else known), labels[rows])
     while len(start.labels) < known:
         start.tell(rows := start.ask(1), labels[rows])
@@ -40,8 +45,7 @@ def queries(pool, labels, sensitive, known, rounds, first=None):
 
 def on_adult(known, first=None):
     adult = fp.datasets.load_adult()
-    # Under its own name, race would be left out of the features now, but not by the first release.
-    frame = adult.frame[np.random.default_rng(known).permutation(adult.frame.height)[:27_133]].rename({"race": "r"})
+    frame = adult.frame[np.random.default_rng(known).permutation(adult.frame.height)[:27_133]]
     return queries(frame.drop(adult.target), frame[adult.target].to_numpy(), "sex", known, 15, first)
 
 
