@@ -71,6 +71,30 @@ def test_intervals_cover_the_truth_with_no_label_set_aside():
     assert np.mean(list(covered.values())) >= 0.92
 
 
+def wide(n, seed):
+    """The strongest columns give the group away, and twenty weak categories leave room to overfit."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(20, 12))
+    is_woman = rng.random(n) < 0.35
+    numbers = rng.normal(size=(n, 3)) + 0.6 * is_woman[:, None]
+    levels = np.minimum(rng.geometric(0.25, (n, 20)) - 1, 11)
+    score = numbers @ [0.8, 0.4, 0.2] + (effects[np.arange(20), levels] / np.arange(2, 22)).sum(axis=1)
+    columns = {f"c{i}": [f"level {level}" for level in column] for i, column in enumerate(levels.T)}
+    frame = pl.from_numpy(numbers).with_columns(pl.DataFrame(columns | {"sex": np.where(is_woman, "f", "m")}))
+    return frame, np.where(score + rng.normal(size=n) / 2 > np.median(score), "yes", "no")
+
+
+def test_a_target_that_removes_the_strongest_columns_does_not_flatter_the_audit():
+    (new, new_truth), errors = wide(5000, 999), []
+    settings = {"fairness": fp.DemographicParity(max_gap=0.02), **CLASSES}
+    for seed in range(20):
+        frame, truth = wide(2000, seed)
+        learner = fp.ActiveLearner(frame, sensitive="sex", strategy="random", random_state=seed, **settings)
+        label(learner, truth, 100)
+        auc = roc_auc_score(new_truth == "yes", learner.model().predict_proba(new)[:, 1])
+        errors.append(learner.audit()["auc"].value - auc)
+    assert abs(np.mean(errors)) < 0.03
+
+
 def test_regression_figures_cover_the_truth():
     covered, is_woman = [], (NEW["sex"] == "f").to_numpy()
     for seed in range(10):

@@ -81,6 +81,10 @@ class Predictions:
         return replace(self, **changes)
 
 
+def _plain(training: TrainingSet) -> Any:
+    return training.derived("plain", lambda: fit(None, training)[1].predictor)
+
+
 @dataclass(frozen=True, eq=False)
 class Models:
     """A learner's base model, its final one and, under a target, the final one as it would be without."""
@@ -95,8 +99,7 @@ class Models:
     @classmethod
     def of(cls, training: TrainingSet, target: Any, fitted: tuple[Any, ConstrainedFit], cost: bool = True) -> "Models":
         """Only the target's ``cost`` needs the plain model."""
-        plain = training.derived("plain", lambda: fit(None, training)[1].predictor) if cost and target else None
-        return cls(training, target, fitted[0], fitted[1].predictor, plain)
+        return cls(training, target, fitted[0], fitted[1].predictor, _plain(training) if cost and target else None)
 
     def scored(self, rows: Rows) -> Predictions:
         pool, task = self.training.pool, self.training.task
@@ -177,12 +180,19 @@ class Models:
         training = self.training
         if training.task.regression:
             return left_out_predictions(training, self.base, predictor), None
-        scores, gain = predictor.scores(training.block, training.pool.groups[training.rows]), predictor.gain
-        if training.estimator is None:  # a target may have shrunk all of the scores, and a label's effect with them
-            gain = min(float(scores.std() / (self.base.scores(training.block).std() or 1)), 1)
-        scores = scores + gain * self._shifts
+        scores = predictor.scores(training.block, training.pool.groups[training.rows])
+        scores = scores + (self._own_shifts(scores) if training.estimator is None else predictor.gain * self._shifts)
         logits = scores if predictor.calibration is None else with_intercept(scores) @ predictor.calibration
         return to_probabilities(scores).argmax(axis=1), to_probabilities(logits)
+
+    def _own_shifts(self, scores: Floats) -> Floats:
+        """What the folds do to the scorecard that gives the labelled rows these scores."""
+        training, shifts = self.training, self._shifts
+        if self.target and self.refits_folds and not np.allclose(scores, _plain(training).scores(training.block)):
+            shifts = training.full_fold_shifts  # a target chooses its columns afresh, from all of them
+        # A target that narrows the scores shrinks a label's effect less, as it removes strong effects and keeps noisy
+        # ones. The root is the geometric mean of shrinking in proportion and not shrinking.
+        return shifts * np.sqrt(min(scores.std() / (self.base.scores(training.block).std() or 1), 1))
 
 
 def cross_validated(models: Models, on_pool: NDArray[Any]) -> NDArray[Any]:

@@ -200,17 +200,29 @@ class TrainingSet:
         Günter and Bedo, 2007). A fold's other rows move the score more than its own label does, which prevents that.
         With very many labels, :attr:`left_out` itself leaves out folds.
         """
+        return self._shifts_of(self._scores_of_few_columns)
+
+    @cached_property
+    def full_fold_shifts(self) -> Floats:
+        """Like :attr:`fold_shifts`, for the model that still has every column."""
+        return self._shifts_of(lambda posterior: posterior.basis.design(self.block, compact=True) @ posterior.mean)
+
+    @cached_property
+    def _fold_posteriors(self) -> list[tuple[NDArray[np.bool_], bayes.Posterior]]:
+        folds = self.folds == np.unique(self.folds)[:, None]
+        return [(fold, self.posterior.refit(~fold)) for fold in folds if self.posterior.labelled.weights[~fold].any()]
+
+    def _shifts_of(self, scores_of: Callable[[bayes.Posterior], Floats]) -> Floats:
         if self.estimator is not None:
             return self.left_out - self.model.scores(self.block)
         if len(self.rows) > SAMPLED_LABELS:
             return self.left_out - self.posterior.design @ self.posterior.mean
-        whole = self._scores_of_few_columns(self.posterior)
+        whole = scores_of(self.posterior)
         shifts = np.zeros_like(whole)
-        for fold in self.folds == np.unique(self.folds)[:, None]:
-            if self.posterior.labelled.weights[~fold].any():
-                change = self._scores_of_few_columns(self.posterior.refit(~fold)) - whole
-                # A threshold that is set on the pool would follow a change in the level of all scores.
-                shifts[fold] = (change - change.mean(axis=0))[fold]
+        for fold, posterior in self._fold_posteriors:
+            change = scores_of(posterior) - whole
+            # A threshold that is set on the pool would follow a change in the level of all scores.
+            shifts[fold] = (change - change.mean(axis=0))[fold]
         return shifts
 
     def keeping(self, kept: NDArray[np.bool_]) -> "TrainingSet":
