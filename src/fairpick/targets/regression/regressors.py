@@ -33,18 +33,21 @@ class Regressors:
 
         axes, sizes, _ = np.linalg.svd(family.root, full_matrices=False)
         self._root = (axes * sizes)[:, sizes > 1e-7 * sizes[0]]
-        added = adjustment.design @ self._root
-        self._centre = sample.weights @ added
-        added -= self._centre
-        self.deviation = float(np.sqrt(sample.weights @ added**2).max()) / self.unit or 1.0
-        self.features = np.column_stack([(base - self.level) / self.unit, added / (self.deviation * self.unit)])
+        # The features may take hundreds of megabytes, so they are built in place.
+        self.features = features = adjustment.design @ np.pad(self._root, ((0, 0), (1, 0)))
+        features -= (centre := sample.weights @ features)
+        self._centre, variances = centre[1:], np.einsum("i,ij,ij->j", sample.weights, features, features)
+        self.deviation = float(np.sqrt(variances.max())) / self.unit or 1.0
+        features /= self.deviation * self.unit
+        features[:, 0] = (base - self.level) / self.unit
         self.plain = np.eye(self.features.shape[1])[0]
 
     @cached_property
     def gram(self) -> Floats:
         """The mean squared change in the scores, as a quadratic form in x."""
         ridge = np.diag(1 - self.plain + 1e-9) * _RIDGE / len(self.features)
-        return self.features.T * self.sample.weights @ self.features + ridge
+        weighted = self.features * np.sqrt(self.sample.weights)[:, None]
+        return weighted.T @ weighted + ridge
 
     def clipped(self, scores: Floats) -> Floats:
         """Scores in standard units, kept within the plausible range."""
