@@ -152,6 +152,7 @@ def test_the_plan_gives_the_margin_that_a_gap_in_means_needs():
     table, _ = _salaries()
     options = {"predictions": "said", "sensitive": "sex", "regression": True, "budget": 100}
     auditor = fp.Auditor(table, **options, fairness=fp.MeanParity(max_gap=3))
-    margin = float(re.search(r"about ([\d.]+) times the standard deviation", fp.plan(auditor).findings[0])[1])
+    finding = fp.plan(auditor).findings[0]
+    margin = float(re.search(r"by more than about ([\d.]+) times the standard deviation", finding)[1])
     gap = auditor.audit()["mean_gap"]
     assert margin * table["said"].std() == pytest.approx(gap.high - gap.value, rel=0.15)

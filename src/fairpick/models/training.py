@@ -205,7 +205,7 @@ class TrainingSet:
     @cached_property
     def full_fold_shifts(self) -> Floats:
         """Like :attr:`fold_shifts`, for the model that still has every column."""
-        return self._shifts_of(lambda posterior: posterior.basis.design(self.block, compact=True) @ posterior.mean)
+        return self._shifts_of(lambda posterior: posterior.scorecard.scores(self.block))
 
     @cached_property
     def _fold_posteriors(self) -> list[tuple[NDArray[np.bool_], bayes.Posterior]]:

@@ -33,7 +33,7 @@ class Regressors:
 
         axes, sizes, _ = np.linalg.svd(family.root, full_matrices=False)
         self._root = (axes * sizes)[:, sizes > 1e-7 * sizes[0]]
-        # The features may take hundreds of megabytes, so they are built in place.
+        # The features may take hundreds of megabytes, so they are built in place. Column 0 is filled last.
         self.features = features = adjustment.design @ np.pad(self._root, ((0, 0), (1, 0)))
         features -= (centre := sample.weights @ features)
         self._centre, variances = centre[1:], np.einsum("i,ij,ij->j", sample.weights, features, features)
