@@ -149,6 +149,12 @@ def test_a_column_that_gives_the_labels_away_is_pointed_out():
         fp.ScorecardClassifier().fit(X.assign(repaid=REPAID), REPAID)
 
 
+@pytest.mark.parametrize("groups", [GROUPS, GROUPS.to_frame(), GROUPS.to_numpy(), list(GROUPS)])
+def test_groups_are_refused_as_a_parameter_since_a_pickle_would_hold_them(groups):
+    with pytest.raises(fp.FairpickError, match="as sensitive_features"):
+        fp.ScorecardClassifier(sensitive=groups).fit(X, REPAID)
+
+
 def test_groups_given_twice_are_refused():
     with pytest.raises(fp.FairpickError, match="twice"):
         fp.ScorecardRegressor(sensitive="area").fit(X, TABLE["amount"], sensitive_features=GROUPS)

@@ -76,8 +76,13 @@ class _Scorecard(Model):
         if sensitive_features is not None:
             options["sensitive"] = sensitive_features
         learner = learner_of_labels(X, y, weights=sample_weight, **options)
-        self.fitted_, self._learner = learner.fitted(), learner
         training = learner.training_set()
+        if np.shape(self.sensitive)[:1] == (len(training.pool),):
+            raise FairpickError(
+                "The parameter sensitive takes names of columns. Pass each row's group to fit, as sensitive_features. "
+                "Parameters are saved with an estimator, so everyone's group would be in its file."
+            )
+        self.fitted_, self._learner = learner.fitted(), learner
         for note in leak_notes(training.pool, training.task, training.rows, training.labels):
             notify(note)
         return self
