@@ -129,6 +129,7 @@ def test_axes_end_on_ticks_that_hold_the_data_and_the_good_side_is_shaded():
     curve = plots.curve_panel("", [plots.Curve("red", [1, 2], shares)], percent=True, good_side=(-np.inf, 0.05))
     assert min(ticks(curve)) == 0 < 83 <= max(ticks(curve)) <= 100
     assert "var(--good-wash)" in curve.svg
+    assert min(ticks(plots.curve_panel("", [plots.Curve("red", [1, 2], shares[:1] * 2)], percent=True))) == 0
 
 
 def test_the_table_of_strategies_gives_the_paired_gain_over_random(simulation):
