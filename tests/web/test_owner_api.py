@@ -113,6 +113,16 @@ def test_skipped_rows_are_to_be_labelled_before_more_are_bought(tmp_path):
     assert project.status().audit.verdict == "met"
 
 
+@pytest.mark.parametrize(("n_labelled", "first"), [(0, "skipping"), (10, "skipping"), (50, "label")])
+def test_an_owner_whose_rows_are_mostly_skipped_is_first_to_find_out_why(tmp_path, n_labelled, first):
+    options = {"classes": ["no", "yes"], "fairness": None, "budget": 60 if first == "skipping" else 200}
+    project = fp.Project.create(tmp_path / "p", TABLE.drop("repaid", "amount"), **options)
+    rows = project.ask(60)
+    project.tell(rows[:n_labelled], TABLE["repaid"].gather(rows[:n_labelled]))
+    project.skip(rows[n_labelled:])
+    assert steps_of(project, owner_of(project))[0] == first
+
+
 def test_no_more_labels_are_advised_once_the_reserve_is_used_up(tmp_path):
     table = loans(1500)
     options = {"classes": ["no", "yes"], "good_outcome": "yes", "sensitive": "group", "audit_share": 0.75}

@@ -14,6 +14,7 @@ from fairpick.questions.base import Conclusion
 NEXT_LABELS = 100  # the outlook's horizon, and the rise in the budget that a step suggests; a round number
 _HAVE_OWN_STEPS = ("flagged labellers", "doubtful labels", "quality unknown", "unreached rows")
 _FEWEST_TO_JUDGE = 100  # a judgement: with fewer audit labels, an accuracy is uncertain by about 0.1 or more
+_FEW_SKIPS = 10  # a judgement: a first sheet of 20 rows may have this many hard ones by chance
 _MOST_TIMES = 2  # a judgement: an estimate that twice the evidence would not settle is too near its limit
 _LEAST_BATCH, _BATCHES = 20, 10  # a sheet is a tenth of the budget, so that most rows are picked by a trained model
 
@@ -31,6 +32,8 @@ def mending_steps(summary: Summary, far_numbers: int) -> Iterator[Step]:
 
 def labelling_steps(summary: Summary, in_sheets: int, on_page: int) -> Iterator[Step]:
     """The steps that follow from the counts alone, with so many rows out in sheets and on the labelling page."""
+    if summary.skipped > max(summary.labelled - summary.known, _FEW_SKIPS):
+        yield Step("skipping", {"rows": summary.skipped})
     if summary.disputed:
         yield Step("review", {"rows": summary.disputed})
     if in_sheets:

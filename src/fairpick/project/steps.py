@@ -31,6 +31,13 @@ _WORDS = {
         "{name} {reasons}. If you trust their answers, keep them and go on.{rulings}",
         "discard {project} --by {name}",
     ),
+    "skipping": (
+        "Find out why labellers skip most rows",
+        "They have skipped {rows}, which use up the budget and widen the intervals. Before you buy more labels, ask "
+        "whether they need more information or clearer instructions. You can still give a skipped row its label.",
+        "export {project} --labels labels.csv --all",
+        "correct {project} ROW_ID LABEL",
+    ),
     "numbers": ("Check {numbers} far from all others", "The cause may be a typing mistake.", _REVIEW),
     "evidence": ("Get labels that the audit can use", "{remedy}"),
     "review": ("Settle {disputed}", "The model does not learn from rows on which labellers disagree.", _REVIEW),

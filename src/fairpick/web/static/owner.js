@@ -11,7 +11,7 @@ const POLL = 2000;
 const GROUP_FIGURES = ["selection_rate", "mean_prediction", "true_positive_rate", "accuracy", "rmse"];
 const LASTING_STEPS = ["flag", "numbers", "evidence"]; // these stay true while a few more answers come in
 // The page cannot do these steps, so it shows their command.
-const COMMAND_STEPS = ["import", "rows", "small pool", "skipped", "unanswerable"];
+const COMMAND_STEPS = ["import", "rows", "small pool", "skipped", "skipping", "unanswerable"];
 
 let progress = null;
 let findings = null;
