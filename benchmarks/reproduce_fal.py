@@ -1,6 +1,6 @@
 """The claims of "Fair Active Learning" beside what `fairpick reproduce fal` measures, and how long that takes.
 
-With --settle 1 it writes a second page, for the claims that get further splits. That takes 90 minutes on two cores.
+With --settle 1 it writes a second page, for the claims that get further splits. That takes an hour on two cores.
 """
 
 import tempfile
