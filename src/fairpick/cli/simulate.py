@@ -128,7 +128,7 @@ def reproduce(
     data_dir: options.DataDir = None,
     trials: Annotated[int | None, Option(metavar="N", help="Random splits. If unset, as many as in the paper.")] = None,
     settle: Annotated[
-        bool, Option("--settle", help="Also run enough splits to settle most claims. For fal, this takes over an hour.")
+        bool, Option("--settle", help="Also run enough splits to settle most claims. For fal, this takes an hour.")
     ] = False,
     adult_pool_rows: Annotated[
         int | None, Option(metavar="N", help="For fal: sample Adult's pool down to this, which is far quicker.")
