@@ -18,6 +18,7 @@ class Step(NamedTuple):
 
 
 _LABEL = ("next {project} -n {batch} --out batch.xlsx", "serve {project}")
+_LABEL_SKIPPED = ("export {project} --labels labels.csv --all", "correct {project} ROW_ID LABEL")
 _REVIEW, _REPORT = "review {project} --out review.xlsx", "report {project}"
 _RAISE = "change {project} --budget {budget}"
 _OR_REPORT = (
@@ -35,8 +36,7 @@ _WORDS = {
         "Find out why labellers skip most rows",
         "They have skipped {rows}, which use up the budget and widen the intervals. Before you buy more labels, ask "
         "whether they need more information or clearer instructions. You can still give a skipped row its label.",
-        "export {project} --labels labels.csv --all",
-        "correct {project} ROW_ID LABEL",
+        *_LABEL_SKIPPED,
     ),
     "numbers": ("Check {numbers} far from all others", "The cause may be a typing mistake.", _REVIEW),
     "evidence": ("Get labels that the audit can use", "{remedy}"),
@@ -81,8 +81,7 @@ _WORDS = {
         "The interval covers every label that those rows could have, so a larger budget would not settle it. Add the "
         "missing labels to their sheets and import the sheets again, or enter each with fairpick correct. If nobody "
         "can label them, report the figure with its interval.",
-        "export {project} --labels labels.csv --all",
-        "correct {project} ROW_ID LABEL",
+        *_LABEL_SKIPPED,
     ),
     "near limit": (
         "Report the {measure} with its interval",

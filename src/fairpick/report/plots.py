@@ -182,7 +182,7 @@ def shortened(name: str) -> str:
 def _end_on_ticks(ax: Axes, which: str, values: list[float]) -> None:
     """Let a linear axis run from a tick to a tick, with no margin: a share's must not start below zero."""
     axis, known = getattr(ax, f"{which}axis"), [value for value in values if math.isfinite(value)]
-    if set(known) == {0}:
+    if set(known) == {0}:  # Matplotlib would centre the axis on zero
         known.append(1)
     if axis.get_scale() != "linear" or len(set(known)) < 2:
         return
